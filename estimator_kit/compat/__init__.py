@@ -1,0 +1,1 @@
+"""Every patch to TensorFlow, and every use of its private names."""

@@ -1,0 +1,22 @@
+"""What rewriting a graph needs and TensorFlow does not make public."""
+
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.framework import op_def_registry
+
+
+def op_def(op_type: str) -> Any:
+    """Returns the signature of a built-in op, or None if `op_type` names a function."""
+    return op_def_registry.get(op_type)
+
+
+class PlainErrorSession(tf.compat.v1.Session):
+    """A session whose errors keep the runtime's message, with its `{{node NAME}}` tags.
+
+    A stock session replaces them with the lines that made the node, which for a rewritten graph
+    are ours rather than the user's.
+    """
+
+    def _do_call(self, fn: Any, *args: Any) -> Any:
+        return fn(*args)

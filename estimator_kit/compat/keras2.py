@@ -1,0 +1,57 @@
+"""Points `tf.keras` and `tf.layers` at Keras 2, as Keras 3 has neither graphs nor `tf.layers`."""
+
+import importlib
+import os
+import sys
+import warnings
+from types import ModuleType
+
+from estimator_kit.compat import namespaces, versions
+
+_SWITCH = "TF_USE_LEGACY_KERAS"
+_V2_SHORTCUTS = ("losses", "metrics", "optimizers", "initializers")
+
+
+def select() -> None:
+    if versions.minor(versions.installed("keras") or "3") < (3,):
+        return
+    os.environ[_SWITCH] = "1"
+    tensorflow = sys.modules.get("tensorflow")
+    if tensorflow is not None and not getattr(tensorflow, "_tf_uses_legacy_keras", False):
+        _switch_after_import()
+
+
+def _switch_after_import() -> None:
+    """Redoes what TensorFlow does at import when it finds the switch set."""
+    imported_by_name = [name for name in sys.modules if _is_tf_keras_path(name)]
+    for name in imported_by_name:
+        del sys.modules[name]
+    handed_out = bool(imported_by_name)
+    for namespace, version in namespaces.all_of_tensorflow():
+        handed_out |= _is_keras_3(vars(namespace).get("keras"))
+        api = f"tf_keras.api._{version}.keras"
+        namespaces.attach(namespace, "keras", importlib.import_module(api))
+        if version == "v1":
+            legacy = f"{api}.__internal__.legacy"
+            namespaces.attach(namespace, "layers", importlib.import_module(f"{legacy}.layers"))
+            namespace.nn.rnn_cell = importlib.import_module(f"{legacy}.rnn_cell")
+        else:
+            for name in _V2_SHORTCUTS:
+                setattr(namespace, name, importlib.import_module(f"{api}.{name}"))
+    if handed_out:
+        warnings.warn(
+            "tf.keras was used before estimator_kit.install(), when it still meant Keras 3. It is "
+            "Keras 2 from here on, but what was imported or built from it earlier does not work "
+            "in an Estimator. Call install() before the first use of tf.keras.",
+            RuntimeWarning,
+            stacklevel=5,
+        )
+
+
+def _is_tf_keras_path(name: str) -> bool:
+    return name == "tensorflow.keras" or name.startswith("tensorflow.keras.")
+
+
+def _is_keras_3(module: object) -> bool:
+    # Until its first use, `tf.keras` is a lazy loader: a subclass, which a lookup would trigger.
+    return type(module) is ModuleType and module.__name__.startswith("keras.")

@@ -1,0 +1,1 @@
+"""Replacements for the modules that Estimator imports and TensorFlow has removed."""

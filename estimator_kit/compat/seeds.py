@@ -1,0 +1,22 @@
+"""Makes a graph's seed govern its layers' initial weights, as it did in TensorFlow 1."""
+
+import contextlib
+import random
+from collections.abc import Iterator
+
+import tensorflow as tf
+
+
+@contextlib.contextmanager
+def initializers_follow_graph_seed() -> Iterator[None]:
+    """Keras initializers, the default in `tf.layers` too, take their seeds from `random`."""
+    seed = tf.compat.v1.get_default_graph().seed
+    if seed is None:
+        yield
+        return
+    state = random.getstate()
+    random.seed(seed)
+    try:
+        yield
+    finally:
+        random.setstate(state)

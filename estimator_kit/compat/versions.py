@@ -1,0 +1,69 @@
+"""Checks the installed TensorFlow packages before they are imported and can fail obscurely."""
+
+import importlib
+import re
+import shlex
+import sys
+from importlib import metadata
+
+OLDEST = (2, 15)
+NEWEST = (2, 22)
+
+_TENSORFLOW_BUILDS = (
+    "tensorflow", "tensorflow-cpu", "tensorflow-tpu", "tensorflow-macos", "tensorflow-rocm",
+    "tf-nightly",
+)  # fmt: skip
+
+
+class VersionError(ImportError):
+    """A package is missing or has the wrong version. The message has the command to run."""
+
+
+def check() -> None:
+    """Raises VersionError unless TensorFlow, tf-keras and Estimator can work together."""
+    tensorflow = _tensorflow_version()
+    if tensorflow is None or not OLDEST <= minor(tensorflow) <= NEWEST:
+        raise _error(
+            f"estimator-kit needs TensorFlow {_dotted(OLDEST)} to {_dotted(NEWEST)}",
+            found=tensorflow,
+            install=[f"{name}=={_dotted(NEWEST)}.*" for name in ("tensorflow", "tf-keras")],
+        )
+    for name, wanted in (("tf-keras", minor(tensorflow)), ("tensorflow-estimator", OLDEST)):
+        found = installed(name)
+        if found is None or minor(found) != wanted:
+            raise _error(
+                f"With TensorFlow {tensorflow}, estimator-kit needs {name} {_dotted(wanted)}",
+                found=found,
+                # Otherwise pip would lay the stock TensorFlow over a CPU or TPU build.
+                install=["--no-deps", f"{name}=={_dotted(wanted)}.*"],
+            )
+
+
+def installed(distribution: str) -> str | None:
+    try:
+        return metadata.version(distribution)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def minor(version: str) -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+
+
+def _tensorflow_version() -> str | None:
+    if "tensorflow" not in sys.modules:
+        for version in filter(None, map(installed, _TENSORFLOW_BUILDS)):
+            return version
+    try:
+        return importlib.import_module("tensorflow").__version__
+    except ModuleNotFoundError:
+        return None
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))
+
+
+def _error(need: str, found: str | None, install: list[str]) -> VersionError:
+    command = shlex.join([sys.executable, "-m", "pip", "install", *install])
+    return VersionError(f"{need}, but {found or 'none'} is installed. To fix it:\n  {command}")

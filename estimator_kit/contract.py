@@ -1,0 +1,79 @@
+"""What the driver and the two builder packages agree on. Imports no TensorFlow."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+ModelFn = Callable[..., Any]
+InputFn = Callable[..., Any]
+Report = Callable[[int, Mapping[str, float]], None]
+
+MASK_KEY = "is_real_example"
+"""The feature that is 1.0 for an example and 0.0 for a row that only pads the batch."""
+
+INPUTS_KEY = "inputs"
+"""The name given to features that are one tensor rather than a dict."""
+
+LOG_EVERY_PARAM = "log_every_steps"
+REPORT_PARAM = "report_scalars"
+"""The `params` entry through which the driver receives the scalars that a model_fn logs."""
+
+_INFEED_DTYPES = (
+    "bool", "int8", "uint8", "int32", "uint32", "int64", "bfloat16", "float32", "complex64",
+)  # fmt: skip
+
+
+class UsageError(ValueError):
+    """A mistake in flags, data or arguments. The message names the cause and the fix."""
+
+
+def split_mask(features: Any) -> tuple[Any, Any]:
+    """Returns the features as their source gave them, and the padding mask or None."""
+    if not isinstance(features, Mapping) or MASK_KEY not in features:
+        return features, None
+    rest = {name: value for name, value in features.items() if name != MASK_KEY}
+    return rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest, features[MASK_KEY]
+
+
+def named_tensors(structure: Any, name: str) -> Iterator[tuple[str, Any]]:
+    """Yields each leaf of nested dicts and sequences with a name such as `features['age']`."""
+    if isinstance(structure, Mapping):
+        for key, value in structure.items():
+            yield from named_tensors(value, f"{name}[{key!r}]")
+    elif isinstance(structure, tuple | list):
+        for index, value in enumerate(structure):
+            yield from named_tensors(value, f"{name}[{index}]")
+    elif structure is not None:
+        yield name, structure
+
+
+def check_infeed(features: Any, labels: Any) -> None:
+    """Refuses tensors, or their specs, that could not be fed to a TPU."""
+    for name, tensor in (*named_tensors(features, "features"), *named_tensors(labels, "labels")):
+        kind = type(tensor).__name__
+        if kind.startswith(("Sparse", "Ragged")):
+            raise UsageError(
+                f"{name} is a {kind}, and a TPU takes dense tensors only. "
+                "Pad it to a fixed size in the input_fn."
+            )
+        if tensor.dtype.name not in _INFEED_DTYPES:
+            raise UsageError(
+                f"{name} has dtype {tensor.dtype.name}, which a TPU cannot take. "
+                f"Drop it in the input_fn, or convert it to one of {', '.join(_INFEED_DTYPES)}."
+            )
+        if not tensor.shape.is_fully_defined():
+            raise UsageError(_explain_unknown_shape(name, tensor.shape))
+
+
+def _explain_unknown_shape(name: str, shape: Any) -> str:
+    if shape.rank is None:
+        return f"{name} has an unknown rank, and a TPU needs static shapes. Use tf.ensure_shape."
+    dimension = shape.as_list().index(None)
+    fix = (
+        "Batch with drop_remainder=True, or use input_fns.set_static_shapes."
+        if dimension == 0
+        else "Pad or crop it to a fixed size, or state its size with tf.ensure_shape."
+    )
+    return (
+        f"Dimension {dimension} of {name} is unknown (shape {shape}), "
+        f"and a TPU needs static shapes. {fix}"
+    )

@@ -1,0 +1,1 @@
+"""The TPU program inside a graph, and the back ends that run it."""

@@ -1,0 +1,42 @@
+"""Evaluates the arguments that XLA needs at compile time, such as replica groups."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.compat import graphs
+from estimator_kit.contract import UsageError
+from estimator_kit.tpu import nodes as nd
+
+_RELAYS = ("Identity", "Enter", "Switch")
+
+
+def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
+    tensor = _skip_relays(nodes, tensor)
+    if nodes[nd.producer(tensor)].op == "Const":
+        return tf.make_ndarray(nodes[nd.producer(tensor)].attr["value"].tensor)
+
+    needed: nd.Nodes = {}
+    pending = [nd.producer(tensor)]
+    while pending:
+        name = pending.pop()
+        if name in needed:
+            continue
+        signature = graphs.op_def(nodes[name].op)
+        if signature is None or signature.is_stateful or signature.name in ("Merge", "Placeholder"):
+            raise UsageError(f"A TPU needs a constant for {purpose}, but it depends on {name}.")
+        node = needed[name] = nd.copy(nodes[name], name)
+        node.device = ""
+        for private in [key for key in node.attr if key.startswith("_")]:
+            del node.attr[private]
+        node.input[:] = [_skip_relays(nodes, each) for each in nd.data_inputs(node)]
+        pending.extend(map(nd.producer, node.input))
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        tf.import_graph_def(tf.compat.v1.GraphDef(node=needed.values()), name="")
+        return session.run(f"{nd.producer(tensor)}:{nd.port(tensor)}")
+
+
+def _skip_relays(nodes: nd.Nodes, tensor: str) -> str:
+    while nodes[nd.producer(tensor)].op in _RELAYS:
+        tensor = nodes[nd.producer(tensor)].input[0]
+    return tensor

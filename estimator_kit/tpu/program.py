@@ -1,0 +1,80 @@
+"""Cuts TPU programs out of a graph: the nodes that `tpu.replicate` marked for one launch."""
+
+import dataclasses
+from collections import defaultdict
+
+from estimator_kit.tpu import nodes as nd
+
+CLUSTER_ATTR = "_tpu_replicate"
+
+COLLECTIVES = ("CrossReplicaSum", "AllToAll", "CollectivePermute")
+
+
+def belongs_to_tpu(op: str) -> bool:
+    return op in COLLECTIVES or "TPU" in op or op.startswith(("Infeed", "Outfeed", "XlaReplicaId"))
+
+
+@dataclasses.dataclass
+class Program:
+    """One replica's computation, less the ops that none of its results depend on."""
+
+    nodes: nd.Nodes
+    metadata: nd.Node
+    """The TPUReplicateMetadata node, which the rest of the program waits for."""
+    results: list[str]
+    """The nodes that must have run before a launch counts as done."""
+
+    @property
+    def replicas(self) -> int:
+        return self.metadata.attr["num_replicas"].i
+
+    def host_tensors(self) -> list[str]:
+        """Returns the tensors that the program takes from outside."""
+        return sorted(
+            {
+                tensor
+                for node in self.nodes.values()
+                for tensor in nd.data_inputs(node)
+                if nd.producer(tensor) not in self.nodes
+            }
+        )
+
+
+def split(nodes: nd.Nodes) -> tuple[nd.Nodes, list[Program]]:
+    """Returns the host's nodes, and the programs."""
+    host: nd.Nodes = {}
+    clusters: dict[bytes, nd.Nodes] = defaultdict(dict)
+    for name, node in nodes.items():
+        if node.op == "ControlTrigger":
+            _mend_trigger(node, nodes)
+        cluster = nd.attr(node, CLUSTER_ATTR).s
+        (clusters[cluster] if cluster else host)[name] = node
+    return host, [_program(cluster, host) for cluster in clusters.values()]
+
+
+def _mend_trigger(trigger: nd.Node, nodes: nd.Nodes) -> None:
+    """XLA ignores the triggers in a v1 loop's gradient, so TensorFlow leaves them malformed.
+
+    One kind is not marked as part of the program, and the other waits for a node outside its loop.
+    """
+    inside = [each for each in trigger.input if CLUSTER_ATTR in nodes[nd.producer(each)].attr]
+    if inside:
+        trigger.input[:] = inside
+        trigger.attr[CLUSTER_ATTR].CopyFrom(nodes[nd.producer(inside[0])].attr[CLUSTER_ATTR])
+
+
+def _program(cluster: nd.Nodes, host: nd.Nodes) -> Program:
+    metadata = next(node for node in cluster.values() if node.op == "TPUReplicateMetadata")
+    results, used = set(), {metadata.name}
+    for node in host.values():
+        for reference in node.input:
+            if nd.producer(reference) in cluster:
+                used.add(nd.producer(reference))
+                if nd.is_control(reference) or node.op == "TPUReplicatedOutput":
+                    results.add(nd.producer(reference))
+    needed = nd.ancestors(cluster, used)
+    return Program(
+        nodes={name: node for name, node in cluster.items() if name in needed},
+        metadata=metadata,
+        results=sorted(results - {metadata.name}),
+    )

@@ -1,0 +1,1 @@
+"""`virtual://N`: rewrites a TPU graph into one that plain TensorFlow runs."""

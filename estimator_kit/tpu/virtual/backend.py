@@ -1,0 +1,18 @@
+"""What `virtual://` addresses resolve to."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.tpu.virtual.executor import Executor
+from estimator_kit.tpu.virtual.layout import Layout
+
+
+class VirtualTPU:
+    def __init__(self, address: str) -> None:
+        self._layout = Layout.parse(address)
+        self.hosts = self._layout.hosts
+        self.cores_per_host = self._layout.cores_per_host
+
+    def open(self, graph: tf.Graph, config: Any) -> Executor:
+        return Executor(graph, config, self._layout)

@@ -1,0 +1,123 @@
+"""Infeed and outfeed, rewritten as one queue per core and direction."""
+
+import dataclasses
+import zlib
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.virtual.layout import Layout
+
+ON_CORE = ("InfeedDequeue", "InfeedDequeueTuple", "OutfeedEnqueue", "OutfeedEnqueueTuple")
+_ON_HOST = ("InfeedEnqueue", "InfeedEnqueueTuple", "OutfeedDequeue", "OutfeedDequeueTuple")
+
+_CORE_ATTR = "_virtual_core"
+_QUEUE_BYTES = 16 << 20
+_TENSOR_OVERHEAD_BYTES = 256
+
+
+@dataclasses.dataclass(frozen=True)
+class Channel:
+    direction: str
+    core: int
+    dtypes: tuple[tf.DType, ...]
+
+    @property
+    def name(self) -> str:
+        signature = zlib.crc32(repr(self.dtypes).encode())
+        return f"virtual/{self.direction}/core_{self.core}/{signature:x}"
+
+    @property
+    def closer(self) -> str:
+        """The node that makes every wait on this channel fail, once it is empty."""
+        return f"{self.name}/close"
+
+    def __str__(self) -> str:
+        dtypes = ", ".join(dtype.name for dtype in self.dtypes)
+        return f"the {self.direction} of core {self.core} ({dtypes})"
+
+
+@dataclasses.dataclass(frozen=True)
+class End:
+    channel: Channel
+    writes: bool
+
+
+def assign_core(node: nd.Node, core: int) -> None:
+    node.attr[_CORE_ATTR].i = core
+
+
+def rewrite(nodes: nd.Nodes, layout: Layout, capacities: dict[Channel, int]) -> dict[str, End]:
+    """Replaces the feed ops, and returns which end of which channel each one is.
+
+    `capacities` gains the new channels. A queue that exists cannot change its capacity.
+    """
+    ops = [node for node in nodes.values() if node.op in (*ON_CORE, *_ON_HOST)]
+    ends = {node.name: End(_channel(node, layout), "Enqueue" in node.op) for node in ops}
+    # Only the reading ends are sure to state shapes, so they set the capacity where they exist.
+    for node in sorted(ops, key=lambda node: ends[node.name].writes):
+        channel = ends[node.name].channel
+        capacities.setdefault(channel, _capacity(_shapes(node), channel))
+        _replace(nodes, node, ends[node.name], capacities[channel])
+    for channel in {end.channel for end in ends.values()}:
+        queue = _add_queue(nodes, channel.name, channel, capacities[channel], [])
+        nd.add(nodes, "QueueCloseV2", channel.closer, [queue], cancel_pending_enqueues=True)
+    return ends
+
+
+def _channel(node: nd.Node, layout: Layout) -> Channel:
+    dtypes = nd.dtypes(node, "dtypes") if node.op.endswith("Tuple") else [nd.dtype(node, "dtype")]
+    direction = "infeed" if node.op.startswith("Infeed") else "outfeed"
+    if _CORE_ATTR in node.attr:
+        return Channel(direction, node.attr[_CORE_ATTR].i, tuple(dtypes))
+    if node.op in ON_CORE:
+        raise UsageError(f"{node.name} ({node.op}) must be inside a TPU computation.")
+    device = tf.DeviceSpec.from_string(node.device)
+    host, ordinal = device.task or 0, node.attr["device_ordinal"].i
+    if ordinal < 0:
+        ordinal = device.device_index or 0
+    if host >= layout.hosts or ordinal >= layout.cores_per_host:
+        raise UsageError(
+            f"{node.name} addresses core {ordinal} of host {host}, which {layout.address} lacks."
+        )
+    return Channel(direction, host * layout.cores_per_host + ordinal, tuple(dtypes))
+
+
+def _shapes(node: nd.Node) -> list[tf.TensorShape]:
+    # InfeedEnqueue's `shape` is optional and defaults to a scalar's, so it says nothing.
+    if "shape" in node.attr and node.op != "InfeedEnqueue":
+        return [tf.TensorShape(node.attr["shape"].shape)]
+    return [tf.TensorShape(shape) for shape in nd.attr(node, "shapes").list.shape]
+
+
+def _capacity(shapes: list[tf.TensorShape], channel: Channel) -> int:
+    element_bytes = _TENSOR_OVERHEAD_BYTES * len(channel.dtypes) + sum(
+        (shape.num_elements() or 0) * dtype.size
+        for shape, dtype in zip(shapes, channel.dtypes, strict=False)
+    )
+    return max(2, _QUEUE_BYTES // element_bytes)
+
+
+def _replace(nodes: nd.Nodes, node: nd.Node, end: End, capacity: int) -> None:
+    # Each use opens the queue by name, which works inside any loop or branch.
+    beside = [nd.after(reference) for reference in node.input[:1]]
+    queue = _add_queue(nodes, f"{node.name}/_queue", end.channel, capacity, beside)
+    dtypes = list(end.channel.dtypes)
+    if not end.writes:
+        nd.add(nodes, "QueueDequeueV2", node.name, [queue, *node.input], component_types=dtypes)
+        return
+    values = nd.data_inputs(node)
+    # A static shape is only a claim, and a TPU refuses a batch that breaks it.
+    for index, shape in enumerate(_shapes(node)):
+        name, tensor = f"{node.name}/_shape_{index}", values[index]
+        values[index] = nd.add(nodes, "EnsureShape", name, [tensor], T=dtypes[index], shape=shape)
+    inputs = [queue, *values, *nd.control_inputs(node)]
+    nd.add(nodes, "QueueEnqueueV2", node.name, inputs, Tcomponents=dtypes)
+
+
+def _add_queue(
+    nodes: nd.Nodes, name: str, channel: Channel, capacity: int, inputs: list[str]
+) -> str:
+    attrs = {"component_types": list(channel.dtypes), "shared_name": channel.name}
+    return nd.add(nodes, "FIFOQueueV2", name, inputs, capacity=capacity, **attrs)

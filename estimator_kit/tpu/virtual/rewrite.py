@@ -1,0 +1,88 @@
+"""Rewrites a whole TPU graph for this machine. Every host node keeps its name."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.compat import schemes
+from estimator_kit.contract import UsageError
+from estimator_kit.tpu import inline, program
+from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.virtual import feeds
+from estimator_kit.tpu.virtual.layout import Layout
+from estimator_kit.tpu.virtual.replicas import Replication
+from estimator_kit.tpu.virtual.variables import DivergenceCheck
+
+# Some of these have CPU kernels, which would quietly act as if there were one replica.
+_UNSUPPORTED = (
+    "TPUPartitioned", "XlaAllReduce", "XlaReduceScatter", "XlaSend", "XlaRecv", "XlaSpmd",
+    "InfeedEnqueuePrelinearizedBuffer", "OutfeedDequeueV2", "OutfeedDequeueTupleV2",
+)  # fmt: skip
+
+
+@dataclasses.dataclass(frozen=True)
+class Rewritten:
+    nodes: nd.Nodes
+    library: Any
+    versions: Any
+    feed_ends: dict[str, feeds.End]
+    divergence_checks: list[DivergenceCheck]
+
+
+def rewrite(graph: tf.Graph, layout: Layout, capacities: dict[feeds.Channel, int]) -> Rewritten:
+    graph_def = graph.as_graph_def()
+    flat = inline.flatten(graph_def)
+    for node in flat.values():
+        _refuse_if_unsupported(node, layout)
+    nodes, programs = program.split(flat)
+
+    trainable = {variable.op.name for variable in graph.get_collection("trainable_variables")}
+    checks = [Replication(each, nodes, layout).apply(trainable) for each in programs]
+    feed_ends = feeds.rewrite(nodes, layout, capacities)
+    for node in list(nodes.values()):
+        _answer_for_the_system(nodes, node, layout)
+    for node in nodes.values():
+        _move_here(node)
+    for function in graph_def.library.function:
+        for node in function.node_def:
+            _move_here(node)
+    return Rewritten(
+        nodes, graph_def.library, graph_def.versions, feed_ends, list(filter(None, checks))
+    )
+
+
+def _refuse_if_unsupported(node: nd.Node, layout: Layout) -> None:
+    if "TPUEmbedding" in node.op or node.op.startswith("XlaSparse"):
+        raise schemes.no_embeddings(layout.address, f"{node.op} at {node.name}")
+    if node.op == "TPUReplicateMetadata" and nd.attr(node, "num_cores_per_replica").i > 1:
+        raise schemes.no_model_parallelism(layout.address, node.attr["num_cores_per_replica"].i)
+    if node.op.startswith(_UNSUPPORTED):
+        raise UsageError(f"{layout.address} cannot run the op {node.op}, found at {node.name}.")
+    if node.op in program.COLLECTIVES and program.CLUSTER_ATTR not in node.attr:
+        raise UsageError(
+            f"{node.name} ({node.op}) is outside the TPU computation, where there are no replicas. "
+            "Use CrossShardOptimizer and cross_replica_sum only when params['use_tpu'] is true, "
+            "and not in a host_call or metric_fn."
+        )
+
+
+def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: Layout) -> None:
+    """Replaces the ops that manage the hardware with the answers of a healthy TPU."""
+    if node.op == "ConfigureDistributedTPU":
+        nd.add_constant(nodes, node.name, layout.topology())
+    elif node.op in ("TPUCompilationResult", "WorkerHeartbeat"):
+        nd.add_constant(nodes, node.name, b"")  # An empty proto means that all is well.
+    elif node.op == "ShutdownDistributedTPU":
+        nd.add(nodes, "NoOp", node.name, node.input)
+    elif node.op == "TPUReplicatedInput":
+        nd.add(nodes, "Identity", node.name, node.input[:1], T=nd.dtype(node))
+
+
+def _move_here(node: nd.Node) -> None:
+    # Colocation may name a node that was pruned, and all of them are on one machine anyway.
+    node.attr.pop("_class", None)
+    if node.device:
+        device = tf.DeviceSpec.from_string(node.device)
+        local = device.device_type in ("CPU", "GPU")
+        node.device = device.replace(job=None, replica=None, task=None).to_string() if local else ""

@@ -1,0 +1,93 @@
+"""Finds the nodes whose value can differ between replicas.
+
+Only those are copied per replica. The rest provably give every replica the same value, so they
+run once: after a CrossReplicaSum, the optimizer and its variables exist once rather than N times.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+
+from estimator_kit.compat import graphs
+from estimator_kit.tpu import control_flow
+from estimator_kit.tpu import nodes as nd
+
+_RELAYS = ("Identity", "IdentityN", "Enter", "Exit", "Switch", "Merge", "NextIteration")
+_READS = (
+    "ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
+)  # fmt: skip
+_WRITES = (
+    "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp", "ResourceApply",
+    "ResourceSparseApply", "ResourceScatter", "ResourceStridedSliceAssign",
+)  # fmt: skip
+_STATELESS_IN_EFFECT = ("Assert", "CheckNumerics", "TPUReplicateMetadata")
+
+
+def per_replica_nodes(
+    nodes: nd.Nodes, handles: Collection[str], differing: Collection[str], agreeing: Collection[str]
+) -> set[str]:
+    """Returns the nodes that each replica needs its own copy of.
+
+    Args:
+        nodes: a program.
+        handles: the nodes through which its variables enter. Those in the result stand for
+            variables that each replica must own.
+        differing: nodes known to differ between replicas.
+        agreeing: nodes that give every replica the same value whatever their inputs.
+    """
+    spreads_to = _influence(nodes, handles, agreeing)
+    found: set[str] = set()
+    stateful = {name for name, node in nodes.items() if _has_own_state(node)}
+    pending = list((stateful | set(differing)) - set(agreeing))
+    while pending:
+        name = pending.pop()
+        if name not in found:
+            found.add(name)
+            pending.extend(spreads_to[name])
+    return found
+
+
+def _has_own_state(node: nd.Node) -> bool:
+    if node.op in _READS or node.op.startswith((*_WRITES, *_STATELESS_IN_EFFECT)):
+        return False
+    signature = graphs.op_def(node.op)
+    return signature is None or signature.is_stateful
+
+
+def _influence(
+    nodes: nd.Nodes, handles: Collection[str], agreeing: Collection[str]
+) -> Mapping[str, list[str]]:
+    """Maps each node to those that differ between replicas if it does."""
+    consumers: dict[str, list[str]] = defaultdict(list)
+    for name, node in nodes.items():
+        for tensor in nd.data_inputs(node):
+            consumers[nd.producer(tensor)].append(name)
+
+    influence: dict[str, list[str]] = defaultdict(list)
+    for name, users in consumers.items():
+        influence[name] += [user for user in users if user not in agreeing]
+    for name, predicates in control_flow.predicates(nodes).items():
+        for predicate in predicates:
+            influence[nd.producer(predicate)].append(name)
+    for name, node in nodes.items():
+        sources = [nd.producer(tensor) for tensor in nd.data_inputs(node)]
+        # Grappler expects each loop variable to have an Enter and a NextIteration of its own.
+        if any(source in nodes and nodes[source].op == "NextIteration" for source in sources):
+            influence[name] += sources
+    for handle in handles:
+        for writer in _writers(handle, nodes, consumers):
+            influence[writer].append(handle)
+    return influence
+
+
+def _writers(handle: str, nodes: nd.Nodes, consumers: Mapping[str, list[str]]) -> Iterator[str]:
+    """Yields every node that receives the variable and is not known to leave it alone."""
+    seen, pending = {handle}, [handle]
+    while pending:
+        for name in consumers.get(pending.pop(), ()):
+            if name in seen:
+                continue
+            seen.add(name)
+            if nodes[name].op in _RELAYS:
+                pending.append(name)
+            elif nodes[name].op not in _READS:
+                yield name

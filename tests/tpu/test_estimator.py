@@ -1,0 +1,329 @@
+"""The stock TPUEstimator on the virtual TPU, against one device and NumPy."""
+
+import copy
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from tensorflow.python.tpu import tpu_embedding
+
+from estimator_kit import UsageError
+from tests import support
+from tests.support import Modes, stock_estimator, tpu
+
+Input = tpu.InputPipelineConfig
+
+_random = np.random.default_rng(0)
+X = _random.normal(size=(352, 5)).astype(np.float32)
+Y = (X @ _random.normal(size=(5, 1)) + np.sin(X[:, :1])).astype(np.float32)
+
+
+def input_fn(params):
+    dataset = tf.data.Dataset.from_tensor_slices((X, Y))
+    return dataset.batch(params["batch_size"], drop_remainder=True)
+
+
+def dense(x, units, activation=None):
+    # The default initializer is a Keras one, which ignores the graph's seed.
+    initializer = tf.glorot_uniform_initializer(seed=units)
+    return tf.layers.dense(x, units, activation, kernel_initializer=initializer)
+
+
+def two_layers(x):
+    return dense(dense(x, 8, tf.tanh), 1)
+
+
+def regression(network=two_layers, optimizer=None, cross_shard=True, **spec):
+    def model_fn(features, labels, mode, params):
+        outputs = network(features)
+        if mode == Modes.PREDICT:
+            return tpu.TPUEstimatorSpec(mode, {"outputs": outputs, "features": features})
+        loss = tf.reduce_mean(tf.square(outputs - labels))
+        opt = optimizer() if optimizer else tf.train.AdamOptimizer(0.01)
+        if params["use_tpu"] and cross_shard:
+            opt = tf.tpu.CrossShardOptimizer(opt)
+        return tpu.TPUEstimatorSpec(
+            mode,
+            loss=loss,
+            train_op=opt.minimize(loss, tf.train.get_global_step())
+            if mode == Modes.TRAIN
+            else None,
+            eval_metrics=(
+                lambda a, b: {"mse": tf.metrics.mean_squared_error(a, b)},
+                [labels, outputs],
+            ),
+            **spec,
+        )
+
+    return model_fn
+
+
+def assert_trains_like_one_device(model_fn, tmp_path, device, steps=20, data=input_fn, **config):
+    stock_estimator(model_fn, tmp_path / "one", "cpu").train(input_fn, max_steps=steps)
+    stock_estimator(model_fn, tmp_path / "tpu", device, **config).train(data, max_steps=steps)
+    support.assert_same_checkpoints(tmp_path / "one", tmp_path / "tpu")
+    assert support.checkpoint(tmp_path / "tpu")["global_step"] == steps
+
+
+def numpy_two_layers(weights, x):
+    hidden = np.tanh(x @ weights["dense/kernel"] + weights["dense/bias"])
+    return hidden @ weights["dense_1/kernel"] + weights["dense_1/bias"]
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    model_dir = tmp_path_factory.mktemp("trained")
+    stock_estimator(regression(), model_dir, "cpu").train(input_fn, max_steps=5)
+    return model_dir
+
+
+@pytest.mark.parametrize("cores", [1, 2, 8])
+def test_weights_equal_one_device(tmp_path, control_flow, cores, caplog):
+    assert_trains_like_one_device(regression(), tmp_path, f"virtual://{cores}")
+    assert "diverged" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"per_host_input_for_training": Input.PER_HOST_V2},
+        {"per_host_input_for_training": Input.BROADCAST},
+        {"per_host_input_for_training": Input.PER_HOST_V2, "num_cores_per_replica": 1},
+        {"num_shards": 1},
+        {"iterations_per_loop": "1s"},
+    ],
+    ids=str,
+)
+def test_other_configurations_equal_one_device(tmp_path, config):
+    assert_trains_like_one_device(regression(), tmp_path, "virtual://4", **config)
+
+
+def test_two_hosts_equal_one_device(tmp_path):
+    def sharded(params):
+        context = params["context"]
+        dataset = tf.data.Dataset.from_tensor_slices((X, Y))
+        dataset = dataset.shard(context.num_hosts, context.current_host)
+        return dataset.batch(params["batch_size"], drop_remainder=True)
+
+    assert_trains_like_one_device(regression(), tmp_path, "virtual://4/hosts=2", data=sharded)
+
+
+def test_gradients_through_conditions_and_loops(tmp_path, control_flow):
+    def network(x):
+        state = dense(x, 4)
+        mix = tf.get_variable("mix", [4, 4])
+        _, state = tf.while_loop(
+            lambda i, _: i < 3,
+            lambda i, h: (i + 1, tf.cond(tf.equal(i, 1), lambda: h * h, lambda: tf.tanh(h @ mix))),
+            (0, state),
+            maximum_iterations=3,
+        )
+        return tf.reduce_sum(state, axis=1, keepdims=True)
+
+    assert_trains_like_one_device(regression(network), tmp_path, "virtual://2", steps=8)
+
+
+def test_cross_replica_sum_inside_a_condition(tmp_path, control_flow):
+    """Gradient accumulation as people write it: apply on every other step."""
+
+    def model_fn(features, labels, mode, params):
+        loss = tf.reduce_mean(tf.square(two_layers(features) - labels))
+        opt = tf.train.GradientDescentOptimizer(0.05)
+        opt = tf.tpu.CrossShardOptimizer(opt) if params["use_tpu"] else opt
+        gradients = opt.compute_gradients(loss)
+        step = tf.train.get_global_step()
+        update = tf.cond(tf.equal(step % 2, 0), lambda: opt.apply_gradients(gradients), tf.no_op)
+        with tf.control_dependencies([update]):
+            return tpu.TPUEstimatorSpec(mode, loss=loss, train_op=step.assign_add(1))
+
+    assert_trains_like_one_device(model_fn, tmp_path, "virtual://4", steps=9)
+
+
+def test_without_cross_shard_only_replica_0_counts_and_the_run_says_so(tmp_path, caplog):
+    model_fn = regression(cross_shard=False)
+    stock_estimator(model_fn, tmp_path / "tpu", "virtual://4").train(input_fn, max_steps=20)
+    assert caplog.text.count("trainable weights diverged (dense/bias, dense/kernel") == 1
+
+    def first_quarter(params):
+        return input_fn(params).map(lambda x, y: (x[:4], y[:4]))
+
+    stock_estimator(model_fn, tmp_path / "one", "cpu").train(first_quarter, max_steps=20)
+    support.assert_same_checkpoints(tmp_path / "one", tmp_path / "tpu")
+
+
+def test_batch_norm_keeps_the_statistics_of_replica_0(tmp_path, caplog):
+    def network(x):
+        outputs = two_layers(tf.layers.batch_normalization(x, training=True, momentum=0.0))
+        with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
+            return tf.identity(outputs)
+
+    stock_estimator(regression(network), tmp_path, "virtual://4").train(input_fn, max_steps=2)
+    moving_mean = support.checkpoint(tmp_path)["batch_normalization/moving_mean"]
+    np.testing.assert_allclose(moving_mean, X[16:20].mean(axis=0), atol=1e-6)
+    assert "diverged" not in caplog.text
+
+
+@pytest.mark.parametrize("every", [1, 3])
+def test_host_call_receives_each_replicas_rows_in_order(tmp_path, control_flow, every):
+    received = []
+
+    def model_fn(features, labels, mode, params):
+        def host_fn(rows):
+            return [tf.py_func(lambda value: received.append(value.copy()), [rows], [])]
+
+        return regression(host_call=(host_fn, [features]))(features, labels, mode, params)
+
+    estimator = stock_estimator(
+        model_fn,
+        tmp_path,
+        "virtual://4",
+        iterations_per_loop=6,
+        experimental_host_call_every_n_steps=every,
+    )
+    estimator.train(input_fn, max_steps=12)
+    np.testing.assert_array_equal(received, X.reshape(-1, 16, 5)[:12:every])
+
+
+def test_hooks_run_once_per_loop(tmp_path):
+    class Steps(tf.train.SessionRunHook):
+        def after_run(self, run_context, run_values):
+            seen.append(run_context.session.run(tf.train.get_global_step()))
+
+    seen = []
+    estimator = stock_estimator(regression(), tmp_path, "virtual://2")
+    estimator.train(input_fn, max_steps=16, hooks=[Steps()])
+    estimator.train(input_fn, steps=2, hooks=[Steps()])
+    assert seen == [7, 14, 16, 18]
+
+
+def test_scaffold_fn_warm_starts(tmp_path, trained):
+    def scaffold_fn():
+        tf.train.init_from_checkpoint(str(trained), {"dense/": "dense/"})
+        return tf.train.Scaffold()
+
+    frozen = regression(
+        optimizer=lambda: tf.train.GradientDescentOptimizer(0.0), scaffold_fn=scaffold_fn
+    )
+    stock_estimator(frozen, tmp_path, "virtual://2").train(input_fn, max_steps=1)
+    np.testing.assert_array_equal(
+        support.checkpoint(tmp_path)["dense/kernel"], support.checkpoint(trained)["dense/kernel"]
+    )
+
+
+MODES = [Input.PER_HOST_V1, Input.PER_HOST_V2, Input.BROADCAST]
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_evaluate(trained, control_flow, mode):
+    estimator = stock_estimator(
+        regression(), trained, "virtual://4", per_host_input_for_training=mode
+    )
+    metrics = estimator.evaluate(input_fn, steps=3)
+    errors = np.square(numpy_two_layers(support.checkpoint(trained), X[:48]) - Y[:48])
+    assert metrics["mse"] == pytest.approx(errors.mean(), rel=1e-5)
+    replica_0 = errors if mode == Input.BROADCAST else errors.reshape(3, 4, 4)[:, 0]
+    assert metrics["loss"] == pytest.approx(replica_0.mean(), rel=1e-5)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_predict_pads_and_trims_the_last_batch(trained, control_flow, mode):
+    estimator = stock_estimator(
+        regression(), trained, "virtual://4", per_host_input_for_training=mode
+    )
+    rows = estimator.predict(
+        lambda params: tf.data.Dataset.from_tensor_slices(X[:37]).batch(params["batch_size"])
+    )
+    expected = numpy_two_layers(support.checkpoint(trained), X[:37])
+    np.testing.assert_allclose([row["outputs"] for row in rows], expected, atol=1e-5)
+
+
+def test_predictions_can_be_abandoned(trained):
+    estimator = stock_estimator(regression(), trained, "virtual://2")
+    rows = estimator.predict(lambda params: input_fn(params).repeat())
+    np.testing.assert_array_equal(next(rows)["features"], X[0])
+    rows.close()
+
+
+def test_cluster_resolver(tmp_path, monkeypatch):
+    resolver = tf.distribute.cluster_resolver.TPUClusterResolver("virtual://4")
+    assert resolver.num_accelerators() == {"TPU": 4}
+    assert copy.deepcopy(resolver).master() == "virtual://4"
+    config = tpu.RunConfig(cluster=resolver, model_dir=str(tmp_path))
+    estimator = tpu.TPUEstimator(regression(), config=config, train_batch_size=16)
+    assert estimator.train(input_fn, max_steps=3).get_variable_value("global_step") == 3
+
+    monkeypatch.setenv("TPU_NAME", "virtual://6/hosts=3")
+    metadata = tf.distribute.cluster_resolver.TPUClusterResolver().get_tpu_system_metadata()
+    assert (metadata.num_cores, metadata.num_hosts) == (6, 3)
+
+
+class TestErrorsEndTheRun:
+    def test_in_one_replica(self, tmp_path, control_flow):
+        def network(x):
+            poisoned = tf.reduce_any(tf.equal(x, X[16 * 3 + 9, 0]))
+            with tf.control_dependencies([tf.Assert(~poisoned, ["bad row"])]):
+                return two_layers(tf.identity(x))
+
+        estimator = stock_estimator(regression(network), tmp_path, "virtual://4")
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?s)On replica 2: .*bad row"):
+            estimator.train(input_fn, max_steps=20)
+
+    @pytest.mark.parametrize("method", ["train", "evaluate", "predict"])
+    def test_in_the_input(self, trained, control_flow, method):
+        def failing(params):
+            def check(index, batch):
+                with tf.control_dependencies([tf.Assert(index < 2, ["bad record"])]):
+                    return tf.nest.map_structure(tf.identity, batch)
+
+            return input_fn(params).enumerate().map(check)
+
+        run = getattr(stock_estimator(regression(), trained, "virtual://2"), method)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="bad record"):
+            list(run(failing)) if method == "predict" else run(failing, steps=5)
+
+    def test_input_that_runs_out(self, tmp_path):
+        estimator = stock_estimator(regression(), tmp_path, "virtual://2")
+        with pytest.raises(tf.errors.OutOfRangeError, match="The input ran out"):
+            estimator.train(lambda params: input_fn(params).take(9), max_steps=20)
+
+    def test_batch_that_breaks_its_static_shape(self, tmp_path):
+        def lying(params):
+            def claim(x, y):
+                x.set_shape([16, 5])
+                y.set_shape([16, 1])
+                return x, y
+
+            return tf.data.Dataset.from_tensor_slices((X[:20], Y[:20])).batch(16).map(claim)
+
+        with pytest.raises(tf.errors.InvalidArgumentError, match="(?i)shape"):
+            stock_estimator(regression(), tmp_path, "virtual://2").train(lying, max_steps=2)
+
+    def test_in_the_host_call(self, tmp_path):
+        def model_fn(features, labels, mode, params):
+            host_call = (lambda rows: [tf.debugging.check_numerics(rows / 0, "no good")], [labels])
+            return regression(host_call=host_call)(features, labels, mode, params)
+
+        with pytest.raises(tf.errors.InvalidArgumentError, match="no good"):
+            stock_estimator(model_fn, tmp_path, "virtual://2").train(input_fn, max_steps=20)
+
+
+def test_model_parallelism_is_refused(tmp_path):
+    estimator = stock_estimator(regression(), tmp_path, "virtual://8", num_cores_per_replica=2)
+    with pytest.raises(UsageError, match="virtual://8 cannot run model parallelism"):
+        estimator.train(input_fn, max_steps=1)
+
+
+def test_tpu_embeddings_are_refused():
+    def train():
+        ids = tf.feature_column.categorical_column_with_identity("id", 4)
+        spec = tpu.experimental.EmbeddingConfigSpec(
+            feature_columns=[tf.tpu.experimental.embedding_column(ids, 2)],
+            optimization_parameters=tpu_embedding.StochasticGradientDescentParameters(0.1),
+        )
+        config = tpu.RunConfig(master="virtual://2")
+        tpu.TPUEstimator(
+            regression(), config=config, train_batch_size=4, embedding_config_spec=spec
+        ).train(input_fn, max_steps=1)
+
+    with pytest.raises((UsageError, NotImplementedError), match="TPU embeddings"):
+        train()
