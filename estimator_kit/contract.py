@@ -1,5 +1,6 @@
 """What the driver and the two builder packages agree on. Imports no TensorFlow."""
 
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -24,6 +25,24 @@ _INFEED_DTYPES = (
 
 class UsageError(ValueError):
     """A mistake in flags, data or arguments. The message names the cause and the fix."""
+
+
+def call_with_accepted(function: Callable[..., Any], *args: Any, **offered: Any) -> Any:
+    """Calls `function` with those of the offered arguments that it names, as Estimator does."""
+    named = inspect.signature(function).parameters.keys() - getattr(function, "keywords", {}).keys()
+    return function(*args, **{name: value for name, value in offered.items() if name in named})
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    function = getattr(function, "func", function)  # A partial has no name of its own.
+    return getattr(function, "__name__", type(function).__name__)
+
+
+def format_scalars(scalars: Mapping[str, Any]) -> str:
+    return ", ".join(
+        f"{name} {value:.5g}" if isinstance(value, float) else f"{name} {value}"
+        for name, value in scalars.items()
+    )
 
 
 def split_mask(features: Any) -> tuple[Any, Any]:

@@ -1,0 +1,63 @@
+"""Carries scalars from the training step to the log and the event file, on any device."""
+
+import contextlib
+import threading
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import Report, format_scalars
+
+
+class ScalarLog(tf.compat.v1.train.SessionRunHook):
+    """A host call puts the values in a queue, and a thread of this hook takes them out.
+
+    Hooks cannot see into a TPU's loop, and a host call may run on another machine.
+    """
+
+    def __init__(
+        self, names: list[str], every_steps: int, summary_dir: str | None, report: Report | None
+    ) -> None:
+        self._names = names
+        self._every_steps = every_steps
+        self._summary_dir = summary_dir
+        self._report = report or _log_with_tensorflow
+
+    def host_fn(self, steps: tf.Tensor, values: tf.Tensor) -> list[tf.Operation]:
+        """Takes one row per replica."""
+        shapes = [[], [len(self._names)]]
+        queue = tf.queue.FIFOQueue(-1, [tf.int64, tf.float32], shapes, name="scalar_log")
+        self._dequeue, self._close = queue.dequeue(), queue.close()
+        rows = tf.cast(tf.equal(steps[0] % self._every_steps, 0), tf.int32)
+        return [queue.enqueue_many([steps[:rows], tf.reduce_mean(values, 0, keepdims=True)[:rows]])]
+
+    def after_create_session(self, session: Any, coord: Any) -> None:
+        cache = tf.compat.v1.summary.FileWriterCache
+        writer = cache.get(self._summary_dir) if self._summary_dir else None
+        self._thread = threading.Thread(target=self._drain, args=(session, writer), daemon=True)
+        self._thread.start()
+
+    def end(self, session: Any) -> None:
+        session.run(self._close)
+        self._thread.join()
+
+    def _drain(self, session: Any, writer: Any) -> None:
+        while record := self._next_record(session):
+            step, scalars = record
+            if writer:
+                values = [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]
+                writer.add_summary(tf.compat.v1.Summary(value=values), step)
+                writer.flush()
+            self._report(step, scalars)
+
+    def _next_record(self, session: Any) -> tuple[int, dict[str, float]] | None:
+        # The queue or the session has closed. If by an error, the training loop raises it.
+        with contextlib.suppress(tf.errors.OpError, RuntimeError):
+            step, values = session.run(self._dequeue)
+            return int(step), dict(zip(self._names, values.tolist(), strict=True))
+        return None
+
+
+def _log_with_tensorflow(step: int, scalars: Mapping[str, float]) -> None:
+    tf.get_logger().info("step %d: %s", step, format_scalars(scalars))

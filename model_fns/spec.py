@@ -1,0 +1,75 @@
+"""Chooses between EstimatorSpec and TPUEstimatorSpec."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import LOG_EVERY_PARAM, REPORT_PARAM, UsageError, named_tensors
+from model_fns.replicas import on_tpu
+from model_fns.scalar_log import ScalarLog
+
+_Modes = tf.estimator.ModeKeys
+
+
+def make_spec(
+    mode: str,
+    params: Any,
+    *,
+    config: Any = None,
+    scalars: Mapping[str, tf.Tensor] | None = None,
+    **fields: Any,
+) -> Any:
+    """Returns a TPUEstimatorSpec on a TPU and an EstimatorSpec elsewhere, by the TPU's rules.
+
+    Args:
+        mode: the model_fn's `mode`.
+        params: the model_fn's `params`.
+        config: the model_fn's `config`. Without it, `scalars` reach the log but no event file.
+        scalars: values to log while training, averaged over the replicas. They are logged every
+            `params["log_every_steps"]` steps, or else every `config.save_summary_steps`.
+        **fields: the arguments of TPUEstimatorSpec, such as `loss`, `train_op`, `predictions`,
+            `eval_metrics` and `scaffold_fn`.
+    """
+    _check_outfeed(mode, fields)
+    if scalars and mode == _Modes.TRAIN:
+        fields |= _logging_fields(scalars, params, config, fields)
+    spec = tf.compat.v1.estimator.tpu.TPUEstimatorSpec(mode, **fields)
+    return spec if on_tpu(params) else spec.as_estimator_spec()
+
+
+def _check_outfeed(mode: str, fields: Mapping[str, Any]) -> None:
+    if "eval_metric_ops" in fields:
+        raise UsageError("A TPU has no eval_metric_ops. Give eval_metrics=(metric_fn, tensors).")
+    if mode == _Modes.PREDICT and not isinstance(fields.get("predictions"), dict):
+        raise UsageError("A TPU needs the predictions as a dict of tensors.")
+    outfeed = {name: fields[name][1] for name in ("eval_metrics", "host_call") if fields.get(name)}
+    if mode == _Modes.PREDICT:
+        outfeed["predictions"] = fields["predictions"]
+    for field, tensors in outfeed.items():
+        for name, tensor in named_tensors(tensors, field):
+            if tensor.shape.rank == 0:
+                raise UsageError(
+                    f"{name} is a scalar, and a TPU joins its replicas' tensors along their first "
+                    "axis. Reshape it to [1]."
+                )
+
+
+def _logging_fields(
+    scalars: Mapping[str, tf.Tensor], params: Any, config: Any, fields: Mapping[str, Any]
+) -> dict[str, Any]:
+    if fields.get("host_call"):
+        raise UsageError("The scalars use the spec's one host_call. Give one or the other.")
+    log = ScalarLog(
+        names=list(scalars),
+        every_steps=params.get(LOG_EVERY_PARAM) or (config and config.save_summary_steps) or 100,
+        summary_dir=config.model_dir if config and config.is_chief else None,
+        report=params.get(REPORT_PARAM),
+    )
+    with tf.control_dependencies([fields.get("train_op")] if "train_op" in fields else []):
+        step = tf.compat.v1.train.get_global_step().read_value()
+    values = tf.stack([tf.reshape(tf.cast(each, tf.float32), []) for each in scalars.values()])
+    return {
+        "host_call": (log.host_fn, [tf.cast(step, tf.int64)[None], values[None]]),
+        "training_hooks": [*(fields.get("training_hooks") or []), log],
+    }
