@@ -1,7 +1,6 @@
 """Makes the published tensorflow-estimator 2.15 importable, and `tf.estimator` again."""
 
 import importlib
-
 import sys
 
 from estimator_kit.compat import keras2, namespaces, versions

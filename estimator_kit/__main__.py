@@ -1,0 +1,29 @@
+"""The `estimator-kit` console script."""
+
+import sys
+
+from estimator_kit import train
+
+_COMMANDS = {"train": train.main}
+_USAGE = """usage: estimator-kit COMMAND [FLAG ...]
+
+commands:
+  train  train, evaluate and export a model
+
+Each command explains its flags with --help."""
+
+
+def main() -> int:
+    command, *arguments = sys.argv[1:] or [""]
+    if command in _COMMANDS:
+        return _COMMANDS[command](arguments, f"estimator-kit {command}")
+    if command in ("-h", "--help"):
+        print(_USAGE)
+        return 0
+    problem = f"Unknown command {command!r}." if command else "Give a command."
+    print(f"error: {problem}\n{_USAGE}", file=sys.stderr)
+    return 2
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,1 @@
+"""Options, from flags and files to a RunConfig."""

@@ -1,0 +1,87 @@
+"""Config files: YAML with the same keys as the flags."""
+
+import dataclasses
+import os
+from typing import Any
+
+import yaml
+
+from estimator_kit.config import options, text
+from estimator_kit.contract import UsageError
+
+_NULL = "tag:yaml.org,2002:null"
+_MAX_BYTES = 1 << 20
+
+
+def dump(settings: options.Options) -> str:
+    return yaml.safe_dump(dataclasses.asdict(settings), sort_keys=False, allow_unicode=True)
+
+
+def load(path: str) -> dict[str, Any]:
+    """Returns the options that a file sets."""
+    try:
+        # Nodes rather than values: they keep their line, and YAML cannot turn `010` into 8.
+        root = yaml.compose(_read(path), yaml.SafeLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        place = f"{path}, line {mark.line + 1}" if mark else path
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        raise UsageError(f"{place}: this is not valid YAML in UTF-8 ({problem}).") from None
+    if root is None or root.tag == _NULL:
+        return {}
+    if not isinstance(root, yaml.MappingNode):
+        raise UsageError(f"{path} must have one `key: value` per line, such as `max_steps: 1000`.")
+    values: dict[str, Any] = {}
+    for key, value in root.value:
+        try:
+            name = _option_name(key)
+            if name in values:
+                raise UsageError(f"{key.value} is set twice. Keep one.")
+            values[name] = _value(name, value)
+        except UsageError as error:
+            raise UsageError(f"{path}, line {key.start_mark.line + 1}: {error}") from None
+    return values
+
+
+def _option_name(key: yaml.Node) -> str:
+    name = text.field_name(key.value) if isinstance(key, yaml.ScalarNode) else ""
+    if name in options.FIELDS:
+        return name
+    guess = text.near_miss(name, options.FIELDS)
+    advice = f"Did you mean {guess}?" if guess else "The keys are the flags that --help lists."
+    raise UsageError(f"unknown key {name!r}. {advice}")
+
+
+def _value(name: str, node: yaml.Node) -> Any:
+    if not isinstance(node, yaml.ScalarNode):
+        raise UsageError(f"{name} takes a single value.")
+    return options.FIELDS[name].default if node.tag == _NULL else text.parse_value(name, node.value)
+
+
+def _read(path: str) -> bytes:
+    if "://" in path:
+        content = _read_with_tensorflow(path)
+    else:
+        try:
+            with open(os.path.expanduser(path), "rb") as file:
+                content = file.read(_MAX_BYTES + 1)
+        except OSError as error:
+            raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None
+    if len(content) > _MAX_BYTES:
+        raise UsageError(f"{path} is over 1 MiB, too large to be a config file.")
+    return content
+
+
+def _read_with_tensorflow(path: str) -> bytes:
+    from estimator_kit.compat import noise
+    from estimator_kit.installation import install
+
+    with noise.quiet_import():
+        install()
+    import tensorflow as tf
+
+    try:
+        with tf.io.gfile.GFile(path, "rb") as file:
+            return file.read(_MAX_BYTES + 1)
+    except tf.errors.OpError as error:
+        raise UsageError(f"Cannot read the config file {path}: {error.message}") from None

@@ -1,0 +1,80 @@
+"""Turns a command line into Options."""
+
+import argparse
+import logging
+import re
+from collections.abc import Sequence
+from typing import NoReturn
+
+from estimator_kit.config import file, options, text
+from estimator_kit.contract import UsageError
+
+_logger = logging.getLogger(__name__)
+
+_NAMES = (*options.FIELDS, "config", "help")
+_SWITCHES = [name for name, field in options.FIELDS.items() if options.value_type(field) is bool]
+_FLAG = re.compile(r"--?[A-Za-z]")
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
+
+
+def parse(arguments: Sequence[str], program: str) -> options.Options:
+    known, unknown = _sort_out(arguments)
+    given = vars(_parser(program).parse_args(known))
+    path = given.pop("config", None)
+    values = file.load(path) if path else {}
+    values |= {name: text.parse_value(name, value) for name, value in given.items()}
+    if unknown:
+        # Names only, as a launcher's values may be secrets.
+        _logger.warning("Ignoring unknown flags: %s", " ".join(unknown))
+    return options.Options(**values)
+
+
+def _sort_out(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Returns our flags and values in argparse's spelling, and the names of other flags."""
+    known: list[str] = []
+    unknown: list[str] = []
+    destination = known
+    for argument in arguments:
+        if argument == "--":  # gcloud and absl put it before a program's own flags.
+            continue
+        if not _FLAG.match(argument):
+            if destination is known:
+                known.append(argument)
+            continue
+        spelling, equals, value = argument.partition("=")
+        name = "help" if spelling == "-h" else text.field_name(spelling)
+        negated = re.sub("^no_?", "", name)
+        destination = known
+        if name in _NAMES:
+            known.append(options.flag(name) + equals + value)
+        elif negated in _SWITCHES and not equals:
+            known.append(f"{options.flag(negated)}=false")
+        elif guess := text.near_miss(name, _NAMES):
+            raise UsageError(f"Unknown flag {spelling}. Did you mean {options.flag(guess)}?")
+        else:
+            destination = unknown
+            unknown.append(spelling)
+    return known, unknown
+
+
+def _parser(program: str) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog=program,
+        usage="%(prog)s [FLAG ...]",
+        description="Trains, evaluates and exports a model, on a CPU, a GPU or a TPU.",
+        argument_default=argparse.SUPPRESS,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--config", metavar="FILE", help="YAML with the same keys. Flags win.")
+    for name, field in options.FIELDS.items():
+        flag, metavar, help = options.flag(name), field.metadata["metavar"], field.metadata["help"]
+        if name in _SWITCHES:
+            parser.add_argument(flag, metavar=metavar, help=help, nargs="?", const="true")
+        else:
+            default = "" if field.default is None else f" Default: {field.default}."
+            parser.add_argument(flag, metavar=metavar, help=help + default)
+    return parser

@@ -1,0 +1,68 @@
+"""Learns what the driver needs to know about an input_fn."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import InputFn, UsageError, call_with_accepted, name_of
+
+_Modes = tf.estimator.ModeKeys
+
+
+def taking_params(input_fn: InputFn) -> InputFn:
+    """TPUEstimator refuses an input_fn without `params`, which a plain Estimator allows."""
+
+    def adapted(params: Any, mode: str, config: Any) -> Any:
+        return call_with_accepted(input_fn, params=params, mode=mode, config=config)
+
+    return adapted
+
+
+def feature_specs(input_fn: InputFn, estimator: Any) -> Any:
+    """Returns the structure of a batch's features, with a TypeSpec for each tensor."""
+    with tf.Graph().as_default():
+        made = _call_on_host(input_fn, estimator, _Modes.TRAIN, "train_batch_size")
+        if isinstance(made, tf.data.Dataset):
+            made = tf.compat.v1.data.make_initializable_iterator(made).get_next()
+        features = made[0] if isinstance(made, tuple | list) else made
+        return tf.nest.map_structure(tf.type_spec_from_value, features)
+
+
+def eval_steps(input_fn: InputFn, estimator: Any, limit: int | None) -> int | None:
+    """Returns how many steps cover the data, or None to go on until it ends."""
+    examples = getattr(input_fn, "num_examples", None)
+    if examples is not None:
+        steps = math.ceil(examples / estimator.params["eval_batch_size"])
+        return min(steps, limit or steps)
+    batches = _count_batches(input_fn, estimator)
+    if batches > 0:
+        return min(batches, limit or batches)
+    if limit or (batches == tf.data.UNKNOWN_CARDINALITY and not estimator.params["use_tpu"]):
+        return limit
+    if batches == 0:
+        raise UsageError(f"{name_of(input_fn)} has no batch to evaluate. Lower --eval-batch-size.")
+    problem = "never ends" if batches == tf.data.INFINITE_CARDINALITY else "has an unknown length"
+    raise UsageError(
+        f"The evaluation input {name_of(input_fn)} {problem}. "
+        "Give the number of batches to evaluate as --eval-steps."
+    )
+
+
+def _count_batches(input_fn: InputFn, estimator: Any) -> int:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        made = _call_on_host(input_fn, estimator, _Modes.EVAL, "eval_batch_size")
+        if not isinstance(made, tf.data.Dataset):
+            return tf.data.UNKNOWN_CARDINALITY
+        try:
+            return int(session.run(made.cardinality()))
+        except tf.errors.OpError:  # It needs a table or a variable that only a real run has.
+            return tf.data.UNKNOWN_CARDINALITY
+
+
+def _call_on_host(input_fn: InputFn, estimator: Any, mode: str, batch_size_param: str) -> Any:
+    """Calls the input_fn as a run without a TPU would."""
+    tf.compat.v1.train.create_global_step()
+    params = estimator.params | {"use_tpu": False}
+    params["batch_size"] = params[batch_size_param]
+    return taking_params(input_fn)(params, mode, estimator.config)

@@ -1,0 +1,59 @@
+"""Finds functions by the names that the command line gives."""
+
+import importlib
+import importlib.util
+import os
+import pathlib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any
+
+from estimator_kit.contract import UsageError
+
+
+def users(reference: str, flag: str) -> Callable[..., Any]:
+    """Imports `module:attr` or `path/to/file.py:attr`."""
+    module_name, _, attribute = reference.rpartition(":")
+    if not module_name or not attribute or (module_name.startswith(".") and "/" not in module_name):
+        raise UsageError(f"{flag} takes module:attr, such as my_model:my_fn, not {reference!r}.")
+    folder = os.getcwd()  # `python -m` looks here, and the console script should too.
+    if module_name.endswith(".py"):
+        path = pathlib.Path(module_name).expanduser().resolve()
+        if not path.is_file():
+            raise UsageError(f"{flag}: {module_name} does not exist. Check the path.")
+        folder, module_name = str(path.parent), path.stem
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
+    try:
+        found: Any = importlib.import_module(module_name)
+    except ModuleNotFoundError as error:
+        if not f"{module_name}.".startswith(f"{error.name}."):
+            raise  # Their module exists, and the traceback shows which of its imports failed.
+        raise UsageError(
+            f"{flag}: there is no module {module_name!r} in {folder} or on PYTHONPATH."
+        ) from None
+    for name in attribute.split("."):
+        found = getattr(found, name, None)
+    if not callable(found):
+        raise UsageError(f"{flag}: {module_name} has no function named {attribute!r}.")
+    return found
+
+
+def ours(module_name: str) -> ModuleType:
+    """Imports from `model_fns` or `input_fns`, unless a user's module hides the package."""
+    package = module_name.partition(".")[0]
+    spec = importlib.util.find_spec(package)
+    origin = spec and spec.origin
+    if origin and not pathlib.Path(origin).with_name("py.typed").exists():
+        raise UsageError(
+            f"{origin} hides estimator-kit's own {package}, which these flags need. "
+            "Rename it, or give both --model-fn and --input-fn."
+        )
+    return importlib.import_module(module_name)
+
+
+def built_in(module: ModuleType, name: str, flag: str) -> Callable[..., Any]:
+    if name not in module.__all__:
+        raise UsageError(f"{flag} has no choice {name!r}. Use one of {', '.join(module.__all__)}.")
+    return getattr(module, name)
