@@ -2,4 +2,5 @@
 
 from setuptools import setup
 
-setup()
+# Old and new versions of setuptools share no spelling of the licence in pyproject.toml.
+setup(license="Apache-2.0")

@@ -295,7 +295,7 @@ class TestErrorsEndTheRun:
 
             return tf.data.Dataset.from_tensor_slices((X[:20], Y[:20])).batch(16).map(claim)
 
-        with pytest.raises(tf.errors.InvalidArgumentError, match="(?i)shape"):
+        with pytest.raises(tf.errors.InvalidArgumentError, match=r"(?i)shape"):
             stock_estimator(regression(), tmp_path, "virtual://2").train(lying, max_steps=2)
 
     def test_in_the_host_call(self, tmp_path):

@@ -1,0 +1,26 @@
+PYTHON ?= python3
+VENV ?= .venv
+# Further requirements, such as PINS=tensorflow==2.15.1. Give each choice its own VENV.
+PINS ?=
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/installed
+
+.PHONY: run test lint
+
+run: $(INSTALLED)
+	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
+
+test: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=2 $(FLAGS)
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(INSTALLED): pyproject.toml setup.py
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --editable ".[test,lint]" $(PINS)
+	touch $@

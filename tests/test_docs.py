@@ -1,0 +1,56 @@
+"""Runs the examples in the README and the docs, a page at a time and in order."""
+
+import pathlib
+import re
+import shlex
+
+import pytest
+
+from estimator_kit import train
+from estimator_kit.config import options
+from tests import support
+
+ROOT = pathlib.Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+def commands(script):
+    lines = script.replace("\\\n", " ").splitlines()
+    return [shlex.split(line) for line in lines if not line.startswith("DIR=")]
+
+
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for language, code in examples(page):
+        if language == "python":
+            done = support.python("-c", code)
+            assert done.returncode == 0, done.stderr
+            continue
+        for command in commands(code):
+            assert command[:3] == ["python", "-m", "estimator_kit.train"]
+            flags = command[3:]
+            if "$DIR" in code:  # The end-to-end tests run this one in full, on the real data.
+                for prefix in ("train", "t10k"):
+                    support.write_idx_pair(tmp_path, prefix, [[[0] * 28] * 28] * 2, [0, 1])
+                flags = [flag.replace("$DIR", ".") for flag in flags] + ["--max-steps=2"]
+            assert train.main(flags) == 0
+
+
+def test_the_flag_table_is_complete():
+    rows = re.findall(
+        r"^\| `(--[a-z-]+)`", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
+    )
+    assert rows == ["--config", *map(options.flag, options.FIELDS)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\(([\w./-]+)(?:#([^)]+))?\)", page.read_text())
+    for path, anchor in links:
+        text = (page.parent / path).read_text().lower().replace("`", "")
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text
