@@ -1,7 +1,8 @@
 """What the driver and the two builder packages agree on. Imports no TensorFlow."""
 
+import contextvars
 import inspect
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 ModelFn = Callable[..., Any]
@@ -15,8 +16,11 @@ INPUTS_KEY = "inputs"
 """The name given to features that are one tensor rather than a dict."""
 
 LOG_EVERY_PARAM = "log_every_steps"
-REPORT_PARAM = "report_scalars"
-"""The `params` entry through which the driver receives the scalars that a model_fn logs."""
+
+claim_report: contextvars.ContextVar[Callable[[], Report] | None] = contextvars.ContextVar(
+    "claim_report", default=None
+)
+"""Set while the driver trains. A model_fn that logs its own scalars calls it to get the display."""
 
 _INFEED_DTYPES = (
     "bool", "int8", "uint8", "int32", "uint32", "int64", "bfloat16", "float32", "complex64",
@@ -33,6 +37,20 @@ def call_with_accepted(function: Callable[..., Any], *args: Any, **offered: Any)
     return function(*args, **{name: value for name, value in offered.items() if name in named})
 
 
+def check_signature(function: Any, role: str, positional: int, offered: Sequence[str]) -> None:
+    """Refuses a function that `call_with_accepted` could not call."""
+    try:
+        signature = inspect.signature(function)
+        named = dict.fromkeys(name for name in offered if name in signature.parameters)
+        signature.bind(*[None] * positional, **named)
+    except TypeError as error:
+        first = "the features, then " if positional else ""
+        takes = f"{first}any of {', '.join(offered)}" if offered else "no arguments"
+        raise UsageError(
+            f"Cannot call {name_of(function)} as {role}: {error}. It should take {takes}."
+        ) from None
+
+
 def name_of(function: Callable[..., Any]) -> str:
     function = getattr(function, "func", function)  # A partial has no name of its own.
     return getattr(function, "__name__", type(function).__name__)
@@ -46,11 +64,11 @@ def format_scalars(scalars: Mapping[str, Any]) -> str:
 
 
 def split_mask(features: Any) -> tuple[Any, Any]:
-    """Returns the features as their source gave them, and the padding mask or None."""
-    if not isinstance(features, Mapping) or MASK_KEY not in features:
+    """Returns the features, unwrapped if "inputs" is the only one, and the mask or None."""
+    if not isinstance(features, Mapping):
         return features, None
     rest = {name: value for name, value in features.items() if name != MASK_KEY}
-    return rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest, features[MASK_KEY]
+    return rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest, features.get(MASK_KEY)
 
 
 def named_tensors(structure: Any, name: str) -> Iterator[tuple[str, Any]]:

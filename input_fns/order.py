@@ -5,6 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat import tpu_context
+
 PADDING = -1
 
 
@@ -18,14 +20,13 @@ class Share:
     batches_per_step: int = 1
 
     @classmethod
-    def of(cls, params: Any, config: Any) -> "Share":
+    def of(cls, params: Any) -> "Share":
         context = params.get("context")
         if context is None:
             return cls(params["batch_size"])
         _, index, count, replicas_fed = context.current_input_fn_deployment()
-        per_replica = tf.compat.v1.estimator.tpu.InputPipelineConfig.PER_HOST_V2
-        one_batch_each = config and config.tpu_config.per_host_input_for_training == per_replica
-        return cls(params["batch_size"], index, count, replicas_fed if one_batch_each else 1)
+        batches = replicas_fed if tpu_context.draws_one_batch_per_replica(context) else 1
+        return cls(params["batch_size"], index, count, batches)
 
     @property
     def global_batch_size(self) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import Report, format_scalars
+from estimator_kit.contract import claim_report, format_scalars
 
 
 class ScalarLog(tf.compat.v1.train.SessionRunHook):
@@ -16,13 +16,12 @@ class ScalarLog(tf.compat.v1.train.SessionRunHook):
     Hooks cannot see into a TPU's loop, and a host call may run on another machine.
     """
 
-    def __init__(
-        self, names: list[str], every_steps: int, summary_dir: str | None, report: Report | None
-    ) -> None:
+    def __init__(self, names: list[str], every_steps: int, summary_dir: str | None) -> None:
         self._names = names
         self._every_steps = every_steps
         self._summary_dir = summary_dir
-        self._report = report or _log_with_tensorflow
+        claim = claim_report.get()
+        self._report = claim() if claim else _log_with_tensorflow
 
     def host_fn(self, steps: tf.Tensor, values: tf.Tensor) -> list[tf.Operation]:
         """Takes one row per replica."""

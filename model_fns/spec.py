@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import LOG_EVERY_PARAM, REPORT_PARAM, UsageError, named_tensors
+from estimator_kit.contract import LOG_EVERY_PARAM, UsageError, named_tensors
 from model_fns.replicas import on_tpu
 from model_fns.scalar_log import ScalarLog
 
@@ -26,13 +26,13 @@ def make_spec(
         mode: the model_fn's `mode`.
         params: the model_fn's `params`.
         config: the model_fn's `config`. Without it, `scalars` reach the log but no event file.
-        scalars: values to log while training, averaged over the replicas. They are logged every
+        scalars: values to log with the loss, averaged over the replicas. They are logged every
             `params["log_every_steps"]` steps, or else every `config.save_summary_steps`.
         **fields: the arguments of TPUEstimatorSpec, such as `loss`, `train_op`, `predictions`,
             `eval_metrics` and `scaffold_fn`.
     """
     _check_outfeed(mode, fields)
-    if scalars and mode == _Modes.TRAIN:
+    if scalars and mode == _Modes.TRAIN and fields.get("loss") is not None:
         fields |= _logging_fields(scalars, params, config, fields)
     spec = tf.compat.v1.estimator.tpu.TPUEstimatorSpec(mode, **fields)
     return spec if on_tpu(params) else spec.as_estimator_spec()
@@ -60,11 +60,11 @@ def _logging_fields(
 ) -> dict[str, Any]:
     if fields.get("host_call"):
         raise UsageError("The scalars use the spec's one host_call. Give one or the other.")
+    scalars = {"loss": fields["loss"], **scalars}
     log = ScalarLog(
         names=list(scalars),
         every_steps=params.get(LOG_EVERY_PARAM) or (config and config.save_summary_steps) or 100,
         summary_dir=config.model_dir if config and config.is_chief else None,
-        report=params.get(REPORT_PARAM),
     )
     with tf.control_dependencies([fields.get("train_op")] if "train_op" in fields else []):
         step = tf.compat.v1.train.get_global_step().read_value()

@@ -1,6 +1,7 @@
 """Config files: YAML with the same keys as the flags."""
 
 import dataclasses
+import logging
 import os
 from typing import Any
 
@@ -8,6 +9,8 @@ import yaml
 
 from estimator_kit.config import options, text
 from estimator_kit.contract import UsageError
+
+_logger = logging.getLogger(__name__)
 
 _NULL = "tag:yaml.org,2002:null"
 _MAX_BYTES = 1 << 20
@@ -28,6 +31,7 @@ def load(path: str) -> dict[str, Any]:
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise UsageError(f"{place}: this is not valid YAML in UTF-8 ({problem}).") from None
     if root is None or root.tag == _NULL:
+        _logger.warning("The config file %s is empty.", path)
         return {}
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path} must have one `key: value` per line, such as `max_steps: 1000`.")
@@ -47,7 +51,7 @@ def _option_name(key: yaml.Node) -> str:
     name = text.field_name(key.value) if isinstance(key, yaml.ScalarNode) else ""
     if name in options.FIELDS:
         return name
-    guess = text.near_miss(name, options.FIELDS)
+    guess = " or ".join(text.near_misses(name, options.FIELDS))
     advice = f"Did you mean {guess}?" if guess else "The keys are the flags that --help lists."
     raise UsageError(f"unknown key {name!r}. {advice}")
 

@@ -26,6 +26,9 @@ def parse(arguments: Sequence[str], program: str) -> options.Options:
     given = vars(_parser(program).parse_args(known))
     path = given.pop("config", None)
     values = file.load(path) if path else {}
+    for pair in options.ALTERNATIVES:
+        if given.keys() & pair:  # A flag wins over the file's other way to say it, too.
+            values |= dict.fromkeys(pair)
     values |= {name: text.parse_value(name, value) for name, value in given.items()}
     if unknown:
         # Names only, as a launcher's values may be secrets.
@@ -53,8 +56,9 @@ def _sort_out(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             known.append(options.flag(name) + equals + value)
         elif negated in _SWITCHES and not equals:
             known.append(f"{options.flag(negated)}=false")
-        elif guess := text.near_miss(name, _NAMES):
-            raise UsageError(f"Unknown flag {spelling}. Did you mean {options.flag(guess)}?")
+        elif guesses := text.near_misses(name, _NAMES):
+            choices = " or ".join(map(options.flag, guesses))
+            raise UsageError(f"Unknown flag {spelling}. Did you mean {choices}?")
         else:
             destination = unknown
             unknown.append(spelling)

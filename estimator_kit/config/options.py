@@ -84,6 +84,9 @@ class Options:
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 
+ALTERNATIVES = (("model", "model_fn"), ("train_data", "input_fn"), ("eval_data", "eval_input_fn"))
+"""Pairs of options that say the same thing in two ways."""
+
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _ACCEPTED = {bool: bool, int: numbers.Integral, float: numbers.Real, str: str}
 _LARGEST_INTEGER = 2**63 - 1

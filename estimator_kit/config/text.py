@@ -16,13 +16,12 @@ def field_name(spelling: str) -> str:
     return spelling.lstrip("-").replace("-", "_")
 
 
-def near_miss(name: str, known: Iterable[str]) -> str | None:
-    """Returns the known name that `name` probably misspells or abbreviates."""
+def near_misses(name: str, known: Iterable[str]) -> list[str]:
+    """Returns the known names that `name` probably misspells or shortens."""
     name, known = name.lower(), list(known)
-    matches = difflib.get_close_matches(name, known, n=1, cutoff=0.8)
-    matches += [each for each in known if sorted(each) == sorted(name)]
-    matches += [each for each in known if len(name) > 2 and each.startswith(name)]
-    return matches[0] if matches else None
+    shortened = [each for each in known if len(name) > 2 and f"_{name}" in f"_{each}"]
+    shuffled = [each for each in known if sorted(each) == sorted(name)]
+    return shortened or difflib.get_close_matches(name, known, n=1, cutoff=0.8) or shuffled
 
 
 def parse_value(name: str, text: str) -> Any:

@@ -19,6 +19,8 @@ def export(estimator: Any, feature_specs: Any) -> str:
     finally:
         for unfinished in set(tf.io.gfile.glob(leftovers)) - earlier:
             tf.io.gfile.rmtree(unfinished)
+        if tf.io.gfile.isdir(base) and not tf.io.gfile.listdir(base):
+            tf.io.gfile.rmtree(base)
     return path if "://" in path else os.path.abspath(path)
 
 

@@ -9,7 +9,7 @@ import inspect
 import logging
 from typing import Any, NamedTuple
 
-from estimator_kit.config.options import Options, flag
+from estimator_kit.config.options import ALTERNATIVES, Options, flag
 from estimator_kit.contract import InputFn, ModelFn, UsageError, name_of, split_mask
 from estimator_kit.training import lookup
 from estimator_kit.training.estimator import is_built_by_kit
@@ -18,7 +18,6 @@ _logger = logging.getLogger(__name__)
 
 _DEFAULT_NETWORK = "template_cnn"
 _DEFAULT_CLASSES = 10
-_ALTERNATIVES = (("model", "model_fn"), ("train_data", "input_fn"), ("eval_data", "eval_input_fn"))
 
 
 class Job(NamedTuple):
@@ -30,7 +29,7 @@ class Job(NamedTuple):
 
 def assemble(options: Options) -> Job:
     """The job's options have the defaults filled in that depend on the data."""
-    for pair in _ALTERNATIVES:
+    for pair in ALTERNATIVES:
         if all(getattr(options, name) for name in pair):
             raise UsageError(f"Give {flag(pair[0])} or {flag(pair[1])}, not both.")
     train_source, eval_source = _open_sources(options)
@@ -42,7 +41,7 @@ def assemble(options: Options) -> Job:
     model_fn = _model_fn(options)
     masked = is_built_by_kit(model_fn)
     if not options.model_fn:
-        _check_sources(options, train_source, eval_source)
+        _check_shapes(train_source, eval_source)
 
     if options.input_fn:
         train_fn = lookup.users(options.input_fn, "--input-fn")
@@ -53,9 +52,14 @@ def assemble(options: Options) -> Job:
         eval_fn = lookup.users(options.eval_input_fn, "--eval-input-fn")
     elif eval_source:
         eval_fn = _input_fn(eval_source, options, masked, training=False)
-    elif options.input_fn and "mode" in inspect.signature(train_fn).parameters:
+    elif options.input_fn and _depends_on_mode(train_fn):
         eval_fn = train_fn
     return Job(model_fn, train_fn, eval_fn, options)
+
+
+def _depends_on_mode(input_fn: InputFn) -> bool:
+    takes_mode = "mode" in inspect.signature(input_fn).parameters
+    return takes_mode and not getattr(input_fn, "repeats", False)
 
 
 def _open_sources(options: Options) -> tuple[Any, Any]:
@@ -78,15 +82,7 @@ def _num_classes(options: Options, train_source: Any) -> int:
     return options.num_classes or _DEFAULT_CLASSES
 
 
-def _check_sources(options: Options, train_source: Any, eval_source: Any) -> None:
-    assert options.num_classes
-    for source in filter(None, (train_source, eval_source)):
-        for label in (source.labels.min(), source.labels.max()):
-            if not 0 <= label < options.num_classes:
-                raise UsageError(
-                    f"{source.name} has the label {label}, but {options.num_classes} classes run "
-                    f"from 0 to {options.num_classes - 1}. Check the labels and --num-classes."
-                )
+def _check_shapes(train_source: Any, eval_source: Any) -> None:
     if train_source and eval_source and train_source.shapes != eval_source.shapes:
         raise UsageError(
             f"The examples in {train_source.name} have shape {train_source.shapes[0]}, but those "
@@ -142,6 +138,6 @@ class _Unmasked:
     def __name__(self) -> str:
         return name_of(self.input_fn)
 
-    def __call__(self, params: Any, mode: str, config: Any) -> Any:
-        dataset = self.input_fn(params, mode, config)
+    def __call__(self, params: Any, mode: str) -> Any:
+        dataset = self.input_fn(params, mode)
         return dataset.map(lambda features, labels: (split_mask(features)[0], labels))

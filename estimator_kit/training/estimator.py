@@ -9,7 +9,7 @@ import tensorflow as tf
 from estimator_kit.compat import seeds
 from estimator_kit.config.options import Options
 from estimator_kit.config.run_config import make_run_config
-from estimator_kit.contract import ModelFn, call_with_accepted
+from estimator_kit.contract import ModelFn, UsageError, call_with_accepted, check_signature
 from estimator_kit.training import model_dir
 
 
@@ -17,6 +17,7 @@ def make_estimator(
     model_fn: ModelFn, options: Options, *, params: Mapping[str, Any] | None = None
 ) -> Any:
     """Returns a stock TPUEstimator. Its `params` hold every option by name, and then `params`."""
+    check_signature(model_fn, "a model_fn", 0, ("features", "labels", "mode", "params", "config"))
     config = make_run_config(options)
     if is_built_by_kit(model_fn):
         # It writes the loss itself. Estimator's copy would land on other steps on each device.
@@ -50,6 +51,11 @@ def _guarded(model_fn: ModelFn) -> ModelFn:
         with seeds.initializers_follow_graph_seed():
             spec = call_with_accepted(
                 model_fn, features=features, labels=labels, mode=mode, params=params, config=config
+            )
+        if params["use_tpu"] and mode != "train" and isinstance(spec, tf.estimator.EstimatorSpec):
+            raise UsageError(
+                "To evaluate or predict on a TPU, the model_fn must return a TPUEstimatorSpec. "
+                "model_fns.make_spec returns the right one for each device."
             )
         if not _may_have_own_saver(spec):
             model_dir.check_same_model(config.model_dir, tf.compat.v1.global_variables())

@@ -4,7 +4,9 @@ import importlib
 import importlib.util
 import os
 import pathlib
+import re
 import sys
+import zlib
 from collections.abc import Callable
 from types import ModuleType
 from typing import Any
@@ -17,27 +19,46 @@ def users(reference: str, flag: str) -> Callable[..., Any]:
     module_name, _, attribute = reference.rpartition(":")
     if not module_name or not attribute or (module_name.startswith(".") and "/" not in module_name):
         raise UsageError(f"{flag} takes module:attr, such as my_model:my_fn, not {reference!r}.")
-    folder = os.getcwd()  # `python -m` looks here, and the console script should too.
-    if module_name.endswith(".py"):
-        path = pathlib.Path(module_name).expanduser().resolve()
-        if not path.is_file():
-            raise UsageError(f"{flag}: {module_name} does not exist. Check the path.")
-        folder, module_name = str(path.parent), path.stem
-    if folder not in sys.path:
-        sys.path.insert(0, folder)
-    try:
-        found: Any = importlib.import_module(module_name)
-    except ModuleNotFoundError as error:
-        if not f"{module_name}.".startswith(f"{error.name}."):
-            raise  # Their module exists, and the traceback shows which of its imports failed.
-        raise UsageError(
-            f"{flag}: there is no module {module_name!r} in {folder} or on PYTHONPATH."
-        ) from None
+    load = _load_file if module_name.endswith(".py") else _load_module
+    found: Any = load(module_name, flag)
     for name in attribute.split("."):
         found = getattr(found, name, None)
     if not callable(found):
         raise UsageError(f"{flag}: {module_name} has no function named {attribute!r}.")
     return found
+
+
+def _load_module(name: str, flag: str) -> ModuleType:
+    _search_in(os.getcwd())  # `python -m` looks here, and the console script should too.
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError as error:
+        if not f"{name}.".startswith(f"{error.name}."):
+            raise  # Their module exists, and the traceback shows which of its imports failed.
+        raise UsageError(
+            f"{flag}: there is no module {name!r} in {os.getcwd()} or on PYTHONPATH."
+        ) from None
+
+
+def _load_file(filename: str, flag: str) -> ModuleType:
+    path = pathlib.Path(filename).expanduser().resolve()
+    if not path.is_file():
+        raise UsageError(f"{flag}: {filename} does not exist. Check the path.")
+    # Named by its whole path, as its stem may be another file's or a standard module's.
+    name = re.sub(r"\W", "_", path.stem) + f"_{zlib.crc32(bytes(path)):x}"
+    if name not in sys.modules:
+        _search_in(str(path.parent))  # It may import the files beside it.
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec is not None
+        assert spec.loader is not None
+        sys.modules[name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[name])
+    return sys.modules[name]
+
+
+def _search_in(folder: str) -> None:
+    if folder not in sys.path:
+        sys.path.insert(0, folder)
 
 
 def ours(module_name: str) -> ModuleType:

@@ -11,7 +11,7 @@ import tensorflow as tf
 from estimator_kit.compat import noise
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
-from estimator_kit.contract import REPORT_PARAM, InputFn, ModelFn, format_scalars, name_of
+from estimator_kit.contract import MASK_KEY, InputFn, ModelFn, UsageError, format_scalars, name_of
 from estimator_kit.serving.export import export
 from estimator_kit.training import inputs, model_dir
 from estimator_kit.training.estimator import is_built_by_kit, make_estimator
@@ -45,17 +45,16 @@ class _Run:
     ) -> None:
         self._model_fn, self._train_fn, self._options = model_fn, train_fn, options
         self._eval_fn = None if options.eval_steps == 0 else eval_fn
-        self._progress = progress = Progress(options.max_steps)
-        # A lambda, because Estimator deep-copies `params` and would copy a bound method's object.
-        params = {REPORT_PARAM: lambda step, scalars: progress.report(step, scalars)}
-        self._estimator = make_estimator(
-            model_fn, options, params=params if is_built_by_kit(model_fn) else None
-        )
+        self._estimator = make_estimator(model_fn, options)
         self._dir = self._estimator.model_dir
         model_dir.check_usable(self._dir)
+        for input_fn in filter(None, (train_fn, self._eval_fn)):
+            inputs.check(input_fn, model_fn)
         self._eval_steps = None
         if self._eval_fn:
             self._eval_steps = inputs.eval_steps(self._eval_fn, self._estimator, options.eval_steps)
+            if is_built_by_kit(model_fn):
+                inputs.check_evaluation_infeed(self._eval_fn, self._estimator)
 
     def finish(self) -> Result:
         device = _describe_device(self._estimator.config, self._options)
@@ -84,15 +83,18 @@ class _Run:
             return
         if start:
             say(f"Resuming from step {start} in {self._dir}")
-        hook = ProgressHook(
-            self._progress,
-            on_start=self._write_config,
-            report_loss_every=None if is_built_by_kit(self._model_fn) else options.log_every_steps,
-        )
-        with contextlib.closing(self._progress):
+        progress = Progress(options.max_steps)
+        loop = self._estimator.config.tpu_config.iterations_per_loop if options.use_tpu else 1
+        hook = ProgressHook(progress, self._write_config, options.log_every_steps, loop)
+        with progress.shown():
             train_fn = inputs.taking_params(self._train_fn)
             self._estimator.train(train_fn, hooks=[hook], max_steps=options.max_steps)
-        if (reached := model_dir.saved_step(self._dir)) < options.max_steps:
+        reached = model_dir.saved_step(self._dir)
+        if not reached:
+            raise UsageError(
+                f"{name_of(self._train_fn)} ended before step 1 was complete. Repeat its data."
+            )
+        if reached < options.max_steps:
             _logger.warning(
                 "The training input ended at step %d of %d. Repeat the dataset to go on.",
                 reached,
@@ -104,23 +106,33 @@ class _Run:
             say("Not evaluating: no evaluation was asked for")
             return {}
         eval_fn = inputs.taking_params(self._eval_fn)
-        evaluation = self._estimator.evaluate(eval_fn, steps=self._eval_steps)
+        try:
+            evaluation = self._estimator.evaluate(eval_fn, steps=self._eval_steps)
+        except Exception:
+            say("Evaluation failed. The training is saved, and --eval-steps=0 skips evaluation.")
+            raise
         metrics = plain_metrics(evaluation)
         say(f"Evaluated step {evaluation['global_step']}: {format_scalars(metrics)}")
         return metrics
 
     def _export(self) -> str | None:
+        built = is_built_by_kit(self._model_fn)
         try:
-            path = export(self._estimator, inputs.feature_specs(self._train_fn, self._estimator))
-        except (ValueError, TypeError) as error:
-            if is_built_by_kit(self._model_fn):
-                raise
-            # Many a legacy model_fn was written only to train.
-            _logger.warning(
-                "Nothing was exported, as %s does not predict at any batch size: %s",
-                name_of(self._model_fn),
-                str(error).strip().partition("\n")[0],
+            specs = inputs.feature_specs(self._train_fn, self._estimator)
+            if built and isinstance(specs, dict):
+                specs.pop(MASK_KEY, None)  # Only a user's model_fn may insist on it.
+            path = export(self._estimator, specs)
+        except (tf.errors.OpError, OSError):
+            raise
+        except Exception as error:
+            cause = f"{type(error).__name__}: {error}".strip().partition("\n")[0]
+            message = (
+                f"Nothing was exported, as {name_of(self._model_fn)} cannot predict without labels "
+                f"and a fixed batch size ({cause}). Reshape with -1 or tf.shape(x)[0]."
             )
+            if built:
+                raise UsageError(message) from error
+            _logger.warning("%s", message)  # Many a legacy model_fn was written only to train.
             return None
         say(f"Exported to {path}")
         return path

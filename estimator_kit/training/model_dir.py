@@ -53,7 +53,7 @@ def check_same_model(model_dir: str, variables: Iterable[tf.Variable]) -> None:
     if differences:
         more = f"; and {len(differences) - 3} more" if len(differences) > 3 else ""
         raise UsageError(
-            f"{model_dir} holds a checkpoint of another model or optimizer: "
+            f"{model_dir} holds a checkpoint of another model, optimizer or shape of data: "
             f"{'; '.join(differences[:3])}{more}. Give a new --model-dir."
         )
 

@@ -1,19 +1,26 @@
 """Shows training as a bar on a terminal, and as plain lines anywhere else."""
 
+import contextlib
+import logging
 import sys
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
 from tqdm import tqdm
 
-from estimator_kit.contract import format_scalars
+from estimator_kit.contract import Report, claim_report, format_scalars
+
+_logger = logging.getLogger(__name__)
+
+_STALLED_AFTER_STEPS = 100
 
 
 def say(line: str) -> None:
     # To stdout, as job services log every line of stderr as an error.
-    print(line, flush=True)
+    encoding = sys.stdout.encoding or "utf-8"
+    print(line.encode(encoding, "backslashreplace").decode(encoding), flush=True)
 
 
 class Progress:
@@ -21,6 +28,21 @@ class Progress:
         self._max_steps = max_steps
         self._bar: tqdm[Any] | None = None
         self._last = (0, time.monotonic())
+        self.model_reports = False
+
+    @contextlib.contextmanager
+    def shown(self) -> Iterator[None]:
+        def claim() -> Report:
+            self.model_reports = True
+            return self.report
+
+        token = claim_report.set(claim)
+        try:
+            yield
+        finally:
+            claim_report.reset(token)
+            if self._bar is not None:
+                self._bar.close()
 
     def start(self, step: int) -> None:
         self._last = (step, time.monotonic())
@@ -46,19 +68,18 @@ class Progress:
         speed = (step - last_step) / max(now - then, 1e-9)
         say(f"step {step}/{self._max_steps}: {format_scalars(scalars)} ({speed:.1f} steps/s)")
 
-    def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-
 
 class ProgressHook(tf.compat.v1.train.SessionRunHook):
+    """Moves the bar, and reports the loss of a model_fn that does not do so itself."""
+
     def __init__(
-        self, progress: Progress, on_start: Callable[[], None], report_loss_every: int | None
+        self, progress: Progress, on_start: Callable[[], None], every_steps: int, steps_per_run: int
     ) -> None:
-        """`report_loss_every` is for a model_fn that does not report its own scalars."""
         self._progress = progress
         self._on_start = on_start
-        self._every = report_loss_every
+        self._every = every_steps
+        self._runs_until_stalled = -(-_STALLED_AFTER_STEPS // steps_per_run)
+        self._idle_runs = 0
 
     def begin(self) -> None:
         self._step_tensor = tf.compat.v1.train.get_global_step().read_value()
@@ -77,5 +98,13 @@ class ProgressHook(tf.compat.v1.train.SessionRunHook):
     def after_run(self, run_context: Any, run_values: Any) -> None:
         previous, self._step = self._step, int(self._read_step())
         self._progress.advance(self._step)
-        if self._every and self._step // self._every > previous // self._every:
+        is_due = self._step // self._every > previous // self._every
+        if is_due and not self._progress.model_reports:
             self._progress.report(self._step, {"loss": run_values.results.item()})
+        self._idle_runs = self._idle_runs + 1 if self._step == previous else 0
+        if self._idle_runs == self._runs_until_stalled:
+            _logger.warning(
+                "The global step is stuck at %d, so training may never end. Pass "
+                "global_step=tf.compat.v1.train.get_global_step() to the optimizer's minimize.",
+                self._step,
+            )

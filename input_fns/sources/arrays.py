@@ -111,7 +111,10 @@ def _numeric(values: Any, what: str) -> Array:
     try:
         array = np.asarray(values)
     except ValueError as error:
-        raise UsageError(f"{what} has rows of different lengths. Pad them to one.") from error
+        raise UsageError(
+            f"{what} has rows of different lengths. Pad them to one length. "
+            "Features with labels go in a tuple, not a list."
+        ) from error
     if array.dtype.kind not in "biufc":
         raise UsageError(
             f"{what} has dtype {array.dtype}, and a TPU takes numbers only. Encode it as numbers."

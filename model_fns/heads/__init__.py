@@ -10,6 +10,9 @@ class Head(Protocol):
     @property
     def num_outputs(self) -> int: ...
 
+    def check_labels(self, lowest: int, highest: int, source: str) -> None:
+        """Raises UsageError unless whole-number labels in this range make sense."""
+
     def predictions(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]: ...
 
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:

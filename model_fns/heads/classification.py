@@ -25,6 +25,14 @@ class Classification:
     def num_outputs(self) -> int:
         return self.num_classes
 
+    def check_labels(self, lowest: int, highest: int, source: str) -> None:
+        if lowest < 0 or highest >= self.num_classes:
+            raise UsageError(
+                f"{source} has the label {lowest if lowest < 0 else highest}, but "
+                f"{self.num_classes} classes run from 0 to {self.num_classes - 1}. "
+                "Check the labels and the number of classes."
+            )
+
     def predictions(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
         logits = self._logits(outputs)
         return {

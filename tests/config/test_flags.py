@@ -56,6 +56,7 @@ def test_unknown_flags_are_a_warning_that_omits_their_values(caplog):
         ("--max-step=5", "Did you mean --max-steps"),
         ("--learning_rat 1", "Did you mean --learning-rate"),
         ("--usetpu", "Did you mean --use-tpu"),
+        ("--batch-size=8", "Did you mean --train-batch-size or --eval-batch-size"),
         ("--tup=x", "Did you mean --tpu"),
         ("--Max-Steps=1", "Did you mean --max-steps"),
         ("--save=1", "Did you mean --save-checkpoints-steps"),
@@ -90,6 +91,10 @@ def test_config_files_as_people_save_them_and_flags_win(tmp_path, encoding):
     )
     options = from_config(tmp_path, text.encode(encoding), "--max-steps=7")
     assert options == Options(max_steps=7, learning_rate=0.01, use_tpu=True, model_dir="010")
+
+
+def test_a_flag_replaces_the_files_alternative_to_it(tmp_path):
+    assert from_config(tmp_path, "model: a", "--model-fn=b:c") == Options(model_fn="b:c")
 
 
 @pytest.mark.parametrize("text", ["null", "no", "1e3", "a: b # c", "=1+1", "日本\nx", "~", "None"])

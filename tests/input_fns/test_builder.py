@@ -1,5 +1,4 @@
 import collections
-import types
 
 import numpy as np
 import pytest
@@ -103,19 +102,27 @@ def test_evaluation_sees_each_example_once_even_with_steps_to_spare(tmp_path, de
     assert collections.Counter(x for batch in seen for x in batch) == dict.fromkeys(range(count), 1)
 
 
-@pytest.mark.parametrize(("master", "calls_back"), [("virtual://1", True), ("grpc://h:1", False)])
-def test_arrays_enter_the_graph_only_for_a_remote_tpu(graph, master, calls_back):
+@pytest.mark.parametrize("remote", [False, True])
+def test_arrays_enter_the_graph_only_for_a_remote_tpu(tmp_path, remote):
     rows = np.random.default_rng(0).normal(size=(4, 50_000))
-    context = types.SimpleNamespace(current_input_fn_deployment=lambda: (None, 0, 1, 1))
-    dataset = input_fns.input_fn_builder(rows, training=False)(
-        {"batch_size": 4, "context": context}, Modes.EVAL, tpu.RunConfig(master=master)
-    )
-    iterator = tf.data.make_initializable_iterator(dataset)
-    serialized = graph.as_graph_def().SerializeToString()
-    assert (b"PyFunc" in serialized) == (len(serialized) < 100_000) == calls_back
-    with tf.Session() as session:
+    contexts = []
+
+    def capture(params):
+        contexts.append(params)
+        raise InterruptedError
+
+    # With one shard, TPUEstimator builds its input without asking the TPU anything.
+    master = "grpc://127.0.0.1:1" if remote else "virtual://1"
+    estimator = stock_estimator(recording_model_fn([]), tmp_path, master, 4, num_shards=1)
+    with pytest.raises(InterruptedError):
+        estimator.evaluate(capture, steps=1)
+    with tf.Graph().as_default() as graph, tf.Session() as session:
+        dataset = input_fns.input_fn_builder(rows, training=False)(contexts[0])
+        iterator = tf.data.make_initializable_iterator(dataset)
         session.run(iterator.initializer)
         np.testing.assert_array_equal(session.run(iterator.get_next())["inputs"], np.float32(rows))
+    serialized = graph.as_graph_def().SerializeToString()
+    assert (b"PyFunc" not in serialized) == (len(serialized) > 100_000) == remote
 
 
 def test_a_missing_batch_size_is_explained():

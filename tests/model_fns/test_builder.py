@@ -125,9 +125,14 @@ def test_metrics_and_loss_count_each_example_once(trained, device, count, batch_
 
 
 @pytest.mark.parametrize("device", DEVICES)
-def test_predictions_are_trimmed(trained, device):
+@pytest.mark.parametrize("wrapped", [False, True])
+def test_predictions_are_trimmed(trained, device, wrapped):
     data = input_fns.input_fn_builder(X[:19], training=False)
-    rows = list(stock_estimator(build(), trained, device).predict(data))
+    rows = list(
+        stock_estimator(build(), trained, device).predict(
+            (lambda params: data(params)) if wrapped else data
+        )
+    )
     expected = softmax(support.checkpoint(trained), X[:19])
     np.testing.assert_allclose([row["probabilities"] for row in rows], expected, atol=1e-5)
     assert [row["class_ids"] for row in rows] == list(expected.argmax(axis=1))
@@ -152,6 +157,27 @@ def test_batch_norm_statistics_move_in_training_only(tmp_path, device, control_f
     rows = first_batch()[0][: 16 if device == "cpu" else 4]
     moving_mean = support.checkpoint(tmp_path)["batch_normalization/moving_mean"]
     np.testing.assert_allclose(moving_mean, 0.5 * rows.mean(axis=0), atol=1e-5)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("functional", [False, True])
+def test_keras_layers_update_and_regularize(tmp_path, device, control_flow, functional):
+    def layers(x, training=None):
+        x = tf.keras.layers.BatchNormalization(momentum=0.5, name="norm")(x, training=training)
+        penalty = tf.keras.regularizers.L2(2.0)
+        return tf.keras.layers.Dense(3, kernel_regularizer=penalty, name="dense")(0 * x)
+
+    def network(x, training):
+        if not functional:
+            return layers(x, training)
+        inputs = tf.keras.Input([4])
+        return tf.keras.Model(inputs, layers(inputs))(x, training=training)
+
+    stock_estimator(build(network), tmp_path, device).train(TRAIN, max_steps=1)
+    before, after = (support.checkpoint(tmp_path / f"model.ckpt-{step}") for step in (0, 1))
+    rows = first_batch()[0][: 16 if device == "cpu" else 4]
+    np.testing.assert_allclose(after["norm/moving_mean"], 0.5 * rows.mean(axis=0), atol=1e-5)
+    np.testing.assert_allclose(after["dense/kernel"], 0.6 * before["dense/kernel"], atol=1e-6)
 
 
 class IgnoresTheStep(tf.train.Optimizer):

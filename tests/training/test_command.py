@@ -47,6 +47,21 @@ def endless(params):
 def by_mode(mode, params):
     return endless(params) if mode == "train" else endless(params).take(3)
 
+def ragged_end(params):
+    return endless(params).unbatch().take(5).batch(params["batch_size"])
+
+def logs_scalars(features, labels, mode, params):
+    import model_fns
+    loss = tf.get_variable("loss", [])
+    step = tf.train.get_global_step().assign_add(1)
+    return model_fns.make_spec(mode, params, loss=loss + 0, train_op=step, scalars={"extra": 7})
+
+def forgets_the_step(features, mode):
+    return tf.estimator.EstimatorSpec(mode, loss=tf.reduce_sum(features), train_op=tf.no_op())
+
+def finite():
+    return endless({"batch_size": 2}).take(150)
+
 def three_batches():
     return endless({"batch_size": 2}).take(3)
 """
@@ -163,7 +178,33 @@ def test_functions_written_for_a_plain_estimator(tmp_path, capsys):
     warnings = capsys.readouterr().err
     assert "input ended at step 3 of 4" in warnings
     assert "Nothing was exported, as only_trains" in warnings
-    assert not list((tmp_path / "run").glob("export/*"))
+    assert not (tmp_path / "run/export").exists()
+
+
+@ON_BOTH
+def test_an_own_model_fns_scalars_are_shown(capsys, device):
+    run("--model-fn=legacy:logs_scalars", "--eval-steps=0", "--log-every-steps=2", *device)
+    lines = [line for line in capsys.readouterr().out.splitlines() if line.startswith("step")]
+    assert len(lines) == 2
+    assert all("extra 7" in line for line in lines)
+
+
+def test_a_step_that_does_not_advance_is_reported(capsys):
+    flags = ["--model-dir=run", "--model-fn=legacy:forgets_the_step", "--input-fn=legacy:finite"]
+    assert train.main(flags) == 2
+    assert capsys.readouterr().err.count("The global step is stuck at 0") == 1
+
+
+def test_files_with_one_name_stay_apart_and_training_data_is_not_evaluated(tmp_path):
+    for folder, count in (("a", 9), ("b", 5)):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "random.py").write_text(
+            f"import input_fns; data = [[0.0]] * {count}, [1] * {count}\n"
+            f"fn = input_fns.input_fn_builder(data, training={folder == 'a'})"
+        )
+    flags = ["--model=legacy:network", "--input-fn=a/random.py:fn"]
+    assert run(*flags)["metrics"] == {}
+    assert run(*flags, "--eval-input-fn=b/random.py:fn")["metrics"]["examples"] == 5
 
 
 @pytest.mark.parametrize(
@@ -183,6 +224,9 @@ def test_functions_written_for_a_plain_estimator(tmp_path, capsys):
         (["--model-fn=nowhere:fn"], "no module 'nowhere'"),
         (["--model-fn=legacy:nothing"], "no function named 'nothing'"),
         (["--model=legacy:model_fn"], "Cannot call model_fn as a network"),
+        (["--model-fn=legacy:network", "--eval-steps=0"], "Cannot call network as a model_fn"),
+        (["--input-fn=legacy:network"], "Cannot call network as an input_fn"),
+        (["--input-fn=legacy:endless", "--eval-input-fn=legacy:ragged_end"], "drop_remainder"),
         (["--model=fashion_cnn", "--model-fn=legacy:model_fn"], "not both"),
         (["--input-fn=legacy:endless", "--eval-input-fn=legacy:endless"], "--eval-steps"),
         (["--model-dir=legacy.py/run"], "not a folder that you can write to"),

@@ -1,0 +1,22 @@
+"""What `params["context"]` knows and does not tell.
+
+An input_fn may ask for `mode` and `config`, but a `lambda params:` around it drops them.
+"""
+
+from typing import Any
+
+
+def mode(context: Any) -> str:
+    return context._internal_ctx.mode
+
+
+def master(context: Any) -> str:
+    return context._internal_ctx._get_master_address() or ""
+
+
+def draws_one_batch_per_replica(context: Any) -> bool:
+    internal = context._internal_ctx
+    return (
+        internal.is_input_per_host_with_iterators()
+        and not internal.is_input_broadcast_with_iterators()
+    )
