@@ -71,7 +71,10 @@ class BuiltInputFn:
             return features if labels is None else (features, labels)
 
         batches = self._batches(order.Share.of(params), mode, on_tpu=bool(context))
-        return batches.map(load).prefetch(2)
+        options = tf.data.Options()
+        # There is nothing to tune, and the tuner's thread can hold up closing for a minute.
+        options.autotune.enabled = False
+        return batches.map(load).prefetch(2).with_options(options)
 
     def _batches(self, share: order.Share, mode: str | None, on_tpu: bool) -> tf.data.Dataset:
         if self.repeats:

@@ -141,6 +141,28 @@ def test_a_write_that_all_replicas_make_happens_once():
     assert run(outputs) == [1, 1, 1, 1]
 
 
+def test_the_host_sees_no_change_from_a_launch_that_fails(control_flow):
+    counter = resource("counter", 0)
+
+    def step(_):
+        with tf.control_dependencies([tf.Assert(counter.assign_add(1) < 3, ["stop"])]):
+            return tf.constant(0)
+
+    launch = tf.tpu.rewrite(lambda: training_loop.repeat(5, step, [0]))
+    with tf.Session("virtual://1") as session:
+        session.run(counter.initializer)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="stop"):
+            session.run(launch)
+        assert session.run(counter) == 0
+
+
+def test_a_weight_cached_outside_the_loop_is_reported(caplog):
+    weight = resource("weight", 1.0, trainable=True)
+    cached = weight.read_value()
+    run(tf.tpu.rewrite(lambda: training_loop.repeat(3, lambda _: weight.assign_add(cached), [0.0])))
+    assert "trains weight, but uses a value of it that is read once before" in caplog.text
+
+
 def test_equal_private_weights_are_not_called_diverged(caplog):
     weight = resource("weight", 0.0, trainable=True)
     assert run(replicate(lambda x: weight.assign_add(x) + 0, [2.0] * 4)) == [2] * 4

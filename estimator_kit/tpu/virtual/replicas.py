@@ -1,5 +1,6 @@
 """Turns one replica's program into a graph that runs all of them."""
 
+import logging
 import re
 from collections.abc import Collection
 
@@ -8,6 +9,8 @@ from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.program import COLLECTIVES, Program
 from estimator_kit.tpu.virtual import collectives, feeds, sharing, variables
 from estimator_kit.tpu.virtual.layout import Layout
+
+_logger = logging.getLogger(__name__)
 
 COPY_SUFFIX = re.compile(r"/_replica_(\d+)")
 
@@ -36,6 +39,7 @@ class Replication:
             for tensor in program.host_tensors()
             if tensor in host and host[tensor].op == "TPUReplicatedInput"
         }
+        self._writers = sharing.find_writers(program.nodes, [v.entry for v in self._variables])
         self._per_replica = self._find_per_replica_nodes()
         self._own_frames = self._find_own_frames()
 
@@ -46,21 +50,39 @@ class Replication:
         for node in program.nodes.values():
             self._add(node)
 
-        owned = [each for each in self._variables if each.entry in self._per_replica]
-        self._add_launch(owned)
+        written = [each for each in self._variables if self._writers[each.entry]]
+        self._warn_of_stale_reads({each.node.name for each in written} & set(trainable))
+        self._add_launch(written)
         finished = nd.add(
             host,
             "NoOp",
             f"{program.metadata.name}/_finished",
             [each for result in program.results for each in self._for_all(f"^{result}")],
         )
+        last = [finished, *(variables.add_write_back(host, each, finished) for each in written)]
         check = None
-        weights = [each for each in owned if each.node.name in trainable]
+        weights = [
+            each
+            for each in written
+            if each.entry in self._per_replica and each.node.name in trainable
+        ]
         if weights and program.replicas > 1:
             check = variables.add_divergence_check(host, weights, program.replicas, finished)
+            last.append(check.launch)
+        done = nd.add(host, "NoOp", f"{program.metadata.name}/_done", map(nd.after, last))
         for node in host_nodes:
-            self._connect(node, done=check.launch if check else finished)
+            self._connect(node, done)
         return check
+
+    def _warn_of_stale_reads(self, trained: set[str]) -> None:
+        stale = trained & variables.read_before_launch(self._program, self._host)
+        if stale and any(node.op == "LoopCond" for node in self._program.nodes.values()):
+            _logger.warning(
+                "The TPU loop trains %s, but uses a value of it that is read once before the "
+                "loop. A caching_device does this, and dynamic_rnn sets one inside tf.cond. Move "
+                "the RNN out of the cond, or set iterations_per_loop=1.",
+                min(stale),
+            )
 
     def _find_per_replica_nodes(self) -> set[str]:
         nodes = self._program.nodes
@@ -76,8 +98,7 @@ class Replication:
             if node.op in (*COLLECTIVES, "XlaReplicaId")
             or any(tensor in self._replicated_inputs for tensor in node.input)
         }
-        handles = [variable.entry for variable in self._variables]
-        return sharing.per_replica_nodes(nodes, handles, differing, agreeing)
+        return sharing.per_replica_nodes(nodes, self._writers, differing, agreeing)
 
     def _find_own_frames(self) -> set[bytes]:
         """Returns the loops that may run a different number of times on each replica."""
@@ -134,7 +155,7 @@ class Replication:
         elif replica and (nd.attr(node, "seed").i or nd.attr(node, "seed2").i):
             copy.attr["seed2"].i = (nd.attr(node, "seed2").i + replica * _SEED_STRIDE) % 2**63
 
-    def _add_launch(self, owned: Collection[variables.Variable]) -> None:
+    def _add_launch(self, written: Collection[variables.Variable]) -> None:
         """Holds the program back until its inputs exist and each replica has its variables."""
         host, metadata = self._host, self._program.metadata
         inputs = [each for tensor in self._program.host_tensors() for each in self._for_all(tensor)]
@@ -142,9 +163,10 @@ class Replication:
             host, "NoOp", f"{metadata.name}/_start", map(nd.after, [*metadata.input, *inputs])
         )
         ready = [start]
-        for variable in owned:
-            ready += variables.add_copies(host, variable, len(self._replicas), start)
-            for replica in self._replicas:
+        for variable in written:
+            copies = len(self._replicas) if variable.entry in self._per_replica else 1
+            ready += variables.add_copies(host, variable, copies, start)
+            for replica in range(copies):
                 host[self._for_replica(variable.entry, replica)].input[0] = variable.handle(replica)
         nd.add(host, "NoOp", metadata.name, map(nd.after, ready))
 

@@ -22,19 +22,28 @@ _WRITES = (
 _STATELESS_IN_EFFECT = ("Assert", "CheckNumerics", "TPUReplicateMetadata")
 
 
+def find_writers(nodes: nd.Nodes, handles: Collection[str]) -> dict[str, list[str]]:
+    """Maps the nodes through which variables enter a program to the ops that may change them."""
+    consumers = _consumers(nodes)
+    return {handle: list(_writers(handle, nodes, consumers)) for handle in handles}
+
+
 def per_replica_nodes(
-    nodes: nd.Nodes, handles: Collection[str], differing: Collection[str], agreeing: Collection[str]
+    nodes: nd.Nodes,
+    writers: Mapping[str, list[str]],
+    differing: Collection[str],
+    agreeing: Collection[str],
 ) -> set[str]:
     """Returns the nodes that each replica needs its own copy of.
 
     Args:
         nodes: a program.
-        handles: the nodes through which its variables enter. Those in the result stand for
+        writers: the result of `find_writers`. Those of its keys that are returned stand for
             variables that each replica must own.
         differing: nodes known to differ between replicas.
         agreeing: nodes that give every replica the same value whatever their inputs.
     """
-    spreads_to = _influence(nodes, handles, agreeing)
+    spreads_to = _influence(nodes, writers, agreeing)
     found: set[str] = set()
     stateful = {name for name, node in nodes.items() if _has_own_state(node)}
     pending = list((stateful | set(differing)) - set(agreeing))
@@ -54,16 +63,11 @@ def _has_own_state(node: nd.Node) -> bool:
 
 
 def _influence(
-    nodes: nd.Nodes, handles: Collection[str], agreeing: Collection[str]
+    nodes: nd.Nodes, writers: Mapping[str, list[str]], agreeing: Collection[str]
 ) -> Mapping[str, list[str]]:
     """Maps each node to those that differ between replicas if it does."""
-    consumers: dict[str, list[str]] = defaultdict(list)
-    for name, node in nodes.items():
-        for tensor in nd.data_inputs(node):
-            consumers[nd.producer(tensor)].append(name)
-
     influence: dict[str, list[str]] = defaultdict(list)
-    for name, users in consumers.items():
+    for name, users in _consumers(nodes).items():
         influence[name] += [user for user in users if user not in agreeing]
     for name, predicates in control_flow.predicates(nodes).items():
         for predicate in predicates:
@@ -73,10 +77,18 @@ def _influence(
         # Grappler expects each loop variable to have an Enter and a NextIteration of its own.
         if any(source in nodes and nodes[source].op == "NextIteration" for source in sources):
             influence[name] += sources
-    for handle in handles:
-        for writer in _writers(handle, nodes, consumers):
+    for handle, names in writers.items():
+        for writer in names:
             influence[writer].append(handle)
     return influence
+
+
+def _consumers(nodes: nd.Nodes) -> Mapping[str, list[str]]:
+    consumers: dict[str, list[str]] = defaultdict(list)
+    for name, node in nodes.items():
+        for tensor in nd.data_inputs(node):
+            consumers[nd.producer(tensor)].append(name)
+    return consumers
 
 
 def _writers(handle: str, nodes: nd.Nodes, consumers: Mapping[str, list[str]]) -> Iterator[str]:

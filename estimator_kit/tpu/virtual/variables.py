@@ -1,7 +1,7 @@
 """Gives replicas their own variables, as a TPU does.
 
-At every launch each replica starts from the host's values. Replica 0 works on the host's
-variables themselves, so its values are the result, and the others' are lost.
+At every launch each replica starts from the host's values. The host sees no change until the end,
+when it receives replica 0's values and the others' are lost.
 """
 
 import dataclasses
@@ -23,7 +23,7 @@ class Variable:
     """The node of the program through which every use of it goes."""
 
     def handle(self, replica: int) -> str:
-        return f"{self.entry}/own_{replica}" if replica else self.tensor
+        return f"{self.entry}/own_{replica}"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -40,9 +40,7 @@ def route_through_entries(program: Program, host: nd.Nodes) -> list[Variable]:
     variables: dict[str, Variable] = {}
     entries: dict[str, str] = {}
     for tensor in program.host_tensors():
-        source = host.get(nd.producer(tensor))
-        while source is not None and source.op in ("Identity", "Enter", "Switch"):
-            source = host.get(nd.producer(source.input[0]))
+        source = _origin(host, tensor)
         if source is not None and source.op == "VarHandleOp":
             entry = f"{program.metadata.name}/_variables/{source.name}"
             entries[tensor] = variables.setdefault(entry, Variable(source, tensor, entry)).entry
@@ -54,18 +52,39 @@ def route_through_entries(program: Program, host: nd.Nodes) -> list[Variable]:
     return list(variables.values())
 
 
+def read_before_launch(program: Program, host: nd.Nodes) -> set[str]:
+    """Returns the variables whose value, rather than handle, the program is given."""
+    sources = filter(None, (_origin(host, tensor) for tensor in program.host_tensors()))
+    handles = (_origin(host, read.input[0]) for read in sources if read.op == "ReadVariableOp")
+    return {handle.name for handle in handles if handle is not None}
+
+
+def _origin(host: nd.Nodes, tensor: str) -> nd.Node | None:
+    source = host.get(nd.producer(tensor))
+    while source is not None and source.op in ("Identity", "Enter", "Switch"):
+        source = host.get(nd.producer(source.input[0]))
+    return source
+
+
 def add_copies(out: nd.Nodes, variable: Variable, replicas: int, start: str) -> list[str]:
-    """Adds the other replicas' variables, and returns the nodes that fill them after `start`."""
+    """Adds the replicas' variables, and returns the nodes that fill them after `start`."""
     dtype = nd.dtype(variable.node, "dtype")
     inputs = [variable.tensor, nd.after(start)]
     value = nd.add(out, "ReadVariableOp", f"{variable.entry}/at_launch", inputs, dtype=dtype)
     fills = []
-    for handle in map(variable.handle, range(1, replicas)):
+    for handle in map(variable.handle, range(replicas)):
         _add_handle(out, handle, handle, dtype, variable.node.attr["shape"], [nd.after(start)])
         fills.append(
             nd.add(out, "AssignVariableOp", f"{handle}/fill", [handle, value], dtype=dtype)
         )
     return fills
+
+
+def add_write_back(out: nd.Nodes, variable: Variable, finished: str) -> str:
+    dtype, scope = nd.dtype(variable.node, "dtype"), variable.entry
+    inputs = [variable.handle(0), nd.after(finished)]
+    value = nd.add(out, "ReadVariableOp", f"{scope}/at_end", inputs, dtype=dtype)
+    return nd.add(out, "AssignVariableOp", f"{scope}/store", [variable.tensor, value], dtype=dtype)
 
 
 def add_divergence_check(
