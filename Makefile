@@ -5,14 +5,18 @@ PINS ?=
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
+THIRD_PARTY := $(VENV)/third-party
 
-.PHONY: run test lint
+.PHONY: run test test-legacy lint
 
 run: $(INSTALLED)
 	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=2 $(FLAGS)
+
+test-legacy: $(INSTALLED) $(THIRD_PARTY)
+	PYTHONPATH=$(abspath $(THIRD_PARTY)) $(BIN)/python -m pytest --numprocesses=2 -m third_party $(FLAGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
@@ -24,3 +28,8 @@ $(INSTALLED): pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet --editable ".[test,lint]" $(PINS)
 	touch $@
+
+# Without their dependencies, which would downgrade TensorFlow.
+$(THIRD_PARTY): | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --no-deps --target $@ \
+		bert-tensorflow==1.0.1 tensorflow-ranking==0.5.5

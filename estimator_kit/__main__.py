@@ -2,13 +2,14 @@
 
 import sys
 
-from estimator_kit import train
+from estimator_kit import run, train
 
-_COMMANDS = {"train": train.main}
+_COMMANDS = {"train": train.main, "run": run.main}
 _USAGE = """usage: estimator-kit COMMAND [FLAG ...]
 
 commands:
   train  train, evaluate and export a model
+  run    run a legacy script or module unchanged
 
 Each command explains its flags with --help."""
 

@@ -2,16 +2,41 @@
 
 import functools
 
+from estimator_kit.compat import noise
 
-@functools.cache
-def install() -> None:
+
+def install(*, tf1: bool = False) -> None:
     """Brings `tf.estimator` back, and makes `virtual://N` a TPU address.
 
-    Imports TensorFlow if need be. Calling it again does nothing.
+    Imports TensorFlow if need be. Calling it again does nothing, and undoes nothing.
+
+    Args:
+        tf1: also makes each later `import tensorflow` in your code give the 1.x namespace with
+            `tf.contrib`, and turns 2.x behaviour off for the whole process.
 
     Raises:
         ImportError: TensorFlow or tf-keras has the wrong version.
     """
+    _install_estimator()
+    if tf1:
+        from estimator_kit.compat import legacy_imports
+
+        legacy_imports.as_in_tensorflow_1()
+
+
+def install_for_script(tf1: bool) -> None:
+    """Also restores what a script of that time could expect of Keras and NumPy."""
+    install()
+    noise.hide_deprecation_notices()
+    install(tf1=tf1)
+    if not tf1:
+        from estimator_kit.compat import legacy_imports
+
+        legacy_imports.as_in_tensorflow_2_15()
+
+
+@functools.cache
+def _install_estimator() -> None:
     from estimator_kit.compat import revive
 
     revive.estimator()

@@ -32,6 +32,7 @@ def _train(options: Options) -> None:
             stack.enter_context(noise.quiet())
             with noise.quiet_import():
                 install()
+                noise.flush_first_session_notices()
         install()
 
         from estimator_kit.training.assembly import assemble

@@ -81,3 +81,9 @@ def python(*arguments, cwd=None, **environment):
         text=True,
         check=False,
     )
+
+
+def run_legacy(*arguments, cwd=None):
+    done = python("-m", "estimator_kit.run", *arguments, cwd=cwd)
+    assert done.returncode == 0, done.stderr[-4000:]
+    return done

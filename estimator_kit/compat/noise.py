@@ -8,6 +8,10 @@ import tempfile
 import warnings
 from collections.abc import Iterator
 
+from estimator_kit.compat import versions
+
+_KERAS_NOTICE = r"(?s)`(tf|layer)\..*deprecated"
+
 
 @contextlib.contextmanager
 def quiet() -> Iterator[None]:
@@ -17,7 +21,7 @@ def quiet() -> Iterator[None]:
     logger.setLevel(logging.ERROR)
     try:
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", message=r"(?s)`tf\..*deprecated")
+            warnings.filterwarnings("ignore", message=_KERAS_NOTICE)
             warnings.filterwarnings("ignore", module=r"(tensorflow|tf_keras|keras)")
             yield
     finally:
@@ -45,3 +49,22 @@ def quiet_import() -> Iterator[None]:
             os.close(stderr)
             held.seek(0)
             sys.stderr.write(held.read().decode(errors="replace"))
+
+
+def hide_deprecation_notices() -> None:
+    """Every Estimator class says "use tf.keras instead", which buries a script's own log."""
+    from tensorflow.python.util import deprecation, module_wrapper
+
+    deprecation._PRINT_DEPRECATION_WARNINGS = False
+    module_wrapper._PER_MODULE_WARNING_LIMIT = 0
+    warnings.filterwarnings("ignore", message=_KERAS_NOTICE)
+
+
+def flush_first_session_notices() -> None:
+    """Some releases print a line for a process's first session whatever the log level."""
+    import tensorflow as tf
+
+    if (2, 16) < versions.minor(tf.__version__) < (2, 22):
+        config = tf.compat.v1.ConfigProto(device_count={"GPU": 0}, use_per_session_threads=True)
+        with tf.Graph().as_default(), tf.compat.v1.Session(config=config) as session:
+            session.run(tf.no_op())

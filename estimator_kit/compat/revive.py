@@ -3,7 +3,7 @@
 import importlib
 import sys
 
-from estimator_kit.compat import keras2, namespaces, versions
+from estimator_kit.compat import aliases, keras2, namespaces, versions
 
 _REMOVED_MODULES = {
     "tensorflow.python.distribute.estimator_training": "estimator_training",
@@ -19,8 +19,12 @@ def estimator() -> None:
 
     import tensorflow as tf
 
-    if versions.minor(tf.__version__) == versions.OLDEST:
-        return
+    if versions.minor(tf.__version__) > versions.OLDEST:
+        _bring_back()
+    aliases.restore()
+
+
+def _bring_back() -> None:
     _restore_export_namespace()
     for name, replacement in _REMOVED_MODULES.items():
         _supply_if_missing(name, f"{__package__}.removed.{replacement}")
@@ -29,6 +33,11 @@ def estimator() -> None:
             f"tensorflow_estimator.python.estimator.api._{version}.estimator"
         )
         namespaces.attach(namespace, "estimator", api)
+        if version == "v1":
+            embedding = sys.modules["tensorflow.python.tpu.tpu_embedding"]
+            for optimizer in ("Adagrad", "Adam", "Ftrl", "StochasticGradientDescent"):
+                name = f"{optimizer}Parameters"
+                setattr(namespace.tpu.experimental, name, getattr(embedding, name))
 
 
 def _restore_export_namespace() -> None:

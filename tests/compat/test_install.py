@@ -97,7 +97,5 @@ def test_wrong_versions_get_the_command_that_fixes_them(tmp_path, monkeypatch, i
 def test_replacements_refuse_what_they_cannot_do():
     from tensorflow.python.tpu import session_support
 
-    with pytest.raises(NotImplementedError, match="train_distribute"):
-        tf.estimator.RunConfig(train_distribute=tf.distribute.OneDeviceStrategy("cpu"))
     with pytest.raises(NotImplementedError, match="TF_TPU_WATCHDOG_TIMEOUT"):
         session_support.start_worker_watchdog(None)

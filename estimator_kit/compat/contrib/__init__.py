@@ -1,0 +1,1 @@
+"""`tf.contrib`: a catalogue of where its names live today, and the few that needed writing."""

@@ -1,0 +1,324 @@
+"""Every `tf.contrib` name that is offered, and advice for those that are not.
+
+A target is a dotted path. `tf.` is `tensorflow.compat.v1`, `python.` is `tensorflow.python`, and a
+leading dot is this package. Targets under `tf_slim` need the extra `contrib`.
+"""
+
+import dataclasses
+
+
+@dataclasses.dataclass(frozen=True)
+class Family:
+    """One `tf.contrib` subpackage."""
+
+    advice: str
+    """What to use for any name that is not offered."""
+    names: dict[str, str] = dataclasses.field(default_factory=dict)
+    slim: tuple[str, ...] = ()
+    """The tf-slim modules that supply all further names."""
+    instead: dict[str, str] = dataclasses.field(default_factory=dict)
+    """What to use for particular names."""
+    deep: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
+    """Source paths that code imports, each with modules that add to the family's names there."""
+
+
+def _from(module: str, names: str) -> dict[str, str]:
+    return {name: f"{module}.{name}" for name in names.split()}
+
+
+def _deep(folder: str, leaves: str, source: str | None = None) -> dict[str, tuple[str, ...]]:
+    return {f"{folder}.{leaf}": (f"{source}.{leaf}",) if source else () for leaf in leaves.split()}
+
+
+_FEATURE_COLUMNS = "tf.feature_column or tf.layers"
+_KERAS_ON_TPU = "tf.distribute.TPUStrategy, or model_to_estimator"
+
+OFFERED = {
+    "tpu": Family(
+        advice="tf.tpu or tf.estimator.tpu",
+        names={
+            **_from(
+                "tf.estimator.tpu",
+                "InputPipelineConfig RunConfig TPUConfig TPUEstimator TPUEstimatorSpec",
+            ),
+            **_from(
+                "tf.tpu",
+                "CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum initialize_system outside_compilation replicate rewrite shard shutdown_system",
+            ),
+            **_from(
+                "python.tpu.ops.tpu_ops",
+                "infeed_dequeue infeed_dequeue_tuple infeed_enqueue infeed_enqueue_tuple outfeed_dequeue outfeed_dequeue_tuple outfeed_enqueue outfeed_enqueue_tuple",
+            ),
+            **_from("python.tpu.async_checkpoint", "AsyncCheckpointSaverHook"),
+            **_from("python.tpu.device_assignment", "DeviceAssignment device_assignment"),
+            **_from("python.tpu.topology", "Topology"),
+            **_from("python.tpu.tpu_estimator", "export_estimator_savedmodel"),
+            **_from("python.tpu.tpu_feed", "InfeedQueue"),
+            **_from("python.tpu.training_loop", "repeat while_loop"),
+        },
+        instead={"TPUDistributionStrategy": _KERAS_ON_TPU, "keras_to_tpu_model": _KERAS_ON_TPU},
+        deep={
+            **_deep(
+                "python.tpu",
+                "async_checkpoint bfloat16 datasets device_assignment error_handling topology tpu tpu_config tpu_context tpu_estimator tpu_feed tpu_function tpu_optimizer tpu_sharding tpu_system_metadata training_loop util",
+                "python.tpu",
+            ),
+            **_deep("python.ops", "tpu_ops", "python.tpu.ops"),
+        },
+    ),
+    "cluster_resolver": Family(
+        advice="tf.distribute.cluster_resolver",
+        names={
+            **_from(
+                "tf.distribute.cluster_resolver",
+                "ClusterResolver GCEClusterResolver KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver TFConfigClusterResolver TPUClusterResolver",
+            ),
+            "UnionClusterResolver": "tf.distribute.cluster_resolver.UnionResolver",
+        },
+        deep=_deep("python.training", "cluster_resolver tpu_cluster_resolver"),
+    ),
+    "data": Family(
+        advice="tf.data.experimental",
+        names={
+            **_from(
+                "tf.data.experimental",
+                "AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer SqlDataset TFRecordWriter bucket_by_sequence_length choose_from_datasets copy_to_device dense_to_sparse_batch enumerate_dataset get_next_as_optional get_single_element group_by_reducer group_by_window ignore_errors make_batched_features_dataset make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave parse_example_dataset prefetch_to_device rejection_resample sample_from_datasets scan shuffle_and_repeat unbatch unique",
+            ),
+            **_from(
+                ".data",
+                "assert_element_shape batch_and_drop_remainder padded_batch_and_drop_remainder reduce_dataset sliding_window_batch sloppy_interleave",
+            ),
+        },
+        instead={
+            "CheckpointInputPipelineHook": "make_saveable_from_iterator",
+            "read_batch_features": "make_batched_features_dataset",
+        },
+        deep=_deep(
+            "python.ops",
+            "batching error_ops grouping interleave_ops readers resampling scan_ops shuffle_ops sliding",
+        ),
+    ),
+    "summary": Family(
+        advice="tf.compat.v2.summary",
+        names={
+            **_from(
+                "python.ops.summary_ops_v2",
+                "SummaryWriter always_record_summaries audio create_file_writer create_summary_file_writer eval_dir generic histogram image import_event initialize never_record_summaries record_summaries_every_n_global_steps scalar summary_writer_initializer_op",
+            ),
+            "all_summary_ops": "tf.summary.all_v2_summary_ops",
+            "flush": "python.ops.summary_ops_v2.legacy_raw_flush",
+            "graph": "python.ops.summary_ops_v2.graph_v1",
+            "should_record_summaries": "python.ops.summary_ops_v2._legacy_contrib_should_record_summaries",
+        },
+        instead={"create_db_writer": "create_file_writer"},
+        deep={"summary": ()},
+    ),
+    "training": Family(
+        advice="tf.data for batching and sampling, or tf.train",
+        names={
+            **_from(".hparams", "HParams parse_values"),
+            **_from(
+                ".training",
+                "SummaryAtEndHook add_gradients_summaries clip_gradient_norms clip_gradient_norms_fn create_train_op evaluate_repeatedly multiply_gradients train",
+            ),
+            **_from(
+                "python.training.checkpoint_utils", "checkpoints_iterator wait_for_new_checkpoint"
+            ),
+            "StopAfterNEvalsHook": "python.training.evaluation._StopAfterNEvalsHook",
+            "evaluate_once": "python.training.evaluation._evaluate_once",
+            "get_or_create_eval_step": "python.training.evaluation._get_or_create_eval_step",
+        },
+        deep=_deep("python.training", "evaluation hparam training"),
+    ),
+    "framework": Family(
+        advice="its namesake in tf, tf.train or tf.nest",
+        names={
+            **_from(
+                "tf",
+                "TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor is_tensor sort",
+            ),
+            **_from(
+                "tf.train",
+                "assert_global_step create_global_step get_global_step get_or_create_global_step init_from_checkpoint list_variables load_checkpoint load_variable",
+            ),
+            **_from("python.framework.ops", "get_name_scope prepend_name_scope strip_name_scope"),
+            **_from("python.framework.smart_cond", "smart_case smart_cond smart_constant_value"),
+            **_from("python.util", "nest"),
+            **_from("python.util.deprecation", "deprecated deprecated_arg_values deprecated_args"),
+        },
+        slim=("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
+        deep={
+            **_deep("python.ops", "arg_scope ops variables"),
+            **_deep("python.framework", "checkpoint_utils"),
+        },
+    ),
+    "layers": Family(
+        advice=_FEATURE_COLUMNS,
+        names={
+            **_from(".layers", "layer_norm sparse_column_with_integerized_feature"),
+        },
+        slim=("tf_slim.layers",),
+        deep=_deep(
+            "python.layers",
+            "initializers layers normalization optimizers regularizers rev_block_lib summaries utils",
+            "tf_slim.layers",
+        ),
+    ),
+    "slim": Family(
+        advice=_FEATURE_COLUMNS,
+        names=_from("tf.train", "create_global_step get_global_step get_or_create_global_step"),
+        slim=("tf_slim", "tf_slim.ops.arg_scope"),
+        deep={
+            "nets": ("tf_slim.nets",),
+            **_deep(
+                "python.slim", "evaluation learning model_analyzer queues summaries", "tf_slim"
+            ),
+            **_deep(
+                "python.slim.nets",
+                "alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils resnet_v1 resnet_v2 vgg",
+                "tf_slim.nets",
+            ),
+            **_deep(
+                "python.slim.data",
+                "data_decoder data_provider dataset dataset_data_provider parallel_reader prefetch_queue tfexample_decoder",
+                "tf_slim.data",
+            ),
+        },
+    ),
+    "losses": Family(
+        advice="tf.losses",
+        slim=("tf_slim.losses",),
+        deep={
+            **_deep("python.losses", "loss_ops", "tf_slim.losses"),
+            "metric_learning": ("tf_slim.losses.metric_learning",),
+        },
+    ),
+    "metrics": Family(
+        advice="tf.metrics",
+        names={
+            **_from("tf", "confusion_matrix"),
+            **_from("tf.sets", "set_difference set_intersection set_size set_union"),
+        },
+        slim=("tf_slim.metrics",),
+        deep=_deep("python.ops", "histogram_ops metric_ops", "tf_slim.metrics"),
+    ),
+    "lookup": Family(
+        advice="tf.lookup",
+        names={
+            **_from(
+                "python.ops.lookup_ops",
+                "FastHashSpec HashTable HasherSpec IdTableWithHashBuckets InitializableLookupTableBase KeyValueTensorInitializer LookupInterface MutableHashTable StrongHashSpec TableInitializerBase TextFileIdTableInitializer TextFileIndex TextFileInitializer TextFileStringTableInitializer index_table_from_file index_to_string_table_from_file",
+            ),
+            **_from(".lookup", "index_table_from_tensor index_to_string_table_from_tensor"),
+            "string_to_index_table_from_file": "python.ops.lookup_ops.index_table_from_file",
+            "string_to_index_table_from_tensor": ".lookup.index_table_from_tensor",
+        },
+        instead={"MutableDenseHashTable": "tf.lookup.experimental.DenseHashTable"},
+        deep={"lookup_ops": ()},
+    ),
+    "rnn": Family(
+        advice="a cell from tf.nn.rnn_cell, or a subclass of RNNCell",
+        names={
+            **_from(
+                "tf.nn.rnn_cell",
+                "BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple MultiRNNCell RNNCell ResidualWrapper",
+            ),
+            **_from("tf.nn", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
+            **_from(
+                ".rnn",
+                "GRUBlockCellV2 LSTMBlockCell LayerRNNCell OutputProjectionWrapper stack_bidirectional_dynamic_rnn",
+            ),
+            "transpose_batch_time": "python.ops.rnn._transpose_batch_time",
+        },
+        instead={"LSTMBlockFusedCell": "tf.nn.dynamic_rnn with LSTMBlockCell"},
+        deep=_deep("python.ops", "core_rnn_cell gru_ops lstm_ops rnn rnn_cell"),
+    ),
+    "distribute": Family(
+        advice="tf.distribute",
+        names={
+            **_from(
+                "tf.distribute",
+                "CrossDeviceOps OneDeviceStrategy ReplicaContext get_loss_reduction get_replica_context get_strategy has_strategy in_cross_replica_context",
+            ),
+            **_from("tf.distribute.experimental", "TPUStrategy"),
+            **_from("tf.tpu.experimental", "initialize_tpu_system"),
+            **_from(
+                ".distribute",
+                "AllReduceCrossDeviceOps CollectiveAllReduceStrategy MirroredStrategy ParameterServerStrategy",
+            ),
+            "DistributionStrategy": "tf.distribute.Strategy",
+            "get_distribution_strategy": "tf.distribute.get_strategy",
+            "has_distribution_strategy": "tf.distribute.has_strategy",
+        },
+        instead={"DistributeConfig": "RunConfig(train_distribute=..., eval_distribute=...)"},
+        deep=_deep(
+            "python",
+            "collective_all_reduce_strategy mirrored_strategy one_device_strategy parameter_server_strategy tpu_strategy",
+        ),
+    ),
+    "opt": Family(
+        advice="an optimizer from tf.train",
+        names=_from(
+            ".optimizers",
+            "AdamWOptimizer DecoupledWeightDecayExtension LARSOptimizer MomentumWOptimizer NadamOptimizer extend_with_decoupled_weight_decay",
+        ),
+        instead={
+            "LazyAdamOptimizer": "tf.train.AdamOptimizer",
+            "MovingAverageOptimizer": "tf.train.ExponentialMovingAverage",
+        },
+        deep=_deep("python.training", "lars_optimizer nadam_optimizer weight_decay_optimizers"),
+    ),
+    "learn": Family(
+        advice="tf.estimator",
+        names=_from(".learn", "ModeKeys"),
+        instead={
+            "Experiment": "tf.estimator.train_and_evaluate",
+            "run": "tf.estimator.train_and_evaluate",
+            "make_export_strategy": "tf.estimator.LatestExporter",
+        },
+        deep={"learn_runner": (), "utils": (), **_deep("python.learn", "learn_runner utils")},
+    ),
+    "deprecated": Family(
+        advice="tf.summary",
+        names=_from(
+            "python.ops.logging_ops",
+            "audio_summary histogram_summary image_summary merge_all_summaries merge_summary scalar_summary",
+        ),
+    ),
+    "eager": Family(
+        advice="its namesake in tf or tf.config",
+        names={**_from(".distribute", "list_devices"), "defun": "tf.function"},
+    ),
+    "estimator": Family(
+        advice="tf.estimator or tf.estimator.experimental",
+        names={
+            **_from("tf.estimator", "add_metrics"),
+            **_from(
+                "tf.estimator.experimental",
+                "InMemoryEvaluatorHook make_early_stopping_hook stop_if_higher_hook stop_if_lower_hook stop_if_no_decrease_hook stop_if_no_increase_hook",
+            ),
+        },
+    ),
+}
+
+# These import, so that code which only mentions them runs, and refuse on first use.
+_REPLACED_BY = {
+    "TensorFlow Probability": "bayesflow distributions integrate",
+    "TensorFlow Addons (archived)": "crf seq2seq legacy_seq2seq resampler sparsemax",
+    "TensorFlow Model Optimization": "quantize quantization model_pruning",
+    "TensorFlow I/O": "cloud bigtable ffmpeg",
+    "TF-GAN": "gan",
+    "TensorFlow Decision Forests": "tensor_forest boosted_trees",
+    "tf.keras": "keras cudnn_rnn optimizer_v2 mixed_precision",
+    "tf.image, or tf.raw_ops.ImageProjectiveTransformV3": "image",
+    "tf.saved_model": "predictor saved_model",
+    "tensorboard.plugins": "tensorboard",
+    "tf.random.stateless_*": "stateless",
+    "tf.profiler": "tfprof memory_stats",
+    "tf.xla": "compiler",
+    "its namesake in tf": "autograph checkpoint feature_column nn signal util",
+}
+
+FAMILIES = OFFERED | {
+    name: Family(advice) for advice, names in _REPLACED_BY.items() for name in names.split()
+}

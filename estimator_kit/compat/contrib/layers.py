@@ -1,0 +1,62 @@
+"""The parts of `tf.contrib.layers` that must work without tf-slim, or that it lacks."""
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+from estimator_kit.compat.contrib import modules
+
+
+def plain_layer_norm(
+    inputs: Any,
+    center: bool = True,
+    scale: bool = True,
+    activation_fn: Any = None,
+    reuse: Any = None,
+    variables_collections: Any = None,
+    outputs_collections: Any = None,
+    trainable: bool = True,
+    begin_norm_axis: int = 1,
+    begin_params_axis: int = -1,
+    scope: Any = None,
+) -> tf.Tensor:
+    """Unlike Keras's layer, it normalizes all axes but the first, with an epsilon of 1e-12."""
+    with tf.variable_scope(scope, "LayerNorm", [inputs], reuse=reuse):
+        x = tf.convert_to_tensor(inputs)
+        shape = x.shape[begin_params_axis:]
+        if x.shape.rank is None or not shape.is_fully_defined():
+            raise ValueError(
+                f"layer_norm needs the sizes of the last axes, but {x.name} is {x.shape}."
+            )
+
+        def parameter(name: str, initializer: Any) -> tf.Variable:
+            extra = variables_collections
+            extra = extra.get(name) if isinstance(extra, dict) else extra
+            keys = [*(extra or ()), tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.MODEL_VARIABLES]
+            return tf.get_variable(
+                name, shape, x.dtype.base_dtype, initializer, trainable=trainable, collections=keys
+            )
+
+        beta = parameter("beta", tf.zeros_initializer()) if center else None
+        gamma = parameter("gamma", tf.ones_initializer()) if scale else None
+        axes = list(range(x.shape.rank))[begin_norm_axis:]
+        mean, variance = tf.nn.moments(x, axes, keep_dims=True)
+        epsilon = 1e-3 if x.dtype == tf.float16 else 1e-12
+        outputs = tf.nn.batch_normalization(x, mean, variance, beta, gamma, epsilon)
+        outputs = activation_fn(outputs) if activation_fn else outputs
+        if outputs_collections:
+            tf.add_to_collections(outputs_collections, outputs)
+        return outputs
+
+
+# Only tf-slim's own function obeys its `arg_scope`.
+layer_norm = modules.resolve("tf_slim.layer_norm") if modules.has_slim() else plain_layer_norm
+
+
+def sparse_column_with_integerized_feature(
+    column_name: str, bucket_size: int, combiner: str = "sum", dtype: Any = tf.int64
+) -> Any:
+    """An id beyond `bucket_size` is an error, where the original wrapped it around."""
+    if combiner != "sum":
+        raise ValueError(f"Give combiner={combiner!r} to the linear model, as `sparse_combiner`.")
+    return tf.feature_column.categorical_column_with_identity(column_name, bucket_size)

@@ -1,0 +1,7 @@
+"""`tf.contrib.learn`."""
+
+
+class ModeKeys:
+    TRAIN = "train"
+    EVAL = "eval"
+    INFER = "infer"

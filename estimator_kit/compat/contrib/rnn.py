@@ -1,0 +1,112 @@
+"""The cells and helpers of `tf.contrib.rnn` that are thin layers over `tf.nn.rnn_cell`."""
+
+from typing import Any
+
+import tensorflow.compat.v1 as tf
+
+_cells = tf.nn.rnn_cell
+
+LayerRNNCell = _cells.BasicLSTMCell.__base__
+
+
+class LSTMBlockCell(_cells.LSTMCell):  # type: ignore[name-defined]
+    """The same variables and arithmetic, without the fused kernel."""
+
+    def __init__(
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        cell_clip: float | None = None,
+        use_peephole: bool = False,
+        dtype: Any = None,
+        reuse: Any = None,
+        name: str = "lstm_cell",
+    ) -> None:
+        clip = cell_clip if cell_clip and cell_clip > 0 else None
+        super().__init__(
+            num_units,
+            use_peephole,
+            clip,
+            forget_bias=forget_bias,
+            reuse=reuse,
+            name=name,
+            dtype=dtype,
+        )
+
+
+class GRUBlockCellV2(_cells.GRUCell):  # type: ignore[name-defined]
+    """The same variables and arithmetic, without the fused kernel."""
+
+    def __init__(
+        self,
+        num_units: Any = None,
+        cell_size: Any = None,
+        reuse: Any = None,
+        name: str = "gru_cell",
+    ) -> None:
+        super().__init__(num_units or cell_size, reuse=reuse, name=name)
+
+
+class OutputProjectionWrapper(_cells.RNNCell):  # type: ignore[name-defined]
+    def __init__(
+        self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None
+    ) -> None:
+        super().__init__(_reuse=reuse)
+        self._cell, self._size, self._activation = cell, output_size, activation
+
+    @property
+    def state_size(self) -> Any:
+        return self._cell.state_size
+
+    @property
+    def output_size(self) -> int:
+        return self._size
+
+    def zero_state(self, batch_size: Any, dtype: Any) -> Any:
+        return self._cell.zero_state(batch_size, dtype)
+
+    def call(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        outputs, state = self._cell(inputs, state)
+        kernel = tf.get_variable("kernel", [outputs.shape[-1], self._size], outputs.dtype)
+        bias = tf.get_variable("bias", [self._size], outputs.dtype, tf.zeros_initializer())
+        projected = outputs @ kernel + bias
+        return self._activation(projected) if self._activation else projected, state
+
+
+def stack_bidirectional_dynamic_rnn(
+    cells_fw: list[Any],
+    cells_bw: list[Any],
+    inputs: tf.Tensor,
+    initial_states_fw: list[Any] | None = None,
+    initial_states_bw: list[Any] | None = None,
+    dtype: Any = None,
+    sequence_length: Any = None,
+    parallel_iterations: int | None = None,
+    time_major: bool = False,
+    scope: Any = None,
+    swap_memory: bool = False,
+) -> tuple[tf.Tensor, tuple[Any, ...], tuple[Any, ...]]:
+    """Each layer reads the outputs of both directions of the one below."""
+    none = [None] * len(cells_fw)
+    layers = zip(
+        cells_fw, cells_bw, initial_states_fw or none, initial_states_bw or none, strict=True
+    )
+    states = []
+    with tf.variable_scope(scope or "stack_bidirectional_rnn"):
+        for index, (forward, backward, *starts) in enumerate(layers):
+            with tf.variable_scope(f"cell_{index}"):
+                outputs, ends = tf.nn.bidirectional_dynamic_rnn(
+                    forward,
+                    backward,
+                    inputs,
+                    sequence_length,
+                    *starts,
+                    dtype=dtype,
+                    parallel_iterations=parallel_iterations,
+                    swap_memory=swap_memory,
+                    time_major=time_major,
+                )
+            inputs = tf.concat(outputs, axis=2)
+            states.append(ends)
+    forward_states, backward_states = zip(*states, strict=True)
+    return inputs, forward_states, backward_states

@@ -1,0 +1,7 @@
+"""Stands where the background checkpoint saver was."""
+
+import tensorflow as tf
+
+
+class AsyncCheckpointSaverHook(tf.compat.v1.train.CheckpointSaverHook):
+    """Writes the same checkpoints, but training waits for each one."""

@@ -1,0 +1,62 @@
+"""Modules that show other modules under an old name, and the old layout of Keras."""
+
+import importlib
+from collections.abc import Sequence
+from types import ModuleType
+from typing import Any
+
+
+class View(ModuleType):
+    """Looks each name up in its sources, in order."""
+
+    def __init__(self, name: str, *sources: Any, **own: Any) -> None:
+        super().__init__(name, sources[0].__doc__)
+        self.__sources = sources
+        self.__file__ = getattr(sources[0], "__file__", None)
+        self.__path__ = list(getattr(sources[0], "__path__", []))
+        vars(self).update(own)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "__all__":
+            return [each for each in dir(self) if not each.startswith("_")]
+        for source in self.__sources:
+            if hasattr(source, name):
+                return getattr(source, name)
+        raise AttributeError(f"module {self.__name__!r} has no attribute {name!r}")
+
+    def __dir__(self) -> list[str]:
+        return sorted({*vars(self), *(name for source in self.__sources for name in dir(source))})
+
+
+def walk(root: ModuleType, full_name: str, path: Sequence[str]) -> ModuleType:
+    for part in path:
+        root = getattr(root, part, None)  # type: ignore[assignment]
+        if not isinstance(root, ModuleType):
+            raise ModuleNotFoundError(f"No module named {full_name!r}", name=full_name)
+    return root
+
+
+class KerasView(View):
+    """Keras 2 from when its source layout was public: the API first, then the source's names."""
+
+    def __init__(self, name: str, public: ModuleType | None, source_name: str) -> None:
+        source = _import_if_there(source_name)
+        super().__init__(name, *filter(None, (public, source)))
+        self.__public, self.__source_name = public, source_name
+
+    def __getattr__(self, name: str) -> Any:
+        public = getattr(self.__public, name, None) if self.__public else None
+        source_name = f"{self.__source_name}.{name}"
+        is_module = isinstance(public, ModuleType)
+        if not is_module and (public is not None or not _import_if_there(source_name)):
+            return super().__getattr__(name)
+        return vars(self).setdefault(
+            name, KerasView(f"{self.__name__}.{name}", public, source_name)
+        )
+
+
+def _import_if_there(name: str) -> ModuleType | None:
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        return None

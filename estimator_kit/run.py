@@ -1,0 +1,106 @@
+"""`python -m estimator_kit.run`: runs a legacy script or module unchanged."""
+
+import importlib.util
+import os
+import runpy
+import sys
+import zipfile
+from collections.abc import Sequence
+from types import ModuleType, TracebackType
+
+from estimator_kit.compat import hints, redirect
+from estimator_kit.compat.versions import VersionError
+from estimator_kit.contract import UsageError
+from estimator_kit.installation import install_for_script
+
+_HELP = """usage: {program} [--tf1] SCRIPT [ARG ...]
+       {program} [--tf1] -m MODULE [ARG ...]
+
+Runs code written for Estimator, with its own arguments, exit code and tracebacks.
+
+  --tf1  give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15"""
+
+_OUR_FILES = (__file__, redirect.__file__, runpy.__file__, "<frozen runpy>")
+
+
+def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run") -> int:
+    """Returns the exit code, unless the script exits by itself."""
+    tf1 = arguments[:1] == ["--tf1"]
+    rest = list(arguments[tf1:])
+    if rest[:1] in (["-h"], ["--help"]):
+        print(_HELP.format(program=program))
+        return 0
+    is_module = rest[:1] == ["-m"]
+    argv = rest[is_module:]
+    redirect.before_tensorflow_loads(lambda: install_for_script(tf1))
+    try:
+        _run(argv, is_module)
+    except (_CannotStart, VersionError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except Exception as error:
+        traceback = _without_our_frames(error.__traceback__)
+        sys.excepthook(type(error), error.with_traceback(traceback), traceback)
+        if not tf1 and hints.needs_tf1(error):
+            print(
+                "\nThis looks like TensorFlow 1.x code. Add --tf1 before its name.", file=sys.stderr
+            )
+        return 1
+    return 0
+
+
+class _CannotStart(UsageError):
+    """Our own complaint. A UsageError from the script keeps its traceback."""
+
+
+def _run(argv: list[str], is_module: bool) -> None:
+    if not argv or argv[0].startswith("-"):
+        raise _CannotStart("Give a script, or -m and a module, after --tf1 if any. See --help.")
+    target = argv[0]
+    sys.argv = argv
+    # As Python would: the working folder for a module, and its own folder for a script.
+    folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(target))
+    sys.path[: not getattr(sys.flags, "safe_path", False)] = [folder]
+    if is_module:
+        if not _module_exists(target):
+            raise _CannotStart(f"There is no module {target!r} in {folder} or on PYTHONPATH.")
+        runpy.run_module(target, run_name="__main__", alter_sys=True)
+    elif os.path.isfile(target) and not zipfile.is_zipfile(target):
+        _run_file(os.path.abspath(target))
+    elif os.path.exists(target):
+        runpy.run_path(target, run_name="__main__")
+    else:
+        raise _CannotStart(f"{target} does not exist. For a module, put -m before its name.")
+
+
+def _run_file(path: str) -> None:
+    """Unlike `runpy.run_path`, keeps argv as typed, and `__main__` alive for exit handlers."""
+    script = sys.modules["__main__"] = ModuleType("__main__")
+    script.__file__ = path
+    with open(path, "rb") as file:
+        code = compile(file.read(), path, "exec", dont_inherit=True)
+    exec(code, vars(script))
+
+
+def _module_exists(name: str) -> bool:
+    try:
+        return not name.startswith(".") and importlib.util.find_spec(name) is not None
+    except ModuleNotFoundError as error:
+        if f"{name}.".startswith(f"{error.name}."):
+            return False
+        raise  # Its package exists, and one of that package's imports failed.
+
+
+def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    kept: list[TracebackType] = []
+    while traceback is not None:
+        if traceback.tb_frame.f_code.co_filename not in _OUR_FILES:
+            kept.append(traceback)
+        traceback = traceback.tb_next
+    for entry in reversed(kept):
+        traceback = TracebackType(traceback, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+    return traceback
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

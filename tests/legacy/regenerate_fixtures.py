@@ -1,0 +1,45 @@
+"""Rewrites `fixtures/` from TensorFlow 1.15.
+
+python3.7 -m venv tf1
+tf1/bin/pip install tensorflow==1.15.5 'protobuf<3.21' bert-tensorflow==1.0.1
+tf1/bin/python tests/legacy/regenerate_fixtures.py
+"""
+
+import pathlib
+import shutil
+import subprocess
+import sys
+import tempfile
+
+import bert_job
+import tensorflow as tf
+
+HERE = pathlib.Path(__file__).resolve().parent
+FIXTURES = HERE / "fixtures"
+
+
+def keep_checkpoint(model_dir, name):
+    prefix = tf.train.latest_checkpoint(str(model_dir))
+    for suffix in (".index", ".data-00000-of-00001"):
+        shutil.copy(prefix + suffix, FIXTURES / (name + suffix))
+
+
+def main(work):
+    def python(*arguments):
+        subprocess.run([sys.executable, *map(str, arguments)], cwd=work, check=True)
+
+    python(HERE / "programs/contrib_values.py", FIXTURES / "contrib_values.json")
+    for steps in (4, 8):
+        python(HERE / "programs/tpu_trainer.py", "--model_dir=trainer", f"--steps={steps}")
+        keep_checkpoint(work / "trainer", f"trainer.ckpt-{steps}")
+    bert_job.write_inputs(work)
+    python(*bert_job.classifier("--do_train", "--do_predict"))
+    keep_checkpoint(work / "classifier", "bert.ckpt")
+    shutil.copy(work / "classifier/test_results.tsv", FIXTURES / "bert_predictions.tsv")
+
+
+if __name__ == "__main__":
+    if not tf.__version__.startswith("1.15."):
+        sys.exit(__doc__)
+    with tempfile.TemporaryDirectory() as folder:
+        main(pathlib.Path(folder))

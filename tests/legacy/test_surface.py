@@ -1,0 +1,107 @@
+"""The names and import forms that real 1.x code uses, all tried in one `--tf1` process."""
+
+import json
+import pathlib
+
+import pytest
+
+from estimator_kit.compat.contrib.catalogue import OFFERED
+from tests import support
+
+ROOT = pathlib.Path(__file__).parents[2]
+
+COMMON_NAMES = """
+cluster_resolver.TPUClusterResolver tpu.TPUEstimator tpu.RunConfig tpu.TPUEstimatorSpec
+tpu.TPUConfig tpu.CrossShardOptimizer tpu.InputPipelineConfig summary.all_summary_ops
+summary.always_record_summaries summary.create_file_writer layers.layer_norm data.map_and_batch
+summary.scalar training.HParams data.parallel_interleave tpu.initialize_system tpu.shutdown_system
+training.checkpoints_iterator tpu.bfloat16_scope layers.l2_regularizer layers.fully_connected
+slim.arg_scope slim.nets.inception.inception_v3 layers.variance_scaling_initializer
+distribute.AllReduceCrossDeviceOps distribute.MirroredStrategy layers.batch_norm
+metrics.streaming_pearson_correlation tpu.outfeed_dequeue_tuple tpu.outfeed_enqueue_tuple tpu.repeat
+tpu.rewrite tpu.while_loop data.AUTOTUNE learn.ModeKeys slim.conv2d eager.list_devices
+framework.arg_scope framework.assign_from_checkpoint_fn slim.avg_pool2d
+deprecated.merge_all_summaries distribute.TPUStrategy lookup.index_table_from_tensor slim.batch_norm
+slim.dropout slim.fully_connected data.batch_and_drop_remainder distribute.initialize_tpu_system
+layers.softmax layers.sparse_column_with_integerized_feature slim.max_pool2d slim.separable_conv2d
+tpu.AsyncCheckpointSaverHook deprecated.scalar_summary metrics.streaming_concat
+framework.list_variables framework.load_checkpoint summary.record_summaries_every_n_global_steps
+"""
+
+WORKING = [
+    *(f"tf.contrib.{name}" for name in COMMON_NAMES.split()),
+    *(f"from tensorflow.contrib.{family} import *" for family in OFFERED),
+    *(
+        f"from tensorflow.contrib.{name}.{path} import *"
+        for name, family in OFFERED.items()
+        for path in family.deep
+    ),
+    "from tensorflow import contrib, gfile, logging; assert contrib is tf.contrib",
+    "import tensorflow.train as train; train.AdamOptimizer",
+    "from tensorflow.nn.rnn_cell import LSTMCell",
+    "from tensorflow import *; placeholder",
+    "import tensorflow.compat.v1 as v1; assert v1.Session is tf.Session; v1.app, v1.estimator.tpu",
+    "import tensorflow.compat.v2 as v2; assert not hasattr(v2, 'Session')",
+    "import importlib; assert importlib.import_module('tensorflow') is tf is __import__('tensorflow')",
+    "import sys; assert sys.modules['tensorflow'].__version__.startswith('2.')",
+    "import tensorflow.contrib.slim as slim; assert slim.arg_scope is tf.contrib.framework.arg_scope",
+    "import tensorflow.contrib.framework.python.ops.arg_scope\n"
+    "from tensorflow.contrib.framework.python.ops import add_arg_scope, arg_scope, variables\n"
+    "assert callable(arg_scope) and variables.model_variable",
+    "from tensorflow.contrib.tpu.python.tpu import tpu, tpu_function; tpu.core, tpu_function.get_tpu_context()",
+    "from tensorflow.contrib.tpu.python.ops import tpu_ops; tpu_ops.cross_replica_sum",
+    "from tensorflow.contrib.layers.python.layers import utils; utils.collect_named_outputs",
+    "from tensorflow.contrib.slim.python.slim.nets import resnet_v1; resnet_v1.resnet_v1_50",
+    "from tensorflow.contrib.learn.python.learn import learn_runner",
+    "from tensorflow.contrib import quantize; assert not hasattr(quantize, 'create_eval_graph')",
+    "from tensorflow.python.keras.preprocessing.sequence import pad_sequences",
+    "from tensorflow.python import keras; assert keras.layers.BatchNormalization is tf.keras.layers.BatchNormalization",
+    "import tensorflow.python.keras.backend as K; K.get_session",
+    "from keras.layers.core import Dense; from keras.engine.base_layer import Layer",
+    "from tensorflow.python.framework import ops; assert ops.Tensor is tf.Tensor",
+    "from tensorflow.python.ops import array_ops, control_flow_ops; array_ops.stack, control_flow_ops.cond",
+    "from tensorflow.core.example import example_pb2; tf.python.ops.math_ops.add",
+    "import collections, numpy; collections.Mapping, numpy.float(numpy.int(1))",
+    "assert tf.contrib.distribute.MirroredStrategy(num_gpus=0, cross_tower_ops=None).num_replicas_in_sync == 1",
+    "tf.contrib.distribute.AllReduceCrossDeviceOps('hierarchical_copy', 2, 0)",
+    "assert tf.contrib.eager.list_devices()[0].endswith('CPU:0')",
+    "assert tf.contrib.layers.sparse_column_with_integerized_feature('id', 4).num_buckets == 4",
+    "import estimator_kit as ek, input_fns, model_fns as m\n"
+    "data = [[0.0], [1.0]], [0, 1]\n"
+    "fns = [input_fns.input_fn_builder(data, training=each) for each in (True, False)]\n"
+    "fn = m.model_fn_builder(lambda x: tf.layers.dense(x, 2), m.Classification(2), m.optimizers.adam(0.3))\n"
+    "for tpu in (False, True):\n"
+    "    options = ek.Options(model_dir=str(tpu), max_steps=20, use_tpu=tpu, tpu='virtual://2')\n"
+    "    assert ek.train_and_evaluate(fn, *fns, options).metrics['accuracy'] == 1",
+]
+
+REFUSED = {
+    "tf.contrib.learn.Experiment": "AttributeError: tf.contrib.learn.Experiment is not offered by estimator-kit. Use tf.estimator.train_and_evaluate.",
+    "tf.contrib.learn.learn_runner.run": "Use tf.estimator.train_and_evaluate",
+    "tf.contrib.learn.utils.make_export_strategy": "Use tf.estimator.LatestExporter",
+    "tf.contrib.tpu.keras_to_tpu_model": "Use tf.distribute.TPUStrategy",
+    "from tensorflow.contrib.cloud import BigtableClient": "ImportError: tf.contrib.cloud.BigtableClient is not offered by estimator-kit. Use TensorFlow I/O.",
+    "import tensorflow.contrib.seq2seq.python.ops.helper": "Use TensorFlow Addons",
+    "tf.contrib.no_such_thing": "not offered",
+    "import tensorflow.no_such_thing": "ModuleNotFoundError",
+}
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    program = ROOT / "tests/legacy/programs/contrib_surface.py"
+    done = support.run_legacy(
+        "--tf1", program, *WORKING, *REFUSED, cwd=tmp_path_factory.mktemp("surface")
+    )
+    return json.loads(done.stdout.splitlines()[-1])
+
+
+def test_what_works_and_what_is_refused(outcomes):
+    assert {statement: outcomes[statement] for statement in WORKING if outcomes[statement]} == {}
+    for statement, advice in REFUSED.items():
+        assert advice in str(outcomes[statement])
+
+
+def test_the_coverage_table_is_current():
+    done = support.python(ROOT / "docs/contrib_table.py")
+    assert done.stdout == (ROOT / "docs/contrib.md").read_text(), done.stderr

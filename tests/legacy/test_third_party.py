@@ -1,0 +1,83 @@
+"""Other people's packages, unchanged. `make test-legacy` installs them and runs these."""
+
+import json
+import pathlib
+
+import numpy as np
+import pytest
+from sklearn.metrics import accuracy_score, log_loss, ndcg_score
+
+from tests import support
+from tests.legacy import bert_job
+
+pytestmark = pytest.mark.third_party
+
+HERE = pathlib.Path(__file__).parent
+ON_BOTH = pytest.mark.parametrize(
+    "device", [[], ["--use_tpu", "--tpu_name=virtual://8"]], ids=["cpu", "tpu"]
+)
+
+
+@pytest.fixture
+def run(tmp_path):
+    bert_job.write_inputs(tmp_path)
+    return lambda *arguments: support.run_legacy("--tf1", *arguments, cwd=tmp_path)
+
+
+def results(path):
+    pairs = (line.split(" = ") for line in path.read_text().splitlines())
+    return {name: float(value) for name, value in pairs}
+
+
+@ON_BOTH
+def test_bert_pretraining(tmp_path, run, device):
+    shape = ["--max_seq_length=16", "--max_predictions_per_seq=2"]
+    run(
+        *["-m", "bert.create_pretraining_data", "--input_file=corpus.txt", *shape],
+        *["--output_file=corpus.tfrecord", "--vocab_file=vocab.txt"],
+    )
+    run(
+        *["-m", "bert.run_pretraining", "--input_file=corpus.tfrecord", "--output_dir=out", *shape],
+        *["--bert_config_file=config.json", "--do_train", "--do_eval", "--max_eval_steps=20"],
+        *["--num_train_steps=60", "--num_warmup_steps=5", "--learning_rate=0.01", *device],
+    )
+    found = results(tmp_path / "out/eval_results.txt")
+    assert found["global_step"] == 60
+    assert found["masked_lm_loss"] < 0.9 * np.log(bert_job.CONFIG["vocab_size"])
+
+
+@ON_BOTH
+def test_bert_classifier_trains_evaluates_and_predicts(tmp_path, run, device):
+    run(*bert_job.classifier("--do_train", "--do_eval", "--do_predict", *device))
+    found = results(tmp_path / "classifier/eval_results.txt")
+    assert found["global_step"] == 8
+    # BERT seeds nothing, so what it learns varies. Its metrics must match its predictions.
+    probabilities = np.loadtxt(tmp_path / "classifier/test_results.tsv")
+    labels = ["good" in line for line in (tmp_path / "test.tsv").read_text().splitlines()[1:]]
+    assert found["eval_accuracy"] == pytest.approx(accuracy_score(labels, probabilities.argmax(1)))
+    assert found["eval_loss"] == pytest.approx(log_loss(labels, probabilities[:, 1]), abs=1e-4)
+    before, after = (support.checkpoint(tmp_path / f"classifier/model.ckpt-{n}") for n in (0, 8))
+    assert not np.allclose(before["output_weights"], after["output_weights"], atol=1e-3)
+
+
+@ON_BOTH
+def test_bert_predicts_as_under_1_15(tmp_path, run, device):
+    run(
+        *bert_job.classifier(
+            "--do_predict", f"--init_checkpoint={HERE}/fixtures/bert.ckpt", *device
+        )
+    )
+    np.testing.assert_allclose(
+        np.loadtxt(tmp_path / "classifier/test_results.tsv"),
+        np.loadtxt(HERE / "fixtures/bert_predictions.tsv"),
+        rtol=0,
+        atol=1e-5,
+    )
+
+
+def test_ranking(tmp_path):
+    found = json.loads(support.run_legacy(HERE / "programs/ranking.py", cwd=tmp_path).stdout)
+    assert found["ndcg"] == pytest.approx(ndcg_score(found["relevance"], found["scores"]), abs=1e-3)
+    relevance, scores = np.array(found["relevance"]), np.array(found["scores"])
+    answerable = relevance.any(axis=1)
+    assert ndcg_score(relevance[answerable], scores[answerable]) > 0.98
