@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+import types
 
 from estimator_kit.compat import aliases, keras2, namespaces, versions
 
@@ -21,6 +22,8 @@ def estimator() -> None:
 
     if versions.minor(tf.__version__) > versions.OLDEST:
         _bring_back()
+    if versions.minor(tf.__version__) == (2, 20):
+        _mend_graph_writer()
     aliases.restore()
 
 
@@ -38,6 +41,16 @@ def _bring_back() -> None:
             for optimizer in ("Adagrad", "Adam", "Ftrl", "StochasticGradientDescent"):
                 name = f"{optimizer}Parameters"
                 setattr(namespace.tpu.experimental, name, getattr(embedding, name))
+
+
+def _mend_graph_writer() -> None:
+    """TensorFlow 2.20 allows protobuf 7, but saves graphs with an argument that it dropped."""
+    from tensorflow.python.framework import graph_io
+
+    to_text = graph_io.text_format.MessageToString
+    graph_io.text_format = types.SimpleNamespace(
+        MessageToString=lambda message, **_: to_text(message)
+    )
 
 
 def _restore_export_namespace() -> None:
