@@ -5,7 +5,7 @@ import re
 import sys
 
 _MISSING_NAME = (
-    r"module '(?P<module>tensorflow[\w.]*)' has no attribute '(?P<name>\w+)'",
+    r"module '(?P<module>(tensorflow|tf_keras|keras)[\w.]*)' has no attribute '(?P<name>\w+)'",
     r"cannot import name '(?P<name>\w+)' from '(?P<module>tensorflow[\w.]*)'",
     r"No module named '(?P<module>tensorflow[\w.]*)\.(?P<name>\w+)'",
 )
@@ -13,6 +13,8 @@ _OLD_BEHAVIOUR = (
     r"(not compatible with|not supported when) eager execution",
     r"when eager execution is enabled",
     r"The Session graph is empty",
+    r"has no attribute 'make_(one_shot|initializable)_iterator'",
+    r"unexpected keyword argument '(keep_dims|keep_prob|reduction_indices|dim|squeeze_dims)'",
     r"'int' object has no attribute 'value'",
 )
 
@@ -27,8 +29,13 @@ def needs_tf1(error: BaseException) -> bool:
 
 
 def _exists_in_1x(module: str, name: str) -> bool:
-    path = re.sub(r"^tensorflow(\._api\.v2|_estimator\.[\w.]*\._v2)?", "", f"{module}.{name}")
-    parts = path.split(".")[1:]
+    path = re.sub(r"^([\w.]+\._?v2|tensorflow)(?=\.|$)", "", module)
+    # `tf.losses` is `tf.keras.losses` today, and was a module of its own.
+    spellings = {f"{path}.{name}", f"{path.removeprefix('.keras')}.{name}"}
+    return any(_lookup(spelling.split(".")[1:]) for spelling in spellings)
+
+
+def _lookup(parts: list[str]) -> bool:
     v1 = sys.modules["tensorflow"].compat.v1
     found = functools.reduce(lambda parent, part: getattr(parent, part, None), parts, v1)
     return parts[0] == "contrib" or found is not None

@@ -2,12 +2,12 @@
 
 import functools
 import importlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from types import ModuleType
 
 import tensorflow as tf
 
-from estimator_kit.compat import old_python, redirect, views
+from estimator_kit.compat import keras_1x, keras_layout, old_python, redirect, views
 from estimator_kit.compat.contrib import modules as contrib
 from estimator_kit.compat.contrib.distribute import list_devices
 
@@ -27,12 +27,8 @@ def as_in_tensorflow_1() -> None:
     v1 = tf.compat.v1
     v1.disable_v2_behavior()
     _redirect_keras(_keras("keras", v1.keras))
-    python = views.View(
-        "tensorflow.python",
-        importlib.import_module("tensorflow.python"),
-        # TensorFlow still has a copy of Keras here, but with half of the layers gone.
-        keras=_keras("tensorflow.python.keras", v1.keras),
-    )
+    keras_1x.restore(_keras_package())
+    private = _private_views()
     root = views.View(
         "tensorflow",
         v1,
@@ -45,19 +41,52 @@ def as_in_tensorflow_1() -> None:
         compat=views.View("tensorflow.compat", tf.compat, v1.compat),
         config=views.View("tensorflow.config", v1.config, experimental_list_devices=list_devices),
         contrib=contrib.install(),
-        python=python,
+        python=private["tensorflow.python"],
+        pywrap_tensorflow=private["tensorflow.python.pywrap_tensorflow"],
+        version=views.View("tensorflow.version", v1.version, VERSION=_LAST_1X),
         **{name: importlib.import_module(f"tensorflow.{name}") for name in _UNCHANGED},
     )
-    redirect.register("tensorflow", functools.partial(_resolve, root))
+    redirect.register("tensorflow", functools.partial(_resolve, root, private))
 
 
-def _resolve(root: ModuleType, name: str, wanted: Sequence[str]) -> ModuleType:
+def _private_views() -> dict[str, ModuleType]:
+    """TensorFlow keeps a stale copy of Keras behind these, whose classes are not the API's."""
+    keras = f"{_keras_package()}.src"
+    current = {
+        "ops.rnn_cell_impl": tf.compat.v1.nn.rnn_cell,
+        "pywrap_tensorflow": importlib.import_module(
+            "tensorflow.python.training.py_checkpoint_reader"
+        ),
+        **{
+            f"layers.{name}": importlib.import_module(f"{keras}.legacy_tf_layers.{name}")
+            for name in ("base", "convolutional", "core", "normalization", "pooling")
+        },
+    }
+    found: dict[str, ModuleType] = {}
+    for path, first in current.items():
+        name = f"tensorflow.python.{path}"
+        found[name] = views.View(name, first, importlib.import_module(name))
+    found["tensorflow.python.keras"] = _keras("tensorflow.python.keras", tf.compat.v1.keras)
+    for name in ("tensorflow.python.ops", "tensorflow.python.layers", "tensorflow.python"):
+        children = {
+            child.removeprefix(f"{name}."): view
+            for child, view in found.items()
+            if child.rpartition(".")[0] == name
+        }
+        found[name] = views.View(name, importlib.import_module(name), **children)
+    return found
+
+
+def _resolve(
+    root: ModuleType, private: Mapping[str, ModuleType], name: str, wanted: Sequence[str]
+) -> ModuleType:
     path = name.split(".")[1:]
     if path[:1] == ["contrib"]:
         return contrib.import_from(name, wanted)
-    if path and path[0] in (*_UNCHANGED, "python") and path[:2] != ["python", "keras"]:
+    is_source = path[:2] == ["lite", "python"] or (path and path[0] in (*_UNCHANGED, "python"))
+    if is_source and path[:2] != ["python", "keras"]:
         module = __import__(name, globals(), None, [*wanted, "__name__"])
-        return root.python if path == ["python"] else module
+        return private.get(name, module)
     return views.walk(root, name, path)
 
 
@@ -66,7 +95,7 @@ def _keras_package() -> str:
 
 
 def _keras(name: str, public: ModuleType) -> ModuleType:
-    return views.KerasView(name, public, f"{_keras_package()}.src")
+    return keras_layout.view(name, public, _keras_package())
 
 
 def _redirect_keras(keras: ModuleType) -> None:

@@ -2,6 +2,9 @@
 
 import collections
 import collections.abc
+import inspect
+import time
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +14,10 @@ _NUMPY = {
     "string_": np.bytes_, "unicode_": np.str_, "NaN": np.nan, "NAN": np.nan, "Inf": np.inf,
     "Infinity": np.inf, "infty": np.inf, "PINF": np.inf, "NINF": -np.inf, "product": np.prod,
     "cumproduct": np.cumprod, "alltrue": np.all, "sometrue": np.any, "round_": np.round,
+    "asscalar": lambda array: array.item(),
 }  # fmt: skip
+
+_ArgSpec = collections.namedtuple("_ArgSpec", "args varargs keywords defaults")
 
 
 def restore() -> None:
@@ -19,3 +25,9 @@ def restore() -> None:
         vars(np).setdefault(name, value)
     for name in collections.abc.__all__:
         vars(collections).setdefault(name, vars(collections.abc).get(name))
+    vars(time).setdefault("clock", time.process_time)
+    vars(inspect).setdefault("getargspec", _getargspec)
+
+
+def _getargspec(function: Any) -> Any:
+    return _ArgSpec(*inspect.getfullargspec(function)[:4])

@@ -1,6 +1,5 @@
-"""Modules that show other modules under an old name, and the old layout of Keras."""
+"""Modules that show other modules under an old name."""
 
-import importlib
 from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
@@ -34,29 +33,3 @@ def walk(root: ModuleType, full_name: str, path: Sequence[str]) -> ModuleType:
         if not isinstance(root, ModuleType):
             raise ModuleNotFoundError(f"No module named {full_name!r}", name=full_name)
     return root
-
-
-class KerasView(View):
-    """Keras 2 from when its source layout was public: the API first, then the source's names."""
-
-    def __init__(self, name: str, public: ModuleType | None, source_name: str) -> None:
-        source = _import_if_there(source_name)
-        super().__init__(name, *filter(None, (public, source)))
-        self.__public, self.__source_name = public, source_name
-
-    def __getattr__(self, name: str) -> Any:
-        public = getattr(self.__public, name, None) if self.__public else None
-        source_name = f"{self.__source_name}.{name}"
-        is_module = isinstance(public, ModuleType)
-        if not is_module and (public is not None or not _import_if_there(source_name)):
-            return super().__getattr__(name)
-        return vars(self).setdefault(
-            name, KerasView(f"{self.__name__}.{name}", public, source_name)
-        )
-
-
-def _import_if_there(name: str) -> ModuleType | None:
-    try:
-        return importlib.import_module(name)
-    except ModuleNotFoundError:
-        return None

@@ -78,6 +78,10 @@ def test_a_1x_script_is_told_to_add_tf1_and_its_own_modules_get_1x_too(tmp_path)
         ("tf.contrib", True),
         ("tf.train.AdamOptimizer", True),
         ("tf.estimator.tpu", True),
+        ("tf.losses.softmax_cross_entropy", True),
+        ("tf.keras.backend.get_session", True),
+        ("tf.data.Dataset.range(1).make_one_shot_iterator()", True),
+        ("tf.reduce_sum([1], keep_dims=True)", True),
         ("from tensorflow import gfile", True),
         ("import tensorflow.contrib.slim", True),
         ("tf.zeros([1]).shape[0].value", True),
@@ -88,7 +92,9 @@ def test_a_1x_script_is_told_to_add_tf1_and_its_own_modules_get_1x_too(tmp_path)
     ],
 )
 def test_which_errors_get_the_hint(statement, needs_tf1):
-    with pytest.raises((AttributeError, ImportError, RuntimeError, ZeroDivisionError)) as caught:
+    with pytest.raises(
+        (AttributeError, ImportError, RuntimeError, TypeError, ZeroDivisionError)
+    ) as caught:
         exec(f"import tensorflow as tf; {statement}")
     assert hints.needs_tf1(caught.value) == needs_tf1
 

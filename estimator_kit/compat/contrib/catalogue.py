@@ -147,6 +147,7 @@ OFFERED = {
             **_from("python.util.deprecation", "deprecated deprecated_arg_values deprecated_args"),
         },
         slim=("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
+        instead={"with_shape": "tf.ensure_shape"},
         deep={
             **_deep("python.ops", "arg_scope ops variables"),
             **_deep("python.framework", "checkpoint_utils"),
@@ -155,7 +156,7 @@ OFFERED = {
     "layers": Family(
         advice=_FEATURE_COLUMNS,
         names={
-            **_from(".layers", "layer_norm sparse_column_with_integerized_feature"),
+            **_from(".layers", "embed_sequence layer_norm sparse_column_with_integerized_feature"),
         },
         slim=("tf_slim.layers",),
         deep=_deep(
@@ -226,7 +227,7 @@ OFFERED = {
             **_from("tf.nn", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
             **_from(
                 ".rnn",
-                "GRUBlockCellV2 LSTMBlockCell LayerRNNCell OutputProjectionWrapper stack_bidirectional_dynamic_rnn",
+                "GRUBlockCellV2 LSTMBlockCell LayerNormBasicLSTMCell LayerRNNCell OutputProjectionWrapper stack_bidirectional_dynamic_rnn",
             ),
             "transpose_batch_time": "python.ops.rnn._transpose_batch_time",
         },
@@ -288,6 +289,12 @@ OFFERED = {
     "eager": Family(
         advice="its namesake in tf or tf.config",
         names={**_from(".distribute", "list_devices"), "defun": "tf.function"},
+        deep={"python.tfe": ()},
+    ),
+    "tensorboard": Family(
+        advice="tensorboard.plugins",
+        names={"projector": "tensorboard.plugins.projector"},
+        deep={"plugins": ()},
     ),
     "estimator": Family(
         advice="tf.estimator or tf.estimator.experimental",
@@ -312,7 +319,6 @@ _REPLACED_BY = {
     "tf.keras": "keras cudnn_rnn optimizer_v2 mixed_precision",
     "tf.image, or tf.raw_ops.ImageProjectiveTransformV3": "image",
     "tf.saved_model": "predictor saved_model",
-    "tensorboard.plugins": "tensorboard",
     "tf.random.stateless_*": "stateless",
     "tf.profiler": "tfprof memory_stats",
     "tf.xla": "compiler",

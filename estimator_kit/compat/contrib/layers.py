@@ -53,6 +53,30 @@ def plain_layer_norm(
 layer_norm = modules.resolve("tf_slim.layer_norm") if modules.has_slim() else plain_layer_norm
 
 
+def embed_sequence(
+    ids: Any,
+    vocab_size: int | None = None,
+    embed_dim: int | None = None,
+    unique: bool = False,
+    initializer: Any = None,
+    regularizer: Any = None,
+    trainable: bool = True,
+    scope: Any = None,
+    reuse: Any = None,
+) -> tf.Tensor:
+    """`unique` only saved lookups, and has no effect."""
+    with tf.variable_scope(scope, "EmbedSequence", [ids], reuse=reuse):
+        table = tf.get_variable(
+            "embeddings",
+            [vocab_size, embed_dim] if vocab_size and embed_dim else None,
+            initializer=initializer,
+            regularizer=regularizer,
+            trainable=trainable,
+            collections=[tf.GraphKeys.GLOBAL_VARIABLES, tf.GraphKeys.MODEL_VARIABLES],
+        )
+        return tf.nn.embedding_lookup(table, ids)
+
+
 def sparse_column_with_integerized_feature(
     column_name: str, bucket_size: int, combiner: str = "sum", dtype: Any = tf.int64
 ) -> Any:

@@ -5,13 +5,14 @@ import importlib
 import importlib.abc
 import importlib.util
 import pkgutil
+import re
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from estimator_kit.compat.contrib.catalogue import FAMILIES, Family
+from estimator_kit.compat.contrib.catalogue import FAMILIES, OFFERED, Family
 
 ROOT = "tensorflow.contrib"
 
@@ -120,6 +121,9 @@ def _is_module(name: str) -> bool:
     family, _, place = name.removeprefix(ROOT)[1:].partition(".")
     if not place:
         return not family or family in FAMILIES
+    # Any source file imports, so that code which only mentions one runs.
+    if family not in OFFERED:
+        return bool(re.fullmatch(r"python(\.[a-z]\w*){0,2}", place))
     return any(f"{path}.".startswith(f"{place}.") for path in FAMILIES[family].deep)
 
 

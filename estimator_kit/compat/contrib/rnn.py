@@ -4,6 +4,8 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from estimator_kit.compat.contrib.layers import plain_layer_norm
+
 _cells = tf.nn.rnn_cell
 
 LayerRNNCell = _cells.BasicLSTMCell.__base__
@@ -45,6 +47,61 @@ class GRUBlockCellV2(_cells.GRUCell):  # type: ignore[name-defined]
         name: str = "gru_cell",
     ) -> None:
         super().__init__(num_units or cell_size, reuse=reuse, name=name)
+
+
+class LayerNormBasicLSTMCell(_cells.RNNCell):  # type: ignore[name-defined]
+    """An LSTM with layer normalization (Ba et al., 2016) and dropout on the candidate."""
+
+    def __init__(
+        self,
+        num_units: int,
+        forget_bias: float = 1.0,
+        input_size: Any = None,
+        activation: Any = tf.tanh,
+        layer_norm: bool = True,
+        norm_gain: float = 1.0,
+        norm_shift: float = 0.0,
+        dropout_keep_prob: Any = 1.0,
+        dropout_prob_seed: Any = None,
+        reuse: Any = None,
+    ) -> None:
+        super().__init__(_reuse=reuse)
+        self._units, self._forget_bias, self._activation = num_units, forget_bias, activation
+        self._normalizes, self._starts = layer_norm, {"gamma": norm_gain, "beta": norm_shift}
+        self._keep, self._seed = dropout_keep_prob, dropout_prob_seed
+
+    @property
+    def state_size(self) -> Any:
+        return _cells.LSTMStateTuple(self._units, self._units)
+
+    @property
+    def output_size(self) -> int:
+        return self._units
+
+    def call(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
+        memory, previous = state
+        joined = tf.concat([inputs, previous], axis=1)
+        gates = joined @ tf.get_variable("kernel", [joined.shape[1], 4 * self._units], joined.dtype)
+        if not self._normalizes:
+            gates += tf.get_variable("bias", [4 * self._units], joined.dtype)
+        names = ("input", "transform", "forget", "output")
+        write, candidate, forget, read = map(self._normalized, tf.split(gates, 4, axis=1), names)
+        candidate = self._activation(candidate)
+        if not isinstance(self._keep, float | int) or self._keep < 1:
+            candidate = tf.nn.dropout(candidate, rate=1 - self._keep, seed=self._seed)
+        memory = memory * tf.sigmoid(forget + self._forget_bias) + tf.sigmoid(write) * candidate
+        memory = self._normalized(memory, "state")
+        outputs = self._activation(memory) * tf.sigmoid(read)
+        return outputs, _cells.LSTMStateTuple(memory, outputs)
+
+    def _normalized(self, x: tf.Tensor, scope: str) -> tf.Tensor:
+        if not self._normalizes:
+            return x
+        for name, start in self._starts.items():
+            tf.get_variable(
+                f"{scope}/{name}", [self._units], x.dtype, tf.constant_initializer(start)
+            )
+        return plain_layer_norm(x, reuse=True, scope=scope)
 
 
 class OutputProjectionWrapper(_cells.RNNCell):  # type: ignore[name-defined]

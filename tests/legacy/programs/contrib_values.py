@@ -191,6 +191,40 @@ def cells():
 
 
 @case
+def layer_norm_lstm():
+    x = layers.embed_sequence(tf.constant([[0, 2, 1]]), 3, 2)
+    cells = [rnn.LayerNormBasicLSTMCell(3), rnn.LayerNormBasicLSTMCell(1, layer_norm=False)]
+    return run(tf.nn.dynamic_rnn(rnn.MultiRNNCell(cells), x, dtype=tf.float32)[0])
+
+
+@case
+def keras_layers():
+    keras, x = tf.keras.layers, constant(1, 3, 2)
+    recurrent = [
+        keras.LSTM(1),
+        keras.Bidirectional(keras.GRU(1)),
+        keras.RNN([keras.SimpleRNNCell(1), keras.LSTMCell(1)]),
+    ]
+    return run(
+        [
+            *(layer(x) for layer in recurrent),
+            keras.ConvLSTM2D(1, 1).apply(tf.reshape(x, [1, 3, 1, 1, 2])),
+            keras.Lambda(lambda x: tf.layers.dense(x, 1, name="inner"))(x),
+        ]
+    )
+
+
+@case
+def batch_norm_subclass():
+    class Shifted(tf.layers.BatchNormalization):
+        def _moments(self, inputs, reduction_axes, keep_dims):
+            mean, variance = super()._moments(inputs, reduction_axes, keep_dims=keep_dims)
+            return mean + 1, variance
+
+    return run(Shifted(fused=False)(constant(3, 2), training=True))
+
+
+@case
 def metrics():
     x, y = constant(5), constant(5) ** 3
     pairs = [
