@@ -3,7 +3,7 @@
 import contextvars
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple, Protocol, TypeGuard
 
 ModelFn = Callable[..., Any]
 InputFn = Callable[..., Any]
@@ -12,8 +12,20 @@ Report = Callable[[int, Mapping[str, float]], None]
 MASK_KEY = "is_real_example"
 """The feature that is 1.0 for an example and 0.0 for a row that only pads the batch."""
 
+WEIGHT_KEY = "example_weight"
+"""The feature that says how much each example counts, in the loss and the metrics."""
+
+LABEL_MASK_KEY = "labels_mask"
+"""The feature that is 0.0 where a sequence of labels is padded."""
+
+LOSS_KEYS = (MASK_KEY, WEIGHT_KEY, LABEL_MASK_KEY)
+"""The features that are for the loss, and never for the network."""
+
 INPUTS_KEY = "inputs"
 """The name given to features that are one tensor rather than a dict."""
+
+DATA_FILE = "data.json"
+"""Where a model directory keeps what was learned from the training data."""
 
 LOG_EVERY_PARAM = "log_every_steps"
 
@@ -25,10 +37,53 @@ claim_report: contextvars.ContextVar[Callable[[], Report] | None] = contextvars.
 _INFEED_DTYPES = (
     "bool", "int8", "uint8", "int32", "uint32", "int64", "bfloat16", "float32", "complex64",
 )  # fmt: skip
+_NEAREST_INFEED_DTYPES = {
+    "float16": "float32", "float64": "float32", "float128": "float32", "complex128": "complex64",
+    "int16": "int32", "uint16": "int32", "uint64": "int64",
+}  # fmt: skip
 
 
 class UsageError(ValueError):
     """A mistake in flags, data or arguments. The message names the cause and the fix."""
+
+
+class PlacedLabel(NamedTuple):
+    label: int
+    place: str
+
+
+class KitInput(Protocol):
+    """What the driver may ask of an input_fn from `input_fn_builder`."""
+
+    @property
+    def repeats(self) -> bool: ...
+
+    @property
+    def num_examples(self) -> int: ...
+
+    @property
+    def epoch_size(self) -> int:
+        """Like `num_examples`, but takes a data set's word for it."""
+
+    @property
+    def data_json(self) -> str: ...
+
+    def __call__(self, params: Any, mode: str | None = None) -> Any: ...
+
+    def serving_input_receiver_fn(self) -> Any: ...
+
+    def label_extremes(self) -> list[PlacedLabel]:
+        """The lowest and the highest whole-number label. Of training data, so far as read."""
+
+    def examine(self) -> None:
+        """Reads whatever was too large to check at the start. Raises UsageError if it is bad."""
+
+    def like(self, other: "KitInput | str") -> "KitInput":
+        """Returns the same input, encoded like another one or as a `DATA_FILE` says."""
+
+
+def is_kit_input(input_fn: Any) -> TypeGuard[KitInput]:
+    return hasattr(input_fn, "label_extremes")
 
 
 def call_with_accepted(function: Callable[..., Any], *args: Any, **offered: Any) -> Any:
@@ -44,7 +99,7 @@ def check_signature(function: Any, role: str, positional: int, offered: Sequence
         named = dict.fromkeys(name for name in offered if name in signature.parameters)
         signature.bind(*[None] * positional, **named)
     except TypeError as error:
-        first = "the features, then " if positional else ""
+        first = ("", "the features, then ", "the features and labels, then ")[positional]
         takes = f"{first}any of {', '.join(offered)}" if offered else "no arguments"
         raise UsageError(
             f"Cannot call {name_of(function)} as {role}: {error}. It should take {takes}."
@@ -56,6 +111,10 @@ def name_of(function: Callable[..., Any]) -> str:
     return getattr(function, "__name__", type(function).__name__)
 
 
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
 def format_scalars(scalars: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{name} {value:.5g}" if isinstance(value, float) else f"{name} {value}"
@@ -64,10 +123,10 @@ def format_scalars(scalars: Mapping[str, Any]) -> str:
 
 
 def split_mask(features: Any) -> tuple[Any, Any]:
-    """Returns the features, unwrapped if "inputs" is the only one, and the mask or None."""
+    """Returns what a network takes, unwrapped if that is only "inputs", and the mask or None."""
     if not isinstance(features, Mapping):
         return features, None
-    rest = {name: value for name, value in features.items() if name != MASK_KEY}
+    rest = {name: value for name, value in features.items() if name not in LOSS_KEYS}
     return rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest, features.get(MASK_KEY)
 
 
@@ -81,6 +140,21 @@ def named_tensors(structure: Any, name: str) -> Iterator[tuple[str, Any]]:
             yield from named_tensors(value, f"{name}[{index}]")
     elif structure is not None:
         yield name, structure
+
+
+def infeed_dtype(name: str) -> str:
+    """Returns the nearest numeric dtype that a TPU takes."""
+    return _NEAREST_INFEED_DTYPES.get(name, name)
+
+
+def check_example_shapes(features: Any, labels: Any, maker: str, fix: str = "") -> None:
+    """Refuses a single example whose shapes are not static."""
+    for name, tensor in (*named_tensors(features, "features"), *named_tensors(labels, "labels")):
+        if not tensor.shape.is_fully_defined():
+            raise UsageError(
+                f"{maker} gives {name} the shape {tensor.shape}, and a TPU needs static shapes. "
+                f"Pad or crop it, or state its size with tf.ensure_shape. {fix}".strip()
+            )
 
 
 def check_infeed(features: Any, labels: Any) -> None:

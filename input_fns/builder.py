@@ -1,38 +1,76 @@
 """Turns a source into an input_fn."""
 
 import dataclasses
-import math
+import os
 import secrets
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat import tpu_context
-from estimator_kit.contract import MASK_KEY, UsageError
-from input_fns import order
-from input_fns.sources import open_source
-from input_fns.sources.arrays import ArraySource
+from estimator_kit.contract import PlacedLabel, UsageError, check_infeed
+from input_fns import pipeline, serving
+from input_fns.opening import open_source
+from input_fns.order import Plan, Share
+from input_fns.preprocess import Preprocess
+from input_fns.sources.base import Source
+from input_fns.sources.encoding import Encoding
+from input_fns.sources.findings import warn
+from input_fns.sources.settings import whole_number
+
+_STAGING_FOLDER = "staged-data"
 
 
-def input_fn_builder(source: Any, *, training: bool, seed: int | None = None) -> "BuiltInputFn":
+def input_fn_builder(
+    source: Any,
+    *,
+    training: bool,
+    seed: int | None = None,
+    start_step: int | None = None,
+    shuffle_buffer: int | None = None,
+    preprocess: Callable[..., Any] | None = None,
+) -> "BuiltInputFn":
     """Returns an input_fn for a stock Estimator or TPUEstimator.
 
     Its features are a dict that also holds `MASK_KEY`; a source's lone array is named "inputs".
 
     Args:
         source: the result of `open_source`, or anything that it accepts.
-        training: whether to shuffle and repeat, carrying on from the global step. Otherwise each
-            example comes once, in order, and the last batch is padded and masked.
+        training: whether to shuffle and repeat. Otherwise each example comes once, in order, and
+            the last batch is padded and masked.
         seed: fixes the training order. The default is the RunConfig's `tf_random_seed`.
+        start_step: where in that order to begin. The default is the global step.
+        shuffle_buffer: how many examples of a streamed source are mixed at a time.
+        preprocess: a graph function of one example, from `features` to features, or from
+            `features, labels` to both. It receives `training` too, if it names it.
     """
-    return BuiltInputFn(open_source(source), training, seed)
+    source = source if isinstance(source, Source) else open_source(source)
+    if training:
+        source.fitted_itself = False  # It is the training data, so that was right.
+    return BuiltInputFn(
+        source,
+        training,
+        whole_number("seed", seed, minimum=0),
+        whole_number("start_step", start_step, minimum=0),
+        whole_number("shuffle_buffer", shuffle_buffer, minimum=1),
+        None if preprocess is None else Preprocess(preprocess, training),
+    )
 
 
 @dataclasses.dataclass(frozen=True)
 class BuiltInputFn:
-    _source: ArraySource
+    """Users may rely on `num_examples` and `serving_input_receiver_fn`.
+
+    The rest is for the driver: see `contract.KitInput`.
+    """
+
+    _source: Source
     repeats: bool
     _seed: int | None
+    _start_step: int | None
+    _shuffle_buffer: int | None
+    _preprocess: Preprocess | None
     # Drawn once, as all hosts and all calls to `train` must agree on the order.
     _unseeded: int = dataclasses.field(default_factory=lambda: secrets.randbits(63))
 
@@ -40,16 +78,37 @@ class BuiltInputFn:
     def num_examples(self) -> int:
         return self._source.num_examples
 
-    @property
-    def label_range(self) -> tuple[int, int] | None:
-        labels = self._source.labels
-        if labels is None or labels.dtype.kind not in "iu":
-            return None
-        return int(labels.min()), int(labels.max())
+    def serving_input_receiver_fn(self) -> Any:
+        """For `Estimator.export_saved_model`. Includes the encoding and `preprocess`."""
+        preprocess = self._preprocess and dataclasses.replace(self._preprocess, training=False)
+        return serving.receiver(self._source, preprocess)
 
     @property
     def __name__(self) -> str:
-        return f"{self._source.name} ({self.num_examples:,} examples)"
+        count = self._source.known_examples
+        return self._source.name + ("" if count is None else f" ({count:,} examples)")
+
+    @property
+    def epoch_size(self) -> int:
+        return self._source.known_examples or self.num_examples
+
+    @property
+    def data_json(self) -> str:
+        return self._source.encoding.to_json()
+
+    def label_extremes(self) -> list[PlacedLabel]:
+        changed = self._preprocess and self._preprocess.takes_labels
+        return [] if changed else self._source.label_extremes(read_all=not self.repeats)
+
+    def examine(self) -> None:
+        self._source.examine()
+
+    def like(self, other: Any) -> "BuiltInputFn":
+        encoding = Encoding.load(other) if isinstance(other, str) else other._source.encoding  # noqa: SLF001
+        if encoding != self._source.encoding and self._source.reopen:
+            return dataclasses.replace(self, _source=self._source.reopen(encoding))
+        self._source.fitted_itself = False
+        return self
 
     def __call__(self, params: Any, mode: str | None = None) -> tf.data.Dataset:
         if "batch_size" not in params:
@@ -57,34 +116,42 @@ class BuiltInputFn:
                 "The input_fn needs params['batch_size']. Give an Estimator "
                 "params={'batch_size': ...}, or a TPUEstimator the batch size for this mode."
             )
-        context = params.get("context")
+        if self._source.fitted_itself:
+            self._source.fitted_itself = False
+            warn(
+                f"{self._source.name} is encoded by its own statistics, which a model trained on "
+                "other data does not know. Use open_source(..., like=the training source)."
+            )
+        context, staging_dir = params.get("context"), None
         if context:
             mode = tpu_context.mode(context)
-        remote = bool(context) and tpu_context.master(context).startswith("grpc://")
-        read = self._source.reader(remote)
+            if tpu_context.master(context).startswith("grpc://"):
+                staging_dir = os.path.join(tpu_context.model_dir(context), _STAGING_FOLDER)
+        share = Share.of(params)
+        batches = self._batches(share, mode, on_tpu=bool(context))
+        dataset = pipeline.model_input(
+            self._source, batches, share.batch_size, staging_dir, self._preprocess
+        )
+        spec = tf.nest.map_structure(
+            lambda each: tf.TensorSpec([share.batch_size, *each.shape[1:]], each.dtype),
+            dataset.element_spec,
+        )
+        check_infeed(*(spec if isinstance(spec, tuple) else (spec, None)))
+        return dataset
 
-        @tf.autograph.experimental.do_not_convert
-        def load(numbers: tf.Tensor) -> Any:
-            # Padding repeats a real example, so that no model meets an input it cannot handle.
-            features, labels = read(tf.maximum(numbers, 0))
-            features[MASK_KEY] = tf.cast(tf.not_equal(numbers, order.PADDING), tf.float32)
-            return features if labels is None else (features, labels)
-
-        batches = self._batches(order.Share.of(params), mode, on_tpu=bool(context))
-        options = tf.data.Options()
-        # There is nothing to tune, and the tuner's thread can hold up closing for a minute.
-        options.autotune.enabled = False
-        return batches.map(load).prefetch(2).with_options(options)
-
-    def _batches(self, share: order.Share, mode: str | None, on_tpu: bool) -> tf.data.Dataset:
+    def _batches(self, share: Share, mode: str | None, on_tpu: bool) -> tf.data.Dataset:
         if self.repeats:
             seeds = (self._seed, tf.compat.v1.get_default_graph().seed, self._unseeded)
-            seed = next(seed for seed in seeds if seed is not None)
             step = None if tf.executing_eagerly() else tf.compat.v1.train.get_global_step()
-            first_step = 0 if step is None else step
-            return order.shuffled_forever(self.num_examples, share, seed, first_step)
+            plan = Plan(share, _first(seeds), _first((self._start_step, step, 0)))
+            plan = dataclasses.replace(plan, shuffle_buffer=self._shuffle_buffer)
+            return pipeline.shuffled_batches(self._source, plan)
         if mode == tf.estimator.ModeKeys.PREDICT:
-            return order.once(self.num_examples, share)  # TPUEstimator pads and trims by itself.
-        batches = order.once_then_padding(self.num_examples, share)
+            # TPUEstimator pads and trims by itself.
+            return pipeline.batches_in_order(self._source, share)
         # A TPU runs a set number of steps, and fails if the input ends first.
-        return batches if on_tpu else batches.take(math.ceil(self.num_examples / share.batch_size))
+        return pipeline.padded_batches(self._source, share, endless=on_tpu)
+
+
+def _first(choices: tuple[Any, ...]) -> Any:
+    return next(choice for choice in choices if choice is not None)

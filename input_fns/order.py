@@ -1,13 +1,17 @@
-"""Decides which examples go into which batch, as datasets of example numbers."""
+"""Decides which examples go to which host, and in what order."""
 
 import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat import tpu_context
 
-PADDING = -1
+PARTS_PER_GROUP = 16
+
+as_written = tf.autograph.experimental.do_not_convert
+"""Our graph functions need no AutoGraph, which is slow and rewrites their error messages."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,39 +32,92 @@ class Share:
         batches = replicas_fed if tpu_context.draws_one_batch_per_replica(context) else 1
         return cls(params["batch_size"], index, count, batches)
 
+    def taken_from(self, items: tf.data.Dataset) -> tf.data.Dataset:
+        """Every host walks the same order and takes its turn, so batches ignore the layout."""
+        return items.shard(self.count, self.index) if self.count > 1 else items
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Everything that the training order depends on."""
+
+    share: Share
+    seed: int
+    first_step: Any
+    shuffle_buffer: int | None = None
+
     @property
-    def global_batch_size(self) -> int:
-        return self.batch_size * self.batches_per_step * self.count
+    def seen(self) -> tf.Tensor:
+        """How many examples the earlier steps took, over all hosts."""
+        per_step = self.share.batch_size * self.share.batches_per_step * self.share.count
+        return tf.cast(self.first_step, tf.int64) * per_step
+
+    def alone(self) -> "Plan":
+        """The plan of a host that has data of its own."""
+        return dataclasses.replace(self, share=dataclasses.replace(self.share, index=0, count=1))
+
+    def permutation(self, count: int, epoch: tf.Tensor) -> tf.Tensor:
+        key = tf.stack([tf.constant(self.seed, tf.int64), epoch])
+        return tf.random.experimental.stateless_shuffle(tf.range(count, dtype=tf.int64), key)
+
+    def buffer_shuffled(
+        self, items: tf.data.Dataset, example_bytes: float, turn: tf.Tensor
+    ) -> tf.data.Dataset:
+        """Unlike `Dataset.shuffle`, depends on neither the graph's seed nor earlier iterators."""
+        specs = tf.nest.flatten(items.element_spec)
+        variant = tf.raw_ops.ShuffleDataset(
+            input_dataset=tf.data.experimental.to_variant(items),
+            buffer_size=self.shuffle_buffer or _default_buffer(example_bytes),
+            seed=tf.constant(self.seed, tf.int64),
+            seed2=turn + 1,  # Two zeros would ask for a random seed.
+            reshuffle_each_iteration=False,
+            output_types=[spec.dtype for spec in specs],
+            output_shapes=[spec.shape for spec in specs],
+        )
+        return tf.data.experimental.from_variant(variant, items.element_spec)
 
 
-def shuffled_forever(examples: int, share: Share, seed: int, first_step: Any) -> tf.data.Dataset:
-    """Every host walks the same order and takes its turn, so global batches ignore the layout."""
-
-    @tf.autograph.experimental.do_not_convert
+def shuffled_numbers(examples: int, plan: Plan) -> tf.data.Dataset:
+    @as_written
     def one_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
-        key = tf.stack([tf.constant(seed, tf.int64), epoch])
-        order = tf.random.experimental.stateless_shuffle(tf.range(examples, dtype=tf.int64), key)
-        return tf.data.Dataset.from_tensor_slices(order)
+        return tf.data.Dataset.from_tensor_slices(plan.permutation(examples, epoch))
 
-    seen = tf.cast(first_step, tf.int64) * share.global_batch_size
-    return (
-        tf.data.Dataset.range(seen // examples, tf.int64.max)
-        .flat_map(one_epoch)
-        .skip(seen % examples)
-        .shard(share.count, share.index)
-        .batch(share.batch_size, drop_remainder=True)
-    )
+    epochs = tf.data.Dataset.range(plan.seen // examples, tf.int64.max)
+    return plan.share.taken_from(epochs.flat_map(one_epoch).skip(plan.seen % examples))
 
 
-def once(examples: int, share: Share) -> tf.data.Dataset:
-    return _in_order(examples, share).batch(share.batch_size)
+def shuffled_parts(
+    counts: Sequence[int],
+    read: Callable[[tf.Tensor], tf.data.Dataset],
+    example_bytes: float,
+    plan: Plan,
+) -> tf.data.Dataset:
+    """Shuffles a stream that comes in parts, such as files.
+
+    Each epoch deals the parts into groups, and each group passes through a buffer of its own. A
+    later start can thus leave out whole groups unread.
+
+    Args:
+        counts: the examples in each part. Estimates make a later start approximate.
+        read: returns the mixed items of the parts with the given numbers.
+    """
+    parts, groups = len(counts), -(-len(counts) // PARTS_PER_GROUP)
+
+    @as_written
+    def one_group(turn: tf.Tensor) -> tf.data.Dataset:
+        members = plan.permutation(parts, turn // groups)[turn % groups :: groups]
+        return plan.buffer_shuffled(read(members), example_bytes, turn)
+
+    epoch, offset = plan.seen // sum(counts), plan.seen % sum(counts)
+    dealt = tf.gather(tf.constant(counts, tf.int64), plan.permutation(parts, epoch))
+    sizes = tf.math.unsorted_segment_sum(dealt, tf.range(parts) % groups, groups)
+    done = tf.cast(tf.cumsum(sizes) <= offset, tf.int64)
+    turns = tf.data.Dataset.range(epoch * groups + tf.reduce_sum(done), tf.int64.max)
+    items = turns.flat_map(one_group).skip(offset - tf.reduce_sum(done * sizes))
+    return plan.share.taken_from(items)
 
 
-def once_then_padding(examples: int, share: Share) -> tf.data.Dataset:
-    padding = tf.data.Dataset.from_tensors(tf.constant(PADDING, tf.int64)).repeat()
-    numbers = _in_order(examples, share).concatenate(padding)
-    return numbers.batch(share.batch_size, drop_remainder=True)
-
-
-def _in_order(examples: int, share: Share) -> tf.data.Dataset:
-    return tf.data.Dataset.range(examples).shard(share.count, share.index)
+def _default_buffer(example_bytes: float) -> int:
+    """32 MiB of examples, or more where that would be too few to mix well."""
+    in_a_mib = (1 << 20) / max(example_bytes, 1)
+    return max(1, int(min(100_000, max(32 * in_a_mib, min(1024, 512 * in_a_mib)))))

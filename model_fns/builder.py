@@ -1,7 +1,7 @@
 """Joins a network, a head and an optimizer into a model_fn."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -77,7 +77,10 @@ class BuiltModelFn:
             return make_spec(mode, params, predictions=predictions)
 
         losses = self.head.losses(outputs, labels)
-        weights = tf.ones_like(losses) if mask is None else tf.cast(mask, tf.float32)
+        is_real = tf.ones_like(losses) if mask is None else tf.cast(mask, tf.float32)
+        weights = is_real
+        if isinstance(features, Mapping) and contract.WEIGHT_KEY in features:
+            weights *= tf.reshape(tf.cast(features[contract.WEIGHT_KEY], tf.float32), [-1])
         loss_sum = tf.reduce_sum(tf.math.multiply_no_nan(losses, weights))
         penalty = tf.compat.v1.losses.get_regularization_loss()
         penalty += sum(tf.cast(tf.reduce_sum(each), tf.float32) for each in layers.losses())
@@ -87,7 +90,7 @@ class BuiltModelFn:
         )
         if mode == _Modes.EVAL:
             loss = evaluation.loss_that_averages_exactly(shared_loss, shared_weight) + penalty
-            metrics = self._eval_metrics(outputs, labels, weights)
+            metrics = self._eval_metrics(outputs, labels, weights, is_real)
             return make_spec(mode, params, loss=loss, eval_metrics=metrics)
 
         loss = tf.math.divide_no_nan(shared_loss, shared_weight) + penalty
@@ -99,11 +102,13 @@ class BuiltModelFn:
         train_op, scalars = self._train(own_loss, updates, params, reported={"loss": loss})
         return make_spec(mode, params, config=config, loss=loss, train_op=train_op, scalars=scalars)
 
-    def _eval_metrics(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Any:
+    def _eval_metrics(
+        self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor, is_real: tf.Tensor
+    ) -> Any:
         def finish(totals: evaluation.Tensors) -> evaluation.Tensors:
             return self.head.metrics(totals) | {"examples": tf.cast(totals["examples"], tf.int64)}
 
-        examples = tf.reduce_sum(tf.cast(weights > 0, tf.float32))
+        examples = tf.reduce_sum(tf.cast(is_real > 0, tf.float32))
         sums = self.head.sums(outputs, labels, weights) | {"examples": examples}
         return evaluation.eval_metrics(sums, finish)
 

@@ -8,6 +8,7 @@ import pytest
 
 from estimator_kit import train
 from estimator_kit.config import options
+from estimator_kit.contract import flag
 from tests import support
 
 ROOT = pathlib.Path(__file__).parent.parent
@@ -37,7 +38,7 @@ def test_examples(page, tmp_path, monkeypatch):
             if "$DIR" in code:  # The end-to-end tests run this one in full, on the real data.
                 for prefix in ("train", "t10k"):
                     support.write_idx_pair(tmp_path, prefix, [[[0] * 28] * 28] * 2, [0, 1])
-                flags = [flag.replace("$DIR", ".") for flag in flags] + ["--max-steps=2"]
+                flags = [each.replace("$DIR", ".") for each in flags] + ["--max-steps=2"]
             assert train.main(flags) == 0
 
 
@@ -45,7 +46,7 @@ def test_the_flag_table_is_complete():
     rows = re.findall(
         r"^\| `(--[a-z-]+)`", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
     )
-    assert rows == ["--config", *map(options.flag, options.FIELDS)]
+    assert rows == ["--config", *map(flag, options.FIELDS)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -14,6 +14,10 @@ def master(context: Any) -> str:
     return context._internal_ctx._get_master_address() or ""
 
 
+def model_dir(context: Any) -> str:
+    return context._internal_ctx.config.model_dir
+
+
 def draws_one_batch_per_replica(context: Any) -> bool:
     internal = context._internal_ctx
     return (

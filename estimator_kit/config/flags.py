@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from estimator_kit.config import file, options, text
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import UsageError, flag
 
 _logger = logging.getLogger(__name__)
 
@@ -53,11 +53,11 @@ def _sort_out(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
         negated = re.sub("^no_?", "", name)
         destination = known
         if name in _NAMES:
-            known.append(options.flag(name) + equals + value)
+            known.append(flag(name) + equals + value)
         elif negated in _SWITCHES and not equals:
-            known.append(f"{options.flag(negated)}=false")
+            known.append(f"{flag(negated)}=false")
         elif guesses := text.near_misses(name, _NAMES):
-            choices = " or ".join(map(options.flag, guesses))
+            choices = " or ".join(map(flag, guesses))
             raise UsageError(f"Unknown flag {spelling}. Did you mean {choices}?")
         else:
             destination = unknown
@@ -75,10 +75,10 @@ def _parser(program: str) -> argparse.ArgumentParser:
     )
     parser.add_argument("--config", metavar="FILE", help="YAML with the same keys. Flags win.")
     for name, field in options.FIELDS.items():
-        flag, metavar, help = options.flag(name), field.metadata["metavar"], field.metadata["help"]
+        metavar, help = field.metadata["metavar"], field.metadata["help"]
         if name in _SWITCHES:
-            parser.add_argument(flag, metavar=metavar, help=help, nargs="?", const="true")
+            parser.add_argument(flag(name), metavar=metavar, help=help, nargs="?", const="true")
         else:
             default = "" if field.default is None else f" Default: {field.default}."
-            parser.add_argument(flag, metavar=metavar, help=help + default)
+            parser.add_argument(flag(name), metavar=metavar, help=help + default)
     return parser

@@ -7,7 +7,9 @@ import os
 import typing
 from typing import Any
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import UsageError, flag
+
+_DEFAULT_STEPS = 1000
 
 
 def _option(default: Any, metavar: str, help: str, minimum: int | None = None) -> Any:
@@ -27,7 +29,12 @@ class Options:
     model_dir: str = _option(
         "/tmp/tpu-template", "DIR", "Folder for checkpoints and results. A run resumes from it."
     )
-    max_steps: int = _option(1000, "N", "The global step at which training stops.", 1)
+    max_steps: int | None = _option(
+        None, "N", f"The global step at which training stops. Default: {_DEFAULT_STEPS}.", 1
+    )
+    num_epochs: float | None = _option(
+        None, "X", "Passes over the training data, in place of --max-steps.", 0
+    )
     train_batch_size: int = _option(16, "N", "Examples per training step, over all cores.", 1)
     eval_batch_size: int | None = _option(
         None, "N", "Examples per evaluation step. Default: the training batch size.", 1
@@ -56,17 +63,21 @@ class Options:
     model: str | None = _option(
         None,
         "NAME",
-        "template_cnn, fashion_cnn, or module:attr of a network. Default: template_cnn.",
+        "template_cnn, fashion_cnn, mlp, or module:attr of a network. "
+        "Default: template_cnn for images, else mlp.",
     )
     optimizer: str = _option("adam", "NAME", "adam, momentum, rmsprop or sgd.")
     learning_rate: float = _option(0.001, "X", "The optimizer's learning rate.", 0)
     num_classes: int | None = _option(
-        None, "N", "Number of classes. Default: the largest training label plus one, else 10.", 2
+        None, "N", "Number of classes. Default: as many as the training data has, else 10.", 2
     )
     train_data: str | None = _option(
-        None, "FILE", "IDX file of images, with its labels beside it. Default: generated images."
+        None,
+        "DATA",
+        "A file, folder, glob, comma list or name@N, or module:attr of a function that returns a "
+        "Dataset. Default: generated images.",
     )
-    eval_data: str | None = _option(None, "FILE", "IDX file of images to evaluate on.")
+    eval_data: str | None = _option(None, "DATA", "The same, to evaluate on.")
     model_fn: str | None = _option(None, "MODULE:ATTR", "Your own model_fn, in place of --model.")
     input_fn: str | None = _option(
         None,
@@ -77,23 +88,67 @@ class Options:
         None, "MODULE:ATTR", "Your own input_fn, in place of --eval-data."
     )
 
+    data_format: str | None = _option(
+        None,
+        "NAME",
+        "tfrecord, deepvariant, npy, npz, idx, images, masks, csv, text or corpus. "
+        "Default: detected.",
+    )
+    label_column: str | None = _option(
+        None, "NAME", "The column or feature to predict. Default: one named like `label`."
+    )
+    weight_column: str | None = _option(None, "NAME", "How much each example counts.")
+    features: str | None = _option(
+        None, "NAMES", "The features to use, as in age,town or image:pixels[28x28]. Default: all."
+    )
+    ignore_features: str | None = _option(None, "NAMES", "Columns or features to leave out.")
+    categorical_columns: str | None = _option(
+        None, "NAMES", "CSV columns that hold categories, though they look like numbers."
+    )
+    decimal_mark: str | None = _option(None, "NAME", "point or comma, in a CSV. Default: detected.")
+    image_size: str | None = _option(None, "HxW", "Resizes images. HxWxC also sets the channels.")
+    sequence_length: int | None = _option(
+        None, "N", "Pads or truncates variable-length features. Default for text: 128.", 1
+    )
+    tokens: str | None = _option(None, "NAME", "bytes or words, for text. Default: bytes.")
+    vocabulary_size: int | None = _option(
+        None, "N", "Most words, or values of a CSV column. Default: 10000 and 1000.", 1
+    )
+    skip_bad_records: bool = _option(False, "BOOL", "Skip and count bad records, rows and images.")
+    limit: int | None = _option(None, "N", "Use only N examples of each data set.", 1)
+    cache: bool = _option(False, "BOOL", "Decode the data once, and keep it in memory.")
+    shuffle_buffer: int | None = _option(
+        None, "N", "Examples of streamed data that are mixed at a time. Default: 32 MiB of them.", 1
+    )
+    preprocess: str | None = _option(
+        None, "MODULE:ATTR", "A function of each example's features, and optionally its labels."
+    )
+
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
             object.__setattr__(self, field.name, checked(field, getattr(self, field.name)))
+        object.__setattr__(self, "model_dir", os.path.expanduser(self.model_dir))
+        if self.num_epochs is None:
+            object.__setattr__(self, "max_steps", self.max_steps or _DEFAULT_STEPS)
+        elif self.max_steps:
+            raise UsageError("Give --max-steps or --num-epochs, not both.")
+        elif not self.num_epochs:
+            raise UsageError("--num-epochs must be above 0.")
 
 
 FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 
-ALTERNATIVES = (("model", "model_fn"), ("train_data", "input_fn"), ("eval_data", "eval_input_fn"))
+ALTERNATIVES = (
+    ("max_steps", "num_epochs"),
+    ("model", "model_fn"),
+    ("train_data", "input_fn"),
+    ("eval_data", "eval_input_fn"),
+)
 """Pairs of options that say the same thing in two ways."""
 
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _ACCEPTED = {bool: bool, int: numbers.Integral, float: numbers.Real, str: str}
 _LARGEST_INTEGER = 2**63 - 1
-
-
-def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
 
 
 def value_type(field: dataclasses.Field[Any]) -> type:

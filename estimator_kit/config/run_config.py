@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import schemes
-from estimator_kit.config.options import Options, flag
-from estimator_kit.contract import UsageError
+from estimator_kit.config.options import Options
+from estimator_kit.contract import UsageError, flag
 
 _logger = logging.getLogger(__name__)
 _tpu = tf.compat.v1.estimator.tpu
@@ -31,7 +31,7 @@ def make_run_config(options: Options) -> Any:
     modes = _tpu.InputPipelineConfig
     return _tpu.RunConfig(
         cluster=resolver,
-        model_dir=os.path.expanduser(options.model_dir),
+        model_dir=options.model_dir,
         tf_random_seed=options.seed,
         save_checkpoints_steps=options.save_checkpoints_steps,
         save_summary_steps=options.log_every_steps,

@@ -28,7 +28,7 @@ def parse_value(name: str, text: str) -> Any:
     field = options.FIELDS[name]
     kind = options.value_type(field)
     # How job launchers spell a null. For a path, "None" could be a name.
-    is_null = text == "" or (text == "None" and field.metadata["metavar"] != "FILE")
+    is_null = text == "" or (text == "None" and field.metadata["metavar"] != "DATA")
     if is_null and field.default is None:
         return None
     value: Any = text

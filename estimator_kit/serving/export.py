@@ -1,7 +1,7 @@
 """Writes a SavedModel that takes the model's features at any batch size."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -9,13 +9,13 @@ import tensorflow as tf
 from estimator_kit.contract import INPUTS_KEY, MASK_KEY, UsageError
 
 
-def export(estimator: Any, feature_specs: Any) -> str:
+def export(estimator: Any, receiver_fn: Callable[[], Any], sidecars: Mapping[str, str]) -> str:
     """Exports the latest checkpoint to `export/<integer>` in the model directory."""
     base = os.path.join(estimator.model_dir, "export")
     leftovers = os.path.join(base, "temp-*")
     earlier = set(tf.io.gfile.glob(leftovers))
     try:
-        path = os.fsdecode(estimator.export_saved_model(base, lambda: _receiver(feature_specs)))
+        path = os.fsdecode(estimator.export_saved_model(base, receiver_fn, dict(sidecars)))
     finally:
         for unfinished in set(tf.io.gfile.glob(leftovers)) - earlier:
             tf.io.gfile.rmtree(unfinished)
@@ -24,7 +24,8 @@ def export(estimator: Any, feature_specs: Any) -> str:
     return path if "://" in path else os.path.abspath(path)
 
 
-def _receiver(specs: Any) -> Any:
+def receiver_of(specs: Any) -> Any:
+    """Returns a receiver for features with these specs, at any batch size."""
     if not isinstance(specs, Mapping):
         tensor = _placeholder(specs, INPUTS_KEY)
         return tf.estimator.export.TensorServingInputReceiver(tensor, {INPUTS_KEY: tensor})

@@ -1,15 +1,26 @@
 """Learns what the driver needs to know about an input_fn."""
 
+import contextlib
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit import contract
-from estimator_kit.contract import InputFn, UsageError, call_with_accepted, name_of
+from estimator_kit.contract import (
+    InputFn,
+    KitInput,
+    UsageError,
+    call_with_accepted,
+    is_kit_input,
+    name_of,
+)
 from estimator_kit.training.estimator import is_built_by_kit
+from estimator_kit.training.progress import say
 
 _Modes = tf.estimator.ModeKeys
+_DATA_ERRORS = (tf.errors.DataLossError, tf.errors.InvalidArgumentError, tf.errors.NotFoundError)
 
 
 def taking_params(input_fn: InputFn) -> InputFn:
@@ -23,9 +34,50 @@ def taking_params(input_fn: InputFn) -> InputFn:
 
 def check(input_fn: InputFn, model_fn: Any) -> None:
     contract.check_signature(input_fn, "an input_fn", 0, ("params", "mode", "config"))
-    label_range = getattr(input_fn, "label_range", None)
-    if label_range and is_built_by_kit(model_fn):
-        model_fn.head.check_labels(*label_range, name_of(input_fn))
+    if is_kit_input(input_fn) and is_built_by_kit(model_fn):
+        if example_specs(input_fn)[1] is None:
+            raise UsageError(
+                f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
+                "features.npy,labels.npy, or put each class's images in a folder."
+            )
+        _check_labels(input_fn, model_fn)
+
+
+def example_specs(input_fn: KitInput) -> tuple[Any, Any]:
+    """Returns the specs of one example's features and labels."""
+    with tf.Graph().as_default():
+        batch = input_fn({"batch_size": 1}).element_spec
+    specs = tf.nest.map_structure(lambda spec: tf.TensorSpec(spec.shape[1:], spec.dtype), batch)
+    return specs if isinstance(specs, tuple) else (specs, None)
+
+
+@contextlib.contextmanager
+def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
+    """Looks for the bad record behind a TensorFlow error, which names none."""
+    try:
+        yield
+    except _DATA_ERRORS:
+        if is_kit_input(input_fn):
+            say(f"That failed. Checking whether the cause is in {name_of(input_fn)}")
+            input_fn.examine()
+            if is_built_by_kit(model_fn):
+                _check_labels(input_fn, model_fn)
+        raise
+
+
+def _check_labels(input_fn: KitInput, model_fn: Any) -> None:
+    for label, place in input_fn.label_extremes():
+        model_fn.head.check_label(label, place)
+
+
+def steps_for_epochs(input_fn: InputFn, epochs: float, batch_size: int) -> int:
+    if not is_kit_input(input_fn):
+        raise UsageError(
+            f"--num-epochs needs the number of examples, which {name_of(input_fn)} does not tell. "
+            "Give --max-steps."
+        )
+    # Rounded first, as 0.1 * 30 is a little over 3.
+    return max(1, math.ceil(round(epochs * input_fn.epoch_size / batch_size, 9)))
 
 
 def check_evaluation_infeed(input_fn: InputFn, estimator: Any) -> None:
@@ -43,11 +95,11 @@ def feature_specs(input_fn: InputFn, estimator: Any) -> Any:
 
 def eval_steps(input_fn: InputFn, estimator: Any, limit: int | None) -> int | None:
     """Returns how many steps cover the data, or None to go on until it ends."""
-    examples = getattr(input_fn, "num_examples", None)
-    if examples is not None and not getattr(input_fn, "repeats", False):
-        steps = math.ceil(examples / estimator.params["eval_batch_size"])
+    if is_kit_input(input_fn) and not input_fn.repeats:
+        steps = math.ceil(input_fn.num_examples / estimator.params["eval_batch_size"])
         return min(steps, limit or steps)
-    batches = tf.data.INFINITE_CARDINALITY if examples else _count_batches(input_fn, estimator)
+    is_endless = is_kit_input(input_fn)
+    batches = tf.data.INFINITE_CARDINALITY if is_endless else _count_batches(input_fn, estimator)
     if batches > 0:
         return min(batches, limit or batches)
     if limit or (batches == tf.data.UNKNOWN_CARDINALITY and not estimator.params["use_tpu"]):

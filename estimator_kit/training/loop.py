@@ -2,8 +2,10 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import os
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -11,8 +13,17 @@ import tensorflow as tf
 from estimator_kit.compat import noise
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
-from estimator_kit.contract import MASK_KEY, InputFn, ModelFn, UsageError, format_scalars, name_of
-from estimator_kit.serving.export import export
+from estimator_kit.contract import (
+    DATA_FILE,
+    MASK_KEY,
+    InputFn,
+    ModelFn,
+    UsageError,
+    format_scalars,
+    is_kit_input,
+    name_of,
+)
+from estimator_kit.serving.export import export, receiver_of
 from estimator_kit.training import inputs, model_dir
 from estimator_kit.training.estimator import is_built_by_kit, make_estimator
 from estimator_kit.training.progress import Progress, ProgressHook, say
@@ -26,7 +37,7 @@ _CONFIG = "config.yaml"
 def train_and_evaluate(
     model_fn: ModelFn, train_input_fn: InputFn, eval_input_fn: InputFn | None, options: Options
 ) -> Result:
-    """Trains up to `options.max_steps`, resuming if it can, then evaluates and exports.
+    """Trains up to `max_steps` or `num_epochs`, resuming if it can, then evaluates and exports.
 
     Prints its progress, and leaves `config.yaml` and `result.json` in the model directory.
 
@@ -43,18 +54,25 @@ class _Run:
     def __init__(
         self, model_fn: ModelFn, train_fn: InputFn, eval_fn: InputFn | None, options: Options
     ) -> None:
-        self._model_fn, self._train_fn, self._options = model_fn, train_fn, options
-        self._eval_fn = None if options.eval_steps == 0 else eval_fn
-        self._estimator = make_estimator(model_fn, options)
-        self._dir = self._estimator.model_dir
+        self._model_fn, self._options, self._dir = model_fn, options, options.model_dir
         model_dir.check_usable(self._dir)
-        for input_fn in filter(None, (train_fn, self._eval_fn)):
-            inputs.check(input_fn, model_fn)
+        eval_fn = None if options.eval_steps == 0 else eval_fn
+        if is_kit_input(train_fn):
+            stored = model_dir.stored_encoding(self._dir)
+            train_fn = train_fn.like(stored) if stored else train_fn
+            eval_fn = eval_fn.like(train_fn) if is_kit_input(eval_fn) else eval_fn
+        self._train_fn, self._eval_fn = train_fn, eval_fn
+        self._max_steps = options.max_steps or inputs.steps_for_epochs(
+            train_fn, options.num_epochs or 1, options.train_batch_size
+        )
+        self._estimator = make_estimator(model_fn, options, params={"max_steps": self._max_steps})
+        inputs.check(train_fn, model_fn)
         self._eval_steps = None
-        if self._eval_fn:
-            self._eval_steps = inputs.eval_steps(self._eval_fn, self._estimator, options.eval_steps)
+        if eval_fn:
+            inputs.check(eval_fn, model_fn)
+            self._eval_steps = inputs.eval_steps(eval_fn, self._estimator, options.eval_steps)
             if is_built_by_kit(model_fn):
-                inputs.check_evaluation_infeed(self._eval_fn, self._estimator)
+                inputs.check_evaluation_infeed(eval_fn, self._estimator)
 
     def finish(self) -> Result:
         device = _describe_device(self._estimator.config, self._options)
@@ -72,33 +90,36 @@ class _Run:
 
     def _write_config(self) -> None:
         model_dir.write_text(self._dir, _CONFIG, file.dump(self._options))
+        if is_kit_input(self._train_fn):
+            model_dir.write_text(self._dir, DATA_FILE, self._train_fn.data_json)
 
     def _train(self) -> None:
         options, start = self._options, model_dir.saved_step(self._dir)
-        if start >= options.max_steps:
+        if start >= self._max_steps:
+            goal = "--max-steps" if options.max_steps else "--num-epochs"
             say(
-                f"No steps to run: {self._dir} is at step {start}, and --max-steps is "
-                f"{options.max_steps}. Raise it to train further."
+                f"No steps to run: {self._dir} is at step {start}, and {goal} ends at step "
+                f"{self._max_steps}. Raise it to train further."
             )
             return
         if start:
             say(f"Resuming from step {start} in {self._dir}")
-        progress = Progress(options.max_steps)
+        progress = Progress(self._max_steps)
         loop = self._estimator.config.tpu_config.iterations_per_loop if options.use_tpu else 1
         hook = ProgressHook(progress, self._write_config, options.log_every_steps, loop)
-        with progress.shown():
+        with inputs.failures_explained(self._train_fn, self._model_fn), progress.shown():
             train_fn = inputs.taking_params(self._train_fn)
-            self._estimator.train(train_fn, hooks=[hook], max_steps=options.max_steps)
+            self._estimator.train(train_fn, hooks=[hook], max_steps=self._max_steps)
         reached = model_dir.saved_step(self._dir)
         if not reached:
             raise UsageError(
                 f"{name_of(self._train_fn)} ended before step 1 was complete. Repeat its data."
             )
-        if reached < options.max_steps:
+        if reached < self._max_steps:
             _logger.warning(
                 "The training input ended at step %d of %d. Repeat the dataset to go on.",
                 reached,
-                options.max_steps,
+                self._max_steps,
             )
 
     def _evaluate(self) -> dict[str, Any]:
@@ -107,7 +128,8 @@ class _Run:
             return {}
         eval_fn = inputs.taking_params(self._eval_fn)
         try:
-            evaluation = self._estimator.evaluate(eval_fn, steps=self._eval_steps)
+            with inputs.failures_explained(self._eval_fn, self._model_fn):
+                evaluation = self._estimator.evaluate(eval_fn, steps=self._eval_steps)
         except Exception:
             say("Evaluation failed. The training is saved, and --eval-steps=0 skips evaluation.")
             raise
@@ -118,10 +140,9 @@ class _Run:
     def _export(self) -> str | None:
         built = is_built_by_kit(self._model_fn)
         try:
-            specs = inputs.feature_specs(self._train_fn, self._estimator)
-            if built and isinstance(specs, dict):
-                specs.pop(MASK_KEY, None)  # Only a user's model_fn may insist on it.
-            path = export(self._estimator, specs)
+            stored = os.path.join(self._dir, DATA_FILE)
+            sidecars = {DATA_FILE: stored} if tf.io.gfile.exists(stored) else {}
+            path = export(self._estimator, self._receiver_fn(), sidecars)
         except (tf.errors.OpError, OSError):
             raise
         except Exception as error:
@@ -136,6 +157,23 @@ class _Run:
             return None
         say(f"Exported to {path}")
         return path
+
+    def _receiver_fn(self) -> Callable[[], Any]:
+        if is_kit_input(self._train_fn):
+            make = self._train_fn.serving_input_receiver_fn
+        else:
+            make = functools.partial(
+                receiver_of, inputs.feature_specs(self._train_fn, self._estimator)
+            )
+
+        def without_mask() -> Any:
+            receiver = make()
+            if isinstance(receiver.features, dict):
+                receiver.features.pop(MASK_KEY, None)
+            return receiver
+
+        # Only a user's model_fn may insist on the mask.
+        return without_mask if is_built_by_kit(self._model_fn) else make
 
 
 def _describe_device(config: Any, options: Options) -> str:

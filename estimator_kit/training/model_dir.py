@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import DATA_FILE, UsageError
 
 
 def check_usable(model_dir: str) -> None:
@@ -33,6 +33,12 @@ def check_usable(model_dir: str) -> None:
 def saved_step(model_dir: str) -> int:
     reader = _latest(model_dir)
     return int(reader.get_tensor("global_step")) if reader else 0
+
+
+def stored_encoding(model_dir: str) -> str | None:
+    """Returns the file that says how the data was encoded, once a model has learned from it."""
+    path = os.path.join(model_dir, DATA_FILE)
+    return path if tf.io.gfile.exists(path) and saved_step(model_dir) else None
 
 
 def check_same_model(model_dir: str, variables: Iterable[tf.Variable]) -> None:

@@ -1,124 +1,172 @@
-"""Examples held in memory."""
+"""Examples given as NumPy arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import numpy.typing as npt
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, MASK_KEY, UsageError
-
-Array = npt.NDArray[Any]
-Reader = Callable[[tf.Tensor], tuple[dict[str, tf.Tensor], Any]]
-
-_TPU_DTYPES = {
-    "float16": "float32", "float64": "float32", "complex128": "complex64",
-    "int16": "int32", "uint16": "int32", "uint64": "int64",
-}  # fmt: skip
-_MAX_EMBEDDED_BYTES = 1 << 30  # A graph holds 2 GiB at most.
+from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
+from input_fns.sources import selection, sequences
+from input_fns.sources.base import LABELS, Columns
+from input_fns.sources.encoding import Encoding
+from input_fns.sources.findings import Findings, listing
+from input_fns.sources.indexed import IndexedSource
+from input_fns.sources.settings import Settings
+from input_fns.sources.stores import Array
 
 
-class ArraySource:
+class ArraySource(IndexedSource):
+    """Holds the caller's arrays as they are, without a copy."""
+
     def __init__(
         self,
-        features: Any,
-        labels: Any,
+        columns: Mapping[str, Any],
         name: str,
-        decode: Callable[[tf.Tensor], tf.Tensor] = tf.identity,
+        settings: Settings,
+        like: Encoding | None,
+        labels_name: str | None = None,
     ) -> None:
-        """`decode` turns a stored batch of a feature into what the model receives."""
-        named = features if isinstance(features, Mapping) else {INPUTS_KEY: features}
-        if not named or MASK_KEY in named:
-            raise UsageError(f"Give at least one feature, and none named {MASK_KEY!r}.")
-        self.name = name
-        self.features = {key: _numeric(value, f"Feature {key!r}") for key, value in named.items()}
-        self.labels = None if labels is None else _numeric(labels, "The labels array")
-        self._decode = decode
+        findings = Findings()
+        store: dict[str, Array] = {}
+        for key, values in columns.items():
+            if settings.sequence_length and _is_list_of_sequences(values):
+                sequences.check_mask_names([key], columns, name)
+                store |= _padded(key, values, settings.sequence_length, findings)
+            else:
+                store[key] = _as_array(values, key, name)
+        _check_counts(store, name)
 
-        counts = {repr(key): len(array) for key, array in self.features.items()}
-        if self.labels is not None:
-            counts["labels"] = len(self.labels)
-        if len(set(counts.values())) > 1:
-            listing = ", ".join(f"{key} has {count:,}" for key, count in counts.items())
-            raise UsageError(f"The counts of examples in {name} differ: {listing}.")
-        self.num_examples = max(counts.values())
-        if not self.num_examples:
-            raise UsageError(f"There are no examples in {name}.")
+        def place(row: int) -> str:
+            return f"{labels_name or name}, row {row:,}"
 
-    @property
-    def shapes(self) -> list[tuple[int, ...]]:
-        """The stored shape of one example of each feature."""
-        return [array.shape[1:] for array in self.features.values()]
-
-    def reader(self, remote: bool) -> Reader:
-        """Returns a graph function from example numbers to features and labels.
-
-        The arrays stay out of the graph, which is saved with every checkpoint. A `remote` worker
-        cannot call back into this process, so for one they go in after all.
-        """
-        arrays = [*self.features.values(), *([] if self.labels is None else [self.labels])]
-        gather = self._gather_in_graph(arrays) if remote else _gather_in_python(arrays)
-
-        def read(numbers: tf.Tensor) -> tuple[dict[str, tf.Tensor], tf.Tensor | None]:
-            batches = gather(numbers)
-            features = dict(zip(self.features, map(self._decode, batches), strict=False))
-            return features, None if self.labels is None else batches[-1]
-
-        return read
-
-    def _gather_in_graph(self, arrays: list[Array]) -> Callable[[tf.Tensor], list[tf.Tensor]]:
-        size = sum(array.nbytes for array in arrays)
-        if size > _MAX_EMBEDDED_BYTES:
-            raise UsageError(
-                f"{self.name} takes {size / 2**30:.1f} GiB, and at most 1 GiB of arrays can be "
-                "sent to a remote TPU. Use an input_fn that reads files from Cloud Storage."
-            )
-        constants = [tf.constant(array.astype(_tpu_dtype(array))) for array in arrays]
-        return lambda numbers: [tf.gather(constant, numbers) for constant in constants]
+        classes = like.classes if like else None
+        if LABELS in store:
+            if store[LABELS].dtype.kind in "OSU":
+                store[LABELS], classes = _numbered(store[LABELS], classes, place)
+            _refuse_first(~np.isfinite(store[LABELS]), "the label is missing or infinite", place)
+            findings.note_labels(store[LABELS], place)
+        if WEIGHT_KEY in store:
+            store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], name)
+        findings.report(name, len(next(iter(store.values()))))
+        store = {key: rows[: settings.limit] for key, rows in store.items()}
+        super().__init__(name, Encoding("arrays", settings.shaping(), classes), findings, store)
 
 
-def pixels_to_floats(images: tf.Tensor) -> tf.Tensor:
+class PixelSource(ArraySource):
     """Scales uint8 images to [0, 1], and gives grey ones a channel axis."""
-    scaled = tf.cast(images, tf.float32) / 255.0
-    return scaled[..., None] if scaled.shape.rank == 3 else scaled
+
+    def finish(self, columns: Columns) -> Columns:
+        scaled = tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0
+        return columns | {INPUTS_KEY: scaled[..., None] if scaled.shape.rank == 3 else scaled}
 
 
-def _gather_in_python(arrays: list[Array]) -> Callable[[tf.Tensor], list[tf.Tensor]]:
-    dtypes = [_tpu_dtype(array) for array in arrays]
-
-    def take(numbers: Array) -> list[Array]:
-        return [
-            array[numbers].astype(dtype, copy=False)
-            for array, dtype in zip(arrays, dtypes, strict=True)
-        ]
-
-    def gather(numbers: tf.Tensor) -> list[tf.Tensor]:
-        batches = tf.numpy_function(take, [numbers], [tf.as_dtype(dtype) for dtype in dtypes])
-        return [
-            tf.ensure_shape(batch, [numbers.shape[0], *array.shape[1:]])
-            for batch, array in zip(batches, arrays, strict=True)
-        ]
-
-    return gather
-
-
-def _tpu_dtype(array: Array) -> np.dtype[Any]:
-    return np.dtype(_TPU_DTYPES.get(array.dtype.name, array.dtype.name))
+def open_arrays(data: Any, settings: Settings, like: Encoding | None) -> ArraySource:
+    """Takes features, `(features, labels)` or `(features, labels, weights)`."""
+    parts = data if isinstance(data, tuple) and len(data) in (2, 3) else (data,)
+    features, labels, weights = (*parts, None, None)[:3]
+    if isinstance(features, Mapping):
+        if not features:
+            raise UsageError("Give at least one feature.")
+        # A dict's "label" stays a feature unless asked for: the tuple is how labels are given.
+        present = selection.without_absent_roles(settings, list(features)) if like else settings
+        chosen = selection.select(list(features), present, "arrays", usual_labels=())
+        columns = {key: features[name] for key, name in chosen.by_key("arrays").items()}
+    else:
+        for name in settings.shaping().keys() - {"sequence_length"} if like is None else ():
+            raise UsageError(f"{name} chooses among named arrays. Give the features as a dict.")
+        columns = {INPUTS_KEY: features}
+    for key, values in ((LABELS, labels), (WEIGHT_KEY, weights)):
+        if values is not None:
+            columns[key] = values
+    return ArraySource(columns, "arrays", settings, like)
 
 
-def _numeric(values: Any, what: str) -> Array:
+def _title(key: str) -> str:
+    return {LABELS: "labels", WEIGHT_KEY: "weights"}.get(key, repr(key))
+
+
+def _as_array(values: Any, key: str, name: str) -> Array:
+    what = f"The {_title(key)} array" if key in (LABELS, WEIGHT_KEY) else f"Feature {key!r}"
+    ragged = UsageError(
+        f"{what} has rows of different lengths. Give a sequence_length to pad them to. "
+        "Features with labels go in a tuple, not a list."
+    )
     try:
         array = np.asarray(values)
-    except ValueError as error:
-        raise UsageError(
-            f"{what} has rows of different lengths. Pad them to one length. "
-            "Features with labels go in a tuple, not a list."
-        ) from error
-    if array.dtype.kind not in "biufc":
-        raise UsageError(
-            f"{what} has dtype {array.dtype}, and a TPU takes numbers only. Encode it as numbers."
-        )
+    except ValueError:
+        raise ragged from None
     if array.ndim == 0:
-        raise UsageError(f"{what} is a single value. Give an array with one row per example.")
+        raise UsageError(
+            f"{what} is a single value of type {type(values).__name__}. "
+            "Give an array with one row per example."
+        )
+    if array.dtype.kind == "O" and _is_list_of_sequences(array):
+        raise ragged
+    if array.dtype.kind not in "biufc" + ("OSU" if key == LABELS else ""):
+        raise UsageError(
+            f"{what} has dtype {array.dtype} in {name}, and a TPU takes numbers only. "
+            "Encode it as numbers, or ignore it."
+        )
     return array
+
+
+def _is_list_of_sequences(values: Any) -> bool:
+    is_objects = isinstance(values, np.ndarray) and values.dtype.kind == "O" and values.ndim == 1
+    if not (is_objects or isinstance(values, list)) or not len(values):
+        return False
+    return all(isinstance(row, list | tuple) or np.ndim(row) > 0 for row in values)
+
+
+def _padded(key: str, values: Any, length: int, findings: Findings) -> dict[str, Array]:
+    rows = [_as_array(row, key, "arrays") for row in values]
+    filled = [row for row in rows if len(row)] or rows  # An empty list has no dtype to go by.
+    if len({row.shape[1:] for row in filled}) > 1:
+        raise UsageError(f"{_title(key)} varies in more than its length. Pad the other dimensions.")
+    dtype = np.result_type(*{row.dtype for row in filled})
+    padded = np.zeros((len(rows), length, *filled[0].shape[1:]), dtype)
+    mask = np.zeros((len(rows), length), np.float32)
+    for index, row in enumerate(rows):
+        findings.note_length("labels" if key == LABELS else key, len(row), length)
+        if len(row):
+            padded[index, : len(row)], mask[index, : len(row)] = row[:length], 1
+    return {key: padded, sequences.mask_name(key): mask}
+
+
+def _check_counts(store: Mapping[str, Array], name: str) -> None:
+    if len({len(rows) for rows in store.values()}) > 1:
+        counts = ", ".join(f"{_title(key)} has {len(rows):,}" for key, rows in store.items())
+        raise UsageError(f"The counts of examples in {name} differ: {counts}.")
+
+
+def _numbered(labels: Array, classes: list[str] | None, place: Any) -> tuple[Array, Any]:
+    if labels.dtype.kind == "O":
+        is_text = np.vectorize(lambda label: isinstance(label, str | bytes), otypes=[bool])(labels)
+        if not is_text.any():
+            return labels.astype(float if None in labels else np.array(labels.tolist()).dtype), None
+        _refuse_first(~is_text, "the label is missing, or not text like the others", place)
+    found, positions = np.unique(labels, return_inverse=True)
+    names = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in found]
+    classes = classes or names
+    numbers = {label: number for number, label in enumerate(classes)}
+    ids = np.array([numbers.get(x, -1) for x in names], np.int32)[positions].reshape(labels.shape)
+    for row in np.argwhere(ids < 0)[:1]:
+        raise UsageError(
+            f"{place(row[0])}: the label {str(labels[tuple(row)])!r} is not among the training "
+            f"data's classes, {listing(classes)}."
+        )
+    return ids, classes
+
+
+def _weights(weights: Array, name: str) -> Array:
+    if weights.size != len(weights):
+        raise UsageError(f"The weights of {name} have shape {weights.shape}. Give one per example.")
+    weights = weights.reshape(-1).astype(np.float32)
+    wrong = ~(np.isfinite(weights) & (weights >= 0))
+    _refuse_first(wrong, "the weight is negative or not finite", lambda row: f"{name}, row {row:,}")
+    return weights
+
+
+def _refuse_first(wrong: Array, problem: str, place: Any) -> None:
+    for row in np.argwhere(wrong)[:1]:
+        raise UsageError(f"{place(row[0])}: {problem}. Correct it, or remove the row.")

@@ -10,8 +10,8 @@ class Head(Protocol):
     @property
     def num_outputs(self) -> int: ...
 
-    def check_labels(self, lowest: int, highest: int, source: str) -> None:
-        """Raises UsageError unless whole-number labels in this range make sense."""
+    def check_label(self, label: int, place: str) -> None:
+        """Raises UsageError unless this whole-number label makes sense."""
 
     def predictions(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]: ...
 

@@ -25,10 +25,10 @@ class Classification:
     def num_outputs(self) -> int:
         return self.num_classes
 
-    def check_labels(self, lowest: int, highest: int, source: str) -> None:
-        if lowest < 0 or highest >= self.num_classes:
+    def check_label(self, label: int, place: str) -> None:
+        if not 0 <= label < self.num_classes:
             raise UsageError(
-                f"{source} has the label {lowest if lowest < 0 else highest}, but "
+                f"{place} has the label {label}, but "
                 f"{self.num_classes} classes run from 0 to {self.num_classes - 1}. "
                 "Check the labels and the number of classes."
             )

@@ -25,8 +25,12 @@ def fashion_cnn(images: tf.Tensor, num_outputs: int) -> tf.Tensor:
 
 def _as_images(images: tf.Tensor, network: str, smallest: int) -> tf.Tensor:
     """Accepts grey images without a channel axis, and uint8 pixels, which it scales to [0, 1]."""
-    if not tf.is_tensor(images):
-        raise UsageError(f"{network} takes one tensor of images, not the features {list(images)}.")
+    if len(tf.nest.flatten(images)) > 1:
+        raise UsageError(
+            f"{network} takes one tensor of images, not the features {list(images)}. "
+            "Choose one with --features."
+        )
+    (images,) = tf.nest.flatten(images)
     if images.shape.rank not in (3, 4) or min(images.shape[1:3]) < smallest:
         raise UsageError(
             f"{network} takes images of at least {smallest}x{smallest} pixels, but an example has "

@@ -102,29 +102,6 @@ def test_evaluation_sees_each_example_once_even_with_steps_to_spare(tmp_path, de
     assert collections.Counter(x for batch in seen for x in batch) == dict.fromkeys(range(count), 1)
 
 
-@pytest.mark.parametrize("remote", [False, True])
-def test_arrays_enter_the_graph_only_for_a_remote_tpu(tmp_path, remote):
-    rows = np.random.default_rng(0).normal(size=(4, 50_000))
-    contexts = []
-
-    def capture(params):
-        contexts.append(params)
-        raise InterruptedError
-
-    # With one shard, TPUEstimator builds its input without asking the TPU anything.
-    master = "grpc://127.0.0.1:1" if remote else "virtual://1"
-    estimator = stock_estimator(recording_model_fn([]), tmp_path, master, 4, num_shards=1)
-    with pytest.raises(InterruptedError):
-        estimator.evaluate(capture, steps=1)
-    with tf.Graph().as_default() as graph, tf.Session() as session:
-        dataset = input_fns.input_fn_builder(rows, training=False)(contexts[0])
-        iterator = tf.data.make_initializable_iterator(dataset)
-        session.run(iterator.initializer)
-        np.testing.assert_array_equal(session.run(iterator.get_next())["inputs"], np.float32(rows))
-    serialized = graph.as_graph_def().SerializeToString()
-    assert (b"PyFunc" not in serialized) == (len(serialized) > 100_000) == remote
-
-
 def test_a_missing_batch_size_is_explained():
     with pytest.raises(UsageError, match=r"params\['batch_size'\]"):
         numbered(4, training=True)({})

@@ -6,6 +6,7 @@ import tensorflow as tf
 
 import input_fns
 from estimator_kit import UsageError
+from tests.input_fns.support import read
 from tests.support import idx_bytes, write_idx_pair
 
 IMAGES = np.random.default_rng(0).integers(0, 256, (5, 4, 3), dtype=np.uint8)
@@ -52,9 +53,9 @@ def test_other_idx_dtypes_keep_their_values(tmp_path, dtype):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "not an IDX file"),
+        (b"", "is empty"),
         (b"label,pixel1\n", "not an IDX file"),
-        (gzip.compress(b"<html>"), "not an IDX file"),
+        (gzip.compress(b"<html>"), "a web page"),
         (idx_bytes(IMAGES)[:-1], "damaged .*59 of 60 bytes"),
         (idx_bytes(IMAGES)[:6], "damaged"),
         (idx_bytes(IMAGES) + b"x", "longer than its header"),
@@ -73,7 +74,7 @@ def test_bad_idx_files_are_named(tmp_path, content, message):
 
 
 def test_missing_files_are_named(tmp_path):
-    with pytest.raises(UsageError, match="is a folder"):
+    with pytest.raises(UsageError, match="has no data in it"):
         input_fns.open_source(tmp_path)
     with pytest.raises(UsageError, match="nothing does not exist"):
         input_fns.open_source(tmp_path / "nothing")
@@ -96,3 +97,15 @@ def test_missing_files_are_named(tmp_path):
 def test_bad_arrays(data, message):
     with pytest.raises(UsageError, match=message):
         input_fns.open_source(data)
+
+
+def test_lists_of_sequences_are_padded_and_text_labels_numbered():
+    train = input_fns.open_source(([[1, 2, 3], [], [4]], ["no", "yes", "no"]), sequence_length=2)
+    found = read(train)
+    np.testing.assert_array_equal(found["inputs"], [[1, 2], [0, 0], [4, 0]])
+    np.testing.assert_array_equal(found["inputs_mask"], found["inputs"] > 0)
+    assert (train.truncated, train.classes) == ({"inputs": 1}, ["no", "yes"])
+    other = read(([[5]], ["yes"]), like=train)
+    assert (other["inputs"].tolist(), other["labels"].tolist()) == ([[5, 0]], [1])
+    with pytest.raises(UsageError, match="row 0: the label 'maybe' is not among"):
+        read(([[5]], ["maybe"]), like=train)

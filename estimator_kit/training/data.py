@@ -1,0 +1,145 @@
+"""Builds input_fns from the data flags."""
+
+import dataclasses
+import logging
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.config.options import Options
+from estimator_kit.contract import INPUTS_KEY, MASK_KEY, KitInput, UsageError, flag, name_of
+from estimator_kit.training import inputs, lookup, model_dir
+
+_logger = logging.getLogger(__name__)
+
+DEFAULT_CLASSES = 10
+
+_MOST_GUESSED_CLASSES = 100_000
+_FUNCTION = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*")
+_SOURCE_OPTIONS = (
+    "data_format", "label_column", "weight_column", "features", "ignore_features",
+    "categorical_columns", "decimal_mark", "image_size", "sequence_length", "tokens",
+    "vocabulary_size", "skip_bad_records", "cache",
+)  # fmt: skip
+
+
+class Sources(NamedTuple):
+    train: Any
+    eval: Any
+
+
+def open_sources(options: Options) -> Sources:
+    if not options.train_data and not options.eval_data:
+        _refuse_unused(options)
+    if options.train_data or options.input_fn:
+        like = model_dir.stored_encoding(options.model_dir) if options.train_data else None
+        train = _open(options.train_data, "train", options, like)
+        return Sources(train, _open(options.eval_data, "eval", options, like=train))
+    if options.eval_data or options.eval_input_fn:
+        raise UsageError("There is data to evaluate on, but none to train on. Give --train-data.")
+    generate = lookup.ours("input_fns.sources.generated").generated_images
+    classes = options.num_classes or DEFAULT_CLASSES
+    return Sources(*(generate(classes, training, options.limit) for training in (True, False)))
+
+
+def num_classes(source: Any) -> int:
+    """Takes the format's word for it, or else the largest label's."""
+    if source.num_classes:
+        return max(2, source.num_classes)
+    extremes = source.label_extremes(read_all=True)
+    if extremes and extremes[1].label >= _MOST_GUESSED_CLASSES:
+        raise UsageError(
+            f"{extremes[1].place} has the label {extremes[1].label}, which looks like no class's "
+            "number. Check --label-column, or give --num-classes."
+        )
+    return max(2, extremes[1].label + 1) if extremes else DEFAULT_CLASSES
+
+
+def input_fn(source: Any, options: Options, training: bool) -> KitInput:
+    return lookup.ours("input_fns").input_fn_builder(
+        source,
+        training=training,
+        shuffle_buffer=options.shuffle_buffer,
+        preprocess=options.preprocess and lookup.users(options.preprocess, "--preprocess"),
+    )
+
+
+def unmasked(input_fn: KitInput, options: Options) -> KitInput:
+    """Adapts our input to a user's model_fn, which knows no padding mask."""
+    if input_fn.repeats:
+        return _Unmasked(input_fn, None)
+    batch_size = options.eval_batch_size or options.train_batch_size
+    examples = input_fn.num_examples // batch_size * batch_size
+    if examples < input_fn.num_examples and options.eval_steps != 0:
+        message = (
+            f"Your model_fn would count padding, so only {examples:,} of the "
+            f"{input_fn.num_examples:,} examples in {name_of(input_fn)} can be evaluated. "
+            "Use an --eval-batch-size that divides their number."
+        )
+        if not examples:
+            raise UsageError(message)
+        _logger.warning("%s", message)
+    return _Unmasked(input_fn, examples)
+
+
+def _refuse_unused(options: Options) -> None:
+    for_any_source = ("limit", "preprocess", "shuffle_buffer") if options.input_fn else ()
+    for name in (*_SOURCE_OPTIONS, *for_any_source):
+        if getattr(options, name):
+            raise UsageError(f"{flag(name)} is for --train-data and --eval-data. Give one of them.")
+
+
+def _open(spec: str | None, split: str, options: Options, like: Any) -> Any:
+    if not spec:
+        return None
+    is_function = _FUNCTION.fullmatch(spec) and not os.path.exists(spec)
+    return lookup.ours("input_fns").open_source(
+        lookup.users(spec, f"--{split}-data") if is_function else spec,
+        like=like,
+        split=split,
+        limit=options.limit,
+        **{name: getattr(options, name) for name in _SOURCE_OPTIONS},
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _Unmasked:
+    _input_fn: KitInput
+    _examples: int | None
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "_input_fn":  # A copy asks before it has its fields.
+            raise AttributeError(name)
+        return getattr(self._input_fn, name)
+
+    @property
+    def num_examples(self) -> int:
+        return self._examples or self._input_fn.num_examples
+
+    def like(self, other: Any) -> "_Unmasked":
+        return dataclasses.replace(self, _input_fn=self._input_fn.like(other))
+
+    def __call__(self, params: Any, mode: str | None = None) -> Any:
+        def without_mask(features: Any, *labels: Any) -> Any:
+            return (_bare(features), *labels) if labels else _bare(features)
+
+        return self._input_fn(params, mode).map(without_mask)
+
+    def serving_input_receiver_fn(self) -> Any:
+        receiver = self._input_fn.serving_input_receiver_fn()
+        features, _ = inputs.example_specs(self._input_fn)
+        if isinstance(_bare(features), Mapping):
+            served = {name: x for name, x in receiver.features.items() if name != MASK_KEY}
+            return tf.estimator.export.ServingInputReceiver(served, receiver.receiver_tensors)
+        return tf.estimator.export.TensorServingInputReceiver(
+            receiver.features[INPUTS_KEY], receiver.receiver_tensors
+        )
+
+
+def _bare(features: Mapping[str, Any]) -> Any:
+    """Weights and the labels' mask stay, as the model_fn must see them to honour them."""
+    rest = {name: value for name, value in features.items() if name != MASK_KEY}
+    return rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest

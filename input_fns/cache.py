@@ -1,0 +1,61 @@
+"""Holds a source's decoded examples in memory, across the graphs that an Estimator builds."""
+
+import os
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from input_fns import pipeline
+from input_fns.order import Share
+from input_fns.sources.base import Columns, Source
+from input_fns.sources.indexed import IndexedSource
+from input_fns.sources.session import elements
+from input_fns.sources.stores import Array
+
+_BATCH_SIZE = 64
+
+
+class CachedSource(IndexedSource):
+    def __init__(self, source: Source) -> None:
+        try:
+            store = _read_all(source)
+        except tf.errors.OpError:
+            source.examine()
+            raise
+        source.label_extremes(read_all=True)
+        super().__init__(source.name, source.encoding, source.findings, store)
+        self._source = source
+        self.num_classes, self.fitted_itself = source.num_classes, source.fitted_itself
+
+    def finish(self, columns: Columns) -> Columns:
+        return self._source.finish(columns)
+
+    def served(self) -> tuple[Columns, Columns] | None:
+        return self._source.served()
+
+
+def _read_all(source: Source) -> dict[str, Array]:
+    def batches() -> tf.data.Dataset:
+        items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
+        return pipeline.untuned(pipeline.decoded(source, items, _BATCH_SIZE, None, dict))
+
+    count, filled = source.num_examples, 0
+    store: dict[str, Array] = {}
+    for batch in elements(batches):
+        if not store:
+            _check_room(source.name, count * sum(rows[:1].nbytes for rows in batch.values()))
+            store = {key: np.empty((count, *x.shape[1:]), x.dtype) for key, x in batch.items()}
+        for key, rows in batch.items():
+            store[key][filled : filled + len(rows)] = rows
+        filled += len(rows)
+    return {key: rows[:filled] for key, rows in store.items()}
+
+
+def _check_room(name: str, needed: int) -> None:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    if needed > 0.8 * memory:
+        raise UsageError(
+            f"Decoded, {name} takes {needed / 2**30:,.1f} GiB, and this machine has "
+            f"{memory / 2**30:,.1f} GiB. Leave out --cache."
+        )

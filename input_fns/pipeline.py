@@ -1,0 +1,111 @@
+"""Takes a source's items to batches of static shape."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import MASK_KEY, infeed_dtype
+from input_fns.order import Plan, Share, as_written
+from input_fns.preprocess import Preprocess
+from input_fns.sources.base import LABELS, Columns, Source, Stage
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_PARALLEL_BATCHES = min(CORES, 4)  # Each one is held in memory.
+
+
+def shuffled_batches(source: Source, plan: Plan) -> tf.data.Dataset:
+    return source.shuffled(plan).batch(plan.share.batch_size, drop_remainder=True)
+
+
+def batches_in_order(source: Source, share: Share) -> tf.data.Dataset:
+    return share.taken_from(source.in_order()).batch(share.batch_size)
+
+
+def padded_batches(source: Source, share: Share, endless: bool) -> tf.data.Dataset:
+    """Returns pairs of items and their mask.
+
+    Padding repeats a real example, so that no model meets an input that it cannot handle.
+    """
+    rows = list(range(share.batch_size))
+
+    def pad(items: Any, real: bool) -> tuple[Any, tf.Tensor]:
+        count = _count(items)
+        filled = tf.nest.map_structure(lambda x: tf.gather(x, tf.minimum(rows, count - 1)), items)
+        return filled, tf.cast(tf.less(rows, count if real else 0), tf.float32)
+
+    batches = batches_in_order(source, share).map(as_written(lambda items: pad(items, True)))
+    if not endless:
+        return batches
+    filler = source.in_order().take(1).batch(1).map(as_written(lambda items: pad(items, False)))
+    forever = as_written(lambda *batch: tf.data.Dataset.from_tensors(batch).repeat())
+    return batches.concatenate(filler.flat_map(forever))
+
+
+def decoded(
+    source: Source, batches: tf.data.Dataset, batch_size: int, staging_dir: str | None, then: Stage
+) -> tf.data.Dataset:
+    """Loads and decodes batches of items, which may come with a mask, and applies `then`."""
+    load, decode = source.loader(staging_dir), source.decoder()
+
+    def loaded(items: Any, mask: tf.Tensor | None = None) -> Columns:
+        return load(items) | ({} if mask is None else {MASK_KEY: mask})
+
+    if decode is None:
+        return _each_batch(batches, lambda *batch: then(loaded(*batch)))
+    return _each_batch(_each_example(_each_batch(batches, loaded), decode, batch_size), then)
+
+
+def model_input(
+    source: Source,
+    batches: tf.data.Dataset,
+    batch_size: int,
+    staging_dir: str | None,
+    preprocess: Preprocess | None,
+) -> tf.data.Dataset:
+    def finish(columns: Columns) -> Columns:
+        mask = {MASK_KEY: columns.pop(MASK_KEY)} if MASK_KEY in columns else {}
+        return source.finish(columns) | mask
+
+    if preprocess is None:
+        ready = decoded(source, batches, batch_size, staging_dir, lambda x: _for_model(finish(x)))
+    else:
+        finished = decoded(source, batches, batch_size, staging_dir, finish)
+        ready = _each_batch(_each_example(finished, preprocess, batch_size), _for_model)
+    return untuned(ready.prefetch(2))
+
+
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    # The tuner's buffers grow with the machine, and its thread can hold up closing for a minute.
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
+def narrowed(columns: Columns) -> Columns:
+    return {name: tf.cast(x, infeed_dtype(x.dtype.name)) for name, x in columns.items()}
+
+
+def _for_model(columns: Columns) -> Any:
+    features = narrowed(columns)
+    if MASK_KEY not in features:
+        size = next(iter(features.values())).shape[0]
+        features[MASK_KEY] = tf.ones([_count(features) if size is None else size])
+    labels = features.pop(LABELS, None)
+    return features if labels is None else (features, labels)
+
+
+def _count(batch: Any) -> tf.Tensor:
+    return tf.shape(tf.nest.flatten(batch)[0])[0]
+
+
+def _each_batch(batches: tf.data.Dataset, stage: Callable[..., Any]) -> tf.data.Dataset:
+    return batches.map(as_written(stage), _PARALLEL_BATCHES, deterministic=True)
+
+
+def _each_example(batches: tf.data.Dataset, stage: Stage, batch_size: int) -> tf.data.Dataset:
+    whole = tf.nest.flatten(batches.element_spec)[0].shape[0] is not None
+    examples = batches.unbatch().map(as_written(lambda x: stage(x)), 2 * CORES, deterministic=True)
+    return examples.batch(batch_size, drop_remainder=whole)

@@ -1,0 +1,99 @@
+"""What every source offers to the pipeline."""
+
+import abc
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from estimator_kit.contract import PlacedLabel
+from input_fns.order import Plan
+from input_fns.sources.encoding import Encoding
+from input_fns.sources.findings import Findings
+
+Columns = dict[str, tf.Tensor]
+"""The features by name, and the labels under `LABELS`."""
+
+Stage = Callable[[Columns], Columns]
+
+LABELS = "<labels>"
+
+# Streamed data up to these sizes is checked in full when it is opened, which takes seconds.
+MAX_CHECKED_BYTES = 1 << 28
+MAX_CHECKED_RECORDS = 200_000
+MAX_CHECKED_IMAGES = 20_000
+
+
+class Source(abc.ABC):
+    """A data set. Users may rely on `name`, `num_examples`, `classes`, `skipped` and `truncated`.
+
+    The pipeline draws *items* from it, such as row numbers or serialized records, and batches them.
+    It then applies the `loader`, the `decoder` to each example, and `finish`.
+    """
+
+    reopen: "Callable[[Encoding], Source] | None" = None
+    """Opens the same data again, to be read like other data."""
+
+    fitted_itself = False
+    """Whether it learned from its own data something that only training data should teach."""
+
+    num_classes: int | None = None
+    """Set where the format tells, so that no label has to."""
+
+    def __init__(self, name: str, encoding: Encoding, findings: Findings) -> None:
+        self.name = name
+        self.encoding = encoding
+        self.findings = findings
+        if encoding.classes:
+            self.num_classes = len(encoding.classes)
+
+    @property
+    @abc.abstractmethod
+    def num_examples(self) -> int:
+        """May take a pass over the data."""
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The name of each label, if the data has names."""
+        return self.encoding.classes
+
+    @property
+    def skipped(self) -> int:
+        return self.findings.skipped
+
+    @property
+    def truncated(self) -> dict[str, int]:
+        """How many examples of each feature were cut to the sequence length."""
+        return dict(self.findings.truncated)
+
+    @property
+    def known_examples(self) -> int | None:
+        """The number of examples, if that takes no pass over the data."""
+        return self.num_examples
+
+    def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
+        """The lowest and highest whole-number label: so far, or after a pass over the data."""
+        return self.findings.label_extremes
+
+    def examine(self) -> None:  # noqa: B027
+        """Raises UsageError for a bad record in data that was too large to check at the start."""
+
+    @abc.abstractmethod
+    def in_order(self) -> tf.data.Dataset: ...
+
+    @abc.abstractmethod
+    def shuffled(self, plan: Plan) -> tf.data.Dataset:
+        """Returns one host's items, without end."""
+
+    @abc.abstractmethod
+    def loader(self, staging_dir: str | None) -> Callable[[tf.Tensor], Columns]:
+        """`staging_dir` is given if a remote worker runs the pipeline. It can read files there."""
+
+    def decoder(self) -> Stage | None:
+        return None
+
+    def finish(self, columns: Columns) -> Columns:
+        return columns
+
+    def served(self) -> tuple[Columns, Columns] | None:
+        """Returns an export's placeholders and the features made of them, if the two differ."""
+        return None

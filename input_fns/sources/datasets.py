@@ -1,0 +1,216 @@
+"""A user's function that returns a `tf.data.Dataset` of single examples."""
+
+import dataclasses
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit import contract
+from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, PlacedLabel, UsageError
+from input_fns.order import Plan, as_written
+from input_fns.sources import selection, sequences
+from input_fns.sources.base import LABELS, Columns, Source
+from input_fns.sources.encoding import Encoding
+from input_fns.sources.findings import Findings, listing, warn, with_progress
+from input_fns.sources.images.decoding import resized
+from input_fns.sources.session import elements
+from input_fns.sources.settings import Settings
+
+_SAMPLE_OF_ENDLESS = 10_000
+_SHAPE_ADVICE = (
+    "--sequence-length pads sequences, and --image-size resizes images. "
+    "Return single examples, not batches."
+)
+
+
+class FactorySource(Source):
+    """Calls the function in each graph, as a Dataset belongs to the graph that made it."""
+
+    def __init__(
+        self, factory: Callable[[], Any], settings: Settings, like: Encoding | None
+    ) -> None:
+        contract.check_signature(factory, "a Dataset factory", 0, ())
+        encoding = Encoding("dataset", settings.shaping(), like.classes if like else None)
+        super().__init__(f"{contract.name_of(factory)}()", encoding, Findings())
+        self._factory, self._settings = factory, settings
+        if settings.skip_bad_records:
+            warn(f"--skip-bad-records cannot reach into {self.name}. Use Dataset.ignore_errors.")
+        with tf.Graph().as_default():
+            specs = _named(self._dataset().element_spec, self.name)
+            self._keys = self._choose(specs, is_like=like is not None)
+            self._padded = [key for key, name in self._keys.items() if self._pads(specs[name])]
+            sequences.check_mask_names(self._padded, self._keys, self.name)
+            example = dict(self.in_order().element_spec)
+        self._example_bytes = sum(
+            (spec.shape.num_elements() or 0)
+            * (4096 if spec.dtype == tf.string else spec.dtype.size)
+            for spec in example.values()
+        )
+        labels = example.pop(LABELS, None)
+        contract.check_example_shapes(example, labels, self.name, _SHAPE_ADVICE)
+        self._count = int(self._first(lambda: _one(self._dataset().cardinality())))
+        self._surveyed = False
+        if self._padded or self._first(lambda: self.in_order().take(1)) is None:
+            self.examine()
+
+    @property
+    def num_examples(self) -> int:
+        if self._count == tf.data.INFINITE_CARDINALITY:
+            raise UsageError(f"{self.name} never ends. Leave out its repeat(), or give --limit.")
+        if self._count == tf.data.UNKNOWN_CARDINALITY:
+            self.examine()
+        return self._count
+
+    @property
+    def known_examples(self) -> int | None:
+        return self._count if self._count > 0 else None
+
+    def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
+        if read_all:
+            self.examine()
+        return self.findings.label_extremes
+
+    def examine(self) -> None:
+        if self._surveyed:
+            return
+        endless = self._count == tf.data.INFINITE_CARDINALITY
+
+        def summaries() -> tf.data.Dataset:
+            examples = self._dataset().take(_SAMPLE_OF_ENDLESS if endless else -1)
+            return examples.map(as_written(lambda *x: self._summary(self._columns(x)))).batch(256)
+
+        count = 0
+        for batch in with_progress(self._elements(summaries), self.name):
+            self._note(batch, count)
+            count += len(batch["lengths"])
+        self.findings.report(f"the start of {self.name}" if endless else self.name, count)
+        self._count, self._surveyed = self._count if endless else count, True
+
+    def in_order(self) -> tf.data.Dataset:
+        return self._dataset().map(as_written(lambda *x: self._static(self._columns(x))))
+
+    def shuffled(self, plan: Plan) -> tf.data.Dataset:
+        examples, seen = self.in_order(), plan.seen
+        # Counting stops where it no longer matters, which also lets the data be endless.
+        count = self.known_examples or tf.maximum(
+            examples.take(seen + 1).reduce(np.int64(0), as_written(lambda n, _: n + 1)), 1
+        )
+        one_epoch = as_written(lambda n: plan.buffer_shuffled(examples, self._example_bytes, n))
+        epochs = tf.data.Dataset.range(seen // count, tf.int64.max).flat_map(one_epoch)
+        return plan.share.taken_from(epochs.skip(seen % count))
+
+    def loader(self, staging_dir: str | None) -> Callable[[Any], Columns]:
+        return dict
+
+    def _dataset(self) -> tf.data.Dataset:
+        dataset = self._factory()
+        if not isinstance(dataset, tf.data.Dataset):
+            raise UsageError(
+                f"{self.name} returned {type(dataset).__name__}. It must return a tf.data.Dataset "
+                "of single examples. With TFDS, name one split."
+            )
+        return dataset.take(self._settings.limit) if self._settings.limit else dataset
+
+    def _choose(self, specs: dict[str, Any], is_like: bool) -> dict[str, str]:
+        """Returns the name in the user's examples of each of our columns."""
+        given = {key: key for key in (LABELS, WEIGHT_KEY) if key in specs}
+        names, settings = [name for name in specs if name not in given], self._settings
+        if is_like:
+            settings = selection.without_absent_roles(settings, names)
+        usual = () if LABELS in given else selection.USUAL_LABELS
+        chosen = selection.select(names, settings, self.name, usual)
+        if not settings.features:
+            texts = [x for x in chosen.features if getattr(specs[x], "dtype", None) == tf.string]
+            numeric = [name for name in chosen.features if name not in texts]
+            if texts and numeric:
+                warn(f"Leaving out the text features of {self.name}: {listing(texts)}.")
+                chosen = dataclasses.replace(chosen, features=numeric)
+        keys = given | chosen.by_key(self.name)
+        for name in keys.values():
+            if not isinstance(specs[name], tf.TensorSpec):
+                raise UsageError(
+                    f"{name!r} in {self.name} is a {type(specs[name]).__name__}. Make it dense."
+                )
+        if WEIGHT_KEY in keys and specs[keys[WEIGHT_KEY]].shape.num_elements() != 1:
+            raise UsageError(f"The weights of {self.name} must be one number per example.")
+        return keys
+
+    def _pads(self, spec: tf.TensorSpec) -> bool:
+        varies = bool(spec.shape.rank) and spec.shape[0] is None
+        return bool(self._settings.sequence_length) and varies and spec.shape[1:].is_fully_defined()
+
+    def _columns(self, arguments: tuple[Any, ...]) -> Columns:
+        named = _named(arguments if len(arguments) > 1 else arguments[0], self.name)
+        return {key: named[name] for key, name in self._keys.items()}
+
+    def _static(self, columns: Columns) -> Columns:
+        size, length = self._settings.image_size, self._settings.sequence_length
+        for key, value in list(columns.items()):
+            if length and key in self._padded:
+                columns |= sequences.padded_example(key, value, length)
+            elif size and key == LABELS and value.shape.rank in (2, 3):
+                columns[key] = resized(value, size, is_mask=True)
+            elif size and value.shape.rank == 3:
+                columns[key] = resized(value, size)
+            elif key == WEIGHT_KEY:
+                columns[key] = tf.reshape(tf.cast(value, tf.float32), [])
+        return columns
+
+    def _summary(self, columns: Columns) -> Columns:
+        summary = {"lengths": tf.stack([0, *(tf.shape(columns[key])[0] for key in self._padded)])}
+        if LABELS in columns and columns[LABELS].dtype.is_integer:
+            labels = tf.reshape(tf.cast(columns[LABELS], tf.int64), [-1])
+            labels = tf.concat([labels, tf.zeros([1 - tf.sign(tf.size(labels))], tf.int64)], 0)
+            summary["labels"] = tf.stack([tf.reduce_min(labels), tf.reduce_max(labels)])
+        return summary
+
+    def _note(self, batch: dict[str, Any], first: int) -> None:
+        if "labels" in batch:
+            self.findings.note_labels(
+                batch["labels"], lambda row: f"{self.name}, example {first + row + 1:,}"
+            )
+        for key, lengths in zip(self._padded, batch["lengths"].T[1:].tolist(), strict=True):
+            for length in lengths:
+                name = "labels" if key == LABELS else key
+                self.findings.note_length(name, length, self._settings.sequence_length or 0)
+
+    def _first(self, make: Callable[[], tf.data.Dataset]) -> Any:
+        return next(iter(list(self._elements(make))), None)
+
+    def _elements(self, make: Callable[[], tf.data.Dataset]) -> Iterator[Any]:
+        try:
+            yield from elements(make)
+        except tf.errors.OpError as error:
+            cause = error.message.replace("Graph execution error:", "").strip()
+            raise UsageError(f"Reading {self.name} failed: {_gist(cause)}") from error
+
+
+def _one(value: tf.Tensor) -> tf.data.Dataset:
+    return tf.data.Dataset.from_tensors(value)
+
+
+def _gist(message: str) -> str:
+    lines = [line for line in message.splitlines() if line.strip() and not line[0].isspace()]
+    return next((line for line in lines if not line.startswith("Detected at")), message)
+
+
+def _named(element: Any, source: str) -> dict[str, Any]:
+    """Flattens features, `(features, labels)` or `(features, labels, weights)` into one dict."""
+    parts = element if isinstance(element, tuple) else (element,)
+    if len(parts) > 3 or any(map(tf.nest.is_nested, parts[1:])):
+        raise UsageError(
+            f"{source} must give a dict, (features, labels) or (features, labels, weights), "
+            "with one tensor of labels."
+        )
+    features = parts[0] if isinstance(parts[0], Mapping) else {INPUTS_KEY: parts[0]}
+    return _flat(features, "") | dict(zip((LABELS, WEIGHT_KEY), parts[1:], strict=False))
+
+
+def _flat(nested: Mapping[str, Any], prefix: str) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in nested.items():
+        is_nested = isinstance(value, Mapping)
+        flat |= _flat(value, f"{prefix}{name}/") if is_nested else {f"{prefix}{name}": value}
+    return flat

@@ -1,0 +1,121 @@
+"""Tells a data set's format from its content and its name."""
+
+import contextlib
+import os
+import re
+
+from estimator_kit.contract import UsageError
+from input_fns.sources import files, idx, lines, paths
+from input_fns.sources.findings import listing
+from input_fns.sources.images import folders, inspection
+from input_fns.sources.records import deepvariant, framing
+
+_BY_NAME = {
+    r"\.(csv|tsv|tab)$": "csv",
+    r"\.pbtxt$": "deepvariant",
+    r"tfrec|\.records?$|-\d{5}-of-\d{5}$": "tfrecord",
+    r"\.npy$": "npy",
+    r"\.npz$": "npz",
+    r"idx\d|ubyte$": "idx",
+    r"\.(txt|text|md|tokens|raw)$": "text",
+}
+_JSON = (".json", ".jsonl", ".ndjson")
+_CONVERT = "Save it as CSV, NumPy arrays or TFRecord, or read it in a Dataset factory."
+_UNREADABLE = {
+    rb"PAR1": f"a Parquet file. {_CONVERT}",
+    rb"\x89HDF": f"an HDF5 file. {_CONVERT}",
+    rb"\x80[\x02-\x05]": f"a pickle, and unpickling can run any code. {_CONVERT}",
+    rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|_rels/|docProps/|opendocument)": (
+        "a spreadsheet or a document. Save it as CSV."
+    ),
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc|Rar!|.{257}ustar": "an archive. Unpack it first.",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data. Run `git lfs pull`.",
+    rb"(?i:\s*<(!doctype )?html)": "a web page, not the data. Fetch it again.",
+}
+_TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
+_EVALUATION = re.compile(r"(?<![a-z])(test|val|valid|validation|eval|dev|t10k)(?![a-z])")
+
+
+def resolve(found: list[str], stated: str | None, has_label_column: bool) -> tuple[str, list[str]]:
+    """Returns the format, and the paths with each folder of data files replaced by its files."""
+    if stated in ("images", "masks"):
+        return stated, found
+    if not folders.has_image_name(found[0]) and files.is_folder(found[0]):
+        if stated is None and (kind := _kind_of_image_folder(found)):
+            return kind, found
+        found = [each for path in found for each in _files_of(path)]
+    return stated or _format_of(found, has_label_column), found
+
+
+def _kind_of_image_folder(found: list[str]) -> str | None:
+    if folders.image_and_mask_folders(found) or folders.has_masks_beside_images(found[0]):
+        return "masks"
+    names = files.names_in(found[0])
+    if any(map(folders.has_image_name, names)):
+        return "images"
+    inner = [os.path.join(found[0], name) for name in folders.subfolders(found[0])]
+    has_images = any(folders.has_image_name(x) for each in inner for x in files.names_in(each))
+    return "images" if has_images or (inner and len(inner) == len(names)) else None
+
+
+def _files_of(path: str) -> list[str]:
+    if not files.is_folder(path):
+        return [path]
+    found = paths.data_files_in(path)
+    names = [os.path.basename(each) for each in found]
+    if not found:
+        raise UsageError(f"The folder {path} has no data in it. Check the path.")
+    if all(any(split.search(x.lower()) for x in names) for split in (_TRAINING, _EVALUATION)):
+        raise UsageError(
+            f"The folder {path} holds training and evaluation data: {listing(names, most=4)}. "
+            "Give the files of one, with a pattern if there are several."
+        )
+    return found
+
+
+def _format_of(found: list[str], has_label_column: bool) -> str:
+    """Goes by the first file, as asking a bucket about thousands is slow."""
+    if folders.has_image_name(found[0]):
+        return "images"
+    path = next((each for each in found if files.size(each)), None)
+    if path is None:
+        raise UsageError(f"{found[0]} is empty. Fetch it again.")
+    start = _start(path)
+    name = os.path.basename(path).lower().removesuffix(".gz")
+    by_name = next((kind for ending, kind in _BY_NAME.items() if re.search(ending, name)), None)
+    if by_content := _by_content(start, path):
+        return by_content
+    is_text = b"\0" not in start or lines.encoding_of(start) != "utf-8"
+    if is_text and has_label_column and by_name in (None, "text") and not name.endswith(_JSON):
+        return "csv"
+    if by_name:
+        return by_name
+    raise UsageError(
+        f"{path} is JSON. {_CONVERT}"
+        if name.endswith(_JSON)
+        else f"Cannot tell the format of {path}. Name it with --data-format."
+    )
+
+
+def _by_content(start: bytes, path: str) -> str | None:
+    if framing.is_header(start):
+        return "tfrecord"
+    for magic, description in _UNREADABLE.items():
+        if re.match(magic, start, re.DOTALL) and "tfrec" not in os.path.basename(path).lower():
+            raise UsageError(f"{path} is {description}")
+    tests = {
+        "npy": start.startswith(b"\x93NUMPY"),
+        "npz": start.startswith(b"PK\x03\x04"),
+        "idx": idx.is_idx(start),
+        "images": inspection.is_image(start),
+        "deepvariant": deepvariant.is_config(start),
+    }
+    return next((kind for kind, holds in tests.items() if holds), None)
+
+
+def _start(path: str) -> bytes:
+    compression = framing.compression_of(path)
+    # Text that begins with "x " looks like zlib, and the format's own reader explains damage best.
+    with contextlib.suppress(UsageError), files.opened(path, compression) as stream:
+        return stream.read(4096)
+    return files.start_of(path, 4096)

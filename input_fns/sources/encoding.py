@@ -1,0 +1,71 @@
+"""What was learned from the training data, and its file, `data.json`."""
+
+import dataclasses
+import json
+import os
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import DATA_FILE, UsageError, flag
+from input_fns.sources import files
+from input_fns.sources.settings import Settings
+
+_FORMAT = 1
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoding:
+    """Lets other data, and an export, reach the model as the training data did."""
+
+    kind: str
+    settings: dict[str, Any]
+    classes: list[str] | None = None
+    fitted: dict[str, Any] = dataclasses.field(default_factory=dict)
+    """Plain JSON, whose meaning is up to each kind of source."""
+    origin: str = dataclasses.field(default="the training data", compare=False)
+
+    def to_json(self) -> str:
+        fields = {name: value for name, value in vars(self).items() if name != "origin"}
+        return json.dumps({"format": _FORMAT, **fields}, indent=1, allow_nan=False) + "\n"
+
+    @classmethod
+    def load(cls, place: str) -> "Encoding":
+        """Reads the file itself, or the one in a model directory or an export."""
+        choices = [os.path.join(place, folder, DATA_FILE) for folder in ("", "assets.extra")]
+        path = next(filter(tf.io.gfile.exists, choices), place)
+        if files.is_folder(path):
+            raise UsageError(f"{place} has no {DATA_FILE}. Give a trained model's directory.")
+        with files.opened(path) as file:
+            content = file.read()
+        try:
+            fields = json.loads(content)
+            if (version := fields.pop("format")) == _FORMAT:
+                return cls(**fields, origin=path)
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise UsageError(
+                f"{path} is damaged ({error}). Restore it, or delete it to learn it anew from "
+                "the same training data."
+            ) from None
+        raise UsageError(f"{path} has format {version}. Upgrade estimator-kit to read it.")
+
+    def completed(self, settings: Settings) -> Settings:
+        """Fills in the settings that were left out, and refuses ones that differ."""
+        for name, value in settings.shaping().items():
+            if value != (earlier := self.settings.get(name)):
+                raise UsageError(
+                    f"{flag(name)} is {_shown(value)}, but was {_shown(earlier)} for "
+                    f"{self.origin}. Keep that setting, or give a new --model-dir."
+                )
+        return dataclasses.replace(settings, **self.settings)
+
+
+def fitted_for(kind: str, like: Encoding | None) -> dict[str, Any] | None:
+    """Returns what `like` learned, if it is of use to a source of this kind."""
+    return like.fitted if like and like.kind == kind else None
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value))
+    return "not set" if value is None else str(value)

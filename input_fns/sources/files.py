@@ -1,0 +1,157 @@
+"""Reads files wherever `tf.io.gfile` can, as ordinary Python streams with plain errors."""
+
+import contextlib
+import gzip
+import io
+import os
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+
+DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
+"""What reading a cut or corrupt compressed stream raises."""
+
+_BUFFER_BYTES = 1 << 16
+_CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "_success", "icon\r", "@eadir")
+
+
+def is_folder(path: str) -> bool:
+    with _explained(path):
+        return tf.io.gfile.isdir(path)
+
+
+def exists(path: str) -> bool:
+    with _explained(path):
+        return tf.io.gfile.exists(path)
+
+
+def is_file(path: str) -> bool:
+    return exists(path) and not is_folder(path)
+
+
+def is_clutter(name: str) -> bool:
+    """Whether an operating system or a tool left this file, rather than a person."""
+    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
+
+
+def size(path: str) -> int:
+    with _explained(path):
+        return tf.io.gfile.stat(path).length
+
+
+def glob(pattern: str) -> list[str]:
+    with _explained(pattern), contextlib.suppress(tf.errors.NotFoundError):
+        return sorted(tf.io.gfile.glob(pattern))
+    return []
+
+
+def names_in(folder: str) -> list[str]:
+    """Returns the entries, sorted and without clutter. Buckets end a folder's name in a slash."""
+    with _explained(folder):
+        names = {name.rstrip("/") for name in tf.io.gfile.listdir(folder)}
+    return sorted(name for name in names if name and not is_clutter(name))
+
+
+@contextlib.contextmanager
+def opened(path: str, compression: str = "") -> Iterator[IO[bytes]]:
+    """`compression` is "", "GZIP" or "ZLIB", as TensorFlow spells them."""
+    if "://" not in path and os.path.exists(path) and not os.path.isfile(path):
+        raise UsageError(f"{path} is not a regular file. Data is read several times, so save it.")
+    with _explained(path), tf.io.gfile.GFile(path, "rb") as file:
+        stream: Any = io.BufferedReader(_Raw(file), _BUFFER_BYTES)
+        if compression == "GZIP":
+            stream = gzip.GzipFile(fileobj=stream)
+        elif compression == "ZLIB":
+            stream = io.BufferedReader(_Inflated(stream), _BUFFER_BYTES)
+        try:
+            yield stream
+        except DAMAGE as error:
+            raise UsageError(f"{path} is damaged ({error}). Fetch it again.") from None
+
+
+@contextlib.contextmanager
+def unpacked(path: str) -> Iterator[IO[bytes]]:
+    """Opens a file that may be gzipped, whatever its name."""
+    with opened(path, "GZIP" if is_gzip(start_of(path, 3)) else "") as stream:
+        yield stream
+
+
+def is_gzip(start: bytes) -> bool:
+    return start.startswith(b"\x1f\x8b\x08")
+
+
+def start_of(path: str, count: int) -> bytes:
+    with opened(path) as stream:
+        return stream.read(count)
+
+
+@contextlib.contextmanager
+def _explained(path: str) -> Iterator[None]:
+    try:
+        yield
+    except tf.errors.NotFoundError:
+        raise UsageError(f"{path} does not exist. Check the path.") from None
+    except tf.errors.OpError as error:
+        raise UsageError(f"Cannot read {path}: {error.message}") from None
+    except UnicodeError as error:
+        if "://" in path or _has_utf8_names(path):
+            raise
+        name = ascii(path)
+        raise UsageError(f"{name}, or a file in it, has a name that is not UTF-8.") from error
+
+
+def _has_utf8_names(path: str) -> bool:
+    names = [path, *(os.listdir(path) if os.path.isdir(path) else ())]
+    return not any("\udc80" <= character <= "\udcff" for name in names for character in name)
+
+
+class _Raw(io.RawIOBase):
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._file.read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence != os.SEEK_SET:
+            offset += self._file.tell() if whence == os.SEEK_CUR else self._file.size()
+        if offset < 0:
+            raise OSError("seek before the start")  # zipfile expects this of a short file.
+        self._file.seek(offset)
+        return offset
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+
+class _Inflated(io.RawIOBase):
+    """The standard library has a file class for gzip, and none for zlib."""
+
+    def __init__(self, stream: IO[bytes]) -> None:
+        self._stream = stream
+        self._inflater = zlib.decompressobj()
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        while not self._inflater.eof:
+            packed = self._inflater.unconsumed_tail or self._stream.read(_BUFFER_BYTES)
+            if data := self._inflater.decompress(packed, len(buffer)):
+                buffer[: len(data)] = data
+                return len(data)
+            if not packed and not self._inflater.eof:
+                raise EOFError("the compressed data ends early")
+        return 0

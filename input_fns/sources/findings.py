@@ -1,0 +1,87 @@
+"""What a pass over the data notes: bad records, cut sequences and the extremes of the labels."""
+
+import collections
+import logging
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
+
+import numpy.typing as npt
+from tqdm import tqdm
+
+from estimator_kit.contract import PlacedLabel, UsageError
+
+_Item = TypeVar("_Item")
+
+# Under the logger that the command line shows.
+_logger = logging.getLogger("estimator_kit.input_fns")
+
+
+class BadRecord(Exception):
+    """Says what is wrong with one record, row or image. The reader adds where it is."""
+
+
+def warn(message: str) -> None:
+    _logger.warning("%s", message)
+
+
+def listing(names: Iterable[object], most: int = 12) -> str:
+    shown = [repr(name) for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+
+
+def with_progress(items: Iterable[_Item], name: str) -> Iterable[_Item]:
+    """Shows a counter on a terminal, once a pass has lasted long enough to need one."""
+    return tqdm(items, f"Reading {name}", unit="", delay=2, leave=False, disable=None)
+
+
+class Findings:
+    def __init__(self, skip_bad_records: bool = False) -> None:
+        self._skips = skip_bad_records
+        self._first_skipped = ""
+        self._longest: dict[str, int] = {}
+        self.skipped = 0
+        self.truncated: collections.Counter[str] = collections.Counter()
+        self.label_extremes: list[PlacedLabel] = []
+
+    def bad(self, place: str, problem: object) -> None:
+        """Counts the record as skipped, or raises UsageError if skipping was not asked for."""
+        message = f"{place}: {problem}"
+        if not self._skips:
+            raise UsageError(f"{message} --skip-bad-records leaves such records out.")
+        self.skipped += 1
+        self._first_skipped = self._first_skipped or message
+
+    def note_length(self, feature: str, length: int, limit: int) -> None:
+        if length > limit:
+            self.truncated[feature] += 1
+            self._longest[feature] = max(length, self._longest.get(feature, 0))
+
+    def note_label(self, label: int, place: str) -> None:
+        if not self.label_extremes:
+            self.label_extremes = [PlacedLabel(label, place)] * 2
+        elif label < self.label_extremes[0].label:
+            self.label_extremes[0] = PlacedLabel(label, place)
+        elif label > self.label_extremes[1].label:
+            self.label_extremes[1] = PlacedLabel(label, place)
+
+    def note_labels(self, labels: npt.NDArray[Any], place_of_row: Callable[[int], str]) -> None:
+        if labels.size and labels.dtype.kind in "biu":
+            per_row = labels.size // len(labels)
+            for position in (int(labels.argmin()), int(labels.argmax())):
+                self.note_label(int(labels.flat[position]), place_of_row(position // per_row))
+
+    def report(self, name: str, examples: int) -> None:
+        """Warns of what was lost, and refuses data of which nothing is left."""
+        if not examples:
+            cause = f" All were skipped, first {self._first_skipped}" if self.skipped else ""
+            raise UsageError(f"There are no examples in {name}.{cause}")
+        if self.skipped:
+            warn(
+                f"Skipped {self.skipped:,} bad and kept {examples:,} good records of {name}. "
+                f"The first was {self._first_skipped}"
+            )
+        for feature, count in self.truncated.items():
+            warn(
+                f"{feature!r} is truncated in {count:,} of the {examples:,} examples of {name}. "
+                f"--sequence-length={self._longest[feature]} would keep everything."
+            )

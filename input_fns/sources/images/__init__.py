@@ -1,0 +1,1 @@
+"""Encoded images and segmentation masks, in folders or inside records."""

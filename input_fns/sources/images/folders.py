@@ -1,0 +1,155 @@
+"""Finds the images in folders, and their classes or masks."""
+
+import collections
+import dataclasses
+import itertools
+import os
+import re
+import unicodedata
+
+from estimator_kit.contract import UsageError
+from input_fns.sources import files
+from input_fns.sources.findings import Findings, listing, warn
+
+# Kinds that cannot be decoded are listed too, to be reported rather than passed over.
+_EXTENSIONS = (
+    ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".gif", ".bmp", ".webp",
+    ".tif", ".tiff", ".heic", ".heif", ".avif", ".ppm", ".pgm",
+)  # fmt: skip
+_IMAGE_FOLDERS = ("images", "image", "imgs", "img", "jpegimages")
+_MASK_FOLDER = re.compile(r"(^|[_-])(masks?|annotations?|labels?|segmentation(class|s)?|gt)$", re.I)
+_MASK_ENDING = re.compile(r"[_.-](masks?|seg|segmentation|labels?|gt)$", re.I)
+_SPLITS = {"train", "training", "val", "valid", "validation", "eval", "dev", "test", "testing"}
+_MAX_DEPTH = 16
+
+
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    image: str
+    class_name: str | None = None
+    mask: str | None = None
+
+
+def has_image_name(path: str) -> bool:
+    return path.lower().endswith(_EXTENSIONS)
+
+
+def subfolders(folder: str) -> list[str]:
+    """Skips the request for what is named like an image: a bucket may have a million."""
+    names = [name for name in files.names_in(folder) if not has_image_name(name)]
+    return [name for name in names if files.is_folder(os.path.join(folder, name))]
+
+
+def image_and_mask_folders(paths: list[str]) -> tuple[str, str] | None:
+    if len(paths) == 2 and _MASK_FOLDER.search(os.path.basename(paths[1].rstrip("/"))):
+        return paths[0], paths[1]
+    names = subfolders(paths[0]) if len(paths) == 1 else []
+    images = [name for name in names if name.lower() in _IMAGE_FOLDERS]
+    masks = [name for name in names if _MASK_FOLDER.search(name)]
+    if images and masks:
+        return os.path.join(paths[0], images[0]), os.path.join(paths[0], masks[0])
+    return None
+
+
+def has_masks_beside_images(folder: str) -> bool:
+    return any(_MASK_ENDING.search(_stem(x)) for x in files.names_in(folder) if has_image_name(x))
+
+
+def by_class(paths: list[str], name: str) -> list[Entry]:
+    """Takes folders of class folders, several class folders, or image files."""
+    entries, others = [], list[str]()
+    for path in paths:
+        if has_image_name(path) or not files.is_folder(path):
+            entries.append(Entry(path, _class_name(os.path.dirname(path))))
+        elif classes := subfolders(path):
+            if len(classes) > 1 and _SPLITS.issuperset(map(str.lower, classes)):
+                raise UsageError(
+                    f"{path} holds the splits {listing(classes)}, not classes. "
+                    f"Give one of them, such as {os.path.join(path, classes[0])}."
+                )
+            others += [os.path.join(path, x) for x in files.names_in(path) if x not in classes]
+            for folder in (os.path.join(path, each) for each in classes):
+                images = _images_under(folder, others)
+                entries += [Entry(image, _class_name(folder)) for image in images]
+                others += [] if images else [folder]
+        else:
+            entries += [Entry(image, _class_name(path)) for image in _images_under(path, others)]
+    if not entries:
+        raise UsageError(f"There are no images in {name}. Give a folder with one folder a class.")
+    _warn_of(others, name)
+    is_flat = not any(files.is_folder(path) and subfolders(path) for path in paths[:1])
+    if is_flat and len({entry.class_name for entry in entries}) == 1:
+        return [Entry(entry.image) for entry in entries]
+    return entries
+
+
+def with_masks(paths: list[str], name: str, findings: Findings) -> list[Entry]:
+    """Pairs each image with the mask of the same name, less an ending such as `_mask`."""
+    if len(paths) > 2 or not all(map(files.is_folder, paths)):
+        raise UsageError(f"{name} should be a folder of images and one of masks: images,masks.")
+    image_folder, mask_folder = image_and_mask_folders(paths) or (paths[0], paths[-1])
+    others = list[str]()
+    images = _images_under(image_folder, others)
+    if image_folder == mask_folder:
+        masks = [path for path in images if _MASK_ENDING.search(_stem(path))]
+        images = sorted(set(images) - set(masks))
+    else:
+        masks = _images_under(mask_folder, others)
+    _warn_of(others, name)
+    images_by_key = _by_key(images, image_folder, known=None)
+    masks_by_key = _by_key(masks, mask_folder, known=images_by_key)
+    counts = f"There are {len(images):,} images and {len(masks):,} masks."
+    for key in sorted(images_by_key.keys() - masks_by_key.keys()):
+        findings.bad(images_by_key[key], f"it has no mask in {mask_folder}. {counts}")
+    for key in sorted(masks_by_key.keys() - images_by_key.keys()):
+        findings.bad(masks_by_key[key], f"it has no image in {image_folder}. {counts}")
+    paired = [key for key in images_by_key if key in masks_by_key]
+    return [Entry(images_by_key[key], mask=masks_by_key[key]) for key in paired]
+
+
+def in_turns(entries: list[Entry]) -> list[Entry]:
+    """Lets the classes take turns, so that the first few entries have all of them."""
+    groups = collections.defaultdict(list)
+    for entry in entries:
+        groups[entry.class_name].append(entry)
+    return [entry for turn in itertools.zip_longest(*groups.values()) for entry in turn if entry]
+
+
+def _images_under(folder: str, others: list[str], depth: int = 0) -> list[str]:
+    if depth > _MAX_DEPTH:
+        raise UsageError(f"{folder} is nested too deeply. Is a link pointing back up?")
+    images = []
+    for path in (os.path.join(folder, name) for name in files.names_in(folder)):
+        if has_image_name(path):
+            images.append(path)
+        elif files.is_folder(path):
+            images += _images_under(path, others, depth + 1)
+        else:
+            others.append(path)
+    return images
+
+
+def _by_key(paths: list[str], folder: str, known: dict[str, str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for path in paths:
+        key = _stem(path[len(folder) :].lstrip("/"))
+        if known is not None and key not in known:
+            key = _MASK_ENDING.sub("", key)
+        if key in found:
+            raise UsageError(f"{found[key]} and {path} have one name. Remove or rename one.")
+        found[key] = path
+    return found
+
+
+def _stem(path: str) -> str:
+    return os.path.splitext(path)[0]
+
+
+def _class_name(folder: str) -> str:
+    # macOS splits accented letters in two.
+    return unicodedata.normalize("NFC", os.path.basename(os.path.normpath(folder)))
+
+
+def _warn_of(others: list[str], name: str) -> None:
+    if others:
+        warn(f"Leaving out what is no class's image in {name}: {listing(others, most=3)}.")

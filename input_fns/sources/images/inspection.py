@@ -1,0 +1,133 @@
+"""Learns the format of images from a sample, and says what is wrong with one that differs."""
+
+import collections
+import contextlib
+import io
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import tensorflow as tf
+from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
+from PIL.WebPImagePlugin import WebPImageFile
+
+from input_fns.sources import session
+from input_fns.sources.findings import BadRecord
+from input_fns.sources.images.decoding import IGNORED_LABEL, ImageFormat, mask_values
+from input_fns.sources.settings import MAX_IMAGE_PIXELS
+
+MAX_FILE_BYTES = 1 << 30
+
+# Used directly, because `Image.open` has a size limit and a warning of its own.
+_READERS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
+    rb"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
+    rb"\x89PNG\r\n": PngImagePlugin.PngImageFile,
+    rb"GIF8[79]a": GifImagePlugin.GifImageFile,
+    rb"BM....\0\0\0\0..\0\0[\x0c\x28\x34\x38\x6c\x7c]\0\0\0": BmpImagePlugin.BmpImageFile,
+    rb"RIFF....WEBP": WebPImageFile,
+}
+_GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B")
+
+
+class Header(NamedTuple):
+    size: tuple[int, int]
+    is_grey: bool
+    kind: str | None
+
+
+def is_image(content: bytes) -> bool:
+    return any(re.match(start, content, re.DOTALL) for start in _READERS)
+
+
+def header_of(content: bytes) -> Header:
+    readers = [read for start, read in _READERS.items() if re.match(start, content, re.DOTALL)]
+    if not readers:
+        raise BadRecord("it is not a JPEG, PNG, GIF, BMP or WebP image. Convert it to one.")
+    try:
+        image = readers[0](io.BytesIO(content))
+    except Exception as error:  # Pillow's parsers raise many kinds.
+        raise BadRecord(f"the image is damaged ({error}).") from None
+    if image.width * image.height > MAX_IMAGE_PIXELS:
+        raise BadRecord(
+            f"the image is {image.height}x{image.width}, above the limit of "
+            f"{MAX_IMAGE_PIXELS:,} pixels. Shrink it."
+        )
+    if image.format == "BMP" and image.mode == "P":
+        raise BadRecord("TensorFlow decodes a BMP with a palette wrongly. Convert it to PNG.")
+    return Header((image.height, image.width), image.mode in _GREY_MODES, image.format)
+
+
+def fit_images(sample: Iterable[bytes], image_size: list[int] | None) -> ImageFormat:
+    """Takes the most common size unless one is given, and colour if any image has it."""
+    headers = []
+    for content in sample:
+        with contextlib.suppress(BadRecord):  # Checking each image will report it.
+            headers.append(header_of(content))
+    sizes = collections.Counter(header.size for header in headers).most_common(1)
+    channels = 1 if all(header.is_grey for header in headers) else 3
+    size = image_size or (sizes[0][0] if sizes else (1, 1))
+    return ImageFormat([*size, channels][:3], resizes=image_size is not None)
+
+
+def fit_masks(sample: Iterable[bytes], image_size: list[int] | None) -> ImageFormat:
+    values: set[int] = set()
+    kept = []
+    with session.function_of_bytes(lambda png: tf.unique(_flat(mask_values(png)))[0]) as unique:
+        for content in sample:
+            with contextlib.suppress(BadRecord, tf.errors.OpError):
+                if header_of(content).kind == "PNG":
+                    values.update(unique(content).tolist())
+                    kept.append(content)
+    like_images = fit_images(kept, image_size)
+    is_binary = IGNORED_LABEL in values and values <= {0, IGNORED_LABEL}
+    return ImageFormat(like_images.shape[:2], like_images.resizes, is_binary)
+
+
+class Checked(NamedTuple):
+    size: tuple[int, int]
+    labels: list[int]
+    """A mask's lowest and highest label, other than the ignored one."""
+
+
+Check = Callable[[bytes], Checked]
+
+
+@contextlib.contextmanager
+def checking(form: ImageFormat, decodes: bool = True) -> Iterator[Check]:
+    """Yields a function that raises BadRecord for what the pipeline could not decode."""
+    with session.function_of_bytes(form.decode) as decode:
+
+        def check(content: bytes) -> Checked:
+            header = header_of(content)
+            if form.is_mask and header.kind != "PNG":
+                raise BadRecord(f"the mask is a {header.kind}. Save masks as PNG, which is exact.")
+            if not form.resizes and list(header.size) != form.shape[:2]:
+                raise BadRecord(
+                    f"the image is {shown(header.size)}, but others are {shown(form.shape[:2])}. "
+                    "--image-size resizes them all."
+                )
+            if not decodes and not form.is_mask:
+                return Checked(header.size, [])
+            try:
+                decoded = decode(content)
+            except tf.errors.OpError as error:
+                raise BadRecord(_explain(header, error)) from None
+            labels = decoded[decoded != IGNORED_LABEL] if form.is_mask else np.empty(0)
+            return Checked(header.size, [labels.min(), labels.max()] if labels.size else [])
+
+        yield check
+
+
+def shown(shape: Iterable[int]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _flat(values: tf.Tensor) -> tf.Tensor:
+    return tf.reshape(values, [-1])
+
+
+def _explain(header: Header, error: tf.errors.OpError) -> str:
+    if "the mask has colours]" in error.message:
+        return "the mask has colours. Save each pixel's class as a grey level or a palette index."
+    return f"the {header.kind} image is cut, damaged or of a kind that TensorFlow cannot decode."

@@ -1,0 +1,165 @@
+"""Image files with classes, with masks, or with neither."""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.contract import INPUTS_KEY, PlacedLabel, UsageError
+from input_fns.sources import base, files
+from input_fns.sources.base import LABELS, Columns, Stage
+from input_fns.sources.encoding import Encoding, fitted_for
+from input_fns.sources.findings import BadRecord, Findings, listing, with_progress
+from input_fns.sources.images import folders, inspection
+from input_fns.sources.images.decoding import ImageFormat
+from input_fns.sources.images.folders import Entry
+from input_fns.sources.indexed import IndexedSource
+from input_fns.sources.settings import Settings
+
+_SAMPLE_SIZE = 128
+_READERS = 8
+
+
+class ImageSource(IndexedSource):
+    """Stores the files' names, and reads the files as they are needed."""
+
+    def __init__(
+        self, paths: list[str], name: str, settings: Settings, like: Encoding | None, masks: bool
+    ) -> None:
+        findings = Findings(settings.skip_bad_records)
+        found = (
+            folders.with_masks(paths, name, findings) if masks else folders.by_class(paths, name)
+        )
+        classes = _classes(found, like)
+        entries = folders.in_turns(found)[: settings.limit] if settings.limit else found
+        if not entries:
+            findings.report(name, 0)
+        sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
+        self._formats = _formats(sample, settings, fitted_for("images", like))
+        self.name, self._entries = name, entries
+
+        sampled_bytes = sum(files.size(x.image) for x in sample if files.exists(x.image))
+        total_bytes = sampled_bytes * len(entries) / len(sample)
+        is_small = len(entries) <= base.MAX_CHECKED_IMAGES and total_bytes <= base.MAX_CHECKED_BYTES
+        self._examined = is_small or settings.skip_bad_records
+        good = self._checked(entries if self._examined else sample, findings)
+        entries = good if self._examined else entries
+        findings.report(name, len(entries))
+
+        store = {INPUTS_KEY: np.array([entry.image.encode() for entry in entries], object)}
+        if masks:
+            store[LABELS] = np.array([str(entry.mask).encode() for entry in entries], object)
+        elif classes and entries[0].class_name is not None:
+            numbers = {label: number for number, label in enumerate(classes)}
+            store[LABELS] = np.array([numbers[str(x.class_name)] for x in entries], np.int32)
+            findings.note_labels(store[LABELS], lambda row: entries[row].image)
+        fitted = {key: dataclasses.asdict(form) for key, form in self._formats.items()}
+        super().__init__(
+            name, Encoding("images", settings.shaping(), classes, fitted), findings, store
+        )
+
+    def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
+        if read_all and LABELS in self._formats:
+            self.examine()
+        return self.findings.label_extremes
+
+    def examine(self) -> None:
+        if not self._examined:
+            self._checked(self._entries, self.findings)
+            self._examined = True
+
+    def decoder(self) -> Stage:
+        return lambda example: (
+            example
+            | {
+                key: form.decode(tf.io.read_file(example[key]))
+                for key, form in self._formats.items()
+            }
+        )
+
+    def finish(self, columns: Columns) -> Columns:
+        return columns | {INPUTS_KEY: tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0}
+
+    def _checked(self, entries: list[Entry], findings: Findings) -> list[Entry]:
+        good = []
+        for entry, place, outcome in with_progress(self._outcomes(entries), self.name):
+            if isinstance(outcome, BadRecord):
+                findings.bad(place, outcome)
+                continue
+            good.append(entry)
+            for label in outcome:
+                findings.note_label(int(label), place)
+        return good
+
+    def _outcomes(self, entries: list[Entry]) -> Iterator[tuple[Entry, str, Any]]:
+        with contextlib.ExitStack() as stack:
+            checks = [stack.enter_context(inspection.checking(x)) for x in self._formats.values()]
+
+            def outcome(entry: Entry) -> tuple[Entry, str, Any]:
+                place = entry.image
+                try:
+                    found = image = checks[0](_content(place))
+                    if entry.mask:
+                        found = checks[1](_content(place := entry.mask))
+                    if found.size != image.size:
+                        sizes = [inspection.shown(each.size) for each in (found, image)]
+                        raise BadRecord(f"the mask is {sizes[0]}, but its image is {sizes[1]}.")
+                except BadRecord as problem:
+                    return entry, place, problem
+                return entry, place, found.labels
+
+            pool = stack.enter_context(concurrent.futures.ThreadPoolExecutor(_READERS))
+            remaining = iter(entries)
+            while chunk := list(itertools.islice(remaining, 8 * _READERS)):
+                yield from pool.map(outcome, chunk)
+
+
+def _classes(entries: list[Entry], like: Encoding | None) -> list[str] | None:
+    names = {entry.class_name for entry in entries if entry.class_name is not None}
+    if like and like.classes:
+        for entry in entries:
+            if entry.class_name is not None and entry.class_name not in like.classes:
+                raise UsageError(
+                    f"{entry.image}: its class {entry.class_name!r} is not among those of "
+                    f"{like.origin}: {listing(like.classes)}. Rename or remove its folder."
+                )
+        return like.classes
+    # Folders named 0 to 11 should be the labels 0 to 11.
+    is_numbered = all(name.isdecimal() for name in names)
+    return sorted(names, key=lambda name: (int(name) if is_numbered else 0, name)) or None
+
+
+def _formats(
+    sample: list[Entry], settings: Settings, fitted: dict[str, Any] | None
+) -> dict[str, ImageFormat]:
+    known = {key: ImageFormat(**fields) for key, fields in (fitted or {}).items()}
+    images = known.get(INPUTS_KEY) or inspection.fit_images(
+        _readable([entry.image for entry in sample]), settings.image_size
+    )
+    if sample[0].mask is None:
+        return {INPUTS_KEY: images}
+    masks = known.get(LABELS) or inspection.fit_masks(
+        _readable([str(entry.mask) for entry in sample]), settings.image_size
+    )
+    return {INPUTS_KEY: images, LABELS: dataclasses.replace(masks, shape=images.shape[:2])}
+
+
+def _readable(paths: list[str]) -> Iterator[bytes]:
+    for path in paths:
+        with contextlib.suppress(BadRecord):  # Checking each file will report it.
+            yield _content(path)
+
+
+def _content(path: str) -> bytes:
+    try:
+        if (size := files.size(path)) > inspection.MAX_FILE_BYTES:
+            raise BadRecord(f"it has {size:,} bytes, above the limit of 1 GiB for an image.")
+        with files.opened(path) as stream:
+            return stream.read(size)
+    except UsageError as error:
+        raise BadRecord(str(error).replace(path, "it", 1)) from None

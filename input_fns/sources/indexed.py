@@ -1,0 +1,39 @@
+"""Sources whose examples can be fetched by number, in any order."""
+
+from collections.abc import Mapping
+
+import tensorflow as tf
+
+from input_fns import order
+from input_fns.sources import stores
+from input_fns.sources.base import Source
+from input_fns.sources.encoding import Encoding
+from input_fns.sources.findings import Findings
+
+
+class IndexedSource(Source):
+    def __init__(
+        self, name: str, encoding: Encoding, findings: Findings, store: Mapping[str, stores.Rows]
+    ) -> None:
+        super().__init__(name, encoding, findings)
+        self._store = store
+        self._staged: dict[str, dict[str, str]] = {}
+
+    @property
+    def num_examples(self) -> int:
+        return len(next(iter(self._store.values())))
+
+    def in_order(self) -> tf.data.Dataset:
+        return tf.data.Dataset.range(self.num_examples)
+
+    def shuffled(self, plan: order.Plan) -> tf.data.Dataset:
+        return order.shuffled_numbers(self.num_examples, plan)
+
+    def loader(self, staging_dir: str | None) -> stores.Gather:
+        if staging_dir is None:
+            return stores.gather_in_python(self._store)
+        if staging_dir not in self._staged:
+            self._staged[staging_dir] = {
+                name: stores.stage(rows, staging_dir) for name, rows in self._store.items()
+            }
+        return stores.gather_from_files(self._store, self._staged[staging_dir])

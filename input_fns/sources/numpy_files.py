@@ -1,0 +1,162 @@
+"""`.npy` and `.npz` files. Nothing in them is ever unpickled."""
+
+import dataclasses
+import math
+import os
+import re
+import zipfile
+from typing import IO, Any
+
+import numpy as np
+
+from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
+from input_fns.sources import arrays, files, selection, stores
+from input_fns.sources.base import LABELS
+from input_fns.sources.encoding import Encoding
+from input_fns.sources.settings import Settings
+from input_fns.sources.stores import Array
+
+_MAX_BYTES_IN_MEMORY = 1 << 26
+_CHUNK_BYTES = 1 << 24
+_LABEL_WORDS = {"x": "y", "X": "y", "images": "labels", "features": "labels", "data": "labels"}
+_USUAL_WEIGHTS = ("weights", "sample_weight", "sample_weights")
+_TRAINING = ("train", "training")
+_EVALUATION = ("val", "valid", "validation", "eval", "dev", "test")
+
+
+def open_npy(paths: list[str], settings: Settings, like: Encoding | None) -> arrays.ArraySource:
+    """Takes the files of the features, the labels and the weights, in that order."""
+    if len(paths) > 3:
+        raise UsageError(
+            f"{paths[0]} comes with {len(paths) - 1} more .npy files. Give one of features, then "
+            "optionally one of labels and one of weights, or join the parts first."
+        )
+    if len(paths) == 1:
+        paths = paths + _labels_beside(paths[0])
+    columns = dict(zip((INPUTS_KEY, LABELS, WEIGHT_KEY), map(_read_npy, paths), strict=False))
+    if len(paths) > 1 and len(columns[INPUTS_KEY]) != len(columns[LABELS]):
+        raise UsageError(
+            f"{paths[0]} has {len(columns[INPUTS_KEY]):,} examples, but {paths[1]} has "
+            f"{len(columns[LABELS]):,} labels. Give features.npy,labels.npy."
+        )
+    return arrays.ArraySource(_tidied(columns), paths[0], settings, like, paths[:2][-1])
+
+
+def open_npz(
+    paths: list[str], settings: Settings, like: Encoding | None, split: str | None
+) -> arrays.ArraySource:
+    path = paths[0]
+    if len(paths) > 1:
+        raise UsageError(f"{path} comes with other files. Give one .npz file.")
+    with files.opened(path) as stream:
+        try:
+            archive = zipfile.ZipFile(stream)
+            members = {name[:-4]: name for name in archive.namelist() if name.endswith(".npy")}
+            if not members:
+                raise UsageError(f"{path} is a zip file with no arrays in it. Unpack it first.")
+            members = _of_split(members, split, path)
+            columns = {
+                key: _read(archive.open(members[name]), f"{name!r} in {path}")
+                for key, name in _chosen(list(members), settings, like, path).items()
+            }
+        except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
+            raise UsageError(f"{path} is damaged ({error}). Fetch it again.") from None
+    return arrays.ArraySource(_tidied(columns), path, settings, like)
+
+
+def _labels_beside(path: str) -> list[str]:
+    folder, name = os.path.split(path)
+    for word, other in (*_LABEL_WORDS.items(), ("X", "Y")):
+        sibling = re.sub(rf"(?<![A-Za-z]){word}(?![A-Za-z])", other, name, count=1)
+        if sibling != name and files.is_file(os.path.join(folder, sibling)):
+            return [os.path.join(folder, sibling)]
+    return []
+
+
+def _of_split(members: dict[str, str], split: str | None, path: str) -> dict[str, str]:
+    """Keeps `x_train` and `y_train` as `x` and `y`, where an archive holds several splits."""
+    splits: dict[str, dict[str, str]] = {}
+    for key, member in members.items():
+        words = re.split("[_/-]", key)
+        for word in words:
+            if word.lower() in _TRAINING + _EVALUATION and len(words) > 1:
+                rest = "_".join(each for each in words if each != word)
+                splits.setdefault(word.lower(), {})[rest] = member
+    if len(splits) < 2:
+        return next(iter(splits.values()), members)
+    for name in {"train": _TRAINING, "eval": _EVALUATION}.get(split or "", (split,)):
+        if name in splits:
+            return splits[name]
+    raise UsageError(f"{path} has the splits {', '.join(splits)}. Choose one with `split`.")
+
+
+def _chosen(
+    names: list[str], settings: Settings, like: Encoding | None, path: str
+) -> dict[str, str]:
+    if settings.weight_column is None:
+        weights = next((name for name in _USUAL_WEIGHTS if name in names), None)
+        settings = dataclasses.replace(settings, weight_column=weights)
+    if like:
+        settings = selection.without_absent_roles(settings, names)
+    positional = ("arr_1",) if sorted(names) == ["arr_0", "arr_1"] else ()
+    chosen = selection.select(names, settings, path, selection.USUAL_LABELS + positional)
+    return chosen.by_key(path, lone_is_inputs=True)
+
+
+def _tidied(columns: dict[str, Array]) -> dict[str, Array]:
+    """Labels are often saved as floats, and nobody can cast them on the command line."""
+    labels = columns.get(LABELS)
+    if labels is not None and labels.dtype.kind == "f":
+        with np.errstate(invalid="ignore"):
+            whole = labels.astype(np.int32)
+        if np.array_equal(whole, labels):
+            return columns | {LABELS: whole}
+    return columns
+
+
+def _read_npy(path: str) -> Array:
+    with files.unpacked(path) as stream:
+        can_map = "://" not in path and not files.is_gzip(files.start_of(path, 3))
+        return _read(stream, path, local_path=path if can_map else None)
+
+
+def _read(stream: IO[bytes], name: str, local_path: str | None = None) -> Array:
+    """Maps a large array from a file, so that it need not fit in memory."""
+    shape, is_fortran, dtype = _header(stream, name)
+    size = math.prod(shape) * dtype.itemsize
+    layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "order": "F" if is_fortran else "C"}
+    cut = UsageError(f"{name} is cut short: its header promises {size:,} bytes. Fetch it again.")
+    if size <= _MAX_BYTES_IN_MEMORY:
+        if len(data := stream.read(size)) < size:
+            raise cut
+        stream.read(1)  # Reaching the end makes gzip compare its checksum.
+        return np.ndarray(buffer=data, **layout)
+    if local_path:
+        if files.size(local_path) < stream.tell() + size:
+            raise cut
+        return np.memmap(local_path, mode="r", offset=stream.tell(), **layout)
+    with stores.scratch_file(stream) as copy:
+        while chunk := stream.read(_CHUNK_BYTES):
+            stores.write_scratch(copy, chunk)
+        if copy.tell() < size:
+            raise cut
+        return np.memmap(copy, mode="r", **layout)
+
+
+def _header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
+    npy: Any = np.lib.format
+    try:
+        major, _ = npy.read_magic(stream)
+        header = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
+    except UsageError:
+        raise
+    except Exception as error:  # NumPy lets the errors of Python's own parser through.
+        raise UsageError(f"{name} is not a NumPy array, or is damaged ({error}).") from None
+    if header[2].hasobject:
+        raise UsageError(
+            f"{name} holds pickled Python objects, and unpickling can run any code. "
+            "Save arrays of numbers, each with rows of one length."
+        )
+    if not header[0] or min(header[0]) < 0:
+        raise UsageError(f"{name} is a single value. Give arrays with one row per example.")
+    return header

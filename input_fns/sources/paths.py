@@ -1,0 +1,98 @@
+"""Turns files, globs, comma lists and `name@N` shard specs into paths."""
+
+import fnmatch
+import os
+import re
+from collections.abc import Sequence
+
+from estimator_kit.contract import UsageError
+from input_fns.sources import files
+
+_SHARD_SPEC = re.compile(r"(.*)@(\d+)(\.[^/]*)?")
+_SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)")
+_MAX_SHARDS = 1_000_000
+_SIDECARS = (".json", ".pbtxt", ".md", ".crc", ".idx", ".index")
+
+
+def expand(specs: Sequence[str]) -> list[str]:
+    """Returns each existing path once, in the order given. A file's real name beats any syntax."""
+    paths: list[str] = []
+    for spec in map(os.path.expanduser, specs):
+        if files.is_file(spec) or (files.is_folder(spec) and not spec.startswith("ram://")):
+            paths.append(spec)
+        elif "," in spec:
+            paths += expand([part.strip() for part in spec.split(",") if part.strip()])
+        elif match := _SHARD_SPEC.fullmatch(spec):
+            paths += _shards(spec, match[1], int(match[2]), match[3] or "")
+        elif set(spec) & set("*?["):
+            paths += _matches(spec)
+        elif files.exists(spec):
+            paths.append(spec)
+        else:
+            raise UsageError(f"{spec} does not exist. Check the path.")
+    if not paths:
+        raise UsageError(f"{','.join(specs)!r} names no file. Give the path of the data.")
+    return list({_identity(path): path for path in paths}.values())
+
+
+def data_files_in(folder: str) -> list[str]:
+    paths = [os.path.join(folder, name) for name in files.names_in(folder)]
+    paths = _without_sidecars([path for path in paths if not files.is_folder(path)])
+    _check_shards(paths, wanted="*")
+    return paths
+
+
+def _identity(path: str) -> str:
+    return path if "://" in path else os.path.abspath(path)
+
+
+def _shards(spec: str, base: str, count: int, suffix: str) -> list[str]:
+    if not 1 <= count <= _MAX_SHARDS:
+        raise UsageError(f"{spec} must name from 1 to {_MAX_SHARDS:,} shards.")
+    width = max(5, len(str(count)))
+    paths = [f"{base}-{index:0{width}}-of-{count:0{width}}{suffix}" for index in range(count)]
+    folder = os.path.dirname(base) or "."
+    # One listing, as a request for each shard is slow on a bucket.
+    listed = set(files.names_in(folder)) if files.is_folder(folder) else set()
+    missing = [p for p in paths if os.path.basename(p) not in listed and not files.exists(p)]
+    if missing:
+        raise _missing(missing, count)
+    return paths
+
+
+def _matches(pattern: str) -> list[str]:
+    paths = [path for path in files.glob(pattern) if not files.is_clutter(os.path.basename(path))]
+    if not paths:
+        raise UsageError(f"No file matches {pattern}. Check the folder and the pattern.")
+    paths = _without_sidecars(paths)
+    _check_shards(paths, wanted=os.path.basename(pattern))
+    return paths
+
+
+def _without_sidecars(paths: list[str]) -> list[str]:
+    return [path for path in paths if not path.lower().endswith(_SIDECARS)] or paths
+
+
+def _check_shards(paths: list[str], wanted: str) -> None:
+    """Refuses a gap in a set of shards, unless the pattern leaves that shard out on purpose."""
+    present = set(paths)
+    shards = filter(None, map(_SHARD.fullmatch, paths))
+    for base, count, suffix in sorted({(match[1], match[3], match[4]) for match in shards}):
+        if int(count) > _MAX_SHARDS:
+            continue
+        names = [f"{base}-{i:0{len(count)}}-of-{count}{suffix}" for i in range(int(count) + 1)]
+        expected = names[1:] if names[-1] in present else names[:-1]  # Some tools count from 1.
+        missing = [
+            path
+            for path in expected
+            if path not in present and fnmatch.fnmatchcase(os.path.basename(path), wanted)
+        ]
+        if missing:
+            raise _missing(missing, int(count))
+
+
+def _missing(paths: list[str], count: int) -> UsageError:
+    return UsageError(
+        f"The shard {paths[0]} is missing ({len(paths):,} of {count:,} are). "
+        "Restore it, or list the files that you want."
+    )

@@ -1,0 +1,119 @@
+"""DeepVariant's dataset config and `example_info.json`."""
+
+import dataclasses
+import json
+import os
+import re
+from typing import Any
+
+from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
+
+from estimator_kit.contract import UsageError
+from input_fns.sources import files, lines, paths
+
+CLASSES = ["homozygous_reference", "heterozygous", "homozygous_alternate"]
+INFO_FILE = "example_info.json"
+
+_MAX_BYTES = 1 << 24
+_SHARD_NUMBER = re.compile(r"-\d{5,}-of-0*(\d+)(?=[^/]*$)")
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    paths: list[str]
+    num_examples: int
+
+
+def is_config(start: bytes) -> bool:
+    return re.search(rb"(^|\s)tfrecord_path\s*:", start) is not None
+
+
+def is_example(features: Any) -> bool:
+    return "image/encoded" in features and ("variant/encoded" in features or "locus" in features)
+
+
+def read_config(path: str) -> Config:
+    try:
+        config = text_format.Parse(_text(path), _config_message()())
+    except text_format.ParseError as error:
+        line = f", line {error.GetLine()}" if error.GetLine() else ""
+        cause = re.sub(r"^\d+:\d+ : ", "", str(error))
+        raise UsageError(f"{path}{line}: this is no DeepVariant dataset config. {cause}") from None
+    for name in ("name", "tfrecord_path", "num_examples"):
+        if not getattr(config, name):
+            raise UsageError(f"{path} has no {name}, or an empty one. Add it.")
+    specs = [spec.strip() for spec in config.tfrecord_path.split(",") if spec.strip()]
+    try:
+        found = [each for spec in specs for each in _expand(spec, os.path.dirname(path))]
+    except UsageError as error:
+        raise UsageError(f"{path}: {error}") from None
+    if not found:
+        raise UsageError(f"{path} has no tfrecord_path, or an empty one. Add it.")
+    return Config(list(dict.fromkeys(found)), config.num_examples)
+
+
+def find_info(record_path: str, config_path: str | None) -> dict[str, Any] | None:
+    folders = [os.path.dirname(path) for path in (record_path, config_path) if path]
+    spellings = (record_path, _SHARD_NUMBER.sub(r"@\1", record_path), config_path)
+    choices = [f"{path}.{INFO_FILE}" for path in spellings if path]
+    choices += [
+        os.path.join(x, name) for x in folders for name in (INFO_FILE, f"model.{INFO_FILE}")
+    ]
+    path = next(filter(files.is_file, choices), None)
+    return _read_info(path) if path else None
+
+
+def kept_channels(info: dict[str, Any] | None) -> list[int] | None:
+    """Returns the positions of the channels that the model sees, or None for all."""
+    if not info or not info.get("ablation_channels"):
+        return None
+    return [i for i, each in enumerate(info["channels"]) if each not in info["ablation_channels"]]
+
+
+def _expand(spec: str, folder: str) -> list[str]:
+    """A relative path starts at the working folder, as in DeepVariant, or else at the config."""
+    try:
+        return paths.expand([spec])
+    except UsageError:
+        if os.path.isabs(spec) or "://" in spec:
+            raise
+    return paths.expand([os.path.join(folder, spec)])
+
+
+def _read_info(path: str) -> dict[str, Any]:
+    try:
+        info = json.loads(_text(path))
+    except json.JSONDecodeError as error:
+        raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
+    shape = info.get("shape") if isinstance(info, dict) else None
+    if not _is_numbers(shape) or len(shape or ()) != 3 or min(shape or ()) < 1:
+        raise UsageError(f'{path} needs a "shape" of three numbers, such as [100, 221, 6].')
+    if dropped := info.get("ablation_channels"):
+        channels = info.get("channels")
+        fits = _is_numbers(channels) and _is_numbers(dropped) and len(channels) == info["shape"][2]
+        if not fits or not set(dropped) < set(channels):
+            raise UsageError(
+                f'In {path}, "channels" must name each channel, and "ablation_channels" some.'
+            )
+    return info
+
+
+def _is_numbers(value: Any) -> bool:
+    return isinstance(value, list) and all(type(each) is int for each in value)
+
+
+def _text(path: str) -> str:
+    if files.size(path) > _MAX_BYTES:
+        raise UsageError(f"{path} is over 16 MiB, too large to describe a data set.")
+    return "".join(lines.lines(path))
+
+
+def _config_message() -> Any:
+    file = descriptor_pb2.FileDescriptorProto(name="dataset.proto")
+    message = file.message_type.add(name="DatasetConfig")
+    field = descriptor_pb2.FieldDescriptorProto
+    message.field.add(name="name", number=1, type=field.TYPE_STRING)
+    message.field.add(name="tfrecord_path", number=2, type=field.TYPE_STRING)
+    message.field.add(name="num_examples", number=3, type=field.TYPE_UINT64)
+    described = descriptor_pool.DescriptorPool().AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(described.message_types_by_name["DatasetConfig"])

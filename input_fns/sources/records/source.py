@@ -1,0 +1,231 @@
+"""Streams TFRecord files, and parses them a batch at a time."""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import zlib
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, UsageError
+from input_fns import order
+from input_fns.sources import base, files, sequences
+from input_fns.sources.base import LABELS, Columns, Source, Stage
+from input_fns.sources.encoding import Encoding, fitted_for
+from input_fns.sources.findings import BadRecord, Findings, warn
+from input_fns.sources.records import deepvariant, framing, inference, runs, survey
+from input_fns.sources.records.fields import Field
+from input_fns.sources.settings import Settings
+
+_MOST_IMBALANCE = 1.1
+
+
+def open_deepvariant(paths: list[str], settings: Settings, like: Encoding | None) -> "RecordSource":
+    configs = [deepvariant.read_config(path) for path in paths]
+    records = [path for config in configs for path in config.paths]
+    stated = sum(config.num_examples for config in configs)
+    return RecordSource(records, ",".join(paths), settings, like, (paths[0], stated))
+
+
+class RecordSource(Source):
+    def __init__(
+        self,
+        paths: list[str],
+        name: str,
+        settings: Settings,
+        like: Encoding | None,
+        config: tuple[str, int] | None = None,
+    ) -> None:
+        """`config` is the path of a DeepVariant dataset config and the count that it states."""
+        with concurrent.futures.ThreadPoolExecutor(16) as pool:  # A bucket answers slowly.
+            self._files = dict(zip(paths, pool.map(framing.compression_of, paths), strict=True))
+            sizes = list(pool.map(files.size, paths))
+        sample = survey.sample(self._files, settings.limit)
+        features = _features_in(sample, name, settings)
+        config_path, self._stated_count = config or (None, 0)
+        fitted = fitted_for("records", like) or _fit(
+            features, paths[0], config_path, settings, name
+        )
+        self._fields = {
+            key: Field(**field)
+            for key, field in fitted["fields"].items()
+            # Data for prediction has no labels.
+            if key not in (LABELS, WEIGHT_KEY) or any(field["name"] in x for x in features)
+        }
+        self._is_deepvariant = fitted["is_deepvariant"]
+        self._channels = deepvariant.kept_channels(fitted["example_info"])
+        classes = deepvariant.CLASSES if self._is_deepvariant else like.classes if like else None
+        encoding = Encoding("records", settings.shaping(), classes, fitted)
+        super().__init__(name, encoding, Findings(settings.skip_bad_records))
+
+        self._settings = settings
+        self._record_bytes = sum(len(each.record.data) for each in sample) / len(sample)
+        self._runs = self._estimated_runs(sample, sizes)
+        self._counted = self._decoded = False
+        self._check_at_the_start(sample, sum(sizes))
+
+    @property
+    def num_examples(self) -> int:
+        self._survey(decodes=False)
+        return sum(run.examples for run in self._runs)
+
+    @property
+    def known_examples(self) -> int | None:
+        return self.num_examples if self._counted else self._stated_count or None
+
+    def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
+        if read_all:
+            self._survey(decodes=False)
+        return self.findings.label_extremes
+
+    def examine(self) -> None:
+        self._survey(decodes=True)
+
+    def in_order(self) -> tf.data.Dataset:
+        return runs.in_order(self._runs)
+
+    def shuffled(self, plan: order.Plan) -> tf.data.Dataset:
+        own, hosts = self._runs, plan.share.count
+        shares = [sum(run.examples for run in own[host::hosts]) for host in range(hosts)]
+        # With unequal files of their own, some hosts would repeat their examples more often.
+        if max(shares) <= _MOST_IMBALANCE * min(shares):
+            own, plan = own[plan.share.index :: hosts], plan.alone()
+        read, together = runs.reader(own), min(len(own), order.PARTS_PER_GROUP)
+        # Threads cost more than they save on small records in plain local files.
+        is_slow = any(run.compression or "://" in run.path for run in own)
+
+        def mixed(numbers: tf.Tensor) -> tf.data.Dataset:
+            return tf.data.Dataset.from_tensor_slices(numbers).interleave(
+                read,
+                together,
+                num_parallel_calls=together if is_slow else None,
+                deterministic=True if is_slow else None,
+            )
+
+        return order.shuffled_parts([run.examples for run in own], mixed, self._record_bytes, plan)
+
+    def loader(self, staging_dir: str | None) -> Callable[[tf.Tensor], Columns]:
+        parsers = {
+            name: x for field in self._fields.values() for name, x in field.parsers().items()
+        }
+
+        def load(records: tf.Tensor) -> Columns:
+            parsed = tf.io.parse_example(records, parsers)
+            columns: Columns = {}
+            for key, field in self._fields.items():
+                values = parsed[field.name]
+                if field.is_padded:
+                    columns |= sequences.padded_batch(key, values, field.shape[0], records.shape[0])
+                    continue
+                columns[key] = field.unpack(values)
+                if field.resizes and field.shape_features:
+                    stated = tf.concat([parsed[name] for name in field.shape_features], axis=1)
+                    size = stated.to_tensor(shape=[None, 2])
+                    columns[_size_key(key)] = tf.ensure_shape(size, [records.shape[0], 2])
+            return columns
+
+        return load
+
+    def decoder(self) -> Stage | None:
+        fields = {key: field for key, field in self._fields.items() if field.decodes_each}
+
+        def decode(example: Columns) -> Columns:
+            sizes = {key: example.pop(_size_key(key), None) for key in fields}
+            return example | {key: x.decode(example[key], sizes[key]) for key, x in fields.items()}
+
+        return decode if fields else None
+
+    def finish(self, columns: Columns) -> Columns:
+        for key, field in self._fields.items():
+            if key == WEIGHT_KEY:
+                columns[key] = tf.cast(columns[key], tf.float32)
+            elif field.kind in ("image", "pixels") and key != LABELS:
+                columns[key] = self._scaled(columns[key])
+        return columns
+
+    def _scaled(self, pixels: tf.Tensor) -> tf.Tensor:
+        if self._channels:
+            pixels = tf.gather(pixels, self._channels, axis=-1)
+        floats = tf.cast(pixels, tf.float32)
+        return (floats - 128.0) / 128.0 if self._is_deepvariant else floats / 255.0
+
+    def _estimated_runs(self, sample: list[survey.Sampled], sizes: list[int]) -> list[runs.Run]:
+        joined = b"".join(each.record.data for each in sample)[: 1 << 20]
+        ratio = len(zlib.compress(joined)) / max(len(joined), 1)
+        stored_bytes = [
+            self._record_bytes * (ratio if compression else 1) + framing.OVERHEAD_BYTES
+            for compression in self._files.values()
+        ]
+        counts = [size / each for size, each in zip(sizes, stored_bytes, strict=True)]
+        scale = self._stated_count / sum(counts) if self._stated_count else 1
+        return [
+            runs.Run(path, compression, length=max(1, round(count * scale)))
+            for (path, compression), count in zip(self._files.items(), counts, strict=True)
+        ]
+
+    def _check_at_the_start(self, sample: list[survey.Sampled], stored_bytes: int) -> None:
+        fields, count = self._fields.values(), sum(run.length for run in self._runs)
+        has_images = any(field.image_format for field in fields)
+        is_small = count <= (base.MAX_CHECKED_IMAGES if has_images else base.MAX_CHECKED_RECORDS)
+        is_small &= max(stored_bytes, count * self._record_bytes) <= base.MAX_CHECKED_BYTES
+        if is_small or self._settings.skip_bad_records or self._settings.limit:
+            self._survey(decodes=True)
+        elif any(field.is_padded for field in fields):
+            self._survey(decodes=False)  # To count what is truncated.
+        else:
+            with survey.checker(self._fields, self.findings, decodes=True) as checker:
+                for each in sample:
+                    checker.accepts(*each)
+
+    def _survey(self, decodes: bool) -> None:
+        if self._decoded or (self._counted and not decodes):
+            return
+        findings = Findings(self._settings.skip_bad_records)
+        with survey.checker(self._fields, findings, decodes) as checker:
+            self._runs = survey.survey(self._files, checker, self._settings.limit, self.name)
+        count = sum(run.examples for run in self._runs)
+        if not self._counted:
+            findings.report(self.name, count)
+            is_as_stated = self._stated_count in (0, count + findings.skipped)
+            if not is_as_stated and not self._settings.limit:
+                warn(f"{self.name} says {self._stated_count:,} examples, but there are {count:,}.")
+        self.findings, self._counted, self._decoded = findings, True, decodes
+
+
+def _size_key(key: str) -> str:
+    return f"<size of {key}>"
+
+
+def _features_in(sample: list[survey.Sampled], name: str, settings: Settings) -> list[Any]:
+    """Returns the feature maps of the sample's readable records, of which there must be one."""
+    features, findings = [], Findings(settings.skip_bad_records)
+    for path, record in sample:
+        try:
+            features.append(survey.features_of(record))
+        except BadRecord as problem:
+            findings.bad(survey.place(path, record), problem)
+    if not features:
+        findings.report(name, 0)
+    with contextlib.suppress(DecodeError):
+        if tf.train.SequenceExample.FromString(sample[0].record.data).feature_lists.feature_list:
+            raise UsageError(
+                f"{sample[0].path} holds SequenceExamples, not Examples. Parse them in a function "
+                "that returns a tf.data.Dataset, and give that as module:function."
+            )
+    return features
+
+
+def _fit(
+    features: list[Any], first_path: str, config_path: str | None, settings: Settings, name: str
+) -> dict[str, Any]:
+    has_image = "image/encoded" in features[0]
+    info = deepvariant.find_info(first_path, config_path) if has_image else None
+    fields = inference.infer(features, settings, name, raw_shape=info["shape"] if info else None)
+    return {
+        "fields": {key: dataclasses.asdict(field) for key, field in fields.items()},
+        "is_deepvariant": bool(info or config_path or deepvariant.is_example(features[0])),
+        "example_info": info,
+    }

@@ -1,0 +1,145 @@
+"""Reads records in Python to sample, count and check them."""
+
+import contextlib
+import itertools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+from google.protobuf.message import DecodeError
+
+from estimator_kit.contract import WEIGHT_KEY
+from input_fns.sources.base import LABELS
+from input_fns.sources.findings import BadRecord, Findings, warn, with_progress
+from input_fns.sources.images import inspection
+from input_fns.sources.records import framing, runs
+from input_fns.sources.records.fields import Field
+from input_fns.sources.records.runs import Run
+
+_SAMPLED_FILES, _SAMPLED_RECORDS, _SAMPLED_BYTES = 8, 1024, 1 << 23
+
+
+class Sampled(NamedTuple):
+    path: str
+    record: framing.Record
+
+
+def sample(files: Mapping[str, str], limit: int | None) -> list[Sampled]:
+    """Returns the first records of a few files, or of the first one for a trial with a `limit`."""
+    filled = (path for path in files if next(framing.records(path, files[path]), None))
+    if limit:
+        paths = list(itertools.islice(filled, 1))
+    else:
+        spread = list(files)[:: -(-len(files) // _SAMPLED_FILES)]
+        paths = list(dict.fromkeys([*itertools.islice(filled, 1), *spread]))
+    taken: list[Sampled] = []
+    for path in paths:
+        size = 0
+        for record in framing.records(path, files[path]):
+            taken.append(Sampled(path, record))
+            size += len(record.data)
+            if max(size / _SAMPLED_BYTES, record.number / _SAMPLED_RECORDS) * len(paths) >= 1:
+                break
+    return taken
+
+
+def features_of(record: framing.Record) -> Any:
+    if record.damage:
+        raise BadRecord(record.damage)
+    try:
+        return tf.train.Example.FromString(record.data).features.feature
+    except (DecodeError, UnicodeDecodeError):
+        raise BadRecord("it is not a tf.train.Example.") from None
+
+
+def place(path: str, record: framing.Record) -> str:
+    return f"{path}, record {record.number:,}"
+
+
+class Checker:
+    """Finds what would make the pipeline fail, and notes labels and lengths."""
+
+    def __init__(
+        self,
+        fields: Mapping[str, Field],
+        findings: Findings,
+        images: Mapping[str, inspection.Check],
+    ) -> None:
+        self._fields, self._images = fields, images
+        self.findings = findings
+
+    def accepts(self, path: str, record: framing.Record) -> bool:
+        try:
+            features = features_of(record)
+            values = {key: field.values_in(features) for key, field in self._fields.items()}
+            labels = self._check_values(values)
+        except BadRecord as problem:
+            self.findings.bad(place(path, record), problem)
+            return False
+        for key, field in self._fields.items():
+            if field.is_padded:
+                self.findings.note_length(field.name, len(values[key]), field.shape[0])
+        for label in {min(labels), max(labels)} if labels else ():
+            self.findings.note_label(int(label), place(path, record))
+        return True
+
+    def _check_values(self, values: dict[str, Any]) -> Any:
+        """Returns the labels, if they are whole numbers."""
+        if WEIGHT_KEY in values and not 0 <= values[WEIGHT_KEY][0] < math.inf:
+            raise BadRecord(f"its weight is {values[WEIGHT_KEY][0]}. Weights are 0 or more.")
+        labels = values[LABELS] if LABELS in values and self._fields[LABELS].kind == "int" else ()
+        for key, check in self._images.items():
+            try:
+                labels = check(values[key][0]).labels or labels
+            except BadRecord as problem:
+                raise BadRecord(f"in {self._fields[key].name!r}, {problem}") from None
+        return labels
+
+
+@contextlib.contextmanager
+def checker(fields: Mapping[str, Field], findings: Findings, decodes: bool) -> Iterator[Checker]:
+    with contextlib.ExitStack() as stack:
+        images = {
+            key: stack.enter_context(inspection.checking(field.image_format, decodes))
+            for key, field in fields.items()
+            if field.image_format
+        }
+        yield Checker(fields, findings, images)
+
+
+def survey(files: Mapping[str, str], check: Checker, limit: int | None, name: str) -> list[Run]:
+    """Returns runs that hold exactly the good records, up to `limit` of them."""
+    found: list[Run] = []
+    for path, compression in files.items():
+        wanted = limit - sum(run.examples for run in found) if limit else math.inf
+        if wanted <= 0:
+            break
+        found += _survey_file(path, compression, check, wanted, name)
+    return found
+
+
+def _survey_file(
+    path: str, compression: str, check: Checker, wanted: float, name: str
+) -> list[Run]:
+    found, is_damaged = [Run(path, compression)], False
+    for record in with_progress(framing.records(path, compression), name):
+        run, is_good = found[-1], check.accepts(path, record)
+        if record.damage:
+            run.stops_early = is_damaged = True
+            if record.is_last_readable:
+                warn(f"{place(path, record)}: {record.damage} What is lost counts as one record.")
+            else:
+                found.append(Run(path, compression, offset=record.end))
+            continue
+        if not is_good:
+            run.dropped.append(run.length)
+        run.length += 1
+        if (wanted := wanted - is_good) <= 0:
+            run.stops_early = True
+            break
+    if is_damaged and compression:
+        for run in found:
+            run.stops_early = True
+            check.findings.skipped += runs.shorten_to_readable(run)
+    return [run for run in found if run.length] if is_damaged else found

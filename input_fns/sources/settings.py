@@ -1,0 +1,106 @@
+"""How to read a data set: the keywords of `open_source`, checked."""
+
+import dataclasses
+import numbers
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError, flag
+
+Names = str | Sequence[str]
+
+_SHAPING = (
+    "label_column", "weight_column", "features", "ignore_features", "categorical_columns",
+    "image_size", "sequence_length", "tokens", "vocabulary_size",
+)  # fmt: skip
+"""The settings that decide what the model receives, and so stay with a run."""
+
+MAX_SEQUENCE_LENGTH = 1 << 24
+MAX_IMAGE_PIXELS = 150_000_000  # TensorFlow's decoders give up a little above this.
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Settings:
+    label_column: str | None = None
+    weight_column: str | None = None
+    features: list[str] | None = None
+    ignore_features: list[str] | None = None
+    categorical_columns: list[str] | None = None
+    image_size: list[int] | None = None
+    sequence_length: int | None = None
+    tokens: str | None = None
+    vocabulary_size: int | None = None
+    decimal_mark: str | None = None
+    skip_bad_records: bool = False
+    limit: int | None = None
+
+    @classmethod
+    def parse(cls, **given: Any) -> "Settings":
+        for name in ("features", "ignore_features", "categorical_columns"):
+            given[name] = _names(given[name])
+        for name in ("sequence_length", "vocabulary_size", "limit"):
+            given[name] = whole_number(name, given[name], minimum=1)
+        if (given["sequence_length"] or 0) > MAX_SEQUENCE_LENGTH:
+            raise UsageError(f"--sequence-length must be at most {MAX_SEQUENCE_LENGTH:,}.")
+        given["image_size"] = image_size_of(given["image_size"])
+        check_choice("tokens", given["tokens"], ("bytes", "words"))
+        mark = given["decimal_mark"]
+        given["decimal_mark"] = {".": "point", ",": "comma"}.get(mark, mark)
+        check_choice("decimal_mark", given["decimal_mark"], ("point", "comma"))
+        return cls(**given)
+
+    def shaping(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in _SHAPING if getattr(self, name) is not None}
+
+
+def whole_number(name: str, value: Any, minimum: int) -> int | None:
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < minimum:
+        raise UsageError(f"{flag(name)} must be a whole number from {minimum} up, not {value!r}.")
+    return int(value)
+
+
+def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+    if value is not None and value not in choices:
+        raise UsageError(f"{flag(name)} has no choice {value!r}. Use one of {', '.join(choices)}.")
+
+
+def _names(value: Names | Mapping[str, Any] | None) -> list[str] | None:
+    if isinstance(value, Mapping):
+        value = [_typed_name(name, feature) for name, feature in value.items()]
+    if isinstance(value, str):
+        value = re.split(r",(?![^\[\]]*\])", value)  # Not at the commas in `[28,28]`.
+    return [name.strip() for name in value or () if name.strip()] or None
+
+
+def _typed_name(name: str, feature: Any) -> str:
+    """Spells an entry of `tf.io.parse_example`'s features as the flag does."""
+    kinds = {"int64": "int", "float32": "float", "string": "string"}
+    kind = kinds.get(getattr(getattr(feature, "dtype", None), "name", ""))
+    if kind and isinstance(feature, tf.io.VarLenFeature):
+        return f"{name}:{kind}[?]"
+    if kind and isinstance(feature, tf.io.FixedLenFeature) and feature.default_value is None:
+        return f"{name}:{kind}[{'x'.join(map(str, feature.shape))}]"
+    raise UsageError(
+        f"features[{name!r}] must be a VarLenFeature, or a FixedLenFeature without a default."
+    )
+
+
+def image_size_of(value: Any) -> list[int] | None:
+    if value is None:
+        return None
+    parts = value if isinstance(value, tuple | list) else re.split("[xX\u00d7,]", str(value))
+    size = [int(part) if str(part).strip().isdecimal() else 0 for part in parts]
+    size = size * 2 if len(size) == 1 else size
+    if not size or min(size) < 1 or size[2:] not in ([], [1], [3]):
+        raise UsageError(
+            "--image-size takes a side, HEIGHTxWIDTH, or HEIGHTxWIDTHxCHANNELS with 1 or 3 "
+            f"channels, such as 224x224, not {value!r}."
+        )
+    if size[0] * size[1] > MAX_IMAGE_PIXELS:
+        raise UsageError(f"--image-size must come to at most {MAX_IMAGE_PIXELS:,} pixels.")
+    return size

@@ -1,0 +1,103 @@
+"""A table's fitted columns, and the graph from their values to one matrix for the model."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from input_fns.sources.base import Columns
+from input_fns.sources.stores import Array
+
+
+@dataclasses.dataclass(frozen=True)
+class Numeric:
+    name: str
+    mean: float = 0.0
+    deviation: float = 1.0
+    has_missing: bool = False
+
+
+@dataclasses.dataclass(frozen=True)
+class Categorical:
+    name: str
+    values: list[str]
+
+
+@dataclasses.dataclass(frozen=True)
+class Schema:
+    numeric: list[Numeric]
+    categorical: list[Categorical]
+    label: str | None
+    label_is_whole: bool
+    weight: str | None
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> "Schema":
+        columns: dict[str, Any] = {
+            "numeric": [Numeric(**each) for each in fields["numeric"]],
+            "categorical": [Categorical(**each) for each in fields["categorical"]],
+        }
+        return cls(**fields | columns)
+
+    @property
+    def features(self) -> list[str]:
+        return [each.name for each in self.numeric] + [each.name for each in self.categorical]
+
+    def matrix(self, numbers: tf.Tensor | None, ids: tf.Tensor | None) -> tf.Tensor:
+        """Returns the scaled numbers, then flags for missing ones, then one-hot categories.
+
+        Args:
+            numbers: a column for each numeric one, with NaN where a value is missing.
+            ids: a column for each categorical one, with -1 for a value outside its vocabulary.
+        """
+        parts = []
+        if numbers is not None:
+            is_missing = tf.math.is_nan(numbers)
+            means, deviations = np.array([(x.mean, x.deviation) for x in self.numeric], "f").T
+            parts.append(tf.where(is_missing, 0.0, (numbers - means) / deviations))
+            if flagged := [i for i, each in enumerate(self.numeric) if each.has_missing]:
+                parts.append(tf.cast(tf.gather(is_missing, flagged, axis=1), tf.float32))
+        if ids is not None:
+            parts += [tf.one_hot(ids[:, i], len(x.values)) for i, x in enumerate(self.categorical)]
+        return tf.concat(parts, axis=1)
+
+    def served(self) -> tuple[Columns, tf.Tensor]:
+        """Returns a placeholder for each raw column, and the matrix."""
+        raw = {each.name: tf.compat.v1.placeholder(tf.float32, [None]) for each in self.numeric}
+        numbers = tf.stack(list(raw.values()), axis=1) if raw else None
+        ids = []
+        for column in self.categorical:
+            raw[column.name] = tf.compat.v1.placeholder(tf.string, [None])
+            same = tf.equal(tf.strings.strip(raw[column.name])[:, None], column.values)
+            ids.append(tf.where(tf.reduce_any(same, 1), tf.argmax(same, 1, tf.int32), -1))
+        return raw, self.matrix(numbers, tf.stack(ids, axis=1) if ids else None)
+
+
+class Moments:
+    """Means and deviations of columns that come in chunks, without cancellation."""
+
+    def __init__(self, width: int) -> None:
+        self._rows = 0
+        self._count, self._mean, self._squares = np.zeros((3, width))
+
+    def add(self, chunk: Array) -> None:
+        count = (~np.isnan(chunk)).sum(axis=0)
+        mean = np.nansum(chunk, axis=0) / np.maximum(count, 1)
+        shift, weight = mean - self._mean, count / np.maximum(self._count + count, 1)
+        self._squares += np.nansum((chunk - mean) ** 2, axis=0) + shift**2 * self._count * weight
+        self._mean += shift * weight
+        self._count += count
+        self._rows += len(chunk)
+
+    def columns(self, names: Sequence[str]) -> list[Numeric]:
+        deviations = np.sqrt(self._squares / np.maximum(self._count, 1))
+        # Scaling up a constant column would magnify nothing but rounding.
+        deviations[deviations <= np.maximum(1e-7 * np.abs(self._mean), 1e-30)] = 1
+        return [
+            Numeric(
+                name, float(self._mean[i]), float(deviations[i]), bool(self._count[i] < self._rows)
+            )
+            for i, name in enumerate(names)
+        ]

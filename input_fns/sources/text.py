@@ -1,0 +1,148 @@
+"""Text as sequences of bytes or words, each labelled with the token that follows it."""
+
+import collections
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.contract import INPUTS_KEY, LABEL_MASK_KEY
+from input_fns.sources import lines, vocabulary
+from input_fns.sources.base import LABELS, Columns
+from input_fns.sources.encoding import Encoding, fitted_for
+from input_fns.sources.findings import Findings, with_progress
+from input_fns.sources.indexed import IndexedSource
+from input_fns.sources.settings import Settings
+from input_fns.sources.stores import Array, Spool
+
+PADDING, BOUNDARY, UNKNOWN, FIRST_TOKEN = range(4)
+
+_DEFAULT_LENGTH = 128
+_DEFAULT_VOCABULARY = 10_000
+_CHUNK_TOKENS = 1 << 18
+
+Tokenizer = Callable[[bytes], Array]
+
+
+class TextSource(IndexedSource):
+    """Each stored row holds one token more than an example: the last one's label."""
+
+    def __init__(
+        self, paths: list[str], name: str, settings: Settings, like: Encoding | None, windows: bool
+    ) -> None:
+        """With `windows`, the text is cut into equal pieces. Otherwise a line is an example."""
+        self._length = length = settings.sequence_length or _DEFAULT_LENGTH
+        fitted = fitted_for("text", like)
+        if fitted is None:
+            words = _words(paths, settings, length, windows) if settings.tokens == "words" else None
+            fitted, self.fitted_itself = {"words": words}, words is not None
+        self._words: list[str] | None = fitted["words"]
+        tokenize, findings = _tokenizer(self._words), Findings()
+        self.num_classes = FIRST_TOKEN + (256 if self._words is None else len(self._words))
+
+        pieces = _pieces(paths, windows, quiet=False)
+        if windows:
+            rows = _windows(pieces, tokenize, length)
+        else:
+            rows = _lines(pieces, tokenize, length, findings)
+        spool = Spool(np.uint16 if self.num_classes <= 1 << 16 else np.int32, length + 1)
+        kept = iter(with_progress(itertools.islice(rows, settings.limit), name))
+        while chunk := list(itertools.islice(kept, max(1, _CHUNK_TOKENS // length))):
+            spool.append(np.stack(chunk))
+        findings.report(name, len(spool))
+        findings.note_label(self.num_classes - 1, f"The vocabulary of {name}")
+        encoding = Encoding("text", settings.shaping(), fitted=fitted)
+        super().__init__(name, encoding, findings, {"tokens": spool})
+
+    def finish(self, columns: Columns) -> Columns:
+        labels = columns["tokens"][:, 1:]
+        is_real = tf.not_equal(labels, PADDING)
+        return {
+            INPUTS_KEY: tf.where(is_real, columns["tokens"][:, :-1], PADDING),
+            LABELS: labels,
+            LABEL_MASK_KEY: tf.cast(is_real, tf.float32),
+        }
+
+    def served(self) -> tuple[Columns, Columns]:
+        texts = tf.compat.v1.placeholder(tf.string, [None])
+        if self._words is None:
+            pieces = tf.strings.bytes_split(texts)
+            values = tf.io.decode_raw(pieces.flat_values, tf.uint8, fixed_length=1)
+            ids = tf.cast(tf.reshape(values, [-1]), tf.int32) + FIRST_TOKEN
+        else:
+            pieces = tf.strings.split(texts)
+            numbers = tf.range(len(self._words)) + FIRST_TOKEN
+            known = tf.lookup.KeyValueTensorInitializer(
+                tf.constant(self._words, tf.string), numbers
+            )
+            ids = tf.lookup.StaticHashTable(known, UNKNOWN).lookup(pieces.flat_values)
+        # As in running text, a line break is a boundary.
+        ids = ids if self._words else tf.where(ids == ord("\n") + FIRST_TOKEN, BOUNDARY, ids)
+        rows = pieces.with_flat_values(ids).to_tensor(shape=[None, self._length - 1])
+        inputs = tf.pad(rows, [[0, 0], [1, 0]], constant_values=BOUNDARY)
+        return {"text": texts}, {INPUTS_KEY: tf.ensure_shape(inputs, [None, self._length])}
+
+
+def _pieces(paths: list[str], windows: bool, quiet: bool) -> Iterator[bytes]:
+    """Yields lines. Running text may have a huge one, which comes in parts split at spaces."""
+    for path in paths:
+        pending = ""
+        for line in lines.lines(path, quiet=quiet, split_long=windows):
+            if pending:
+                start, space, last_word = pending.rpartition(" ")
+                yield (start + space if space else last_word).encode()
+                line = last_word + line if space else line
+            pending = "" if line.endswith("\n") else line
+            if not pending:
+                yield line.encode()
+        if pending:
+            yield f"{pending}\n".encode()
+
+
+def _words(paths: list[str], settings: Settings, length: int, windows: bool) -> list[str]:
+    size = settings.vocabulary_size or _DEFAULT_VOCABULARY
+    counts: collections.Counter[bytes] = collections.Counter()
+    total = 0
+    for piece in with_progress(_pieces(paths, windows, quiet=True), paths[0]):
+        words = piece.split()
+        vocabulary.count(counts, words, size)
+        total += len(words)
+        if settings.limit and total >= settings.limit * length:
+            break
+    return [word.decode() for word in vocabulary.most_common(counts, size)]
+
+
+def _tokenizer(words: list[str] | None) -> Tokenizer:
+    if words is None:
+        return lambda text: np.frombuffer(text, np.uint8).astype(np.int32) + FIRST_TOKEN
+    ids = {word.encode(): number for number, word in enumerate(words, FIRST_TOKEN)}
+    return lambda text: np.array([ids.get(word, UNKNOWN) for word in text.split()], np.int32)
+
+
+def _row(ids: Array, length: int) -> Array:
+    row = np.full(length + 1, PADDING, np.int32)
+    row[: len(ids)] = ids[: length + 1]
+    return row
+
+
+def _lines(
+    pieces: Iterable[bytes], tokenize: Tokenizer, length: int, findings: Findings
+) -> Iterator[Array]:
+    for line in pieces:
+        if line.strip():
+            ids = tokenize(line.removesuffix(b"\n"))
+            findings.note_length("text", len(ids) + 1, length)
+            yield _row(np.concatenate([[BOUNDARY], ids, [BOUNDARY]]), length)
+
+
+def _windows(pieces: Iterable[bytes], tokenize: Tokenizer, length: int) -> Iterator[Array]:
+    pending = np.array([BOUNDARY])
+    for piece in pieces:
+        ending = np.array([BOUNDARY] * piece.endswith(b"\n"), np.int32)
+        pending = np.concatenate([pending, tokenize(piece.removesuffix(b"\n")), ending])
+        while len(pending) > length:
+            yield pending[: length + 1]
+            pending = pending[length:]
+    if len(pending) > 1:
+        yield _row(pending, length)

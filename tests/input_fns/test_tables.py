@@ -1,0 +1,170 @@
+import gzip
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+
+import input_fns
+from estimator_kit import UsageError
+from input_fns import open_source
+from input_fns.sources import lines
+from tests.input_fns.support import read, served, write
+
+CLEAN = "size,town,kind\n1.5,Köln,cat\n1234.25,Oslo,dog\n,Oslo,cat\n-3,,dog\n"
+SEMICOLONS = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def table(folder, content, name="a.csv", **settings):
+    return read(write(f"{folder}/{name}", content), **{"label_column": "kind"} | settings)
+
+
+def test_training_statistics_encode_all_data_and_the_export_like_scikit_learn(folder):
+    random = np.random.default_rng(0)
+    numbers = random.normal([5, 1e4], [2, 300], (30_200, 2)).round(3)
+    numbers[random.random(len(numbers)) < 0.1, 0] = np.nan
+    numbers[30_000:] += 7
+    towns = random.choice(["Bern", "Oslo", "Rome"], (len(numbers), 1))
+    towns[-1] = "Graz"
+    rows = [
+        f"{a},{town},{b},{'ny'[int(b) % 2]}" for (a, b), (town,) in zip(numbers, towns, strict=True)
+    ]
+    paths = [
+        write(f"{folder}/{name}.csv", "\n".join(["a,town,b,label", *part]).replace("nan", ""))
+        for name, part in (("train", rows[:30_000]), ("test", rows[30_000:]))
+    ]
+    train = open_source(paths[0])
+    found = read(paths[1], like=train)
+
+    scaled = StandardScaler().fit(numbers[:30_000]).transform(numbers[30_000:])
+    one_hot = OneHotEncoder(handle_unknown="ignore").fit(towns[:30_000]).transform(towns[30_000:])
+    expected = np.hstack([np.nan_to_num(scaled), np.isnan(scaled[:, :1]), one_hot.toarray()])
+    assert_allclose(found["inputs"], expected, atol=1e-5)
+    assert train.classes == ["n", "y"]
+    assert_array_equal(found["labels"], numbers[30_000:, 1].astype(int) % 2)
+    raw = {"a": numbers[30_000:, 0], "b": numbers[30_000:, 1], "town": towns[30_000:, 0]}
+    assert_allclose(served(train, **raw)["inputs"], expected, atol=1e-5)
+
+
+SAVED_AS = {
+    "bom": "\ufeff" + CLEAN,
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.strip(),
+    "tabs": CLEAN.replace(",", "\t"),
+    "utf-16": CLEAN.replace(",", "\t").encode("utf-16"),
+    "windows-1252": CLEAN.encode("cp1252"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "semicolons": SEMICOLONS,
+    "grouped": SEMICOLONS.replace("1234", "1.234"),
+    "grouped by commas": CLEAN.replace("1234.25", '"1,234.25"'),
+    "quoted decimal commas": CLEAN.replace("1234.25", '"1234,25"').replace("1.5", '"1,5"'),
+    "money": CLEAN.replace("1.5", "$1.50").replace("-3", "\u22123"),
+    "sep": "sep=;\n" + SEMICOLONS,
+    "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
+    "title": "Animals, by town\n\n" + CLEAN,
+    "padded title": "Animals;;\nkind;;\n;;\n" + SEMICOLONS,
+    "header case": CLEAN.replace("size,town,kind", " SIZE , Town,Kind"),
+    "spaces": CLEAN.replace(",", ", "),
+    "all quoted": "".join('"' + x.replace(",", '","') + '"\n' for x in CLEAN.splitlines()),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "index column": "".join(f"{i or ''},{x}\n" for i, x in enumerate(CLEAN.splitlines())),
+    "joined": CLEAN.replace(",Oslo,cat", "\ufeffsize,town,kind\n,Oslo,cat"),
+    "missing words": CLEAN.replace("\n,Oslo", "\nN/A,Oslo"),
+}
+
+
+@pytest.mark.parametrize("variant", SAVED_AS)
+def test_files_as_people_save_them_read_like_clean_ones(tmp_path, variant):
+    clean = open_source(write(tmp_path / "clean.csv", CLEAN), label_column="kind")
+    expected = read(clean)
+    for like in (None, clean):
+        found = table(tmp_path, SAVED_AS[variant], name="saved", like=like)
+        assert_allclose(found["inputs"], expected["inputs"], atol=1e-6)
+        assert_array_equal(found["labels"], [0, 1, 0, 1])
+
+
+def test_an_ambiguous_decimal_mark_must_be_stated(tmp_path):
+    content = "x;kind\n1,250;a\n2;b\n"
+    with pytest.raises(UsageError, match=r"line 2: '1,250' .* could be 1250 or 1.25"):
+        table(tmp_path, content)
+    assert_array_equal(table(tmp_path, content, decimal_mark="comma")["inputs"], [[-1], [1]])
+    assert_array_equal(table(tmp_path, content, decimal_mark="point")["inputs"], [[1], [-1]])
+
+
+@pytest.mark.parametrize(
+    ("row", "problem"),
+    [
+        ("tall,Oslo,cat", "'tall' in the column 'size' is not a number"),
+        ("1_0,Oslo,cat", "'1_0' in the column 'size' is not a number"),
+        ("1e99,Oslo,cat", "too large"),
+        ("1,Oslo,", "the label is missing"),
+        ("1,Oslo", "it has 2 cells, but the header on line 1 has 3"),
+        ("1,Oslo,Norway,cat", "it has 4 cells"),
+        ('1,"Os"lo,cat', "quotation mark"),
+    ],
+)
+def test_a_bad_row_is_named_or_skipped(tmp_path, row, problem):
+    content = CLEAN + '2,"two\nlines",cat\n' + row + "\n3,Oslo,dog\n"
+    with pytest.raises(UsageError, match=f"a.csv, line 8: .*{problem}"):
+        table(tmp_path, content)
+    assert table(tmp_path, content, skip_bad_records=True)["labels"].tolist() == [0, 1] * 3
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("\n\n", "a.csv is empty"),
+        ("size,kind\n", "no examples in"),
+        ("1,2,3\n4,5,6\n", "line 1: this is data. Add a header"),
+        ("size,size,kind\n1,2,a\n", "2 columns are named 'size'"),
+        ("size,kinds\n1,a\n", "no 'kind', .* Did you mean 'kinds'"),
+        ("kind\na\n", "no feature left"),
+        (CLEAN + '1,Oslo,"cat\n' + "1,Oslo,cat\n" * 3, "line 6: a quotation mark"),
+        (CLEAN + "1,\0,cat\n", "line 6: it has a NUL"),
+        (CLEAN + "x" * 200 + "\n", "line 6: it is longer than the limit"),
+        (gzip.compress(CLEAN.encode())[:-9], "a.csv is damaged"),
+        (b"PK\x03\x04" + b"\0" * 26 + b"[Content_Types].xml", "spreadsheet"),
+    ],
+    ids=range(11),
+)
+def test_a_bad_table_is_refused_even_when_skipping(tmp_path, monkeypatch, content, message):
+    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 100)
+    with pytest.raises(UsageError, match=message):
+        table(tmp_path, content, skip_bad_records=True)
+
+
+def test_other_data_may_reorder_columns_and_lack_labels_but_not_features(tmp_path):
+    train = open_source(write(tmp_path / "train.csv", CLEAN), label_column="kind")
+    found = read(write(tmp_path / "a.csv", "note,town,size\nhi,Köln,1.5\n"), like=train)
+    assert found.keys() == {"inputs"}
+    assert_array_equal(found["inputs"], read(train)["inputs"][:1])
+    with pytest.raises(UsageError, match="line 1: the header lacks 'town'"):
+        table(tmp_path, "size,kind\n1,cat\n", like=train)
+    with pytest.raises(UsageError, match="line 2: the label 'fox' is not among the classes"):
+        table(tmp_path, "size,town,kind\n1,Oslo,fox\n", like=train)
+
+
+def test_choosing_columns(tmp_path, caplog):
+    rows = [f"person {i},{i % 2},{i},7,{i / 2},{i + 0.5}" for i in range(30)]
+    content = "\n".join(["name,zip,secret,same,w,kind", *rows])
+    found = table(
+        tmp_path, content, ignore_features="secret", categorical_columns="ZIP", weight_column="w"
+    )
+    assert_array_equal(found["inputs"], [[0, 1, 0], [0, 0, 1]] * 15)
+    assert_array_equal(found["example_weight"], np.arange(30) / 2)
+    assert_array_equal(found["labels"], np.arange(30) + 0.5)
+    assert "Leaving out the column 'name'" in caplog.text
+    assert table(tmp_path, content, features=["secret"], limit=2)["inputs"].tolist() == [[-1], [1]]
+
+
+def test_evaluating_with_its_own_statistics_warns(tmp_path, caplog):
+    source = open_source(write(tmp_path / "a.csv", CLEAN), label_column="kind")
+    read(source)
+    assert "like=" in caplog.text
+    caplog.clear()
+    read(tmp_path / "a.csv", like=source)
+    train = open_source(tmp_path / "a.csv", label_column="kind")
+    input_fns.input_fn_builder(train, training=True)
+    read(train)
+    assert not caplog.text

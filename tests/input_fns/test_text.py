@@ -1,0 +1,48 @@
+import pytest
+from numpy.testing import assert_array_equal
+
+from estimator_kit import UsageError
+from input_fns import open_source
+from input_fns.sources import lines
+from tests.input_fns.support import read, served, write
+
+
+def ids(text):
+    return [1 if byte == 10 else byte + 3 for byte in text.encode()]
+
+
+def test_each_line_predicts_its_next_bytes(folder):
+    path = write(f"{folder}/a.txt", "\ufeffé!\r\n\r\nx marks it")
+    source = open_source(path, sequence_length=5)
+    found = read(source)
+    assert_array_equal(found["inputs"], [[*ids("\né!"), 0], ids("\nx ma")])
+    assert_array_equal(found["labels"], [[*ids("é!\n"), 0], ids("x mar")])
+    assert_array_equal(found["labels_mask"], found["labels"] > 0)
+    assert source.truncated == {"text": 1}
+    exported = served(source, text=["é!", "x marks it", ""])["inputs"]
+    assert_array_equal(exported, [*found["inputs"], [1, 0, 0, 0, 0]])
+
+
+def test_words_come_from_the_training_text(tmp_path):
+    path = write(tmp_path / "a.txt", "b a b\nc b a\n")
+    train = open_source(path, tokens="words", vocabulary_size=2, sequence_length=5)
+    found = read(write(tmp_path / "b.txt", "c  a\tb\n"), like=train)
+    assert_array_equal(found["labels"], [[2, 4, 3, 1, 0]])
+    assert_array_equal(served(train, text=["c  a\tb"])["inputs"], found["inputs"])
+
+
+@pytest.mark.parametrize("length", [1, 4, 7, 100])
+@pytest.mark.parametrize("tokens", ["bytes", "words"])
+def test_a_corpus_labels_each_token_once_however_long_its_lines(
+    tmp_path, monkeypatch, length, tokens
+):
+    text = "to be or not to be or to be\n\nbe"
+    path = write(tmp_path / "a.txt", text)
+    monkeypatch.setattr(lines, "MAX_LINE_CHARACTERS", 6)
+    found = read(path, data_format="corpus", sequence_length=length, tokens=tokens)
+    expected = ids(text + "\n") if tokens == "bytes" else [4, 3, 5, 6, 4, 3, 5, 4, 3, 1, 1, 3, 1]
+    is_real = found["labels_mask"] > 0
+    assert found["labels"][is_real].tolist() == expected
+    assert found["inputs"][is_real].tolist() == [1, *expected[:-1]]
+    with pytest.raises(UsageError, match=r"line 1: it is longer .*--data-format=corpus"):
+        open_source(path)
