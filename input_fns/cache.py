@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.contract import UsageError
 from input_fns import pipeline
-from input_fns.order import Share
+from input_fns.order import Share, untuned
 from input_fns.sources.base import Columns, Source
 from input_fns.sources.indexed import IndexedSource
 from input_fns.sources.session import elements
@@ -38,7 +38,7 @@ class CachedSource(IndexedSource):
 def _read_all(source: Source) -> dict[str, Array]:
     def batches() -> tf.data.Dataset:
         items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
-        return pipeline.untuned(pipeline.decoded(source, items, _BATCH_SIZE, None, dict))
+        return untuned(pipeline.decoded(source, items, _BATCH_SIZE, None, dict))
 
     count, filled = source.num_examples, 0
     store: dict[str, Array] = {}

@@ -14,6 +14,13 @@ as_written = tf.autograph.experimental.do_not_convert
 """Our graph functions need no AutoGraph, which is slow and rewrites their error messages."""
 
 
+def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    options = tf.data.Options()
+    # The tuner's buffers grow with the machine, and its thread can hold up closing for a minute.
+    options.autotune.enabled = False
+    return dataset.with_options(options)
+
+
 @dataclasses.dataclass(frozen=True)
 class Share:
     """The part of each global batch that one call of an input_fn supplies."""

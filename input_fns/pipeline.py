@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import MASK_KEY, infeed_dtype
-from input_fns.order import Plan, Share, as_written
+from input_fns.order import Plan, Share, as_written, untuned
 from input_fns.preprocess import Preprocess
 from input_fns.sources.base import LABELS, Columns, Source, Stage
 
@@ -75,13 +75,6 @@ def model_input(
         finished = decoded(source, batches, batch_size, staging_dir, finish)
         ready = _each_batch(_each_example(finished, preprocess, batch_size), _for_model)
     return untuned(ready.prefetch(2))
-
-
-def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    options = tf.data.Options()
-    # The tuner's buffers grow with the machine, and its thread can hold up closing for a minute.
-    options.autotune.enabled = False
-    return dataset.with_options(options)
 
 
 def narrowed(columns: Columns) -> Columns:

@@ -3,6 +3,7 @@
 import dataclasses
 import logging
 import os
+import re
 from typing import Any
 
 import yaml
@@ -14,6 +15,16 @@ _logger = logging.getLogger(__name__)
 
 _NULL = "tag:yaml.org,2002:null"
 _MAX_BYTES = 1 << 20
+_LISTS = (
+    "train_data",
+    "eval_data",
+    "features",
+    "ignore_features",
+    "categorical_columns",
+    "image_size",
+)
+_FENCE = re.compile(r"^```\w*[ \t]*(?=\r?$)", re.MULTILINE)
+_NO_BREAK_SPACE = re.compile(r"^([\w-]+:)\xa0+", re.MULTILINE)
 
 
 def dump(settings: options.Options) -> str:
@@ -24,7 +35,7 @@ def load(path: str) -> dict[str, Any]:
     """Returns the options that a file sets."""
     try:
         # Nodes rather than values: they keep their line, and YAML cannot turn `010` into 8.
-        root = yaml.compose(_read(path), yaml.SafeLoader)
+        root = yaml.compose(_as_typed(_read(path)), yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
@@ -47,6 +58,14 @@ def load(path: str) -> dict[str, Any]:
     return values
 
 
+def _as_typed(content: bytes) -> str | bytes:
+    """Undoes what copying from a web page adds. Other encodings are left to YAML."""
+    try:
+        return _NO_BREAK_SPACE.sub(r"\1 ", _FENCE.sub("", content.decode("utf-8-sig")))
+    except UnicodeDecodeError:
+        return content
+
+
 def _option_name(key: yaml.Node) -> str:
     name = text.field_name(key.value) if isinstance(key, yaml.ScalarNode) else ""
     if name in options.FIELDS:
@@ -57,6 +76,10 @@ def _option_name(key: yaml.Node) -> str:
 
 
 def _value(name: str, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.SequenceNode) and name in _LISTS:
+        if not all(isinstance(each, yaml.ScalarNode) for each in node.value):
+            raise UsageError(f"{name} takes a list of single values.")
+        return text.parse_value(name, ",".join(each.value for each in node.value))
     if not isinstance(node, yaml.ScalarNode):
         raise UsageError(f"{name} takes a single value.")
     return options.FIELDS[name].default if node.tag == _NULL else text.parse_value(name, node.value)

@@ -118,3 +118,11 @@ def test_a_written_config_reads_back(tmp_path, text):
 def test_config_mistakes_name_the_line(tmp_path, content, message):
     with pytest.raises(UsageError, match=f"config.yaml.*{message}"):
         from_config(tmp_path, content)
+
+
+def test_a_config_with_lists_pasted_from_a_page(tmp_path):
+    path = tmp_path / "a.yaml"
+    path.write_text(
+        "```yaml\nlimit:\xa05\nimage_size: [8, 6]\nfeatures:\n- a b\n- c\n```\n", "utf-8"
+    )
+    assert file.load(str(path)) == {"limit": 5, "image_size": "8,6", "features": "a b,c"}

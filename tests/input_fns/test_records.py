@@ -82,7 +82,12 @@ def test_parse_examples_own_spec(tmp_path):
     assert_array_equal(found["ids"], [[5, 6, 0]])
 
 
-def test_sequences_are_padded_masked_and_their_truncation_counted(tmp_path, caplog):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_sequences_are_padded_masked_and_their_truncation_counted(
+    tmp_path, caplog, request, is_large
+):
+    if is_large:
+        request.getfixturevalue("too_large_to_check")
     rows = [[1], [], [1, 2, 3, 4, 5], [7, 8, 9]]
     path = write_records(tmp_path / "a", [example(ids=row, labels=row) for row in rows])
     source = open_source(path, sequence_length=3)
@@ -226,6 +231,20 @@ def test_mistakes(tmp_path, spec, settings, message):
     write_records(tmp_path / "sequences", [sequence.SerializeToString()])
     with pytest.raises(UsageError, match=message):
         open_source(f"{tmp_path}/{spec}", **settings)
+
+
+def test_large_data_is_counted_only_when_asked(tmp_path, too_large_to_check):
+    records = numbered_records(range(5000))
+    write_records(tmp_path / "a", records)
+    write_records(tmp_path / "b", [*records, example(x=1, label=7)], "GZIP")
+    source = open_source(tmp_path)
+    assert source.known_examples is None
+    assert source.num_examples == 10_001
+    assert source.label_extremes(read_all=False)[1] == (7, f"{tmp_path}/b, record 5,001")
+    write_records(tmp_path / "a", [*records, example(label=1)])
+    source = open_source(tmp_path)
+    with pytest.raises(UsageError, match="a, record 5,001: it has no feature 'x'"):
+        _ = source.num_examples
 
 
 def test_a_limit_reads_no_further(tmp_path):

@@ -60,6 +60,9 @@ SAVED_AS = {
     "grouped by commas": CLEAN.replace("1234.25", '"1,234.25"'),
     "quoted decimal commas": CLEAN.replace("1234.25", '"1234,25"').replace("1.5", '"1,5"'),
     "money": CLEAN.replace("1.5", "$1.50").replace("-3", "\u22123"),
+    "accounts": CLEAN.replace("-3", "(3)").replace("1.5", "\uff11.\uff15"),
+    "trailing minus": CLEAN.replace("-3", "3-"),
+    "split accents": CLEAN.replace("ö", "o\u0308"),
     "sep": "sep=;\n" + SEMICOLONS,
     "blank rows": "\n" + CLEAN.replace("\n", "\n\n,,\n  \n"),
     "title": "Animals, by town\n\n" + CLEAN,
@@ -82,6 +85,11 @@ def test_files_as_people_save_them_read_like_clean_ones(tmp_path, variant):
         found = table(tmp_path, SAVED_AS[variant], name="saved", like=like)
         assert_allclose(found["inputs"], expected["inputs"], atol=1e-6)
         assert_array_equal(found["labels"], [0, 1, 0, 1])
+
+
+def test_values_that_differ_only_in_spelling_are_pointed_out(tmp_path, caplog):
+    assert table(tmp_path, CLEAN + "1,Oslo,Cat.\n")["labels"].tolist() == [1, 2, 1, 2, 0]
+    assert "'cat', 'Cat.' count as different values" in caplog.text
 
 
 def test_an_ambiguous_decimal_mark_must_be_stated(tmp_path):

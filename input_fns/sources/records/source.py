@@ -16,7 +16,7 @@ from input_fns.sources import base, files, sequences
 from input_fns.sources.base import LABELS, Columns, Source, Stage
 from input_fns.sources.encoding import Encoding, fitted_for
 from input_fns.sources.findings import BadRecord, Findings, warn
-from input_fns.sources.records import deepvariant, framing, inference, runs, survey
+from input_fns.sources.records import counting, deepvariant, framing, inference, runs, survey
 from input_fns.sources.records.fields import Field
 from input_fns.sources.settings import Settings
 
@@ -183,9 +183,11 @@ class RecordSource(Source):
     def _survey(self, decodes: bool) -> None:
         if self._decoded or (self._counted and not decodes):
             return
-        findings = Findings(self._settings.skip_bad_records)
-        with survey.checker(self._fields, findings, decodes) as checker:
-            self._runs = survey.survey(self._files, checker, self._settings.limit, self.name)
+        findings = None if decodes else self._count_quickly()
+        if findings is None:
+            findings = Findings(self._settings.skip_bad_records)
+            with survey.checker(self._fields, findings, decodes) as checker:
+                self._runs = survey.survey(self._files, checker, self._settings.limit, self.name)
         count = sum(run.examples for run in self._runs)
         if not self._counted:
             findings.report(self.name, count)
@@ -193,6 +195,19 @@ class RecordSource(Source):
             if not is_as_stated and not self._settings.limit:
                 warn(f"{self.name} says {self._stated_count:,} examples, but there are {count:,}.")
         self.findings, self._counted, self._decoded = findings, True, decodes
+
+    def _count_quickly(self) -> Findings | None:
+        """Returns None where it takes a survey: to read masks, or to name a bad record."""
+        if any(field.kind == "mask" for field in self._fields.values()):
+            return None
+        findings = Findings()
+        try:
+            self._runs = counting.count(
+                self._runs, self._fields, self._record_bytes, findings, self.name
+            )
+        except tf.errors.OpError:
+            return None
+        return findings
 
 
 def _size_key(key: str) -> str:

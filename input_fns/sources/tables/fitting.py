@@ -59,6 +59,9 @@ def fit(tables: list[Table], settings: Settings, name: str) -> tuple[Schema, lis
     size = settings.vocabulary_size or _DEFAULT_VOCABULARY
     counts, rows = _count_values(tables, textual, settings.limit, name)
 
+    for column in textual:
+        _warn_of_spellings(column, vocabulary.most_common(counts[column], size), name)
+
     categorical = []
     for column in (each for each in textual if each != chosen.label):
         is_id = rows >= _LEAST_ROWS_TO_SPOT_IDS and _singletons(counts[column]) > 0.9 * min(
@@ -95,6 +98,18 @@ def _is_numeric(cells: list[str]) -> bool:
     present = collections.Counter(cell for cell in cells if not numerals.is_missing(cell))
     numbers = sum(count for cell, count in present.items() if numerals.is_number(cell))
     return not present or 2 * numbers > present.total()
+
+
+def _warn_of_spellings(column: str, values: list[str], source: str) -> None:
+    """They are not merged, as `a` and `A` may well be two classes."""
+    spellings = collections.defaultdict(list)
+    for value in values:
+        spellings[selection.folded(value).rstrip(".")].append(value)
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        warn(
+            f"In the column {column!r} of {source}, {listing(alike)} count as different values. "
+            "If they are one, spell them alike."
+        )
 
 
 def _singletons(counts: collections.Counter[str]) -> int:

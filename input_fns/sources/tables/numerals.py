@@ -16,6 +16,10 @@ MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "
 
 _LARGEST = float(np.finfo(np.float32).max)
 _UNIT = re.compile(r"^([+-]?)[$\u20ac\u00a3\u00a5]\s*|\s*[%$\u20ac\u00a3\u00a5]$")
+_BOOKKEEPERS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
+_TO_ASCII = {0x2212: "-"} | {
+    full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)
+}
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 _FORMS = {
     name: re.compile(
@@ -87,7 +91,8 @@ class NumberReader:
 
 def _readings(cell: str) -> dict[str, float]:
     """Returns the cell's value under each decimal mark that it allows."""
-    text = _UNIT.sub(r"\1", cell.strip().replace("\u2212", "-"))
+    text = _BOOKKEEPERS_MINUS.sub(r"-\1\2", cell.strip().translate(_TO_ASCII))
+    text = _UNIT.sub(r"\1", text)
     return {
         name: float(re.sub(rf"[{group}\s'\u2019]", "", text).replace(mark, "."))
         for name, (mark, group) in _MARKS.items()

@@ -6,6 +6,7 @@ import csv
 import dataclasses
 import itertools
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -107,6 +108,8 @@ class Table:
 def _parse(text: Iterable[str], delimiter: str, line: int) -> Iterator[tuple[int, int, Any]]:
     """Yields each row's first line, last line, and cells or error."""
     csv.field_size_limit(max(csv.field_size_limit(), lines.MAX_LINE_CHARACTERS))
+    # macOS splits accented letters in two.
+    text = (unicodedata.normalize("NFC", each) for each in text)
     reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
     before = line - 1
     while True:
