@@ -94,6 +94,14 @@ def test_a_bad_image_is_named_or_skipped(tmp_path, content, problem):
     assert (read(source)["labels"].tolist(), source.skipped) == ([0, 1], 1)
 
 
+def test_a_large_folder_is_sampled_until_it_is_examined(tmp_path, too_large_to_check):
+    for number in range(200):
+        write(tmp_path / f"{number:03}.png", b"" if number == 1 else PNG)
+    source = open_source(tmp_path)
+    with pytest.raises(UsageError, match=r"001\.png: it is not a JPEG"):
+        source.examine()
+
+
 MASK = RGB[..., 0] % 4
 
 

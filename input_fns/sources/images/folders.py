@@ -1,11 +1,12 @@
 """Finds the images in folders, and their classes or masks."""
 
 import collections
-import dataclasses
+import functools
 import itertools
 import os
 import re
 import unicodedata
+from typing import NamedTuple
 
 from estimator_kit.contract import UsageError
 from input_fns.sources import files
@@ -23,8 +24,7 @@ _SPLITS = {"train", "training", "val", "valid", "validation", "eval", "dev", "te
 _MAX_DEPTH = 16
 
 
-@dataclasses.dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     image: str
     class_name: str | None = None
     mask: str | None = None
@@ -145,6 +145,7 @@ def _stem(path: str) -> str:
     return os.path.splitext(path)[0]
 
 
+@functools.lru_cache(maxsize=1)  # A folder's images share one string.
 def _class_name(folder: str) -> str:
     # macOS splits accented letters in two.
     return unicodedata.normalize("NFC", os.path.basename(os.path.normpath(folder)))

@@ -41,7 +41,7 @@ class ImageSource(IndexedSource):
             findings.report(name, 0)
         sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
         self._formats = _formats(sample, settings, fitted_for("images", like))
-        self.name, self._entries = name, entries
+        self.name = name
 
         sampled_bytes = sum(files.size(x.image) for x in sample if files.exists(x.image))
         total_bytes = sampled_bytes * len(entries) / len(sample)
@@ -57,7 +57,7 @@ class ImageSource(IndexedSource):
         elif classes and entries[0].class_name is not None:
             numbers = {label: number for number, label in enumerate(classes)}
             store[LABELS] = np.array([numbers[str(x.class_name)] for x in entries], np.int32)
-            findings.note_labels(store[LABELS], lambda row: entries[row].image)
+            findings.note_labels(store[LABELS], lambda row: store[INPUTS_KEY][row].decode())
         fitted = {key: dataclasses.asdict(form) for key, form in self._formats.items()}
         super().__init__(
             name, Encoding("images", settings.shaping(), classes, fitted), findings, store
@@ -70,7 +70,7 @@ class ImageSource(IndexedSource):
 
     def examine(self) -> None:
         if not self._examined:
-            self._checked(self._entries, self.findings)
+            self._checked(self._stored_entries(), self.findings)
             self._examined = True
 
     def decoder(self) -> Stage:
@@ -84,6 +84,11 @@ class ImageSource(IndexedSource):
 
     def finish(self, columns: Columns) -> Columns:
         return columns | {INPUTS_KEY: tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0}
+
+    def _stored_entries(self) -> list[Entry]:
+        numbers = np.arange(self.num_examples)
+        names = [map(bytes.decode, self._store[key][numbers]) for key in self._formats]
+        return [Entry(image, None, *mask) for image, *mask in zip(*names, strict=True)]
 
     def _checked(self, entries: list[Entry], findings: Findings) -> list[Entry]:
         good = []
