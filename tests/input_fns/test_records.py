@@ -273,7 +273,8 @@ class TestDeepVariant:
 
     def test_the_shape_comes_from_the_records_or_the_info(self, folder):
         stated = read(self.dataset(folder, image__shape=[5, 7, 6], variant_type=1))
-        source = open_source(self.dataset(folder, {"shape": [5, 7, 6]}))
+        tf.io.gfile.makedirs(f"{folder}/other")
+        source = open_source(self.dataset(f"{folder}/other", {"shape": [5, 7, 6]}))
         for found in (stated, read(source)):
             assert found.keys() == {"inputs", "labels"}
             assert_array_equal(found["inputs"], (self.PILEUPS - 128.0) / 128)
