@@ -115,6 +115,14 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def lower_is_better(metric: str, direction: str | None) -> bool:
+    if direction not in (None, "min", "max"):
+        raise UsageError(f"There is no direction {direction!r}. Use min or max.")
+    if direction is None:
+        return any(word in metric.lower() for word in ("loss", "error", "perplexity"))
+    return direction == "min"
+
+
 def format_scalars(scalars: Mapping[str, Any]) -> str:
     return ", ".join(
         f"{name} {value:.5g}" if isinstance(value, float) else f"{name} {value}"

@@ -1,143 +1,135 @@
 """Joins a network, a head and an optimizer into a model_fn."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit import contract
-from estimator_kit.compat import keras_layers, seeds
 from estimator_kit.contract import UsageError
-from model_fns import evaluation
-from model_fns.heads import Head
-from model_fns.optimizers import OptimizerFactory
-from model_fns.replicas import cross_shard, mean_over_replicas, on_tpu
+from model_fns import evaluation, weighting
+from model_fns.forward import Forward
+from model_fns.heads.base import Head, Tensors
+from model_fns.networks import kinds
+from model_fns.optimizers.factory import OptimizerFactory
+from model_fns.optimizers.wrappers import averaged_scaffold
+from model_fns.replicas import mean_over_replicas, on_tpu
+from model_fns.schedules.plateau import EvaluationNotice, Plateau, PlateauHook
 from model_fns.spec import make_spec
+from model_fns.training import training_step
 
 _Modes = tf.estimator.ModeKeys
-_NETWORK_ARGUMENTS = ("num_outputs", "training", "params")
+_HEAD_MEMBERS = ("num_outputs", "predictions", "losses", "weights", "sums", "metrics")
 
 
 def model_fn_builder(
-    network: Callable[..., tf.Tensor], head: Head, optimizer: Callable[[], Any]
+    network: Any,
+    head: Head,
+    optimizer: Callable[[], Any],
+    *,
+    precision: str = "float32",
+    sync_batch_norm: bool = True,
 ) -> "BuiltModelFn":
     """Returns a model_fn for a stock Estimator or TPUEstimator.
 
     Args:
-        network: `tf.compat.v1.layers` code from features to the head's inputs. After the
-            features, it receives whichever of `num_outputs`, `training` and `params` it names.
+        network: `tf.compat.v1.layers` code from the features to the head's inputs; a JAX
+            `(init, apply)` tuple; a list of stages; or a factory, which takes no features and
+            returns a tf_keras model or one of those. A function receives whichever of
+            `num_outputs`, `training`, `params` and `dtype` it names, and a factory `input_shape`.
         head: the loss, predictions and metrics, such as `Classification(10)`.
         optimizer: one of `model_fns.optimizers`, or any function without arguments that returns
             a new `tf.compat.v1.train.Optimizer`.
+        precision: "bfloat16" runs the network in that type. Variables and the loss stay float32.
+        sync_batch_norm: whether batch norm spans a TPU's cores. Without, each has its own
+            statistics, which is faster and unlike one device.
     """
-    contract.check_signature(network, "a network", 1, _NETWORK_ARGUMENTS)
-    if not callable(optimizer):
+    if isinstance(head, type) or not all(hasattr(head, name) for name in _HEAD_MEMBERS):
         raise UsageError(
-            "Each graph needs its own optimizer, so give a factory such as "
-            f"model_fns.optimizers.adam(1e-3) or a lambda, not {type(optimizer).__name__}."
+            f"{head!r} is no head. Give one such as model_fns.Classification(10), or an instance "
+            "of your own subclass of model_fns.Head."
         )
-    contract.check_signature(optimizer, "an optimizer factory", 0, ())
-    return BuiltModelFn(network, head, optimizer)
+    forward = Forward(network, head.num_outputs, precision, sync_batch_norm)
+    return BuiltModelFn(forward, head, OptimizerFactory.of(optimizer))
 
 
 @dataclasses.dataclass(frozen=True)
 class BuiltModelFn:
-    _network: Callable[..., tf.Tensor]
+    _forward: Forward
     head: Head
-    _optimizer: Callable[[], Any]
+    _optimizer: OptimizerFactory
 
     is_built_by_kit = True
 
     @property
     def __name__(self) -> str:
-        return contract.name_of(self._network)
+        return kinds.name_of(self._forward.network)
 
     def __call__(
         self, features: Any, labels: Any, mode: str, params: Any, config: Any = None
     ) -> Any:
-        if mode != _Modes.PREDICT:
-            contract.check_infeed(features, labels)
-            if labels is None:
-                raise UsageError("Training and evaluation need labels, and the input has none.")
         inputs, mask = contract.split_mask(features)
-        with seeds.initializers_follow_graph_seed(), keras_layers.watch() as layers:
-            outputs = contract.call_with_accepted(
-                self._network,
-                inputs,
-                num_outputs=self.head.num_outputs,
-                training=mode == _Modes.TRAIN,
-                params=params,
-            )
         if mode == _Modes.PREDICT:
-            predictions = self.head.predictions(outputs)
-            # The input is padded if a wrapper kept the mode from it, which a TPU's never is.
-            if mask is not None and not on_tpu(params):
-                predictions = _without_padding(predictions, mask)
-            return make_spec(mode, params, predictions=predictions)
-
-        losses = self.head.losses(outputs, labels)
-        is_real = tf.ones_like(losses) if mask is None else tf.cast(mask, tf.float32)
-        weights = is_real
-        if isinstance(features, Mapping) and contract.WEIGHT_KEY in features:
-            weights *= tf.reshape(tf.cast(features[contract.WEIGHT_KEY], tf.float32), [-1])
-        loss_sum = tf.reduce_sum(tf.math.multiply_no_nan(losses, weights))
-        penalty = tf.compat.v1.losses.get_regularization_loss()
-        penalty += sum(tf.cast(tf.reduce_sum(each), tf.float32) for each in layers.losses())
-        # Both are means over the replicas, so their ratio is the mean over the global batch.
-        shared_loss, shared_weight = tf.unstack(
-            mean_over_replicas(tf.stack([loss_sum, tf.reduce_sum(weights)]), params)
-        )
+            return make_spec(mode, params, **self._predict(inputs, mask, params))
+        contract.check_infeed(features, labels)
+        if labels is None:
+            raise UsageError("Training and evaluation need labels, and the input has none.")
+        batch = inputs, labels, weighting.loss_weights(self.head, features, labels)
         if mode == _Modes.EVAL:
-            loss = evaluation.loss_that_averages_exactly(shared_loss, shared_weight) + penalty
-            metrics = self._eval_metrics(outputs, labels, weights, is_real)
-            return make_spec(mode, params, loss=loss, eval_metrics=metrics)
+            return make_spec(mode, params, **self._evaluate(batch, mask, params))
+        return make_spec(mode, params, config=config, **self._train(batch, params, config))
 
-        loss = tf.math.divide_no_nan(shared_loss, shared_weight) + penalty
-        own_loss = tf.math.divide_no_nan(loss_sum, tf.stop_gradient(shared_weight)) + penalty
-        updates = [
-            *tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS),
-            *layers.updates(),
-        ]
-        train_op, scalars = self._train(own_loss, updates, params, reported={"loss": loss})
-        return make_spec(mode, params, config=config, loss=loss, train_op=train_op, scalars=scalars)
+    @property
+    def _plateau(self) -> Plateau | None:
+        return self._optimizer.schedule.plateau if self._optimizer.schedule else None
 
-    def _eval_metrics(
-        self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor, is_real: tf.Tensor
-    ) -> Any:
-        def finish(totals: evaluation.Tensors) -> evaluation.Tensors:
-            return self.head.metrics(totals) | {"examples": tf.cast(totals["examples"], tf.int64)}
+    @property
+    def _restoring(self) -> dict[str, Any]:
+        return {"scaffold_fn": averaged_scaffold} if self._optimizer.averages else {}
 
-        examples = tf.reduce_sum(tf.cast(is_real > 0, tf.float32))
-        sums = self.head.sums(outputs, labels, weights) | {"examples": examples}
-        return evaluation.eval_metrics(sums, finish)
+    def _predict(self, inputs: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
+        predictions = dict(self.head.predictions(self._forward(inputs, False, params).outputs))
+        # The input is padded if a wrapper kept the mode from it, which a TPU's never is.
+        if mask is not None and not on_tpu(params):
+            predictions = {name: tf.boolean_mask(x, mask > 0) for name, x in predictions.items()}
+        return {"predictions": predictions, **self._restoring}
 
-    def _train(
-        self, loss: tf.Tensor, layer_updates: list[Any], params: Any, reported: dict[str, tf.Tensor]
-    ) -> tuple[tf.Operation, dict[str, tf.Tensor]]:
-        """Returns the train op, and the scalars to log."""
-        if isinstance(self._optimizer, OptimizerFactory):
-            optimizer, learning_rate = self._optimizer.with_learning_rate()
-            reported = reported | {"learning_rate": learning_rate}
-        else:
-            optimizer = self._optimizer()
-        optimizer = cross_shard(optimizer, params)
-        # A TPU makes sparse gradients dense, and momentum treats the two kinds differently.
-        gradients = [
-            (tf.convert_to_tensor(gradient), variable)
-            for gradient, variable in optimizer.compute_gradients(loss)
-            if gradient is not None
-        ]
-        if not gradients:
-            raise UsageError("The network's outputs depend on no trainable variable.")
-        # What is logged must be read before anything that it depends on changes.
-        with tf.control_dependencies(list(reported.values())):
-            # The optimizer is not given the step, as some advance it and some do not.
-            update = optimizer.apply_gradients(gradients)
-        with tf.control_dependencies([update, *layer_updates]):
-            advance = tf.compat.v1.train.get_or_create_global_step().assign_add(1)
-        return tf.group(advance), reported
+    def _evaluate(self, batch: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
+        inputs, labels, weights = batch
+        run = self._forward(inputs, False, params)
+        own = [weighting.loss_sum(self.head, run.outputs, labels, weights), tf.reduce_sum(weights)]
+        # Both are means over the replicas, so their ratio is the mean over the global batch.
+        shared = tf.unstack(mean_over_replicas(tf.stack(own), params))
+        is_real = tf.ones(weights.shape[:1]) if mask is None else tf.cast(mask > 0, tf.float32)
+        sums = {**self.head.sums(run.outputs, labels, weights), "examples": tf.reduce_sum(is_real)}
+        return {
+            "loss": evaluation.loss_that_averages_exactly(*shared) + run.penalty(),
+            "eval_metrics": evaluation.eval_metrics(sums, self._metrics),
+            "evaluation_hooks": [EvaluationNotice(self._plateau)] if self._plateau else [],
+            **self._restoring,
+        }
 
+    def _metrics(self, totals: Tensors) -> Tensors:
+        return {**self.head.metrics(totals), "examples": tf.cast(totals["examples"], tf.int64)}
 
-def _without_padding(predictions: dict[str, tf.Tensor], mask: tf.Tensor) -> dict[str, tf.Tensor]:
-    return {name: tf.boolean_mask(rows, mask > 0) for name, rows in predictions.items()}
+    def _train(self, batch: Any, params: Any, config: Any) -> dict[str, Any]:
+        step = training_step(self._forward, self.head, self._optimizer, batch, params)
+        fields = {"loss": step.scalars["loss"], "train_op": step.train_op, "scalars": step.scalars}
+        if loaded := step.forward_pass.loaded:
+            fields["scaffold_fn"] = lambda: tf.compat.v1.train.Scaffold(
+                init_fn=lambda _, session: loaded.initialize(session)
+            )
+        if self._plateau:
+            if config is None:
+                raise UsageError("reduce_on_plateau needs the model directory. Pass `config` on.")
+            self._plateau.check_metric(self._metric_names(step.forward_pass.outputs, *batch[1:]))
+            fields["training_hooks"] = [PlateauHook(self._plateau, config.model_dir)]
+        return fields
+
+    def _metric_names(self, *batch: Any) -> list[str]:
+        """Asks the head in a scratch graph, to refuse a misspelt name before the first step."""
+        with tf.Graph().as_default():
+            ones = tf.nest.map_structure(lambda x: tf.ones([1, *x.shape[1:]], x.dtype), batch)
+            totals = {name: tf.cast(x, tf.float64) for name, x in self.head.sums(*ones).items()}
+            return ["loss", *self.head.metrics(totals)]

@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
+from model_fns.optimizers.factory import checked
 
 
 def on_tpu(params: Any) -> bool:
@@ -18,19 +19,17 @@ def cross_shard(optimizer: Any, params: Any) -> Any:
         optimizer: a `tf.compat.v1.train.Optimizer`.
         params: the model_fn's `params`.
     """
-    if not isinstance(optimizer, tf.compat.v1.train.Optimizer):
-        raise UsageError(
-            f"{type(optimizer).__name__} is not a tf.compat.v1.train.Optimizer, the only kind "
-            "that TPUEstimator takes. Use one of those, or of model_fns.optimizers."
-        )
-    if not isinstance(optimizer, tf.compat.v1.tpu.CrossShardOptimizer):
+    if not isinstance(checked(optimizer), tf.compat.v1.tpu.CrossShardOptimizer):
         return tf.compat.v1.tpu.CrossShardOptimizer(optimizer) if on_tpu(params) else optimizer
     if not on_tpu(params):
         raise UsageError("CrossShardOptimizer runs only on a TPU. Give the optimizer unwrapped.")
     return optimizer
 
 
+def replica_count(params: Any) -> int:
+    return params["context"].num_replicas if on_tpu(params) and "context" in params else 1
+
+
 def mean_over_replicas(value: tf.Tensor, params: Any) -> tf.Tensor:
-    if not on_tpu(params) or "context" not in params:
-        return value
-    return tf.compat.v1.tpu.cross_replica_sum(value) / params["context"].num_replicas
+    count = replica_count(params)
+    return tf.compat.v1.tpu.cross_replica_sum(value) / count if count > 1 else value

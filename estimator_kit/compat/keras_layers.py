@@ -9,10 +9,19 @@ import contextvars
 import functools
 import importlib
 import sys
+import traceback
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+
+KERAS_3_ADVICE = (
+    "This is Keras 3, which cannot run in an Estimator's graph. Replace `import keras` with "
+    "`import tf_keras as keras`, or use tf.keras."
+)
 
 
 class CalledLayers:
@@ -27,6 +36,10 @@ class CalledLayers:
         penalties = [make() for layer in self._own() for make in layer._callable_losses]
         return _on_real_inputs([*penalties, *(x for layer in self._own() for x in layer._losses)])
 
+    def frozen_variables(self) -> list[tf.Variable]:
+        frozen = [layer for layer in self._own() if not layer.trainable]
+        return [variable for layer in frozen for variable in layer.weights]
+
     def _own(self) -> list[Any]:
         return [
             each for each in self.layers.values() if not getattr(each, "_is_legacy_layer", False)
@@ -38,19 +51,58 @@ _current: contextvars.ContextVar[CalledLayers | None] = contextvars.ContextVar(
 )
 
 
+def packages() -> list[str]:
+    """On TensorFlow 2.15, tf.keras is another package than tf_keras. A network may use either."""
+    names = {tf.keras.layers.Layer.__module__.partition(".")[0], "tf_keras"}
+    return sorted(names & set(sys.modules))
+
+
+def is_layer(value: Any) -> bool:
+    modules = (importlib.import_module(f"{name}.src.engine.base_layer") for name in packages())
+    return isinstance(value, tuple(module.Layer for module in modules))
+
+
+@contextlib.contextmanager
+def policy(name: str) -> Iterator[None]:
+    """Sets Keras's dtype policy. `set_global_policy` refuses under TensorFlow 1's behaviour."""
+    with contextlib.ExitStack() as stack:
+        for package in packages():
+            utils = importlib.import_module(f"{package}.src.engine.base_layer_utils")
+            stack.enter_context(mock.patch.object(utils, "V2_DTYPE_BEHAVIOR", True))
+            module = importlib.import_module(f"{package}.src.mixed_precision.policy")
+            stack.enter_context(module.policy_scope(module.Policy(name)))
+        yield
+
+
 @contextlib.contextmanager
 def watch() -> Iterator[CalledLayers]:
-    # On TensorFlow 2.15, tf.keras is another package than tf_keras, and a network may use either.
-    for package in {tf.keras.layers.Layer.__module__.partition(".")[0], "tf_keras"} & set(
-        sys.modules
-    ):
+    for package in packages():
         _note_calls(importlib.import_module(f"{package}.src.engine.base_layer_v1").Layer)
     called = CalledLayers()
     token = _current.set(called)
     try:
-        yield called
+        with tf.variable_creator_scope(_refusing_keras_3):
+            yield called
+    except Exception as error:
+        if not isinstance(error, UsageError) and _has_keras_3(
+            traceback.walk_tb(error.__traceback__)
+        ):
+            raise UsageError(KERAS_3_ADVICE) from error
+        raise
     finally:
         _current.reset(token)
+
+
+def _refusing_keras_3(create: Any, **arguments: Any) -> Any:
+    """Its simplest layers do run in a graph, but their updates and losses would be lost."""
+    if _has_keras_3(traceback.walk_stack(None)):
+        raise UsageError(KERAS_3_ADVICE)
+    return create(**arguments)
+
+
+def _has_keras_3(stack: Iterator[tuple[Any, int]]) -> bool:
+    in_keras = any(frame.f_globals.get("__name__", "").startswith("keras.") for frame, _ in stack)
+    return in_keras and "keras" not in packages()
 
 
 @functools.cache

@@ -47,7 +47,7 @@ class ArraySource(IndexedSource):
             _refuse_first(~np.isfinite(store[LABELS]), "the label is missing or infinite", place)
             findings.note_labels(store[LABELS], place)
         if WEIGHT_KEY in store:
-            store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], name)
+            store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], store.get(LABELS), name)
         findings.report(name, len(next(iter(store.values()))))
         store = {key: rows[: settings.limit] for key, rows in store.items()}
         super().__init__(name, Encoding("arrays", settings.shaping(), classes), findings, store)
@@ -158,10 +158,14 @@ def _numbered(labels: Array, classes: list[str] | None, place: Any) -> tuple[Arr
     return ids, classes
 
 
-def _weights(weights: Array, name: str) -> Array:
-    if weights.size != len(weights):
-        raise UsageError(f"The weights of {name} have shape {weights.shape}. Give one per example.")
-    weights = weights.reshape(-1).astype(np.float32)
+def _weights(weights: Array, labels: Array | None, name: str) -> Array:
+    if weights.size == len(weights):
+        weights = weights.reshape(-1)
+    elif labels is None or weights.shape != labels.shape:
+        raise UsageError(
+            f"The weights of {name} have shape {weights.shape}. Give one per example or per label."
+        )
+    weights = weights.astype(np.float32)
     wrong = ~(np.isfinite(weights) & (weights >= 0))
     _refuse_first(wrong, "the weight is negative or not finite", lambda row: f"{name}, row {row:,}")
     return weights

@@ -1,80 +1,103 @@
 """One class out of several."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Sequence
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from model_fns.heads import base, classes
+from model_fns.heads.base import Head, Tensors, ratio
+
+_USUAL_TOP_K = 5
 
 
 @dataclasses.dataclass(frozen=True)
-class Classification:
-    """Softmax cross-entropy on labels from 0 to `num_classes - 1`.
+class Classification(Head):
+    """Softmax cross-entropy on labels from 0 to `num_classes - 1`, or on one-hot ones.
 
-    Predicts `logits`, `probabilities` and `class_ids`, and measures `accuracy`.
+    Args:
+        class_weights: multiply each class's loss. They leave the other metrics alone.
+        top_k: for `top_K_accuracy`. The default is 5, if there are more classes than that.
+        per_class: whether to list `precision/N`, `recall/N` and `f1/N`. The default is to do so
+            for up to 32 classes.
     """
 
     num_classes: int
+    _: dataclasses.KW_ONLY
+    label_smoothing: float = 0.0
+    class_weights: Sequence[float] | None = None
+    top_k: int | None = None
+    per_class: bool | None = None
 
     def __post_init__(self) -> None:
-        if self.num_classes < 2:
-            raise UsageError(f"num_classes must be at least 2, not {self.num_classes}.")
+        base.check_count("num_classes", self.num_classes, 2)
+        classes.check_loss_settings(self.num_classes, self.label_smoothing, self.class_weights)
+        if self.top_k is not None:
+            base.check_count("top_k", self.top_k, 1)
+        elif self.num_classes > _USUAL_TOP_K:
+            object.__setattr__(self, "top_k", _USUAL_TOP_K)
 
     @property
     def num_outputs(self) -> int:
         return self.num_classes
 
     def check_label(self, label: int, place: str) -> None:
-        if not 0 <= label < self.num_classes:
-            raise UsageError(
-                f"{place} has the label {label}, but "
-                f"{self.num_classes} classes run from 0 to {self.num_classes - 1}. "
-                "Check the labels and the number of classes."
-            )
+        base.check_class(label, place, self.num_classes)
 
-    def predictions(self, outputs: tf.Tensor) -> dict[str, tf.Tensor]:
+    def predictions(self, outputs: tf.Tensor) -> Tensors:
         logits = self._logits(outputs)
         return {
             "logits": logits,
             "probabilities": tf.nn.softmax(logits),
-            "class_ids": tf.argmax(logits, axis=1, output_type=tf.int32),
+            "class_ids": classes.most_likely(logits),
         }
 
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        return tf.nn.sparse_softmax_cross_entropy_with_logits(_ids(labels), self._logits(outputs))
+        ids = self._ids(labels)
+        distribution = tf.cast(labels, tf.float32) if self._is_one_hot(labels) else None
+        return classes.cross_entropy(
+            self._logits(outputs), ids, self.label_smoothing, self.class_weights, distribution
+        )
 
-    def sums(
-        self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor
-    ) -> dict[str, tf.Tensor]:
-        correct = tf.equal(self.predictions(outputs)["class_ids"], _ids(labels))
-        return {
-            "correct": tf.reduce_sum(weights * tf.cast(correct, tf.float32)),
-            "weight": tf.reduce_sum(weights),
+    def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
+        ids = self._ids(labels)
+        sums = dict(classes.counts(outputs, ids, weights))
+        if self.top_k:
+            # A tie goes to the lower class, as in argmax. `in_top_k` would count every tie.
+            own = tf.gather(outputs, ids[:, None], batch_dims=1)
+            is_earlier = tf.range(self.num_classes) < ids[:, None]
+            ahead = tf.cast(tf.where(is_earlier, outputs >= own, outputs > own), tf.int32)
+            is_in_top = (tf.reduce_sum(ahead, axis=1) < self.top_k) & ~tf.math.is_nan(own[:, 0])
+            sums["in_top"] = base.weighted_sum(is_in_top, weights)
+        return sums
+
+    def metrics(self, totals: Tensors) -> Tensors:
+        hits, predicted, actual = totals["hits"], totals["predicted"], totals["actual"]
+        weight = tf.reduce_sum(actual)
+        f1 = ratio(2 * hits, predicted + actual)
+        metrics = {
+            "accuracy": ratio(tf.reduce_sum(hits), weight),
+            "f1_macro": classes.mean_where(f1, predicted + actual > 0),
         }
-
-    def metrics(self, totals: Mapping[str, tf.Tensor]) -> dict[str, tf.Tensor]:
-        return {"accuracy": tf.math.divide_no_nan(totals["correct"], totals["weight"])}
+        if self.top_k:
+            metrics[f"top_{self.top_k}_accuracy"] = ratio(totals["in_top"], weight)
+        scores = {"precision": ratio(hits, predicted), "recall": ratio(hits, actual), "f1": f1}
+        for name, values in scores.items():
+            metrics[f"{name}_weighted"] = ratio(tf.reduce_sum(values * actual), weight)
+            metrics |= classes.listed(name, values, self.per_class)
+        return metrics
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
-        if not tf.is_tensor(outputs) or not outputs.shape.is_compatible_with(
-            [None, self.num_classes]
-        ):
-            found = f"shape {outputs.shape}" if tf.is_tensor(outputs) else type(outputs).__name__
-            raise UsageError(
-                f"The network must return logits of shape [batch, {self.num_classes}], not "
-                f"{found}. Give it a `num_outputs` argument, and end it with that many units."
-            )
-        return tf.cast(outputs, tf.float32)
+        described = f"logits of shape [batch, {self.num_classes}]"
+        return base.checked_outputs(outputs, [None, self.num_classes], described)
 
+    def _is_one_hot(self, labels: tf.Tensor) -> bool:
+        return tf.is_tensor(labels) and labels.shape[1:] == [self.num_classes]
 
-def _ids(labels: tf.Tensor) -> tf.Tensor:
-    if not tf.is_tensor(labels):
-        raise UsageError(f"Classification needs one tensor of labels, not {type(labels).__name__}.")
-    one_each = labels.shape.rank == 1 or labels.shape[1:] == [1]
-    if not one_each or not (labels.dtype.is_integer or labels.dtype.is_bool):
-        raise UsageError(
-            f"Classification needs one whole-number label per example, not {labels.dtype.name} of "
-            f"shape {labels.shape}. Cast the labels, or take the argmax of one-hot ones."
-        )
-    return tf.cast(tf.reshape(labels, [-1]), tf.int32)
+    def _ids(self, labels: tf.Tensor) -> tf.Tensor:
+        if self._is_one_hot(labels):
+            return classes.most_likely(tf.cast(labels, tf.float32))
+        if not base.is_whole(labels) or labels.shape[1:] not in ([], [1]):
+            needs = f"one whole-number label per example, or {self.num_classes} one-hot ones"
+            raise base.wrong_labels(self, needs, labels)
+        return tf.cast(tf.reshape(labels, [-1]), tf.int32)

@@ -1,6 +1,9 @@
 """Built-in networks."""
 
 from model_fns.networks.cnns import fashion_cnn, template_cnn
+from model_fns.networks.enet import enet
+from model_fns.networks.inception import inception_v3
 from model_fns.networks.mlp import mlp
+from model_fns.networks.transformer import transformer_lm
 
-__all__ = ["fashion_cnn", "mlp", "template_cnn"]
+__all__ = ["enet", "fashion_cnn", "inception_v3", "mlp", "template_cnn", "transformer_lm"]

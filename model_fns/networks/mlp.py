@@ -1,18 +1,30 @@
 """A network for tables and other flat features."""
 
+from collections.abc import Sequence
+from typing import Any
+
 import tensorflow as tf
 
-_HIDDEN_UNITS = (128, 64)
+from model_fns.networks.inputs import as_floats
+
+_layers = tf.compat.v1.layers
 
 
-def mlp(features: tf.Tensor | dict[str, tf.Tensor], num_outputs: int) -> tf.Tensor:
-    """Two ReLU layers over all features, flattened and joined. uint8 is scaled to [0, 1]."""
-    x = tf.concat([_flat_floats(each) for each in tf.nest.flatten(features)], axis=1)
-    for units in _HIDDEN_UNITS:
-        x = tf.compat.v1.layers.dense(x, units, tf.nn.relu)
-    return tf.compat.v1.layers.dense(x, num_outputs)
-
-
-def _flat_floats(feature: tf.Tensor) -> tf.Tensor:
-    floats = tf.cast(feature, tf.float32) / (255.0 if feature.dtype == tf.uint8 else 1.0)
-    return tf.reshape(floats, [-1, feature.shape[1:].num_elements()])
+def mlp(
+    features: Any,
+    num_outputs: int,
+    training: bool = False,
+    dtype: tf.DType = tf.float32,
+    *,
+    hidden_units: Sequence[int] = (128, 64),
+    dropout: float = 0.0,
+) -> tf.Tensor:
+    """ReLU layers over all features, flattened and joined."""
+    flat = [
+        tf.reshape(as_floats(each, dtype), [-1, each.shape[1:].num_elements()])
+        for each in tf.nest.flatten(features)
+    ]
+    x = tf.concat(flat, axis=1)
+    for units in hidden_units:
+        x = _layers.dropout(_layers.dense(x, units, tf.nn.relu), dropout, training=training)
+    return _layers.dense(x, num_outputs)

@@ -24,9 +24,9 @@ def linear(x, num_outputs):
     return tf.layers.dense(x, num_outputs)
 
 
-def build(network=linear, optimizer=None):
+def build(network=linear, optimizer=None, **options):
     head = model_fns.Classification(3)
-    return model_fns.model_fn_builder(network, head, optimizer or optimizers.sgd(0.1))
+    return model_fns.model_fn_builder(network, head, optimizer or optimizers.sgd(0.1), **options)
 
 
 def softmax(weights, x):
@@ -146,15 +146,19 @@ def test_a_plain_estimator(tmp_path):
     assert (found["global_step"], found["examples"]) == (2, 50)
 
 
-@pytest.mark.parametrize("device", DEVICES)
-def test_batch_norm_statistics_move_in_training_only(tmp_path, device, control_flow):
+@pytest.mark.parametrize(
+    ("device", "sync"), [("cpu", True), (DEVICES[1], True), (DEVICES[1], False)]
+)
+def test_batch_norm_statistics_move_in_training_only(tmp_path, device, sync, control_flow):
     def network(x, num_outputs, training):
         return linear(
             tf.layers.batch_normalization(x, training=training, momentum=0.5), num_outputs
         )
 
-    stock_estimator(build(network), tmp_path, device).train(TRAIN, max_steps=1)
-    rows = first_batch()[0][: 16 if device == "cpu" else 4]
+    stock_estimator(build(network, sync_batch_norm=sync), tmp_path, device).train(
+        TRAIN, max_steps=1
+    )
+    rows = first_batch()[0][: 16 if sync else 4]
     moving_mean = support.checkpoint(tmp_path)["batch_normalization/moving_mean"]
     np.testing.assert_allclose(moving_mean, 0.5 * rows.mean(axis=0), atol=1e-5)
 
@@ -175,7 +179,7 @@ def test_keras_layers_update_and_regularize(tmp_path, device, control_flow, func
 
     stock_estimator(build(network), tmp_path, device).train(TRAIN, max_steps=1)
     before, after = (support.checkpoint(tmp_path / f"model.ckpt-{step}") for step in (0, 1))
-    rows = first_batch()[0][: 16 if device == "cpu" else 4]
+    rows = first_batch()[0]
     np.testing.assert_allclose(after["norm/moving_mean"], 0.5 * rows.mean(axis=0), atol=1e-5)
     np.testing.assert_allclose(after["dense/kernel"], 0.6 * before["dense/kernel"], atol=1e-6)
 
@@ -242,7 +246,7 @@ class TestInOneGraph:
                 "Dimension 0 of features",
             ),
             (lambda: {"features": {"id": tf.constant(["a", "b"])}}, r"\['id'\] has dtype string"),
-            (lambda: {"labels": tf.zeros([2, 3])}, "one whole-number label per example"),
+            (lambda: {"labels": tf.zeros([2, 4])}, "one whole-number label per example"),
             (lambda: {"model_fn": build(lambda x: linear(x, 5))}, r"shape \[batch, 3\]"),
             (
                 lambda: {"model_fn": build(lambda x, depth: x)},

@@ -1,0 +1,84 @@
+"""Lets batch norm take its statistics over all of a TPU's replicas, as one device would.
+
+Keras can do that only under a distribution strategy, which TPUEstimator has none of.
+"""
+
+import contextlib
+import contextvars
+import functools
+import importlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.python.ops import control_flow_util
+
+from estimator_kit.compat import keras_layers
+
+_replicas: contextvars.ContextVar[int] = contextvars.ContextVar("replicas", default=1)
+
+
+@contextlib.contextmanager
+def over_replicas(count: int) -> Iterator[None]:
+    for package in keras_layers.packages() if count > 1 else ():
+        module = importlib.import_module(f"{package}.src.layers.normalization.batch_normalization")
+        _patch(module.BatchNormalizationBase)
+    token = _replicas.set(count)
+    try:
+        yield
+    finally:
+        _replicas.reset(token)
+
+
+@functools.cache
+def _patch(base: Any) -> None:
+    call = base.call
+
+    @functools.wraps(call)
+    def synchronized(layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+        is_plain = (
+            _replicas.get() == 1 or layer.virtual_batch_size or not _is_in_tpu_program(inputs)
+        )
+        with contextlib.nullcontext() if is_plain else _global_moments(layer, _replicas.get()):
+            return call(layer, inputs, *args, **kwargs)
+
+    base.call = tf.autograph.experimental.do_not_convert(synchronized)
+
+
+def _is_in_tpu_program(inputs: tf.Tensor) -> bool:
+    """A functional model is first built on placeholders."""
+    in_context = control_flow_util.GraphOrParentsInXlaContext(tf.compat.v1.get_default_graph())
+    return in_context and inputs.shape.is_fully_defined()
+
+
+@contextlib.contextmanager
+def _global_moments(layer: Any, replicas: int) -> Iterator[None]:
+    was_fused, assign, values = layer.fused, layer._assign_moving_average, 0
+
+    def moments(inputs: tf.Tensor, axes: list[int], keep_dims: bool, **_: Any) -> Any:
+        nonlocal values
+        values = replicas * math.prod(inputs.shape[axis] for axis in axes)
+
+        def mean_of(x: tf.Tensor) -> tf.Tensor:
+            return tf.compat.v1.tpu.cross_replica_sum(tf.reduce_mean(x, axes, True)) / replicas
+
+        mean = mean_of(inputs)
+        variance = mean_of(tf.math.squared_difference(inputs, tf.stop_gradient(mean)))
+        return (
+            (mean, variance) if keep_dims else (tf.squeeze(mean, axes), tf.squeeze(variance, axes))
+        )
+
+    def assign_as_if_fused(variable: tf.Variable, value: tf.Tensor, *rest: Any) -> Any:
+        # The fused kernel stores the unbiased variance.
+        is_unbiased = was_fused and variable is layer.moving_variance
+        return assign(
+            variable, value * (values / max(values - 1, 1)) if is_unbiased else value, *rest
+        )
+
+    vars(layer).update(fused=False, _moments=moments, _assign_moving_average=assign_as_if_fused)
+    try:
+        yield
+    finally:
+        del vars(layer)["_moments"], vars(layer)["_assign_moving_average"]
+        vars(layer)["fused"] = was_fused

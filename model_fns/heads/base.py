@@ -1,0 +1,95 @@
+"""The protocol of a head, and what the built-in ones share."""
+
+import abc
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+
+Tensors = Mapping[str, tf.Tensor]
+
+
+class Head(Protocol):
+    """Subclass it to get the defaults. Outputs arrive as float32."""
+
+    @property
+    @abc.abstractmethod
+    def num_outputs(self) -> int:
+        """What the network receives as `num_outputs`."""
+
+    @abc.abstractmethod
+    def predictions(self, outputs: tf.Tensor) -> Tensors: ...
+
+    @abc.abstractmethod
+    def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        """Returns one loss per example, or one per position of each example."""
+
+    def weights(self, labels: tf.Tensor) -> tf.Tensor:
+        """Returns how much each loss counts, in the losses' shape."""
+        return tf.ones(tf.nest.flatten(labels)[0].shape[:1])
+
+    def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
+        """Returns a batch's weighted sums, which are added up over replicas and steps.
+
+        `weights` also hold the example weights and the padding masks.
+        """
+        return {}
+
+    def metrics(self, totals: Tensors) -> Tensors:
+        """Turns the added-up sums, as float64, into metrics."""
+        return {}
+
+    def check_label(self, label: int, place: str) -> None:
+        """Raises UsageError unless this whole-number label makes sense."""
+        return
+
+
+def check_count(name: str, value: Any, minimum: int) -> None:
+    if not hasattr(value, "__index__") or value < minimum:
+        raise UsageError(f"{name} must be at least {minimum} and a whole number, not {value!r}.")
+
+
+def check_class(label: int, place: str, classes: int) -> None:
+    if not 0 <= label < classes:
+        raise UsageError(
+            f"{place} has the label {label}, but {classes} classes run from 0 to {classes - 1}. "
+            "Check the labels and the number of classes."
+        )
+
+
+def checked_outputs(outputs: Any, shape: list[Any], described: str) -> tf.Tensor:
+    if not tf.is_tensor(outputs) or not outputs.shape.is_compatible_with(shape):
+        found = f"shape {outputs.shape}" if tf.is_tensor(outputs) else type(outputs).__name__
+        raise UsageError(
+            f"The network must return {described}, not {found}. Give it a `num_outputs` argument "
+            "and end it with that many units, or choose a network that suits the head."
+        )
+    return outputs
+
+
+def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
+    found = type(labels).__name__
+    if tf.is_tensor(labels):
+        found = f"{labels.dtype.name} of shape {labels.shape[1:]}"
+    return UsageError(
+        f"{type(head).__name__} needs {needs}, but an example's labels are {found}. Change them, "
+        "or choose another head: classification, binary, multilabel, regression, segmentation "
+        "or tokens."
+    )
+
+
+def is_whole(labels: Any) -> bool:
+    return tf.is_tensor(labels) and (labels.dtype.is_integer or labels.dtype.is_bool)
+
+
+def weighted_sum(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+    """Sums over the axes that `weights` has. A value of weight 0 may be NaN."""
+    axes = weights.shape.rank
+    weights = tf.reshape(weights, [*weights.shape, *[1] * (values.shape.rank - axes)])
+    products = tf.where(tf.not_equal(weights, 0), tf.cast(values, tf.float32) * weights, 0.0)
+    return tf.reduce_sum(products, list(range(axes)))
+
+
+ratio = tf.math.divide_no_nan

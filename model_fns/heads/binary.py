@@ -1,0 +1,114 @@
+"""Yes or no, for one question or for several."""
+
+import dataclasses
+import math
+
+import tensorflow as tf
+
+from model_fns.heads import base, classes
+from model_fns.heads.base import Head, Tensors, ratio
+
+_BINS = 1024
+_SMALLEST_LOGIT, _LARGEST_LOGIT = 0.05, 100.0
+
+
+@dataclasses.dataclass(frozen=True)
+class MultiLabel(Head):
+    """Sigmoid cross-entropy on `num_labels` labels of 0 or 1, averaged over them.
+
+    Precision, recall, F1 and `auc` pool all labels. `accuracy` wants all of an example's right.
+    """
+
+    num_labels: int
+    _: dataclasses.KW_ONLY
+    label_smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        base.check_count("num_labels", self.num_labels, 1)
+        classes.check_loss_settings(2, self.label_smoothing, None)
+
+    @property
+    def num_outputs(self) -> int:
+        return self.num_labels
+
+    def check_label(self, label: int, place: str) -> None:
+        base.check_class(label, place, 2)
+
+    def predictions(self, outputs: tf.Tensor) -> Tensors:
+        logits = self._logits(outputs)
+        return {
+            "logits": logits,
+            "probabilities": tf.sigmoid(logits),
+            "class_ids": tf.cast(logits > 0, tf.int32),
+        }
+
+    def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        targets = self._targets(labels) * (1 - self.label_smoothing) + self.label_smoothing / 2
+        losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, self._logits(outputs))
+        return tf.reduce_mean(losses, axis=1)
+
+    def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
+        logits, actual = self._logits(outputs), self._targets(labels) > 0.5
+        predicted = logits > 0
+        counts = {"hits": predicted & actual, "predicted": predicted, "actual": actual}
+        return {
+            **{name: tf.reduce_sum(base.weighted_sum(x, weights)) for name, x in counts.items()},
+            "correct": base.weighted_sum(tf.reduce_all(tf.equal(predicted, actual), 1), weights),
+            "weight": tf.reduce_sum(weights),
+            "histograms": self._histograms(logits, actual, weights),
+        }
+
+    def metrics(self, totals: Tensors) -> Tensors:
+        hits, histograms = totals["hits"], totals["histograms"]
+        metrics = {
+            "accuracy": ratio(totals["correct"], totals["weight"]),
+            "precision": ratio(hits, totals["predicted"]),
+            "recall": ratio(hits, totals["actual"]),
+            "f1": ratio(2 * hits, totals["predicted"] + totals["actual"]),
+            "auc": _area_under_roc(tf.reduce_sum(histograms, axis=0)),
+        }
+        if histograms.shape[0] > 1:
+            areas = _area_under_roc(histograms)
+            is_defined = ~tf.math.is_nan(areas)
+            metrics["auc_macro"] = tf.reduce_mean(tf.boolean_mask(areas, is_defined))
+            metrics |= classes.listed("auc", areas, per_class=True)
+        return metrics
+
+    def _histograms(self, logits: tf.Tensor, actual: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
+        """Returns the weight by label, answer and score. Many labels share one histogram."""
+        # Bins that widen with the logit tell apart timid scores and confident ones alike.
+        spread = tf.asinh(logits / _SMALLEST_LOGIT) / math.asinh(_LARGEST_LOGIT / _SMALLEST_LOGIT)
+        spread = tf.clip_by_value(tf.where(tf.math.is_nan(spread), 0.0, spread), -1, 1)
+        bins = tf.minimum(tf.cast((spread + 1) * _BINS / 2, tf.int32), _BINS - 1)
+        count = self.num_labels if self.num_labels <= classes.MOST_LISTED_CLASSES else 1
+        cells = ((tf.range(self.num_labels) % count) * 2 + tf.cast(actual, tf.int32)) * _BINS + bins
+        each = tf.broadcast_to(weights[:, None], logits.shape)
+        flat = tf.math.unsorted_segment_sum(each, cells, count * 2 * _BINS)
+        return tf.reshape(flat, [count, 2, _BINS])
+
+    def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
+        described = f"logits of shape [batch, {self.num_labels}]"
+        return base.checked_outputs(outputs, [None, self.num_labels], described)
+
+    def _targets(self, labels: tf.Tensor) -> tf.Tensor:
+        shapes = ([self.num_labels], []) if self.num_labels == 1 else ([self.num_labels],)
+        if not tf.is_tensor(labels) or labels.shape[1:] not in shapes:
+            raise base.wrong_labels(self, f"{self.num_labels} of 0 or 1 per example", labels)
+        return tf.cast(tf.reshape(labels, [-1, self.num_labels]), tf.float32)
+
+
+@dataclasses.dataclass(frozen=True)
+class Binary(MultiLabel):
+    """One label of 0 or 1, from one logit."""
+
+    num_labels: int = dataclasses.field(default=1, init=False, repr=False)
+
+    def predictions(self, outputs: tf.Tensor) -> Tensors:
+        return {name: rows[:, 0] for name, rows in super().predictions(outputs).items()}
+
+
+def _area_under_roc(histograms: tf.Tensor) -> tf.Tensor:
+    """The chance that a yes outscores a no, with half for a tie. NaN if either is absent."""
+    no, yes = histograms[..., 0, :], histograms[..., 1, :]
+    wins = tf.reduce_sum(yes * (tf.cumsum(no, axis=-1) - no / 2), axis=-1)
+    return wins / (tf.reduce_sum(no, axis=-1) * tf.reduce_sum(yes, axis=-1))

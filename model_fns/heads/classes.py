@@ -1,0 +1,70 @@
+"""Softmax losses and per-class counts, for any number of positions."""
+
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from model_fns.heads.base import Tensors, weighted_sum
+
+MOST_LISTED_CLASSES = 32
+"""With more classes, one metric for each would drown the others."""
+
+
+def check_loss_settings(classes: int, smoothing: float, weights: Sequence[float] | None) -> None:
+    if not 0 <= smoothing < 1:
+        raise UsageError(f"label_smoothing must be from 0 to below 1, not {smoothing}.")
+    if weights is not None and (len(weights) != classes or not all(x >= 0 for x in weights)):
+        raise UsageError(
+            f"class_weights needs {classes} numbers of 0 or more, one a class, not {list(weights)}."
+        )
+
+
+def cross_entropy(
+    logits: tf.Tensor,
+    ids: tf.Tensor,
+    smoothing: float = 0.0,
+    class_weights: Sequence[float] | None = None,
+    distribution: tf.Tensor | None = None,
+) -> tf.Tensor:
+    """The target is `distribution` if there is one. The class weight always goes by `ids`."""
+    if distribution is None:
+        losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
+    else:
+        losses = tf.nn.softmax_cross_entropy_with_logits(distribution, logits)
+    if smoothing:
+        uniform = -tf.reduce_mean(tf.nn.log_softmax(logits), axis=-1)
+        losses = (1 - smoothing) * losses + smoothing * uniform
+    if class_weights is None:
+        return losses
+    return losses * tf.gather([float(weight) for weight in class_weights], ids)
+
+
+def most_likely(logits: tf.Tensor) -> tf.Tensor:
+    return tf.argmax(logits, axis=-1, output_type=tf.int32)
+
+
+def counts(logits: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor) -> Tensors:
+    """Three numbers a class, where a confusion matrix would take their square."""
+    predicted, actual = (tf.one_hot(x, logits.shape[-1]) for x in (most_likely(logits), ids))
+    return {
+        "hits": weighted_sum(predicted * actual, weights),
+        "predicted": weighted_sum(predicted, weights),
+        "actual": weighted_sum(actual, weights),
+    }
+
+
+def listed(name: str, values: tf.Tensor, per_class: bool | None) -> dict[str, tf.Tensor]:
+    is_wanted = values.shape[0] <= MOST_LISTED_CLASSES if per_class is None else per_class
+    return {f"{name}/{i}": x for i, x in enumerate(tf.unstack(values))} if is_wanted else {}
+
+
+def mean_where(values: tf.Tensor, is_counted: tf.Tensor) -> tf.Tensor:
+    counted = tf.cast(is_counted, values.dtype)
+    return tf.math.divide_no_nan(tf.reduce_sum(values * counted), tf.reduce_sum(counted))
+
+
+def without(ids: tf.Tensor, ignored: int | None) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns the ids, with 0 in place of the ignored one, and which of them count."""
+    counted = tf.ones_like(ids, tf.bool) if ignored is None else tf.not_equal(ids, ignored)
+    return tf.where(counted, ids, 0), counted

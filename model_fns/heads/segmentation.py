@@ -1,0 +1,73 @@
+"""A class for each pixel."""
+
+import dataclasses
+from collections.abc import Sequence
+
+import tensorflow as tf
+
+from model_fns.heads import base, classes
+from model_fns.heads.base import Head, Tensors, ratio
+
+
+@dataclasses.dataclass(frozen=True)
+class Segmentation(Head):
+    """Softmax cross-entropy, averaged over the pixels whose label is not `ignore_label`.
+
+    `mean_iou` is over the classes that are labelled or predicted anywhere. The other arguments are
+    those of `Classification`.
+    """
+
+    num_classes: int
+    _: dataclasses.KW_ONLY
+    ignore_label: int | None = 255
+    label_smoothing: float = 0.0
+    class_weights: Sequence[float] | None = None
+    per_class: bool | None = None
+
+    def __post_init__(self) -> None:
+        base.check_count("num_classes", self.num_classes, 2)
+        classes.check_loss_settings(self.num_classes, self.label_smoothing, self.class_weights)
+
+    @property
+    def num_outputs(self) -> int:
+        return self.num_classes
+
+    def check_label(self, label: int, place: str) -> None:
+        if label != self.ignore_label:
+            base.check_class(label, place, self.num_classes)
+
+    def predictions(self, outputs: tf.Tensor) -> Tensors:
+        logits = self._logits(outputs, [None, None])
+        return {"probabilities": tf.nn.softmax(logits), "class_ids": classes.most_likely(logits)}
+
+    def weights(self, labels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(self._ids(labels)[1], tf.float32)
+
+    def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        ids, _ = self._ids(labels)
+        logits = self._logits(outputs, ids.shape[1:].as_list())
+        return classes.cross_entropy(logits, ids, self.label_smoothing, self.class_weights)
+
+    def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
+        return classes.counts(outputs, self._ids(labels)[0], weights)
+
+    def metrics(self, totals: Tensors) -> Tensors:
+        hits = totals["hits"]
+        union = totals["predicted"] + totals["actual"] - hits
+        return {
+            "accuracy": ratio(tf.reduce_sum(hits), tf.reduce_sum(totals["actual"])),
+            "mean_iou": classes.mean_where(ratio(hits, union), union > 0),
+            **classes.listed("iou", ratio(hits, union), self.per_class),
+        }
+
+    def _logits(self, outputs: tf.Tensor, size: list[int] | list[None]) -> tf.Tensor:
+        sides = f"{size[0] or 'height'}, {size[1] or 'width'}"
+        described = f"logits of shape [batch, {sides}, {self.num_classes}], as enet does"
+        return base.checked_outputs(outputs, [None, *size, self.num_classes], described)
+
+    def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the labels, with 0 for ignored ones, and which of them count."""
+        if not base.is_whole(labels) or labels.shape.rank < 3 or labels.shape[3:] not in ([], [1]):
+            raise base.wrong_labels(self, "a whole number for each pixel", labels)
+        ids = tf.cast(tf.reshape(labels, labels.shape[:3]), tf.int32)
+        return classes.without(ids, self.ignore_label)

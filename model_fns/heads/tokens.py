@@ -1,0 +1,75 @@
+"""A token for each position of a sequence."""
+
+import dataclasses
+
+import tensorflow as tf
+
+from model_fns.heads import base, classes
+from model_fns.heads.base import Head, Tensors, ratio
+
+
+@dataclasses.dataclass(frozen=True)
+class TokenSequence(Head):
+    """Softmax cross-entropy, averaged over the tokens that count.
+
+    A token does not count if it is `mask_id`, is padding, or has a weight of 0. `perplexity` leaves
+    out any smoothing, and `sequence_accuracy` wants all of a sequence's tokens right.
+    """
+
+    vocabulary_size: int
+    _: dataclasses.KW_ONLY
+    mask_id: int | None = None
+    label_smoothing: float = 0.0
+
+    def __post_init__(self) -> None:
+        base.check_count("vocabulary_size", self.vocabulary_size, 2)
+        classes.check_loss_settings(self.vocabulary_size, self.label_smoothing, None)
+
+    @property
+    def num_outputs(self) -> int:
+        return self.vocabulary_size
+
+    def check_label(self, label: int, place: str) -> None:
+        if label != self.mask_id:
+            base.check_class(label, place, self.vocabulary_size)
+
+    def predictions(self, outputs: tf.Tensor) -> Tensors:
+        logits = self._logits(outputs, None)
+        return {"logits": logits, "class_ids": classes.most_likely(logits)}
+
+    def weights(self, labels: tf.Tensor) -> tf.Tensor:
+        return tf.cast(self._ids(labels)[1], tf.float32)
+
+    def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        ids, _ = self._ids(labels)
+        return classes.cross_entropy(self._logits(outputs, ids.shape[1]), ids, self.label_smoothing)
+
+    def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
+        ids, _ = self._ids(labels)
+        is_right = tf.equal(classes.most_likely(outputs), ids)
+        is_all_right = tf.reduce_all(is_right | tf.equal(weights, 0), axis=1)
+        sequence_weights = tf.reduce_max(weights, axis=1)
+        return {
+            "right": base.weighted_sum(is_right, weights),
+            "surprise": base.weighted_sum(classes.cross_entropy(outputs, ids), weights),
+            "tokens": tf.reduce_sum(weights),
+            "all_right": base.weighted_sum(is_all_right, sequence_weights),
+            "sequences": tf.reduce_sum(sequence_weights),
+        }
+
+    def metrics(self, totals: Tensors) -> Tensors:
+        return {
+            "accuracy": ratio(totals["right"], totals["tokens"]),
+            "sequence_accuracy": ratio(totals["all_right"], totals["sequences"]),
+            "perplexity": tf.exp(ratio(totals["surprise"], totals["tokens"])),
+        }
+
+    def _logits(self, outputs: tf.Tensor, length: int | None) -> tf.Tensor:
+        shape = f"[batch, {length or 'length'}, {self.vocabulary_size}]"
+        described = f"logits of shape {shape}, as transformer_lm does"
+        return base.checked_outputs(outputs, [None, length, self.vocabulary_size], described)
+
+    def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        if not base.is_whole(labels) or labels.shape.rank != 2:
+            raise base.wrong_labels(self, "a sequence of whole numbers", labels)
+        return classes.without(tf.cast(labels, tf.int32), self.mask_id)

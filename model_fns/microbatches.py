@@ -1,0 +1,69 @@
+"""Adds up the gradients of a batch's parts in a loop, so that one part's activations are alive."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+
+_v1 = tf.compat.v1
+
+
+class Gradients(NamedTuple):
+    loss: tf.Tensor
+    pairs: list[tuple[tf.Tensor, tf.Variable]]
+    updates: list[Any]
+
+
+def accumulated(compute: Callable[[Any], Gradients], batch: Any, count: int) -> Gradients:
+    """Calls `compute` once, inside the loop, as a network may make its variables only once."""
+    if count == 1:
+        return compute(batch)
+    size = tf.nest.flatten(batch)[-1].shape[0]
+    if size % count:
+        choices = ", ".join(str(each) for each in range(1, size + 1) if size % each == 0)
+        raise UsageError(
+            f"{count} microbatches do not divide a core's batch of {size}. Use one of {choices}."
+        )
+    parts = tf.nest.map_structure(
+        lambda x: tf.reshape(x, [count, size // count, *x.shape[1:]]), batch
+    )
+    outer_scope = _v1.get_default_graph().get_name_scope()
+    totals: list[tuple[tf.Variable, tf.Variable]] = []
+
+    def body(index: tf.Tensor, loss: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        # Keras names variables after the name scope, which must not mention the loop.
+        with _v1.name_scope(f"{outer_scope}/" if outer_scope else None):
+            part = compute(tf.nest.map_structure(lambda x: tf.gather(x, index), parts))
+        added = []
+        for gradient, variable in part.pairs:
+            totals.append((total := _accumulator(variable), variable))
+            with _v1.device(variable.device):
+                added.append(total.assign(tf.where(index > 0, total + gradient, gradient)))
+        with tf.control_dependencies([*added, *part.updates]):
+            return index + 1, loss + part.loss
+
+    done, loss = tf.while_loop(
+        lambda index, _: index < count,
+        body,
+        (0, 0.0),
+        parallel_iterations=1,
+        maximum_iterations=count,
+    )
+    with tf.control_dependencies([done]):
+        return Gradients(loss, [(total.read_value(), variable) for total, variable in totals], [])
+
+
+def _accumulator(variable: tf.Variable) -> tf.Variable:
+    """A variable, as the shapes are unknown when the loop begins. Local, so never checkpointed."""
+    with tf.init_scope(), _v1.device(variable.device):
+        return _v1.Variable(
+            lambda: tf.zeros(variable.shape, variable.dtype),
+            trainable=False,
+            collections=[_v1.GraphKeys.LOCAL_VARIABLES],
+            name="gradient_total",
+            use_resource=True,
+            synchronization=tf.VariableSynchronization.ON_READ,
+            aggregation=tf.VariableAggregation.SUM,
+        )

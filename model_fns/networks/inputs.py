@@ -1,0 +1,30 @@
+"""Brings features to the form that the built-in networks take."""
+
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+
+
+def as_floats(feature: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
+    """Scales uint8 to [0, 1]."""
+    floats = tf.cast(feature, dtype)
+    return floats / 255 if feature.dtype == tf.uint8 else floats
+
+
+def as_images(features: Any, network: str, smallest: int, dtype: tf.DType) -> tf.Tensor:
+    """Also accepts grey images without a channel axis."""
+    if len(tf.nest.flatten(features)) > 1:
+        raise UsageError(
+            f"{network} takes one tensor of images, not the features {list(features)}. "
+            "Choose one with --features."
+        )
+    (images,) = tf.nest.flatten(features)
+    if images.shape.rank not in (3, 4) or min(images.shape[1:3]) < smallest:
+        raise UsageError(
+            f"{network} takes images of at least {smallest}x{smallest} pixels, but an example has "
+            f"shape {images.shape[1:]}. Use other data or another network."
+        )
+    floats = as_floats(images, dtype)
+    return floats[..., None] if floats.shape.rank == 3 else floats

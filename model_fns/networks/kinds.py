@@ -1,0 +1,101 @@
+"""Calls a network of any kind: a function, a factory, a Keras model, a JAX pair or stages."""
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit import contract
+from estimator_kit.compat import keras_layers
+from estimator_kit.contract import UsageError
+from model_fns.networks import jax_pair
+from model_fns.networks.stages import Stages
+
+ARGUMENTS = ("num_outputs", "training", "params", "dtype")
+_FACTORY_ARGUMENTS = (*ARGUMENTS, "input_shape")
+
+
+def check(network: Any) -> None:
+    _refuse_keras_3(network)
+    if keras_layers.is_layer(network):
+        raise UsageError(
+            "A Keras model belongs to one graph, and an Estimator builds many. "
+            "Give a function that makes the model."
+        )
+    if isinstance(network, list | Stages):
+        stages = Stages.of(network).stages
+        for stage in stages:
+            check(stage)
+    elif isinstance(network, tuple) and len(network) == 2 and all(map(callable, network)):
+        jax_pair.require_jax()
+    elif not callable(network):
+        raise UsageError(
+            "A network is a function of the features, a function that returns a tf_keras model, "
+            f"a JAX (init, apply) tuple or a list of stages, not {type(network).__name__}."
+        )
+    elif _is_factory(network):
+        contract.check_signature(network, "a model factory", 0, _FACTORY_ARGUMENTS)
+    else:
+        contract.check_signature(network, "a network", 1, ARGUMENTS)
+
+
+def name_of(network: Any) -> str:
+    if isinstance(network, list | Stages):
+        return f"{len(Stages.of(network).stages)} stages"
+    return "a JAX network" if isinstance(network, tuple) else contract.name_of(network)
+
+
+def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
+    if isinstance(network, list | Stages):
+        for stage, placed in Stages.of(network).placed(offered["params"]):
+            with placed:
+                inputs = call(stage, inputs, offered)
+        return inputs
+    if isinstance(network, tuple):
+        init, apply = network
+        return jax_pair.call(init, apply, _lone(inputs), offered["training"], offered["dtype"])
+    if not _is_factory(network):
+        return contract.call_with_accepted(network, inputs, **offered)
+
+    shapes = tf.nest.map_structure(lambda x: tuple(x.shape[1:]), _lone(inputs))
+    # A functional model is built on placeholders, which have no place in a TPU's program.
+    with tf.init_scope():
+        made = contract.call_with_accepted(network, **offered, input_shape=shapes)
+    if keras_layers.is_layer(made):
+        return made(_for_keras(made, inputs), training=offered["training"])
+    check(made)
+    return call(made, inputs, offered)
+
+
+def _is_factory(network: Any) -> bool:
+    """A factory has no parameter for the features."""
+    if inspect.isclass(network):
+        return True
+    first = next(iter(inspect.signature(network).parameters.values()), None)
+    return (
+        first is None
+        or first.name in _FACTORY_ARGUMENTS
+        or first.default is not first.empty
+        or first.kind in (first.KEYWORD_ONLY, first.VAR_KEYWORD)
+    )
+
+
+def _lone(inputs: Any) -> Any:
+    is_lone = isinstance(inputs, Mapping) and len(inputs) == 1
+    return next(iter(inputs.values())) if is_lone else inputs
+
+
+def _for_keras(model: Any, inputs: Any) -> Any:
+    """A model with named inputs takes a dict even of one feature."""
+    names = getattr(model, "input_names", None) or ()
+    return inputs if isinstance(inputs, Mapping) and set(inputs) == set(names) else _lone(inputs)
+
+
+def _refuse_keras_3(network: Any) -> None:
+    kind = network if inspect.isclass(network) else type(network)
+    if any(
+        base.__name__ == "Operation" and base.__module__.startswith("keras.")
+        for base in kind.__mro__
+    ):
+        raise UsageError(keras_layers.KERAS_3_ADVICE)

@@ -1,0 +1,60 @@
+"""A network in consecutive parts, spread over the devices of one machine."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from model_fns.replicas import on_tpu
+
+
+@dataclasses.dataclass(frozen=True)
+class Stages:
+    """Each stage is a network that takes what the one before returns.
+
+    Args:
+        devices: these share the stages evenly and in order, with their weights and gradients. The
+            default is `params["stage_devices"]`, or else all GPUs. On a TPU, each core runs all.
+    """
+
+    stages: Sequence[Any]
+    devices: Sequence[str] | None = None
+
+    def __post_init__(self) -> None:
+        if not self.stages:
+            raise UsageError("Give at least one stage.")
+
+    @classmethod
+    def of(cls, network: "Stages | list[Any]") -> "Stages":
+        return network if isinstance(network, Stages) else cls(network)
+
+    def placed(self, params: Any) -> Iterator[tuple[Any, contextlib.AbstractContextManager[Any]]]:
+        devices = self._devices(params)[: len(self.stages)]
+        for index, stage in enumerate(self.stages):
+            device = devices[index * len(devices) // len(self.stages)] if devices else None
+            yield stage, tf.device(device) if device else contextlib.nullcontext()
+
+    def _devices(self, params: Any) -> list[str]:
+        if on_tpu(params) or tf.distribute.has_strategy():
+            return []
+        gpus = len(tf.config.get_visible_devices("GPU"))
+        given = self.devices or params.get("stage_devices")
+        if not given:
+            return [f"/gpu:{index}" for index in range(gpus)]
+        names = given.split(",") if isinstance(given, str) else given
+        return [_checked(name.strip(), gpus) for name in names]
+
+
+def _checked(name: str, gpus: int) -> str:
+    """Estimator's soft placement would put the stage anywhere, and say nothing."""
+    with contextlib.suppress(ValueError):
+        spec = tf.DeviceSpec.from_string(name)
+        if spec.device_type == "CPU" or (
+            spec.device_type == "GPU" and (spec.device_index or 0) < gpus
+        ):
+            return name
+    choices = ", ".join(["cpu:N", *(f"gpu:{index}" for index in range(gpus))])
+    raise UsageError(f"There is no device {name!r} for a stage. Use {choices}.")

@@ -1,0 +1,79 @@
+"""A small causal Transformer."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+
+_v1 = tf.compat.v1
+
+
+def transformer_lm(
+    tokens: Any,
+    num_outputs: int,
+    training: bool = False,
+    dtype: tf.DType = tf.float32,
+    *,
+    width: int = 128,
+    depth: int = 2,
+    heads: int = 4,
+    dropout: float = 0.0,
+) -> tf.Tensor:
+    """Gives each position logits that depend only on the tokens up to it."""
+    tokens = _lone_sequence(tokens)
+    if width % heads:
+        raise UsageError(f"The width {width} must be a multiple of the {heads} heads.")
+
+    def dropped(x: tf.Tensor) -> tf.Tensor:
+        return _v1.layers.dropout(x, dropout, training=training)
+
+    def table(name: str, rows: int) -> tf.Tensor:
+        return _v1.get_variable(name, [rows, width], dtype, _v1.random_normal_initializer(0, 0.02))
+
+    x = dropped(
+        tf.gather(table("tokens", num_outputs), tokens) + table("positions", tokens.shape[1])
+    )
+    for index in range(depth):
+        with _v1.variable_scope(f"block{index}"):
+            x += dropped(_attention(_normalized(x), heads))
+            hidden = _v1.layers.dense(_normalized(x), 4 * width, tf.nn.relu, name="expand")
+            x += dropped(_v1.layers.dense(hidden, width, name="contract"))
+    return _v1.layers.dense(_normalized(x), num_outputs, name="logits")
+
+
+def _lone_sequence(features: Any) -> tf.Tensor:
+    if isinstance(features, Mapping):
+        # Padding comes last, so a causal model never looks at it.
+        masks = {f"{name}_mask" for name in features}
+        kept = [x for name, x in features.items() if name not in masks]
+        features = kept[0] if len(kept) == 1 else features
+    if not tf.is_tensor(features) or not features.dtype.is_integer or features.shape.rank != 2:
+        raise UsageError(
+            "transformer_lm takes one sequence of token ids per example. "
+            "Use text, or choose a feature with --features."
+        )
+    return tf.cast(features, tf.int32)
+
+
+def _attention(x: tf.Tensor, heads: int) -> tf.Tensor:
+    _, length, width = x.shape
+    joined = _v1.layers.dense(x, 3 * width, use_bias=False, name="query_key_value")
+    split = tf.reshape(joined, [-1, length, 3, heads, width // heads])
+    query, key, value = tf.unstack(tf.transpose(split, [2, 0, 3, 1, 4]))
+    scores = tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32) * (width // heads) ** -0.5
+    is_later = tf.range(length)[None, :] > tf.range(length)[:, None]
+    attention = tf.cast(tf.nn.softmax(scores - 1e9 * tf.cast(is_later, tf.float32)), x.dtype)
+    mixed = tf.reshape(tf.transpose(tf.matmul(attention, value), [0, 2, 1, 3]), [-1, length, width])
+    return _v1.layers.dense(mixed, width, name="mix")
+
+
+def _normalized(x: tf.Tensor) -> tf.Tensor:
+    """Layer norm, always in float32."""
+    with _v1.variable_scope(None, default_name="norm"):
+        gamma = _v1.get_variable("gamma", x.shape[-1], initializer=_v1.ones_initializer())
+        beta = _v1.get_variable("beta", x.shape[-1], initializer=_v1.zeros_initializer())
+    floats = tf.cast(x, tf.float32)
+    mean, variance = tf.nn.moments(floats, -1, keepdims=True)
+    return tf.cast((floats - mean) * tf.math.rsqrt(variance + 1e-5) * gamma + beta, x.dtype)

@@ -1,0 +1,84 @@
+"""Makes an optimizer for each graph, and says what else the model_fn must do for it."""
+
+import dataclasses
+import re
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit import contract
+from estimator_kit.contract import UsageError
+from model_fns.schedules.base import LearningRate, Schedule
+
+_train = tf.compat.v1.train
+
+
+class Made(NamedTuple):
+    optimizer: Any
+    learning_rate: tf.Tensor | None
+
+
+@dataclasses.dataclass(frozen=True)
+class OptimizerFactory:
+    """Calling it returns a `tf.compat.v1.train.Optimizer`, for a model_fn of your own."""
+
+    make: Callable[[], Made]
+    schedule: Schedule | None = None
+    frozen: tuple[re.Pattern[str], ...] = ()
+    microbatches: int = 1
+    averages: bool = False
+
+    @classmethod
+    def of(cls, optimizer: Callable[[], Any]) -> "OptimizerFactory":
+        if isinstance(optimizer, OptimizerFactory):
+            return optimizer
+        if not callable(optimizer):
+            raise UsageError(
+                "Each graph needs its own optimizer, so give a factory such as "
+                f"model_fns.optimizers.adam(1e-3) or a lambda, not {type(optimizer).__name__}."
+            )
+        contract.check_signature(optimizer, "an optimizer factory", 0, ())
+        return cls(lambda: Made(checked(optimizer()), None))
+
+    @classmethod
+    def scheduled(
+        cls, create: Callable[[tf.Tensor], Any], rate: LearningRate
+    ) -> "OptimizerFactory":
+        schedule = Schedule.of(rate)
+
+        def make() -> Made:
+            tensor = schedule(_train.get_or_create_global_step().read_value())
+            return Made(create(tensor), tensor)
+
+        return cls(make, schedule)
+
+    def wrapped(self, wrap: Callable[[Made], Any], **changes: Any) -> "OptimizerFactory":
+        def make() -> Made:
+            inner = self.make()
+            if isinstance(inner.optimizer, tf.compat.v1.tpu.CrossShardOptimizer):
+                raise UsageError("Wrap the plain optimizer. CrossShardOptimizer must be outermost.")
+            return Made(wrap(inner), inner.learning_rate)
+
+        return dataclasses.replace(self, make=make, **changes)
+
+    def is_frozen(self, name: str) -> bool:
+        return any(pattern.search(name) for pattern in self.frozen)
+
+    def __call__(self) -> Any:
+        if self.microbatches > 1 or (self.schedule and self.schedule.plateau):
+            raise UsageError(
+                "Microbatches and reduce_on_plateau need more than an optimizer. "
+                "Give this factory to model_fn_builder, uncalled."
+            )
+        return self.make().optimizer
+
+
+def checked(optimizer: Any) -> Any:
+    if not isinstance(optimizer, _train.Optimizer):
+        raise UsageError(
+            f"{type(optimizer).__name__} is not a tf.compat.v1.train.Optimizer, the only kind that "
+            "TPUEstimator takes. Use one of those or of model_fns.optimizers, where from_keras "
+            "adapts a Keras one."
+        )
+    return optimizer

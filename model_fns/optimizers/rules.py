@@ -1,0 +1,101 @@
+"""The update rules, all of them TensorFlow's or tf_keras's own."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+import tf_keras
+
+from estimator_kit import contract
+from estimator_kit.compat.keras_optimizers import KerasAdapter
+from estimator_kit.contract import UsageError
+from model_fns.optimizers.factory import Made, OptimizerFactory
+from model_fns.optimizers.wrappers import with_weight_decay
+from model_fns.schedules.base import LearningRate
+
+_train = tf.compat.v1.train
+
+
+def sgd(learning_rate: LearningRate) -> OptimizerFactory:
+    return OptimizerFactory.scheduled(_train.GradientDescentOptimizer, learning_rate)
+
+
+def momentum(
+    learning_rate: LearningRate, *, momentum: float = 0.9, nesterov: bool = False
+) -> OptimizerFactory:
+    create = functools.partial(_train.MomentumOptimizer, momentum=momentum, use_nesterov=nesterov)
+    return OptimizerFactory.scheduled(create, learning_rate)
+
+
+def rmsprop(
+    learning_rate: LearningRate,
+    *,
+    decay: float = 0.9,
+    momentum: float = 0.0,
+    epsilon: float = 1e-10,
+) -> OptimizerFactory:
+    create = functools.partial(
+        _train.RMSPropOptimizer, decay=decay, momentum=momentum, epsilon=epsilon
+    )
+    return OptimizerFactory.scheduled(create, learning_rate)
+
+
+def adam(
+    learning_rate: LearningRate, *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
+) -> OptimizerFactory:
+    create = functools.partial(_train.AdamOptimizer, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    return OptimizerFactory.scheduled(create, learning_rate)
+
+
+def adamw(
+    learning_rate: LearningRate,
+    *,
+    weight_decay: float = 0.01,
+    beta1: float = 0.9,
+    beta2: float = 0.999,
+    epsilon: float = 1e-8,
+) -> OptimizerFactory:
+    """Adam under `with_weight_decay`."""
+    plain = adam(learning_rate, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    return with_weight_decay(plain, weight_decay)
+
+
+def nadam(
+    learning_rate: LearningRate, *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-7
+) -> OptimizerFactory:
+    create = functools.partial(
+        tf_keras.optimizers.legacy.Nadam, beta_1=beta1, beta_2=beta2, epsilon=epsilon
+    )
+    return from_keras(create, learning_rate)
+
+
+def adafactor(learning_rate: LearningRate, *, clip_threshold: float = 1.0) -> OptimizerFactory:
+    """Steps are relative to each weight's size, so 0.01 is a usual rate."""
+    create = functools.partial(tf_keras.optimizers.Adafactor, clip_threshold=clip_threshold)
+    return from_keras(create, learning_rate)
+
+
+def from_keras(
+    create: Callable[[], Any], learning_rate: LearningRate | None = None
+) -> OptimizerFactory:
+    """Makes a tf_keras optimizer, legacy or not, acceptable to CrossShardOptimizer.
+
+    Args:
+        create: the optimizer's class, or a function that returns a new one.
+        learning_rate: replaces the optimizer's own.
+    """
+    if not callable(create):
+        raise UsageError(
+            "Each graph needs its own optimizer, so give from_keras a class or a lambda, "
+            f"not an instance of {type(create).__name__}."
+        )
+    contract.check_signature(create, "a Keras optimizer factory", 0, ())
+    if learning_rate is not None:
+        return OptimizerFactory.scheduled(functools.partial(KerasAdapter, create), learning_rate)
+
+    def make() -> Made:
+        adapter = KerasAdapter(create)
+        return Made(adapter, adapter.learning_rate)
+
+    return OptimizerFactory(make)

@@ -1,0 +1,158 @@
+"""Factories around other factories. They sit inside CrossShardOptimizer, after the mean."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from model_fns.optimizers.factory import Made, OptimizerFactory
+from model_fns.schedules.base import check_range
+
+_v1 = tf.compat.v1
+
+Factory = Callable[[], Any]
+Pairs = list[tuple[tf.Tensor, tf.Variable]]
+Apply = Callable[[Pairs], tf.Operation]
+
+
+def with_weight_decay(
+    optimizer: Factory, weight_decay: float, *, exclude: str | Sequence[str] | None = None
+) -> OptimizerFactory:
+    """Shrinks weights by `learning_rate * weight_decay` in each step, apart from the gradient.
+
+    Args:
+        exclude: patterns of names to spare. The default spares biases, norms and other vectors.
+    """
+    check_range("weight_decay", weight_decay, 0)
+    patterns = _patterns(exclude or ())
+
+    def decays(variable: tf.Variable) -> bool:
+        if exclude is None:
+            return variable.shape.rank > 1
+        return not any(pattern.search(variable.op.name) for pattern in patterns)
+
+    def wrap(inner: Made) -> Any:
+        if (rate := inner.learning_rate) is None:
+            raise UsageError("Weight decay needs the learning rate. Use model_fns.optimizers.")
+
+        def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
+            with tf.control_dependencies([gradient for gradient, _ in pairs]):
+                shrunk = [x.assign_sub(rate * weight_decay * x) for _, x in pairs if decays(x)]
+            with tf.control_dependencies(shrunk):
+                return apply_inner(pairs)
+
+        return _Wrapper(inner.optimizer, apply)
+
+    return OptimizerFactory.of(optimizer).wrapped(wrap)
+
+
+def with_clipping(optimizer: Factory, global_norm: float) -> OptimizerFactory:
+    check_range("The clipping norm", global_norm, 0, above=True)
+
+    def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
+        gradients, variables = zip(*pairs, strict=True)
+        clipped, _ = tf.clip_by_global_norm(gradients, global_norm)
+        return apply_inner(list(zip(clipped, variables, strict=True)))
+
+    return OptimizerFactory.of(optimizer).wrapped(lambda inner: _Wrapper(inner.optimizer, apply))
+
+
+def with_moving_average(optimizer: Factory, decay: float = 0.999) -> OptimizerFactory:
+    """Keeps an average of the weights, which evaluation, prediction and export then use.
+
+    Early on the decay is `(1 + step) / (10 + step)`, to soon forget the initial weights.
+    """
+    check_range("The moving average's decay", decay, 0, 1)
+
+    def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
+        step = _v1.train.get_or_create_global_step().read_value()
+        with tf.control_dependencies([apply_inner(pairs)]):
+            return tf.train.ExponentialMovingAverage(decay, step).apply(_v1.trainable_variables())
+
+    factory = OptimizerFactory.of(optimizer)
+    if factory.averages:
+        raise UsageError("The optimizer keeps a moving average already. Use it once.")
+    return factory.wrapped(lambda inner: _Wrapper(inner.optimizer, apply), averages=True)
+
+
+def averaged_scaffold() -> Any:
+    """Restores each weight from its average."""
+    names = tf.train.ExponentialMovingAverage(0.0).variables_to_restore()
+    return _v1.train.Scaffold(saver=_v1.train.Saver(names))
+
+
+def with_frozen(optimizer: Factory, patterns: str | Sequence[str]) -> OptimizerFactory:
+    """Leaves alone the variables in whose names a regular expression is found."""
+    factory, compiled = OptimizerFactory.of(optimizer), _patterns(patterns)
+
+    def trained(variables: list[tf.Variable]) -> list[tf.Variable]:
+        names = [variable.op.name for variable in _v1.global_variables()]
+        for pattern in compiled:
+            if not any(map(pattern.search, names)):
+                shown = ", ".join(variable.op.name for variable in variables[:12])
+                raise UsageError(
+                    f"No variable matches {pattern.pattern!r}, which is to be frozen. "
+                    f"They are named {shown}{' and so on' * (len(variables) > 12)}."
+                )
+        kept = [x for x in variables if not any(each.search(x.op.name) for each in compiled)]
+        if not kept:
+            raise UsageError("Every variable is frozen. Use a narrower pattern.")
+        return kept
+
+    def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
+        kept = {id(variable) for variable in trained([variable for _, variable in pairs])}
+        return apply_inner([pair for pair in pairs if id(pair[1]) in kept])
+
+    return factory.wrapped(
+        lambda inner: _Wrapper(inner.optimizer, apply, trained), frozen=factory.frozen + compiled
+    )
+
+
+def with_microbatches(optimizer: Factory, count: int) -> OptimizerFactory:
+    """Runs each core's batch in `count` parts, one after another, for one update."""
+    if not hasattr(count, "__index__") or count < 1:
+        raise UsageError(f"The number of microbatches must be 1 or more, not {count!r}.")
+    factory = OptimizerFactory.of(optimizer)
+    return dataclasses.replace(factory, microbatches=factory.microbatches * int(count))
+
+
+class _Wrapper(tf.compat.v1.train.Optimizer):
+    def __init__(
+        self,
+        inner: Any,
+        apply: Callable[[Pairs, Apply], tf.Operation],
+        trained: Callable[[list[tf.Variable]], list[tf.Variable]] = list,
+    ) -> None:
+        super().__init__(use_locking=False, name=inner.get_name())
+        self._inner, self._apply, self._trained = inner, apply, trained
+
+    def compute_gradients(self, loss: Any, var_list: Any = None, *args: Any, **kwargs: Any) -> Any:
+        variables = _v1.trainable_variables() if var_list is None else list(var_list)
+        return self._inner.compute_gradients(loss, self._trained(variables), *args, **kwargs)
+
+    def apply_gradients(
+        self, grads_and_vars: Any, global_step: Any = None, name: Any = None
+    ) -> Any:
+        pairs = [(tf.convert_to_tensor(g), x) for g, x in grads_and_vars if g is not None]
+        update = self._apply(pairs, self._inner.apply_gradients)
+        with tf.control_dependencies([update]):
+            return tf.group(update if global_step is None else global_step.assign_add(1), name=name)
+
+    def get_slot(self, var: tf.Variable, name: str) -> Any:
+        return self._inner.get_slot(var, name)
+
+    def get_slot_names(self) -> list[str]:
+        return self._inner.get_slot_names()
+
+    def variables(self) -> list[tf.Variable]:
+        return self._inner.variables()
+
+
+def _patterns(given: str | Iterable[str]) -> tuple[re.Pattern[str], ...]:
+    try:
+        return tuple(map(re.compile, [given] if isinstance(given, str) else given))
+    except re.error as error:
+        raise UsageError(f"{error.pattern!r} is no regular expression: {error}.") from None

@@ -1,0 +1,86 @@
+"""The training step: one update from the mean loss over the global batch."""
+
+import dataclasses
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from model_fns import microbatches, weighting
+from model_fns.forward import Forward, Pass
+from model_fns.heads.base import Head
+from model_fns.microbatches import Gradients
+from model_fns.optimizers.factory import OptimizerFactory
+from model_fns.replicas import cross_shard, mean_over_replicas
+
+_v1 = tf.compat.v1
+
+_PASSES_ON = ("Enter", "Identity", "ReadVariableOp", "Switch")
+
+
+@dataclasses.dataclass(frozen=True)
+class Step:
+    train_op: tf.Operation
+    scalars: dict[str, tf.Tensor]
+    forward_pass: Pass
+
+
+def training_step(
+    forward: Forward,
+    head: Head,
+    factory: OptimizerFactory,
+    batch: tuple[Any, Any, Any],
+    params: Any,
+) -> Step:
+    """`batch` holds the network's inputs, the labels and the losses' weights."""
+    optimizer, learning_rate = factory.make()
+    optimizer = cross_shard(optimizer, params)
+    # With this divisor, the mean of the replicas' losses is the mean over the global batch.
+    mean_weight = mean_over_replicas(tf.reduce_sum(batch[2]), params)
+    passes = []
+
+    def gradients_of(part: tuple[Any, Any, Any]) -> Gradients:
+        inputs, labels, weights = part
+        passes.append(run := forward(inputs, True, params))
+        loss = tf.math.divide_no_nan(
+            weighting.loss_sum(head, run.outputs, labels, weights), mean_weight
+        )
+        loss += run.penalty() / factory.microbatches
+        variables = run.trainable_variables()
+        # Each stage's gradients stay on its device.
+        is_spread = len({variable.device for variable in variables}) > 1
+        found = variables and optimizer.compute_gradients(
+            loss, variables, colocate_gradients_with_ops=is_spread
+        )
+        # A TPU makes sparse gradients dense, and momentum treats the two kinds differently.
+        pairs = [(tf.convert_to_tensor(g), variable) for g, variable in found if g is not None]
+        if not pairs:
+            raise UsageError("The network's outputs depend on no trainable variable.")
+        updates = [x for x in run.updates() if not any(map(factory.is_frozen, _targets(x)))]
+        return Gradients(loss, pairs, updates)
+
+    loss, pairs, updates = microbatches.accumulated(gradients_of, batch, factory.microbatches)
+    scalars = {"loss": mean_over_replicas(loss, params)}
+    scalars |= {} if learning_rate is None else {"learning_rate": learning_rate}
+    # What is logged must be read before anything that it depends on changes.
+    with tf.control_dependencies(list(scalars.values())):
+        # The optimizer is not given the step, as some advance it and some do not.
+        update = optimizer.apply_gradients(pairs)
+    with tf.control_dependencies([update, *updates]):
+        advance = _v1.train.get_or_create_global_step().assign_add(1)
+    return Step(tf.group(advance), scalars, passes[0])
+
+
+def _targets(update: Any) -> list[str]:
+    """Returns the names of the variables that an update such as batch norm's assigns to."""
+    op = getattr(update, "op", update)
+    return [_handle_behind(tensor).op.name for tensor in op.inputs if tensor.dtype == tf.resource]
+
+
+def _handle_behind(handle: tf.Tensor) -> tf.Tensor:
+    if handle.op.type in _PASSES_ON:
+        return _handle_behind(handle.op.inputs[0])
+    for outer, inner in getattr(handle.graph, "captures", ()):
+        if inner is handle:
+            return _handle_behind(outer)
+    return handle

@@ -1,0 +1,38 @@
+"""How much each loss counts: by the head, the example's weight and the padding."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.contract import LOSS_KEYS, UsageError
+from model_fns.heads.base import Head, weighted_sum
+
+
+def loss_weights(head: Head, features: Any, labels: Any) -> tf.Tensor:
+    weights = tf.cast(head.weights(labels), tf.float32)
+    shape = weights.shape.as_list()
+    for key in LOSS_KEYS if isinstance(features, Mapping) else ():
+        if key not in features:
+            continue
+        factor = tf.cast(features[key], tf.float32)
+        given = factor.shape.as_list()
+        while len(given) > 1 and given[-1] == 1:
+            given.pop()
+        if given != shape[: len(given)]:
+            raise UsageError(
+                f"features[{key!r}] has shape {factor.shape}, but {type(head).__name__} has losses "
+                f"of shape {weights.shape}. Give one value per example, or one per loss."
+            )
+        weights *= tf.reshape(factor, given + [1] * (len(shape) - len(given)))
+    return weights
+
+
+def loss_sum(head: Head, outputs: Any, labels: Any, weights: tf.Tensor) -> tf.Tensor:
+    losses = head.losses(outputs, labels)
+    if not losses.shape.is_compatible_with(weights.shape):
+        raise UsageError(
+            f"{type(head).__name__} gives losses of shape {losses.shape} and weights of shape "
+            f"{weights.shape}. Leave the losses unreduced, and give `weights` their shape."
+        )
+    return weighted_sum(losses, weights)
