@@ -75,8 +75,12 @@ class KitInput(Protocol):
     def label_extremes(self) -> list[PlacedLabel]:
         """The lowest and the highest whole-number label. Of training data, so far as read."""
 
-    def examine(self) -> None:
-        """Reads whatever was too large to check at the start. Raises UsageError if it is bad."""
+    def examine(self) -> list[PlacedLabel]:
+        """Reads all that the model would get, and returns the extremes of its labels.
+
+        Raises:
+            UsageError: a record is bad, or holds a NaN.
+        """
 
     def like(self, other: "KitInput | str") -> "KitInput":
         """Returns the same input, encoded like another one or as a `DATA_FILE` says."""

@@ -9,8 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import tpu_context
-from estimator_kit.contract import PlacedLabel, UsageError, check_infeed
-from input_fns import pipeline, serving
+from estimator_kit.contract import PlacedLabel, UsageError, check_infeed, name_of
+from input_fns import diagnosis, pipeline, serving
 from input_fns.opening import open_source
 from input_fns.order import Plan, Share
 from input_fns.preprocess import Preprocess
@@ -94,21 +94,37 @@ class BuiltInputFn:
 
     @property
     def data_json(self) -> str:
-        return self._source.encoding.to_json()
+        function = self._preprocess and name_of(self._preprocess.function)
+        run: dict[str, Any] = {"preprocess": function, "shuffle_seed": self._unseeded}
+        return dataclasses.replace(self._source.encoding, **run).to_json()
 
     def label_extremes(self) -> list[PlacedLabel]:
         changed = self._preprocess and self._preprocess.takes_labels
         return [] if changed else self._source.label_extremes(read_all=not self.repeats)
 
-    def examine(self) -> None:
+    def examine(self) -> list[PlacedLabel]:
         self._source.examine()
+        return diagnosis.check_values(self._source, self._preprocess)
 
     def like(self, other: Any) -> "BuiltInputFn":
-        encoding = Encoding.load(other) if isinstance(other, str) else other._source.encoding  # noqa: SLF001
-        if encoding != self._source.encoding and self._source.reopen:
-            return dataclasses.replace(self, _source=self._source.reopen(encoding))
-        self._source.fitted_itself = False
-        return self
+        source, seed = self._source, self._unseeded
+        if isinstance(other, str):
+            encoding = Encoding.load(other)
+            self._check_preprocess(encoding)
+            seed = seed if encoding.shuffle_seed is None else encoding.shuffle_seed
+        else:
+            encoding = other._source.encoding  # noqa: SLF001
+        if encoding != source.encoding and source.reopen:
+            source = source.reopen(encoding)
+        source.fitted_itself = False
+        return dataclasses.replace(self, _source=source, _unseeded=seed)
+
+    def _check_preprocess(self, stored: Encoding) -> None:
+        if stored.preprocess and not self._preprocess:
+            raise UsageError(
+                f"The model was trained with --preprocess ({stored.preprocess}). Give it again, "
+                f"or a new --model-dir. {stored.origin} holds its name."
+            )
 
     def __call__(self, params: Any, mode: str | None = None) -> tf.data.Dataset:
         if "batch_size" not in params:
@@ -136,6 +152,11 @@ class BuiltInputFn:
             lambda each: tf.TensorSpec([share.batch_size, *each.shape[1:]], each.dtype),
             dataset.element_spec,
         )
+        if isinstance(spec, tuple) and spec[1].dtype == tf.string:
+            raise UsageError(
+                f"The labels of {self._source.name} are text. Name a numeric --label-column, or "
+                "number them in a --preprocess function."
+            )
         check_infeed(*(spec if isinstance(spec, tuple) else (spec, None)))
         return dataset
 

@@ -28,6 +28,9 @@ class CachedSource(IndexedSource):
         self._source = source
         self.num_classes, self.fitted_itself = source.num_classes, source.fitted_itself
 
+    def place_of(self, number: int) -> str:
+        return self._source.place_of(number)
+
     def finish(self, columns: Columns) -> Columns:
         return self._source.finish(columns)
 

@@ -121,6 +121,10 @@ def _open(
     if specs := _path_specs(data):
         name = ",".join(specs) if len(specs) < 4 else f"{specs[0]} and {len(specs) - 1:,} more"
         kind, found = detect.resolve(paths.expand(specs), data_format, bool(settings.label_column))
+        if kind == "text" and not data_format and like and like.fitted.get("is_corpus"):
+            kind = "corpus"
+        if kind == "npy" and len(found) > len(",".join(specs).split(",")):
+            found = numpy_files.features_and_labels(found, name)
         _check_understood(given, kind, name, like)
         source = _open_files(kind, found, name, settings, like, split)
     elif callable(data):

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import MASK_KEY, infeed_dtype
+from estimator_kit.contract import MASK_KEY, WEIGHT_KEY, infeed_dtype
 from input_fns.order import Plan, Share, as_written, untuned
 from input_fns.preprocess import Preprocess
 from input_fns.sources.base import LABELS, Columns, Source, Stage
@@ -83,6 +83,12 @@ def narrowed(columns: Columns) -> Columns:
 
 def _for_model(columns: Columns) -> Any:
     features = narrowed(columns)
+    if WEIGHT_KEY in features:
+        weights = features[WEIGHT_KEY]
+        with tf.control_dependencies(
+            [tf.Assert(tf.reduce_all(weights >= 0), ["A weight is negative."])]
+        ):
+            features[WEIGHT_KEY] = tf.identity(weights)
     if MASK_KEY not in features:
         size = next(iter(features.values())).shape[0]
         features[MASK_KEY] = tf.ones([_count(features) if size is None else size])

@@ -1,5 +1,6 @@
 """The way into an export: what a source takes raw, and the steps from there to the model."""
 
+import keyword
 from typing import Any
 
 import tensorflow as tf
@@ -8,7 +9,7 @@ from estimator_kit.contract import LOSS_KEYS, MASK_KEY
 from input_fns import pipeline
 from input_fns.order import Share
 from input_fns.preprocess import Preprocess
-from input_fns.sources.base import LABELS, Source
+from input_fns.sources.base import LABELS, Columns, Source
 
 
 def receiver(source: Source, preprocess: Preprocess | None) -> Any:
@@ -30,4 +31,22 @@ def receiver(source: Source, preprocess: Preprocess | None) -> Any:
         features = preprocess.on_batch(features, label)
     features = pipeline.narrowed({k: v for k, v in features.items() if k not in LOSS_KEYS})
     features[MASK_KEY] = tf.ones(tf.shape(next(iter(features.values())))[:1])
-    return tf.estimator.export.ServingInputReceiver(features, placeholders)
+    return tf.estimator.export.ServingInputReceiver(features, _loadable(placeholders))
+
+
+def _loadable(inputs: Columns) -> Columns:
+    """`tf.saved_model.load` turns the names into Python parameters, and fails if it cannot."""
+    taken, renamed = {"self", *keyword.kwlist}, {}
+    # Names that are fine as they are go first, and so keep theirs.
+    for name in sorted(inputs, key=lambda name: not name.isidentifier()):
+        free = name
+        while (parameter := _as_parameter(free)) in taken:
+            free += "_"
+        taken.add(parameter)
+        renamed[free] = inputs[name]
+    return renamed
+
+
+def _as_parameter(name: str) -> str:
+    plain = "".join(character if character.isalnum() else "_" for character in name)
+    return plain if plain[:1].isalpha() else f"arg_{plain}"

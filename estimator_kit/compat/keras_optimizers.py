@@ -31,6 +31,8 @@ class KerasAdapter(tf.compat.v1.train.Optimizer):
                 "This Nadam counts its steps in Python, so it goes wrong in a graph. "
                 "Use model_fns.optimizers.nadam, or tf_keras.optimizers.legacy.Nadam."
             )
+        if getattr(keras, "use_ema", False):
+            raise UsageError("Replace use_ema with model_fns.optimizers.with_moving_average.")
         super().__init__(use_locking=False, name=type(keras).__name__)
         own = keras._hyper["learning_rate"] if self._is_legacy else keras._learning_rate
         self._sets_rate = learning_rate is not None
@@ -70,6 +72,8 @@ class KerasAdapter(tf.compat.v1.train.Optimizer):
         """Creates variables outside any loop, under names that are the same on every device."""
 
         def creator(create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
+            if arguments.get("name") == "current_learning_rate":
+                arguments["initial_value"] = 0.0  # Its own reads a variable that has no value yet.
             variable = create(**arguments | {"trainable": False, "use_resource": True})
             self._state.append(variable)
             if arguments.get("name") in ("learning_rate", *getattr(self._keras, "_hyper", ())):

@@ -11,6 +11,7 @@ from estimator_kit import contract
 from estimator_kit.contract import (
     InputFn,
     KitInput,
+    PlacedLabel,
     UsageError,
     call_with_accepted,
     is_kit_input,
@@ -20,7 +21,12 @@ from estimator_kit.training.estimator import is_built_by_kit
 from estimator_kit.training.progress import say
 
 _Modes = tf.estimator.ModeKeys
-_DATA_ERRORS = (tf.errors.DataLossError, tf.errors.InvalidArgumentError, tf.errors.NotFoundError)
+_DATA_ERRORS = (
+    tf.errors.DataLossError,
+    tf.errors.InvalidArgumentError,
+    tf.errors.NotFoundError,
+    tf.estimator.NanLossDuringTrainingError,
+)
 
 
 def taking_params(input_fn: InputFn) -> InputFn:
@@ -40,7 +46,7 @@ def check(input_fn: InputFn, model_fn: Any) -> None:
                 f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
                 "features.npy,labels.npy, or put each class's images in a folder."
             )
-        _check_labels(input_fn, model_fn)
+        _check_labels(input_fn.label_extremes(), model_fn)
 
 
 def example_specs(input_fn: KitInput) -> tuple[Any, Any]:
@@ -57,16 +63,20 @@ def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
     try:
         yield
     except _DATA_ERRORS:
-        if is_kit_input(input_fn):
-            say(f"That failed. Checking whether the cause is in {name_of(input_fn)}")
-            input_fn.examine()
-            if is_built_by_kit(model_fn):
-                _check_labels(input_fn, model_fn)
+        blame_data(input_fn, model_fn)
         raise
 
 
-def _check_labels(input_fn: KitInput, model_fn: Any) -> None:
-    for label, place in input_fn.label_extremes():
+def blame_data(input_fn: InputFn, model_fn: Any) -> None:
+    """Raises UsageError if something in the data explains a failure or a NaN."""
+    if is_kit_input(input_fn):
+        say(f"Checking whether {name_of(input_fn)} is the cause of a failure or a NaN")
+        _check_labels(input_fn.examine(), model_fn)
+
+
+def _check_labels(extremes: list[PlacedLabel], model_fn: Any) -> None:
+    is_checked = is_built_by_kit(model_fn) and hasattr(model_fn.head, "check_label")
+    for label, place in extremes if is_checked else ():
         model_fn.head.check_label(label, place)
 
 

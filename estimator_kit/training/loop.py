@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import logging
+import math
 import os
 from collections.abc import Callable
 from typing import Any
@@ -96,7 +97,7 @@ class _Run:
     def _train(self) -> None:
         options, start = self._options, model_dir.saved_step(self._dir)
         if start >= self._max_steps:
-            goal = "--max-steps" if options.max_steps else "--num-epochs"
+            goal = "--max-steps" if options.max_steps else "--num-epochs at this batch size"
             say(
                 f"No steps to run: {self._dir} is at step {start}, and {goal} ends at step "
                 f"{self._max_steps}. Raise it to train further."
@@ -134,6 +135,8 @@ class _Run:
             say("Evaluation failed. The training is saved, and --eval-steps=0 skips evaluation.")
             raise
         metrics = plain_metrics(evaluation)
+        if math.isnan(metrics["loss"]):
+            inputs.blame_data(self._eval_fn, self._model_fn)
         say(f"Evaluated step {evaluation['global_step']}: {format_scalars(metrics)}")
         return metrics
 

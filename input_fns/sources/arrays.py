@@ -42,8 +42,15 @@ class ArraySource(IndexedSource):
 
         classes = like.classes if like else None
         if LABELS in store:
+            own_classes = None
             if store[LABELS].dtype.kind in "OSU":
-                store[LABELS], classes = _numbered(store[LABELS], classes, place)
+                store[LABELS], own_classes = _numbered(store[LABELS], classes, place)
+            if like and like.kind == "arrays" and bool(own_classes) != bool(classes):
+                raise UsageError(
+                    f"Of {name} and {like.origin}, one has text for labels and the other numbers. "
+                    "Label them alike."
+                )
+            classes = own_classes or classes
             _refuse_first(~np.isfinite(store[LABELS]), "the label is missing or infinite", place)
             findings.note_labels(store[LABELS], place)
         if WEIGHT_KEY in store:
@@ -51,6 +58,9 @@ class ArraySource(IndexedSource):
         findings.report(name, len(next(iter(store.values()))))
         store = {key: rows[: settings.limit] for key, rows in store.items()}
         super().__init__(name, Encoding("arrays", settings.shaping(), classes), findings, store)
+
+    def place_of(self, number: int) -> str:
+        return f"{self.name}, row {number:,}"
 
 
 class PixelSource(ArraySource):

@@ -77,6 +77,9 @@ class Source(abc.ABC):
     def examine(self) -> None:  # noqa: B027
         """Raises UsageError for a bad record in data that was too large to check at the start."""
 
+    def place_of(self, number: int) -> str:
+        return f"{self.name}, example {number + 1:,}"
+
     @abc.abstractmethod
     def in_order(self) -> tf.data.Dataset: ...
 

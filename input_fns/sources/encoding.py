@@ -23,6 +23,9 @@ class Encoding:
     classes: list[str] | None = None
     fitted: dict[str, Any] = dataclasses.field(default_factory=dict)
     """Plain JSON, whose meaning is up to each kind of source."""
+    preprocess: str | None = dataclasses.field(default=None, compare=False)
+    shuffle_seed: int | None = dataclasses.field(default=None, compare=False)
+    """Drawn for a run without a seed, so that it too carries on in its order."""
     origin: str = dataclasses.field(default="the training data", compare=False)
 
     def to_json(self) -> str:
@@ -52,7 +55,7 @@ class Encoding:
     def completed(self, settings: Settings) -> Settings:
         """Fills in the settings that were left out, and refuses ones that differ."""
         for name, value in settings.shaping().items():
-            if value != (earlier := self.settings.get(name)):
+            if _shown(value).casefold() != _shown(earlier := self.settings.get(name)).casefold():
                 raise UsageError(
                     f"{flag(name)} is {_shown(value)}, but was {_shown(earlier)} for "
                     f"{self.origin}. Keep that setting, or give a new --model-dir."

@@ -64,6 +64,17 @@ def open_npz(
     return arrays.ArraySource(_tidied(columns), path, settings, like)
 
 
+def features_and_labels(paths: list[str], name: str) -> list[str]:
+    """Gives roles to what a pattern or a folder holds, where the order means nothing."""
+    for path in paths if len(paths) == 2 else ():
+        if sorted([path, *_labels_beside(path)]) == sorted(paths):
+            return [path, *_labels_beside(path)]
+    raise UsageError(
+        f"{name} has {len(paths)} .npy files, and their names do not tell which is what. "
+        "Give features.npy,labels.npy, after joining any parts."
+    )
+
+
 def _labels_beside(path: str) -> list[str]:
     folder, name = os.path.split(path)
     for word, other in (*_LABEL_WORDS.items(), ("X", "Y")):
@@ -82,8 +93,14 @@ def _of_split(members: dict[str, str], split: str | None, path: str) -> dict[str
             if word.lower() in _TRAINING + _EVALUATION and len(words) > 1:
                 rest = "_".join(each for each in words if each != word)
                 splits.setdefault(word.lower(), {})[rest] = member
-    if len(splits) < 2:
-        return next(iter(splits.values()), members)
+    # One `is_train` among other arrays makes no split.
+    if (
+        sum(map(len, splits.values())) < len(members)
+        and sum(len(x) > 1 for x in splits.values()) < 2
+    ):
+        return members
+    if len(splits) == 1:
+        return next(iter(splits.values()))
     for name in {"train": _TRAINING, "eval": _EVALUATION}.get(split or "", (split,)):
         if name in splits:
             return splits[name]

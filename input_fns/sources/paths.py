@@ -7,11 +7,12 @@ from collections.abc import Sequence
 
 from estimator_kit.contract import UsageError
 from input_fns.sources import files
+from input_fns.sources.findings import listing, warn
 
 _SHARD_SPEC = re.compile(r"(.*)@(\d+)(\.[^/]*)?")
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)")
 _MAX_SHARDS = 1_000_000
-_SIDECARS = (".json", ".pbtxt", ".md", ".crc", ".idx", ".index")
+_SIDECAR = re.compile(r"(?i).*\.(json|pbtxt|crc|idx|index)|(readme|licen[cs]e)(\.\w+)?")
 
 
 def expand(specs: Sequence[str]) -> list[str]:
@@ -37,7 +38,10 @@ def expand(specs: Sequence[str]) -> list[str]:
 
 def data_files_in(folder: str) -> list[str]:
     paths = [os.path.join(folder, name) for name in files.names_in(folder)]
-    paths = _without_sidecars([path for path in paths if not files.is_folder(path)])
+    inner = set(filter(files.is_folder, paths))
+    paths = _without_sidecars([path for path in paths if path not in inner])
+    if inner and paths:
+        warn(f"Leaving out the folders in {folder}: {listing(sorted(inner), most=3)}.")
     _check_shards(paths, wanted="*")
     return paths
 
@@ -61,7 +65,12 @@ def _shards(spec: str, base: str, count: int, suffix: str) -> list[str]:
 
 
 def _matches(pattern: str) -> list[str]:
-    paths = [path for path in files.glob(pattern) if not files.is_clutter(os.path.basename(path))]
+    written = set(pattern.split("/"))
+    paths = [
+        path
+        for path in files.glob(pattern)
+        if not any(map(files.is_clutter, set(path.split("/")) - written - {"."}))
+    ]
     if not paths:
         raise UsageError(f"No file matches {pattern}. Check the folder and the pattern.")
     paths = _without_sidecars(paths)
@@ -70,7 +79,7 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _without_sidecars(paths: list[str]) -> list[str]:
-    return [path for path in paths if not path.lower().endswith(_SIDECARS)] or paths
+    return [path for path in paths if not _SIDECAR.fullmatch(os.path.basename(path))] or paths
 
 
 def _check_shards(paths: list[str], wanted: str) -> None:

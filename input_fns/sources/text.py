@@ -36,7 +36,7 @@ class TextSource(IndexedSource):
         fitted = fitted_for("text", like)
         if fitted is None:
             words = _words(paths, settings, length, windows) if settings.tokens == "words" else None
-            fitted, self.fitted_itself = {"words": words}, words is not None
+            fitted, self.fitted_itself = {"words": words, "is_corpus": windows}, bool(words)
         self._words: list[str] | None = fitted["words"]
         tokenize, findings = _tokenizer(self._words), Findings()
         self.num_classes = FIRST_TOKEN + (256 if self._words is None else len(self._words))
@@ -70,15 +70,13 @@ class TextSource(IndexedSource):
             pieces = tf.strings.bytes_split(texts)
             values = tf.io.decode_raw(pieces.flat_values, tf.uint8, fixed_length=1)
             ids = tf.cast(tf.reshape(values, [-1]), tf.int32) + FIRST_TOKEN
+            ids = tf.where(tf.equal(ids, ord("\n") + FIRST_TOKEN), BOUNDARY, ids)
         else:
-            pieces = tf.strings.split(texts)
-            numbers = tf.range(len(self._words)) + FIRST_TOKEN
-            known = tf.lookup.KeyValueTensorInitializer(
-                tf.constant(self._words, tf.string), numbers
-            )
+            # No text has a NUL, so it can stand for a line break.
+            pieces = tf.strings.split(tf.strings.regex_replace(texts, "\n", " \0 "))
+            numbers = [BOUNDARY, *range(FIRST_TOKEN, FIRST_TOKEN + len(self._words))]
+            known = tf.lookup.KeyValueTensorInitializer(["\0", *self._words], numbers)
             ids = tf.lookup.StaticHashTable(known, UNKNOWN).lookup(pieces.flat_values)
-        # As in running text, a line break is a boundary.
-        ids = ids if self._words else tf.where(ids == ord("\n") + FIRST_TOKEN, BOUNDARY, ids)
         rows = pieces.with_flat_values(ids).to_tensor(shape=[None, self._length - 1])
         inputs = tf.pad(rows, [[0, 0], [1, 0]], constant_values=BOUNDARY)
         return {"text": texts}, {INPUTS_KEY: tf.ensure_shape(inputs, [None, self._length])}

@@ -166,3 +166,19 @@ def test_a_bad_mask_is_named_or_skipped(tmp_path, content, problem):
     with pytest.raises(UsageError, match=problem):
         open_source(tmp_path, image_size=4)
     assert len(read(tmp_path, image_size=4, skip_bad_records=True)["labels"]) == 1
+
+
+def test_rare_white_is_foreground_and_pascal_voc_is_understood(tmp_path):
+    write(tmp_path / "Annotations/0.xml", "<annotation/>")
+    for number in range(130):
+        write(tmp_path / f"JPEGImages/{number:03}.png", PNG)
+        white = np.full_like(MASK, 255 * (number == 1))
+        write(tmp_path / f"SegmentationClass/{number:03}.png", encoded(white))
+    assert read(tmp_path)["labels"].max() == 1
+
+
+def test_classes_by_pattern(tmp_path):
+    for name in ("with_mask/a", "without_mask/a", ".ipynb_checkpoints/a"):
+        write(tmp_path / f"{name}.png", PNG)
+    for pattern in ("*", "*/*"):
+        assert open_source(tmp_path / pattern).classes == ["with_mask", "without_mask"]

@@ -39,8 +39,9 @@ def test_npy_files_find_their_labels(folder, monkeypatch, is_large, x):
         (saved(np.savez_compressed, images=X, labels=np.array(list("abcba"))), {}),
         (saved(np.savez, a=X, b=Y, c=X), {"label_column": "b", "features": "a"}),
         (saved(np.savez, x_train=-X, y_train=Y, x_test=X, y_test=Y), {"split": "eval"}),
+        (saved(np.savez, x=X, y=Y, is_train=Y), {"features": "x"}),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_npz_files(folder, content, settings):
     found = read(write(f"{folder}/a.npz", content), **settings)
@@ -82,3 +83,11 @@ def test_bad_files(tmp_path, name, content, message):
     write(tmp_path / "y.npy", saved(np.save, Y))
     with pytest.raises(UsageError, match=message):
         open_source(write(tmp_path / name, content))
+
+
+def test_a_pattern_gives_roles_by_name_only(tmp_path):
+    for name, array in (("part0", X), ("part1", X), ("a/labels", Y), ("a/images", X)):
+        write(tmp_path / f"{name}.npy", saved(np.save, array))
+    assert_array_equal(read(tmp_path / "a")["labels"], Y)
+    with pytest.raises(UsageError, match="do not tell which is what"):
+        open_source(tmp_path / "part*")

@@ -176,3 +176,34 @@ def test_evaluating_with_its_own_statistics_warns(tmp_path, caplog):
     input_fns.input_fn_builder(train, training=True)
     read(train)
     assert not caplog.text
+
+
+def test_a_value_that_is_also_a_labels_name_is_no_header(tmp_path):
+    path = write(tmp_path / "a.csv", "x,y,class\n" + "1,a,decoy\n" * 3 + "2,b,target\n" * 3)
+    assert read(path)["inputs"].shape == (6, 5)
+    with pytest.raises(UsageError, match="no 'decoy'"):
+        open_source(path, label_column="decoy")
+
+
+def test_the_training_datas_decimal_mark_settles_a_file_that_proves_none(tmp_path):
+    train = open_source(write(tmp_path / "a.tsv", "x\tlabel\n1.250,5\t0\n2.500\t1\n"))
+    assert read(write(tmp_path / "b.tsv", "x\tlabel\n2.500\t1\n"), like=train)["inputs"] == [[1]]
+
+
+def test_stray_quotation_marks_swallow_no_rows(tmp_path):
+    content = 'item,kind\n"Big one,a\nfoo,b\npipe 5",a\n"Big" two,b\n'
+    assert table(tmp_path, content.replace(",", "\t"))["labels"].tolist() == [0, 1, 0, 1]
+    with pytest.raises(UsageError, match="line 2: a quotation mark"):
+        table(tmp_path, content)
+
+
+def test_a_trial_knows_every_class_and_na_can_be_one(tmp_path):
+    path = write(tmp_path / "a.csv", "x,label\n1,EU\n2,EU\n3,NA\n")
+    assert open_source(path, limit=1, categorical_columns="label").classes == ["EU", "NA"]
+
+
+def test_a_folder_of_parts_with_a_readme(tmp_path, caplog):
+    for name in ("a.csv", "b.csv", "README.txt", "2024/c.csv"):
+        write(tmp_path / name, CLEAN)
+    assert open_source(tmp_path, label_column="kind").num_examples == 8
+    assert "Leaving out the folders" in caplog.text

@@ -46,3 +46,10 @@ def test_a_corpus_labels_each_token_once_however_long_its_lines(
     assert found["inputs"][is_real].tolist() == [1, *expected[:-1]]
     with pytest.raises(UsageError, match=r"line 1: it is longer .*--data-format=corpus"):
         open_source(path)
+
+
+def test_a_corpus_stays_one_for_other_data_and_for_the_export(tmp_path):
+    path = write(tmp_path / "a.txt", "a b\nc d")
+    train = open_source(path, data_format="corpus", tokens="words", sequence_length=6)
+    assert_array_equal(read(path, like=train)["inputs"], [[1, 3, 4, 1, 5, 6]])
+    assert_array_equal(served(train, text=["a b\nc d"])["inputs"], [[1, 3, 4, 1, 5, 6]])

@@ -202,3 +202,44 @@ def test_a_mistake_gets_one_message_and_nothing_is_written(tmp_path, capsys, fla
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.glob("run*"))
+
+
+def test_awkward_column_names_give_an_export_that_loads():
+    write("./a.csv", "class,Price ($),Price (%),self,label\n1,2,3,4,0\n2,3,4,5,1\n")
+    export = run("--train-data=a.csv", "--max-steps=1")["export_dir"]
+    inputs = dict.fromkeys(["class_", "Price ($)", "Price (%)_", "self_"], tf.ones([2]))
+    assert (
+        tf.saved_model.load(export).signatures["serving_default"](**inputs)["logits"].shape[0] == 2
+    )
+
+
+def test_a_resumed_run_keeps_its_drawn_order_and_needs_its_preprocess(tmp_path, capsys):
+    flags = ["--model-dir=run", "--train-data=own:pairs", "--preprocess=own:from_zero"]
+    stored = []
+    for steps in (1, 2):
+        assert train.main([*flags, f"--max-steps={steps}"]) == 0
+        stored.append(json.loads((tmp_path / "run/data.json").read_text())["shuffle_seed"])
+    assert stored[0] == stored[1]
+    assert train.main(flags[:2]) == 2
+    assert "trained with --preprocess (from_zero)" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--train-data=nan.npz"], "nan.npz, row 5 has a value in 'inputs' that is NaN"),
+        (["--train-data=nan.npz", *TPU], "nan.npz, row 5 has a value"),
+        (["--train-data=ok.npz", "--eval-data=nan.npz"], "nan.npz, row 5 has a value"),
+        (
+            ["--train-data=ok.npz", "--preprocess=own:from_zero"],
+            "after preprocess, has the label -1",
+        ),
+    ],
+)
+def test_values_that_break_the_model_are_traced_to_their_row(capsys, flags, message):
+    x = np.ones((8, 2))
+    np.savez("ok.npz", x=x, y=np.arange(8) % 2)
+    x[5, 1] = np.nan
+    np.savez("nan.npz", x=x, y=np.arange(8) % 2)
+    assert train.main(["--model-dir=run", "--max-steps=2", *flags]) == 2
+    assert message in capsys.readouterr().err

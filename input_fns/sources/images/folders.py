@@ -41,12 +41,17 @@ def subfolders(folder: str) -> list[str]:
 
 
 def image_and_mask_folders(paths: list[str]) -> tuple[str, str] | None:
-    if len(paths) == 2 and _MASK_FOLDER.search(os.path.basename(paths[1].rstrip("/"))):
+    is_mask = [bool(_MASK_FOLDER.search(os.path.basename(x.rstrip("/")))) for x in paths[:3]]
+    if is_mask == [False, True]:
         return paths[0], paths[1]
     names = subfolders(paths[0]) if len(paths) == 1 else []
     images = [name for name in names if name.lower() in _IMAGE_FOLDERS]
     masks = [name for name in names if _MASK_FOLDER.search(name)]
     if images and masks:
+        # Pascal VOC's Annotations are XML.
+        masks.sort(
+            key=lambda x: not any(map(has_image_name, files.names_in(os.path.join(paths[0], x))))
+        )
         return os.path.join(paths[0], images[0]), os.path.join(paths[0], masks[0])
     return None
 

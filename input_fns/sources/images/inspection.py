@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import io
+import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
@@ -27,6 +28,7 @@ _READERS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
     rb"BM....\0\0\0\0..\0\0[\x0c\x28\x34\x38\x6c\x7c]\0\0\0": BmpImagePlugin.BmpImageFile,
     rb"RIFF....WEBP": WebPImageFile,
 }
+_MOST_KEPT = 1024
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B")
 
 
@@ -70,15 +72,18 @@ def fit_images(sample: Iterable[bytes], image_size: list[int] | None) -> ImageFo
     return ImageFormat([*size, channels][:3], resizes=image_size is not None)
 
 
-def fit_masks(sample: Iterable[bytes], image_size: list[int] | None) -> ImageFormat:
+def fit_masks(
+    sample: Iterable[bytes], image_size: list[int] | None, more: Iterable[bytes] = ()
+) -> ImageFormat:
+    """Reads on in `more` for as long as there has been nothing but background."""
     values: set[int] = set()
-    kept = []
+    kept: list[bytes] = []
     with session.function_of_bytes(lambda png: tf.unique(_flat(mask_values(png)))[0]) as unique:
-        for content in sample:
+        for content in itertools.chain(sample, itertools.takewhile(lambda _: values <= {0}, more)):
             with contextlib.suppress(BadRecord, tf.errors.OpError):
                 if header_of(content).kind == "PNG":
                     values.update(unique(content).tolist())
-                    kept.append(content)
+                    kept += [content] * (len(kept) < _MOST_KEPT)
     like_images = fit_images(kept, image_size)
     is_binary = IGNORED_LABEL in values and values <= {0, IGNORED_LABEL}
     return ImageFormat(like_images.shape[:2], like_images.resizes, is_binary)

@@ -4,7 +4,7 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -40,7 +40,7 @@ class ImageSource(IndexedSource):
         if not entries:
             findings.report(name, 0)
         sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
-        self._formats = _formats(sample, settings, fitted_for("images", like))
+        self._formats = _formats(sample, entries, settings, fitted_for("images", like))
         self.name = name
 
         sampled_bytes = sum(files.size(x.image) for x in sample if files.exists(x.image))
@@ -140,7 +140,7 @@ def _classes(entries: list[Entry], like: Encoding | None) -> list[str] | None:
 
 
 def _formats(
-    sample: list[Entry], settings: Settings, fitted: dict[str, Any] | None
+    sample: list[Entry], entries: list[Entry], settings: Settings, fitted: dict[str, Any] | None
 ) -> dict[str, ImageFormat]:
     known = {key: ImageFormat(**fields) for key, fields in (fitted or {}).items()}
     images = known.get(INPUTS_KEY) or inspection.fit_images(
@@ -149,12 +149,14 @@ def _formats(
     if sample[0].mask is None:
         return {INPUTS_KEY: images}
     masks = known.get(LABELS) or inspection.fit_masks(
-        _readable([str(entry.mask) for entry in sample]), settings.image_size
+        _readable([str(entry.mask) for entry in sample]),
+        settings.image_size,
+        _readable(str(entry.mask) for entry in entries),
     )
     return {INPUTS_KEY: images, LABELS: dataclasses.replace(masks, shape=images.shape[:2])}
 
 
-def _readable(paths: list[str]) -> Iterator[bytes]:
+def _readable(paths: Iterable[str]) -> Iterator[bytes]:
     for path in paths:
         with contextlib.suppress(BadRecord):  # Checking each file will report it.
             yield _content(path)

@@ -63,6 +63,15 @@ def find_info(record_path: str, config_path: str | None) -> dict[str, Any] | Non
     return _read_info(path) if path else None
 
 
+def check_same_channels(record_path: str, config_path: str | None, trained: dict[str, Any]) -> None:
+    own = (find_info(record_path, config_path) or {}).get("channels")
+    if own and trained.get("channels") not in (None, own):
+        raise UsageError(
+            f"The {INFO_FILE} of {record_path} lists the channels {own}, but the training data has "
+            f"{trained['channels']}. Make both with the same settings."
+        )
+
+
 def kept_channels(info: dict[str, Any] | None) -> list[int] | None:
     """Returns the positions of the channels that the model sees, or None for all."""
     if not info or not info.get("ablation_channels"):

@@ -81,7 +81,7 @@ class Field:
         if len(values) != expected and not self.is_padded:
             raise BadRecord(
                 f"{self.name!r} has {len(values):,} values, not {expected:,}. If its length "
-                f"varies, give --sequence-length, and {self.name}:{self.kind}[?] in any --features."
+                f"varies, give --sequence-length and --features={self.name}:{self.kind}[?]."
             )
         if self.kind not in LISTS and not self.image_format:
             self._check_raw(len(values[0]), stated_shape(features, self.shape_features))

@@ -67,6 +67,11 @@ def infer(
         found[LABELS] = dataclasses.replace(
             found[LABELS], shape=(images or [found[LABELS].shape])[0]
         )
+    if settings.sequence_length and not any(each.is_padded for each in found.values()):
+        # The sample has one length, so the setting can only mean every list of no stated shape.
+        for key, each in found.items():
+            if each.kind in LISTS and each.shape and not stated.get(each.name, _Stated()).kind:
+                found[key] = Field(each.name, each.kind, [settings.sequence_length], is_padded=True)
     sequences.check_mask_names([key for key in found if found[key].is_padded], found, source)
     return found
 

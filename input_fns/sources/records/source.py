@@ -55,6 +55,8 @@ class RecordSource(Source):
             # Data for prediction has no labels.
             if key not in (LABELS, WEIGHT_KEY) or any(field["name"] in x for x in features)
         }
+        if like and fitted["example_info"]:
+            deepvariant.check_same_channels(paths[0], config_path, fitted["example_info"])
         self._is_deepvariant = fitted["is_deepvariant"]
         self._channels = deepvariant.kept_channels(fitted["example_info"])
         classes = deepvariant.CLASSES if self._is_deepvariant else like.classes if like else None
@@ -83,6 +85,13 @@ class RecordSource(Source):
 
     def examine(self) -> None:
         self._survey(decodes=True)
+
+    def place_of(self, number: int) -> str:
+        for run in self._runs:
+            if number < run.examples:
+                return f"{run.path}, {'good ' * bool(self.skipped)}record {number + 1:,}"
+            number -= run.examples
+        return self.name
 
     def in_order(self) -> tf.data.Dataset:
         return runs.in_order(self._runs)

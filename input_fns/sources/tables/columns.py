@@ -32,6 +32,8 @@ class Schema:
     label: str | None
     label_is_whole: bool
     weight: str | None
+    decimal_marks: dict[str, str] = dataclasses.field(default_factory=dict)
+    """By delimiter, for a file whose own cells prove nothing."""
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> "Schema":
@@ -70,7 +72,8 @@ class Schema:
         ids = []
         for column in self.categorical:
             raw[column.name] = tf.compat.v1.placeholder(tf.string, [None])
-            same = tf.equal(tf.strings.strip(raw[column.name])[:, None], column.values)
+            stripped = tf.strings.regex_replace(raw[column.name], r"^[\s\pZ]+|[\s\pZ]+$", "")
+            same = tf.equal(stripped[:, None], column.values)
             ids.append(tf.where(tf.reduce_any(same, 1), tf.argmax(same, 1, tf.int32), -1))
         return raw, self.matrix(numbers, tf.stack(ids, axis=1) if ids else None)
 

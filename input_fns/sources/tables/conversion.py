@@ -1,5 +1,6 @@
 """Turns a table's rows into arrays, a chunk at a time."""
 
+import collections
 import itertools
 import math
 from collections.abc import Iterator
@@ -42,11 +43,12 @@ class Converter:
         numeric = [each.name for each in schema.numeric]
         numeric += filter(None, (None if classes else self.label, self.weight))
         sample = itertools.chain(*fitting.sampled(table, numeric).values())
-        mark = settings.decimal_mark or numerals.mark_shown_by(sample)
-        self._numbers = numerals.NumberReader(mark, table.delimiter)
+        self.mark = settings.decimal_mark or numerals.mark_shown_by(sample)
+        self.unknown = collections.Counter[str]()
 
-    def chunks(self, findings: Findings, limit: float) -> Iterator[Chunk]:
+    def chunks(self, findings: Findings, limit: float, usual_mark: str | None) -> Iterator[Chunk]:
         """Yields up to `limit` good rows."""
+        self._numbers = numerals.NumberReader(self.mark or usual_mark, self._table.delimiter)
         rows = iter(with_progress(self._table.rows(findings.bad), self._table.path))
         size = max(64, _CHUNK_CELLS // len(self._table.header.cells))
         while limit > 0 and (chunk := list(itertools.islice(rows, int(min(size, limit))))):
@@ -88,6 +90,8 @@ class Converter:
             _looked_up(cells[column.name], numbering)
             for column, numbering in zip(self._schema.categorical, self._ids, strict=True)
         ]
+        for column, found in zip(self._schema.categorical, ids, strict=True):
+            self.unknown[column.name] += int((found < 0).sum())
         return Chunk(
             np.array([row.line for row in rows]),
             np.reshape([numbers(each.name) for each in self._schema.numeric], (-1, len(rows))).T,

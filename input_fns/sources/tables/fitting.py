@@ -6,7 +6,7 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.contract import UsageError
-from input_fns.sources import selection, vocabulary
+from input_fns.sources import base, files, selection, vocabulary
 from input_fns.sources.findings import listing, warn, with_progress
 from input_fns.sources.settings import Settings
 from input_fns.sources.tables import numerals
@@ -57,7 +57,9 @@ def fit(tables: list[Table], settings: Settings, name: str) -> tuple[Schema, lis
     sample = sampled(first, typed)
     textual = [each for each in typed if each in stated or not _is_numeric(sample[each])]
     size = settings.vocabulary_size or _DEFAULT_VOCABULARY
-    counts, rows = _count_values(tables, textual, settings.limit, name)
+    # A trial on a table that is sorted by class should still know every class.
+    is_small = sum(files.size(table.path) for table in tables) <= base.MAX_CHECKED_BYTES // 8
+    counts, rows = _count_values(tables, textual, None if is_small else settings.limit, name)
 
     for column in textual:
         _warn_of_spellings(column, vocabulary.most_common(counts[column], size), name)
@@ -84,7 +86,10 @@ def fit(tables: list[Table], settings: Settings, name: str) -> tuple[Schema, lis
     schema = Schema(numeric, categorical, chosen.label, True, chosen.weight)
     if chosen.label not in counts:
         return dataclasses.replace(schema, label_is_whole=False), None
-    classes = sorted(x for x in counts[chosen.label] if not is_missing_label(x))
+    is_literal = chosen.label in stated  # So that NA can be North America.
+    classes = sorted(
+        x for x in counts[chosen.label] if x and (is_literal or not is_missing_label(x))
+    )
     if len(classes) > _MAX_CLASSES:
         raise UsageError(
             f"The label {chosen.label!r} of {name} has over {_MAX_CLASSES:,} values. "

@@ -69,7 +69,7 @@ class Table:
         )
         header = self.header.cells
         least = max(index for index, name in enumerate(header) if name) + 1
-        parsed = _parse(text, self.delimiter, self.header.line)
+        parsed = _parse(text, self.delimiter, self.header.line, len(header))
         for line, last_line, cells in itertools.islice(parsed, 1, None):
             if isinstance(cells, csv.Error):
                 problem = f"a quotation mark is out of place or never closed ({cells})."
@@ -91,7 +91,9 @@ class Table:
     def _is_header(self, cells: list[str]) -> bool:
         """Joined files repeat theirs."""
         header = self.header.cells
-        return cells[0].strip() == header[0] and [cell.strip() for cell in cells] == header
+        if cells[0].strip().lower() != header[0].lower():
+            return False
+        return [cell.strip().lower() for cell in cells] == [name.lower() for name in header]
 
     def _check_header(self, expected: Sequence[str]) -> None:
         place, names = self.place(self.header.line), self.names
@@ -105,13 +107,19 @@ class Table:
                 )
 
 
-def _parse(text: Iterable[str], delimiter: str, line: int) -> Iterator[tuple[int, int, Any]]:
-    """Yields each row's first line, last line, and cells or error."""
+def _parse(
+    text: Iterable[str], delimiter: str, line: int, width: int = 0
+) -> Iterator[tuple[int, int, Any]]:
+    """Yields each row's first line, last line, and cells or error. `width` is the header's."""
     csv.field_size_limit(max(csv.field_size_limit(), lines.MAX_LINE_CHARACTERS))
-    # macOS splits accented letters in two.
-    text = (unicodedata.normalize("NFC", each) for each in text)
-    reader = csv.reader(text, delimiter=delimiter, skipinitialspace=True, strict=True)
-    before = line - 1
+    taken: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for each in text:
+            taken.append(unicodedata.normalize("NFC", each))  # macOS splits accented letters.
+            yield taken[-1]
+
+    reader = csv.reader(noted(), delimiter=delimiter, skipinitialspace=True, strict=True)
     while True:
         try:
             cells: Any = next(reader)
@@ -119,8 +127,17 @@ def _parse(text: Iterable[str], delimiter: str, line: int) -> Iterator[tuple[int
             return
         except csv.Error as error:
             cells = error
-        yield line, before + reader.line_num, cells
-        line = before + reader.line_num + 1
+        is_doubtful = len(taken) > 1 or isinstance(cells, csv.Error)
+        if is_doubtful and all(each.count(delimiter) + 1 == width for each in taken):
+            # Each line is a whole row by itself. In a TSV, quotation marks are often just text.
+            cells = cells if isinstance(cells, csv.Error) else csv.Error("it spans whole rows")
+            for each in taken if delimiter == "\t" else ():
+                yield line, line, each.removesuffix("\n").split(delimiter)
+                line, cells = line + 1, None
+        if cells is not None:
+            yield line, line + len(taken) - 1, cells
+            line += len(taken)
+        taken.clear()
 
 
 def _guess(
@@ -144,7 +161,13 @@ def _guess(
         """A title has few cells, or mostly empty ones."""
         return 2 * sum(bool(cell.strip()) for cell in row.cells) > usual_width - (usual_width > 2)
 
-    named = max(rows, key=lambda row: (matches(row) * could_be_header(row), matches(row)))
+    # A name may also be a value further down, so the search ends where the full rows begin.
+    full = [
+        i for i, row in enumerate(rows) if len(row.cells) == usual_width and could_be_header(row)
+    ]
+    last = full[usual_width == 2 :][:1] or [len(rows)]
+    candidates = [row for row in rows[: last[0] + 1] if matches(row) > 1 or not _is_data(row.cells)]
+    named = max(candidates or rows[:1], key=lambda x: (matches(x) * could_be_header(x), matches(x)))
     header = named if matches(named) else next(filter(could_be_header, rows), rows[0])
     width = len(header.cells)
     below = [len(row.cells) == width for row in rows if row.line > header.line]

@@ -1,5 +1,6 @@
 """Tables, converted once and kept in a temporary file."""
 
+import collections
 import dataclasses
 import math
 
@@ -36,8 +37,11 @@ class TableSource(IndexedSource):
         findings, gathered = Findings(settings.skip_bad_records), _Gathered(schema)
         converters = [Converter(table, schema, classes, settings) for table in tables]
         _check_same_roles(tables, converters)
-        for table, converter in zip(tables, converters, strict=True):
-            for chunk in converter.chunks(findings, (settings.limit or math.inf) - gathered.count):
+        pairs = list(zip(tables, converters, strict=True))
+        marks = {x.delimiter: each.mark for x, each in pairs if each.mark} | schema.decimal_marks
+        for table, converter in pairs:
+            wanted = (settings.limit or math.inf) - gathered.count
+            for chunk in converter.chunks(findings, wanted, marks.get(table.delimiter)):
                 gathered.add(chunk)
                 if converter.label and not (chunk.labels % 1).any():
                     _note_labels(chunk, table, findings)
@@ -47,8 +51,12 @@ class TableSource(IndexedSource):
         if self.fitted_itself:
             numeric = gathered.moments.columns([each.name for each in schema.numeric])
             is_whole = not (labels % 1).any() and np.abs(labels).max() < 2**31
-            schema = dataclasses.replace(schema, numeric=numeric, label_is_whole=bool(is_whole))
+            schema = dataclasses.replace(
+                schema, numeric=numeric, label_is_whole=bool(is_whole), decimal_marks=marks
+            )
             _warn_of_unnamed(tables[0])
+        else:
+            _warn_of_unknown(converters, gathered.count, name)
         store = {key: spool for key, spool in gathered.spools.items() if spool.shape[1]}
         if converters[0].label:
             store[LABELS] = labels.astype(np.int32 if schema.label_is_whole else np.float32)
@@ -98,6 +106,14 @@ def _check_same_roles(tables: list[Table], converters: list[Converter]) -> None:
     for table in tables:
         if absent := [name for name in sorted(roles) if not selection.find(name, table.names)]:
             raise UsageError(f"{table.path} lacks {listing(absent)}, which the other files have.")
+
+
+def _warn_of_unknown(converters: list[Converter], rows: int, name: str) -> None:
+    for column, count in sum((each.unknown for each in converters), collections.Counter()).items():
+        warn(
+            f"In {count:,} of the {rows:,} rows of {name}, {column!r} has a value that is not in "
+            "the training vocabulary."
+        )
 
 
 def _warn_of_unnamed(table: Table) -> None:

@@ -1,0 +1,47 @@
+"""Reads what the model would get, to explain a failure that no single file format can."""
+
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, UsageError
+from input_fns import pipeline
+from input_fns.order import Share
+from input_fns.preprocess import Preprocess
+from input_fns.sources import session
+from input_fns.sources.base import MAX_CHECKED_RECORDS, Source
+from input_fns.sources.findings import Findings, with_progress
+
+_BATCH_SIZE = 64
+
+
+def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLabel]:
+    """Raises UsageError for a NaN, an infinity or a negative weight. Returns the label extremes."""
+
+    def batches() -> tf.data.Dataset:
+        items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
+        finite = items.take((source.known_examples or MAX_CHECKED_RECORDS) // _BATCH_SIZE + 1)
+        return pipeline.model_input(source, finite, _BATCH_SIZE, None, preprocess)
+
+    findings, first = Findings(), 0
+
+    def place(row: int) -> str:
+        return source.place_of(first + int(row)) + (", after preprocess," if preprocess else "")
+
+    for batch in with_progress(session.elements(batches), source.name, unit=" batches"):
+        features, labels = batch if isinstance(batch, tuple) else (batch, np.zeros(0))
+        for name, values in (features | {"labels": labels}).items():
+            for row, *_ in np.argwhere(_is_wrong(name, values))[:1]:
+                wrong = "negative, NaN" if name == WEIGHT_KEY else "NaN"
+                raise UsageError(
+                    f"{place(row)} has a value in {name!r} that is {wrong} or infinite. "
+                    "Correct it, or remove the example."
+                )
+        findings.note_labels(labels, place)
+        first += _BATCH_SIZE
+    return findings.label_extremes
+
+
+def _is_wrong(name: str, values: Any) -> Any:
+    return ~np.isfinite(values) | ((values < 0) if name == WEIGHT_KEY else False)
