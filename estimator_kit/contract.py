@@ -29,6 +29,9 @@ DATA_FILE = "data.json"
 
 LOG_EVERY_PARAM = "log_every_steps"
 
+UNSPLIT_BATCH_PARAM = "estimator_kit_unsplit_batch"
+"""Turns microbatches off for `--debug`, which cannot see into their loop."""
+
 claim_report: contextvars.ContextVar[Callable[[], Report] | None] = contextvars.ContextVar(
     "claim_report", default=None
 )
@@ -45,6 +48,10 @@ _NEAREST_INFEED_DTYPES = {
 
 class UsageError(ValueError):
     """A mistake in flags, data or arguments. The message names the cause and the fix."""
+
+
+class NotFinite(FloatingPointError):
+    """Training made a NaN. The message says where."""
 
 
 class PlacedLabel(NamedTuple):

@@ -9,7 +9,7 @@ from estimator_kit.compat import noise
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.config import flags
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import NotFinite, UsageError
 from estimator_kit.installation import install
 
 
@@ -21,6 +21,9 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train
     except (UsageError, VersionError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
+    except NotFinite as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
     return 0
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import UNSPLIT_BATCH_PARAM, UsageError
 from model_fns import microbatches, weighting
 from model_fns.forward import Forward, Pass
 from model_fns.heads.base import Head
@@ -37,6 +37,7 @@ def training_step(
     optimizer = cross_shard(optimizer, params)
     # With this divisor, the mean of the replicas' losses is the mean over the global batch.
     mean_weight = mean_over_replicas(tf.reduce_sum(batch[2]), params)
+    count = 1 if params.get(UNSPLIT_BATCH_PARAM) else factory.microbatches
     passes = []
 
     def gradients_of(part: tuple[Any, Any, Any]) -> Gradients:
@@ -45,7 +46,7 @@ def training_step(
         loss = tf.math.divide_no_nan(
             weighting.loss_sum(head, run.outputs, labels, weights), mean_weight
         )
-        loss += run.penalty() / factory.microbatches
+        loss += run.penalty() / count
         variables = run.trainable_variables()
         # Each stage's gradients stay on its device.
         is_spread = len({variable.device for variable in variables}) > 1
@@ -59,7 +60,7 @@ def training_step(
         updates = [x for x in run.updates() if not any(map(factory.is_frozen, _targets(x)))]
         return Gradients(loss, pairs, updates)
 
-    loss, pairs, updates = microbatches.accumulated(gradients_of, batch, factory.microbatches)
+    loss, pairs, updates = microbatches.accumulated(gradients_of, batch, count)
     scalars = {"loss": mean_over_replicas(loss, params)}
     scalars |= {} if learning_rate is None else {"learning_rate": learning_rate}
     # What is logged must be read before anything that it depends on changes.

@@ -22,6 +22,11 @@ _LISTS = (
     "ignore_features",
     "categorical_columns",
     "image_size",
+    "class_weights",
+    "boundaries",
+    "rates",
+    "freeze",
+    "stage_devices",
 )
 _FENCE = re.compile(r"^```\w*[ \t]*(?=\r?$)", re.MULTILINE)
 _NO_BREAK_SPACE = re.compile(r"^([\w-]+:)\xa0+", re.MULTILINE)

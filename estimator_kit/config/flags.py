@@ -7,12 +7,13 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from estimator_kit.config import file, options, text
+from estimator_kit.config.values import value_type
 from estimator_kit.contract import UsageError, flag
 
 _logger = logging.getLogger(__name__)
 
 _NAMES = (*options.FIELDS, "config", "help")
-_SWITCHES = [name for name, field in options.FIELDS.items() if options.value_type(field) is bool]
+_SWITCHES = [name for name, field in options.FIELDS.items() if value_type(field) is bool]
 _FLAG = re.compile(r"--?[A-Za-z]")
 
 

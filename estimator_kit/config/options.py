@@ -1,13 +1,11 @@
 """Every setting of a run. Flags, config files and `--help` are all derived from this class."""
 
 import dataclasses
-import math
-import numbers
 import os
-import typing
 from typing import Any
 
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.config.values import checked
+from estimator_kit.contract import UsageError
 
 _DEFAULT_STEPS = 1000
 
@@ -42,10 +40,14 @@ class Options:
     eval_steps: int | None = _option(
         None, "N", "Most batches to evaluate, or 0 for no evaluation. Default: all.", 0
     )
+    eval_every_steps: int | None = _option(
+        None, "N", "Steps between evaluations. Default: only at the end.", 1
+    )
     save_checkpoints_steps: int = _option(100, "N", "Steps between checkpoints.", 1)
     log_every_steps: int = _option(100, "N", "Steps between logged losses.", 1)
     seed: int | None = _option(None, "N", "Fixes the initial weights and the order of the data.", 0)
     verbose: bool = _option(False, "BOOL", "Show TensorFlow's own log and warnings.")
+    debug: bool = _option(False, "BOOL", "Run one step on the CPU, and name the first NaN's op.")
 
     use_tpu: bool = _option(False, "BOOL", "Run on the TPU that --tpu names.")
     tpu: str | None = _option(
@@ -63,14 +65,71 @@ class Options:
     model: str | None = _option(
         None,
         "NAME",
-        "template_cnn, fashion_cnn, mlp, or module:attr of a network. "
-        "Default: template_cnn for images, else mlp.",
+        "enet, fashion_cnn, inception_v3, mlp, template_cnn, transformer_lm, or module:attr of a "
+        "network. Default: one that suits the data.",
     )
-    optimizer: str = _option("adam", "NAME", "adam, momentum, rmsprop or sgd.")
-    learning_rate: float = _option(0.001, "X", "The optimizer's learning rate.", 0)
+    dropout: float | None = _option(None, "X", "The network's dropout rate.", 0)
+    precision: str = _option("float32", "NAME", "float32 or bfloat16.")
+    sync_batch_norm: bool = _option(True, "BOOL", "Batch norm spans a TPU's cores. Default: true.")
+    stage_devices: str | None = _option(
+        None, "NAMES", "Where a network's stages run, as in gpu:0,gpu:1. Default: all GPUs."
+    )
+
+    head: str | None = _option(
+        None,
+        "NAME",
+        "classification, binary, multilabel, regression, segmentation, tokens, or module:attr. "
+        "Default: one that suits the labels.",
+    )
     num_classes: int | None = _option(
-        None, "N", "Number of classes. Default: as many as the training data has, else 10.", 2
+        None, "N", "Classes or tokens. Default: as many as the training data has, else 10.", 2
     )
+    label_smoothing: float | None = _option(None, "X", "The share spread over all classes.", 0)
+    class_weights: str | None = _option(None, "LIST", "A factor for each class's loss.")
+    top_k: int | None = _option(None, "N", "The k of top-k accuracy. Default: 5.", 1)
+    ignore_label: int | None = _option(None, "N", "Pixels that do not count. Default: 255.")
+    mask_id: int | None = _option(None, "N", "The token that does not count.")
+
+    optimizer: str = _option(
+        "adam", "NAME", "adafactor, adam, adamw, momentum, nadam, rmsprop, sgd, or module:attr."
+    )
+    momentum: float | None = _option(None, "X", "For momentum and rmsprop.", 0)
+    rho: float | None = _option(None, "X", "The decay of rmsprop's mean square.", 0)
+    beta1: float | None = _option(None, "X", "For adam, adamw and nadam.", 0)
+    beta2: float | None = _option(None, "X", "For adam, adamw and nadam.", 0)
+    epsilon: float | None = _option(None, "X", "For adam, adamw, nadam and rmsprop.", 0)
+    weight_decay: float | None = _option(None, "X", "Decoupled, and times the learning rate.", 0)
+    clip_norm: float | None = _option(None, "X", "The largest global norm of the gradient.", 0)
+    moving_average_decay: float | None = _option(
+        None, "X", "Evaluate and export a moving average of the weights.", 0
+    )
+    freeze: str | None = _option(None, "PATTERNS", "Regular expressions of variables to keep.")
+    microbatches: int | None = _option(None, "N", "Run each core's batch in N parts.", 1)
+
+    learning_rate: float = _option(0.001, "X", "Where the schedule starts.", 0)
+    schedule: str = _option(
+        "constant",
+        "NAME",
+        "constant, cosine, exponential, inverse_sqrt, piecewise, polynomial, or module:attr.",
+    )
+    decay_steps: int | None = _option(
+        None, "N", "The schedule's time scale. Default for cosine and polynomial: the run.", 1
+    )
+    decay_epochs: float | None = _option(None, "X", "The same, in epochs.", 0)
+    decay_rate: float | None = _option(None, "X", "What exponential multiplies by.", 0)
+    staircase: bool = _option(False, "BOOL", "Makes exponential fall in stairs.")
+    final_learning_rate: float | None = _option(None, "X", "Where cosine and polynomial end.", 0)
+    decay_power: float | None = _option(None, "X", "The power of polynomial. Default: 1.", 0)
+    boundaries: str | None = _option(None, "LIST", "The steps at which piecewise changes.")
+    rates: str | None = _option(None, "LIST", "The rate from each boundary on.")
+    warmup_steps: int | None = _option(None, "N", "Steps of linear warm-up.", 0)
+    warmup_start: float | None = _option(None, "X", "The rate at step 0. Default: 0.", 0)
+    plateau_patience: int | None = _option(
+        None, "N", "Lower the rate after N evaluations without a new best.", 1
+    )
+    plateau_factor: float | None = _option(None, "X", "What that multiplies by. Default: 0.5.", 0)
+    plateau_metric: str | None = _option(None, "NAME", "The metric to watch. Default: loss.")
+
     train_data: str | None = _option(
         None,
         "DATA",
@@ -140,35 +199,9 @@ FIELDS = {field.name: field for field in dataclasses.fields(Options)}
 
 ALTERNATIVES = (
     ("max_steps", "num_epochs"),
+    ("decay_steps", "decay_epochs"),
     ("model", "model_fn"),
     ("train_data", "input_fn"),
     ("eval_data", "eval_input_fn"),
 )
 """Pairs of options that say the same thing in two ways."""
-
-_DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
-_ACCEPTED = {bool: bool, int: numbers.Integral, float: numbers.Real, str: str}
-_LARGEST_INTEGER = 2**63 - 1
-
-
-def value_type(field: dataclasses.Field[Any]) -> type:
-    return typing.cast(type, (typing.get_args(field.type) or [field.type])[0])
-
-
-def checked(field: dataclasses.Field[Any], value: Any) -> Any:
-    """Returns the value as a plain Python one, or raises UsageError."""
-    if value is None and field.default is None:
-        return None
-    kind, minimum = value_type(field), field.metadata["minimum"]
-    if isinstance(value, os.PathLike):
-        value = os.fspath(value)
-    if not isinstance(value, _ACCEPTED[kind]) or isinstance(value, bool) != (kind is bool):
-        raise UsageError(f"{flag(field.name)} must be {_DESCRIPTIONS[kind]}, not {value!r}.")
-    value = kind(value)
-    if value == "":
-        raise UsageError(f"{flag(field.name)} must not be empty.")
-    if minimum is not None and value < minimum:
-        raise UsageError(f"{flag(field.name)} must be at least {minimum}, not {value}.")
-    if minimum is not None and (value > _LARGEST_INTEGER or math.isnan(value)):
-        raise UsageError(f"{flag(field.name)} is out of range: {value}.")
-    return value

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 from typing import Any
 
 import tensorflow as tf
@@ -32,6 +33,7 @@ def make_run_config(options: Options) -> Any:
     return _tpu.RunConfig(
         cluster=resolver,
         model_dir=options.model_dir,
+        session_config=_with_cpus_for_stages(options),
         tf_random_seed=options.seed,
         save_checkpoints_steps=options.save_checkpoints_steps,
         save_summary_steps=options.log_every_steps,
@@ -42,6 +44,15 @@ def make_run_config(options: Options) -> Any:
             per_host_input_for_training=modes.PER_HOST_V1 if hosts == 1 else modes.PER_HOST_V2,
         ),
     )
+
+
+def _with_cpus_for_stages(options: Options) -> Any:
+    """A session has one CPU device unless it asks for more."""
+    indexes = re.findall(r"(?i)cpu:(\d+)", options.stage_devices or "")
+    if not indexes or options.use_tpu:
+        return None
+    count = max(map(int, indexes)) + 1
+    return tf.compat.v1.ConfigProto(device_count={"CPU": count}, allow_soft_placement=True)
 
 
 def _connect(address: str | None) -> tuple[Any, Any]:

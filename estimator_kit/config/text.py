@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from estimator_kit.config import options
+from estimator_kit.config.values import checked, value_type
 
 _BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
     ("false", "no", "off", "0"), False
@@ -26,7 +27,7 @@ def near_misses(name: str, known: Iterable[str]) -> list[str]:
 
 def parse_value(name: str, text: str) -> Any:
     field = options.FIELDS[name]
-    kind = options.value_type(field)
+    kind = value_type(field)
     # How job launchers spell a null. For a path, "None" could be a name.
     is_null = text == "" or (text == "None" and field.metadata["metavar"] != "DATA")
     if is_null and field.default is None:
@@ -36,7 +37,7 @@ def parse_value(name: str, text: str) -> Any:
         value = _BOOLEANS.get(text.strip().lower(), text)
     elif kind is not str:
         value = _number(text, kind)
-    return options.checked(field, value)
+    return checked(field, value)
 
 
 def _number(text: str, kind: type) -> Any:

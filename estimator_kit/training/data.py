@@ -17,7 +17,6 @@ _logger = logging.getLogger(__name__)
 
 DEFAULT_CLASSES = 10
 
-_MOST_GUESSED_CLASSES = 100_000
 _FUNCTION = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*")
 _SOURCE_OPTIONS = (
     "data_format", "label_column", "weight_column", "features", "ignore_features",
@@ -43,19 +42,6 @@ def open_sources(options: Options) -> Sources:
     generate = lookup.ours("input_fns.sources.generated").generated_images
     classes = options.num_classes or DEFAULT_CLASSES
     return Sources(*(generate(classes, training, options.limit) for training in (True, False)))
-
-
-def num_classes(source: Any) -> int:
-    """Takes the format's word for it, or else the largest label's."""
-    if source.num_classes:
-        return max(2, source.num_classes)
-    extremes = source.label_extremes(read_all=True)
-    if extremes and extremes[1].label >= _MOST_GUESSED_CLASSES:
-        raise UsageError(
-            f"{extremes[1].place} has the label {extremes[1].label}, which looks like no class's "
-            "number. Check --label-column, or give --num-classes."
-        )
-    return max(2, extremes[1].label + 1) if extremes else DEFAULT_CLASSES
 
 
 def input_fn(source: Any, options: Options, training: bool) -> KitInput:

@@ -57,7 +57,7 @@ def _guarded(model_fn: ModelFn) -> ModelFn:
                 "To evaluate or predict on a TPU, the model_fn must return a TPUEstimatorSpec. "
                 "model_fns.make_spec returns the right one for each device."
             )
-        if not _may_have_own_saver(spec):
+        if (mode == "train" and is_built_by_kit(model_fn)) or not _may_have_own_saver(spec):
             model_dir.check_same_model(config.model_dir, tf.compat.v1.global_variables())
         return spec
 

@@ -8,6 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import contract
+from estimator_kit.config.options import Options
 from estimator_kit.contract import (
     InputFn,
     KitInput,
@@ -19,6 +20,8 @@ from estimator_kit.contract import (
 )
 from estimator_kit.training.estimator import is_built_by_kit
 from estimator_kit.training.progress import say
+
+ITERATOR_INITIALIZERS = "iterator_initializers"
 
 _Modes = tf.estimator.ModeKeys
 _DATA_ERRORS = (
@@ -52,8 +55,8 @@ def check(input_fn: InputFn, model_fn: Any) -> None:
 def example_specs(input_fn: KitInput) -> tuple[Any, Any]:
     """Returns the specs of one example's features and labels."""
     with tf.Graph().as_default():
-        batch = input_fn({"batch_size": 1}).element_spec
-    specs = tf.nest.map_structure(lambda spec: tf.TensorSpec(spec.shape[1:], spec.dtype), batch)
+        batched = input_fn({"batch_size": 1}).element_spec
+    specs = tf.nest.map_structure(lambda spec: tf.TensorSpec(spec.shape[1:], spec.dtype), batched)
     return specs if isinstance(specs, tuple) else (specs, None)
 
 
@@ -80,26 +83,31 @@ def _check_labels(extremes: list[PlacedLabel], model_fn: Any) -> None:
         model_fn.head.check_label(label, place)
 
 
-def steps_for_epochs(input_fn: InputFn, epochs: float, batch_size: int) -> int:
+def last_step(input_fn: InputFn, options: Options) -> int:
+    # Rounded first, as 0.1 * 30 is a little over 3.
+    steps = options.max_steps or round(steps_in(options.num_epochs or 1, input_fn, options), 9)
+    return max(1, math.ceil(steps))
+
+
+def steps_in(epochs: float, input_fn: InputFn, options: Options) -> float:
     if not is_kit_input(input_fn):
         raise UsageError(
-            f"--num-epochs needs the number of examples, which {name_of(input_fn)} does not tell. "
-            "Give --max-steps."
+            f"Epochs need the number of examples, which {name_of(input_fn)} does not tell. "
+            "Give --max-steps and --decay-steps instead."
         )
-    # Rounded first, as 0.1 * 30 is a little over 3.
-    return max(1, math.ceil(round(epochs * input_fn.epoch_size / batch_size, 9)))
+    return epochs * input_fn.epoch_size / options.train_batch_size
 
 
 def check_evaluation_infeed(input_fn: InputFn, estimator: Any) -> None:
     """Finds before training what the evaluation would refuse after it."""
     with tf.Graph().as_default():
-        contract.check_infeed(*_batch(input_fn, estimator, _Modes.EVAL))
+        contract.check_infeed(*batch(input_fn, estimator, _Modes.EVAL))
 
 
 def feature_specs(input_fn: InputFn, estimator: Any) -> Any:
     """Returns the structure of a batch's features, with a TypeSpec for each tensor."""
     with tf.Graph().as_default():
-        features, _ = _batch(input_fn, estimator, _Modes.TRAIN)
+        features, _ = batch(input_fn, estimator, _Modes.TRAIN)
         return tf.nest.map_structure(tf.type_spec_from_value, features)
 
 
@@ -134,10 +142,12 @@ def _count_batches(input_fn: InputFn, estimator: Any) -> int:
             return tf.data.UNKNOWN_CARDINALITY
 
 
-def _batch(input_fn: InputFn, estimator: Any, mode: str) -> tuple[Any, Any]:
+def batch(input_fn: InputFn, estimator: Any, mode: str) -> tuple[Any, Any]:
     made = _call_on_host(input_fn, estimator, mode)
     if isinstance(made, tf.data.Dataset):
-        made = tf.compat.v1.data.make_initializable_iterator(made).get_next()
+        iterator = tf.compat.v1.data.make_initializable_iterator(made)
+        tf.compat.v1.add_to_collection(ITERATOR_INITIALIZERS, iterator.initializer)
+        made = iterator.get_next()
     return (made[0], made[1]) if isinstance(made, tuple | list) else (made, None)
 
 

@@ -7,14 +7,14 @@ import pathlib
 import re
 import sys
 import zlib
-from collections.abc import Callable
+from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
 from estimator_kit.contract import UsageError
 
 
-def users(reference: str, flag: str) -> Callable[..., Any]:
+def users(reference: str, flag: str, must_call: bool = True) -> Any:
     """Imports `module:attr` or `path/to/file.py:attr`."""
     module_name, _, attribute = reference.rpartition(":")
     if not module_name or not attribute or (module_name.startswith(".") and "/" not in module_name):
@@ -23,7 +23,7 @@ def users(reference: str, flag: str) -> Callable[..., Any]:
     found: Any = load(module_name, flag)
     for name in attribute.split("."):
         found = getattr(found, name, None)
-    if not callable(found):
+    if found is None or (must_call and not callable(found)):
         raise UsageError(f"{flag}: {module_name} has no function named {attribute!r}.")
     return found
 
@@ -74,7 +74,11 @@ def ours(module_name: str) -> ModuleType:
     return importlib.import_module(module_name)
 
 
-def built_in(module: ModuleType, name: str, flag: str) -> Callable[..., Any]:
-    if name not in module.__all__:
-        raise UsageError(f"{flag} has no choice {name!r}. Use one of {', '.join(module.__all__)}.")
-    return getattr(module, name)
+def chosen(name: str, built_in: Mapping[str, Any], flag: str, must_call: bool = True) -> Any:
+    if ":" in name:
+        return users(name, flag, must_call)
+    if name not in built_in:
+        raise UsageError(
+            f"{flag} has no choice {name!r}. Use one of {', '.join(built_in)}, or module:attr."
+        )
+    return built_in[name]

@@ -6,6 +6,7 @@ import functools
 import logging
 import math
 import os
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -25,7 +26,7 @@ from estimator_kit.contract import (
     name_of,
 )
 from estimator_kit.serving.export import export, receiver_of
-from estimator_kit.training import inputs, model_dir
+from estimator_kit.training import debug, inputs, model_dir
 from estimator_kit.training.estimator import is_built_by_kit, make_estimator
 from estimator_kit.training.progress import Progress, ProgressHook, say
 from estimator_kit.training.result import Result, plain_metrics, to_json
@@ -33,6 +34,7 @@ from estimator_kit.training.result import Result, plain_metrics, to_json
 _logger = logging.getLogger(__name__)
 
 _CONFIG = "config.yaml"
+_PER_CLASS = re.compile(r"/\d+$")
 
 
 def train_and_evaluate(
@@ -44,8 +46,12 @@ def train_and_evaluate(
 
     Raises:
         UsageError: the options, the functions and the model directory do not fit together.
+        FloatingPointError: `options.debug` found a NaN.
     """
     with contextlib.nullcontext() if options.verbose else noise.quiet():
+        if options.debug:
+            on_cpu = dataclasses.replace(options, use_tpu=False, tpu=None)
+            return _Run(model_fn, train_input_fn, None, on_cpu).debug()
         return _Run(model_fn, train_input_fn, eval_input_fn, options).finish()
 
 
@@ -63,9 +69,7 @@ class _Run:
             train_fn = train_fn.like(stored) if stored else train_fn
             eval_fn = eval_fn.like(train_fn) if is_kit_input(eval_fn) else eval_fn
         self._train_fn, self._eval_fn = train_fn, eval_fn
-        self._max_steps = options.max_steps or inputs.steps_for_epochs(
-            train_fn, options.num_epochs or 1, options.train_batch_size
-        )
+        self._max_steps = inputs.last_step(train_fn, options)
         self._estimator = make_estimator(model_fn, options, params={"max_steps": self._max_steps})
         inputs.check(train_fn, model_fn)
         self._eval_steps = None
@@ -74,6 +78,11 @@ class _Run:
             self._eval_steps = inputs.eval_steps(eval_fn, self._estimator, options.eval_steps)
             if is_built_by_kit(model_fn):
                 inputs.check_evaluation_infeed(eval_fn, self._estimator)
+
+    def debug(self) -> Result:
+        with inputs.failures_explained(self._train_fn, self._model_fn):
+            step = debug.one_step(self._model_fn, self._train_fn, self._estimator)
+        return Result(global_step=step - 1, metrics={})
 
     def finish(self) -> Result:
         device = _describe_device(self._estimator.config, self._options)
@@ -105,23 +114,32 @@ class _Run:
             return
         if start:
             say(f"Resuming from step {start} in {self._dir}")
-        progress = Progress(self._max_steps)
+        every = (self._eval_fn and options.eval_every_steps) or self._max_steps
+        for stop in range((start // every + 1) * every, self._max_steps, every):
+            if not self._train_to(stop):
+                return
+            self._evaluate()
+        self._train_to(self._max_steps)
+
+    def _train_to(self, stop: int) -> bool:
+        """Returns whether the input lasted."""
+        options, progress = self._options, Progress(self._max_steps)
         loop = self._estimator.config.tpu_config.iterations_per_loop if options.use_tpu else 1
         hook = ProgressHook(progress, self._write_config, options.log_every_steps, loop)
         with inputs.failures_explained(self._train_fn, self._model_fn), progress.shown():
-            train_fn = inputs.taking_params(self._train_fn)
-            self._estimator.train(train_fn, hooks=[hook], max_steps=self._max_steps)
+            self._estimator.train(inputs.taking_params(self._train_fn), [hook], max_steps=stop)
         reached = model_dir.saved_step(self._dir)
         if not reached:
             raise UsageError(
                 f"{name_of(self._train_fn)} ended before step 1 was complete. Repeat its data."
             )
-        if reached < self._max_steps:
+        if reached < stop:
             _logger.warning(
                 "The training input ended at step %d of %d. Repeat the dataset to go on.",
                 reached,
                 self._max_steps,
             )
+        return reached >= stop
 
     def _evaluate(self) -> dict[str, Any]:
         if not self._eval_fn:
@@ -137,7 +155,8 @@ class _Run:
         metrics = plain_metrics(evaluation)
         if math.isnan(metrics["loss"]):
             inputs.blame_data(self._eval_fn, self._model_fn)
-        say(f"Evaluated step {evaluation['global_step']}: {format_scalars(metrics)}")
+        overall = {name: value for name, value in metrics.items() if not _PER_CLASS.search(name)}
+        say(f"Evaluated step {evaluation['global_step']}: {format_scalars(overall)}")
         return metrics
 
     def _export(self) -> str | None:

@@ -93,14 +93,14 @@ def run(*flags, model_dir="run"):
 @ON_BOTH
 def test_learns_generated_images_and_says_so(capsys, tmp_path, device):
     result = run("--max-steps=200", "--seed=0", *device)
-    assert result["metrics"].pop("accuracy") > 0.9
-    assert 0 < result["metrics"].pop("loss") < 1
+    measured = result.pop("metrics")
+    assert (measured["accuracy"] > 0.9, 0 < measured["loss"] < 1) == (True, True)
+    assert measured["examples"] == 1024
     (export,) = (tmp_path / "run/export").iterdir()
     assert export.name.isdigit()
     assert result == {
         "format": 1,
         "global_step": 200,
-        "metrics": {"examples": 1024},
         "best": None,
         "export_dir": str(export),
     }
@@ -218,8 +218,8 @@ def test_files_with_one_name_stay_apart_and_training_data_is_not_evaluated(tmp_p
         ([*TPU, "--train-batch-size=6"], "4 cores do not divide"),
         ([*TPU, "--eval-batch-size=6"], "4 cores do not divide"),
         (["--use-tpu"], "--use-tpu needs a TPU"),
-        (["--model=resnet"], "Use one of fashion_cnn, mlp, template_cnn"),
-        (["--optimizer=Adamw"], "Use one of adam, momentum, rmsprop, sgd"),
+        (["--model=resnet"], "Use one of enet, fashion_cnn, inception_v3, mlp"),
+        (["--optimizer=Adamw"], "Use one of adafactor, adam, adamw"),
         (["--model-fn=legacy"], "takes module:attr"),
         (["--model-fn=nowhere:fn"], "no module 'nowhere'"),
         (["--model-fn=legacy:nothing"], "no function named 'nothing'"),

@@ -185,7 +185,7 @@ def test_a_bad_record_met_in_training_is_found(monkeypatch, capsys, device, bad,
     [
         ([TABLE[0]], "train.csv (400 examples) has no labels. Name them with --label-column"),
         ([TABLE[0], "--label-column=w", "--num-classes=3"], "train.csv, line "),
-        ([TABLE[0], "--label-column=Mass (g)"], "whole-number label"),
+        ([TABLE[0], "--label-column=Mass (g)", "--head=classification"], "whole-number label"),
         ([*TABLE, "--eval-data=own:pairs"], "Give data of one kind"),
         ([*TABLE, "--image-size=8"], "--image-size means nothing for train.csv"),
         (["--train-data=own.py"], "Cannot tell the format of own.py"),
