@@ -7,13 +7,16 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 THIRD_PARTY := $(VENV)/third-party
 
-.PHONY: run test test-legacy lint
+.PHONY: run test test-large test-legacy lint
 
 run: $(INSTALLED)
 	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=2 $(FLAGS)
+
+test-large: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=2 -m large $(FLAGS)
 
 test-legacy: $(INSTALLED) $(THIRD_PARTY)
 	PYTHONPATH=$(abspath $(THIRD_PARTY)) $(BIN)/python -m pytest --numprocesses=2 -m third_party $(FLAGS)

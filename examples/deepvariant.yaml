@@ -17,5 +17,5 @@ staircase: true
 warmup_steps: 50
 warmup_start: 0.001
 train_batch_size: 16
-num_epochs: 20
+num_epochs: 8
 save_checkpoints_steps: 200

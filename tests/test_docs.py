@@ -44,7 +44,7 @@ def test_examples(page, tmp_path, monkeypatch):
 
 def test_the_flag_table_is_complete():
     rows = re.findall(
-        r"^\| `(--[a-z-]+)`", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
+        r"^\| `(--[a-z0-9-]+)`", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
     )
     assert rows == ["--config", *map(flag, options.FIELDS)]
 

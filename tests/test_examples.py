@@ -10,7 +10,13 @@ from estimator_kit import train
 from tests import support
 
 EXAMPLES = pathlib.Path(__file__).parent.parent / "examples"
-NO_DROPOUT = {"enet", "deepvariant"}  # Each core draws its own.
+LARGE = {"enet", "deepvariant"}
+CONFIGS = [
+    pytest.param(
+        path.stem, marks=[pytest.mark.large, pytest.mark.timeout(900)] * (path.stem in LARGE)
+    )
+    for path in sorted(EXAMPLES.glob("*.yaml"))
+]
 
 
 @pytest.fixture(scope="module")
@@ -25,19 +31,20 @@ def folder(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in EXAMPLES.glob("*.yaml")))
+@pytest.mark.parametrize("name", CONFIGS)
 def test_an_example_gives_one_result_on_both_devices(folder, tmp_path, monkeypatch, name):
     monkeypatch.chdir(folder)
     flags = [f"--config=examples/{name}.yaml", "--max-steps=1", "--seed=0", "--limit=4"]
     flags += ["--train-batch-size=4", "--eval-batch-size=4", "--log-every-steps=1"]
-    flags += ["--dropout=0"] * (name in NO_DROPOUT)
+    flags += ["--dropout=0"] * (name in LARGE)  # Each core draws its own.
     for device, more in (("cpu", []), ("tpu", ["--use-tpu", "--tpu=virtual://2"])):
         assert train.main([*flags, f"--model-dir={tmp_path / device}", *more]) == 0
     cpu, tpu = (json.loads((tmp_path / x / "result.json").read_text()) for x in ("cpu", "tpu"))
     assert cpu["metrics"]["examples"] == tpu["metrics"]["examples"] == 4
     assert cpu["metrics"]["loss"] == pytest.approx(tpu["metrics"]["loss"], rel=1e-2)
     first, second = (support.scalars(tmp_path / device, "loss") for device in ("cpu", "tpu"))
-    np.testing.assert_allclose(first, second, rtol=1e-3)
+    # An untrained InceptionV3 magnifies rounding: reversing a batch moves its features by 0.015.
+    np.testing.assert_allclose(first, second, rtol=2e-2 if name == "deepvariant" else 1e-3)
     assert (
         support.checkpoint(tmp_path / "cpu").keys() == support.checkpoint(tmp_path / "tpu").keys()
     )

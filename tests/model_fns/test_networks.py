@@ -77,6 +77,28 @@ def test_keras_dropout_follows_the_mode(graph, mode):
         assert (abs(session.run(loss) - session.run(loss)) > 1e-5) == (mode == Modes.TRAIN)
 
 
+def test_a_recurrent_keras_model_trains_alike_in_microbatches(tmp_path):
+    def factory(num_outputs):
+        embedding = layers.Embedding(7, 4, mask_zero=True)
+        return tf_keras.Sequential([embedding, layers.LSTM(4), layers.Dense(num_outputs)])
+
+    settings = {"arrays": (np.random.default_rng(1).integers(0, 7, (48, 6)), Y), "steps": 2}
+    trained(build(factory), tmp_path / "whole", **settings)
+    in_parts = optimizers.with_microbatches(optimizers.sgd(0.1), 2)
+    trained_on_both(build(factory, in_parts), tmp_path, **settings)
+    support.assert_same_checkpoints(tmp_path / "whole", tmp_path / "vir")
+
+
+def test_an_export_of_a_built_in_network_refuses_nan(tmp_path):
+    trained(build(networks.mlp), tmp_path, steps=1)
+    path = stock_estimator(build(networks.mlp), tmp_path, "cpu").export_saved_model(
+        str(tmp_path / "export"), data().serving_input_receiver_fn
+    )
+    model = tf2.saved_model.load(path)
+    with pytest.raises(tf.errors.InvalidArgumentError, match="A feature is not finite"):
+        model.signatures["serving_default"](inputs=tf2.constant([[0, 1, np.nan, 2]]))
+
+
 def test_weights_that_a_factory_loads_and_freezes_are_kept(tmp_path):
     body = tf_keras.Sequential([layers.Dense(5, input_shape=[4], name="body")])
     kernel = body.get_weights()[0]
