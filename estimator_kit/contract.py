@@ -27,6 +27,9 @@ INPUTS_KEY = "inputs"
 DATA_FILE = "data.json"
 """Where a model directory keeps what was learned from the training data."""
 
+BAD_VALUE = "Bad value: "
+"""Starts the message of a check in the graph, which the driver turns into a UsageError."""
+
 LOG_EVERY_PARAM = "log_every_steps"
 
 UNSPLIT_BATCH_PARAM = "estimator_kit_unsplit_batch"
@@ -81,6 +84,9 @@ class KitInput(Protocol):
 
     def label_extremes(self) -> list[PlacedLabel]:
         """The lowest and the highest whole-number label. Of training data, so far as read."""
+
+    def first_labels(self) -> Any:
+        """An array of the first few hundred labels, as the model gets them."""
 
     def examine(self) -> list[PlacedLabel]:
         """Reads all that the model would get, and returns the extremes of its labels.

@@ -102,6 +102,9 @@ class BuiltInputFn:
         changed = self._preprocess and self._preprocess.takes_labels
         return [] if changed else self._source.label_extremes(read_all=not self.repeats)
 
+    def first_labels(self) -> Any:
+        return diagnosis.first_labels(self._source, self._preprocess)
+
     def examine(self) -> list[PlacedLabel]:
         self._source.examine()
         return diagnosis.check_values(self._source, self._preprocess)

@@ -1,5 +1,6 @@
 """Reads what the model would get, to explain a failure that no single file format can."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,22 +15,23 @@ from input_fns.sources.base import MAX_CHECKED_RECORDS, Source
 from input_fns.sources.findings import Findings, with_progress
 
 _BATCH_SIZE = 64
+_SAMPLED_EXAMPLES = 255
+
+
+def first_labels(source: Source, preprocess: Preprocess | None) -> Any:
+    batches = _batches(source, preprocess, _SAMPLED_EXAMPLES)
+    return np.concatenate([labels for _, labels in batches])
 
 
 def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLabel]:
     """Raises UsageError for a NaN, an infinity or a negative weight. Returns the label extremes."""
-
-    def batches() -> tf.data.Dataset:
-        items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
-        finite = items.take((source.known_examples or MAX_CHECKED_RECORDS) // _BATCH_SIZE + 1)
-        return pipeline.model_input(source, finite, _BATCH_SIZE, None, preprocess)
-
+    batches = _batches(source, preprocess, source.known_examples or MAX_CHECKED_RECORDS)
     findings, first = Findings(), 0
 
     def place(row: int) -> str:
         return source.place_of(first + int(row)) + (", after preprocess," if preprocess else "")
 
-    for batch in with_progress(session.elements(batches), source.name, unit=" batches"):
+    for batch in with_progress(batches, source.name, unit=" batches"):
         features, labels = batch if isinstance(batch, tuple) else (batch, np.zeros(0))
         for name, values in (features | {"labels": labels}).items():
             for row, *_ in np.argwhere(_is_wrong(name, values))[:1]:
@@ -41,6 +43,15 @@ def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLa
         findings.note_labels(labels, place)
         first += _BATCH_SIZE
     return findings.label_extremes
+
+
+def _batches(source: Source, preprocess: Preprocess | None, examples: int) -> Iterator[Any]:
+    def make() -> tf.data.Dataset:
+        items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
+        finite = items.take(examples // _BATCH_SIZE + 1)
+        return pipeline.model_input(source, finite, _BATCH_SIZE, None, preprocess)
+
+    return session.elements(make)
 
 
 def _is_wrong(name: str, values: Any) -> Any:

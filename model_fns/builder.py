@@ -37,7 +37,8 @@ def model_fn_builder(
         network: `tf.compat.v1.layers` code from the features to the head's inputs; a JAX
             `(init, apply)` tuple; a list of stages; or a factory, which takes no features and
             returns a tf_keras model or one of those. A function receives whichever of
-            `num_outputs`, `training`, `params` and `dtype` it names, and a factory `input_shape`.
+            `num_outputs`, `training` or `is_training`, `params` and `dtype` it names, and a
+            factory `input_shape`.
         head: the loss, predictions and metrics, such as `Classification(10)`.
         optimizer: one of `model_fns.optimizers`, or any function without arguments that returns
             a new `tf.compat.v1.train.Optimizer`.

@@ -53,7 +53,7 @@ class Forward:
 
     def __call__(self, inputs: Any, training: bool, params: Any) -> Pass:
         dtype, loaded = tf.as_dtype(self.precision), LoadedWeights()
-        offered = {"num_outputs": self.num_outputs, "training": training}
+        offered = {"num_outputs": self.num_outputs, "training": training, "is_training": training}
         replicas = replica_count(params) if training and self.sync_batch_norm else 1
         with (
             seeds.initializers_follow_graph_seed(),

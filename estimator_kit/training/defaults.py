@@ -1,6 +1,7 @@
 """Chooses the head, its size and the network that suit the training data."""
 
 import dataclasses
+import logging
 from typing import Any
 
 import tensorflow as tf
@@ -9,6 +10,8 @@ from estimator_kit.config.options import Options
 from estimator_kit.contract import KitInput, UsageError, split_mask
 from estimator_kit.training import inputs
 from estimator_kit.training.data import DEFAULT_CLASSES
+
+_logger = logging.getLogger(__name__)
 
 _MOST_GUESSED_CLASSES = 100_000
 _SMALLEST_IMAGE = 14
@@ -19,22 +22,41 @@ _WITHOUT_CLASSES = ("multilabel", "regression")
 def filled_in(options: Options, source: Any, train_fn: KitInput | None) -> tuple[Options, int]:
     """Also returns the head's size. `source` and `train_fn` are None for a user's input_fn."""
     features, labels = inputs.example_specs(train_fn) if train_fn else (None, None)
-    head = None if options.model_fn else options.head or _head(source, labels, options)
+    head = None if options.model_fn else options.head or _head(source, train_fn, labels, options)
     model = None if options.model_fn else options.model or _network(head, features)
     options = dataclasses.replace(options, head=head, model=model)
-    if head in _WITHOUT_CLASSES:
-        return options, (
-            options.num_classes or 1
-        ) if labels is None else labels.shape.num_elements()
+    if head == "regression" and source and source.classes:
+        raise UsageError(
+            f"The labels of {source.name} are classes such as {source.classes[0]!r}, and "
+            "--head=regression needs quantities. Choose another head or --label-column."
+        )
+    if head == "binary":
+        return options, _fixed_size(2, options)
+    if head in _WITHOUT_CLASSES and labels is None:
+        return options, options.num_classes or 1
+    if head in _WITHOUT_CLASSES and labels is not None:
+        return options, _fixed_size(labels.shape.num_elements(), options)
     if head == "classification" and labels is not None and labels.shape.num_elements() > 1:
         options = dataclasses.replace(options, num_classes=options.num_classes or labels.shape[-1])
     classes = options.num_classes or (_num_classes(source, options) if source else DEFAULT_CLASSES)
     return dataclasses.replace(options, num_classes=classes), classes
 
 
-def _head(source: Any, labels: tf.TensorSpec | None, options: Options) -> str:
+def _fixed_size(size: int, options: Options) -> int:
+    if options.num_classes not in (None, size):
+        raise UsageError(f"--num-classes means nothing for --head={options.head}. Leave it out.")
+    return size
+
+
+def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options) -> str:
     if labels is None:
         return "classification"
+    is_row = labels.shape.rank == 1 and labels.shape[0] > 1
+    if is_row and not source.num_classes and options.mask_id is None:
+        with inputs.failures_explained(train_fn, None):
+            rows = train_fn.first_labels()
+        if ((rows == 0) | (rows == 1)).all() and (rows.sum(axis=1) == 1).all():
+            return "classification"
     if labels.dtype.is_floating:
         return "regression"
     rank = len([size for size in labels.shape if size > 1])
@@ -67,5 +89,14 @@ def _num_classes(source: Any, options: Options) -> int:
         raise UsageError(
             f"{place} has the label {label}, which does not tell how many classes there are. "
             "Give --num-classes, or --head=regression for a quantity."
+            + " That label is ignored, so change it if it marks the foreground."
+            * (label == ignored)
+        )
+    if options.head == "classification" and label >= max(source.known_examples or label + 1, 100):
+        _logger.warning(
+            "%s has the label %d, which makes more classes than there are examples. "
+            "If it is a quantity, give --head=regression.",
+            place,
+            label,
         )
     return max(2, label + 1)

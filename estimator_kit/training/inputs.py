@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -30,6 +31,8 @@ _DATA_ERRORS = (
     tf.errors.NotFoundError,
     tf.estimator.NanLossDuringTrainingError,
 )
+_BAD_VALUE = re.compile(f"{contract.BAD_VALUE}(.*?) : Tensor had")
+_MISSING_VARIABLE = re.compile(r"Key (\S+) not found in checkpoint")
 
 
 def taking_params(input_fn: InputFn) -> InputFn:
@@ -44,12 +47,31 @@ def taking_params(input_fn: InputFn) -> InputFn:
 def check(input_fn: InputFn, model_fn: Any) -> None:
     contract.check_signature(input_fn, "an input_fn", 0, ("params", "mode", "config"))
     if is_kit_input(input_fn) and is_built_by_kit(model_fn):
-        if example_specs(input_fn)[1] is None:
+        if (labels := example_specs(input_fn)[1]) is None:
             raise UsageError(
                 f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
                 "features.npy,labels.npy, or put each class's images in a folder."
             )
         _check_labels(input_fn.label_extremes(), model_fn)
+        if labels.shape.rank == 1 or (labels.shape.rank == 0 and labels.dtype.is_floating):
+            _try_first_labels(input_fn, model_fn)
+
+
+def _try_first_labels(input_fn: KitInput, model_fn: Any) -> None:
+    """Runs the head's own check, which would otherwise fail in the first step."""
+    with failures_explained(input_fn, None):
+        labels = input_fn.first_labels()
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        try:
+            session.run(model_fn.head.weights(tf.constant(labels)))
+        except tf.errors.InvalidArgumentError as error:
+            _raise_bad_value(input_fn, error)
+            raise
+
+
+def _raise_bad_value(input_fn: InputFn, error: Exception) -> None:
+    if found := _BAD_VALUE.search(str(error)):
+        raise UsageError(f"In {name_of(input_fn)}: {found[1]}") from error
 
 
 def example_specs(input_fn: KitInput) -> tuple[Any, Any]:
@@ -65,8 +87,14 @@ def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
     """Looks for the bad record behind a TensorFlow error, which names none."""
     try:
         yield
-    except _DATA_ERRORS:
+    except _DATA_ERRORS as error:
+        if missing := _MISSING_VARIABLE.search(str(error)):
+            raise UsageError(
+                f"The checkpoint is of another model or optimizer: it has no {missing[1]}. "
+                "Give the settings that it was trained with, or a new --model-dir."
+            ) from error
         blame_data(input_fn, model_fn)
+        _raise_bad_value(input_fn, error)
         raise
 
 

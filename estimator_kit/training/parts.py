@@ -20,6 +20,8 @@ HEADS = {
 
 _OPTIMIZERS = ("adafactor", "adam", "adamw", "momentum", "nadam", "rmsprop", "sgd")
 _SCHEDULES = ("constant", "cosine", "exponential", "inverse_sqrt", "piecewise", "polynomial")
+_ENDING_SCHEDULES = ("cosine", "polynomial")
+_NEVER = 1e18
 _NUMBER_LISTS = {"class_weights": float, "boundaries": int, "rates": float}
 _ARGUMENT_NAMES = {"rho": "decay", "decay_power": "power"}
 
@@ -41,6 +43,10 @@ def _network(model_fns: Any, options: Options) -> Any:
     name = str(options.model)
     choices = {each: getattr(model_fns.networks, each) for each in model_fns.networks.__all__}
     network = lookup.chosen(name, choices, "--model", must_call=False)
+    if options.dropout and options.dropout >= 1:
+        raise UsageError(f"--dropout must be below 1, not {options.dropout}.")
+    if options.stage_devices and name in choices.keys() - {"enet"}:
+        raise UsageError(f"--stage-devices means nothing for --model={name}. Leave it out.")
     settings = _settings(network, f"--model={name}", options, ["dropout"])
     return functools.partial(network, **settings) if settings else network
 
@@ -65,14 +71,21 @@ def _schedule(schedules: Any, options: Options, train_fn: InputFn) -> Any:
         if not takes_steps:
             raise UsageError(f"--decay-epochs means nothing for --schedule={name}. Leave it out.")
         settings["decay_steps"] = inputs.steps_in(options.decay_epochs, train_fn, options)
-    elif name in ("cosine", "polynomial"):
-        settings.setdefault("decay_steps", inputs.last_step(train_fn, options))
+    elif name in _ENDING_SCHEDULES and not options.decay_steps:
+        steps = inputs.last_step(train_fn, options)
+        # A trial run may end within the warm-up, which should then rise to the full rate.
+        settings["decay_steps"] = steps if steps > (options.warmup_steps or 0) else _NEVER
     elif name == "inverse_sqrt" and options.warmup_steps:
         settings.setdefault("decay_steps", options.warmup_steps)
     elif name == "exponential" and options.decay_rate and not options.decay_steps:
         raise UsageError("--schedule=exponential needs --decay-steps or --decay-epochs.")
     schedule = _called(make, f"--schedule={name}", options.learning_rate, settings)
 
+    if name in _ENDING_SCHEDULES and settings["decay_steps"] <= (options.warmup_steps or 0):
+        raise UsageError(
+            f"--schedule={name} would end within the warm-up, as both count from step 0. "
+            "Lengthen the decay, or lower --warmup-steps."
+        )
     _require(options, "warmup_steps", ["warmup_start"])
     if options.warmup_steps:
         start = options.warmup_start or 0

@@ -69,6 +69,21 @@ def checked_outputs(outputs: Any, shape: list[Any], described: str) -> tf.Tensor
     return outputs
 
 
+def before_activation(outputs: tf.Tensor, activation: str) -> tf.Tensor:
+    """Returns the logits of a network that ends in a Softmax or Sigmoid, as Keras ones often do."""
+    op = getattr(outputs, "op", None)
+    while op is not None and op.type in ("Cast", "Identity"):
+        op = op.inputs[0].op
+    if op is None or op.type not in ("Softmax", "Sigmoid"):
+        return outputs
+    if op.type != activation:
+        raise UsageError(
+            f"The network ends in a {op.type.lower()}, but the head needs logits for a "
+            f"{activation.lower()}. Remove that activation, or choose another head."
+        )
+    return tf.cast(op.inputs[0], tf.float32)
+
+
 def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
     found = type(labels).__name__
     if tf.is_tensor(labels):

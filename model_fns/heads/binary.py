@@ -5,6 +5,7 @@ import math
 
 import tensorflow as tf
 
+from model_fns import guards
 from model_fns.heads import base, classes
 from model_fns.heads.base import Head, Tensors, ratio
 
@@ -25,7 +26,7 @@ class MultiLabel(Head):
 
     def __post_init__(self) -> None:
         base.check_count("num_labels", self.num_labels, 1)
-        classes.check_loss_settings(2, self.label_smoothing, None)
+        classes.check_smoothing(self.label_smoothing)
 
     @property
     def num_outputs(self) -> int:
@@ -41,6 +42,11 @@ class MultiLabel(Head):
             "probabilities": tf.sigmoid(logits),
             "class_ids": tf.cast(logits > 0, tf.int32),
         }
+
+    def weights(self, labels: tf.Tensor) -> tf.Tensor:
+        targets = self._targets(labels)
+        problem = f"{type(self).__name__} needs labels from 0 to 1. Change them, or the head."
+        return guards.ones_where(tf.reduce_all((targets >= 0) & (targets <= 1), axis=1), problem)
 
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         targets = self._targets(labels) * (1 - self.label_smoothing) + self.label_smoothing / 2
@@ -88,7 +94,8 @@ class MultiLabel(Head):
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
         described = f"logits of shape [batch, {self.num_labels}]"
-        return base.checked_outputs(outputs, [None, self.num_labels], described)
+        outputs = base.checked_outputs(outputs, [None, self.num_labels], described)
+        return base.before_activation(outputs, "Sigmoid")
 
     def _targets(self, labels: tf.Tensor) -> tf.Tensor:
         shapes = ([self.num_labels], []) if self.num_labels == 1 else ([self.num_labels],)

@@ -1,6 +1,6 @@
 """Softmax losses and per-class counts, for any number of positions."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
@@ -11,20 +11,37 @@ MOST_LISTED_CLASSES = 32
 """With more classes, one metric for each would drown the others."""
 
 
-def check_loss_settings(classes: int, smoothing: float, weights: Sequence[float] | None) -> None:
+ClassWeights = Sequence[float] | Mapping[int, float]
+
+
+def check_smoothing(smoothing: float) -> None:
     if not 0 <= smoothing < 1:
         raise UsageError(f"label_smoothing must be from 0 to below 1, not {smoothing}.")
-    if weights is not None and (len(weights) != classes or not all(x >= 0 for x in weights)):
+
+
+def weight_list(given: ClassWeights | None, classes: int) -> list[float] | None:
+    """A class that a mapping leaves out has weight 1, as in Keras."""
+    if given is None:
+        return None
+    if not isinstance(given, Mapping):
+        weights = [float(weight) for weight in given]
+    elif unknown := [key for key in given if key not in range(classes)]:
+        raise UsageError(f"class_weights names {unknown[0]!r}. Use classes 0 to {classes - 1}.")
+    else:
+        weights = [float(given.get(each, 1)) for each in range(classes)]
+    if len(weights) != classes or not all(x >= 0 for x in weights) or not any(weights):
         raise UsageError(
-            f"class_weights needs {classes} numbers of 0 or more, one a class, not {list(weights)}."
+            f"class_weights needs {classes} numbers of 0 or more, one a class and not all 0, "
+            f"not {weights}."
         )
+    return weights
 
 
 def cross_entropy(
     logits: tf.Tensor,
     ids: tf.Tensor,
     smoothing: float = 0.0,
-    class_weights: Sequence[float] | None = None,
+    class_weights: ClassWeights | None = None,
     distribution: tf.Tensor | None = None,
 ) -> tf.Tensor:
     """The target is `distribution` if there is one. The class weight always goes by `ids`."""
@@ -35,9 +52,8 @@ def cross_entropy(
     if smoothing:
         uniform = -tf.reduce_mean(tf.nn.log_softmax(logits), axis=-1)
         losses = (1 - smoothing) * losses + smoothing * uniform
-    if class_weights is None:
-        return losses
-    return losses * tf.gather([float(weight) for weight in class_weights], ids)
+    factors = weight_list(class_weights, logits.shape[-1])
+    return losses if factors is None else losses * tf.gather(factors, ids)
 
 
 def most_likely(logits: tf.Tensor) -> tf.Tensor:

@@ -1,10 +1,10 @@
 """One class out of several."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import tensorflow as tf
 
+from model_fns import guards
 from model_fns.heads import base, classes
 from model_fns.heads.base import Head, Tensors, ratio
 
@@ -16,7 +16,8 @@ class Classification(Head):
     """Softmax cross-entropy on labels from 0 to `num_classes - 1`, or on one-hot ones.
 
     Args:
-        class_weights: multiply each class's loss. They leave the other metrics alone.
+        class_weights: a list or a dict of factors for each class's loss. They leave the other
+            metrics alone.
         top_k: for `top_K_accuracy`. The default is 5, if there are more classes than that.
         per_class: whether to list `precision/N`, `recall/N` and `f1/N`. The default is to do so
             for up to 32 classes.
@@ -25,13 +26,14 @@ class Classification(Head):
     num_classes: int
     _: dataclasses.KW_ONLY
     label_smoothing: float = 0.0
-    class_weights: Sequence[float] | None = None
+    class_weights: classes.ClassWeights | None = None
     top_k: int | None = None
     per_class: bool | None = None
 
     def __post_init__(self) -> None:
         base.check_count("num_classes", self.num_classes, 2)
-        classes.check_loss_settings(self.num_classes, self.label_smoothing, self.class_weights)
+        classes.check_smoothing(self.label_smoothing)
+        classes.weight_list(self.class_weights, self.num_classes)
         if self.top_k is not None:
             base.check_count("top_k", self.top_k, 1)
         elif self.num_classes > _USUAL_TOP_K:
@@ -52,6 +54,18 @@ class Classification(Head):
             "class_ids": classes.most_likely(logits),
         }
 
+    def weights(self, labels: tf.Tensor) -> tf.Tensor:
+        if not self._is_one_hot(labels):
+            return super().weights(labels)
+        shares = tf.cast(labels, tf.float32)
+        # Padding adds up to 0, and rounded shares to a little over 1.
+        is_valid = tf.reduce_all(shares >= 0, axis=1) & (tf.reduce_sum(shares, axis=1) < 1.05)
+        return guards.ones_where(
+            is_valid,
+            "Classification needs a row of labels to be one-hot, or shares that add up to 1. "
+            "Change them, or use the multilabel or regression head.",
+        )
+
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         ids = self._ids(labels)
         distribution = tf.cast(labels, tf.float32) if self._is_one_hot(labels) else None
@@ -60,7 +74,7 @@ class Classification(Head):
         )
 
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
-        ids = self._ids(labels)
+        ids, outputs = self._ids(labels), self._logits(outputs)
         sums = dict(classes.counts(outputs, ids, weights))
         if self.top_k:
             # A tie goes to the lower class, as in argmax. `in_top_k` would count every tie.
@@ -89,7 +103,8 @@ class Classification(Head):
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
         described = f"logits of shape [batch, {self.num_classes}]"
-        return base.checked_outputs(outputs, [None, self.num_classes], described)
+        outputs = base.checked_outputs(outputs, [None, self.num_classes], described)
+        return base.before_activation(outputs, "Softmax")
 
     def _is_one_hot(self, labels: tf.Tensor) -> bool:
         return tf.is_tensor(labels) and labels.shape[1:] == [self.num_classes]

@@ -1,7 +1,6 @@
 """A class for each pixel."""
 
 import dataclasses
-from collections.abc import Sequence
 
 import tensorflow as tf
 
@@ -21,12 +20,13 @@ class Segmentation(Head):
     _: dataclasses.KW_ONLY
     ignore_label: int | None = 255
     label_smoothing: float = 0.0
-    class_weights: Sequence[float] | None = None
+    class_weights: classes.ClassWeights | None = None
     per_class: bool | None = None
 
     def __post_init__(self) -> None:
         base.check_count("num_classes", self.num_classes, 2)
-        classes.check_loss_settings(self.num_classes, self.label_smoothing, self.class_weights)
+        classes.check_smoothing(self.label_smoothing)
+        classes.weight_list(self.class_weights, self.num_classes)
 
     @property
     def num_outputs(self) -> int:
@@ -63,7 +63,8 @@ class Segmentation(Head):
     def _logits(self, outputs: tf.Tensor, size: list[int] | list[None]) -> tf.Tensor:
         sides = f"{size[0] or 'height'}, {size[1] or 'width'}"
         described = f"logits of shape [batch, {sides}, {self.num_classes}], as enet does"
-        return base.checked_outputs(outputs, [None, *size, self.num_classes], described)
+        outputs = base.checked_outputs(outputs, [None, *size, self.num_classes], described)
+        return base.before_activation(outputs, "Softmax")
 
     def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the labels, with 0 for ignored ones, and which of them count."""

@@ -23,7 +23,7 @@ class TokenSequence(Head):
 
     def __post_init__(self) -> None:
         base.check_count("vocabulary_size", self.vocabulary_size, 2)
-        classes.check_loss_settings(self.vocabulary_size, self.label_smoothing, None)
+        classes.check_smoothing(self.label_smoothing)
 
     @property
     def num_outputs(self) -> int:
@@ -46,6 +46,7 @@ class TokenSequence(Head):
 
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         ids, _ = self._ids(labels)
+        outputs = self._logits(outputs, ids.shape[1])
         is_right = tf.equal(classes.most_likely(outputs), ids)
         is_all_right = tf.reduce_all(is_right | tf.equal(weights, 0), axis=1)
         sequence_weights = tf.reduce_max(weights, axis=1)
@@ -67,7 +68,8 @@ class TokenSequence(Head):
     def _logits(self, outputs: tf.Tensor, length: int | None) -> tf.Tensor:
         shape = f"[batch, {length or 'length'}, {self.vocabulary_size}]"
         described = f"logits of shape {shape}, as transformer_lm does"
-        return base.checked_outputs(outputs, [None, length, self.vocabulary_size], described)
+        outputs = base.checked_outputs(outputs, [None, length, self.vocabulary_size], described)
+        return base.before_activation(outputs, "Softmax")
 
     def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if not base.is_whole(labels) or labels.shape.rank != 2:

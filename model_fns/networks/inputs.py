@@ -5,13 +5,16 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
+from model_fns import guards
 
 
 def as_floats(feature: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
     """Scales uint8 to [0, 1]."""
     if feature.dtype.is_floating:
         # A CPU's fused ReLU turns NaN into 0, so the loss would not show it.
-        feature = tf.debugging.check_numerics(feature, "A feature is not finite")
+        feature = guards.finite(
+            feature, "A feature is not finite. Correct it, or remove the example."
+        )
     floats = tf.cast(feature, dtype)
     return floats / 255 if feature.dtype == tf.uint8 else floats
 

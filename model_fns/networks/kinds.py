@@ -12,7 +12,7 @@ from estimator_kit.contract import UsageError
 from model_fns.networks import jax_pair
 from model_fns.networks.stages import Stages
 
-ARGUMENTS = ("num_outputs", "training", "params", "dtype")
+ARGUMENTS = ("num_outputs", "training", "is_training", "params", "dtype")
 _FACTORY_ARGUMENTS = (*ARGUMENTS, "input_shape")
 
 

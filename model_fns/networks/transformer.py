@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
+from model_fns import guards
 
 _v1 = tf.compat.v1
 
@@ -32,9 +33,12 @@ def transformer_lm(
     def table(name: str, rows: int) -> tf.Tensor:
         return _v1.get_variable(name, [rows, width], dtype, _v1.random_normal_initializer(0, 0.02))
 
-    x = dropped(
-        tf.gather(table("tokens", num_outputs), tokens) + table("positions", tokens.shape[1])
-    )
+    # A TPU's gather would take the nearest row for an unknown id, and say nothing.
+    known = tf.clip_by_value(tokens, 0, num_outputs - 1)
+    problem = f"transformer_lm knows the token ids 0 to {num_outputs - 1}. Raise --num-classes."
+    guard = tf.cast(guards.ones_where(tf.equal(known, tokens), problem), dtype)[..., None]
+    embedded = guard * tf.gather(table("tokens", num_outputs), known)
+    x = dropped(embedded + table("positions", tokens.shape[1]))
     for index in range(depth):
         with _v1.variable_scope(f"block{index}"):
             x += dropped(_attention(_normalized(x), heads))

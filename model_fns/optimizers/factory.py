@@ -66,9 +66,9 @@ class OptimizerFactory:
         return any(pattern.search(name) for pattern in self.frozen)
 
     def __call__(self) -> Any:
-        if self.microbatches > 1 or (self.schedule and self.schedule.plateau):
+        if self.microbatches > 1 or self.averages or (self.schedule and self.schedule.plateau):
             raise UsageError(
-                "Microbatches and reduce_on_plateau need more than an optimizer. "
+                "Microbatches, a moving average and reduce_on_plateau need more than an optimizer. "
                 "Give this factory to model_fn_builder, uncalled."
             )
         return self.make().optimizer

@@ -12,7 +12,7 @@ from estimator_kit.compat.keras_optimizers import KerasAdapter
 from estimator_kit.contract import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.optimizers.wrappers import with_weight_decay
-from model_fns.schedules.base import LearningRate
+from model_fns.schedules.base import LearningRate, check_range
 
 _train = tf.compat.v1.train
 
@@ -24,6 +24,7 @@ def sgd(learning_rate: LearningRate) -> OptimizerFactory:
 def momentum(
     learning_rate: LearningRate, *, momentum: float = 0.9, nesterov: bool = False
 ) -> OptimizerFactory:
+    _check_decays(momentum=momentum)
     create = functools.partial(_train.MomentumOptimizer, momentum=momentum, use_nesterov=nesterov)
     return OptimizerFactory.scheduled(create, learning_rate)
 
@@ -35,6 +36,7 @@ def rmsprop(
     momentum: float = 0.0,
     epsilon: float = 1e-10,
 ) -> OptimizerFactory:
+    _check_decays(decay=decay, momentum=momentum)
     create = functools.partial(
         _train.RMSPropOptimizer, decay=decay, momentum=momentum, epsilon=epsilon
     )
@@ -44,6 +46,7 @@ def rmsprop(
 def adam(
     learning_rate: LearningRate, *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-8
 ) -> OptimizerFactory:
+    _check_decays(beta1=beta1, beta2=beta2)
     create = functools.partial(_train.AdamOptimizer, beta1=beta1, beta2=beta2, epsilon=epsilon)
     return OptimizerFactory.scheduled(create, learning_rate)
 
@@ -64,6 +67,7 @@ def adamw(
 def nadam(
     learning_rate: LearningRate, *, beta1: float = 0.9, beta2: float = 0.999, epsilon: float = 1e-7
 ) -> OptimizerFactory:
+    _check_decays(beta1=beta1, beta2=beta2)
     create = functools.partial(
         tf_keras.optimizers.legacy.Nadam, beta_1=beta1, beta_2=beta2, epsilon=epsilon
     )
@@ -99,3 +103,8 @@ def from_keras(
         return Made(adapter, adapter.learning_rate)
 
     return OptimizerFactory(make)
+
+
+def _check_decays(**decays: float) -> None:
+    for name, value in decays.items():
+        check_range(name, value, 0, 1)

@@ -30,7 +30,13 @@ class Schedule:
         return cls(lambda _: rate)
 
     def __call__(self, step: Any) -> tf.Tensor:
-        return tf.cast(self._rate(tf.cast(step, tf.int64)), tf.float32)
+        try:
+            return tf.cast(self._rate(tf.cast(step, tf.int64)), tf.float32)
+        except TypeError as error:
+            raise UsageError(
+                f"The schedule failed: {error} It gets the step as an int64 tensor, so arithmetic "
+                "needs tf.cast(step, tf.float32)."
+            ) from error
 
 
 def check_range(

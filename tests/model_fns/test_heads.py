@@ -229,3 +229,34 @@ def test_little_crosses_the_outfeed(graph, head, outputs, labels):
 def test_mistakes(graph, head, labels, message):
     with pytest.raises(UsageError, match=message):
         build(shifted, head=head())(tf.zeros([2, 3]), tf.zeros(labels, tf.int32), Modes.TRAIN, {})
+
+
+@pytest.mark.parametrize(
+    ("head", "shape", "activation"),
+    [
+        (model_fns.Classification(3), (), tf.nn.softmax),
+        (model_fns.TokenSequence(3), (4,), tf.nn.softmax),
+        (model_fns.Segmentation(3), (2, 2), tf.nn.softmax),
+        (model_fns.MultiLabel(3), (), tf.sigmoid),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_a_network_may_end_in_the_heads_activation(tmp_path, head, shape, activation):
+    outputs, labels = problem(shape, 3)
+    arrays = outputs, np.eye(3)[labels] if activation is tf.sigmoid else labels
+
+    def evaluated(last):
+        model_fn = build(lambda x: last(shifted(x)), head=head)
+        return stock_estimator(model_fn, tmp_path, "cpu").evaluate(data(arrays, training=False))
+
+    assert evaluated(activation) == pytest.approx(evaluated(tf.identity))
+    with pytest.raises(UsageError, match="Remove that activation"):
+        evaluated(tf.nn.softmax if activation is tf.sigmoid else tf.sigmoid)
+
+
+def test_class_weights_may_be_a_dict():
+    head = model_fns.Classification(3, class_weights={2: 5, 0: 2})
+    losses = head.losses(tf.zeros([3, 3]), tf.range(3))
+    np.testing.assert_allclose(losses, np.log(3) * np.array([2, 1, 5]), rtol=1e-6)
+    with pytest.raises(UsageError, match="names 'cat'"):
+        model_fns.Classification(3, class_weights={"cat": 2})

@@ -69,12 +69,29 @@ def test_a_keras_model_trains_as_under_fit(tmp_path, factory, control_flow):
 
 
 @pytest.mark.parametrize("mode", [Modes.TRAIN, Modes.EVAL])
-def test_keras_dropout_follows_the_mode(graph, mode):
-    model_fn = build(lambda: tf_keras.Sequential([layers.Dropout(0.5), layers.Dense(3)]))
+@pytest.mark.parametrize(
+    "network",
+    [
+        lambda: tf_keras.Sequential([layers.Dropout(0.5), layers.Dense(3, "softmax")]),
+        lambda x, is_training=False: tf.layers.dense(tf.layers.dropout(x, training=is_training), 3),
+    ],
+    ids=["keras", "is_training"],
+)
+def test_dropout_follows_the_mode(graph, network, mode):
+    model_fn = build(network)
     loss = model_fn(tf.constant(X), tf.constant(Y), mode, {}).loss
     with tf.Session() as session:
         session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
         assert (abs(session.run(loss) - session.run(loss)) > 1e-5) == (mode == Modes.TRAIN)
+
+
+def test_a_keras_softmax_is_not_applied_twice(tmp_path):
+    def factory(activation):
+        return lambda: tf_keras.Sequential([layers.Dense(3, activation)])
+
+    trained(build(factory(None)), tmp_path / "logits")
+    trained_on_both(build(factory("softmax")), tmp_path)
+    support.assert_same_checkpoints(tmp_path / "logits", tmp_path / "vir")
 
 
 def test_a_recurrent_keras_model_trains_alike_in_microbatches(tmp_path):

@@ -208,3 +208,8 @@ def test_factories_serve_a_model_fn_of_ones_own(tmp_path):
 def test_mistakes(graph, optimizer, message):
     with pytest.raises(UsageError, match=message):
         build(optimizer=optimizer())(tf.zeros([6, 4]), tf.zeros([6], tf.int32), Modes.TRAIN, {})
+
+
+def test_a_moving_average_that_nothing_would_restore_is_refused(graph):
+    with pytest.raises(UsageError, match="Give this factory to model_fn_builder"):
+        optimizers.with_moving_average(optimizers.sgd(1))()

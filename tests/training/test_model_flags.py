@@ -31,6 +31,11 @@ def keras_model(num_outputs):
     return tf.keras.Sequential([tf.keras.layers.Dense(num_outputs)])
 def halving(learning_rate):
     return lambda step: learning_rate * 0.5 ** tf.cast(step, tf.float32)
+def without_a_cast(learning_rate):
+    return lambda step: learning_rate * 0.5 ** step
+def signs(params):
+    rows = tf.data.Dataset.from_tensors(([1.0, 2.0], -1)).repeat()
+    return rows.batch(params["batch_size"], drop_remainder=True)
 def head(num_classes):
     import model_fns
     return model_fns.Classification(num_classes, top_k=2)
@@ -90,9 +95,15 @@ def test_flags_build_what_python_does(tmp_path):
         (["--schedule=polynomial"], [6, 5, 4, 3, 2, 1]),
         (["--schedule=piecewise", "--boundaries=2,3", "--rates=1,2"], [6, 6, 1, 2, 2, 2]),
         (["--schedule=own:halving", "--optimizer=tf_keras.optimizers:Lion"], 6 / 2 ** np.arange(6)),
-        # The loss stays 0, so no evaluation beats the first.
+        (["--schedule=cosine", "--warmup-steps=6"], [0, 1, 2, 3, 4, 5]),
+        # Each label is in the top 3 of 3, so no evaluation beats the first.
         (
-            ["--plateau-patience=1", "--eval-every-steps=2", "--class-weights=0,0,0"],
+            [
+                "--plateau-patience=1",
+                "--eval-every-steps=2",
+                "--top-k=3",
+                "--plateau-metric=top_3_accuracy",
+            ],
             [6] * 4 + [3] * 2,
         ),
     ],
@@ -111,7 +122,7 @@ def test_schedules(tmp_path, flags, rates):
         (Y % 2, ["--head=binary", "--precision=bfloat16"], "binary", "auc"),
         (
             np.eye(3)[Y],
-            ["--head=classification", "--model=own:keras_model"],
+            ["--model=own:keras_model"],
             "classification",
             "f1/2",
         ),
@@ -154,7 +165,7 @@ def test_debug_names_the_first_nan_and_writes_nothing(tmp_path, capsys, network,
 
 
 def test_debug_starts_from_the_checkpoint(capsys):
-    run(*DATA)
+    run(*DATA, "--model=tests.model_fns.support:two_layers")
     np.savez("a.npz", x=X * np.nan, y=Y)
     assert train.main(["--config=run/config.yaml", "--debug"]) == 1
     assert "In step 7, the first NaN comes from the input batch" in capsys.readouterr().err
@@ -180,6 +191,13 @@ def test_debug_starts_from_the_checkpoint(capsys):
         (["--warmup-start=0.1"], "needs --warmup-steps"),
         (["--plateau-patience=2"], "needs --eval-every-steps"),
         (["--plateau-patience=2", "--eval-every-steps=2", "--plateau-metric=f2"], "no metric 'f2'"),
+        (["--schedule=cosine", "--decay-steps=5", "--warmup-steps=5"], "within the warm-up"),
+        (["--schedule=own:without_a_cast"], "needs tf.cast(step, tf.float32)"),
+        (["--class-weights=0,0,0"], "not all 0"),
+        (["--dropout=1"], "--dropout must be below 1"),
+        (["--beta1=1"], "beta1 must be at least 0 and below 1"),
+        (["--head=regression", "--num-classes=3"], "--num-classes means nothing"),
+        (["--stage-devices=cpu:0"], "--stage-devices means nothing"),
         (["--freeze=conv"], "No variable matches 'conv'"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
@@ -189,3 +207,52 @@ def test_a_wrong_combination_is_refused_before_training(tmp_path, capsys, flags,
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
     assert not list(tmp_path.glob("run*"))
+
+
+@pytest.mark.parametrize(
+    ("labels", "head", "message"),
+    [
+        (X[:, 0], "binary", "Binary needs labels from 0 to 1"),
+        (X[:, :3], "multilabel", "MultiLabel needs labels from 0 to 1"),
+        (X[:, :3], "classification", "to be one-hot"),
+        (np.int32(X > 0), "classification", "to be one-hot"),
+        (np.array(["low", "mid", "high"])[Y], "regression", "are classes such as 'high'"),
+    ],
+    ids=range(5),
+)
+def test_labels_that_do_not_fit_are_refused_before_training(
+    tmp_path, capsys, labels, head, message
+):
+    np.savez("a.npz", x=X, y=labels)
+    assert train.main(["--model-dir=run", *DATA, f"--head={head}"]) == 2
+    assert message in capsys.readouterr().err
+    assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("device", [[], TPU], ids=["cpu", "tpu"])
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--input-fn=own:signs", "--head=binary", "--model=mlp"], "needs labels from 0 to 1"),
+        (DATA, "transformer_lm knows the token ids 0 to 2"),
+    ],
+    ids=["labels", "tokens"],
+)
+def test_a_bad_value_met_in_a_step_is_explained(capsys, flags, message, device):
+    tokens = np.arange(48 * 4).reshape(48, 4) % 10
+    np.savez("a.npz", x=tokens, y=tokens % 3)
+    assert train.main(["--model-dir=run", "--max-steps=2", *flags, *device]) == 2
+    assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("flag", ["--max-steps=6", "--debug"])
+def test_a_checkpoint_without_averages_is_explained(capsys, flag):
+    run(*DATA)
+    assert train.main(["--config=run/config.yaml", "--moving-average-decay=0.9", flag]) == 2
+    assert "it has no dense/bias/ExponentialMovingAverage" in capsys.readouterr().err
+
+
+def test_more_classes_than_examples_is_a_warning(capsys):
+    np.savez("a.npz", x=X, y=Y + 200)
+    run(*DATA)
+    assert "If it is a quantity, give --head=regression" in capsys.readouterr().err

@@ -1,0 +1,17 @@
+"""Checks of values that work inside a training step, where a TPU can raise nothing."""
+
+import math
+
+import tensorflow as tf
+
+from estimator_kit.contract import BAD_VALUE
+
+
+def finite(values: tf.Tensor, problem: str) -> tf.Tensor:
+    """Fails the step if a value is NaN or infinite. XLA skips the check, and passes the NaN on."""
+    return tf.debugging.check_numerics(values, BAD_VALUE + problem)
+
+
+def ones_where(is_valid: tf.Tensor, problem: str) -> tf.Tensor:
+    """Returns a factor that changes nothing, or else fails the step or makes its loss NaN."""
+    return finite(tf.where(is_valid, 1.0, math.nan), problem)
