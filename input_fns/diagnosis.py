@@ -15,17 +15,18 @@ from input_fns.sources.base import MAX_CHECKED_RECORDS, Source
 from input_fns.sources.findings import Findings, with_progress
 
 _BATCH_SIZE = 64
-_SAMPLED_EXAMPLES = 255
+_SAMPLED_BATCHES = 4
 
 
 def first_labels(source: Source, preprocess: Preprocess | None) -> Any:
-    batches = _batches(source, preprocess, _SAMPLED_EXAMPLES)
+    batches = _batches(source, preprocess, _SAMPLED_BATCHES)
     return np.concatenate([labels for _, labels in batches])
 
 
 def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLabel]:
     """Raises UsageError for a NaN, an infinity or a negative weight. Returns the label extremes."""
-    batches = _batches(source, preprocess, source.known_examples or MAX_CHECKED_RECORDS)
+    examples = source.known_examples or MAX_CHECKED_RECORDS
+    batches = _batches(source, preprocess, examples // _BATCH_SIZE + 1)
     findings, first = Findings(), 0
 
     def place(row: int) -> str:
@@ -45,11 +46,10 @@ def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLa
     return findings.label_extremes
 
 
-def _batches(source: Source, preprocess: Preprocess | None, examples: int) -> Iterator[Any]:
+def _batches(source: Source, preprocess: Preprocess | None, count: int) -> Iterator[Any]:
     def make() -> tf.data.Dataset:
         items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
-        finite = items.take(examples // _BATCH_SIZE + 1)
-        return pipeline.model_input(source, finite, _BATCH_SIZE, None, preprocess)
+        return pipeline.model_input(source, items.take(count), _BATCH_SIZE, None, preprocess)
 
     return session.elements(make)
 

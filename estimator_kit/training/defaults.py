@@ -32,9 +32,9 @@ def filled_in(options: Options, source: Any, train_fn: KitInput | None) -> tuple
         )
     if head == "binary":
         return options, _fixed_size(2, options)
-    if head in _WITHOUT_CLASSES and labels is None:
-        return options, options.num_classes or 1
-    if head in _WITHOUT_CLASSES and labels is not None:
+    if head in _WITHOUT_CLASSES:
+        if labels is None:
+            return options, options.num_classes or 1
         return options, _fixed_size(labels.shape.num_elements(), options)
     if head == "classification" and labels is not None and labels.shape.num_elements() > 1:
         options = dataclasses.replace(options, num_classes=options.num_classes or labels.shape[-1])

@@ -69,8 +69,9 @@ def checked_outputs(outputs: Any, shape: list[Any], described: str) -> tf.Tensor
     return outputs
 
 
-def before_activation(outputs: tf.Tensor, activation: str) -> tf.Tensor:
-    """Returns the logits of a network that ends in a Softmax or Sigmoid, as Keras ones often do."""
+def checked_logits(outputs: Any, shape: list[Any], described: str, activation: str) -> tf.Tensor:
+    """Looks behind a final Softmax or Sigmoid, which Keras networks often have."""
+    outputs = checked_outputs(outputs, shape, described)
     op = getattr(outputs, "op", None)
     while op is not None and op.type in ("Cast", "Identity"):
         op = op.inputs[0].op

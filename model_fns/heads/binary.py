@@ -94,8 +94,7 @@ class MultiLabel(Head):
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
         described = f"logits of shape [batch, {self.num_labels}]"
-        outputs = base.checked_outputs(outputs, [None, self.num_labels], described)
-        return base.before_activation(outputs, "Sigmoid")
+        return base.checked_logits(outputs, [None, self.num_labels], described, "Sigmoid")
 
     def _targets(self, labels: tf.Tensor) -> tf.Tensor:
         shapes = ([self.num_labels], []) if self.num_labels == 1 else ([self.num_labels],)

@@ -103,8 +103,7 @@ class Classification(Head):
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
         described = f"logits of shape [batch, {self.num_classes}]"
-        outputs = base.checked_outputs(outputs, [None, self.num_classes], described)
-        return base.before_activation(outputs, "Softmax")
+        return base.checked_logits(outputs, [None, self.num_classes], described, "Softmax")
 
     def _is_one_hot(self, labels: tf.Tensor) -> bool:
         return tf.is_tensor(labels) and labels.shape[1:] == [self.num_classes]

@@ -63,8 +63,7 @@ class Segmentation(Head):
     def _logits(self, outputs: tf.Tensor, size: list[int] | list[None]) -> tf.Tensor:
         sides = f"{size[0] or 'height'}, {size[1] or 'width'}"
         described = f"logits of shape [batch, {sides}, {self.num_classes}], as enet does"
-        outputs = base.checked_outputs(outputs, [None, *size, self.num_classes], described)
-        return base.before_activation(outputs, "Softmax")
+        return base.checked_logits(outputs, [None, *size, self.num_classes], described, "Softmax")
 
     def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         """Returns the labels, with 0 for ignored ones, and which of them count."""

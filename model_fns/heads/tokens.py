@@ -68,8 +68,9 @@ class TokenSequence(Head):
     def _logits(self, outputs: tf.Tensor, length: int | None) -> tf.Tensor:
         shape = f"[batch, {length or 'length'}, {self.vocabulary_size}]"
         described = f"logits of shape {shape}, as transformer_lm does"
-        outputs = base.checked_outputs(outputs, [None, length, self.vocabulary_size], described)
-        return base.before_activation(outputs, "Softmax")
+        return base.checked_logits(
+            outputs, [None, length, self.vocabulary_size], described, "Softmax"
+        )
 
     def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         if not base.is_whole(labels) or labels.shape.rank != 2:
