@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from estimator_kit.config.options import Options
-    from estimator_kit.config.run_config import make_run_config
     from estimator_kit.contract import UsageError
+    from estimator_kit.devices.run_config import make_run_config
     from estimator_kit.installation import install
+    from estimator_kit.job.estimator import make_estimator
     from estimator_kit.serving.predictor import Predictor
-    from estimator_kit.training.estimator import make_estimator
+    from estimator_kit.training.dispatch import train_and_evaluate
     from estimator_kit.training.result import Result
-    from estimator_kit.training.tasks import train_and_evaluate
 
 __all__ = [
     "Options",
@@ -29,9 +29,9 @@ _LIGHT = {"Options": "config.options", "UsageError": "contract", "install": "ins
 _NEEDS_ESTIMATOR = {
     "Predictor": "serving.predictor",
     "Result": "training.result",
-    "make_estimator": "training.estimator",
-    "make_run_config": "config.run_config",
-    "train_and_evaluate": "training.tasks",
+    "make_estimator": "job.estimator",
+    "make_run_config": "devices.run_config",
+    "train_and_evaluate": "training.dispatch",
 }
 
 if not TYPE_CHECKING:

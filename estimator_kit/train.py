@@ -15,11 +15,13 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train
 def _train(arguments: Sequence[str], program: str) -> None:
     options = flags.parse(arguments, program, say=functools.partial(print, flush=True))
     with command.with_tensorflow(options.verbose):
-        from estimator_kit.training import assembly, following, tasks
+        from estimator_kit.assembly import assemble
+        from estimator_kit.training import dispatch
+        from estimator_kit.training.evaluation import continuous
 
-        if options.mode == "continuous_eval" and following.waited_for_a_trainer(options):
+        if options.mode == "continuous_eval" and continuous.waited_for_a_trainer(options):
             options = flags.parse(arguments, program)  # Its config.yaml has the defaults.
-        tasks.run(options, assembly.assemble)
+        dispatch.run(options, assemble.assemble)
 
 
 if __name__ == "__main__":

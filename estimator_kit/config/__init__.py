@@ -1,1 +1,1 @@
-"""Options, from flags and files to a RunConfig."""
+"""Options, and where they come from: flags, config files and the environment. Contacts nothing."""

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.config import variables
+from estimator_kit.config import environment
 from estimator_kit.contract import UsageError
 
 _KINDS = ("chief", "master", "worker", "ps", "evaluator")
@@ -72,33 +72,35 @@ def detect() -> Cluster | None:
 
 
 def _read(variable: str) -> Cluster | None:
-    content = variables.parsed(variable, dict)
-    listed = variables.field(variable, content, "cluster", dict)
-    task = _task(variable, variables.field(variable, content, "task", dict), required=bool(listed))
+    content = environment.parsed(variable, dict)
+    listed = environment.field(variable, content, "cluster", dict)
+    task = _task(
+        variable, environment.field(variable, content, "task", dict), required=bool(listed)
+    )
     jobs = _jobs(variable, listed)
     lists_evaluator = bool(jobs.pop("evaluator", None))
     if not listed:
         if task not in (Task("chief"), Task("master"), Task("worker")):
-            raise variables.malformed(variable, "cluster", f"is missing, and {task} needs it")
+            raise environment.malformed(variable, "cluster", f"is missing, and {task} needs it")
         return None
     cluster = Cluster(variable, jobs, task, lists_evaluator)
     if not cluster.trainers:
-        raise variables.malformed(variable, "cluster", "has no chief and no worker")
+        raise environment.malformed(variable, "cluster", "has no chief and no worker")
     if len(cluster.tasks("chief", "master")) > 1:
-        raise variables.malformed(variable, "cluster", "must have only one chief or master")
+        raise environment.malformed(variable, "cluster", "must have only one chief or master")
     if task.kind != "evaluator" and task.kind not in jobs:
-        raise variables.malformed(variable, "task.type", f"must be one of {', '.join(jobs)}")
+        raise environment.malformed(variable, "task.type", f"must be one of {', '.join(jobs)}")
     if task.kind != "evaluator" and task.number >= (count := len(jobs[task.kind])):
-        raise variables.malformed(variable, "task.index", f"must be below {count}")
+        raise environment.malformed(variable, "task.index", f"must be below {count}")
     return cluster
 
 
 def _task(variable: str, fields: dict[str, Any], required: bool) -> Task:
-    given = variables.field(variable, fields, "task.type", str) or ("" if required else "worker")
+    given = environment.field(variable, fields, "task.type", str) or ("" if required else "worker")
     if (kind := _POOLS.get(given, given)) not in _KINDS:
-        raise variables.malformed(variable, "task.type", f"must be one of {_choices(variable)}")
+        raise environment.malformed(variable, "task.type", f"must be one of {_choices(variable)}")
     if not re.fullmatch(r"[0-9]{1,9}", number := str(fields.get("index", 0))):
-        raise variables.malformed(variable, "task.index", "must be a whole number from 0 up")
+        raise environment.malformed(variable, "task.index", "must be a whole number from 0 up")
     return Task(kind, int(number))
 
 
@@ -110,13 +112,13 @@ def _jobs(variable: str, listed: dict[str, Any]) -> dict[str, list[str]]:
         if kind.startswith("tpu"):  # --tpu names those.
             continue
         if kind not in _KINDS:
-            raise variables.malformed(variable, path, f"is none of {_choices(variable)}")
-        for index, address in enumerate(variables.field(variable, listed, path, list)):
+            raise environment.malformed(variable, path, f"is none of {_choices(variable)}")
+        for index, address in enumerate(environment.field(variable, listed, path, list)):
             match = _ADDRESS.fullmatch(address) if isinstance(address, str) else None
             if not match or not 0 < int(match[2]) < 65536:
-                raise variables.malformed(variable, f"{path}[{index}]", "must be HOST:PORT")
+                raise environment.malformed(variable, f"{path}[{index}]", "must be HOST:PORT")
             if address in seen:
-                raise variables.malformed(variable, f"{path}[{index}]", "repeats an address")
+                raise environment.malformed(variable, f"{path}[{index}]", "repeats an address")
             seen.add(address)
             jobs.setdefault(kind, []).append(address)
     return jobs
@@ -128,7 +130,7 @@ def _choices(variable: str) -> str:
 
 def _of_sagemaker() -> Cluster | None:
     """SageMaker sets TF_CONFIG only on request, and each host would otherwise train alone."""
-    hosts, current = variables.parsed("SM_HOSTS", list), variables.text("SM_CURRENT_HOST")
+    hosts, current = environment.parsed("SM_HOSTS", list), environment.text("SM_CURRENT_HOST")
     if len(hosts) < 2:
         return None
     if current not in hosts:

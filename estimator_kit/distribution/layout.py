@@ -12,8 +12,8 @@ from estimator_kit.config import cluster as clusters
 from estimator_kit.config import rules
 from estimator_kit.config.cluster import Cluster, Task
 from estimator_kit.config.options import Options
-from estimator_kit.config.run_config import check_divides
 from estimator_kit.contract import UsageError
+from estimator_kit.devices.run_config import check_divides
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

@@ -12,15 +12,15 @@ import numpy as np
 import tensorflow as tf
 from tqdm import tqdm
 
+from estimator_kit.assembly import data, references
 from estimator_kit.config import rules
+from estimator_kit.console import say
 from estimator_kit.contract import DATA_FILE, UsageError, listing
 from estimator_kit.prediction import models, rows
 from estimator_kit.serving import export, feeding
 from estimator_kit.serving.loading import ExportLoader
 from estimator_kit.serving.signatures import EXAMPLES, Arrays, Refused
 from estimator_kit.storage import files
-from estimator_kit.training import data, lookup
-from estimator_kit.training.progress import say
 
 _logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def predict(given: argparse.Namespace) -> None:
     with models.export_for(given.model_dir, given.checkpoint) as path:
         loader = ExportLoader(path, given.signature)
         stored = os.path.join(path, export.SIDECARS, DATA_FILE)
-        stream = lookup.ours("input_fns.streams").Stream(
+        stream = references.ours("input_fns.streams").Stream(
             data.named(given.data, "--data"),
             like=stored if tf.io.gfile.exists(stored) else None,
             specs=loader.signature().inputs,

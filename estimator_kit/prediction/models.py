@@ -9,13 +9,14 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
+from estimator_kit.assembly import assemble
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.serving import export
 from estimator_kit.storage import checkpoints
-from estimator_kit.training import assembly, choosing
+from estimator_kit.training.evaluation import checkpoint_choice
 from estimator_kit.training.setup import Setup
 
 
@@ -31,7 +32,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
         yield exported
         return
     options = Options(**trained_as, model_dir=place, mode="export", checkpoint=which)
-    checkpoint = choosing.chosen(options, newest)
+    checkpoint = checkpoint_choice.chosen(options, newest)
     is_own = checkpoint.path in checkpoints.on_disk(place).values()
     if exported and is_own and export.step_of(exported) == checkpoint.step:
         yield exported
@@ -45,5 +46,5 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
         with contextlib.redirect_stdout(sys.stderr):  # The rows may be going to stdout.
             print(f"Building the model anew, as step {checkpoint.step} has no export")
             plain = dataclasses.replace(options, export_format="serving", export_files=None)
-            made = Setup(assembly.assemble(plain), Layout()).export(checkpoint, folder)
+            made = Setup(assemble.assemble(plain), Layout()).export(checkpoint, folder)
         yield made

@@ -11,8 +11,8 @@ import tensorflow as tf
 from estimator_kit import infeed
 from estimator_kit.compat import blueprints, origins, schemes
 from estimator_kit.compat.blueprints import Call
-from estimator_kit.config.run_config import nearest_multiples
 from estimator_kit.contract import call_with_accepted, flag, gist, is_kit_input
+from estimator_kit.devices.run_config import nearest_multiples
 from estimator_kit.readiness.report import Finding
 from estimator_kit.readiness.subject import Cores, Subject
 

@@ -8,16 +8,18 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.assembly import assemble
 from estimator_kit.compat import blueprints, origins, run_configs, schemes
 from estimator_kit.compat.blueprints import Blueprint, Call
-from estimator_kit.config import remote, rules, run_config, tpu_address
+from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn, UsageError, is_kit_input
+from estimator_kit.devices import remote, run_config, tpu_address
+from estimator_kit.job import input_checks
+from estimator_kit.job.estimator import driven_estimator
+from estimator_kit.job.job import Job
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.subject import Cores, Subject
-from estimator_kit.training import assembly, inputs
-from estimator_kit.training.estimator import driven_estimator
-from estimator_kit.training.job import Job
 
 _Modes = tf.estimator.ModeKeys
 _USUAL_CORES = 8
@@ -27,9 +29,9 @@ def subject(options: Options, report: Report) -> Subject:
     wanted = tpu_address.wanted(options)
     changes: Any = {"use_tpu": True, "tpu": options.tpu or "virtual://8", "debug": False}
     with _warnings_as_findings(report):
-        job = assembly.assemble(dataclasses.replace(options, **changes))
+        job = assemble.assemble(dataclasses.replace(options, **changes))
     train_fn, eval_fn = job.train_input_fn, job.eval_input_fn if job.evaluates else None
-    last = inputs.last_step(train_fn, job.options) if train_fn else options.max_steps
+    last = input_checks.last_step(train_fn, job.options) if train_fn else options.max_steps
 
     def estimator(cores: Cores) -> Any:
         with run_configs.of_a_lone_machine():
@@ -42,10 +44,10 @@ def subject(options: Options, report: Report) -> Subject:
 
     calls = {}
     if train_fn and (options.mode in rules.TRAINING_MODES or not eval_fn):
-        inputs.check(train_fn, job.model_fn)
+        input_checks.check(train_fn, job.model_fn)
         calls[_Modes.TRAIN] = Call(_Modes.TRAIN, train_fn, job.hooks, last)
     if eval_fn:
-        inputs.check(eval_fn, job.model_fn)
+        input_checks.check(eval_fn, job.model_fn)
         eval_fn = (
             eval_fn.like(train_fn) if is_kit_input(eval_fn) and is_kit_input(train_fn) else eval_fn
         )
@@ -74,7 +76,7 @@ def _cores(wanted: tpu_address.Wanted | None, options: Options) -> Cores:
 
 def _eval_steps(input_fn: InputFn, estimator: Any, job: Job, report: Report) -> int:
     try:
-        return inputs.eval_steps(input_fn, estimator, job.options.eval_steps) or 1
+        return input_checks.eval_steps(input_fn, estimator, job.options.eval_steps) or 1
     except UsageError as error:
         report.add([Finding("eval-steps", str(error), "", origins.of_function(input_fn))], "eval")
         return 0

@@ -6,7 +6,7 @@ from typing import NoReturn
 
 from estimator_kit.compat import blueprints, origins
 from estimator_kit.compat.blueprints import Blueprint, Call
-from estimator_kit.config import remote, tpu_address
+from estimator_kit.devices import remote, tpu_address
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.subject import Cores, Subject
 

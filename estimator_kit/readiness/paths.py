@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import tensorflow as tf
 
 from estimator_kit.compat import origins
-from estimator_kit.config import remote
+from estimator_kit.devices import remote
 from estimator_kit.readiness.report import Finding
 
 _LONGEST_PATH = 4096

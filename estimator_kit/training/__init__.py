@@ -1,1 +1,1 @@
-"""The driver: trains, evaluates and reports."""
+"""Runs a Job: picks this process's task and mode, and reports the result."""

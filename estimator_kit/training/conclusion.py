@@ -7,12 +7,13 @@ from typing import Any
 
 from estimator_kit.config import rules
 from estimator_kit.config.options import Options
+from estimator_kit.console import say
 from estimator_kit.contract import NotExportable, is_built_by_kit
 from estimator_kit.serving import export
 from estimator_kit.storage.checkpoints import Checkpoint
-from estimator_kit.training import choosing, result
-from estimator_kit.training.history import History
-from estimator_kit.training.progress import say
+from estimator_kit.training import result
+from estimator_kit.training.evaluation import checkpoint_choice
+from estimator_kit.training.evaluation.history import History
 from estimator_kit.training.result import Result
 from estimator_kit.training.setup import Setup
 
@@ -41,7 +42,7 @@ def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Resul
     if before and before.metrics:
         known[before.global_step] = before.metrics
     known.update([evaluated] if evaluated else [])
-    best = choosing.best(options, history)
+    best = checkpoint_choice.best(options, history)
     return Result(
         global_step=newest.step,
         metrics=known.get(newest.step, {}),
@@ -52,7 +53,7 @@ def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Resul
 
 def _export(setup: Setup, newest: Checkpoint) -> str | None:
     options = setup.job.options
-    checkpoint = choosing.chosen(options, newest)
+    checkpoint = checkpoint_choice.chosen(options, newest)
     try:
         path = setup.export(checkpoint, os.path.join(options.model_dir, export.FOLDER))
     except NotExportable as error:

@@ -9,19 +9,20 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import driving, events, run_configs
-from estimator_kit.config import remote, rules, run_config
+from estimator_kit.config import rules
 from estimator_kit.contract import InputFn, UsageError, check_signature, flag, is_kit_input, name_of
+from estimator_kit.devices import remote, run_config
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.peer import Peer
+from estimator_kit.job import export, input_checks, model_dir, sharding
+from estimator_kit.job.estimator import driven_estimator
+from estimator_kit.job.job import Job
+from estimator_kit.job.timetable import Timetable
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
-from estimator_kit.training import exporting, inputs, model_dir, sharding
-from estimator_kit.training.estimator import driven_estimator
-from estimator_kit.training.evaluator import Evaluator
-from estimator_kit.training.history import History
-from estimator_kit.training.job import Job
-from estimator_kit.training.timetable import Timetable
+from estimator_kit.training.evaluation.evaluator import Evaluator
+from estimator_kit.training.evaluation.history import History
 
 _REMOTE_STALL_SECONDS = 3600.0
 _PEER_POLL_SECONDS = 0.1
@@ -36,7 +37,7 @@ class Setup:
         for input_fn in filter(is_kit_input, (self._train_fn, eval_fn)):
             if options.mode != "export":
                 remote.check_paths(options, "The data in", input_fn.files_read_by_workers)
-        self._sidecars = exporting.users_files(options)
+        self._sidecars = export.users_files(options)
         default_timeout = (
             _REMOTE_STALL_SECONDS if options.use_tpu or layout.spans_machines else None
         )
@@ -52,7 +53,7 @@ class Setup:
         self.cloud_tpu = tpu.cloud_tpu
         self.estimator = driven_estimator(job.model_fn, options, config, self._params)
         if options.mode in rules.TRAINING_MODES:
-            inputs.check(self.train_fn, job.model_fn)
+            input_checks.check(self.train_fn, job.model_fn)
         self.evaluator = None
         if job.evaluates:
             self.evaluator = Evaluator(
@@ -95,19 +96,19 @@ class Setup:
     def train(self, train_fn: InputFn, loop: Callable[[driving.Program], None]) -> None:
         """Builds this process's training graph. Evaluations and exports use one device."""
         job, layout = self.job, self.layout
-        estimator, input_fn = self.estimator, inputs.taking_params(train_fn)
+        estimator, input_fn = self.estimator, input_checks.taking_params(train_fn)
         if layout.name != "none":
             config = layout.training_config(estimator.config)
             estimator = driven_estimator(
                 job.model_fn, job.options, config, self._params, layout.replicas
             )
             input_fn = sharding.sharded(train_fn, layout)
-        with inputs.failures_explained(train_fn, job.model_fn):
+        with input_checks.failures_explained(train_fn, job.model_fn):
             driving.train(estimator, input_fn, list(job.hooks), loop, layout.strategy)
 
     def export(self, checkpoint: Checkpoint, base: str) -> str:
         job = self.job
-        return exporting.export_run(
+        return export.export_run(
             job.model_fn,
             self.train_fn,
             self.estimator,

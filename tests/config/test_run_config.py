@@ -4,7 +4,7 @@ import pytest
 
 import input_fns
 from estimator_kit import Options, UsageError, make_run_config, train_and_evaluate
-from estimator_kit.config import run_config
+from estimator_kit.devices import run_config
 from tests.input_fns.support import numbered_records, write_records
 from tests.support import tpu
 
@@ -67,7 +67,7 @@ def test_a_remote_worker_is_given_no_local_path(
     tmp_path, monkeypatch, tpu, model_dir, streamed, message
 ):
     monkeypatch.setattr(run_config, "_found", mock.Mock(side_effect=Connected))
-    monkeypatch.setattr("estimator_kit.training.model_dir.stored_encoding", lambda _: None)
+    monkeypatch.setattr("estimator_kit.job.model_dir.stored_encoding", lambda _: None)
     monkeypatch.chdir(tmp_path)
     path = write_records(tmp_path / "a.tfrecord", numbered_records(range(4)))
     input_fn = input_fns.input_fn_builder(

@@ -15,9 +15,9 @@ import tensorflow as tf
 
 import estimator_kit as ek
 from estimator_kit.compat import schemes
-from estimator_kit.config import cloud_tpu, remote
+from estimator_kit.devices import cloud_tpu, remote
 from estimator_kit.tpu.virtual.backend import VirtualTPU
-from estimator_kit.training import loop
+from estimator_kit.training import modes
 from tests import support
 from tests.training.support import AtStep, run, saved_steps
 
@@ -172,7 +172,7 @@ def test_a_malformed_address(connect, address):
 def test_a_preemption_ends_a_run_without_retries_and_it_resumes(api, monkeypatch, fails):
     """The virtual TPU stands in for the node. A session on a lost one may fail, or just hang."""
     monkeypatch.setitem(schemes._backends, "grpc", lambda _: VirtualTPU("virtual://2"))  # noqa: SLF001
-    monkeypatch.setattr(loop, "_TPU_POLL_SECONDS", 0.05)
+    monkeypatch.setattr(modes, "_TPU_POLL_SECONDS", 0.05)
     named = {"use_tpu": True, "tpu": "my-tpu", "tpu_zone": "z", "gcp_project": "p"}
     named |= {"save_checkpoints_steps": 2, "retry_delay": 0.0}
 

@@ -13,7 +13,8 @@ import estimator_kit as ek
 import input_fns
 import model_fns
 from estimator_kit.compat import direct, driving
-from estimator_kit.training import inputs, step_size
+from estimator_kit.job import input_checks
+from estimator_kit.training.session import step_cost
 from tests import support
 from tests.training.support import ON_BOTH, AtStep, counter, numbers, run, saved_steps
 
@@ -101,10 +102,10 @@ def options_for(folder, **more):
 
 def is_small(model_fn, input_fn, folder, batch_size=16):
     def judge(program):
-        return step_size.is_small([program.work], program.datasets)
+        return step_cost.is_small([program.work], program.datasets)
 
     estimator = ek.make_estimator(model_fn, options_for(folder, train_batch_size=batch_size))
-    return driving.train(estimator, inputs.taking_params(input_fn), [], judge)
+    return driving.train(estimator, input_checks.taking_params(input_fn), [], judge)
 
 
 def train_both_ways(folder, model_fn, input_fn, make_hooks=list, **more):

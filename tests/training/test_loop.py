@@ -15,7 +15,7 @@ import estimator_kit as ek
 import input_fns
 import model_fns
 from estimator_kit import UsageError, train
-from estimator_kit.training import following
+from estimator_kit.training.evaluation import continuous
 from tests import support
 from tests.training.support import (
     ON_BOTH,
@@ -322,7 +322,7 @@ def test_an_evaluator_started_first_takes_the_trainers_settings(tmp_path, monkey
         flags = ["--mode=train", "--model=mlp", "--max-steps=2", "--limit=32"]
         assert train.main([f"--model-dir={tmp_path}", *flags]) == 0
 
-    monkeypatch.setattr(following, "time", mock.Mock(sleep=start_the_trainer, monotonic=lambda: 0))
+    monkeypatch.setattr(continuous, "time", mock.Mock(sleep=start_the_trainer, monotonic=lambda: 0))
     assert train.main([f"--model-dir={tmp_path}", "--mode=continuous_eval"]) == 0
     assert support.scalars(tmp_path / "eval", "examples") == [(2, 32)]
 

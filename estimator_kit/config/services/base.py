@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.config import variables
+from estimator_kit.config import environment
 from estimator_kit.contract import flag
 
 
@@ -17,13 +17,13 @@ Offers = dict[str, Offer]
 
 def of_variables(**names: str) -> Offers:
     """Takes each option's variable."""
-    found = {option: variables.text(name) for option, name in names.items()}
+    found = {option: environment.text(name) for option, name in names.items()}
     return {option: Offer(value, names[option]) for option, value in found.items() if value}
 
 
 def of_estimator() -> Offers:
     """A RunConfig takes the model directory from TF_CONFIG."""
-    folder = variables.field("TF_CONFIG", variables.parsed("TF_CONFIG", dict), "model_dir", str)
+    folder = environment.field("TF_CONFIG", environment.parsed("TF_CONFIG", dict), "model_dir", str)
     return {"model_dir": Offer(folder, "TF_CONFIG")} if folder else {}
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.config import variables
+from estimator_kit.config import environment
 from estimator_kit.config.services.base import Offer, Offers, data_offered, of_variables
 from estimator_kit.contract import UsageError
 
@@ -20,7 +20,7 @@ _NOT_DATA = ("MODEL", "CODE", "SM_DRIVERS")
 
 
 def is_detected() -> bool:
-    return any(map(variables.text, ("SM_MODEL_DIR", "SM_TRAINING_ENV", "SM_CHANNELS")))
+    return any(map(environment.text, ("SM_MODEL_DIR", "SM_TRAINING_ENV", "SM_CHANNELS")))
 
 
 def is_unasked(model_dir: str) -> bool:
@@ -51,8 +51,8 @@ def report_failure(reason: str) -> None:
 
 
 def _output_dir() -> str | None:
-    model = variables.text("SM_MODEL_DIR")
-    return variables.text("SM_OUTPUT_DIR") or (model and _beside(model, "output"))
+    model = environment.text("SM_MODEL_DIR")
+    return environment.text("SM_OUTPUT_DIR") or (model and _beside(model, "output"))
 
 
 def _beside(folder: str, name: str) -> str:
@@ -65,7 +65,7 @@ def _model_dir() -> Offers:
         return {}
     if os.path.isdir(synced := _beside(output, "checkpoints")):
         return {"model_dir": Offer(synced, "the job's checkpoint configuration")}
-    data = variables.text("SM_OUTPUT_DATA_DIR") or os.path.join(output, "data")
+    data = environment.text("SM_OUTPUT_DATA_DIR") or os.path.join(output, "data")
     return {"model_dir": Offer(data, "SM_OUTPUT_DATA_DIR")}
 
 

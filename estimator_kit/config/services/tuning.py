@@ -8,7 +8,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.config import variables
+from estimator_kit.config import environment
 from estimator_kit.config.services import vertex
 from estimator_kit.contract import is_per_class
 
@@ -22,7 +22,7 @@ _OWN_KEYS = ("checkpoint_path", "global_step", "timestamp", "trial")
 
 def path() -> str | None:
     """Returns None outside a tuning job."""
-    return variables.text("CLOUD_ML_HP_METRIC_FILE") or (vertex.trial() and _DEFAULT_PATH)
+    return environment.text("CLOUD_ML_HP_METRIC_FILE") or (vertex.trial() and _DEFAULT_PATH)
 
 
 class MetricFile:

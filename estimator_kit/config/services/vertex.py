@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.config import variables
+from estimator_kit.config import environment
 from estimator_kit.config.services.base import Offer, Offers, data_offered, of_variables
 from estimator_kit.contract import UsageError
 
@@ -17,7 +17,7 @@ _SIGNS = (
 
 
 def is_detected() -> bool:
-    return any(map(variables.text, _SIGNS))
+    return any(map(environment.text, _SIGNS))
 
 
 def offers(given: Mapping[str, Any]) -> Offers:
@@ -32,12 +32,12 @@ def offers(given: Mapping[str, Any]) -> Offers:
 
 
 def _managed_data(given: Mapping[str, Any]) -> Offers:
-    is_test = given.get("mode") == "eval" and variables.text("AIP_TEST_DATA_URI")
+    is_test = given.get("mode") == "eval" and environment.text("AIP_TEST_DATA_URI")
     uris = of_variables(
         train_data="AIP_TRAINING_DATA_URI",
         eval_data="AIP_TEST_DATA_URI" if is_test else "AIP_VALIDATION_DATA_URI",
     )
-    data, kind = data_offered(uris, given), (variables.text("AIP_DATA_FORMAT") or "").lower()
+    data, kind = data_offered(uris, given), (environment.text("AIP_DATA_FORMAT") or "").lower()
     if kind in ("bigquery", "jsonl") or any(x.value.startswith("bq://") for x in data.values()):
         if "train_data" in data:
             raise UsageError(
@@ -53,9 +53,9 @@ def _managed_data(given: Mapping[str, Any]) -> Offers:
 
 def trial() -> str | None:
     """Returns the tuning trial that this job is."""
-    found = [variables.text("CLOUD_ML_TRIAL_ID")]
+    found = [environment.text("CLOUD_ML_TRIAL_ID")]
     for name in ("TF_CONFIG", "CLUSTER_SPEC"):
-        task = variables.field(name, variables.parsed(name, dict), "task", dict)
+        task = environment.field(name, environment.parsed(name, dict), "task", dict)
         found.append(task.get("trial"))
     return next((str(each) for each in found if each), None)
 

@@ -1,0 +1,99 @@
+"""Builds the model_fn and the input_fns that the options name.
+
+`model_fns` and `input_fns` are imported by name and only when needed, because a legacy project
+may have modules of its own with those names.
+"""
+
+import dataclasses
+import inspect
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.assembly import data, defaults, model, references
+from estimator_kit.config import rules
+from estimator_kit.config.options import ALTERNATIVES, Options
+from estimator_kit.contract import (
+    InputFn,
+    KitInput,
+    UsageError,
+    call_with_accepted,
+    check_signature,
+    flag,
+    is_built_by_kit,
+    name_of,
+    split_mask,
+)
+from estimator_kit.job import input_checks, model_dir
+from estimator_kit.job.job import Job
+
+_WARM_UP = ("warmup_steps", "warmup_start")
+
+
+def assemble(options: Options) -> Job:
+    """The job's options have the defaults filled in that depend on the data."""
+    for pair in ALTERNATIVES:
+        if all(getattr(options, name) for name in pair):
+            raise UsageError(f"Give {flag(pair[0])} or {flag(pair[1])}, not both.")
+    model_dir.check_usable(options)
+    sources = data.open_sources(options)
+    train_fn = sources.train and data.input_fn(sources.train, options, training=True)
+    eval_fn = sources.eval and data.input_fn(sources.eval, options, training=False)
+    # Without training, the evaluation data shows the shapes as well.
+    shown_by = train_fn or (None if options.input_fn else eval_fn)
+    options, head_size = defaults.filled_in(
+        options, sources.train or (shown_by and sources.eval), shown_by
+    )
+    own_train_fn: Any = options.input_fn and references.users(options.input_fn, "--input-fn")
+    if options.model_fn:
+        model_fn = references.users(options.model_fn, "--model-fn")
+    else:
+        # Counted in the epochs of other data, a decay might seem to end within the warm-up.
+        changes: Any = {} if train_fn or own_train_fn else dict.fromkeys(_WARM_UP)
+        built_as = dataclasses.replace(options, **changes)
+        model_fn = model.model_fn(built_as, shown_by or own_train_fn, head_size)
+    if not options.model_fn and train_fn and eval_fn:
+        _check_shapes(train_fn, eval_fn)
+    if not is_built_by_kit(model_fn):
+        train_fn, eval_fn = (each and data.unmasked(each, options) for each in (train_fn, eval_fn))
+
+    train_fn = train_fn or own_train_fn
+    if options.eval_input_fn:
+        eval_fn = references.users(options.eval_input_fn, "--eval-input-fn")
+    elif options.input_fn and not eval_fn and _depends_on_mode(train_fn):
+        eval_fn = train_fn
+    after = options.after_evaluation
+    after_evaluation = references.users(after, "--after-evaluation") if after else None
+    return Job(model_fn, train_fn, eval_fn, options, _hooks(options), after_evaluation)
+
+
+def _hooks(options: Options) -> tuple[Any, ...]:
+    hooks: list[Any] = []
+    for reference in rules.items(options.hooks) if options.mode in rules.TRAINING_MODES else ():
+        found = references.users(reference, "--hooks", must_call=False)
+        if callable(found) and not isinstance(found, tf.compat.v1.train.SessionRunHook):
+            check_signature(found, "a maker of hooks", 0, ["params"])
+            found = call_with_accepted(found, params=dataclasses.asdict(options))
+        hooks += found if isinstance(found, list | tuple) else [found]
+    return tuple(hooks)
+
+
+def _depends_on_mode(input_fn: InputFn) -> bool:
+    takes_mode = "mode" in inspect.signature(input_fn).parameters
+    return takes_mode and not getattr(input_fn, "repeats", False)
+
+
+def _check_shapes(train_fn: KitInput, eval_fn: KitInput) -> None:
+    trained, evaluated = (
+        tf.nest.map_structure(lambda spec: f"{spec.dtype.name}{spec.shape}", _network_input(each))
+        for each in (train_fn, eval_fn)
+    )
+    if trained != evaluated:
+        raise UsageError(
+            f"The examples in {name_of(train_fn)} are {trained}, but those in {name_of(eval_fn)} "
+            f"are {evaluated}. Give data of one kind."
+        )
+
+
+def _network_input(input_fn: KitInput) -> Any:
+    return split_mask(input_checks.example_specs(input_fn)[0])[0]

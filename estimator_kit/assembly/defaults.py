@@ -1,0 +1,102 @@
+"""Chooses the head, its size and the network that suit the training data."""
+
+import dataclasses
+import logging
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.assembly.data import DEFAULT_CLASSES
+from estimator_kit.config.options import Options
+from estimator_kit.contract import KitInput, UsageError, split_mask
+from estimator_kit.job import input_checks
+
+_logger = logging.getLogger(__name__)
+
+_MOST_GUESSED_CLASSES = 100_000
+_SMALLEST_IMAGE = 14
+_IGNORED_PIXEL = 255
+_WITHOUT_CLASSES = ("multilabel", "regression")
+
+
+def filled_in(options: Options, source: Any, train_fn: KitInput | None) -> tuple[Options, int]:
+    """Also returns the head's size. `source` and `train_fn` are None for a user's input_fn."""
+    features, labels = input_checks.example_specs(train_fn) if train_fn else (None, None)
+    head = None if options.model_fn else options.head or _head(source, train_fn, labels, options)
+    model = None if options.model_fn else options.model or _network(head, features)
+    options = dataclasses.replace(options, head=head, model=model)
+    if head == "regression" and source and source.classes:
+        raise UsageError(
+            f"The labels of {source.name} are classes such as {source.classes[0]!r}, and "
+            "--head=regression needs quantities. Choose another head or --label-column."
+        )
+    if head == "binary":
+        return options, _fixed_size(2, options)
+    if head in _WITHOUT_CLASSES:
+        if labels is None:
+            return options, options.num_classes or 1
+        return options, _fixed_size(labels.shape.num_elements(), options)
+    if head == "classification" and labels is not None and labels.shape.num_elements() > 1:
+        options = dataclasses.replace(options, num_classes=options.num_classes or labels.shape[-1])
+    classes = options.num_classes or (_num_classes(source, options) if source else DEFAULT_CLASSES)
+    return dataclasses.replace(options, num_classes=classes), classes
+
+
+def _fixed_size(size: int, options: Options) -> int:
+    if options.num_classes not in (None, size):
+        raise UsageError(f"--num-classes means nothing for --head={options.head}. Leave it out.")
+    return size
+
+
+def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options) -> str:
+    if labels is None:
+        return "classification"
+    is_row = labels.shape.rank == 1 and labels.shape[0] > 1
+    if is_row and not source.num_classes and options.mask_id is None:
+        with input_checks.failures_explained(train_fn, None):
+            rows = train_fn.first_labels()
+        if ((rows == 0) | (rows == 1)).all() and (rows.sum(axis=1) == 1).all():
+            return "classification"
+    if labels.dtype.is_floating:
+        return "regression"
+    rank = len([size for size in labels.shape if size > 1])
+    if rank != 1:
+        return "segmentation" if rank else "classification"
+    extremes = [] if source.num_classes else source.label_extremes(read_all=True)
+    is_yes_or_no = extremes and extremes[0].label >= 0 and extremes[1].label <= 1
+    return "multilabel" if is_yes_or_no and options.mask_id is None else "tokens"
+
+
+def _network(head: str | None, features: Any) -> str:
+    if special := {"segmentation": "enet", "tokens": "transformer_lm"}.get(head or ""):
+        return special
+    if features is None:
+        return "template_cnn"
+    shapes = [spec.shape for spec in tf.nest.flatten(split_mask(features)[0])]
+    is_image = len(shapes) == 1 and shapes[0].rank in (2, 3)
+    return "template_cnn" if is_image and min(shapes[0][:2]) >= _SMALLEST_IMAGE else "mlp"
+
+
+def _num_classes(source: Any, options: Options) -> int:
+    """Takes the format's word for it, or else the largest label's."""
+    if source.num_classes:
+        return max(2, source.num_classes)
+    if not (extremes := source.label_extremes(read_all=True)):
+        return DEFAULT_CLASSES
+    label, place = extremes[1]
+    ignored = _IGNORED_PIXEL if options.ignore_label is None else options.ignore_label
+    if label >= _MOST_GUESSED_CLASSES or (options.head == "segmentation" and label == ignored):
+        raise UsageError(
+            f"{place} has the label {label}, which does not tell how many classes there are. "
+            "Give --num-classes, or --head=regression for a quantity."
+            + " That label is ignored, so change it if it marks the foreground."
+            * (label == ignored)
+        )
+    if options.head == "classification" and label >= max(source.known_examples or label + 1, 100):
+        _logger.warning(
+            "%s has the label %d, which makes more classes than there are examples. "
+            "If it is a quantity, give --head=regression.",
+            place,
+            label,
+        )
+    return max(2, label + 1)

@@ -1,0 +1,37 @@
+"""Keeps this machine's paths from a TPU worker that runs on another, and could not see them."""
+
+import ipaddress
+from collections.abc import Iterable
+
+from estimator_kit.config.options import Options
+from estimator_kit.contract import UsageError
+from estimator_kit.devices import tpu_address
+
+
+def check_paths(options: Options, role: str, paths: Iterable[str]) -> None:
+    """Contacts nothing."""
+    wanted = tpu_address.wanted(options) if options.use_tpu else None
+    if not wanted or not is_remote(wanted):
+        return
+    for path in paths:
+        if is_local(path):
+            raise UsageError(
+                f"{role} {path} is on this machine, which the worker of {wanted.address} cannot "
+                "see. Put it in a gs:// bucket. For this machine's own chips, give --tpu=local."
+            )
+
+
+def is_remote(wanted: tpu_address.Wanted) -> bool:
+    return wanted.is_name or not all(map(_is_this_machine, wanted.workers))
+
+
+def is_local(path: str) -> bool:
+    return path.partition("://")[0] in (path, "file", "ram")
+
+
+def _is_this_machine(worker: str) -> bool:
+    host = worker.rpartition(":")[0]
+    try:
+        return host == "localhost" or ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return False

@@ -1,0 +1,135 @@
+"""Turns Options into a TPU RunConfig."""
+
+import logging
+import re
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.compat import schemes
+from estimator_kit.config.options import Options
+from estimator_kit.contract import UsageError, flag
+from estimator_kit.devices import remote, tpu_address
+from estimator_kit.devices.cloud_tpu import CloudTpu
+
+_logger = logging.getLogger(__name__)
+_tpu = tf.compat.v1.estimator.tpu
+
+
+class Connection(NamedTuple):
+    resolver: Any = None
+    shards: int | None = None
+    hosts: int = 1
+    cloud_tpu: CloudTpu | None = None
+
+
+def make_run_config(options: Options) -> Any:
+    """Returns a `tf.compat.v1.estimator.tpu.RunConfig`. With `use_tpu`, contacts the TPU.
+
+    Raises:
+        UsageError: there is no TPU, or the options do not suit it.
+        ConnectionError: the TPU is preempted, or not ready within `options.tpu_timeout`.
+    """
+    if options.strategy not in (None, "none"):
+        raise UsageError(
+            "Options.strategy is for train_and_evaluate. Give an Estimator of your own a "
+            "RunConfig with train_distribute."
+        )
+    return run_config(options, connect(options))
+
+
+def run_config(options: Options, tpu: Connection) -> Any:
+    # PER_HOST_V1 gives an input_fn the batch that it gets on a CPU, but cannot evaluate on a pod.
+    modes = _tpu.InputPipelineConfig
+    return _tpu.RunConfig(
+        cluster=tpu.resolver,
+        model_dir=options.model_dir,
+        session_config=_with_cpus_for_stages(options),
+        tf_random_seed=options.seed,
+        save_checkpoints_steps=options.save_checkpoints_steps,
+        save_summary_steps=options.log_every_steps,
+        log_step_count_steps=options.log_every_steps,
+        tpu_config=_tpu.TPUConfig(
+            iterations_per_loop=options.iterations_per_loop or options.save_checkpoints_steps,
+            num_shards=tpu.shards,
+            per_host_input_for_training=modes.PER_HOST_V1 if tpu.hosts == 1 else modes.PER_HOST_V2,
+        ),
+    )
+
+
+def reserve_the_devices(options: Options) -> None:
+    """Comes before any op, with which TensorFlow would take an accelerator that pjrt:// needs."""
+    if options.use_tpu and (wanted := tpu_address.wanted(options)):
+        schemes.backend_for(wanted.address)
+
+
+def connect(options: Options) -> Connection:
+    wanted = tpu_address.wanted(options)
+    if not options.use_tpu:
+        if wanted and (options.tpu or wanted.is_of_the_job):
+            _logger.warning("%s has no effect without --use-tpu.", wanted.origin)
+        return Connection()
+    if not wanted:
+        raise UsageError(
+            "--use-tpu needs a TPU, and neither --tpu nor TPU_NAME names one. "
+            "To rehearse on this machine, add --tpu=virtual://8."
+        )
+    remote.check_paths(options, "--model-dir", [options.model_dir])
+    resolver, cloud_tpu = _found(wanted, options.tpu_timeout)
+    try:
+        with tf.Graph().as_default():
+            system = resolver.get_tpu_system_metadata()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise UsageError(f"Cannot use the TPU {wanted.address}: {error}") from error
+    if not system.num_cores:
+        raise UsageError(
+            f"There are no TPU cores at {wanted.address}. To rehearse, use --tpu=virtual://8."
+        )
+    shards = _shards(options, system.num_cores)
+    return Connection(resolver, shards, system.num_hosts if shards > 1 else 1, cloud_tpu)
+
+
+def _with_cpus_for_stages(options: Options) -> Any:
+    """A session has one CPU device unless it asks for more."""
+    indexes = re.findall(r"(?i)cpu:(\d+)", options.stage_devices or "")
+    if not indexes or options.use_tpu:
+        return None
+    count = max(map(int, indexes)) + 1
+    return tf.compat.v1.ConfigProto(device_count={"CPU": count}, allow_soft_placement=True)
+
+
+def _found(wanted: tpu_address.Wanted, timeout: float) -> tuple[Any, CloudTpu | None]:
+    if wanted.is_name or wanted.workers:
+        cloud_tpu = CloudTpu(wanted, timeout)
+        cloud_tpu.wait_until_ready()
+        return cloud_tpu.resolver, cloud_tpu
+    # Anything else would be looked up with Google Cloud as a TPU's name.
+    if wanted.address != "local" and not schemes.backend_for(wanted.address):
+        raise UsageError(
+            f"{wanted.address!r} is not a TPU address. Use virtual://N, pjrt://tpu, pjrt://gpu, "
+            "pjrt://cpu:N, grpc://HOST:PORT, local, or a Cloud TPU's name."
+        )
+    return tf.distribute.cluster_resolver.TPUClusterResolver(wanted.address), None
+
+
+def _shards(options: Options, cores: int) -> int:
+    shards = options.num_shards or cores
+    if shards not in (1, cores):
+        raise UsageError(
+            f"--num-shards is {shards}, but the TPU has {cores} cores, and TPUEstimator uses "
+            "all of them or one. Leave the flag out."
+        )
+    for name in ("train_batch_size", "eval_batch_size"):
+        check_divides(options, name, shards, f"the TPU's {shards} cores")
+    return shards
+
+
+def check_divides(options: Options, name: str, parts: int, sharers: str) -> None:
+    if (size := getattr(options, name)) and size % parts:
+        choices = nearest_multiples(size, parts)
+        raise UsageError(f"{flag(name)} is {size}, which {sharers} do not divide. Use {choices}.")
+
+
+def nearest_multiples(size: int, parts: int) -> str:
+    lower = size // parts * parts
+    return " or ".join(str(each) for each in (lower, lower + parts) if each)

@@ -1,0 +1,1 @@
+"""What a job is: its functions, Estimator, inputs and export. Used by train, check and predict."""

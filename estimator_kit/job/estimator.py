@@ -1,0 +1,102 @@
+"""Makes the TPUEstimator that runs a model_fn, on a TPU or off it."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.compat import seeds
+from estimator_kit.config.options import Options
+from estimator_kit.contract import (
+    ModelFn,
+    UsageError,
+    call_with_accepted,
+    check_signature,
+    is_built_by_kit,
+)
+from estimator_kit.devices.run_config import make_run_config
+from estimator_kit.storage import matching
+
+
+def make_estimator(
+    model_fn: ModelFn, options: Options, *, params: Mapping[str, Any] | None = None
+) -> Any:
+    """Returns a stock TPUEstimator. Its `params` hold every option by name, and then `params`."""
+    config = make_run_config(options)
+    if is_built_by_kit(model_fn):
+        # It writes the loss itself. Estimator's copy would land on other steps on each device.
+        config = config.replace(save_summary_steps=0)
+    return _estimator(_guarded(model_fn, checks_checkpoint=True), options, config, params or {})
+
+
+def driven_estimator(
+    model_fn: ModelFn, options: Options, config: Any, params: Mapping[str, Any], replicas: int = 1
+) -> Any:
+    """The driver chooses each checkpoint, and so compares it with the model too.
+
+    `replicas` are those of a strategy, which TPUEstimator does not divide the batch among.
+    """
+    guarded = _guarded(model_fn, checks_checkpoint=False)
+    driven = guarded if is_built_by_kit(model_fn) else _with_the_global_loss(guarded)
+    return _estimator(driven, options, config, params, replicas)
+
+
+def _estimator(
+    model_fn: ModelFn, options: Options, config: Any, params: Mapping[str, Any], replicas: int = 1
+) -> Any:
+    eval_batch_size = options.eval_batch_size or options.train_batch_size
+    return tf.compat.v1.estimator.tpu.TPUEstimator(
+        model_fn=model_fn,
+        config=config,
+        params={**dataclasses.asdict(options), "eval_batch_size": eval_batch_size, **params},
+        use_tpu=options.use_tpu,
+        eval_on_tpu=options.use_tpu,
+        train_batch_size=options.train_batch_size // replicas,
+        eval_batch_size=eval_batch_size,
+        predict_batch_size=eval_batch_size,
+        export_to_tpu=False,
+    )
+
+
+def _guarded(model_fn: ModelFn, checks_checkpoint: bool) -> ModelFn:
+    """Seeds the weights and checks the spec. Also takes `params`, as TPUEstimator demands."""
+    check_signature(model_fn, "a model_fn", 0, ("features", "labels", "mode", "params", "config"))
+
+    def guarded(features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
+        with seeds.initializers_follow_graph_seed():
+            spec = call_with_accepted(
+                model_fn, features=features, labels=labels, mode=mode, params=params, config=config
+            )
+        if params["use_tpu"] and mode != "train" and isinstance(spec, tf.estimator.EstimatorSpec):
+            raise UsageError(
+                "To evaluate or predict on a TPU, the model_fn must return a TPUEstimatorSpec. "
+                "model_fns.make_spec returns the right one for each device."
+            )
+        # A scaffold_fn, which may be called only later, may bring a saver with other names.
+        is_plain = not getattr(spec, "scaffold_fn", None) or (
+            mode == "train" and is_built_by_kit(model_fn)
+        )
+        if (
+            checks_checkpoint
+            and is_plain
+            and (path := tf.train.latest_checkpoint(config.model_dir))
+        ):
+            matching.check_same_model(path, getattr(spec, "scaffold", None))
+        return spec
+
+    return guarded
+
+
+def _with_the_global_loss(model_fn: ModelFn) -> ModelFn:
+    """TPUEstimator reports the loss of replica 0, which has seen a part of the batch."""
+
+    def averaged(features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
+        spec = model_fn(features, labels, mode, params, config)
+        replicas = params["context"].num_replicas if "context" in params else 1
+        if replicas == 1 or spec.loss is None:
+            return spec
+        total = tf.compat.v1.tpu.cross_replica_sum(tf.cast(spec.loss, tf.float32))
+        return spec._replace(loss=total / replicas)
+
+    return averaged

@@ -1,0 +1,68 @@
+"""Works out what a run's export takes and carries, from its input_fn and its options."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit import receivers
+from estimator_kit.config import rules
+from estimator_kit.config.options import Options
+from estimator_kit.contract import (
+    InputFn,
+    ModelFn,
+    NotExportable,
+    UsageError,
+    is_kit_input,
+    name_of,
+)
+from estimator_kit.job import input_checks
+from estimator_kit.serving import export
+from estimator_kit.serving.any_batch import Model
+from estimator_kit.storage import files
+from estimator_kit.storage.checkpoints import Checkpoint
+
+
+def users_files(options: Options) -> dict[str, bytes]:
+    """Read before training, so that a wrong path does not cost the export."""
+    found: dict[str, bytes] = {}
+    for path in map(os.path.expanduser, rules.items(options.export_files)):
+        name = os.path.basename(path)
+        if tf.io.gfile.isdir(path) or (content := files.read(path)) is None:
+            raise UsageError(f"--export-files: {path} is not a file. Check the path.")
+        if name in found or name in export.RESERVED_NAMES:
+            raise UsageError(f"--export-files: the export has a {name} already. Rename {path}.")
+        found[name] = content
+    return found
+
+
+def export_run(
+    model_fn: ModelFn,
+    input_fn: InputFn,
+    estimator: Any,
+    options: Options,
+    checkpoint: Checkpoint,
+    sidecars: Mapping[str, bytes],
+    base: str,
+) -> str:
+    if is_kit_input(input_fn):
+        serving = input_fn.serving()
+        sidecars = {name: text.encode() for name, text in input_fn.sidecars.items()} | dict(
+            sidecars
+        )
+    else:
+        serving = receivers.of_features(_feature_specs(input_fn, estimator))
+    sizes = (None, 1, options.train_batch_size)
+    model = Model(model_fn, estimator.params | {"use_tpu": False}, estimator.config, sizes)
+    return export.write(model, serving, checkpoint, base, options.export_format, sidecars)
+
+
+def _feature_specs(input_fn: InputFn, estimator: Any) -> Any:
+    try:
+        return input_checks.feature_specs(input_fn, estimator)
+    except KeyError as error:
+        raise NotExportable(
+            f"{name_of(input_fn)} shows the export its features, and must run without a TPU for "
+            f"that. It needs params[{error}]."
+        ) from error

@@ -1,0 +1,200 @@
+"""Learns what the driver needs to know about an input_fn."""
+
+import contextlib
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit import contract, infeed
+from estimator_kit.config.options import Options
+from estimator_kit.console import say
+from estimator_kit.contract import (
+    InputFn,
+    KitInput,
+    PlacedLabel,
+    UsageError,
+    call_with_accepted,
+    is_built_by_kit,
+    is_kit_input,
+    name_of,
+)
+
+ITERATOR_INITIALIZERS = "iterator_initializers"
+
+_Modes = tf.estimator.ModeKeys
+_DATA_ERRORS = (tf.errors.DataLossError, tf.errors.InvalidArgumentError, tf.errors.NotFoundError)
+_BAD_VALUE = re.compile(f"{contract.BAD_VALUE}(.*?) : Tensor had")
+
+
+def taking_params(input_fn: InputFn) -> InputFn:
+    """TPUEstimator refuses an input_fn without `params`, which a plain Estimator allows."""
+
+    def adapted(params: Any, mode: str, config: Any) -> Any:
+        whole = tf.distribute.InputContext()
+        made = call_with_accepted(
+            input_fn, params=params, mode=mode, config=config, input_context=whole
+        )
+        if "context" in params:  # On a TPU, whose own refusal would name no feature.
+            infeed.check_infeed(*_features_and_labels(getattr(made, "element_spec", made)))
+        return made
+
+    return adapted
+
+
+def check(input_fn: InputFn, model_fn: Any) -> None:
+    contract.check_signature(
+        input_fn, "an input_fn", 0, ("params", "mode", "config", "input_context")
+    )
+    if is_kit_input(input_fn) and is_built_by_kit(model_fn):
+        if (labels := example_specs(input_fn)[1]) is None:
+            raise UsageError(
+                f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
+                "features.npy,labels.npy, or put each class's images in a folder."
+            )
+        _check_labels(input_fn.label_extremes(), model_fn)
+        if labels.shape.rank == 1 or (labels.shape.rank == 0 and labels.dtype.is_floating):
+            _try_first_labels(input_fn, model_fn, labels)
+
+
+def _try_first_labels(input_fn: KitInput, model_fn: Any, spec: tf.TensorSpec) -> None:
+    """Runs the head's own check, which would otherwise fail in the first step."""
+    with tf.Graph().as_default() as graph:
+        model_fn.head.weights(tf.compat.v1.placeholder(spec.dtype, [1, *spec.shape]))
+    if not any(op.type == "CheckNumerics" for op in graph.get_operations()):
+        return
+    with failures_explained(input_fn, None):
+        labels = input_fn.first_labels()
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        try:
+            session.run(model_fn.head.weights(tf.constant(labels)))
+        except tf.errors.InvalidArgumentError as error:
+            _raise_bad_value(input_fn, error)
+            raise
+
+
+def _raise_bad_value(input_fn: InputFn, error: Exception) -> None:
+    if found := _BAD_VALUE.search(str(error)):
+        raise UsageError(f"In {name_of(input_fn)}: {found[1]}") from error
+
+
+def example_specs(input_fn: KitInput) -> tuple[Any, Any]:
+    """Returns the specs of one example's features and labels."""
+    with tf.Graph().as_default():
+        batched = input_fn({"batch_size": 1}).element_spec
+    specs = tf.nest.map_structure(lambda spec: tf.TensorSpec(spec.shape[1:], spec.dtype), batched)
+    return specs if isinstance(specs, tuple) else (specs, None)
+
+
+@contextlib.contextmanager
+def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
+    """Looks for the bad record behind a TensorFlow error, which names none."""
+    try:
+        yield
+    except _DATA_ERRORS as error:
+        blame_data(input_fn, model_fn)
+        _raise_bad_value(input_fn, error)
+        raise
+    except tf.errors.OutOfRangeError as error:
+        raise UsageError(
+            f"{name_of(input_fn)} ran out while the TPU expected more batches. Repeat training "
+            "data, and give no more --eval-steps than there are batches."
+        ) from error
+
+
+def blame_data(input_fn: InputFn, model_fn: Any) -> None:
+    """Raises UsageError if something in the data explains a failure or a NaN."""
+    if is_kit_input(input_fn):
+        say(f"Checking whether {name_of(input_fn)} is the cause of a failure or a NaN")
+        _check_labels(input_fn.examine(), model_fn)
+
+
+def _check_labels(extremes: list[PlacedLabel], model_fn: Any) -> None:
+    is_checked = is_built_by_kit(model_fn) and hasattr(model_fn.head, "check_label")
+    for label, place in extremes if is_checked else ():
+        model_fn.head.check_label(label, place)
+
+
+def last_step(input_fn: InputFn, options: Options) -> int:
+    return options.max_steps or whole_steps(steps_in(options.num_epochs or 1, input_fn, options))
+
+
+def whole_steps(steps: float) -> int:
+    # Rounded first, as 0.1 * 30 is a little over 3.
+    return max(1, math.ceil(round(steps, 9)))
+
+
+def steps_in(epochs: float, input_fn: InputFn, options: Options) -> float:
+    if not is_kit_input(input_fn):
+        raise UsageError(
+            f"Epochs need the number of examples, which {name_of(input_fn)} does not tell. "
+            "Give --max-steps, --eval-every-steps and --decay-steps instead."
+        )
+    return epochs * input_fn.epoch_size / options.train_batch_size
+
+
+def check_evaluation_infeed(input_fn: InputFn, estimator: Any) -> None:
+    """Finds before training what the evaluation would refuse after it."""
+    with tf.Graph().as_default():
+        infeed.check_infeed(*batch(input_fn, estimator, _Modes.EVAL))
+
+
+def feature_specs(input_fn: InputFn, estimator: Any) -> Any:
+    """Returns the structure of a batch's features, with a TypeSpec for each tensor."""
+    with tf.Graph().as_default():
+        features, _ = batch(input_fn, estimator, _Modes.TRAIN)
+        return tf.nest.map_structure(tf.type_spec_from_value, features)
+
+
+def eval_steps(input_fn: InputFn, estimator: Any, limit: int | None) -> int | None:
+    """Returns how many steps cover the data, or None to go on until it ends."""
+    if is_kit_input(input_fn) and not input_fn.repeats:
+        steps = math.ceil(input_fn.num_examples / estimator.params["eval_batch_size"])
+        return min(steps, limit or steps)
+    is_endless = is_kit_input(input_fn)
+    batches = tf.data.INFINITE_CARDINALITY if is_endless else _count_batches(input_fn, estimator)
+    if batches > 0:
+        return min(batches, limit or batches)
+    if limit or (batches == tf.data.UNKNOWN_CARDINALITY and not estimator.params["use_tpu"]):
+        return limit
+    if batches == 0:
+        raise UsageError(f"{name_of(input_fn)} has no batch to evaluate. Lower --eval-batch-size.")
+    problem = "never ends" if batches == tf.data.INFINITE_CARDINALITY else "has an unknown length"
+    raise UsageError(
+        f"The evaluation input {name_of(input_fn)} {problem}. "
+        "Give the number of batches to evaluate as --eval-steps."
+    )
+
+
+def _count_batches(input_fn: InputFn, estimator: Any) -> int:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+        made = _call_on_host(input_fn, estimator, _Modes.EVAL)
+        if not isinstance(made, tf.data.Dataset):
+            return tf.data.UNKNOWN_CARDINALITY
+        try:
+            return int(session.run(made.cardinality()))
+        except tf.errors.OpError:  # It needs a table or a variable that only a real run has.
+            return tf.data.UNKNOWN_CARDINALITY
+
+
+def batch(input_fn: InputFn, estimator: Any, mode: str) -> tuple[Any, Any]:
+    made = _call_on_host(input_fn, estimator, mode)
+    if isinstance(made, tf.data.Dataset):
+        iterator = tf.compat.v1.data.make_initializable_iterator(made)
+        tf.compat.v1.add_to_collection(ITERATOR_INITIALIZERS, iterator.initializer)
+        made = iterator.get_next()
+    return _features_and_labels(made)
+
+
+def _features_and_labels(made: Any) -> tuple[Any, Any]:
+    return (made[0], made[1]) if isinstance(made, tuple | list) else (made, None)
+
+
+def _call_on_host(input_fn: InputFn, estimator: Any, mode: str) -> Any:
+    """Calls the input_fn as a run without a TPU would."""
+    tf.compat.v1.train.create_global_step()
+    batch_size = estimator.params["train_batch_size" if mode == _Modes.TRAIN else "eval_batch_size"]
+    params = estimator.params | {"use_tpu": False, "batch_size": batch_size}
+    return taking_params(input_fn)(params, mode, estimator.config)

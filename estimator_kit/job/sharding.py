@@ -1,0 +1,48 @@
+"""Gives each worker its own part of the training input."""
+
+import inspect
+import logging
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.console import say
+from estimator_kit.contract import InputFn, UsageError, call_with_accepted, name_of
+from estimator_kit.distribution.layout import Layout
+
+_logger = logging.getLogger(__name__)
+
+
+def sharded(input_fn: InputFn, layout: Layout) -> InputFn:
+    def adapted(params: Any, mode: str, config: Any, input_context: Any = None) -> Any:
+        place = input_context or layout.input_context
+        # Under a strategy, Estimator makes it only after the input, whose order depends on it.
+        tf.compat.v1.train.get_or_create_global_step()
+        made = call_with_accepted(
+            input_fn, params=params, mode=mode, config=config, input_context=place
+        )
+        is_dataset = isinstance(made, tf.data.Dataset)
+        if layout.strategy and not is_dataset:
+            raise UsageError(
+                f"Under {layout.name}, {name_of(input_fn)} must return a Dataset, and not tensors. "
+                "Return the Dataset itself, or give --strategy=none."
+            )
+        if place.num_input_pipelines == 1 or _takes_its_own_part(input_fn):
+            return made
+        if not is_dataset:
+            _logger.warning("%s returns tensors, so each worker reads all.", name_of(input_fn))
+            return made
+        return made.shard(place.num_input_pipelines, place.input_pipeline_id)
+
+    return adapted
+
+
+def _takes_its_own_part(input_fn: InputFn) -> bool:
+    """Sharding twice would leave data out."""
+    named = inspect.signature(input_fn).parameters
+    ops = tf.compat.v1.get_default_graph().get_operations()
+    if "input_context" in named or any(op.type == "ShardDataset" for op in ops):
+        return True
+    if "config" in named:
+        say(f"{name_of(input_fn)} takes `config`, so it is left to shard its data by itself")
+    return "config" in named

@@ -1,0 +1,46 @@
+"""The steps at which training pauses: to save, to evaluate and to end."""
+
+import dataclasses
+import math
+
+from estimator_kit.config import rules
+from estimator_kit.config.options import Options
+from estimator_kit.contract import InputFn
+from estimator_kit.job import input_checks
+
+
+@dataclasses.dataclass(frozen=True)
+class Timetable:
+    """Counts from step 0, so that a resumed run pauses where an undisturbed one does."""
+
+    last: int
+    save_every: int
+    listed: frozenset[int]
+    evaluate_every: float | None
+
+    @classmethod
+    def of(cls, options: Options, train_fn: InputFn, evaluates: bool) -> "Timetable":
+        every: float | None = options.eval_every_steps
+        if options.eval_every_epochs:
+            every = max(1, input_checks.steps_in(options.eval_every_epochs, train_fn, options))
+        # An evaluator in another process needs those checkpoints too.
+        return cls(
+            last=input_checks.last_step(train_fn, options),
+            save_every=options.save_checkpoints_steps,
+            listed=frozenset(rules.steps_listed(options, "save_at_steps")),
+            evaluate_every=every if evaluates or options.mode == "train" else None,
+        )
+
+    def next_save(self, step: int) -> int:
+        later = (each for each in self.listed if each > step)
+        return min(next_multiple(step, self.save_every), self.next_evaluation(step), *later)
+
+    def next_evaluation(self, step: int) -> int:
+        every = self.evaluate_every
+        return min(next_multiple(step, every), self.last) if every else self.last
+
+
+def next_multiple(step: int, every: float) -> int:
+    """Returns the first step after this one at which a whole number of intervals has passed."""
+    passed = math.floor(round(step / every, 9))
+    return max(step + 1, input_checks.whole_steps((passed + 1) * every))

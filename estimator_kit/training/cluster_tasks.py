@@ -1,0 +1,164 @@
+"""What a cluster's workers, parameter servers and evaluator do. None of them writes a model."""
+
+import contextlib
+import dataclasses
+import functools
+import os
+import tempfile
+
+import tensorflow as tf
+
+from estimator_kit.compat.driving import Program
+from estimator_kit.config import file
+from estimator_kit.config.cluster import EVALUATOR
+from estimator_kit.config.options import Options
+from estimator_kit.console import say
+from estimator_kit.contract import DATA_FILE, Dismissed, InputFn, UsageError, is_kit_input
+from estimator_kit.devices.ports import SILENCE_SECONDS
+from estimator_kit.distribution import peer
+from estimator_kit.distribution.layout import Layout
+from estimator_kit.distribution.member import Member
+from estimator_kit.job.job import Assemble, Job
+from estimator_kit.storage import checkpoints, files
+from estimator_kit.supervision.signals import Signals
+from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.training import modes, result
+from estimator_kit.training.evaluation import continuous
+from estimator_kit.training.evaluation.history import History
+from estimator_kit.training.evaluation.scorer import Scorer
+from estimator_kit.training.loop.progress import Progress
+from estimator_kit.training.session.stepper import InputEnded, Stepper
+from estimator_kit.training.setup import Setup
+
+_AFTER_TRAINING = (peer.SAVING, peer.TRAINED)
+_WITH_WORK_TO_SAVE = (peer.TRAINING, peer.PAUSED, peer.SAVING)
+
+
+def play(options: Options, layout: Layout, assemble: Assemble) -> None:
+    """Returns when the chief is done, and raises if it has failed or is gone."""
+    assert layout.cluster
+    task = layout.cluster.task
+    with contextlib.suppress(Dismissed), Member(layout, options.peer_timeout).joined() as member:
+        if task == EVALUATOR:
+            job = assemble(dataclasses.replace(options, mode="continuous_eval", eval_timeout=None))
+            _evaluate(member, Setup(job, Layout()), layout.cluster.lists_evaluator)
+        elif task.kind == "ps":
+            _serve(member)
+        else:
+            _work(member, Setup(_of_a_worker(assemble(options)), layout))
+    say(f"Training is over for {task}")
+
+
+def _of_a_worker(job: Job) -> Job:
+    """Files to export need not be on this machine, and the chief watches for a stall."""
+    options = dataclasses.replace(job.options, mode="train", export_files=None, stall_timeout=0)
+    return job._replace(eval_input_fn=None, options=options)
+
+
+def _serve(member: Member) -> None:
+    watchdog = Watchdog(None)
+    signals = Signals(watchdog)
+    with signals.handled(), watchdog.running(), signals.deferred():
+        _stay(member, signals)
+
+
+def _stay(member: Member, signals: Signals) -> None:
+    """After a signal, stays for the chief to save."""
+    member.wait_until(lambda: signals.received)
+    member.announce(peer.INTERRUPTED)
+    member.wait_until(lambda: member.chief_state not in _WITH_WORK_TO_SAVE, 2 * SILENCE_SECONDS)
+
+
+def _work(member: Member, setup: Setup) -> None:
+    signals = Signals(setup.watchdog)
+    say(setup.describe())
+    with setup.supervised(signals, member):
+        member.wait_until(lambda: member.chief_state not in ("", peer.HERE))
+        if member.chief_state not in _AFTER_TRAINING:
+            progress = Progress(setup.timetable.last, setup.job.options)
+            with progress.shown():
+                take_steps = functools.partial(_take_steps, member, setup, signals, progress)
+                setup.train(_as_the_chief_reads_it(setup.train_fn, member), take_steps)
+        member.wait_until(lambda: False)
+
+
+def _as_the_chief_reads_it(input_fn: InputFn, member: Member) -> InputFn:
+    """Without a seed each process would draw its own order, and the shards would overlap."""
+    if not is_kit_input(input_fn):
+        return input_fn
+    with tempfile.TemporaryDirectory() as folder:
+        with open(path := os.path.join(folder, DATA_FILE), "w", encoding="utf-8") as file:
+            file.write(member.chiefs_encoding())
+        return input_fn.like(path)
+
+
+def _take_steps(
+    member: Member, setup: Setup, signals: Signals, progress: Progress, program: Program
+) -> None:
+    program.leave_the_start_to_the_chief()
+    stepper, is_synchronous = Stepper(program), bool(program.agreement)
+    # Workers find each other's collectives only if they all run the same ones.
+    fetches = [tf.compat.v1.train.get_global_step().read_value(), program.results]
+    fetches += progress.scalars.values()
+    if not is_synchronous:
+        member.wait_until(lambda: member.chief_state != peer.BUILDING)
+    step, steps = 0, 0
+
+    def wants_more() -> bool:
+        if is_synchronous:
+            if signals.received:
+                member.announce(peer.INTERRUPTED)
+            return not stepper.should_stop()
+        member.wait_until(lambda: member.chief_state != peer.PAUSED or signals.received)
+        is_over = member.chief_state != peer.TRAINING or step + 1 >= setup.timetable.last
+        return not (is_over or signals.received or stepper.should_stop())
+
+    with signals.deferred():
+        with stepper.opened(None, [setup.watchdog], []):
+            member.announce(peer.TRAINING)
+            try:
+                while stepper.all_go_on(wants_more()):
+                    step, steps = int(stepper.train(fetches)[0]), steps + 1
+                member.announce(peer.INTERRUPTED if signals.received else peer.TRAINED)
+            except InputEnded:
+                member.announce(peer.OUT_OF_INPUT)
+        say(f"Took {steps} {'step' if steps == 1 else 'steps'}")
+        if is_synchronous:  # The others may still be reading from this one.
+            _stay(member, signals)
+
+
+def _evaluate(member: Member, setup: Setup, is_awaited: bool) -> None:
+    assert setup.evaluator
+    options, timetable = setup.job.options, setup.timetable
+    scorer = Scorer(setup.evaluator, options, setup.job.after_evaluation)
+
+    def is_over() -> bool:
+        member.check()
+        return member.chief_state == peer.TRAINED or not member.has_the_evaluations
+
+    def next_due(done: int) -> int:
+        """Patience counts evaluations, and must mean the same with an evaluator as without."""
+        return timetable.next_evaluation(done) if timetable.evaluate_every else done + 1
+
+    if not (is_awaited or member.chief_state) and _has_ended(options, timetable.last):
+        return  # The chief may have come and gone.
+    say(setup.describe())
+    with setup.supervised(Signals(setup.watchdog), member):
+        member.wait_until(
+            lambda: member.has_the_evaluations and member.chief_state != peer.BUILDING
+        )
+        if file.NAME not in files.names_in(options.model_dir):
+            raise UsageError(
+                f"The chief's files are not in {options.model_dir}. An evaluator needs a "
+                "--model-dir that both can see, such as a bucket."
+            )
+        with modes.locked(setup.job, evaluates=True):
+            scorer.resume_at(max(checkpoints.on_disk(options.model_dir), default=None))
+            continuous.follow(scorer, options, timetable.last, is_over, next_due)
+
+
+def _has_ended(options: Options, last_step: int) -> bool:
+    if not (earlier := result.earlier(options.model_dir)):
+        return False
+    step = earlier.global_step
+    return step >= last_step or bool(History(options, step).reason_to_stop())

@@ -1,0 +1,90 @@
+"""The way into a run: finds out what this process is for, and has it do that."""
+
+import contextlib
+from collections.abc import Iterable
+from typing import Any
+
+from estimator_kit.compat import noise
+from estimator_kit.config import rules
+from estimator_kit.config.cluster import EVALUATOR, Cluster
+from estimator_kit.config.options import Options
+from estimator_kit.console import say
+from estimator_kit.contract import InputFn, ModelFn, UsageError
+from estimator_kit.devices import run_config, tpu_address
+from estimator_kit.distribution.chief import Chief
+from estimator_kit.distribution.layout import Layout
+from estimator_kit.job.job import Assemble, Job
+from estimator_kit.training import cluster_tasks, modes
+from estimator_kit.training.evaluation.scorer import AfterEvaluation
+from estimator_kit.training.result import Result
+
+
+def train_and_evaluate(
+    model_fn: ModelFn,
+    train_input_fn: InputFn | None,
+    eval_input_fn: InputFn | None,
+    options: Options,
+    *,
+    hooks: Iterable[Any] = (),
+    after_evaluation: AfterEvaluation | None = None,
+) -> Result:
+    """Trains up to `max_steps` or `num_epochs`, resuming if it can, then evaluates and exports.
+
+    `options.mode` picks among those. It prints its progress and leaves `result.json` in the model
+    directory. SIGTERM and Ctrl-C take their usual effect once the work so far is saved. In a
+    cluster, every task calls it, and all but the chief get an empty Result.
+
+    Args:
+        train_input_fn: may be None in the mode "eval".
+        hooks: SessionRunHooks for training. On a TPU, one run is a loop of several steps.
+        after_evaluation: called with the global step and the metrics.
+
+    Raises:
+        UsageError: the options, the functions and the model directory do not fit together.
+        FloatingPointError: the loss or a weight became NaN.
+        ConnectionError: the TPU or a peer stayed unavailable.
+        TimeoutError: there was no progress within `options.stall_timeout`.
+        OSError: the disk is full.
+    """
+    job = Job(model_fn, train_input_fn, eval_input_fn, options, tuple(hooks), after_evaluation)
+    return run(options, lambda settled: job._replace(options=settled))
+
+
+def run(options: Options, assemble: Assemble) -> Result:
+    """Joins the cluster before it reads any data, so that the others hear of a failure."""
+    with contextlib.nullcontext() if options.verbose else noise.quiet():
+        run_config.reserve_the_devices(options)
+        layout = Layout.of(options)
+        _say_what_was_detected(options, cluster := layout.cluster)
+        if not cluster:
+            return modes.run(assemble(options), layout, None)
+        trains = options.mode in rules.TRAINING_MODES and not options.debug
+        trains &= layout.spans_machines or cluster.is_lone
+        if cluster.task == cluster.chief:
+            chief = _chief(options, layout, cluster) if trains else None
+            with chief.joined() if chief else contextlib.nullcontext():
+                return modes.run(assemble(options), layout, chief)
+        if cluster.task == EVALUATOR and options.mode == "continuous_eval":
+            return modes.run(assemble(options), layout, None)
+        if trains and not (cluster.task.kind == EVALUATOR.kind and cluster.task.number):
+            cluster_tasks.play(options, layout, assemble)
+        else:
+            say(f"There is nothing to do for {cluster.task}")
+        return Result(global_step=0, metrics={})
+
+
+def _chief(options: Options, layout: Layout, cluster: Cluster) -> Chief | None:
+    """A lone one opens its port only where an evaluator might come."""
+    if not cluster.is_lone or cluster.lists_evaluator:
+        return Chief(layout, options.peer_timeout)
+    if cluster.variable == "TF_CONFIG" and cluster.task.kind == "chief":
+        with contextlib.suppress(UsageError):
+            return Chief(layout, options.peer_timeout)
+    return None
+
+
+def _say_what_was_detected(options: Options, cluster: Cluster | None) -> None:
+    if cluster:
+        say(cluster.describe())
+    if options.use_tpu and not options.tpu and (wanted := tpu_address.wanted(options)):
+        say(f"Detected {wanted.origin}: the TPU is {wanted.address}")

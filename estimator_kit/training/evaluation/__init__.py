@@ -1,0 +1,1 @@
+"""Evaluates checkpoints, remembers their scores and chooses among them."""

@@ -1,0 +1,78 @@
+"""Evaluates the checkpoints of a trainer in another process."""
+
+import logging
+import time
+from collections.abc import Callable
+
+from estimator_kit.config import file
+from estimator_kit.config.options import Options
+from estimator_kit.console import say
+from estimator_kit.contract import UsageError
+from estimator_kit.job import model_dir
+from estimator_kit.storage import checkpoints, files
+from estimator_kit.training.evaluation.scorer import Scorer
+
+_logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 1.0
+
+
+def follow(
+    scorer: Scorer,
+    options: Options,
+    last_step: int,
+    is_over: Callable[[], bool] = lambda: False,
+    next_due: Callable[[int], int] = lambda done: done + 1,
+) -> None:
+    """Takes them in order, until training is over."""
+    folder, timeout = options.model_dir, options.eval_timeout
+    unreadable: set[int] = set()
+    waiting_since = time.monotonic()
+    while True:
+        was_over, saved = is_over(), _finished_checkpoints(folder)
+        if saved:
+            scorer.resume_at(max(saved))
+        done = max(scorer.history.metrics, default=-1)
+        if reason := scorer.history.reason_to_stop():
+            say(f"Stopping early at step {done}: {reason}")
+            return
+        pending = [step for step in saved if step > done and step not in unreadable]
+        pending = [step for step in pending if not step or step >= next_due(max(done, 0))]
+        if pending:
+            scorer.history.hold(pending[0])
+            if checkpoint := checkpoints.verified(saved[pending[0]]):
+                scorer.score(checkpoint._replace(step=pending[0]))
+            else:
+                unreadable.add(pending[0])
+                _logger.warning("Skipping %s, which is damaged or gone.", saved[pending[0]])
+            waiting_since = time.monotonic()
+        elif was_over or max([done, *unreadable]) >= last_step:
+            return
+        elif timeout is not None and time.monotonic() - waiting_since >= timeout:
+            say(f"No new checkpoint came within {timeout:g} s")
+            return
+        else:
+            time.sleep(_POLL_SECONDS)
+
+
+def waited_for_a_trainer(options: Options) -> bool:
+    """Returns whether the model directory had no run at first."""
+    folder, began, has_waited = options.model_dir, time.monotonic(), False
+    model_dir.check_usable(options)
+    while file.NAME not in files.names_in(folder) and not checkpoints.on_disk(folder):
+        if options.eval_timeout is not None and time.monotonic() - began >= options.eval_timeout:
+            raise UsageError(f"No run started in {folder} within --eval-timeout. Check the path.")
+        if not has_waited:
+            say(f"Waiting for a run to start in {folder}")
+        has_waited = True
+        time.sleep(_POLL_SECONDS)
+    return has_waited
+
+
+def _finished_checkpoints(folder: str) -> dict[int, str]:
+    """The index file names a checkpoint only once it is complete. Its graph comes just before."""
+    index, present = checkpoints.listed(folder), checkpoints.on_disk(folder)
+    newest = checkpoints.step_in_name(index[-1]) if index else None
+    if newest is None:
+        return {step: path for step, path in present.items() if checkpoints.has_graph(path)}
+    return {step: path for step, path in present.items() if step <= newest}

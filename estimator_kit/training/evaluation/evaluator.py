@@ -1,0 +1,123 @@
+"""Evaluates checkpoints."""
+
+import math
+import os
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.compat import events
+from estimator_kit.config.options import Options
+from estimator_kit.config.services.tuning import MetricFile
+from estimator_kit.console import say
+from estimator_kit.contract import (
+    InputFn,
+    ModelFn,
+    format_scalars,
+    is_built_by_kit,
+    is_kit_input,
+    is_per_class,
+    name_of,
+)
+from estimator_kit.job import input_checks
+from estimator_kit.storage.checkpoints import Checkpoint
+from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.training.evaluation.one_pass import Evaluation
+
+FOLDER = "eval"
+
+_TRAIN_PREFIX = "train/"
+
+
+class _Split(NamedTuple):
+    input_fn: InputFn
+    evaluation: Evaluation
+    prefix: str
+    folder: str
+
+
+class Evaluator:
+    """The constructor refuses what an evaluation would, before any training."""
+
+    def __init__(
+        self,
+        model_fn: ModelFn,
+        train_fn: InputFn | None,
+        eval_fn: InputFn | None,
+        estimator: Any,
+        options: Options,
+        watchdog: Watchdog,
+    ) -> None:
+        self._model_fn, self.tuner = model_fn, MetricFile(options.best_metric)
+        # reduce_on_plateau reads `eval`, which a look at other data must not disturb.
+        folder = f"{FOLDER}_once" if options.mode == "eval" else FOLDER
+        chosen = [(eval_fn, "", folder)] if eval_fn else []
+        if options.eval_on_train and train_fn:
+            chosen.append((_once_through(train_fn), _TRAIN_PREFIX, f"{folder}_train"))
+        self._splits = []
+        for input_fn, prefix, name in chosen:
+            input_checks.check(input_fn, model_fn)
+            steps = input_checks.eval_steps(input_fn, estimator, options.eval_steps)
+            if is_built_by_kit(model_fn):
+                input_checks.check_evaluation_infeed(input_fn, estimator)
+            evaluation = Evaluation(estimator, input_fn, steps, watchdog)
+            folder = os.path.join(options.model_dir, name)
+            self._splits.append(_Split(input_fn, evaluation, prefix, folder))
+
+    @property
+    def data(self) -> str:
+        return name_of(self._splits[0].input_fn)
+
+    @property
+    def folders(self) -> list[str]:
+        return [split.folder for split in self._splits]
+
+    def scalar_names(self) -> list[str]:
+        """Builds an evaluation's graph, and runs nothing."""
+        names = list(_scalars(self._splits[0].evaluation.program.results))
+        return [split.prefix + name for split in self._splits for name in names]
+
+    def evaluate(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
+        metrics: dict[str, Any] = {}
+        for split in self._splits:
+            with input_checks.failures_explained(split.input_fn, self._model_fn):
+                values = split.evaluation.run(checkpoint, beside_training)
+            events.write_metrics(split.folder, checkpoint.step, values)
+            plain = _plain(values)
+            if math.isnan(plain["loss"]):
+                input_checks.blame_data(split.input_fn, self._model_fn)
+            overall = {name: x for name, x in plain.items() if not is_per_class(name)}
+            where = " on the training data" if split.prefix else ""
+            say(f"Evaluated step {checkpoint.step}{where}: {format_scalars(overall)}")
+            metrics |= {split.prefix + name: value for name, value in plain.items()}
+        self.tuner.report(checkpoint.step, checkpoint.path, metrics)
+        return metrics
+
+
+def _once_through(train_fn: InputFn) -> InputFn:
+    if is_kit_input(train_fn):
+        return train_fn.for_evaluation()
+
+    def training_data(params: Any, config: Any) -> Any:
+        return input_checks.taking_params(train_fn)(params, tf.estimator.ModeKeys.TRAIN, config)
+
+    training_data.__name__ = name_of(train_fn)
+    return training_data
+
+
+def _scalars(metrics: dict[str, Any]) -> Iterator[str]:
+    for name, value in metrics.items():
+        is_number = tf.is_tensor(value) and value.dtype != tf.string and not value.shape.rank
+        if is_number and name != "global_step":
+            yield name
+
+
+def _plain(evaluation: dict[str, Any]) -> dict[str, Any]:
+    """Returns Python numbers and lists. Serialized summaries are left to the event file."""
+    return {
+        name: np.asarray(value).tolist()
+        for name, value in sorted(evaluation.items())
+        if name != "global_step" and np.asarray(value).dtype.kind in "biuf"
+    }

@@ -1,0 +1,67 @@
+"""Runs one input through the model, again and again, and builds the graph for that once."""
+
+import functools
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.compat import driving
+from estimator_kit.compat.driving import Program
+from estimator_kit.contract import InputFn, UsageError, is_kit_input
+from estimator_kit.job import input_checks
+from estimator_kit.storage import matching
+from estimator_kit.storage.checkpoints import Checkpoint
+from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.training.session.stepper import Stepper
+
+_v1 = tf.compat.v1
+
+
+class Evaluation:
+    def __init__(
+        self, estimator: Any, input_fn: InputFn, steps: int | None, watchdog: Watchdog
+    ) -> None:
+        self._estimator, self._input_fn = estimator, input_fn
+        self._steps, self._watchdog = steps, watchdog
+
+    @functools.cached_property
+    def program(self) -> Program:
+        return driving.evaluation(self._estimator, input_checks.taking_params(self._input_fn))
+
+    def run(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
+        program = self.program
+        del self.program  # It is kept only after a success.
+        run = functools.partial(self._run, program, checkpoint, beside_training)
+        metrics = driving.evaluate(self._estimator, program, run)
+        if self._can_run_again(program):
+            self.program = program
+        return metrics
+
+    def _run(
+        self, program: Program, checkpoint: Checkpoint, beside_training: bool
+    ) -> dict[str, Any]:
+        matching.check_same_model(checkpoint.path, program.scaffold)
+        program.leave_tpu_running(beside_training)
+        stepper, steps, done = Stepper(program), self._steps, 0
+        # Last, as a TPU's metrics are complete only once its own hook has ended.
+        final = _v1.train.FinalOpsHook(program.results)
+        with (
+            self._watchdog.watching("Evaluation"),
+            stepper.opened(checkpoint.path, [self._watchdog], [final]) as session,
+        ):
+            if program.loop_length is not None:
+                program.loop_length.load(steps, session)
+                steps = 1
+            while done != steps and not stepper.should_stop():
+                stepper.run()
+                self._watchdog.beat()
+                done += 1
+        if not done:
+            raise UsageError("The evaluation input has no batch. Check it and --eval-batch-size.")
+        return final.final_ops_values
+
+    def _can_run_again(self, program: Program) -> bool:
+        """A new session starts everything afresh, except for what Python holds."""
+        if program.has_own_hooks() or program.has_queue_runners():
+            return False
+        return not program.calls_python(count_datasets=not is_kit_input(self._input_fn))

@@ -1,0 +1,1 @@
+"""The training loop, with its saving, warm start, profiling and progress."""

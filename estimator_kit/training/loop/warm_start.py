@@ -1,0 +1,137 @@
+"""Starts a new run from the weights of another."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.compat import savers
+from estimator_kit.config import rules
+from estimator_kit.config.options import Options
+from estimator_kit.console import say
+from estimator_kit.contract import UsageError, flag, listing
+from estimator_kit.storage import checkpoints
+
+_logger = logging.getLogger(__name__)
+_v1 = tf.compat.v1
+
+_STEP = "global_step"
+_AVERAGE = "/ExponentialMovingAverage"
+_OPTIMIZERS_OWN = re.compile(
+    r"^keras_optimizer/|(^|/)(beta\d_power|beta_\d|iter|iteration|learning_rate|decay|momentum"
+    r"|momentum_cache|rho|current_loss_scale|good_steps)(_\d+)?$"
+)
+
+
+class WarmStart(tf.compat.v1.train.SessionRunHook):
+    """Loads in `after_create_session`, and so must come before hooks that read a variable."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._path = checkpoints.named(str(options.init_checkpoint), "--init-checkpoint").path
+        self._reader = checkpoints.reader(self._path)
+        self._shapes = self._reader.get_variable_to_shape_map()
+        self._sources = _renamed(self._shapes, options.init_rename)
+
+    def begin(self) -> None:
+        self._variables = savers.by_saved_name(_v1.global_variables())
+        offered = self._weights_and_state_asked_for()
+        included = _matching(offered, self._options, "init_include") or set(offered)
+        included -= _matching(offered, self._options, "init_exclude")
+        included |= {_STEP} if self._options.init_step else set()
+        skipped = {name: self._obstacle(name, included) for name in offered}
+        self._loaded = [name for name in offered if not skipped[name]]
+        if not set(self._loaded) - {_STEP}:
+            raise UsageError(
+                f"--init-checkpoint: no variable of {self._path} fits the model. It has "
+                f"{listing(sorted(self._sources), 6)}, and the model {listing(offered, 6)}. "
+                "Check the path, the shapes, and --init-rename=OLD=NEW."
+            )
+        self._report({name: reason for name, reason in skipped.items() if reason}, included)
+
+    def after_create_session(self, session: Any, coord: Any) -> None:
+        for name in self._loaded:
+            value = self._reader.get_tensor(self._sources[name])
+            # An average of the random weights would spoil the first evaluations.
+            average = [] if name + _AVERAGE in self._loaded else [name + _AVERAGE]
+            for target in filter(self._variables.__contains__, [name, *average]):
+                for variable, part in self._variables[target].parts:
+                    variable.load(value[part] if part else value, session)
+
+    def _weights_and_state_asked_for(self) -> list[str]:
+        trained = set(savers.by_saved_name(_v1.trainable_variables()))
+
+        def is_offered(name: str) -> bool:
+            if name == _STEP:
+                return self._options.init_step
+            return name in trained or self._options.init_slots or not _is_slot(name, trained)
+
+        return list(filter(is_offered, self._variables))
+
+    def _obstacle(self, name: str, included: set[str]) -> str | None:
+        if name not in included:
+            return "left out by the rules"
+        if name not in self._sources:
+            return "not in the checkpoint"
+        saved, wanted = self._shapes[self._sources[name]], self._variables[name].shape
+        return None if wanted in (None, saved) else f"{saved} in the checkpoint, and {wanted} here"
+
+    def _report(self, skipped: Mapping[str, str], included: set[str]) -> None:
+        lines = [
+            f"Warm start from {self._path}: {len(self._loaded)} loaded, {len(skipped)} skipped"
+        ]
+        for name in self._loaded:
+            source = self._sources[name]
+            lines.append(f"  loaded  {name}" + (f" from {source}" if source != name else ""))
+        say("\n".join([*lines, *(f"  skipped {name}: {why}" for name, why in skipped.items())]))
+        if unforeseen := [name for name in skipped if name in included]:
+            _logger.warning(
+                "%s keep their initial values, as the checkpoint has nothing that fits. "
+                "If that is meant, name them in --init-exclude.",
+                listing(unforeseen, 6),
+            )
+
+
+def _is_slot(name: str, trained: set[str]) -> bool:
+    """Optimizers name a slot after its weight, as in `dense/bias/Adam` or `Adam/dense/bias/m`."""
+    parts = name.split("/")
+    spans = ("/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j))
+    return bool(_OPTIMIZERS_OWN.search(name)) or not trained.isdisjoint(spans)
+
+
+def _matching(names: list[str], options: Options, rule: str) -> set[str]:
+    found: set[str] = set()
+    for pattern in rules.items(getattr(options, rule)):
+        found.update(_found(pattern, names, flag(rule), "the model"))
+    return found
+
+
+def _renamed(saved: Iterable[str], text: str | None) -> dict[str, str]:
+    """Returns the checkpoint's name for each new name. A renamed one wins over one that is not."""
+    current = {name: name for name in sorted(saved)}
+    for rule in rules.items(text):
+        old, equals, new = rule.rpartition("=")
+        if not equals or not old:
+            raise UsageError(f"--init-rename takes OLD=NEW, such as bert/=encoder/, not {rule!r}.")
+        _found(old, list(current.values()), "--init-rename", "the checkpoint")
+        try:
+            current = {name: re.sub(old, new, now, count=1) for name, now in current.items()}
+        except (re.error, IndexError) as error:
+            raise UsageError(f"--init-rename: {new!r} is no replacement: {error}.") from None
+    changed: dict[str, str] = {}
+    for name, now in current.items():
+        if now != name and changed.setdefault(now, name) != name:
+            raise UsageError(f"--init-rename turns both {changed[now]} and {name} into {now}.")
+    return {now: name for name, now in current.items() if now == name} | changed
+
+
+def _found(pattern: str, names: list[str], rule: str, owner: str) -> list[str]:
+    try:
+        found = list(filter(re.compile(pattern).search, names))
+    except re.error as error:
+        raise UsageError(f"{rule}: {pattern!r} is no regular expression: {error}.") from None
+    if not found:
+        raise UsageError(f"{rule}: {pattern!r} matches no variable of {owner}: {listing(names)}.")
+    return found

@@ -1,0 +1,233 @@
+"""Trains, evaluates and exports, as the mode asks."""
+
+import contextlib
+import dataclasses
+import logging
+import os
+from collections.abc import Iterator, Mapping
+
+import tensorflow as tf
+
+from estimator_kit.config import file, rules
+from estimator_kit.console import say
+from estimator_kit.contract import (
+    DATA_FILE,
+    NotFinite,
+    UsageError,
+    is_built_by_kit,
+    is_kit_input,
+)
+from estimator_kit.distribution import peer
+from estimator_kit.distribution.chief import Chief
+from estimator_kit.distribution.layout import Layout
+from estimator_kit.job import input_checks, model_dir
+from estimator_kit.job.job import Job
+from estimator_kit.storage import checkpoints, files, locks
+from estimator_kit.storage.checkpoints import Checkpoint
+from estimator_kit.storage.shelf import Shelf
+from estimator_kit.supervision.retries import retrying
+from estimator_kit.supervision.signals import Signals
+from estimator_kit.training import conclusion, first_nan, result
+from estimator_kit.training.evaluation import checkpoint_choice, continuous, evaluator
+from estimator_kit.training.evaluation.history import History
+from estimator_kit.training.evaluation.scorer import Scorer
+from estimator_kit.training.loop.progress import Progress
+from estimator_kit.training.loop.trainer import Trainer
+from estimator_kit.training.loop.warm_start import WarmStart
+from estimator_kit.training.result import Result
+from estimator_kit.training.setup import Setup
+
+_logger = logging.getLogger(__name__)
+
+_TPU_POLL_SECONDS = 30.0
+
+
+def run(job: Job, layout: Layout, chief: Chief | None) -> Result:
+    if job.options.debug:
+        return _debug(job)
+    model_dir.check_usable(job.options)
+    with locked(job, evaluates=job.evaluates and not chief):
+        return _Run(Setup(job, layout), chief).finish()
+
+
+def _debug(job: Job) -> Result:
+    options = dataclasses.replace(job.options, use_tpu=False, tpu=None, mode="train")
+    setup = Setup(job._replace(options=options), Layout())
+    with input_checks.failures_explained(setup.train_fn, job.model_fn):
+        step = first_nan.one_step(job.model_fn, setup.train_fn, setup.estimator)
+    return Result(global_step=step - 1, metrics={})
+
+
+@contextlib.contextmanager
+def locked(job: Job, evaluates: bool) -> Iterator[None]:
+    folder, mode = job.options.model_dir, job.options.mode
+    with contextlib.ExitStack() as stack:
+        if mode in rules.TRAINING_MODES:
+            refusal = f"Another run is training in {folder}. Stop it, or give another --model-dir."
+            stack.enter_context(locks.locked(folder, refusal))
+        if evaluates and mode != "eval":
+            refusal = (
+                f"Another run is evaluating the checkpoints in {folder}. "
+                "--mode=continuous_eval goes with --mode=train, and only once."
+            )
+            stack.enter_context(locks.locked(os.path.join(folder, evaluator.FOLDER), refusal))
+        yield
+
+
+class _Run:
+    def __init__(self, setup: Setup, chief: Chief | None) -> None:
+        self._chief = chief
+        self._setup, self._job, self._options = setup, setup.job, setup.job.options
+        self._dir, self._signals = self._options.model_dir, Signals(setup.watchdog)
+        self._shelf: Shelf | None = None
+        self._scorer: Scorer | None = None
+        if setup.evaluator:
+            self._scorer = Scorer(setup.evaluator, self._options, self._job.after_evaluation)
+
+    def finish(self) -> Result:
+        options = self._options
+        modes = {"eval": self._evaluate, "continuous_eval": self._follow, "export": self._export}
+        attempt = modes.get(options.mode, self._train_and_evaluate)
+        say(self._setup.describe())
+        tpu = self._setup.cloud_tpu
+
+        def once_the_tpu_answers() -> Result:
+            if tpu:
+                tpu.wait_until_ready()
+            return attempt()
+
+        with self._setup.supervised(self._signals, self._chief):
+            if tpu:
+                self._setup.watchdog.poll(tpu.check_alive, _TPU_POLL_SECONDS)
+            if self._setup.layout.spans_machines:  # Its servers cannot start again.
+                return attempt()
+            return retrying(
+                once_the_tpu_answers, options.max_retries, options.retry_delay, self._progress
+            )
+
+    def _progress(self) -> object:
+        saved = self._shelf and self._shelf.added
+        return saved, self._scorer and self._scorer.latest and self._scorer.latest[0]
+
+    def _train_and_evaluate(self) -> Result:
+        self._shelf = shelf = self._shelf or Shelf(self._dir, self._options.keep_checkpoints)
+        start, scorer = shelf.newest, self._scorer
+        if scorer:
+            scorer.resume_at(start and start.step)
+            scorer.warn_of_other_data()
+        if self._chief:
+            self._chief.gather()
+        if reason := self._reason_not_to_train(start):
+            say(f"No steps to run: {reason}")
+        else:
+            self._train(shelf)
+        if self._chief:
+            self._chief.finish_training()
+        if not (last := shelf.newest):
+            raise UsageError("A hook stopped training before step 1, so there is no model.")
+        if self._chief and scorer and not (scorer.latest and scorer.latest[0] == last.step):
+            scorer.take_over(last)
+        if not scorer:
+            say("Not evaluating: no evaluation was asked for")
+        elif not scorer.latest or scorer.latest[0] != last.step:
+            self._score_the_last(scorer, last)
+        if shelf.added:  # The last evaluation may have found a new best.
+            shelf.prune(History(self._options, last.step).protected())
+        if not tf.io.gfile.exists(os.path.join(self._dir, file.NAME)):
+            self._write_config()  # The checkpoint came from elsewhere, with no steps left to run.
+        return conclusion.write(self._setup, last, scorer.latest if scorer else None, exports=True)
+
+    def _reason_not_to_train(self, start: Checkpoint | None) -> str | None:
+        last = self._setup.timetable.last
+        if start and start.step >= last:
+            goal = "--max-steps" if self._options.max_steps else "--num-epochs at this batch size"
+            return (
+                f"{self._dir} is at step {start.step}, and {goal} ends at step {last}. "
+                "Raise it to train further."
+            )
+        if start and (reason := History(self._options, start.step).reason_to_stop()):
+            return (
+                f"{self._dir} stopped early at step {start.step} of {last}, as {reason}. "
+                "Raise --early-stopping-patience to train further."
+            )
+        return None
+
+    def _train(self, shelf: Shelf) -> None:
+        setup, options, start = self._setup, self._options, shelf.newest
+        if start:
+            say(f"Resuming from step {start.step}: {start.path}")
+        if start and options.init_checkpoint:
+            _logger.warning(
+                "--init-checkpoint is not loaded, as %s has a run to resume.", self._dir
+            )
+        if self._chief:
+            self._chief.announce(peer.BUILDING, encoding=self._sidecars().get(DATA_FILE, ""))
+        progress = Progress(setup.timetable.last, options)
+        trainer = Trainer(
+            options,
+            setup.timetable,
+            shelf,
+            self._scorer,
+            WarmStart(options) if options.init_checkpoint and not start else None,
+            progress,
+            self._signals,
+            setup.watchdog,
+            writes_summaries=not is_built_by_kit(self._job.model_fn),
+            on_start=self._start,
+            chief=self._chief,
+        )
+        try:
+            with progress.shown():
+                setup.train(setup.train_fn, trainer.run)
+        except NotFinite as error:
+            input_checks.blame_data(setup.train_fn, self._job.model_fn)
+            kept = f"The last good checkpoint is {shelf.newest.path}." if shelf.newest else ""
+            advice = "Lower --learning-rate, give --clip-norm, or find the op with --debug."
+            raise NotFinite(f"{error} {kept or 'Nothing was saved.'} {advice}") from None
+
+    def _start(self) -> None:
+        self._write_config()
+        if self._chief:
+            self._chief.announce(peer.TRAINING)
+
+    def _sidecars(self) -> Mapping[str, str]:
+        train_fn = self._setup.train_fn
+        return train_fn.sidecars if is_kit_input(train_fn) else {}
+
+    def _write_config(self) -> None:
+        for name, text in {file.NAME: file.dump(self._options), **self._sidecars()}.items():
+            files.replace(os.path.join(self._dir, name), text)
+
+    def _score_the_last(self, scorer: Scorer, last: Checkpoint) -> None:
+        try:
+            scorer.score(last)
+        except Exception:
+            say("Evaluation failed. The training is saved, and --eval-steps=0 skips evaluation.")
+            raise
+
+    def _evaluate(self) -> Result:
+        assert self._setup.evaluator
+        newest = checkpoints.survey(self._dir).newest
+        checkpoint = checkpoint_choice.chosen(self._options, newest)
+        metrics = self._setup.evaluator.evaluate(checkpoint, beside_training=False)
+        if self._job.after_evaluation:
+            self._job.after_evaluation(checkpoint.step, dict(metrics))
+        outcome = conclusion.outcome(self._options, newest or checkpoint, None)
+        outcome = dataclasses.replace(outcome, global_step=checkpoint.step, metrics=metrics)
+        result.write(outcome, self._dir)
+        return outcome
+
+    def _follow(self) -> Result:
+        assert self._scorer
+        self._scorer.resume_at(max(checkpoints.on_disk(self._dir), default=None))
+        self._scorer.warn_of_other_data()
+        continuous.follow(self._scorer, self._options, self._setup.timetable.last)
+        latest = dataclasses.replace(self._options, checkpoint="latest", mode="eval")
+        newest = checkpoint_choice.chosen(latest, checkpoints.survey(self._dir).newest)
+        exports = bool(self._options.best_metric)
+        return conclusion.write(self._setup, newest, self._scorer.latest, exports)
+
+    def _export(self) -> Result:
+        newest = checkpoints.survey(self._dir).newest
+        newest = newest or checkpoint_choice.chosen(self._options, None)
+        return conclusion.write(self._setup, newest, None, exports=True)

@@ -1,0 +1,1 @@
+"""Runs a graph's steps in a session, for training and evaluation alike."""

@@ -1,0 +1,137 @@
+"""Runs a program's steps, with as little between them as its hooks allow."""
+
+import contextlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.compat import direct
+from estimator_kit.compat.driving import Program
+from estimator_kit.training.session import step_cost
+
+_logger = logging.getLogger(__name__)
+_v1 = tf.compat.v1
+
+_NOTE_AFTER_STEPS = 50
+_LEVELS = ("trace_level", "timeout_in_ms", "inter_op_thread_pool")
+
+ENDS_OF_INPUT = (tf.errors.OutOfRangeError, StopIteration)
+
+
+class InputEnded(Exception):
+    pass
+
+
+class Stepper:
+    """Every step is one run of Estimator's own graph, and every hook sees every step."""
+
+    def __init__(self, program: Program) -> None:
+        self._program, self._hooks = program, program.hooks_of_each_step()
+        self._work = tf.nest.flatten([program.work, program.host_calls])
+        # A MonitoredSession's own `run` raises what went wrong in their threads.
+        self._has_threads = program.on_tpu or program.has_queue_runners()
+        self._shares_coordinator = self._has_threads or program.has_own_hooks()
+        ops = [getattr(each, "op", each) for each in self._work]
+        may_choose = not (self._has_threads or direct.has_thread_settings())
+        self._is_small = may_choose and step_cost.is_small(ops, program.datasets)
+        self._prepared: dict[tuple[int, ...], Callable[[], list[Any]]] = {}
+        self._agreement = program.agreement
+        self._stop_requested, self._owes_note, self._slow_steps = False, self._is_small, 0
+
+    @contextlib.contextmanager
+    def opened(self, checkpoint: str | None, first: list[Any], last: list[Any]) -> Iterator[Any]:
+        """Yields the plain session. `first` and `last` are hooks that do nothing at each step."""
+        if self._program.on_tpu or step_cost.has_fixed_examples(self._program.graph):
+            direct.keep_convolution_plans()
+        with self._program.session(checkpoint, first, last, self._config()) as self._monitored:
+            self._session = self._monitored.raw_session()
+            yield self._session
+
+    def should_stop(self) -> bool:
+        return self._stop_requested or (self._shares_coordinator and self._monitored.should_stop())
+
+    def all_go_on(self, this_one_does: bool) -> bool:
+        """Synchronous workers call this before each step, and once when they want no more."""
+        if self._agreement and not self._agreement.all_go_on(self._session, this_one_does):
+            self._agreement, self._stop_requested = None, True
+            return False
+        return this_one_does
+
+    def train(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
+        try:
+            return self.run(fetches)
+        except ENDS_OF_INPUT as error:
+            if type(error) not in ENDS_OF_INPUT:  # As in Estimator, a subclass is a failure.
+                raise
+            self._agreement = None  # Other workers may be inside the step.
+            raise InputEnded from None
+
+    def run(self, fetches: Sequence[tf.Tensor] = ()) -> list[Any]:
+        """Takes one step, or on a TPU one loop of them."""
+        if self._has_threads:
+            return self._monitored.run([self._program.work, list(fetches)])[1]
+        return self._run_with_hooks(fetches) if self._hooks else self._run_prepared(fetches)
+
+    def _config(self) -> Any:
+        config = _v1.ConfigProto()
+        config.CopyFrom(self._program.config)
+        if self._is_small:
+            config.intra_op_parallelism_threads = 1
+            config.inter_op_parallelism_threads = -1  # The caller's thread.
+            # Setting up one of oneDNN's fused ops takes longer than it saves.
+            rewrites = config.graph_options.rewrite_options
+            rewrites.remapping = rewrites.OFF
+        return config
+
+    def _run_prepared(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
+        key = tuple(map(id, fetches))
+        if key not in self._prepared:
+            self._prepared[key] = direct.prepared_run(self._session, fetches, self._work)
+        return self._prepared[key]()
+
+    def _run_with_hooks(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
+        original = _v1.train.SessionRunArgs([self._program.work, *fetches[:1]])
+        context = _v1.train.SessionRunContext(original, self._session)
+        asked = enumerate(hook.before_run(context) for hook in self._hooks)
+        requests = {index: request for index, request in asked if request is not None}
+        options, metadata = _v1.RunOptions(), _v1.RunMetadata()
+        if requests:
+            wanted = {i: each.fetches for i, each in requests.items() if each.fetches is not None}
+            feeds = _merged(list(requests.values()), options)
+            everything = list(fetches), wanted, self._work
+            values, answers, _ = self._session.run(everything, feeds, options, metadata)
+            self._count_slow_step(self._hooks[min(requests)])
+        else:
+            values, answers, self._slow_steps = self._run_prepared(fetches), {}, 0
+        for index, hook in enumerate(self._hooks):
+            hook.after_run(
+                context, _v1.train.SessionRunValues(answers.get(index), options, metadata)
+            )
+        self._stop_requested |= context.stop_requested
+        return values
+
+    def _count_slow_step(self, hook: Any) -> None:
+        self._slow_steps += 1
+        if self._owes_note and self._slow_steps == _NOTE_AFTER_STEPS:
+            self._owes_note = False
+            _logger.warning(
+                "%s asks for values in every step, which slows a model this small. Steps in "
+                "which each hook's before_run returns None take the fast path.",
+                type(hook).__name__,
+            )
+
+
+def _merged(requests: list[Any], options: Any) -> dict[Any, Any]:
+    """Returns the hooks' feeds, and adds their options to `options`."""
+    feeds: dict[Any, Any] = {}
+    for request in requests:
+        if twice := feeds.keys() & (request.feed_dict or {}).keys():
+            raise RuntimeError(f"Two hooks feed the same tensors: {twice}. Leave out one.")
+        feeds.update(request.feed_dict or {})
+        if request.options:
+            highest = {x: max(getattr(options, x), getattr(request.options, x)) for x in _LEVELS}
+            options.MergeFrom(request.options)
+            options.MergeFrom(_v1.RunOptions(**highest))
+    return feeds
