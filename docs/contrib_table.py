@@ -1,7 +1,7 @@
 """Prints docs/contrib.md: `python docs/contrib_table.py > docs/contrib.md`."""
 
 import estimator_kit
-from estimator_kit.compat.contrib import catalogue, modules
+from estimator_kit.compat.legacy.contrib import catalogue, modules
 
 INTRODUCTION = """# `tf.contrib` coverage
 

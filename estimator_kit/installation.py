@@ -19,7 +19,7 @@ def install(*, tf1: bool = False) -> None:
     """
     _install_estimator()
     if tf1:
-        from estimator_kit.compat import legacy_imports
+        from estimator_kit.compat.legacy import legacy_imports
 
         legacy_imports.as_in_tensorflow_1()
 
@@ -30,21 +30,22 @@ def install_for_script(tf1: bool) -> None:
     noise.hide_deprecation_notices()
     install(tf1=tf1)
     if not tf1:
-        from estimator_kit.compat import legacy_imports
+        from estimator_kit.compat.legacy import legacy_imports
 
         legacy_imports.as_in_tensorflow_2_15()
 
 
 @functools.cache
 def _install_estimator() -> None:
-    from estimator_kit.compat import revive
+    from estimator_kit.compat.revival import revive
 
     revive.estimator()
 
-    from estimator_kit.compat import direct, schemes
+    from estimator_kit.compat.driver import sessions
+    from estimator_kit.compat.tpu import addresses
     from estimator_kit.tpu.pjrt.backend import PjrtDevices
     from estimator_kit.tpu.virtual.backend import VirtualTPU
 
-    direct.allow_threads_per_session()
-    schemes.register("virtual", VirtualTPU)
-    schemes.register("pjrt", PjrtDevices)
+    sessions.allow_threads_per_session()
+    addresses.register("virtual", VirtualTPU)
+    addresses.register("pjrt", PjrtDevices)

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from types import ModuleType, TracebackType
 
-from estimator_kit.compat import hints, redirect
+from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract import UsageError
 from estimator_kit.installation import install_for_script

@@ -10,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import receivers
-from estimator_kit.compat import tpu_context
+from estimator_kit.compat.tpu import tpu_context
 from estimator_kit.contract import DATA_FILE, PlacedLabel, Serving, UsageError, name_of
 from estimator_kit.infeed import check_infeed
 from input_fns import diagnosis, pipeline, serving

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import tpu_context
+from estimator_kit.compat.tpu import tpu_context
 
 PARTS_PER_GROUP = 16
 

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import contract, infeed
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns import evaluation, weighting
 from model_fns.forward import Forward, Pass

@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import batch_norm, keras_layers, seeds
-from estimator_kit.compat.keras_weights import LoadedWeights
+from estimator_kit.compat.model import batch_norm, keras_layers, seeds
+from estimator_kit.compat.model.keras_weights import LoadedWeights
 from estimator_kit.contract import UsageError
 from model_fns.networks import kinds
 from model_fns.replicas import replica_count

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns.optimizers.factory import checked
 

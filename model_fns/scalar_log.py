@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import events
+from estimator_kit.compat.driver import events
 from estimator_kit.contract import display, format_scalars
 
 

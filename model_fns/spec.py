@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import LOG_EVERY_PARAM, UsageError, display
 from estimator_kit.infeed import named_tensors
 from model_fns.replicas import mean_over_replicas, on_tpu

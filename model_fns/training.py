@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import draws, replicas
+from estimator_kit.compat.model import dropout, replicas
 from estimator_kit.contract import UNSPLIT_BATCH_PARAM, UsageError
 from model_fns import microbatches, weighting
 from model_fns.forward import Forward, Pass
@@ -43,7 +43,7 @@ def training_step(
 
     def gradients_of(part: tuple[Any, Any, Any], number: Any) -> Gradients:
         inputs, labels, weights = part
-        with draws.following_the_step(replica_count(params), number):
+        with dropout.following_the_step(replica_count(params), number):
             passes.append(run := forward(inputs, True, params))
         loss = tf.math.divide_no_nan(
             weighting.loss_sum(head, run.outputs, labels, weights), mean_weight

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import tensorflow as tf
 from absl import flags
 
-from estimator_kit.compat import tpu_client
+from estimator_kit.compat.tpu import tpu_client
 from estimator_kit.contract import Lost, UsageError, gist
 from estimator_kit.devices.ports import Port
 from estimator_kit.devices.tpu_address import Wanted

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.compat import schemes
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError, flag
 from estimator_kit.devices import remote, tpu_address
@@ -60,7 +60,7 @@ def run_config(options: Options, tpu: Connection) -> Any:
 def reserve_the_devices(options: Options) -> None:
     """Comes before any op, with which TensorFlow would take an accelerator that pjrt:// needs."""
     if options.use_tpu and (wanted := tpu_address.wanted(options)):
-        schemes.backend_for(wanted.address)
+        addresses.backend_for(wanted.address)
 
 
 def connect(options: Options) -> Connection:
@@ -104,7 +104,7 @@ def _found(wanted: tpu_address.Wanted, timeout: float) -> tuple[Any, CloudTpu | 
         cloud_tpu.wait_until_ready()
         return cloud_tpu.resolver, cloud_tpu
     # Anything else would be looked up with Google Cloud as a TPU's name.
-    if wanted.address != "local" and not schemes.backend_for(wanted.address):
+    if wanted.address != "local" and not addresses.backend_for(wanted.address):
         raise UsageError(
             f"{wanted.address!r} is not a TPU address. Use virtual://N, pjrt://tpu, pjrt://gpu, "
             "pjrt://cpu:N, grpc://HOST:PORT, local, or a Cloud TPU's name."

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import direct, replication, run_configs
+from estimator_kit.compat.driver import run_configs, sessions, strategy_graph
 from estimator_kit.config import cluster as clusters
 from estimator_kit.config import rules
 from estimator_kit.config.cluster import Cluster, Task
@@ -79,14 +79,14 @@ class Layout:
     def strategy(self) -> Any:
         """Parameter servers need none: Estimator places the variables by itself."""
         if self.name == "mirrored":
-            return replication.mirrored(self.devices)
+            return strategy_graph.mirrored(self.devices)
         if (
             self.name == "multi_worker"
             and self.cluster
             and self.cluster.task in self.cluster.trainers
         ):
             trainers = {job: x for job, x in self._jobs().items() if job != "ps"}
-            return replication.multi_worker(trainers, *self._named(self.cluster.task))
+            return strategy_graph.multi_worker(trainers, *self._named(self.cluster.task))
         return None
 
     @property
@@ -150,11 +150,11 @@ def _default(options: Options, cluster: Cluster | None) -> str:
     if cluster and not cluster.is_lone:
         return "parameter_server" if cluster.tasks("ps") else "multi_worker"
     is_spoken_for = options.use_tpu or options.stage_devices or options.num_shards == 1
-    return "mirrored" if direct.device_count("GPU") > 1 and not is_spoken_for else "none"
+    return "mirrored" if sessions.device_count("GPU") > 1 and not is_spoken_for else "none"
 
 
 def _devices(options: Options) -> tuple[str, ...]:
-    gpus = direct.device_count("GPU")
+    gpus = sessions.device_count("GPU")
     count = options.num_shards or gpus or 1
     if 0 < gpus < count:
         raise UsageError(f"--num-shards is {count}, but this machine has {gpus} GPUs. Lower it.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import seeds
+from estimator_kit.compat.model import seeds
 from estimator_kit.config.options import Options
 from estimator_kit.contract import (
     ModelFn,

@@ -9,8 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import infeed
-from estimator_kit.compat import blueprints, origins, schemes
-from estimator_kit.compat.blueprints import Call
+from estimator_kit.compat.check import estimator_capture, source_lines
+from estimator_kit.compat.check.estimator_capture import Call
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import call_with_accepted, flag, gist, is_kit_input
 from estimator_kit.devices.run_config import nearest_multiples
 from estimator_kit.readiness.report import Finding
@@ -51,10 +52,10 @@ class Build:
         try:
             with (
                 self.graph.as_default(),
-                origins.recorded(),
-                schemes.control_flow_v2() if control_flow_v2 else contextlib.nullcontext(),
+                source_lines.recorded(),
+                addresses.control_flow_v2() if control_flow_v2 else contextlib.nullcontext(),
             ):
-                blueprints.build(patched, mode, self._input_fn, cores.address)
+                estimator_capture.build(patched, mode, self._input_fn, cores.address)
         except Exception as error:
             self.error = error
 
@@ -68,7 +69,7 @@ class Build:
         cores = self.cores.count
         if self.blueprint.broadcasts(self.mode) or not size % cores:
             return size
-        name = blueprints.BATCH_ARGUMENTS[self.mode]
+        name = estimator_capture.BATCH_ARGUMENTS[self.mode]
         name = flag(name.replace("predict", "eval")) if self.subject.is_from_flags else name
         problem = f"{name} is {size}, which {cores} cores do not divide."
         self.findings.append(
@@ -112,7 +113,7 @@ class Build:
     def _blame_the_input(self, problem: str, fix: str, severity: str = "error") -> None:
         self.has_faulty_input |= severity == "error"
         if self.call.mode == self.mode:
-            origin = origins.of_function(self.call.input_fn)
+            origin = source_lines.of_function(self.call.input_fn)
             self.findings.append(Finding("infeed", problem, fix, origin, severity))
 
     def _model_fn(self, features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
@@ -126,7 +127,7 @@ class Build:
         self.hooks += getattr(spec, f"{kind}_hooks") or ()
         if mode == _Modes.TRAIN and tf.is_tensor(spec.loss):
             spec = spec._replace(loss=tf.identity(spec.loss))
-            origins.mark_the_loss(spec.loss)
+            source_lines.mark_the_loss(spec.loss)
         if isinstance(spec, tf.estimator.EstimatorSpec):
             return spec if mode == _Modes.TRAIN else self._as_tpu_spec(spec, kind)
         fields = ["host_call", *["eval_metrics"] * (mode == _Modes.EVAL)]
@@ -156,7 +157,7 @@ class Build:
         faults = {name: self._outfeed_fault(name, tensor) for name, tensor in named.items()}
         for name, fault in faults.items():
             if fault:
-                origin = origins.of_op(named[name].op) or self.subject.model_fn_origin
+                origin = source_lines.of_op(named[name].op) or self.subject.model_fn_origin
                 self.findings.append(Finding("outfeed", *fault, origin))
         if not any(faults.values()):
             return None

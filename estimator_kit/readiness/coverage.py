@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat import iterators, origins
+from estimator_kit.compat.check import source_lines
+from estimator_kit.compat.driver import iterators
 from estimator_kit.contract import call_with_accepted, is_kit_input
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding
@@ -19,7 +20,7 @@ _RESHAPING = ("Batch", "Unbatch", "Window", "FlatMap", "Interleave", "Filter", "
 
 def find(build: Build) -> Iterator[Finding]:
     input_fn, steps = build.call.input_fn, build.call.steps
-    origin = origins.of_function(input_fn)
+    origin = source_lines.of_function(input_fn)
     if not steps or build.cores.hosts > 1:
         return
     if is_kit_input(input_fn):

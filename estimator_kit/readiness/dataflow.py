@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
-from estimator_kit.compat import origins
+from estimator_kit.compat.check import source_lines
 from estimator_kit.tpu import inline, program, sharing
 from estimator_kit.tpu import nodes as nd
 
@@ -34,7 +34,7 @@ class Dataflow:
         agreeing = sharing.sums_over_all(self.nodes)
         agreeing |= self.of_kind("InfeedDequeueTuple") if feeds_all_alike else set()
         self.per_replica = sharing.per_replica_nodes(self.nodes, self.writers, differing, agreeing)
-        losses = [name for name, node in made.items() if origins.LOSS_ATTR in node.attr]
+        losses = [name for name, node in made.items() if source_lines.LOSS_ATTR in node.attr]
         self.forward_pass = nd.ancestors(made, losses, through_controls=False)
 
     @property
@@ -76,8 +76,8 @@ class Dataflow:
         is_real = dtype.is_floating or dtype.is_integer
         return float(tf.make_ndarray(node.attr["value"].tensor)) if is_real else None
 
-    def origin(self, names: Iterable[str]) -> origins.Origin | None:
-        return next(filter(None, (origins.of_node(self.nodes[name]) for name in names)), None)
+    def origin(self, names: Iterable[str]) -> source_lines.Origin | None:
+        return next(filter(None, (source_lines.of_node(self.nodes[name]) for name in names)), None)
 
 
 def is_scalar(node: nd.Node) -> bool:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.compat import blueprints, origins
+from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.contract import UsageError, is_kit_input
 from estimator_kit.readiness import coverage, gradients, leaks, ops, paths, state
 from estimator_kit.readiness.building import Build
@@ -27,7 +27,7 @@ def examine(subject: Subject, graph: str, cores: Cores, report: Report) -> Exami
     """Returns the step, if it could be lowered."""
     mode, blueprint = GRAPHS[graph], subject.blueprint(cores)
     call = subject.calls.get(mode) or next(iter(subject.calls.values()))
-    is_called, size = call.mode == mode, blueprints.BATCH_ARGUMENTS[mode]
+    is_called, size = call.mode == mode, estimator_capture.BATCH_ARGUMENTS[mode]
     if blueprint.has_embeddings or (blueprint.config.tpu_config.num_cores_per_replica or 1) > 1:
         raise UsageError("TPU embeddings and model parallelism cannot be checked.")
     if mode != _Modes.TRAIN and not blueprint.eval_on_tpu:
@@ -55,7 +55,7 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
     elif build.error and not is_called:
         report.skip(f"The {graph} graph, which was not asked for and fails. {build.failure}")
     elif build.error:
-        origin = origins.of_error(build.error) or build.subject.model_fn_origin
+        origin = source_lines.of_error(build.error) or build.subject.model_fn_origin
         fix = "" if isinstance(build.error, UsageError) else "The TPU's graph must build."
         report.add([Finding("build", build.failure, fix, origin)], graph)
     if build.error:

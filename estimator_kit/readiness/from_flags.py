@@ -9,8 +9,10 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly import assemble
-from estimator_kit.compat import blueprints, origins, run_configs, schemes
-from estimator_kit.compat.blueprints import Blueprint, Call
+from estimator_kit.compat.check import estimator_capture, source_lines
+from estimator_kit.compat.check.estimator_capture import Blueprint, Call
+from estimator_kit.compat.driver import run_configs
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn, UsageError, is_kit_input
@@ -39,8 +41,8 @@ def subject(options: Options, report: Report) -> Subject:
         return driven_estimator(job.model_fn, job.options, config, {"max_steps": last})
 
     def blueprint(cores: Cores) -> Blueprint:
-        with blueprints.kept():
-            return blueprints.of(estimator(cores))
+        with estimator_capture.kept():
+            return estimator_capture.of(estimator(cores))
 
     calls = {}
     if train_fn and (options.mode in rules.TRAINING_MODES or not eval_fn):
@@ -60,7 +62,7 @@ def subject(options: Options, report: Report) -> Subject:
         cores=_cores(wanted, options),
         is_on_one_core=options.num_shards == 1,
         remote_tpu=remote_tpu,
-        model_fn_origin=origins.of_function(job.model_fn),
+        model_fn_origin=source_lines.of_function(job.model_fn),
         is_from_flags=True,
         microbatches=job.options.microbatches or 1,
     )
@@ -69,7 +71,7 @@ def subject(options: Options, report: Report) -> Subject:
 def _cores(wanted: tpu_address.Wanted | None, options: Options) -> Cores:
     address = wanted.address if wanted else ""
     is_here = address.startswith(("virtual://", "pjrt://cpu:"))
-    if not options.num_shards and is_here and (backend := schemes.backend_for(address)):
+    if not options.num_shards and is_here and (backend := addresses.backend_for(address)):
         return Cores(backend.hosts * backend.cores_per_host, backend.hosts)
     return Cores(options.num_shards or _USUAL_CORES)
 
@@ -78,7 +80,9 @@ def _eval_steps(input_fn: InputFn, estimator: Any, job: Job, report: Report) -> 
     try:
         return input_checks.eval_steps(input_fn, estimator, job.options.eval_steps) or 1
     except UsageError as error:
-        report.add([Finding("eval-steps", str(error), "", origins.of_function(input_fn))], "eval")
+        report.add(
+            [Finding("eval-steps", str(error), "", source_lines.of_function(input_fn))], "eval"
+        )
         return 0
 
 

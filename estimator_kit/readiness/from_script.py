@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
-from estimator_kit.compat import blueprints, origins
-from estimator_kit.compat.blueprints import Blueprint, Call
+from estimator_kit.compat.check import estimator_capture, source_lines
+from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.devices import remote, tpu_address
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.subject import Cores, Subject
@@ -27,8 +27,8 @@ def intercepted(
         )
 
     with (
-        blueprints.resolvers_diverted(Cores(_USUAL_CORES).address) as addresses,
-        blueprints.calls_diverted(instead, otherwise),
+        estimator_capture.resolvers_diverted(Cores(_USUAL_CORES).address) as addresses,
+        estimator_capture.calls_diverted(instead, otherwise),
     ):
         yield
 
@@ -49,6 +49,6 @@ def _subject(
         cores=Cores(shards or _USUAL_CORES),
         is_on_one_core=shards == 1,
         remote_tpu=next((each.address for each in tpus if remote.is_remote(each)), None),
-        model_fn_origin=origins.of_function(blueprint.model_fn),
+        model_fn_origin=source_lines.of_function(blueprint.model_fn),
         is_from_flags=False,
     )

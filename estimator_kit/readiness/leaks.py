@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import origins
+from estimator_kit.compat.check import source_lines
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding
 from estimator_kit.tpu.program import CLUSTER_ATTR
@@ -24,7 +24,7 @@ def find(build: Build) -> Iterator[Finding]:
                 "summary",
                 "A v1 summary is made inside the TPU's loop, where the host cannot fetch it.",
                 "Send the value through a host_call, or give model_fns.make_spec `scalars`.",
-                origins.of_op(summary.op),
+                source_lines.of_op(summary.op),
             )
     for hook in build.hooks:
         held = list(_held_by(hook, _DEPTH))
@@ -32,7 +32,9 @@ def find(build: Build) -> Iterator[Finding]:
             held += _named_in(hook, graph)
         if inside := [x for x in held if isinstance(x, str) or _is_in_the_loop(x, graph)]:
             first = inside[0]
-            origin = None if isinstance(first, str) else origins.of_op(getattr(first, "op", first))
+            origin = (
+                None if isinstance(first, str) else source_lines.of_op(getattr(first, "op", first))
+            )
             yield Finding(
                 "hook",
                 f"{type(hook).__name__} asks for {getattr(first, 'name', first)}, which is inside "

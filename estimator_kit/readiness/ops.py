@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from estimator_kit.compat import origins
+from estimator_kit.compat.check import source_lines
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding
 from estimator_kit.tpu.xla import lowering, step
@@ -30,7 +30,7 @@ def lower(build: Build) -> Outcome:
     lowered = lowering.lower(cut)
     by_place: dict[object, list[lowering.Refusal]] = {}
     for refusal in lowered.refusals:
-        origin = None if refusal.node is None else origins.of_node(refusal.node)
+        origin = None if refusal.node is None else source_lines.of_node(refusal.node)
         by_place.setdefault((origin, bool(refusal.reason)) if origin else str(refusal), []).append(
             refusal
         )
@@ -44,7 +44,7 @@ def _finding(refusals: list[lowering.Refusal]) -> Finding:
     """Takes those of one line."""
     node, reason = refusals[0]
     ops = ", ".join(sorted({x.node.op for x in refusals if x.node is not None})) or "the step"
-    origin = None if node is None else origins.of_node(node)
+    origin = None if node is None else source_lines.of_node(node)
     if origin is None and node is not None:
         ops += f" ({node.name})"
     if reason is None:

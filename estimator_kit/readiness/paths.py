@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import tensorflow as tf
 
-from estimator_kit.compat import origins
+from estimator_kit.compat.check import source_lines
 from estimator_kit.devices import remote
 from estimator_kit.readiness.report import Finding
 
@@ -32,7 +32,7 @@ def of_graph(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
     if not any(word in node.op for node in nodes for word in _FILE_OPS):
         return
     for node in nodes:
-        if node.op == "Const" and (origin := origins.of_node(node)):
+        if node.op == "Const" and (origin := source_lines.of_node(node)):
             texts = (os.fsdecode(x) for x in node.attr["value"].tensor.string_val[:1])
             yield from (_finding(x, tpu)._replace(origin=origin) for x in texts if _is_a_file(x))
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from estimator_kit.compat import origins
-from estimator_kit.compat.origins import Origin
+from estimator_kit.compat.check import source_lines
+from estimator_kit.compat.check.source_lines import Origin
 from estimator_kit.contract import listing
 from estimator_kit.readiness.dataflow import Dataflow
 from estimator_kit.readiness.report import Finding
@@ -28,7 +28,7 @@ def batch_norm(flow: Dataflow) -> Iterator[Finding]:
             "normalize by their initial values.",
             "Make it depend on tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS), or "
             "on a Keras model's `updates`.",
-            origins.of_node(flow.unrun_writers[stuck[0]][0]),
+            source_lines.of_node(flow.unrun_writers[stuck[0]][0]),
         )
 
 

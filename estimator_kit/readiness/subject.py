@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Callable
 
-from estimator_kit.compat.blueprints import Blueprint, Call
-from estimator_kit.compat.origins import Origin
+from estimator_kit.compat.check.estimator_capture import Blueprint, Call
+from estimator_kit.compat.check.source_lines import Origin
 
 
 @dataclasses.dataclass(frozen=True)

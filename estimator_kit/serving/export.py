@@ -10,7 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import receivers
-from estimator_kit.compat import graphs, run_configs, saved_models
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import run_configs, saved_models
 from estimator_kit.contract import DATA_FILE, NotExportable, Serving
 from estimator_kit.serving import reusable
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions

@@ -15,7 +15,8 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from estimator_kit import contract, receivers
-from estimator_kit.compat import noise, run_configs
+from estimator_kit.compat import noise
+from estimator_kit.compat.driver import run_configs
 from estimator_kit.contract import INPUTS_KEY, ModelFn, UsageError, listing
 from estimator_kit.serving import export, feeding
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions

@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import graphs, saved_models
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import saved_models
 from estimator_kit.contract import NotExportable
 
 

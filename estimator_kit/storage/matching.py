@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from estimator_kit.compat import savers
+from estimator_kit.compat.driver import savers
 from estimator_kit.contract import UsageError
 from estimator_kit.storage import checkpoints
 

@@ -8,7 +8,7 @@ import tempfile
 
 import tensorflow as tf
 
-from estimator_kit.compat.driving import Program
+from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
 from estimator_kit.config.cluster import EVALUATOR
 from estimator_kit.config.options import Options

@@ -8,7 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import driving, events, run_configs
+from estimator_kit.compat.driver import events, program, run_configs
 from estimator_kit.config import rules
 from estimator_kit.contract import InputFn, UsageError, check_signature, flag, is_kit_input, name_of
 from estimator_kit.devices import remote, run_config
@@ -93,7 +93,7 @@ class Setup:
                     [options.model_dir, *(self.evaluator.folders if self.evaluator else [])]
                 )
 
-    def train(self, train_fn: InputFn, loop: Callable[[driving.Program], None]) -> None:
+    def train(self, train_fn: InputFn, loop: Callable[[program.Program], None]) -> None:
         """Builds this process's training graph. Evaluations and exports use one device."""
         job, layout = self.job, self.layout
         estimator, input_fn = self.estimator, input_checks.taking_params(train_fn)
@@ -104,7 +104,7 @@ class Setup:
             )
             input_fn = sharding.sharded(train_fn, layout)
         with input_checks.failures_explained(train_fn, job.model_fn):
-            driving.train(estimator, input_fn, list(job.hooks), loop, layout.strategy)
+            program.drive_training(estimator, input_fn, list(job.hooks), loop, layout.strategy)
 
     def export(self, checkpoint: Checkpoint, base: str) -> str:
         job = self.job

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat import accelerators, draws
+from estimator_kit.compat.model import dropout
+from estimator_kit.compat.tpu import accelerators
 from estimator_kit.contract import UsageError
 
 _v1 = tf.compat.v1
@@ -52,7 +53,7 @@ def call(init: Function, apply: Function, inputs: Any, training: bool, dtype: tf
     values = [tf.cast(x, dtype) if x.dtype.is_floating else x.read_value() for x in variables]
     # An export takes any number of examples.
     shapes = tf.nest.map_structure(lambda x: "b, ..." if x.shape[0] is None else None, inputs)
-    key = _key(draws.uniform([2])) if training else tf.zeros([2], tf.uint32)
+    key = _key(dropout.uniform([2])) if training else tf.zeros([2], tf.uint32)
     return _converted(run, polymorphic_shapes=[None, shapes, None])(values, inputs, key)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import contract
-from estimator_kit.compat import keras_layers
+from estimator_kit.compat.model import keras_layers
 from estimator_kit.contract import UsageError
 from model_fns.networks import jax_pair
 from model_fns.networks.stages import Stages

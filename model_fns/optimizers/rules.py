@@ -8,7 +8,7 @@ import tensorflow as tf
 import tf_keras
 
 from estimator_kit import contract
-from estimator_kit.compat.keras_optimizers import KerasAdapter
+from estimator_kit.compat.model.keras_optimizers import KerasAdapter
 from estimator_kit.contract import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.optimizers.wrappers import with_weight_decay

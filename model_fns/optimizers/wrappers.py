@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.schedules.base import check_range

@@ -14,7 +14,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError, lower_is_better
 from model_fns.schedules.base import LearningRate, Schedule, check_range
 

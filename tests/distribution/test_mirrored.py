@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 import estimator_kit as ek
 import model_fns
-from estimator_kit.compat import direct
+from estimator_kit.compat.driver import sessions
 from estimator_kit.distribution import layout
 from tests import support
 from tests.distribution import cases
@@ -165,5 +165,5 @@ def test_without_synchronized_batch_norm_microbatches_keep_the_first_replicas_st
     ],
 )
 def test_several_gpus_are_mirrored_by_default(monkeypatch, gpus, options, devices):
-    monkeypatch.setattr(direct, "device_count", lambda _: gpus)
+    monkeypatch.setattr(sessions, "device_count", lambda _: gpus)
     assert layout.Layout.of(ek.Options(**options)).devices == devices

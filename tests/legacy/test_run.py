@@ -5,7 +5,7 @@ import pathlib
 
 import pytest
 
-from estimator_kit.compat import hints
+from estimator_kit.compat.legacy import hints
 from tests import support
 
 REPORT = """

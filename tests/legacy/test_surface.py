@@ -5,7 +5,7 @@ import pathlib
 
 import pytest
 
-from estimator_kit.compat.contrib.catalogue import OFFERED
+from estimator_kit.compat.legacy.contrib.catalogue import OFFERED
 from tests import support
 
 ROOT = pathlib.Path(__file__).parents[2]

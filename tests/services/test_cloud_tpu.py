@@ -14,7 +14,7 @@ import pytest
 import tensorflow as tf
 
 import estimator_kit as ek
-from estimator_kit.compat import schemes
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.devices import cloud_tpu, remote
 from estimator_kit.tpu.virtual.backend import VirtualTPU
 from estimator_kit.training import modes
@@ -171,7 +171,7 @@ def test_a_malformed_address(connect, address):
 @pytest.mark.parametrize("fails", [True, False])
 def test_a_preemption_ends_a_run_without_retries_and_it_resumes(api, monkeypatch, fails):
     """The virtual TPU stands in for the node. A session on a lost one may fail, or just hang."""
-    monkeypatch.setitem(schemes._backends, "grpc", lambda _: VirtualTPU("virtual://2"))  # noqa: SLF001
+    monkeypatch.setitem(addresses._backends, "grpc", lambda _: VirtualTPU("virtual://2"))  # noqa: SLF001
     monkeypatch.setattr(modes, "_TPU_POLL_SECONDS", 0.05)
     named = {"use_tpu": True, "tpu": "my-tpu", "tpu_zone": "z", "gcp_project": "p"}
     named |= {"save_checkpoints_steps": 2, "retry_delay": 0.0}
@@ -191,6 +191,6 @@ def test_a_preemption_ends_a_run_without_retries_and_it_resumes(api, monkeypatch
 
 
 def test_make_run_config_keeps_the_resolver(api, monkeypatch):
-    monkeypatch.setitem(schemes._backends, "grpc", lambda _: VirtualTPU("virtual://2"))  # noqa: SLF001
+    monkeypatch.setitem(addresses._backends, "grpc", lambda _: VirtualTPU("virtual://2"))  # noqa: SLF001
     config = ek.make_run_config(ek.Options(use_tpu=True, tpu="a", tpu_zone="z", gcp_project="p"))
     assert config.cluster._cloud_tpu_client.recoverable()  # noqa: SLF001

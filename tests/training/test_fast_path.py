@@ -12,7 +12,7 @@ from tensorflow.python.ops.data_flow_ops import StagingArea
 import estimator_kit as ek
 import input_fns
 import model_fns
-from estimator_kit.compat import direct, driving
+from estimator_kit.compat.driver import program, sessions
 from estimator_kit.job import input_checks
 from estimator_kit.training.session import step_cost
 from tests import support
@@ -105,7 +105,7 @@ def is_small(model_fn, input_fn, folder, batch_size=16):
         return step_cost.is_small([program.work], program.datasets)
 
     estimator = ek.make_estimator(model_fn, options_for(folder, train_batch_size=batch_size))
-    return driving.train(estimator, input_checks.taking_params(input_fn), [], judge)
+    return program.drive_training(estimator, input_checks.taking_params(input_fn), [], judge)
 
 
 def train_both_ways(folder, model_fn, input_fn, make_hooks=list, **more):
@@ -223,7 +223,7 @@ def test_a_list_of_summaries_is_written_when_the_step_advances_by_two(tmp_path):
     assert sorted({step for step, _ in support.scalars(tmp_path, "first")}) == [2, 6, 10, 14]
 
 
-@pytest.mark.skipif(direct.CORES < 2, reason="needs two cores")
+@pytest.mark.skipif(sessions.CORES < 2, reason="needs two cores")
 @pytest.mark.parametrize("finish", [lambda x: x, lambda x: x.make_one_shot_iterator().get_next()])
 def test_the_input_of_a_small_model_still_runs_in_parallel(tmp_path, finish):
     calls, pair = iter(range(10**6)), threading.Barrier(2, timeout=20)

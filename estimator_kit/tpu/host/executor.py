@@ -10,7 +10,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import direct, graphs, schemes
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import feeds
@@ -54,19 +56,19 @@ class Executor(abc.ABC):
         self._owner = threading.get_ident()
 
     @abc.abstractmethod
-    def run(self, request: schemes.Request) -> list[Any]: ...
+    def run(self, request: addresses.Request) -> list[Any]: ...
 
     @abc.abstractmethod
     def _rewrite(self) -> Rewritten:
         """Called again whenever the graph has grown."""
 
-    def prepare(self, request: schemes.Request) -> Callable[[], object]:
+    def prepare(self, request: addresses.Request) -> Callable[[], object]:
         plan = self._plan(request)
         with self._failures_shared(plan):
-            run = direct.prepared_run(self._session, plan.fetches, plan.targets)
+            run = sessions.prepared_run(self._session, plan.fetches, plan.targets)
         return self._failures_shared(plan)(run)
 
-    def _run(self, plan: Plan, request: schemes.Request) -> list[Any]:
+    def _run(self, plan: Plan, request: addresses.Request) -> list[Any]:
         feed_dict = {self._mirror.tensor(name): value for name, value in request.feeds.items()}
         with self._failures_shared(plan):
             everything = plan.fetches, plan.targets
@@ -92,7 +94,7 @@ class Executor(abc.ABC):
         self._closed = True
         self._session.close()
 
-    def _plan(self, request: schemes.Request) -> Plan:
+    def _plan(self, request: addresses.Request) -> Plan:
         key = (request.fetches, request.targets, tuple(request.feeds))
         with self._lock:
             if self._rewritten is None or self._version != self._graph.version:
@@ -104,7 +106,7 @@ class Executor(abc.ABC):
                 self._plans[key] = self._make_plan(request, self._rewritten)
             return self._plans[key]
 
-    def _make_plan(self, request: schemes.Request, rewritten: Rewritten) -> Plan:
+    def _make_plan(self, request: addresses.Request, rewritten: Rewritten) -> Plan:
         fed = set(map(nd.producer, request.feeds))
         unfed = {name: node for name, node in rewritten.nodes.items() if name not in fed}
         involved = nd.ancestors(unfed, [*request.fetches, *request.targets])
@@ -183,8 +185,8 @@ def _local(config: Any, graph: tf.Graph, layout: Layout) -> Any:
     launches = [op for op in graph.get_operations() if op.type == "TPUReplicateMetadata"]
     replicas = min((op.get_attr("num_replicas") for op in launches), default=0)
     # The replicas keep the cores busy, and splitting each op as well only adds waiting.
-    if replicas >= direct.CORES and not (
-        local.intra_op_parallelism_threads or direct.has_thread_settings()
+    if replicas >= sessions.CORES and not (
+        local.intra_op_parallelism_threads or sessions.has_thread_settings()
     ):
         local.intra_op_parallelism_threads = 1
     return local

@@ -6,7 +6,7 @@ import re
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat import direct
+from estimator_kit.compat.driver import sessions
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 
@@ -43,8 +43,8 @@ class Layout:
 
     def on_this_machine(self) -> "Layout":
         """Takes the GPUs, or else the logical CPUs that the program has configured."""
-        kind = "GPU" if direct.device_count("GPU") else "CPU"
-        devices = tuple(f"/device:{kind}:{index}" for index in range(direct.device_count(kind)))
+        kind = "GPU" if sessions.device_count("GPU") else "CPU"
+        devices = tuple(f"/device:{kind}:{index}" for index in range(sessions.device_count(kind)))
         return dataclasses.replace(self, devices=devices)
 
     def topology(self) -> bytes:

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import schemes
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import program
@@ -51,9 +51,9 @@ def finish(
 
 def _refuse_if_unsupported(node: nd.Node, layout: Layout) -> None:
     if "TPUEmbedding" in node.op or node.op.startswith("XlaSparse"):
-        raise schemes.no_embeddings(layout.address, f"{node.op} at {node.name}")
+        raise addresses.no_embeddings(layout.address, f"{node.op} at {node.name}")
     if node.op == "TPUReplicateMetadata" and nd.attr(node, "num_cores_per_replica").i > 1:
-        raise schemes.no_model_parallelism(layout.address, node.attr["num_cores_per_replica"].i)
+        raise addresses.no_model_parallelism(layout.address, node.attr["num_cores_per_replica"].i)
     if node.op.startswith(_UNSUPPORTED):
         raise UsageError(f"{layout.address} cannot run the op {node.op}, found at {node.name}.")
     if node.op in program.COLLECTIVES and program.CLUSTER_ATTR not in node.attr:

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import accelerators, schemes
+from estimator_kit.compat.tpu import accelerators, addresses
 from estimator_kit.contract import UsageError, gist
 from estimator_kit.tpu.host.layout import Layout
 
@@ -35,7 +35,7 @@ class PjrtDevices:
     def cores_per_host(self) -> int:
         return len(self._devices())
 
-    def open(self, graph: tf.Graph, config: Any) -> schemes.Executor:
+    def open(self, graph: tf.Graph, config: Any) -> addresses.Executor:
         devices = self._devices()
         from estimator_kit.tpu.pjrt.executor import PjrtExecutor  # It imports JAX.
 

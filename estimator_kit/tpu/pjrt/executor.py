@@ -9,7 +9,8 @@ from typing import Any
 import jax
 import tensorflow as tf
 
-from estimator_kit.compat import direct, schemes
+from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import inline, program
 from estimator_kit.tpu import nodes as nd
@@ -46,11 +47,11 @@ class PjrtExecutor(Executor):
         self._ports: dict[object, Callable[..., list[Any]]] = {}
         self._trainable = {each.op.name for each in graph.get_collection("trainable_variables")}
 
-    def run(self, request: schemes.Request) -> list[Any]:
+    def run(self, request: addresses.Request) -> list[Any]:
         with threads.ended_at_exit(self.close):
             return self._serve(request)
 
-    def _serve(self, request: schemes.Request) -> list[Any]:
+    def _serve(self, request: addresses.Request) -> list[Any]:
         plan = self._plan(request)
         if ports.LAUNCH not in plan.involved:
             return self._run_on_fresh_weights(plan, request)
@@ -63,7 +64,7 @@ class PjrtExecutor(Executor):
         self._check_for_nan(self._needs_of(plan).nan_checks)
         return values
 
-    def prepare(self, request: schemes.Request) -> Callable[[], object]:
+    def prepare(self, request: addresses.Request) -> Callable[[], object]:
         needs = self._needs_of(self._plan(request))
         return functools.partial(self.run, request) if needs.reads else super().prepare(request)
 
@@ -97,7 +98,7 @@ class PjrtExecutor(Executor):
             known[address] = compile_step(step.cut(launched, host, library), devices, address)
         return known[address]
 
-    def _run_on_fresh_weights(self, plan: Plan, request: schemes.Request) -> list[Any]:
+    def _run_on_fresh_weights(self, plan: Plan, request: addresses.Request) -> list[Any]:
         if self._weights is None:
             return self._run(plan, request)
         needs = self._needs_of(plan)
@@ -122,11 +123,11 @@ class PjrtExecutor(Executor):
                 self._weights.watch(reads)
         return self._needs[id(plan)]
 
-    def _run_in_two_parts(self, request: schemes.Request) -> list[Any]:
+    def _run_in_two_parts(self, request: addresses.Request) -> list[Any]:
         """Prediction asks for its input and its launch in one run."""
 
-        def part(launches: bool) -> schemes.Request:
-            def is_in_it(alone: schemes.Request) -> bool:
+        def part(launches: bool) -> addresses.Request:
+            def is_in_it(alone: addresses.Request) -> bool:
                 return (ports.LAUNCH in self._plan(alone).involved) == launches
 
             none = request._replace(fetches=(), targets=())
@@ -153,7 +154,7 @@ class PjrtExecutor(Executor):
         sources, length = self._program.sources, self._program.loop.length
         with self._failures_shared(self._feeds), jax.enable_x64(True):
             wanted = [f"{nd.producer(x)}:{nd.port(x)}" for each in sources for x in each]
-            request = schemes.Request(tuple(wanted), (), feeds, None, None)
+            request = addresses.Request(tuple(wanted), (), feeds, None, None)
             values = iter(self._serve(request) if wanted else ())
             given = [[next(values) for _ in each] for each in sources]
             steps = None if length is None else int(*self._run_ports([ports.read(length)], (), {}))
@@ -186,5 +187,5 @@ class PjrtExecutor(Executor):
         if key not in self._ports:
             wanted, fed = (list(map(mirror.tensor, names)) for names in (key[0], key[2]))
             ops = list(map(mirror.op, key[1]))
-            self._ports[key] = direct.prepared_run(self._session, wanted, ops, fed)
+            self._ports[key] = sessions.prepared_run(self._session, wanted, ops, fed)
         return self._ports[key](*feeds.values())

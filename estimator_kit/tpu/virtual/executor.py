@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import schemes
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.tpu import inline
 from estimator_kit.tpu.host import rewrite
 from estimator_kit.tpu.host.executor import Executor
@@ -15,7 +15,7 @@ from estimator_kit.tpu.virtual.variables import DivergenceCheck
 class VirtualExecutor(Executor):
     _checks: list[DivergenceCheck]
 
-    def run(self, request: schemes.Request) -> list[Any]:
+    def run(self, request: addresses.Request) -> list[Any]:
         plan = self._plan(request)
         values = self._run(plan, request)
         for check in self._checks:

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from estimator_kit.compat import hlo, origins
+from estimator_kit.compat.check import source_lines
+from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import library
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.xla.step import Step
@@ -26,7 +27,7 @@ def call_instead(
     made: nd.Nodes = {}
     call = made[nd.add(made, "StatefulPartitionedCall", node.name, node.input, **dtypes)]
     call.attr["f"].func.name = traced.signature.name
-    for key in {origins.ATTR, nd.SHAPES_ATTR} & set(node.attr):
+    for key in {source_lines.ATTR, nd.SHAPES_ATTR} & set(node.attr):
         call.attr[key].CopyFrom(node.attr[key])
     node.CopyFrom(call)
 

@@ -7,14 +7,15 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.compat import hlo, origins
+from estimator_kit.compat.check import source_lines
+from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import library, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.xla.step import Specs, Step
 
 _NUMBER = re.compile(r"__n(\d+)(?!\d)")
 _FOR_THE_GRAPH = (
-    origins.ATTR, origins.LOSS_ATTR, program.CLUSTER_ATTR, nd.SHAPES_ATTR, "_class",
+    source_lines.ATTR, source_lines.LOSS_ATTR, program.CLUSTER_ATTR, nd.SHAPES_ATTR, "_class",
     "_handle_dtypes", "_handle_shapes", "_pivot_for_cluster", "_tpu_input_identity",
     "_tpu_output_identity",
 )  # fmt: skip

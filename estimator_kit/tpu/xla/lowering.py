@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat import hlo
+from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import races
 from estimator_kit.tpu.xla import collectives, functions, randomness, resizing, stand_ins, variables

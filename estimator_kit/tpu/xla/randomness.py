@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat import hlo
+from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.xla import calls
 from estimator_kit.tpu.xla.step import Step

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat import events
+from estimator_kit.compat.driver import events
 from estimator_kit.config.options import Options
 from estimator_kit.config.services.tuning import MetricFile
 from estimator_kit.console import say

@@ -5,8 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import driving
-from estimator_kit.compat.driving import Program
+from estimator_kit.compat.driver.program import Program, build_evaluation, drive_evaluation
 from estimator_kit.contract import InputFn, UsageError, is_kit_input
 from estimator_kit.job import input_checks
 from estimator_kit.storage import matching
@@ -26,13 +25,13 @@ class Evaluation:
 
     @functools.cached_property
     def program(self) -> Program:
-        return driving.evaluation(self._estimator, input_checks.taking_params(self._input_fn))
+        return build_evaluation(self._estimator, input_checks.taking_params(self._input_fn))
 
     def run(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
         program = self.program
         del self.program  # It is kept only after a success.
         run = functools.partial(self._run, program, checkpoint, beside_training)
-        metrics = driving.evaluate(self._estimator, program, run)
+        metrics = drive_evaluation(self._estimator, program, run)
         if self._can_run_again(program):
             self.program = program
         return metrics

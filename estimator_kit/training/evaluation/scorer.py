@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
-from estimator_kit.compat import driving
+from estimator_kit.compat.driver import program
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import format_scalars
@@ -54,7 +54,7 @@ class Scorer:
         metrics = self._evaluator.evaluate(checkpoint, beside_training)
         # Called first, so that a kill in between repeats the call rather than loses it.
         if self._after:
-            with driving.outside_any_graph():
+            with program.outside_any_graph():
                 self._after(checkpoint.step, dict(metrics))
         is_new = checkpoint.step not in self.history.metrics
         self.history.record(checkpoint.step, metrics, self._evaluator.data)

@@ -10,7 +10,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from estimator_kit.compat import events
+from estimator_kit.compat.driver import events
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import Report, display, format_scalars

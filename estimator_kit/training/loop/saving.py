@@ -8,8 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import events
-from estimator_kit.compat.driving import Program
+from estimator_kit.compat.driver import events
+from estimator_kit.compat.driver.program import Program
 from estimator_kit.contract import NotFinite, listing
 from estimator_kit.storage import files
 from estimator_kit.storage.shelf import Shelf

@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import events
-from estimator_kit.compat.driving import Program
+from estimator_kit.compat.driver import events
+from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.console import say

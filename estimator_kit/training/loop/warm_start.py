@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import savers
+from estimator_kit.compat.driver import savers
 from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.console import say

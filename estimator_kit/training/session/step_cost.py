@@ -11,7 +11,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import graphs, iterators
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import iterators
 
 _MOST_WORK = 3e6
 """In values read or written. It takes one core about 2 ms."""

@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import direct
-from estimator_kit.compat.driving import Program
+from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.driver.program import Program
 from estimator_kit.training.session import step_cost
 
 _logger = logging.getLogger(__name__)
@@ -34,7 +34,7 @@ class Stepper:
         self._has_threads = program.on_tpu or program.has_queue_runners()
         self._shares_coordinator = self._has_threads or program.has_own_hooks()
         ops = [getattr(each, "op", each) for each in self._work]
-        may_choose = not (self._has_threads or direct.has_thread_settings())
+        may_choose = not (self._has_threads or sessions.has_thread_settings())
         self._is_small = may_choose and step_cost.is_small(ops, program.datasets)
         self._prepared: dict[tuple[int, ...], Callable[[], list[Any]]] = {}
         self._agreement = program.agreement
@@ -44,7 +44,7 @@ class Stepper:
     def opened(self, checkpoint: str | None, first: list[Any], last: list[Any]) -> Iterator[Any]:
         """Yields the plain session. `first` and `last` are hooks that do nothing at each step."""
         if self._program.on_tpu or step_cost.has_fixed_examples(self._program.graph):
-            direct.keep_convolution_plans()
+            sessions.keep_convolution_plans()
         with self._program.session(checkpoint, first, last, self._config()) as self._monitored:
             self._session = self._monitored.raw_session()
             yield self._session
@@ -88,7 +88,7 @@ class Stepper:
     def _run_prepared(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
         key = tuple(map(id, fetches))
         if key not in self._prepared:
-            self._prepared[key] = direct.prepared_run(self._session, fetches, self._work)
+            self._prepared[key] = sessions.prepared_run(self._session, fetches, self._work)
         return self._prepared[key]()
 
     def _run_with_hooks(self, fetches: Sequence[tf.Tensor]) -> list[Any]:

@@ -12,7 +12,7 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from estimator_kit.compat.contrib.catalogue import FAMILIES, OFFERED, Family
+from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, OFFERED, Family
 
 ROOT = "tensorflow.contrib"
 

@@ -10,7 +10,7 @@ from unittest import mock
 
 import tensorflow as tf
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 
 _v1 = tf.compat.v1

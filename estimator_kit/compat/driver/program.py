@@ -21,7 +21,7 @@ from tensorflow_estimator.python.estimator import util
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 from tensorflow_estimator.python.estimator.tpu import util as tpu_util
 
-from estimator_kit.compat import iterators, replication
+from estimator_kit.compat.driver import iterators, strategy_graph
 from estimator_kit.contract import InputFn, Unavailable, is_built_by_kit
 
 _logger = logging.getLogger(__name__)
@@ -62,7 +62,7 @@ class Program:
     def __post_init__(self) -> None:
         self.graph = _v1.get_default_graph()
         self.hooks = [x for x in self.hooks if not isinstance(x, _REPLACED_HOOKS)]
-        agreements = (x for x in self.hooks if isinstance(x, replication.Agreement))
+        agreements = (x for x in self.hooks if isinstance(x, strategy_graph.Agreement))
         self.agreement = next((x for x in agreements if x.spans_workers), None)
         self._feeds = [
             x for x in self.hooks if isinstance(x, tpu_estimator.TPUInfeedOutfeedSessionHook)
@@ -135,7 +135,7 @@ class Program:
             hook._should_initialize_tpu = not leave
 
 
-def train(
+def drive_training(
     estimator: Any,
     input_fn: InputFn,
     hooks: list[Any],
@@ -145,7 +145,7 @@ def train(
     in_cluster = not estimator.params["use_tpu"] and bool(estimator.config.master)
 
     def replicate(*_: Any) -> None:
-        built = replication.build(estimator, strategy, input_fn)
+        built = strategy_graph.build(estimator, strategy, input_fn)
         with built.graph.as_default():
             drive(built.spec, [built.agreement, *built.input_hooks])
 
@@ -195,7 +195,7 @@ def train(
     return outcomes[0]
 
 
-def evaluation(estimator: Any, input_fn: InputFn) -> Program:
+def build_evaluation(estimator: Any, input_fn: InputFn) -> Program:
     """Builds the graph, and runs nothing."""
 
     def keep(scaffold: Any, update_op: Any, eval_dict: Any, all_hooks: Any, **_: Any) -> Program:
@@ -212,7 +212,7 @@ def evaluation(estimator: Any, input_fn: InputFn) -> Program:
         return estimator.evaluate(input_fn, checkpoint_path="chosen by the loop")
 
 
-def evaluate(estimator: Any, program: Program, loop: Callable[[], _Outcome]) -> _Outcome:
+def drive_evaluation(estimator: Any, program: Program, loop: Callable[[], _Outcome]) -> _Outcome:
     """Calls `loop` as the body of TPUEstimator's `evaluate`, which raises its threads' errors."""
 
     def drive(*_: Any, **__: Any) -> _Outcome:

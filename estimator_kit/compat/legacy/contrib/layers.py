@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimator_kit.compat.contrib import modules
+from estimator_kit.compat.legacy.contrib import modules
 
 
 def plain_layer_norm(

@@ -7,9 +7,9 @@ from types import ModuleType
 
 import tensorflow as tf
 
-from estimator_kit.compat import keras_1x, keras_layout, old_python, redirect, views
-from estimator_kit.compat.contrib import modules as contrib
-from estimator_kit.compat.contrib.distribute import list_devices
+from estimator_kit.compat.legacy import keras_1x, keras_layout, old_python, redirect, views
+from estimator_kit.compat.legacy.contrib import modules as contrib
+from estimator_kit.compat.legacy.contrib.distribute import list_devices
 
 _LAST_1X = "1.15.5"
 _UNCHANGED = ("compiler", "core", "tools")

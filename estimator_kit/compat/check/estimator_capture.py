@@ -16,7 +16,7 @@ from tensorflow.python.training import training_util
 from tensorflow_estimator.python.estimator import estimator as estimator_lib
 from tensorflow_estimator.python.estimator.tpu import tpu_config, tpu_estimator
 
-from estimator_kit.compat import schemes
+from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import InputFn, ModelFn
 
 _v1 = tf.compat.v1
@@ -137,13 +137,13 @@ def _evaluations(listeners: Sequence[Any]) -> list[Call]:
 def resolvers_diverted(address: str) -> Iterator[list[str]]:
     """No TPUClusterResolver asks a cloud service. Yields the addresses that they were given."""
     asked: list[str] = []
-    meant = schemes._resolver_address
+    meant = addresses._resolver_address
 
     def diverted(tpu: Any) -> str:
         asked.extend(map(tf.compat.as_str, filter(None, tf.nest.flatten(meant(tpu)))))
         return address
 
-    with mock.patch.object(schemes, "_resolver_address", diverted):
+    with mock.patch.object(addresses, "_resolver_address", diverted):
         yield asked
 
 

@@ -4,7 +4,7 @@ import importlib
 from types import ModuleType
 from typing import Any
 
-from estimator_kit.compat.views import View
+from estimator_kit.compat.legacy.views import View
 
 # Modules that have since been split or merged. Each now shows what its parent does.
 _OLD_MODULES = {

@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import control_flow_util
 
-from estimator_kit.compat import keras_layers, replicas
+from estimator_kit.compat.model import keras_layers, replicas
 from estimator_kit.contract import UsageError
 
 _replicas: contextvars.ContextVar[int] = contextvars.ContextVar("replicas", default=1)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from typing import Any
 from unittest import mock
 
-from estimator_kit.compat import keras_layers, replicas
+from estimator_kit.compat.model import keras_layers, replicas
 from estimator_kit.contract import UsageError
 
 _recorded: contextvars.ContextVar[list[Any]] = contextvars.ContextVar("recorded")

@@ -6,7 +6,8 @@ import sys
 import warnings
 from types import ModuleType
 
-from estimator_kit.compat import namespaces, versions
+from estimator_kit.compat import versions
+from estimator_kit.compat.revival import namespaces
 
 _SWITCH = "TF_USE_LEGACY_KERAS"
 _V2_SHORTCUTS = ("losses", "metrics", "optimizers", "initializers")

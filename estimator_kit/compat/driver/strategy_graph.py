@@ -16,7 +16,9 @@ from unittest import mock
 import tensorflow as tf
 from tensorflow.python.distribute import mirrored_strategy
 
-from estimator_kit.compat import direct, graphs, replicas, seeds
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.model import replicas, seeds
 from estimator_kit.contract import InputFn, UsageError, listing
 
 _logger = logging.getLogger(__name__)
@@ -40,7 +42,7 @@ def mirrored(devices: Sequence[str]) -> Any:
 
 
 def multi_worker(jobs: Mapping[str, list[str]], job: str, index: int) -> Any:
-    gpus = direct.device_count("GPU")
+    gpus = sessions.device_count("GPU")
     resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
         tf.train.ClusterSpec(jobs), task_type=job, task_id=index, num_accelerators={"GPU": gpus}
     )

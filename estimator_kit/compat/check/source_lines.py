@@ -17,7 +17,7 @@ from unittest import mock
 import tensorflow as tf
 from tensorflow.python.util import tf_stack
 
-from estimator_kit.compat import redirect
+from estimator_kit.compat.legacy import redirect
 
 ATTR, LOSS_ATTR = "_origin", "_origin_of_loss"
 

@@ -4,7 +4,8 @@ import importlib
 import sys
 import types
 
-from estimator_kit.compat import aliases, keras2, namespaces, versions
+from estimator_kit.compat import versions
+from estimator_kit.compat.revival import aliases, keras2, namespaces
 
 _REMOVED_MODULES = {
     "tensorflow.python.distribute.estimator_training": "estimator_training",

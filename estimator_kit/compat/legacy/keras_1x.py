@@ -11,7 +11,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimator_kit.compat.views import View
+from estimator_kit.compat.legacy.views import View
 
 
 def restore(package: str) -> None:

@@ -14,7 +14,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import nn_ops
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 
 _v1 = tf.compat.v1
 

@@ -25,7 +25,7 @@ _MODERN = frozenset({
     "tensorflow_serving", "tensorflow_text",
 })  # fmt: skip
 _BUILDERS = tuple(
-    str(pathlib.Path(__file__).parents[2] / name / "_")[:-1] for name in ("model_fns", "input_fns")
+    str(pathlib.Path(__file__).parents[3] / name / "_")[:-1] for name in ("model_fns", "input_fns")
 )
 
 _resolvers: dict[str, Resolver] = {}

@@ -16,7 +16,7 @@ from unittest import mock
 
 import tensorflow as tf
 
-from estimator_kit.compat import replicas
+from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 
 KERAS_3_ADVICE = (

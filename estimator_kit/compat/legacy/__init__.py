@@ -1,0 +1,1 @@
+"""Gives old scripts the TensorFlow, Keras and NumPy of their time."""

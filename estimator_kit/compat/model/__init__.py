@@ -1,0 +1,1 @@
+"""What a built model_fn needs to behave alike on every device."""

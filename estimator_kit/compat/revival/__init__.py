@@ -1,0 +1,1 @@
+"""Brings Estimator back on a TensorFlow that has dropped it."""

@@ -1,0 +1,1 @@
+"""Connects TensorFlow to the TPU back ends, and asks it about a TPU."""
