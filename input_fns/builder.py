@@ -14,15 +14,15 @@ from estimator_kit.compat.tpu import tpu_context
 from estimator_kit.contract import DATA_FILE, PlacedLabel, Serving, UsageError, name_of
 from estimator_kit.infeed import check_infeed
 from input_fns import diagnosis, pipeline, serving
+from input_fns.base.data_source import Source
+from input_fns.base.findings import warn
+from input_fns.base.fitted_state import Encoding
+from input_fns.base.indexed import IndexedSource
+from input_fns.base.settings import whole_number
 from input_fns.opening import open_source
 from input_fns.order import Plan, Share
 from input_fns.preprocess import Preprocess
-from input_fns.sources.base import Source
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.findings import warn
-from input_fns.sources.indexed import IndexedSource
 from input_fns.sources.records.deepvariant import INFO_FILE
-from input_fns.sources.settings import whole_number
 
 _STAGING_FOLDER = "staged-data"
 

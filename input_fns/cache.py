@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from estimator_kit.contract import Serving, UsageError
 from input_fns import pipeline
+from input_fns.base.data_source import Columns, Source
+from input_fns.base.indexed import IndexedSource
+from input_fns.base.session import elements
+from input_fns.base.stores import Array
 from input_fns.order import Share, untuned
-from input_fns.sources.base import Columns, Source
-from input_fns.sources.indexed import IndexedSource
-from input_fns.sources.session import elements
-from input_fns.sources.stores import Array
 
 _BATCH_SIZE = 64
 

@@ -8,11 +8,11 @@ import tensorflow as tf
 
 from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, UsageError
 from input_fns import pipeline
+from input_fns.base import session
+from input_fns.base.data_source import MAX_CHECKED_RECORDS, Source
+from input_fns.base.findings import Findings, with_progress
 from input_fns.order import Share
 from input_fns.preprocess import Preprocess
-from input_fns.sources import session
-from input_fns.sources.base import MAX_CHECKED_RECORDS, Source
-from input_fns.sources.findings import Findings, with_progress
 
 _BATCH_SIZE = 64
 _SAMPLED_BATCHES = 4

@@ -8,14 +8,16 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError, flag
+from input_fns import detect
+from input_fns.base.data_source import Source
+from input_fns.base.fitted_state import Encoding
+from input_fns.base.settings import Names, Settings, check_choice
 from input_fns.cache import CachedSource
-from input_fns.sources import arrays, detect, idx, numpy_files, paths
-from input_fns.sources.base import Source
+from input_fns.reading import paths
+from input_fns.sources import arrays, idx, numpy_files
 from input_fns.sources.datasets import FactorySource
-from input_fns.sources.encoding import Encoding
 from input_fns.sources.images.source import ImageSource
 from input_fns.sources.records.source import RecordSource, open_deepvariant
-from input_fns.sources.settings import Names, Settings, check_choice
 from input_fns.sources.tables.source import TableSource
 from input_fns.sources.text import TextSource
 

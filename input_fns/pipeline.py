@@ -8,10 +8,10 @@ import tensorflow as tf
 from estimator_kit.compat.driver.sessions import CORES
 from estimator_kit.contract import MASK_KEY, WEIGHT_KEY
 from estimator_kit.infeed import infeed_dtype
+from input_fns.base.data_source import LABELS, Columns, Source, Stage
+from input_fns.base.indexed import IndexedSource
 from input_fns.order import Plan, Share, as_written, batches_of_numbers, untuned
 from input_fns.preprocess import Preprocess
-from input_fns.sources.base import LABELS, Columns, Source, Stage
-from input_fns.sources.indexed import IndexedSource
 
 _PARALLEL_BATCHES = min(CORES, 4)  # Each one is held in memory.
 _CHUNK_BYTES = 1 << 20

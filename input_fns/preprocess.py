@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from estimator_kit import contract, infeed
 from estimator_kit.contract import INPUTS_KEY, LOSS_KEYS, UsageError, name_of
-from input_fns.sources.base import LABELS, Columns, map_examples
+from input_fns.base.data_source import LABELS, Columns, map_examples
 
 
 @dataclasses.dataclass(frozen=True)

@@ -7,9 +7,9 @@ import tensorflow as tf
 from estimator_kit import receivers
 from estimator_kit.contract import LOSS_KEYS, Serving
 from input_fns import pipeline
+from input_fns.base.data_source import LABELS, Columns, Source
 from input_fns.order import Share
 from input_fns.preprocess import Preprocess
-from input_fns.sources.base import LABELS, Columns, Source
 
 
 def of(source: Source, preprocess: Preprocess | None) -> Serving:

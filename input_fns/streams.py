@@ -10,18 +10,20 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import LOSS_KEYS, WEIGHT_KEY, UsageError, listing, name_of
-from input_fns import pipeline
+from input_fns import detect, pipeline
+from input_fns.base import selection
+from input_fns.base.data_source import LABELS, Source
+from input_fns.base.findings import Findings
+from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.session import elements
+from input_fns.base.settings import Settings
 from input_fns.opening import check_format, open_source
 from input_fns.order import Share, untuned
-from input_fns.sources import detect, idx, lines, paths, selection
-from input_fns.sources.base import LABELS, Source
-from input_fns.sources.encoding import Encoding, fitted_for
-from input_fns.sources.findings import Findings
+from input_fns.reading import lines, paths
+from input_fns.sources import idx
 from input_fns.sources.images import folders
 from input_fns.sources.images.source import ImageSource
 from input_fns.sources.records import framing, parsing, survey
-from input_fns.sources.session import elements
-from input_fns.sources.settings import Settings
 from input_fns.sources.tables.columns import Categorical, Numeric, Schema
 from input_fns.sources.tables.conversion import Converter
 from input_fns.sources.tables.reader import Table

@@ -1,1 +1,1 @@
-"""Where examples come from."""
+"""Where examples come from: one module or folder for each format."""

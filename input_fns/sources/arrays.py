@@ -7,13 +7,13 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError, listing
-from input_fns.sources import selection, sequences
-from input_fns.sources.base import LABELS, Columns
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.findings import Findings
-from input_fns.sources.indexed import IndexedSource
-from input_fns.sources.settings import Settings
-from input_fns.sources.stores import Array
+from input_fns.base import selection, sequences
+from input_fns.base.data_source import LABELS, Columns
+from input_fns.base.findings import Findings
+from input_fns.base.fitted_state import Encoding
+from input_fns.base.indexed import IndexedSource
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array
 
 
 class ArraySource(IndexedSource):

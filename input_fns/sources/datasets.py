@@ -9,14 +9,14 @@ import tensorflow as tf
 
 from estimator_kit import contract, infeed
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, PlacedLabel, UsageError, listing
+from input_fns.base import selection, sequences
+from input_fns.base.data_source import LABELS, Columns, Source
+from input_fns.base.findings import Findings, warn, with_progress
+from input_fns.base.fitted_state import Encoding
+from input_fns.base.session import elements
+from input_fns.base.settings import Settings
 from input_fns.order import Plan, as_written
-from input_fns.sources import selection, sequences
-from input_fns.sources.base import LABELS, Columns, Source
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.findings import Findings, warn, with_progress
 from input_fns.sources.images.decoding import resized
-from input_fns.sources.session import elements
-from input_fns.sources.settings import Settings
 
 _SAMPLE_OF_ENDLESS = 10_000
 _SHAPE_ADVICE = (

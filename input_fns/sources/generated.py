@@ -3,9 +3,9 @@
 import numpy as np
 
 from estimator_kit.contract import INPUTS_KEY
+from input_fns.base.data_source import LABELS
+from input_fns.base.settings import Settings
 from input_fns.sources.arrays import PixelSource
-from input_fns.sources.base import LABELS
-from input_fns.sources.settings import Settings
 
 
 def generated_images(num_classes: int, training: bool, limit: int | None = None) -> PixelSource:

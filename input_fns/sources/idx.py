@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from estimator_kit.contract import INPUTS_KEY, UsageError
-from input_fns.sources import files
+from input_fns.base.data_source import LABELS
+from input_fns.base.fitted_state import Encoding
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array
+from input_fns.reading import files
 from input_fns.sources.arrays import ArraySource, PixelSource
-from input_fns.sources.base import LABELS
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.settings import Settings
-from input_fns.sources.stores import Array
 
 _DTYPES = {0x08: ">u1", 0x09: ">i1", 0x0B: ">i2", 0x0C: ">i4", 0x0D: ">f4", 0x0E: ">f8"}
 _CHUNK_BYTES = 1 << 24

@@ -10,11 +10,13 @@ from typing import IO, Any
 import numpy as np
 
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
-from input_fns.sources import arrays, files, selection, stores
-from input_fns.sources.base import LABELS
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.settings import Settings
-from input_fns.sources.stores import Array
+from input_fns.base import selection, stores
+from input_fns.base.data_source import LABELS
+from input_fns.base.fitted_state import Encoding
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array
+from input_fns.reading import files
+from input_fns.sources import arrays
 
 _MAX_BYTES_IN_MEMORY = 1 << 26
 _CHUNK_BYTES = 1 << 24

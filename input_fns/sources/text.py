@@ -8,13 +8,14 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import INPUTS_KEY, LABEL_MASK_KEY, Serving
-from input_fns.sources import lines, vocabulary
-from input_fns.sources.base import LABELS, Columns
-from input_fns.sources.encoding import Encoding, fitted_for
-from input_fns.sources.findings import Findings, with_progress
-from input_fns.sources.indexed import IndexedSource
-from input_fns.sources.settings import Settings
-from input_fns.sources.stores import Array, Spool
+from input_fns.base import vocabulary
+from input_fns.base.data_source import LABELS, Columns
+from input_fns.base.findings import Findings, with_progress
+from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.indexed import IndexedSource
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array, Spool
+from input_fns.reading import lines
 
 PADDING, BOUNDARY, UNKNOWN, FIRST_TOKEN = range(4)
 TEXT_KEY = "text"

@@ -3,7 +3,7 @@ import uuid
 import pytest
 import tensorflow as tf
 
-from input_fns.sources import base
+from input_fns.base import data_source
 
 
 @pytest.fixture(params=["local", "ram"])
@@ -17,4 +17,4 @@ def folder(request, tmp_path):
 
 @pytest.fixture
 def too_large_to_check(monkeypatch):
-    monkeypatch.setattr(base, "MAX_CHECKED_BYTES", 0)
+    monkeypatch.setattr(data_source, "MAX_CHECKED_BYTES", 0)

@@ -8,7 +8,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import input_fns
 from estimator_kit import UsageError
 from input_fns import open_source
-from input_fns.sources import lines
+from input_fns.reading import lines
 from tests.input_fns.support import read, served, write
 
 CLEAN = "size,town,kind\n1.5,Köln,cat\n1234.25,Oslo,dog\n,Oslo,cat\n-3,,dog\n"

@@ -3,7 +3,7 @@ from numpy.testing import assert_array_equal
 
 from estimator_kit import UsageError
 from input_fns import open_source
-from input_fns.sources import lines
+from input_fns.reading import lines
 from tests.input_fns.support import read, served, write
 
 

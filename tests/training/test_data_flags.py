@@ -12,7 +12,7 @@ import estimator_kit as ek
 import input_fns
 import model_fns
 from estimator_kit import train
-from input_fns.sources import base
+from input_fns.base import data_source
 from tests import support
 from tests.input_fns.support import encoded, example, numbered_records, write, write_records
 
@@ -173,7 +173,7 @@ def test_a_dataset_factory_with_a_preprocess_function():
     ids=["shape", "label"],
 )
 def test_a_bad_record_met_in_training_is_found(monkeypatch, capsys, device, bad, message):
-    monkeypatch.setattr(base, "MAX_CHECKED_BYTES", 0)
+    monkeypatch.setattr(data_source, "MAX_CHECKED_BYTES", 0)
     write_records("a", [*numbered_records(range(1500)), bad])
     assert train.main(["--model-dir=run", "--train-data=a", "--num-classes=3", *device]) == 2
     (line,) = capsys.readouterr().err.splitlines()

@@ -9,8 +9,8 @@ import unicodedata
 from typing import NamedTuple
 
 from estimator_kit.contract import UsageError, listing
-from input_fns.sources import files
-from input_fns.sources.findings import Findings, warn
+from input_fns.base.findings import Findings, warn
+from input_fns.reading import files
 
 # Kinds that cannot be decoded are listed too, to be reported rather than passed over.
 _EXTENSIONS = (

@@ -13,10 +13,10 @@ import tensorflow as tf
 from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
 from PIL.WebPImagePlugin import WebPImageFile
 
-from input_fns.sources import session
-from input_fns.sources.findings import BadRecord
+from input_fns.base import session
+from input_fns.base.findings import BadRecord
+from input_fns.base.settings import MAX_IMAGE_PIXELS
 from input_fns.sources.images.decoding import IGNORED_LABEL, ImageFormat, mask_values
-from input_fns.sources.settings import MAX_IMAGE_PIXELS
 
 MAX_FILE_BYTES = 1 << 30
 

@@ -11,15 +11,16 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import INPUTS_KEY, PlacedLabel, Serving, UsageError, listing
-from input_fns.sources import base, files
-from input_fns.sources.base import LABELS, Columns, Stage
-from input_fns.sources.encoding import Encoding, fitted_for
-from input_fns.sources.findings import BadRecord, Findings, with_progress
+from input_fns.base import data_source
+from input_fns.base.data_source import LABELS, Columns, Stage
+from input_fns.base.findings import BadRecord, Findings, with_progress
+from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.indexed import IndexedSource
+from input_fns.base.settings import Settings
+from input_fns.reading import files
 from input_fns.sources.images import folders, inspection
 from input_fns.sources.images.decoding import ImageFormat
 from input_fns.sources.images.folders import Entry
-from input_fns.sources.indexed import IndexedSource
-from input_fns.sources.settings import Settings
 
 _SAMPLE_SIZE = 128
 _READERS = 8
@@ -46,7 +47,10 @@ class ImageSource(IndexedSource):
 
         sampled_bytes = sum(files.size(x.image) for x in sample if files.exists(x.image))
         total_bytes = sampled_bytes * len(entries) / len(sample)
-        is_small = len(entries) <= base.MAX_CHECKED_IMAGES and total_bytes <= base.MAX_CHECKED_BYTES
+        is_small = (
+            len(entries) <= data_source.MAX_CHECKED_IMAGES
+            and total_bytes <= data_source.MAX_CHECKED_BYTES
+        )
         self._examined = is_small or settings.skip_bad_records
         good = self._checked(entries if self._examined else sample, findings)
         entries = good if self._examined else entries
@@ -98,7 +102,7 @@ class ImageSource(IndexedSource):
             parsed = tf.io.parse_example(
                 examples, {_ENCODED_KEY: tf.io.FixedLenFeature([], tf.string)}
             )
-            return self.finish(base.map_examples(decode, parsed))
+            return self.finish(data_source.map_examples(decode, parsed))
 
         return Serving(specs, dict, from_examples)
 

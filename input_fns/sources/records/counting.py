@@ -6,10 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from input_fns.base import session
+from input_fns.base.data_source import LABELS, Columns
+from input_fns.base.findings import Findings, with_progress
 from input_fns.order import as_written, untuned
-from input_fns.sources import session
-from input_fns.sources.base import LABELS, Columns
-from input_fns.sources.findings import Findings, with_progress
 from input_fns.sources.records import runs
 from input_fns.sources.records.fields import Field
 from input_fns.sources.records.runs import Run

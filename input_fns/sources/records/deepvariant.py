@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from estimator_kit.contract import UsageError
-from input_fns.sources import files, lines, paths
+from input_fns.reading import files, lines, paths
 
 CLASSES = ["homozygous_reference", "heterozygous", "homozygous_alternate"]
 INFO_FILE = "example_info.json"

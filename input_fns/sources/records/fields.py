@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.sources.findings import BadRecord
+from input_fns.base.findings import BadRecord
 from input_fns.sources.images import inspection
 from input_fns.sources.images.decoding import ImageFormat, resized
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import google_crc32c
 
-from input_fns.sources import files
+from input_fns.reading import files
 
 MAX_RECORD_BYTES = 1 << 30
 OVERHEAD_BYTES = 16

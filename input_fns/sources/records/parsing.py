@@ -5,8 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.sources import sequences
-from input_fns.sources.base import Columns, Stage
+from input_fns.base import sequences
+from input_fns.base.data_source import Columns, Stage
 from input_fns.sources.records.fields import Field
 
 

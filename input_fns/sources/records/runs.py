@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from input_fns.base import session
 from input_fns.order import as_written
-from input_fns.sources import session
 
 _RUN_STRIDE = 1 << 40
 

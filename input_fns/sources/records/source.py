@@ -13,21 +13,14 @@ from google.protobuf.message import DecodeError
 
 from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, Serving, UsageError
 from input_fns import order
-from input_fns.sources import base, files
-from input_fns.sources.base import LABELS, Columns, Source, Stage
-from input_fns.sources.encoding import Encoding, fitted_for
-from input_fns.sources.findings import BadRecord, Findings, warn
-from input_fns.sources.records import (
-    counting,
-    deepvariant,
-    framing,
-    inference,
-    parsing,
-    runs,
-    survey,
-)
+from input_fns.base import data_source
+from input_fns.base.data_source import LABELS, Columns, Source, Stage
+from input_fns.base.findings import BadRecord, Findings, warn
+from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.settings import Settings
+from input_fns.reading import files
+from input_fns.sources.records import counting, deepvariant, framing, parsing, runs, schema, survey
 from input_fns.sources.records.fields import Field
-from input_fns.sources.settings import Settings
 
 _MOST_IMBALANCE = 1.1
 
@@ -148,7 +141,7 @@ class RecordSource(Source):
 
         def from_examples(examples: tf.Tensor) -> Columns:
             columns, decode = parsing.loaded(fields, examples), parsing.decoder(fields)
-            return self.finish(base.map_examples(decode, columns) if decode else columns)
+            return self.finish(data_source.map_examples(decode, columns) if decode else columns)
 
         return Serving(specs, dict, from_examples)
 
@@ -178,8 +171,10 @@ class RecordSource(Source):
     def _check_at_the_start(self, sample: list[survey.Sampled], stored_bytes: int) -> None:
         fields, count = self._fields.values(), sum(run.length for run in self._runs)
         has_images = any(field.image_format for field in fields)
-        is_small = count <= (base.MAX_CHECKED_IMAGES if has_images else base.MAX_CHECKED_RECORDS)
-        is_small &= max(stored_bytes, count * self._record_bytes) <= base.MAX_CHECKED_BYTES
+        is_small = count <= (
+            data_source.MAX_CHECKED_IMAGES if has_images else data_source.MAX_CHECKED_RECORDS
+        )
+        is_small &= max(stored_bytes, count * self._record_bytes) <= data_source.MAX_CHECKED_BYTES
         if is_small or self._settings.skip_bad_records or self._settings.limit:
             self._survey(decodes=True)
         elif any(field.is_padded for field in fields):
@@ -243,7 +238,7 @@ def _fit(
 ) -> dict[str, Any]:
     has_image = "image/encoded" in features[0]
     info = deepvariant.find_info(first_path, config_path) if has_image else None
-    fields = inference.infer(features, settings, name, raw_shape=info["shape"] if info else None)
+    fields = schema.infer(features, settings, name, raw_shape=info["shape"] if info else None)
     return {
         "fields": {key: dataclasses.asdict(field) for key, field in fields.items()},
         "is_deepvariant": bool(info or config_path or deepvariant.is_example(features[0])),

@@ -10,8 +10,8 @@ import tensorflow as tf
 from google.protobuf.message import DecodeError
 
 from estimator_kit.contract import WEIGHT_KEY
-from input_fns.sources.base import LABELS
-from input_fns.sources.findings import BadRecord, Findings, warn, with_progress
+from input_fns.base.data_source import LABELS
+from input_fns.base.findings import BadRecord, Findings, warn, with_progress
 from input_fns.sources.images import inspection
 from input_fns.sources.records import framing, runs
 from input_fns.sources.records.fields import Field

@@ -9,8 +9,8 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import INPUTS_KEY, Serving
-from input_fns.sources.base import Columns
-from input_fns.sources.stores import Array
+from input_fns.base.data_source import Columns
+from input_fns.base.stores import Array
 
 
 @dataclasses.dataclass(frozen=True)

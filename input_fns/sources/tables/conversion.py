@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 
 from estimator_kit.contract import listing
-from input_fns.sources import selection
-from input_fns.sources.findings import BadRecord, Findings, with_progress
-from input_fns.sources.settings import Settings
-from input_fns.sources.stores import Array
+from input_fns.base import selection
+from input_fns.base.findings import BadRecord, Findings, with_progress
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array
 from input_fns.sources.tables import fitting, numerals
 from input_fns.sources.tables.columns import Schema
 from input_fns.sources.tables.reader import Row, Table

@@ -6,9 +6,10 @@ import itertools
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.contract import UsageError, listing
-from input_fns.sources import base, files, selection, vocabulary
-from input_fns.sources.findings import warn, with_progress
-from input_fns.sources.settings import Settings
+from input_fns.base import data_source, selection, vocabulary
+from input_fns.base.findings import warn, with_progress
+from input_fns.base.settings import Settings
+from input_fns.reading import files
 from input_fns.sources.tables import numerals
 from input_fns.sources.tables.columns import Categorical, Numeric, Schema
 from input_fns.sources.tables.reader import Table
@@ -58,7 +59,7 @@ def fit(tables: list[Table], settings: Settings, name: str) -> tuple[Schema, lis
     textual = [each for each in typed if each in stated or not _is_numeric(sample[each])]
     size = settings.vocabulary_size or _DEFAULT_VOCABULARY
     # A trial on a table that is sorted by class should still know every class.
-    is_small = sum(files.size(table.path) for table in tables) <= base.MAX_CHECKED_BYTES // 8
+    is_small = sum(files.size(table.path) for table in tables) <= data_source.MAX_CHECKED_BYTES // 8
     counts, rows = _count_values(tables, textual, None if is_small else settings.limit, name)
 
     for column in textual:

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from estimator_kit.contract import UsageError
-from input_fns.sources.findings import BadRecord
-from input_fns.sources.stores import Array
+from input_fns.base.findings import BadRecord
+from input_fns.base.stores import Array
 
 MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"))
 

@@ -11,8 +11,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from estimator_kit.contract import UsageError
-from input_fns.sources import lines
-from input_fns.sources.selection import folded
+from input_fns.base.selection import folded
+from input_fns.reading import lines
 from input_fns.sources.tables import numerals
 
 _DELIMITERS = ",;\t|"

@@ -9,13 +9,13 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, Serving, UsageError, listing
-from input_fns.sources import selection
-from input_fns.sources.base import LABELS, Columns
-from input_fns.sources.encoding import Encoding, fitted_for
-from input_fns.sources.findings import Findings, warn
-from input_fns.sources.indexed import IndexedSource
-from input_fns.sources.settings import Settings
-from input_fns.sources.stores import Array, Rows, Spool
+from input_fns.base import selection
+from input_fns.base.data_source import LABELS, Columns
+from input_fns.base.findings import Findings, warn
+from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.indexed import IndexedSource
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array, Rows, Spool
 from input_fns.sources.tables import fitting
 from input_fns.sources.tables.columns import Moments, Schema
 from input_fns.sources.tables.conversion import Chunk, Converter

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from estimator_kit.contract import UsageError, listing
-from input_fns.sources import files
-from input_fns.sources.findings import warn
+from input_fns.base.findings import warn
+from input_fns.reading import files
 
 _SHARD_SPEC = re.compile(r"(.*)@(\d+)(\.[^/]*)?")
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from input_fns import order
-from input_fns.sources import stores
-from input_fns.sources.base import Source
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.findings import Findings
+from input_fns.base import stores
+from input_fns.base.data_source import Source
+from input_fns.base.findings import Findings
+from input_fns.base.fitted_state import Encoding
 
 
 class IndexedSource(Source):

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import tensorflow as tf
 
 from estimator_kit.contract import LABEL_MASK_KEY, UsageError
-from input_fns.sources.base import LABELS, Columns
+from input_fns.base.data_source import LABELS, Columns
 
 
 def mask_name(key: str) -> str:

@@ -7,8 +7,8 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from estimator_kit.contract import INPUTS_KEY, LOSS_KEYS, WEIGHT_KEY, UsageError, listing
-from input_fns.sources.base import LABELS
-from input_fns.sources.settings import Settings
+from input_fns.base.data_source import LABELS
+from input_fns.base.settings import Settings
 
 USUAL_LABELS = (
     "label", "labels", "image/class/label", "label_ids", "target", "targets", "y",

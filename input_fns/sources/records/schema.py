@@ -8,12 +8,12 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from estimator_kit.contract import MASK_KEY, WEIGHT_KEY, UsageError, listing
-from input_fns.sources import selection, sequences
-from input_fns.sources.base import LABELS
-from input_fns.sources.findings import warn
+from input_fns.base import selection, sequences
+from input_fns.base.data_source import LABELS
+from input_fns.base.findings import warn
+from input_fns.base.settings import Settings, image_size_of
 from input_fns.sources.images import inspection
 from input_fns.sources.records.fields import KINDS, LISTS, Field, stated_shape
-from input_fns.sources.settings import Settings, image_size_of
 
 _ENTRY = re.compile(r"(.+):(\w+)\s*(?:\[(.*)\])?")
 # What the usual converters, DeepVariant's among them, write beside an image.

@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import DATA_FILE, UsageError, flag
-from input_fns.sources import files
-from input_fns.sources.settings import Settings
+from input_fns.base.settings import Settings
+from input_fns.reading import files
 
 _FORMAT = 1
 

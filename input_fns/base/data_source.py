@@ -7,9 +7,9 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import PlacedLabel, Serving, UsageError
+from input_fns.base.findings import Findings
+from input_fns.base.fitted_state import Encoding
 from input_fns.order import Plan
-from input_fns.sources.encoding import Encoding
-from input_fns.sources.findings import Findings
 
 Columns = dict[str, tf.Tensor]
 """The features by name, and the labels under `LABELS`."""

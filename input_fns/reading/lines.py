@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterator
 
 from estimator_kit.contract import UsageError
-from input_fns.sources import files
-from input_fns.sources.findings import warn
+from input_fns.base.findings import warn
+from input_fns.reading import files
 
 MAX_LINE_CHARACTERS = 1 << 24
 

@@ -5,7 +5,8 @@ import os
 import re
 
 from estimator_kit.contract import UsageError, listing
-from input_fns.sources import files, idx, lines, paths
+from input_fns.reading import files, lines, paths
+from input_fns.sources import idx
 from input_fns.sources.images import folders, inspection
 from input_fns.sources.records import deepvariant, framing
 
