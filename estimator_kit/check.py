@@ -15,7 +15,7 @@ from estimator_kit.readiness.report import Report
 from estimator_kit.readiness.request import Request, parse
 
 if TYPE_CHECKING:
-    from estimator_kit.readiness.subject import Subject
+    from estimator_kit.readiness.workload import Subject
 
 
 class _Stop(BaseException):

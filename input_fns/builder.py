@@ -9,10 +9,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import receivers
+from estimator_kit.common import receivers
+from estimator_kit.common.infeed import check_infeed
 from estimator_kit.compat.tpu import tpu_context
 from estimator_kit.contract import DATA_FILE, PlacedLabel, Serving, UsageError, name_of
-from estimator_kit.infeed import check_infeed
 from input_fns import diagnosis, pipeline, serving
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn

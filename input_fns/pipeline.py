@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.infeed import infeed_dtype
 from estimator_kit.compat.driver.sessions import CORES
 from estimator_kit.contract import MASK_KEY, WEIGHT_KEY
-from estimator_kit.infeed import infeed_dtype
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource
 from input_fns.order import Plan, Share, as_written, batches_of_numbers, untuned

@@ -7,7 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract, infeed
+from estimator_kit import contract
+from estimator_kit.common import infeed
 from estimator_kit.contract import INPUTS_KEY, LOSS_KEYS, UsageError, name_of
 from input_fns.base.data_source import LABELS, Columns, map_examples
 

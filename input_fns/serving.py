@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from estimator_kit import receivers
+from estimator_kit.common import receivers
 from estimator_kit.contract import LOSS_KEYS, Serving
 from input_fns import pipeline
 from input_fns.base.data_source import LABELS, Columns, Source

@@ -6,7 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract, infeed
+from estimator_kit import contract
+from estimator_kit.common import infeed
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns import evaluation, weighting

@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.infeed import named_tensors
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import LOG_EVERY_PARAM, UsageError, display
-from estimator_kit.infeed import named_tensors
 from model_fns.replicas import mean_over_replicas, on_tpu
 from model_fns.scalar_log import ScalarLog
 

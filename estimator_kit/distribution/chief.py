@@ -12,7 +12,7 @@ from estimator_kit.config.cluster import EVALUATOR, Task
 from estimator_kit.contract import Lost, PeerFailed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS, Port
 from estimator_kit.distribution import peer
-from estimator_kit.distribution.board import Board
+from estimator_kit.distribution.cluster_state import Board
 from estimator_kit.distribution.layout import Layout
 
 _logger = logging.getLogger(__name__)

@@ -10,7 +10,7 @@ from estimator_kit.config.cluster import EVALUATOR
 from estimator_kit.contract import Dismissed
 from estimator_kit.devices.ports import Port
 from estimator_kit.distribution import peer
-from estimator_kit.distribution.board import Board
+from estimator_kit.distribution.cluster_state import Board
 from estimator_kit.distribution.layout import Layout
 
 

@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from estimator_kit.config.cluster import Task
 from estimator_kit.contract import Lost, PeerFailed, Unavailable, exit_code
-from estimator_kit.distribution.board import EXCHANGE_SECONDS
+from estimator_kit.distribution.cluster_state import EXCHANGE_SECONDS
 from estimator_kit.distribution.layout import Layout
 
 _Peer = TypeVar("_Peer", bound="Peer")

@@ -6,7 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import receivers
+from estimator_kit.common import files, receivers
 from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.contract import (
@@ -20,7 +20,6 @@ from estimator_kit.contract import (
 from estimator_kit.job import input_checks
 from estimator_kit.serving import export
 from estimator_kit.serving.any_batch import Model
-from estimator_kit.storage import files
 from estimator_kit.storage.checkpoints import Checkpoint
 
 

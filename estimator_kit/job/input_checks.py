@@ -8,7 +8,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract, infeed
+from estimator_kit import contract
+from estimator_kit.common import infeed
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import (

@@ -13,6 +13,7 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from estimator_kit.assembly import data, references
+from estimator_kit.common import files
 from estimator_kit.config import rules
 from estimator_kit.console import say
 from estimator_kit.contract import DATA_FILE, UsageError, listing
@@ -20,7 +21,6 @@ from estimator_kit.prediction import models, rows
 from estimator_kit.serving import export, feeding
 from estimator_kit.serving.loading import ExportLoader
 from estimator_kit.serving.signatures import EXAMPLES, Arrays, Refused
-from estimator_kit.storage import files
 
 _logger = logging.getLogger(__name__)
 

@@ -3,11 +3,12 @@
 import functools
 from collections.abc import Callable
 
-from estimator_kit.readiness import fitting, paths
+from estimator_kit.readiness import fitting
 from estimator_kit.readiness.examination import Examined, examine
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.request import Request
-from estimator_kit.readiness.subject import Cores, Subject
+from estimator_kit.readiness.rules import paths
+from estimator_kit.readiness.workload import Cores, Subject
 from estimator_kit.tpu.xla import compiler, requirements, worker
 from estimator_kit.tpu.xla.tpu_types import TpuType
 

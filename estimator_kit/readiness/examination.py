@@ -7,12 +7,12 @@ import tensorflow as tf
 
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.contract import UsageError, is_kit_input
-from estimator_kit.readiness import coverage, gradients, leaks, ops, paths, state
 from estimator_kit.readiness.building import Build
-from estimator_kit.readiness.dataflow import Dataflow
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.request import GRAPHS
-from estimator_kit.readiness.subject import Cores, Subject
+from estimator_kit.readiness.rules import coverage, gradients, leaks, ops, paths, state
+from estimator_kit.readiness.rules.dataflow import Dataflow
+from estimator_kit.readiness.workload import Cores, Subject
 from estimator_kit.tpu.xla.computation import Computation
 
 _Modes = tf.estimator.ModeKeys

@@ -21,7 +21,7 @@ from estimator_kit.job import input_checks
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.subject import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Subject
 
 _Modes = tf.estimator.ModeKeys
 _USUAL_CORES = 8

@@ -8,7 +8,7 @@ from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.devices import remote, tpu_address
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.subject import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Subject
 
 _USUAL_CORES = 8
 

@@ -9,14 +9,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import receivers
+from estimator_kit.common import files, receivers
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import run_configs, saved_models
 from estimator_kit.contract import DATA_FILE, NotExportable, Serving
 from estimator_kit.serving import reusable
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, EXAMPLES
-from estimator_kit.storage import files, locks, matching
+from estimator_kit.storage import locks, matching
 from estimator_kit.storage.checkpoints import Checkpoint
 
 FOLDER = "export"

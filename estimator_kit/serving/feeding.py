@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit import receivers
+from estimator_kit.common import receivers
 from estimator_kit.contract import UsageError, listing
 from estimator_kit.serving.signatures import Arrays
 

@@ -14,7 +14,8 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from estimator_kit import contract, receivers
+from estimator_kit import contract
+from estimator_kit.common import receivers
 from estimator_kit.compat import noise
 from estimator_kit.compat.driver import run_configs
 from estimator_kit.contract import INPUTS_KEY, ModelFn, UsageError, listing

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit import receivers
+from estimator_kit.common import receivers
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import saved_models
 from estimator_kit.contract import NotExportable, Serving, gist, is_built_by_kit, name_of

@@ -1,1 +1,1 @@
-"""The files of a model directory, kept whole through kills, damage and full disks."""
+"""Checkpoints, and the lock on a model directory."""

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.contract import UsageError
-from estimator_kit.storage import files
 
 _logger = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ import logging
 import os
 from collections.abc import Iterator
 
+from estimator_kit.common import files
 from estimator_kit.contract import UsageError
-from estimator_kit.storage import files
 
 _logger = logging.getLogger(__name__)
 

@@ -8,6 +8,7 @@ import tempfile
 
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
 from estimator_kit.config.cluster import EVALUATOR
@@ -19,7 +20,7 @@ from estimator_kit.distribution import peer
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.member import Member
 from estimator_kit.job.job import Assemble, Job
-from estimator_kit.storage import checkpoints, files
+from estimator_kit.storage import checkpoints
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training import modes, result

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.config import file, rules
 from estimator_kit.console import say
 from estimator_kit.contract import (
@@ -22,9 +23,9 @@ from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.job import input_checks, model_dir
 from estimator_kit.job.job import Job
-from estimator_kit.storage import checkpoints, files, locks
+from estimator_kit.storage import checkpoints, locks
+from estimator_kit.storage.checkpoint_manager import Shelf
 from estimator_kit.storage.checkpoints import Checkpoint
-from estimator_kit.storage.shelf import Shelf
 from estimator_kit.supervision.retries import retrying
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.training import conclusion, first_nan, result

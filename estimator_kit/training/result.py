@@ -5,8 +5,8 @@ import dataclasses
 import os
 from typing import Any
 
+from estimator_kit.common import files
 from estimator_kit.contract import UsageError
-from estimator_kit.storage import files
 
 _FILE = "result.json"
 _FORMAT = 1

@@ -11,8 +11,8 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
+from estimator_kit.common.infeed import infeed_dtype
 from estimator_kit.contract import UsageError
-from estimator_kit.infeed import infeed_dtype
 
 Array = npt.NDArray[Any]
 

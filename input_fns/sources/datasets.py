@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit import contract, infeed
+from estimator_kit import contract
+from estimator_kit.common import infeed
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, PlacedLabel, UsageError, listing
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS, Columns, Source

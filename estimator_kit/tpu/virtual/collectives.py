@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
-from estimator_kit.tpu import constants, control_flow
+from estimator_kit.tpu import constant_folding, control_flow
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.program import COLLECTIVES, Program
 
@@ -44,7 +44,9 @@ def _agreed(nodes: nd.Nodes, predicate: str) -> str:
 
 def groups_of(node: nd.Node, nodes: nd.Nodes, replicas: int) -> Groups:
     """Returns the replica groups, or for CollectivePermute the (source, target) pairs."""
-    groups = constants.value(nodes, node.input[1], f"the replica groups of {node.name}").tolist()
+    groups = constant_folding.value(
+        nodes, node.input[1], f"the replica groups of {node.name}"
+    ).tolist()
     members = sorted(replica for group in groups for replica in group)
     if node.op == "CollectivePermute":
         valid = set(members) <= set(range(replicas))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
-from estimator_kit.tpu import constants, control_flow, inline, program
+from estimator_kit.tpu import constant_folding, control_flow, inline, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.library import Library
 
@@ -164,7 +164,9 @@ def _describe_loop(
     step: Step, switches: list[nd.Node], merges: list[nd.Node], results: list[str]
 ) -> Loop:
     nodes, names = step.nodes, [switch.name for switch in switches]
-    initial = [constants.value(nodes, merge.input[0], "the start of its loop") for merge in merges]
+    initial = [
+        constant_folding.value(nodes, merge.input[0], "the start of its loop") for merge in merges
+    ]
     length = next((x for x in step.variables if x.rpartition("/")[2] == _LOOP_LENGTH), None)
     if any(x.shape for x in initial) or not (length or any(x.dtype == bool for x in initial)):
         raise _not_of_an_estimator()

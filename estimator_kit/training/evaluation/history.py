@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from estimator_kit.common import files
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError, usual_direction
-from estimator_kit.storage import checkpoints, files
+from estimator_kit.storage import checkpoints
 
 FILE = "evaluations.json"
 

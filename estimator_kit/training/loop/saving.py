@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.contract import NotFinite, listing
-from estimator_kit.storage import files
-from estimator_kit.storage.shelf import Shelf
+from estimator_kit.storage.checkpoint_manager import Shelf
 
 _v1 = tf.compat.v1
 

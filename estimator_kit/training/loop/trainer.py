@@ -18,7 +18,7 @@ from estimator_kit.contract import NotFinite, UsageError
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.job.timetable import Timetable, next_multiple
 from estimator_kit.storage import matching
-from estimator_kit.storage.shelf import Shelf
+from estimator_kit.storage.checkpoint_manager import Shelf
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training.evaluation.history import History

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from estimator_kit.contract import listing
-from estimator_kit.readiness.dataflow import Dataflow, is_scalar
 from estimator_kit.readiness.report import Finding
+from estimator_kit.readiness.rules.dataflow import Dataflow, is_scalar
 from estimator_kit.tpu import nodes as nd
 
 _DIVISIONS = ("RealDiv", "Div", "DivNoNan")

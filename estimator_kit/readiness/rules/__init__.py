@@ -1,0 +1,1 @@
+"""The rules of `check`. Each module looks for one kind of fault in a built graph."""
