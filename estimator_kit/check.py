@@ -12,10 +12,10 @@ from estimator_kit.compat import noise
 from estimator_kit.config import flags
 from estimator_kit.contract import UsageError
 from estimator_kit.readiness.report import Report
-from estimator_kit.readiness.request import Request, parse
+from estimator_kit.readiness.request import CheckRequest, parse
 
 if TYPE_CHECKING:
-    from estimator_kit.readiness.workload import Subject
+    from estimator_kit.readiness.workload import Workload
 
 
 class _Stop(BaseException):
@@ -43,29 +43,29 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _check_flags(request: Request, report: Report, program: str) -> None:
+def _check_flags(request: CheckRequest, report: Report, program: str) -> None:
     options = flags.parse(request.train_flags, program)
     with command.with_tensorflow(options.verbose):
         from estimator_kit.readiness import checker, from_flags
 
-        checker.check(from_flags.subject(options, report), request, report, _say)
+        checker.check(from_flags.workload(options, report), request, report, _say)
 
 
-def _check_script(request: Request, report: Report) -> None:
+def _check_script(request: CheckRequest, report: Report) -> None:
     outcomes: list[Exception | None] = []
 
     def stop(error: Exception | None) -> NoReturn:
         outcomes.append(error)
         raise _Stop
 
-    def check(subject: "Subject") -> NoReturn:
+    def check(workload: "Workload") -> NoReturn:
         """Runs inside the script's call, whose files and settings may not outlive it."""
         from estimator_kit.readiness import checker
 
         try:
             with noise.quiet():
                 if not outcomes:
-                    checker.check(subject, request, report, _say)
+                    checker.check(workload, request, report, _say)
         except Exception as error:
             stop(error)
         stop(None)

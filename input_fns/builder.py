@@ -16,7 +16,7 @@ from estimator_kit.contract import DATA_FILE, PlacedLabel, Serving, UsageError, 
 from input_fns import diagnosis, pipeline, serving
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import whole_number
 from input_fns.opening import open_source
@@ -107,9 +107,9 @@ class BuiltInputFn:
     def sidecars(self) -> dict[str, str]:
         function = self._preprocess and name_of(self._preprocess.function)
         run: dict[str, Any] = {"preprocess": function, "shuffle_seed": self._unseeded}
-        encoding = dataclasses.replace(self._source.encoding, **run)
-        info = encoding.fitted.get("example_info")
-        return {DATA_FILE: encoding.to_json()} | ({INFO_FILE: json.dumps(info)} if info else {})
+        fitted_state = dataclasses.replace(self._source.fitted_state, **run)
+        info = fitted_state.fitted.get("example_info")
+        return {DATA_FILE: fitted_state.to_json()} | ({INFO_FILE: json.dumps(info)} if info else {})
 
     @property
     def files_read_by_workers(self) -> Iterable[str]:
@@ -129,17 +129,17 @@ class BuiltInputFn:
     def like(self, other: Any) -> "BuiltInputFn":
         source, seed = self._source, self._unseeded
         if isinstance(other, str):
-            encoding = Encoding.load(other)
-            self._check_preprocess(encoding)
-            seed = seed if encoding.shuffle_seed is None else encoding.shuffle_seed
+            fitted_state = FittedState.load(other)
+            self._check_preprocess(fitted_state)
+            seed = seed if fitted_state.shuffle_seed is None else fitted_state.shuffle_seed
         else:
-            encoding = other._source.encoding  # noqa: SLF001
-        if encoding != source.encoding and source.reopen:
-            source = source.reopen(encoding)
+            fitted_state = other._source.fitted_state  # noqa: SLF001
+        if fitted_state != source.fitted_state and source.reopen:
+            source = source.reopen(fitted_state)
         source.fitted_itself = False
         return dataclasses.replace(self, _source=source, _unseeded=seed)
 
-    def _check_preprocess(self, stored: Encoding) -> None:
+    def _check_preprocess(self, stored: FittedState) -> None:
         if stored.preprocess and not self._preprocess:
             raise UsageError(
                 f"The model was trained with --preprocess ({stored.preprocess}). Give it again, "

@@ -25,7 +25,7 @@ class CachedSource(IndexedSource):
             source.examine()
             raise
         source.label_extremes(read_all=True)
-        super().__init__(source.name, source.encoding, source.findings, store)
+        super().__init__(source.name, source.fitted_state, source.findings, store)
         self._source = source
         self.num_classes, self.fitted_itself = source.num_classes, source.fitted_itself
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from estimator_kit.contract import UsageError, flag
 from input_fns import detect
 from input_fns.base.data_source import Source
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.settings import Names, Settings, check_choice
 from input_fns.cache import CachedSource
 from input_fns.reading import paths
@@ -45,7 +45,7 @@ _ENCODED = {"table", "text"}
 def open_source(
     data: Any,
     *,
-    like: "Source | Encoding | str | os.PathLike[str] | None" = None,
+    like: "Source | FittedState | str | os.PathLike[str] | None" = None,
     data_format: str | None = None,
     split: str | None = None,
     label_column: str | None = None,
@@ -97,12 +97,12 @@ def open_source(
             raise UsageError(f"{data.name} is open already. Give the settings when it is opened.")
         return data
     if isinstance(like, str | os.PathLike):
-        encoding: Encoding | None = Encoding.load(os.path.expanduser(like))
-    elif like is None or isinstance(like, Source | Encoding):
-        encoding = like.encoding if isinstance(like, Source) else like
+        fitted_state: FittedState | None = FittedState.load(os.path.expanduser(like))
+    elif like is None or isinstance(like, Source | FittedState):
+        fitted_state = like.fitted_state if isinstance(like, Source) else like
     else:
         raise UsageError(f"`like` takes a source or a model directory, not {type(like).__name__}.")
-    return _open(data, data_format, split, settings, cache, encoding)
+    return _open(data, data_format, split, settings, cache, fitted_state)
 
 
 def check_format(data_format: str | None) -> None:
@@ -115,7 +115,7 @@ def _open(
     split: str | None,
     given: Settings,
     cache: bool,
-    like: Encoding | None,
+    like: FittedState | None,
 ) -> Source:
     settings = like.completed(given) if like else given
     if isinstance(data, tf.data.Dataset):
@@ -139,9 +139,10 @@ def _open(
     else:
         _check_understood(given, "arrays", "the data", like)
         source = arrays.open_arrays(data, settings, like)
-    if like and like.kind != source.encoding.kind and {like.kind, source.encoding.kind} & _ENCODED:
+    kind = source.fitted_state.kind
+    if like and like.kind != kind and {like.kind, kind} & _ENCODED:
         raise UsageError(
-            f"{source.name} is read as {source.encoding.kind}, but {like.origin} as {like.kind}. "
+            f"{source.name} is read as {kind}, but {like.origin} as {like.kind}. "
             "Give data of one kind, or a new --model-dir."
         )
     source = CachedSource(source) if cache else source
@@ -154,7 +155,7 @@ def _open_files(
     found: list[str],
     name: str,
     settings: Settings,
-    like: Encoding | None,
+    like: FittedState | None,
     split: str | None,
 ) -> Source:
     match kind:
@@ -182,7 +183,7 @@ def _path_specs(data: Any) -> list[str]:
     return [os.fspath(spec) for spec in specs] if is_paths else []
 
 
-def _check_understood(settings: Settings, kind: str, name: str, like: Encoding | None) -> None:
+def _check_understood(settings: Settings, kind: str, name: str, like: FittedState | None) -> None:
     """With `like`, a setting is the training data's, which may be of another format."""
     for setting in settings.shaping():
         if setting not in _SETTINGS[kind] and not like:

@@ -14,7 +14,7 @@ from input_fns import detect, pipeline
 from input_fns.base import selection
 from input_fns.base.data_source import LABELS, Source
 from input_fns.base.findings import Findings
-from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.session import elements
 from input_fns.base.settings import Settings
 from input_fns.opening import check_format, open_source
@@ -64,7 +64,7 @@ class Stream:
         check_format(data_format)
         self._data, self._specs, self._keep = data, specs, keep
         self._name, self._split = f"{name_of(data)}()" if callable(data) else data, split
-        self._like = Encoding.load(like) if like else None
+        self._like = FittedState.load(like) if like else None
         self._format, self._findings = data_format, Findings(skip_bad_records)
         blank = dict.fromkeys(field.name for field in dataclasses.fields(Settings))
         chosen = {

@@ -20,7 +20,7 @@ _PASSES_ON = ("Enter", "Identity", "ReadVariableOp", "Switch")
 
 
 @dataclasses.dataclass(frozen=True)
-class Step:
+class TrainingStep:
     train_op: tf.Operation
     scalars: dict[str, tf.Tensor]
     forward_pass: Pass
@@ -32,7 +32,7 @@ def training_step(
     factory: OptimizerFactory,
     batch: tuple[Any, Any, Any],
     params: Any,
-) -> Step:
+) -> TrainingStep:
     """`batch` holds the network's inputs, the labels and the losses' weights."""
     optimizer, learning_rate = factory.make()
     optimizer = cross_shard(optimizer, params)
@@ -73,7 +73,7 @@ def training_step(
         update = optimizer.apply_gradients(pairs)
     with tf.control_dependencies([update, *updates]):
         advance = _v1.train.get_or_create_global_step().assign_add(1)
-    return Step(tf.group(advance), scalars, passes[0])
+    return TrainingStep(tf.group(advance), scalars, passes[0])
 
 
 def _targets(update: Any) -> list[str]:

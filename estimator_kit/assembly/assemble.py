@@ -44,9 +44,9 @@ def assemble(options: Options) -> Job:
     options, head_size = defaults.filled_in(
         options, sources.train or (shown_by and sources.eval), shown_by
     )
-    own_train_fn: Any = options.input_fn and references.users(options.input_fn, "--input-fn")
+    own_train_fn: Any = options.input_fn and references.resolve(options.input_fn, "--input-fn")
     if options.model_fn:
-        model_fn = references.users(options.model_fn, "--model-fn")
+        model_fn = references.resolve(options.model_fn, "--model-fn")
     else:
         # Counted in the epochs of other data, a decay might seem to end within the warm-up.
         changes: Any = {} if train_fn or own_train_fn else dict.fromkeys(_WARM_UP)
@@ -59,18 +59,18 @@ def assemble(options: Options) -> Job:
 
     train_fn = train_fn or own_train_fn
     if options.eval_input_fn:
-        eval_fn = references.users(options.eval_input_fn, "--eval-input-fn")
+        eval_fn = references.resolve(options.eval_input_fn, "--eval-input-fn")
     elif options.input_fn and not eval_fn and _depends_on_mode(train_fn):
         eval_fn = train_fn
     after = options.after_evaluation
-    after_evaluation = references.users(after, "--after-evaluation") if after else None
+    after_evaluation = references.resolve(after, "--after-evaluation") if after else None
     return Job(model_fn, train_fn, eval_fn, options, _hooks(options), after_evaluation)
 
 
 def _hooks(options: Options) -> tuple[Any, ...]:
     hooks: list[Any] = []
     for reference in rules.items(options.hooks) if options.mode in rules.TRAINING_MODES else ():
-        found = references.users(reference, "--hooks", must_call=False)
+        found = references.resolve(reference, "--hooks", must_call=False)
         if callable(found) and not isinstance(found, tf.compat.v1.train.SessionRunHook):
             check_signature(found, "a maker of hooks", 0, ["params"])
             found = call_with_accepted(found, params=dataclasses.asdict(options))

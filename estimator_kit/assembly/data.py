@@ -40,7 +40,7 @@ class Sources(NamedTuple):
 def open_sources(options: Options) -> Sources:
     if not options.train_data and not options.eval_data:
         _refuse_unused(options)
-    stored = model_dir.stored_encoding(options.model_dir)
+    stored = model_dir.fitted_state_file(options.model_dir)
     if (
         options.mode == "eval"
         and options.eval_data
@@ -54,23 +54,23 @@ def open_sources(options: Options) -> Sources:
         return Sources(train, _open(eval_data, "eval", options, like=train))
     if options.eval_data or options.eval_input_fn:
         raise UsageError("There is data to evaluate on, but none to train on. Give --train-data.")
-    generate = references.ours("input_fns.sources.generated").generated_images
+    generate = references.import_builder("input_fns.sources.generated").generated_images
     classes = options.num_classes or DEFAULT_CLASSES
     return Sources(*(generate(classes, training, options.limit) for training in (True, False)))
 
 
-def named(spec: str, given_as: str) -> Any:
+def path_or_function(spec: str, given_as: str) -> Any:
     """Returns the function that `module:attr` names, and a path as it is."""
     is_function = _FUNCTION.fullmatch(spec) and not os.path.exists(spec)
-    return references.users(spec, given_as) if is_function else spec
+    return references.resolve(spec, given_as) if is_function else spec
 
 
 def input_fn(source: Any, options: Options, training: bool) -> KitInput:
-    return references.ours("input_fns").input_fn_builder(
+    return references.import_builder("input_fns").input_fn_builder(
         source,
         training=training,
         shuffle_buffer=options.shuffle_buffer,
-        preprocess=options.preprocess and references.users(options.preprocess, "--preprocess"),
+        preprocess=options.preprocess and references.resolve(options.preprocess, "--preprocess"),
     )
 
 
@@ -109,8 +109,8 @@ def _refuse_unused(options: Options) -> None:
 def _open(spec: str | None, split: str, options: Options, like: Any) -> Any:
     if not spec:
         return None
-    return references.ours("input_fns").open_source(
-        named(spec, f"--{split}-data"),
+    return references.import_builder("input_fns").open_source(
+        path_or_function(spec, f"--{split}-data"),
         like=like,
         split=split,
         limit=options.limit,

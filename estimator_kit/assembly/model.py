@@ -29,7 +29,7 @@ _ARGUMENT_NAMES = {"rho": "decay", "decay_power": "power"}
 
 
 def model_fn(options: Options, train_fn: InputFn, head_size: int) -> ModelFn:
-    model_fns = references.ours("model_fns")
+    model_fns = references.import_builder("model_fns")
     return model_fns.model_fn_builder(
         _network(model_fns, options),
         _head(model_fns, options, head_size),
@@ -44,7 +44,7 @@ def model_fn(options: Options, train_fn: InputFn, head_size: int) -> ModelFn:
 def _network(model_fns: Any, options: Options) -> Any:
     name = str(options.model)
     choices = {each: getattr(model_fns.networks, each) for each in model_fns.networks.__all__}
-    network = references.chosen(name, choices, "--model", must_call=False)
+    network = references.built_in_or_users(name, choices, "--model", must_call=False)
     if options.dropout and options.dropout >= 1:
         raise UsageError(f"--dropout must be below 1, not {options.dropout}.")
     if options.stage_devices and name in choices.keys() - {"enet"}:
@@ -55,7 +55,9 @@ def _network(model_fns: Any, options: Options) -> Any:
 
 def _head(model_fns: Any, options: Options, size: int) -> Any:
     name = str(options.head)
-    make = references.chosen(name, {x: getattr(model_fns, HEADS[x]) for x in HEADS}, "--head")
+    make = references.built_in_or_users(
+        name, {x: getattr(model_fns, HEADS[x]) for x in HEADS}, "--head"
+    )
     names = ["label_smoothing", "class_weights", "top_k", "ignore_label", "mask_id"]
     settings = _settings(make, f"--head={name}", options, names)
     if name not in HEADS:
@@ -65,7 +67,7 @@ def _head(model_fns: Any, options: Options, size: int) -> Any:
 
 def _schedule(schedules: Any, options: Options, train_fn: InputFn) -> Any:
     name, choices = options.schedule, {each: getattr(schedules, each) for each in _SCHEDULES}
-    make = references.chosen(name, choices, "--schedule")
+    make = references.built_in_or_users(name, choices, "--schedule")
     names = ["decay_rate", "staircase", "final_learning_rate", "decay_power", "boundaries", "rates"]
     settings = _settings(make, f"--schedule={name}", options, [*names, "decay_steps"])
     takes_steps = "decay_steps" in inspect.signature(make).parameters
@@ -102,7 +104,7 @@ def _schedule(schedules: Any, options: Options, train_fn: InputFn) -> Any:
 
 def _optimizer(optimizers: Any, options: Options, schedule: Any) -> Any:
     name, choices = options.optimizer, {each: getattr(optimizers, each) for each in _OPTIMIZERS}
-    make = references.chosen(name, choices, "--optimizer")
+    make = references.built_in_or_users(name, choices, "--optimizer")
     names = ["momentum", "rho", "beta1", "beta2", "epsilon"] + ["weight_decay"] * (name == "adamw")
     settings = _settings(make, f"--optimizer={name}", options, names)
     if inspect.isclass(make):

@@ -14,7 +14,7 @@ from typing import Any
 from estimator_kit.contract import UsageError
 
 
-def users(reference: str, flag: str, must_call: bool = True) -> Any:
+def resolve(reference: str, flag: str, must_call: bool = True) -> Any:
     """Imports `module:attr` or `path/to/file.py:attr`."""
     module_name, _, attribute = reference.rpartition(":")
     if not module_name or not attribute or (module_name.startswith(".") and "/" not in module_name):
@@ -61,7 +61,7 @@ def _search_in(folder: str) -> None:
         sys.path.insert(0, folder)
 
 
-def ours(module_name: str) -> ModuleType:
+def import_builder(module_name: str) -> ModuleType:
     """Imports from `model_fns` or `input_fns`, unless a user's module hides the package."""
     package = module_name.partition(".")[0]
     spec = importlib.util.find_spec(package)
@@ -74,9 +74,11 @@ def ours(module_name: str) -> ModuleType:
     return importlib.import_module(module_name)
 
 
-def chosen(name: str, built_in: Mapping[str, Any], flag: str, must_call: bool = True) -> Any:
+def built_in_or_users(
+    name: str, built_in: Mapping[str, Any], flag: str, must_call: bool = True
+) -> Any:
     if ":" in name:
-        return users(name, flag, must_call)
+        return resolve(name, flag, must_call)
     if name not in built_in:
         raise UsageError(
             f"{flag} has no choice {name!r}. Use one of {', '.join(built_in)}, or module:attr."

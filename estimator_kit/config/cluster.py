@@ -72,7 +72,7 @@ def detect() -> Cluster | None:
 
 
 def _read(variable: str) -> Cluster | None:
-    content = environment.parsed(variable, dict)
+    content = environment.json_value(variable, dict)
     listed = environment.field(variable, content, "cluster", dict)
     task = _task(
         variable, environment.field(variable, content, "task", dict), required=bool(listed)
@@ -130,7 +130,7 @@ def _choices(variable: str) -> str:
 
 def _of_sagemaker() -> Cluster | None:
     """SageMaker sets TF_CONFIG only on request, and each host would otherwise train alone."""
-    hosts, current = environment.parsed("SM_HOSTS", list), environment.text("SM_CURRENT_HOST")
+    hosts, current = environment.json_value("SM_HOSTS", list), environment.text("SM_CURRENT_HOST")
     if len(hosts) < 2:
         return None
     if current not in hosts:

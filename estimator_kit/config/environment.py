@@ -17,7 +17,7 @@ def text(name: str) -> str | None:
     return os.environ.get(name, "").strip() or None
 
 
-def parsed(name: str, kind: type) -> Any:
+def json_value(name: str, kind: type) -> Any:
     """Returns an empty one of that kind if the variable is not set."""
     if (content := text(name)) is None:
         return kind()

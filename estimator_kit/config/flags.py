@@ -31,12 +31,12 @@ def parse(
     known, unknown = _sort_out(arguments)
     typed = vars(_parser(program).parse_args(known))
     path, job_dir = typed.pop("config", None), typed.pop("job_dir", None)
-    typed = ({"model_dir": job_dir} if job_dir else {}) | launch.meant(typed)
+    typed = ({"model_dir": job_dir} if job_dir else {}) | launch.undo_sagemaker_quirks(typed)
     given = {name: text.parse_value(name, value) for name, value in typed.items()}
     values = _over(file.load(path) if path else {}, given)
     # A run's config.yaml has a null for all that it left unset, and the folders of its machine.
     asked = {name: x for name, x in values.items() if x is not None and name not in _PLACES} | given
-    values = _over(values, launch.offered(asked, say))
+    values = _over(values, launch.options_of_the_service(asked, say))
     if not path and given.get("mode", "train") not in rules.TRAINING_MODES:
         values = _over(file.of_run(values.get("model_dir") or options.Options().model_dir), values)
     if unknown:

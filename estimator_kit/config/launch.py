@@ -10,7 +10,7 @@ from estimator_kit.config.services import base, sagemaker, tuning, vertex
 _logger = logging.getLogger(__name__)
 
 
-def meant(typed: Mapping[str, str]) -> dict[str, str]:
+def undo_sagemaker_quirks(typed: Mapping[str, str]) -> dict[str, str]:
     """Undoes what SageMaker does to hyperparameters. It writes a null as an empty value."""
     if not sagemaker.is_detected():
         return dict(typed)
@@ -21,7 +21,9 @@ def meant(typed: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def offered(asked: Mapping[str, Any], say: Callable[[str], object]) -> dict[str, Any]:
+def options_of_the_service(
+    asked: Mapping[str, Any], say: Callable[[str], object]
+) -> dict[str, Any]:
     """Returns the options that the environment adds."""
     cluster.detect()  # A malformed one is refused before TensorFlow loads.
     taken = base.of_estimator()

@@ -15,7 +15,7 @@ from absl import flags
 from estimator_kit.compat.tpu import tpu_client
 from estimator_kit.contract import Lost, UsageError, gist
 from estimator_kit.devices.ports import Port
-from estimator_kit.devices.tpu_address import Wanted
+from estimator_kit.devices.tpu_address import RequestedTpu
 
 _logger = logging.getLogger(__name__)
 
@@ -30,8 +30,8 @@ _LOOKUP_SECONDS = 60.0
 class CloudTpu:
     """A TPU on other machines, by name or by address."""
 
-    def __init__(self, wanted: Wanted, timeout: float) -> None:
-        self._wanted, self._timeout = wanted, timeout
+    def __init__(self, requested: RequestedTpu, timeout: float) -> None:
+        self._wanted, self._timeout = requested, timeout
         self._ports: dict[str, Port] = {}
         self.resolver = self._resolver()
 
@@ -58,18 +58,18 @@ class CloudTpu:
             raise self._gone(str(state))
 
     def _resolver(self) -> Any:
-        wanted, make = self._wanted, tf.distribute.cluster_resolver.TPUClusterResolver
-        if not wanted.is_name:
-            return make(",".join(f"grpc://{each}" for each in wanted.workers))
-        advice = f"Give --tpu-zone and --gcp-project for the TPU {wanted.address}"
-        if not (wanted.zone and wanted.project) and os.environ.get("NO_GCE_CHECK") == "True":
+        requested, make = self._wanted, tf.distribute.cluster_resolver.TPUClusterResolver
+        if not requested.is_name:
+            return make(",".join(f"grpc://{each}" for each in requested.workers))
+        advice = f"Give --tpu-zone and --gcp-project for the TPU {requested.address}"
+        if not (requested.zone and requested.project) and os.environ.get("NO_GCE_CHECK") == "True":
             raise UsageError(f"{advice}, as NO_GCE_CHECK forbids asking the metadata server.")
         if not flags.FLAGS.is_parsed():  # The client reads flags of its own.
             flags.FLAGS.mark_as_parsed()
         try:
             return _within(
                 min(self._timeout, _LOOKUP_SECONDS),
-                lambda: make(wanted.address, zone=wanted.zone, project=wanted.project),
+                lambda: make(requested.address, zone=requested.zone, project=requested.project),
             )
         except OSError as error:
             raise UsageError(f"{advice}. No metadata server told them: {error}") from error

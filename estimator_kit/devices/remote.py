@@ -10,19 +10,19 @@ from estimator_kit.devices import tpu_address
 
 def check_paths(options: Options, role: str, paths: Iterable[str]) -> None:
     """Contacts nothing."""
-    wanted = tpu_address.wanted(options) if options.use_tpu else None
-    if not wanted or not is_remote(wanted):
+    requested = tpu_address.requested_tpu(options) if options.use_tpu else None
+    if not requested or not is_remote(requested):
         return
     for path in paths:
         if is_local(path):
             raise UsageError(
-                f"{role} {path} is on this machine, which the worker of {wanted.address} cannot "
+                f"{role} {path} is on this machine, which the worker of {requested.address} cannot "
                 "see. Put it in a gs:// bucket. For this machine's own chips, give --tpu=local."
             )
 
 
-def is_remote(wanted: tpu_address.Wanted) -> bool:
-    return wanted.is_name or not all(map(_is_this_machine, wanted.workers))
+def is_remote(requested: tpu_address.RequestedTpu) -> bool:
+    return requested.is_name or not all(map(_is_this_machine, requested.workers))
 
 
 def is_local(path: str) -> bool:

@@ -59,31 +59,31 @@ def run_config(options: Options, tpu: Connection) -> Any:
 
 def reserve_the_devices(options: Options) -> None:
     """Comes before any op, with which TensorFlow would take an accelerator that pjrt:// needs."""
-    if options.use_tpu and (wanted := tpu_address.wanted(options)):
-        addresses.backend_for(wanted.address)
+    if options.use_tpu and (requested := tpu_address.requested_tpu(options)):
+        addresses.backend_for(requested.address)
 
 
 def connect(options: Options) -> Connection:
-    wanted = tpu_address.wanted(options)
+    requested = tpu_address.requested_tpu(options)
     if not options.use_tpu:
-        if wanted and (options.tpu or wanted.is_of_the_job):
-            _logger.warning("%s has no effect without --use-tpu.", wanted.origin)
+        if requested and (options.tpu or requested.is_of_the_job):
+            _logger.warning("%s has no effect without --use-tpu.", requested.origin)
         return Connection()
-    if not wanted:
+    if not requested:
         raise UsageError(
             "--use-tpu needs a TPU, and neither --tpu nor TPU_NAME names one. "
             "To rehearse on this machine, add --tpu=virtual://8."
         )
     remote.check_paths(options, "--model-dir", [options.model_dir])
-    resolver, cloud_tpu = _found(wanted, options.tpu_timeout)
+    resolver, cloud_tpu = _found(requested, options.tpu_timeout)
     try:
         with tf.Graph().as_default():
             system = resolver.get_tpu_system_metadata()
     except (OSError, RuntimeError, ValueError) as error:
-        raise UsageError(f"Cannot use the TPU {wanted.address}: {error}") from error
+        raise UsageError(f"Cannot use the TPU {requested.address}: {error}") from error
     if not system.num_cores:
         raise UsageError(
-            f"There are no TPU cores at {wanted.address}. To rehearse, use --tpu=virtual://8."
+            f"There are no TPU cores at {requested.address}. To rehearse, use --tpu=virtual://8."
         )
     shards = _shards(options, system.num_cores)
     return Connection(resolver, shards, system.num_hosts if shards > 1 else 1, cloud_tpu)
@@ -98,18 +98,18 @@ def _with_cpus_for_stages(options: Options) -> Any:
     return tf.compat.v1.ConfigProto(device_count={"CPU": count}, allow_soft_placement=True)
 
 
-def _found(wanted: tpu_address.Wanted, timeout: float) -> tuple[Any, CloudTpu | None]:
-    if wanted.is_name or wanted.workers:
-        cloud_tpu = CloudTpu(wanted, timeout)
+def _found(requested: tpu_address.RequestedTpu, timeout: float) -> tuple[Any, CloudTpu | None]:
+    if requested.is_name or requested.workers:
+        cloud_tpu = CloudTpu(requested, timeout)
         cloud_tpu.wait_until_ready()
         return cloud_tpu.resolver, cloud_tpu
     # Anything else would be looked up with Google Cloud as a TPU's name.
-    if wanted.address != "local" and not addresses.backend_for(wanted.address):
+    if requested.address != "local" and not addresses.backend_for(requested.address):
         raise UsageError(
-            f"{wanted.address!r} is not a TPU address. Use virtual://N, pjrt://tpu, pjrt://gpu, "
+            f"{requested.address!r} is not a TPU address. Use virtual://N, pjrt://tpu, pjrt://gpu, "
             "pjrt://cpu:N, grpc://HOST:PORT, local, or a Cloud TPU's name."
         )
-    return tf.distribute.cluster_resolver.TPUClusterResolver(wanted.address), None
+    return tf.distribute.cluster_resolver.TPUClusterResolver(requested.address), None
 
 
 def _shards(options: Options, cores: int) -> int:

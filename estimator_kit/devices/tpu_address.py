@@ -12,7 +12,7 @@ _OURS = ("virtual", "pjrt")
 _WORKER = re.compile(r"(grpc://)?([\w.-]+)(:[0-9]{1,5})?")
 
 
-class Wanted(NamedTuple):
+class RequestedTpu(NamedTuple):
     address: str
     origin: str
     zone: str | None
@@ -37,7 +37,7 @@ class Wanted(NamedTuple):
         return [f"{x[2]}:{port}" for x, port in zip(matches, ports, strict=True) if x]
 
 
-def wanted(options: Options) -> Wanted | None:
+def requested_tpu(options: Options) -> RequestedTpu | None:
     name, zone, project = _of_the_job()
     choices = {
         "--tpu": options.tpu,
@@ -47,16 +47,16 @@ def wanted(options: Options) -> Wanted | None:
     }
     for origin, address in choices.items():
         if address == name and name:  # The job's project is Google's, and holds no other node.
-            return Wanted(
+            return RequestedTpu(
                 name, origin, options.tpu_zone or zone, options.gcp_project or project, True
             )
         if address:
-            return Wanted(address, origin, options.tpu_zone, options.gcp_project, False)
+            return RequestedTpu(address, origin, options.tpu_zone, options.gcp_project, False)
     return None
 
 
 def _of_the_job() -> tuple[str | None, str | None, str | None]:
-    content = environment.parsed(_CONFIG, dict)
+    content = environment.json_value(_CONFIG, dict)
     name, zone, project = (
         environment.field(_CONFIG, content, key, str) or None
         for key in ("tpu_node_name", "zone", "project")

@@ -12,7 +12,7 @@ from estimator_kit.config.cluster import EVALUATOR, Task
 from estimator_kit.contract import Lost, PeerFailed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS, Port
 from estimator_kit.distribution import peer
-from estimator_kit.distribution.cluster_state import Board
+from estimator_kit.distribution.cluster_state import ClusterState
 from estimator_kit.distribution.layout import Layout
 
 _logger = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ class Chief(peer.Peer):
     def __init__(self, layout: Layout, timeout: float) -> None:
         super().__init__(layout, timeout)
         cluster = self._cluster
-        self._board = Board(layout.server.target, layout.device_of(cluster.task))
+        self._cluster_state = ClusterState(layout.server.target, layout.device_of(cluster.task))
         self._workers = cluster.trainers[1:]
         self._notes = dict.fromkeys([*self._workers, *cluster.tasks("ps"), EVALUATOR], "")
         # By port, as SageMaker runs parameter servers of its own, which leave no notes.
@@ -40,7 +40,7 @@ class Chief(peer.Peer):
     def announce(self, state: str, **notes: str) -> None:
         if self._state not in peer.ENDINGS:
             self._state = state
-            self._board.exchange({str(self._cluster.task): state, **notes})
+            self._cluster_state.exchange({str(self._cluster.task): state, **notes})
 
     def gather(self) -> None:
         expected = [*self._workers, *[EVALUATOR] * self._cluster.lists_evaluator]
@@ -79,7 +79,7 @@ class Chief(peer.Peer):
         note, is_heard = self._notes[EVALUATOR], time.monotonic() - self._pulse_at < SILENCE_SECONDS
         is_there = (note == peer.HERE and is_heard) or (note == peer.DONE and self._has_handed_over)
         if is_there != self._has_handed_over:
-            self._board.exchange({peer.EVALUATIONS: "yours" if is_there else ""})
+            self._cluster_state.exchange({peer.EVALUATIONS: "yours" if is_there else ""})
             self._has_handed_over = is_there
             if not is_there:
                 _logger.warning("The evaluator has failed or is gone, so the chief evaluates.")
@@ -106,7 +106,7 @@ class Chief(peer.Peer):
             raise
 
     def _check_the_others(self) -> None:
-        *notes, pulse = self._board.exchange({}, [*map(str, self._notes), peer.PULSE])
+        *notes, pulse = self._cluster_state.exchange({}, [*map(str, self._notes), peer.PULSE])
         self._notes = dict(zip(self._notes, notes, strict=True))
         if pulse != self._pulse:
             self._pulse, self._pulse_at = pulse, time.monotonic()
@@ -143,7 +143,7 @@ class Chief(peer.Peer):
     def _leave(self, ending: str) -> None:
         self._tell_all(ending, _FAREWELL_SECONDS)
         with contextlib.suppress(tf.errors.OpError):
-            self._board.close()
+            self._cluster_state.close()
 
     def _tell_all(self, ending: str, seconds: float) -> None:
         """Stays until those who are there have read the ending."""
@@ -152,7 +152,9 @@ class Chief(peer.Peer):
         with contextlib.suppress(tf.errors.OpError):
             self.announce(ending)
             while (waited := time.monotonic() - began) < seconds:
-                notes = dict(zip(self._notes, self._board.exchange({}, topics), strict=True))
+                notes = dict(
+                    zip(self._notes, self._cluster_state.exchange({}, topics), strict=True)
+                )
                 gone = {task for task, port in self._ports.items() if port.is_lost}
                 present = {task for task in notes if notes[task] not in ("", *peer.ENDINGS)}
                 if waited >= least and present <= gone:

@@ -14,7 +14,7 @@ EXCHANGE_SECONDS = 5
 """An exchange with a chief that has just died takes all of this to fail."""
 
 
-class Board:
+class ClusterState:
     def __init__(self, target: str, chief_device: str) -> None:
         with tf.Graph().as_default(), tf.device(f"{chief_device}/device:CPU:0"):
             table = tf.raw_ops.MutableHashTableV2(

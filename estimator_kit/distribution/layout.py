@@ -117,7 +117,9 @@ class Layout:
         """Takes the RunConfig of a lone machine."""
         if not (self.cluster and self.spans_machines):
             return config.replace(session_config=self._session_config())
-        return run_configs.placed(config, self.server, self._named(self.cluster.task), self.rank)
+        return run_configs.for_cluster_task(
+            config, self.server, self._named(self.cluster.task), self.rank
+        )
 
     def describe(self) -> str:
         if not (self.cluster and self.spans_machines):

@@ -10,7 +10,7 @@ from estimator_kit.config.cluster import EVALUATOR
 from estimator_kit.contract import Dismissed
 from estimator_kit.devices.ports import Port
 from estimator_kit.distribution import peer
-from estimator_kit.distribution.cluster_state import Board
+from estimator_kit.distribution.cluster_state import ClusterState
 from estimator_kit.distribution.layout import Layout
 
 
@@ -22,14 +22,14 @@ class Member(peer.Peer):
             layout.server.start()
         address = self._cluster.address(self._chief)
         self._port, self._began = Port(address), time.monotonic()
-        self._board = Board(f"grpc://{address}", layout.device_of(self._chief))
+        self._cluster_state = ClusterState(f"grpc://{address}", layout.device_of(self._chief))
         self.chief_state, self.has_the_evaluations = "", False
 
     def announce(self, state: str) -> None:
         self._state = state
 
-    def chiefs_encoding(self) -> str:
-        return self._board.exchange({}, [peer.ENCODING])[0]
+    def chiefs_fitted_state(self) -> str:
+        return self._cluster_state.exchange({}, [peer.FITTED_STATE])[0]
 
     def _look(self) -> None:
         if self.chief_state in peer.ENDINGS:
@@ -49,7 +49,9 @@ class Member(peer.Peer):
         posts = {str(self._task): self._state}
         posts |= {peer.PULSE: secrets.token_hex(4)} if self._task == EVALUATOR else {}
         try:
-            state, evaluations = self._board.exchange(posts, [str(self._chief), peer.EVALUATIONS])
+            state, evaluations = self._cluster_state.exchange(
+                posts, [str(self._chief), peer.EVALUATIONS]
+            )
         except tf.errors.AbortedError:  # Another process has the chief's address now.
             raise peer.ended_badly(self._chief, peer.LOST) from None
         except tf.errors.OpError:  # Its port will tell if it is more than busy.
@@ -59,5 +61,5 @@ class Member(peer.Peer):
     def _leave(self, ending: str) -> None:
         with contextlib.suppress(tf.errors.OpError):
             if self._port.answers():
-                self._board.exchange({str(self._task): ending})
-                self._board.close()
+                self._cluster_state.exchange({str(self._task): ending})
+                self._cluster_state.close()

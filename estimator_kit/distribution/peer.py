@@ -22,7 +22,7 @@ PAUSED, INTERRUPTED, OUT_OF_INPUT = "paused", "interrupted", "out of input"
 ENDINGS = DONE, FAILED, LOST = "done", "failed", "lost"
 
 # Further topics.
-ENCODING, EVALUATIONS, PULSE = "encoding", "evaluations", "the evaluator's pulse"
+FITTED_STATE, EVALUATIONS, PULSE = "fitted_state", "evaluations", "the evaluator's pulse"
 
 LOOK_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
@@ -74,7 +74,7 @@ class Peer(abc.ABC):
 
     @abc.abstractmethod
     def _look(self) -> None:
-        """Reads and writes the board once. Raises what must end this task."""
+        """Reads and writes the cluster's notes once. Raises what must end this task."""
 
     @abc.abstractmethod
     def _leave(self, ending: str) -> None: ...

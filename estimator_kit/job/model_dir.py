@@ -38,7 +38,7 @@ def _check_writable(folder: str, given_as: str) -> None:
         )
 
 
-def stored_encoding(model_dir: str) -> str | None:
+def fitted_state_file(model_dir: str) -> str | None:
     """Returns the file that says how the data was encoded, once a model has learned from it."""
     path = os.path.join(model_dir, DATA_FILE)
     return path if tf.io.gfile.exists(path) and checkpoints.on_disk(model_dir) else None

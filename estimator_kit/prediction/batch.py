@@ -33,8 +33,8 @@ def predict(given: argparse.Namespace) -> None:
     with models.export_for(given.model_dir, given.checkpoint) as path:
         loader = ExportLoader(path, given.signature)
         stored = os.path.join(path, export.SIDECARS, DATA_FILE)
-        stream = references.ours("input_fns.streams").Stream(
-            data.named(given.data, "--data"),
+        stream = references.import_builder("input_fns.streams").Stream(
+            data.path_or_function(given.data, "--data"),
             like=stored if tf.io.gfile.exists(stored) else None,
             specs=loader.signature().inputs,
             keep=rules.items(given.keep_columns),

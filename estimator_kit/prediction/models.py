@@ -32,7 +32,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
         yield exported
         return
     options = Options(**trained_as, model_dir=place, mode="export", checkpoint=which)
-    checkpoint = checkpoint_choice.chosen(options, newest)
+    checkpoint = checkpoint_choice.choose(options, newest)
     is_own = checkpoint.path in checkpoints.on_disk(place).values()
     if exported and is_own and export.step_of(exported) == checkpoint.step:
         yield exported

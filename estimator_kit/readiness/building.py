@@ -1,4 +1,4 @@
-"""Builds one of a subject's TPU graphs. Notes each fault in the feeds, and patches it to go on."""
+"""Builds one of a workload's TPU graphs. Notes each fault in the feeds, and patches it to go on."""
 
 import contextlib
 import dataclasses
@@ -15,7 +15,7 @@ from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import call_with_accepted, flag, gist, is_kit_input
 from estimator_kit.devices.run_config import nearest_multiples
 from estimator_kit.readiness.report import Finding
-from estimator_kit.readiness.workload import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Workload
 
 _Modes = tf.estimator.ModeKeys
 _ANY_SIZE = 32
@@ -30,15 +30,15 @@ class Build:
 
     def __init__(
         self,
-        subject: Subject,
+        workload: Workload,
         call: Call,
         mode: str,
         cores: Cores,
         batch_size: int | None = None,
         control_flow_v2: bool = False,
     ) -> None:
-        self.subject, self.call, self.mode, self.cores = subject, call, mode, cores
-        self.blueprint = blueprint = subject.blueprint(cores)
+        self.workload, self.call, self.mode, self.cores = workload, call, mode, cores
+        self.blueprint = blueprint = workload.blueprint(cores)
         self.graph = tf.Graph()
         self.findings: list[Finding] = []
         self.has_faulty_input = False
@@ -70,7 +70,7 @@ class Build:
         if self.blueprint.broadcasts(self.mode) or not size % cores:
             return size
         name = estimator_capture.BATCH_ARGUMENTS[self.mode]
-        name = flag(name.replace("predict", "eval")) if self.subject.is_from_flags else name
+        name = flag(name.replace("predict", "eval")) if self.workload.is_from_flags else name
         problem = f"{name} is {size}, which {cores} cores do not divide."
         self.findings.append(
             Finding("batch-size", problem, f"Use {nearest_multiples(size, cores)}.")
@@ -79,12 +79,12 @@ class Build:
 
     def _input_fn(self, params: Any, config: Any) -> Any:
         input_fn = self.call.input_fn
-        if not (self.subject.is_from_flags or "params" in inspect.signature(input_fn).parameters):
+        if not (self.workload.is_from_flags or "params" in inspect.signature(input_fn).parameters):
             problem = "The input_fn takes no `params`, through which TPUEstimator sets its batch."
             self._blame_the_input(problem, "Add it, and batch by params['batch_size'].")
         mode = self.mode if is_kit_input(input_fn) else self.call.mode
         self.input_arguments = {"params": params, "mode": mode, "config": config}
-        if self.subject.is_from_flags:
+        if self.workload.is_from_flags:
             self.input_arguments["input_context"] = tf.distribute.InputContext()
         made = call_with_accepted(input_fn, **self.input_arguments)
         size = params["batch_size"] if isinstance(params, Mapping) else params.batch_size
@@ -142,7 +142,7 @@ class Build:
             raise NoTpuSpec("The model_fn returns a plain EstimatorSpec, as for an export.")
         problem = f"The model_fn returns an EstimatorSpec, which {kind} on a TPU does not take."
         fix = "Return a TPUEstimatorSpec, with eval_metrics in the place of eval_metric_ops."
-        self.findings.append(Finding("spec", problem, fix, self.subject.model_fn_origin))
+        self.findings.append(Finding("spec", problem, fix, self.workload.model_fn_origin))
         return tf.compat.v1.estimator.tpu.TPUEstimatorSpec(self.mode, spec.predictions, spec.loss)
 
     def _for_the_outfeed(self, spec: Any, field: str) -> Any:
@@ -157,7 +157,7 @@ class Build:
         faults = {name: self._outfeed_fault(name, tensor) for name, tensor in named.items()}
         for name, fault in faults.items():
             if fault:
-                origin = source_lines.of_op(named[name].op) or self.subject.model_fn_origin
+                origin = source_lines.of_op(named[name].op) or self.workload.model_fn_origin
                 self.findings.append(Finding("outfeed", *fault, origin))
         if not any(faults.values()):
             return None

@@ -1,4 +1,4 @@
-"""Takes a subject through all that a request asks for."""
+"""Takes a workload through all that a request asks for."""
 
 import functools
 from collections.abc import Callable
@@ -6,28 +6,30 @@ from collections.abc import Callable
 from estimator_kit.readiness import fitting
 from estimator_kit.readiness.examination import Examined, examine
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.request import Request
+from estimator_kit.readiness.request import CheckRequest
 from estimator_kit.readiness.rules import paths
-from estimator_kit.readiness.workload import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Workload
 from estimator_kit.tpu.xla import compiler, requirements, worker
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
 
-def check(subject: Subject, request: Request, report: Report, say: Callable[[str], object]) -> None:
+def check(
+    workload: Workload, request: CheckRequest, report: Report, say: Callable[[str], object]
+) -> None:
     @functools.cache
     def steps_for(cores: Cores) -> dict[str, Examined]:
         say(f"Building the graphs for {cores.count} {'core' if cores.count == 1 else 'cores'}")
-        steps = {graph: examine(subject, graph, cores, report) for graph in request.graphs}
+        steps = {graph: examine(workload, graph, cores, report) for graph in request.graphs}
         return {graph: step for graph, step in steps.items() if step}
 
-    config = subject.blueprint(subject.cores).config
-    if subject.remote_tpu:
-        report.add(paths.of_model_dir(config.model_dir, subject.remote_tpu))
+    config = workload.blueprint(workload.cores).config
+    if workload.remote_tpu:
+        report.add(paths.of_model_dir(config.model_dir, workload.remote_tpu))
     if not request.tpus:
-        steps_for(subject.cores)
+        steps_for(workload.cores)
         report.skip("The TPU's compiler, and so memory. Add a --tpu-type, such as v5e-8.")
     for tpu in request.tpus:
-        cores = Cores(1) if subject.is_on_one_core else Cores(tpu.cores, tpu.hosts)
+        cores = Cores(1) if workload.is_on_one_core else Cores(tpu.cores, tpu.hosts)
         if (shards := config.tpu_config.num_shards) not in (None, 1, tpu.cores):
             problem = f"num_shards is {shards}, but {tpu.name} has {tpu.cores} cores."
             report.add([Finding("setup", problem, "Leave it unset.", severity="warning")])
@@ -36,12 +38,12 @@ def check(subject: Subject, request: Request, report: Report, say: Callable[[str
             search = " and the search for a batch size" * request.find_batch_size
             report.skip(f"The TPU's compiler, and so memory{search}. {missing}")
         elif steps:
-            _compile(subject, request, tpu, cores, steps, report, say)
+            _compile(workload, request, tpu, cores, steps, report, say)
 
 
 def _compile(
-    subject: Subject,
-    request: Request,
+    workload: Workload,
+    request: CheckRequest,
     tpu: TpuType,
     cores: Cores,
     steps: dict[str, Examined],
@@ -56,7 +58,7 @@ def _compile(
                 raise fitting.SearchFailed("There is no train step that can be compiled.")
             if request.find_batch_size:
                 report.largest_batches[tpu.name] = fitting.largest_batch(
-                    started, subject, cores, steps["train"], verdicts["train"], say
+                    started, workload, cores, steps["train"], verdicts["train"], say
                 )
     except compiler.CompilerFailed as error:
         fix = "Run: pip install 'estimator-kit[xla]', for a JAX and a libtpu that belong together."

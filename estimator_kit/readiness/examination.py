@@ -1,4 +1,4 @@
-"""Builds a subject's graphs for one number of cores, and collects every finding in them."""
+"""Builds a workload's graphs for one number of cores, and collects every finding in them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.request import GRAPHS
 from estimator_kit.readiness.rules import coverage, gradients, leaks, ops, paths, state
 from estimator_kit.readiness.rules.dataflow import Dataflow
-from estimator_kit.readiness.workload import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Workload
 from estimator_kit.tpu.xla.computation import Computation
 
 _Modes = tf.estimator.ModeKeys
@@ -23,10 +23,10 @@ class Examined(NamedTuple):
     computation: Computation
 
 
-def examine(subject: Subject, graph: str, cores: Cores, report: Report) -> Examined | None:
+def examine(workload: Workload, graph: str, cores: Cores, report: Report) -> Examined | None:
     """Returns the step, if it could be lowered."""
-    mode, blueprint = GRAPHS[graph], subject.blueprint(cores)
-    call = subject.calls.get(mode) or next(iter(subject.calls.values()))
+    mode, blueprint = GRAPHS[graph], workload.blueprint(cores)
+    call = workload.calls.get(mode) or next(iter(workload.calls.values()))
     is_called, size = call.mode == mode, estimator_capture.BATCH_ARGUMENTS[mode]
     if blueprint.has_embeddings or (blueprint.config.tpu_config.num_cores_per_replica or 1) > 1:
         raise UsageError("TPU embeddings and model parallelism cannot be checked.")
@@ -40,7 +40,7 @@ def examine(subject: Subject, graph: str, cores: Cores, report: Report) -> Exami
     elif not blueprint.batch_sizes[mode]:
         report.skip(f"The {graph} graph, as the TPUEstimator has no {size}.")
     else:
-        return _examine(Build(subject, call, mode, cores), graph, report)
+        return _examine(Build(workload, call, mode, cores), graph, report)
     return None
 
 
@@ -55,7 +55,7 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
     elif build.error and not is_called:
         report.skip(f"The {graph} graph, which was not asked for and fails. {build.failure}")
     elif build.error:
-        origin = source_lines.of_error(build.error) or build.subject.model_fn_origin
+        origin = source_lines.of_error(build.error) or build.workload.model_fn_origin
         fix = "" if isinstance(build.error, UsageError) else "The TPU's graph must build."
         report.add([Finding("build", build.failure, fix, origin)], graph)
     if build.error:
@@ -74,12 +74,12 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
 
 
 def _findings(build: Build) -> Iterator[Finding]:
-    subject, is_called = build.subject, build.call.mode == build.mode
+    workload, is_called = build.workload, build.call.mode == build.mode
     yield from leaks.find(build)
-    if subject.remote_tpu and is_called and is_kit_input(input_fn := build.call.input_fn):
-        yield from paths.of_files(input_fn.files_read_by_workers, subject.remote_tpu)
-    elif subject.remote_tpu and is_called:
-        yield from paths.of_graph(build.graph, subject.remote_tpu)
+    if workload.remote_tpu and is_called and is_kit_input(input_fn := build.call.input_fn):
+        yield from paths.of_files(input_fn.files_read_by_workers, workload.remote_tpu)
+    elif workload.remote_tpu and is_called:
+        yield from paths.of_graph(build.graph, workload.remote_tpu)
     if build.mode == _Modes.EVAL and is_called:
         yield from coverage.find(build)
     if build.mode == _Modes.TRAIN:
@@ -88,4 +88,4 @@ def _findings(build: Build) -> Iterator[Finding]:
             yield from gradients.find(flow, build.cores.count, build.batch_size)
         yield from state.batch_norm(flow)
         step = tf.compat.v1.train.get_global_step(build.graph).op.name
-        yield from state.global_step(flow, step, subject.model_fn_origin)
+        yield from state.global_step(flow, step, workload.model_fn_origin)

@@ -6,7 +6,7 @@ from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.examination import Examined
 from estimator_kit.readiness.report import Compilation, Finding, LargestBatch, Report
 from estimator_kit.readiness.rules import ops
-from estimator_kit.readiness.workload import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Workload
 from estimator_kit.tpu.xla.compiler import Compiler, Verdict
 from estimator_kit.tpu.xla.computation import Computation
 from estimator_kit.tpu.xla.tpu_types import TpuType
@@ -48,14 +48,14 @@ def compile_all(
 
 def largest_batch(
     compiler: Compiler,
-    subject: Subject,
+    workload: Workload,
     cores: Cores,
     given: Examined,
     verdict: Verdict,
     say: Callable[[str], object],
 ) -> LargestBatch:
     """Starts from the batch that has been compiled already."""
-    unit = subject.microbatches * (1 if subject.blueprint(cores).reads_one_core else cores.count)
+    unit = workload.microbatches * (1 if workload.blueprint(cores).reads_one_core else cores.count)
 
     def fits(units: int) -> bool:
         size = units * unit
@@ -66,7 +66,7 @@ def largest_batch(
         return not found.refusal
 
     def lowered(size: int) -> Computation:
-        build = Build(subject, subject.calls["train"], "train", cores, size)
+        build = Build(workload, workload.calls["train"], "train", cores, size)
         if build.error:
             raise SearchFailed(f"At {size:,}, the graph does not build. {build.failure}")
         if (computation := ops.lower(build).computation) is None:

@@ -21,14 +21,14 @@ from estimator_kit.job import input_checks
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.workload import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Workload
 
 _Modes = tf.estimator.ModeKeys
 _USUAL_CORES = 8
 
 
-def subject(options: Options, report: Report) -> Subject:
-    wanted = tpu_address.wanted(options)
+def workload(options: Options, report: Report) -> Workload:
+    requested = tpu_address.requested_tpu(options)
     changes: Any = {"use_tpu": True, "tpu": options.tpu or "virtual://8", "debug": False}
     with _warnings_as_findings(report):
         job = assemble.assemble(dataclasses.replace(options, **changes))
@@ -41,7 +41,7 @@ def subject(options: Options, report: Report) -> Subject:
         return driven_estimator(job.model_fn, job.options, config, {"max_steps": last})
 
     def blueprint(cores: Cores) -> Blueprint:
-        with estimator_capture.kept():
+        with estimator_capture.recording_arguments():
             return estimator_capture.of(estimator(cores))
 
     calls = {}
@@ -55,11 +55,11 @@ def subject(options: Options, report: Report) -> Subject:
         )
         steps = _eval_steps(eval_fn, estimator(Cores(1)), job, report)
         calls[_Modes.EVAL] = Call(_Modes.EVAL, eval_fn, (), steps)
-    remote_tpu = wanted.address if wanted and remote.is_remote(wanted) else None
-    return Subject(
+    remote_tpu = requested.address if requested and remote.is_remote(requested) else None
+    return Workload(
         blueprint=blueprint,
         calls=calls,
-        cores=_cores(wanted, options),
+        cores=_cores(requested, options),
         is_on_one_core=options.num_shards == 1,
         remote_tpu=remote_tpu,
         model_fn_origin=source_lines.of_function(job.model_fn),
@@ -68,8 +68,8 @@ def subject(options: Options, report: Report) -> Subject:
     )
 
 
-def _cores(wanted: tpu_address.Wanted | None, options: Options) -> Cores:
-    address = wanted.address if wanted else ""
+def _cores(requested: tpu_address.RequestedTpu | None, options: Options) -> Cores:
+    address = requested.address if requested else ""
     is_here = address.startswith(("virtual://", "pjrt://cpu:"))
     if not options.num_shards and is_here and (backend := addresses.backend_for(address)):
         return Cores(backend.hosts * backend.cores_per_host, backend.hosts)

@@ -8,14 +8,14 @@ from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.devices import remote, tpu_address
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.workload import Cores, Subject
+from estimator_kit.readiness.workload import Cores, Workload
 
 _USUAL_CORES = 8
 
 
 @contextlib.contextmanager
 def intercepted(
-    report: Report, check: Callable[[Subject], NoReturn], refuse: Callable[[str], NoReturn]
+    report: Report, check: Callable[[Workload], NoReturn], refuse: Callable[[str], NoReturn]
 ) -> Iterator[None]:
     def instead(blueprint: Blueprint, calls: list[Call]) -> NoReturn:
         check(_subject(blueprint, calls, addresses, report))
@@ -35,15 +35,15 @@ def intercepted(
 
 def _subject(
     blueprint: Blueprint, calls: list[Call], addresses: list[str], report: Report
-) -> Subject:
+) -> Workload:
     if not blueprint.use_tpu:
         problem = "The TPUEstimator has use_tpu=False, so the model_fn may take its path for a CPU."
         fix = "Give the script the flags that it takes for a TPU. No TPU is contacted."
         report.add([Finding("setup", problem, fix, severity="warning")])
     named = (x for x in (*addresses, blueprint.config.master) if x)
-    tpus = (tpu_address.Wanted(x, "The script's TPU", None, None, False) for x in named)
+    tpus = (tpu_address.RequestedTpu(x, "The script's TPU", None, None, False) for x in named)
     shards = blueprint.config.tpu_config.num_shards
-    return Subject(
+    return Workload(
         blueprint=lambda _: blueprint,
         calls={call.mode: call for call in calls},
         cores=Cores(shards or _USUAL_CORES),

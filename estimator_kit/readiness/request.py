@@ -15,7 +15,7 @@ _WITH_VALUES = ("tpu_type", "graphs")
 _OWN = (*_WITH_VALUES, "find_batch_size", "json", "tf1", "help")
 
 
-class Request(NamedTuple):
+class CheckRequest(NamedTuple):
     tpus: list[TpuType]
     graphs: list[str]
     find_batch_size: bool
@@ -25,7 +25,7 @@ class Request(NamedTuple):
     train_flags: list[str]
 
 
-def parse(arguments: Sequence[str], program: str) -> Request:
+def parse(arguments: Sequence[str], program: str) -> CheckRequest:
     own, rest, is_script = _sort_out(list(arguments))
     given = _parser(program).parse_args(own)
     tpus = [TpuType.parse(name) for each in given.tpu_type for name in rules.items(each) or [each]]
@@ -38,7 +38,7 @@ def parse(arguments: Sequence[str], program: str) -> Request:
         )
     if given.tf1 and not is_script:
         raise UsageError("--tf1 is for a script. Give one after it, or -m and a module.")
-    return Request(
+    return CheckRequest(
         tpus=list(dict.fromkeys(tpus)),
         graphs=[name for name in GRAPHS if name in graphs],
         find_batch_size=given.find_batch_size,

@@ -18,7 +18,7 @@ class Cores:
 
 
 @dataclasses.dataclass(frozen=True)
-class Subject:
+class Workload:
     blueprint: Callable[[Cores], Blueprint]
     calls: dict[str, Call]
     """By mode. Other modes are tried on the first one's input, and need not build."""

@@ -134,7 +134,7 @@ class ModelFnLoader:
             return True
 
     def _newest(self) -> str:
-        return checkpoints.named(self._place, "Predictor").path
+        return checkpoints.from_path(self._place, "Predictor").path
 
     def _build(self, features: Any) -> Signature:
         def build(predict: Predict) -> Signature:

@@ -24,7 +24,7 @@ _UNFINISHED = re.compile(
 )
 
 
-class Shelf:
+class CheckpointManager:
     """Deletes only what the index file lists, which leaves a user's own copies alone.
 
     The caller must hold the folder's lock.

@@ -63,7 +63,7 @@ def on_disk(folder: str) -> dict[int, str]:
     return {step: steps[step] for step in sorted(each for each in steps if each is not None)}
 
 
-def listed(folder: str) -> list[str]:
+def paths_in_index(folder: str) -> list[str]:
     """Returns what the index file lists, with the current one last."""
     try:
         state = tf.train.get_checkpoint_state(folder)
@@ -83,7 +83,7 @@ def listed(folder: str) -> list[str]:
     return [*(path for path in earlier if path != current), current]
 
 
-def verified(path: str) -> Checkpoint | None:
+def verify(path: str) -> Checkpoint | None:
     """Reads every tensor, as only that checks the sums. Returns None for a damaged checkpoint."""
     with contextlib.suppress(*_UNREADABLE):
         return _read_through(path)
@@ -98,9 +98,9 @@ def verified(path: str) -> Checkpoint | None:
 
 def survey(folder: str) -> Survey:
     """Goes by the index file, and by the files themselves if that fails. Warns if it does."""
-    index, damaged = listed(folder), list[str]()
+    index, damaged = paths_in_index(folder), list[str]()
     for path in _candidates(folder, index):
-        if newest := verified(path):
+        if newest := verify(path):
             if damaged or index[-1:] != [path]:
                 _logger.warning("%s Falling back to %s.", _problem(folder, index, damaged), path)
             return Survey(newest, damaged, index)
@@ -117,7 +117,7 @@ def survey(folder: str) -> Survey:
     return Survey(None, damaged, index)
 
 
-def named(place: str, role: str) -> Checkpoint:
+def from_path(place: str, role: str) -> Checkpoint:
     """Takes a prefix, one of its files, a model directory or a SavedModel."""
     place = os.path.expanduser(place)
     in_export = os.path.join(place, "variables", "variables")
@@ -128,7 +128,7 @@ def named(place: str, role: str) -> Checkpoint:
             return newest
         raise UsageError(f"{role}: there is no checkpoint in {place}. Train a model there first.")
     path = _prefix(place) or place
-    if found := verified(path):
+    if found := verify(path):
         return found
     if tf.io.gfile.exists(place) or files_of(path):
         raise UsageError(f"{role}: {place} is damaged, or no TensorFlow checkpoint.")

@@ -15,7 +15,7 @@ def belongs_to_tpu(op: str) -> bool:
 
 
 @dataclasses.dataclass
-class Program:
+class TpuProgram:
     """One replica's computation, less the ops that none of its results depend on."""
 
     nodes: nd.Nodes
@@ -40,7 +40,7 @@ class Program:
         )
 
 
-def split(nodes: nd.Nodes) -> tuple[nd.Nodes, list[Program]]:
+def split(nodes: nd.Nodes) -> tuple[nd.Nodes, list[TpuProgram]]:
     """Returns the host's nodes, and the programs."""
     host: nd.Nodes = {}
     clusters: dict[bytes, nd.Nodes] = defaultdict(dict)
@@ -63,7 +63,7 @@ def _mend_trigger(trigger: nd.Node, nodes: nd.Nodes) -> None:
         trigger.attr[CLUSTER_ATTR].CopyFrom(nodes[nd.producer(inside[0])].attr[CLUSTER_ATTR])
 
 
-def _program(cluster: nd.Nodes, host: nd.Nodes) -> Program:
+def _program(cluster: nd.Nodes, host: nd.Nodes) -> TpuProgram:
     metadata = next(node for node in cluster.values() if node.op == "TPUReplicateMetadata")
     results, used = set(), {metadata.name}
     for node in host.values():
@@ -73,7 +73,7 @@ def _program(cluster: nd.Nodes, host: nd.Nodes) -> Program:
                 if nd.is_control(reference) or node.op == "TPUReplicatedOutput":
                     results.add(nd.producer(reference))
     needed = nd.ancestors(cluster, used)
-    return Program(
+    return TpuProgram(
         nodes={name: node for name, node in cluster.items() if name in needed},
         metadata=metadata,
         results=sorted(results - {metadata.name}),

@@ -35,7 +35,7 @@ _AFTER_TRAINING = (peer.SAVING, peer.TRAINED)
 _WITH_WORK_TO_SAVE = (peer.TRAINING, peer.PAUSED, peer.SAVING)
 
 
-def play(options: Options, layout: Layout, assemble: Assemble) -> None:
+def run(options: Options, layout: Layout, assemble: Assemble) -> None:
     """Returns when the chief is done, and raises if it has failed or is gone."""
     assert layout.cluster
     task = layout.cluster.task
@@ -89,7 +89,7 @@ def _as_the_chief_reads_it(input_fn: InputFn, member: Member) -> InputFn:
         return input_fn
     with tempfile.TemporaryDirectory() as folder:
         with open(path := os.path.join(folder, DATA_FILE), "w", encoding="utf-8") as file:
-            file.write(member.chiefs_encoding())
+            file.write(member.chiefs_fitted_state())
         return input_fn.like(path)
 
 

@@ -53,7 +53,7 @@ def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Resul
 
 def _export(setup: Setup, newest: Checkpoint) -> str | None:
     options = setup.job.options
-    checkpoint = checkpoint_choice.chosen(options, newest)
+    checkpoint = checkpoint_choice.choose(options, newest)
     try:
         path = setup.export(checkpoint, os.path.join(options.model_dir, export.FOLDER))
     except NotExportable as error:

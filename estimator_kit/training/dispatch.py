@@ -67,7 +67,7 @@ def run(options: Options, assemble: Assemble) -> Result:
         if cluster.task == EVALUATOR and options.mode == "continuous_eval":
             return modes.run(assemble(options), layout, None)
         if trains and not (cluster.task.kind == EVALUATOR.kind and cluster.task.number):
-            cluster_tasks.play(options, layout, assemble)
+            cluster_tasks.run(options, layout, assemble)
         else:
             say(f"There is nothing to do for {cluster.task}")
         return Result(global_step=0, metrics={})
@@ -86,5 +86,5 @@ def _chief(options: Options, layout: Layout, cluster: Cluster) -> Chief | None:
 def _say_what_was_detected(options: Options, cluster: Cluster | None) -> None:
     if cluster:
         say(cluster.describe())
-    if options.use_tpu and not options.tpu and (wanted := tpu_address.wanted(options)):
-        say(f"Detected {wanted.origin}: the TPU is {wanted.address}")
+    if options.use_tpu and not options.tpu and (requested := tpu_address.requested_tpu(options)):
+        say(f"Detected {requested.origin}: the TPU is {requested.address}")

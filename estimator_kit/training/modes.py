@@ -24,7 +24,7 @@ from estimator_kit.distribution.layout import Layout
 from estimator_kit.job import input_checks, model_dir
 from estimator_kit.job.job import Job
 from estimator_kit.storage import checkpoints, locks
-from estimator_kit.storage.checkpoint_manager import Shelf
+from estimator_kit.storage.checkpoint_manager import CheckpointManager
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.retries import retrying
 from estimator_kit.supervision.signals import Signals
@@ -80,7 +80,7 @@ class _Run:
         self._chief = chief
         self._setup, self._job, self._options = setup, setup.job, setup.job.options
         self._dir, self._signals = self._options.model_dir, Signals(setup.watchdog)
-        self._shelf: Shelf | None = None
+        self._manager: CheckpointManager | None = None
         self._scorer: Scorer | None = None
         if setup.evaluator:
             self._scorer = Scorer(setup.evaluator, self._options, self._job.after_evaluation)
@@ -107,12 +107,14 @@ class _Run:
             )
 
     def _progress(self) -> object:
-        saved = self._shelf and self._shelf.added
+        saved = self._manager and self._manager.added
         return saved, self._scorer and self._scorer.latest and self._scorer.latest[0]
 
     def _train_and_evaluate(self) -> Result:
-        self._shelf = shelf = self._shelf or Shelf(self._dir, self._options.keep_checkpoints)
-        start, scorer = shelf.newest, self._scorer
+        self._manager = manager = self._manager or CheckpointManager(
+            self._dir, self._options.keep_checkpoints
+        )
+        start, scorer = manager.newest, self._scorer
         if scorer:
             scorer.resume_at(start and start.step)
             scorer.warn_of_other_data()
@@ -121,10 +123,10 @@ class _Run:
         if reason := self._reason_not_to_train(start):
             say(f"No steps to run: {reason}")
         else:
-            self._train(shelf)
+            self._train(manager)
         if self._chief:
             self._chief.finish_training()
-        if not (last := shelf.newest):
+        if not (last := manager.newest):
             raise UsageError("A hook stopped training before step 1, so there is no model.")
         if self._chief and scorer and not (scorer.latest and scorer.latest[0] == last.step):
             scorer.take_over(last)
@@ -132,8 +134,8 @@ class _Run:
             say("Not evaluating: no evaluation was asked for")
         elif not scorer.latest or scorer.latest[0] != last.step:
             self._score_the_last(scorer, last)
-        if shelf.added:  # The last evaluation may have found a new best.
-            shelf.prune(History(self._options, last.step).protected())
+        if manager.added:  # The last evaluation may have found a new best.
+            manager.prune(History(self._options, last.step).protected())
         if not tf.io.gfile.exists(os.path.join(self._dir, file.NAME)):
             self._write_config()  # The checkpoint came from elsewhere, with no steps left to run.
         return conclusion.write(self._setup, last, scorer.latest if scorer else None, exports=True)
@@ -153,8 +155,8 @@ class _Run:
             )
         return None
 
-    def _train(self, shelf: Shelf) -> None:
-        setup, options, start = self._setup, self._options, shelf.newest
+    def _train(self, manager: CheckpointManager) -> None:
+        setup, options, start = self._setup, self._options, manager.newest
         if start:
             say(f"Resuming from step {start.step}: {start.path}")
         if start and options.init_checkpoint:
@@ -162,12 +164,12 @@ class _Run:
                 "--init-checkpoint is not loaded, as %s has a run to resume.", self._dir
             )
         if self._chief:
-            self._chief.announce(peer.BUILDING, encoding=self._sidecars().get(DATA_FILE, ""))
+            self._chief.announce(peer.BUILDING, fitted_state=self._sidecars().get(DATA_FILE, ""))
         progress = Progress(setup.timetable.last, options)
         trainer = Trainer(
             options,
             setup.timetable,
-            shelf,
+            manager,
             self._scorer,
             WarmStart(options) if options.init_checkpoint and not start else None,
             progress,
@@ -182,7 +184,7 @@ class _Run:
                 setup.train(setup.train_fn, trainer.run)
         except NotFinite as error:
             input_checks.blame_data(setup.train_fn, self._job.model_fn)
-            kept = f"The last good checkpoint is {shelf.newest.path}." if shelf.newest else ""
+            kept = f"The last good checkpoint is {manager.newest.path}." if manager.newest else ""
             advice = "Lower --learning-rate, give --clip-norm, or find the op with --debug."
             raise NotFinite(f"{error} {kept or 'Nothing was saved.'} {advice}") from None
 
@@ -209,7 +211,7 @@ class _Run:
     def _evaluate(self) -> Result:
         assert self._setup.evaluator
         newest = checkpoints.survey(self._dir).newest
-        checkpoint = checkpoint_choice.chosen(self._options, newest)
+        checkpoint = checkpoint_choice.choose(self._options, newest)
         metrics = self._setup.evaluator.evaluate(checkpoint, beside_training=False)
         if self._job.after_evaluation:
             self._job.after_evaluation(checkpoint.step, dict(metrics))
@@ -224,11 +226,11 @@ class _Run:
         self._scorer.warn_of_other_data()
         continuous.follow(self._scorer, self._options, self._setup.timetable.last)
         latest = dataclasses.replace(self._options, checkpoint="latest", mode="eval")
-        newest = checkpoint_choice.chosen(latest, checkpoints.survey(self._dir).newest)
+        newest = checkpoint_choice.choose(latest, checkpoints.survey(self._dir).newest)
         exports = bool(self._options.best_metric)
         return conclusion.write(self._setup, newest, self._scorer.latest, exports)
 
     def _export(self) -> Result:
         newest = checkpoints.survey(self._dir).newest
-        newest = newest or checkpoint_choice.chosen(self._options, None)
+        newest = newest or checkpoint_choice.choose(self._options, None)
         return conclusion.write(self._setup, newest, None, exports=True)

@@ -148,7 +148,7 @@ def _check_parts(job: Job) -> None:
 
 def _encoded_alike(job: Job) -> tuple[InputFn | None, InputFn | None]:
     train_fn, eval_fn = job.train_input_fn, job.eval_input_fn if job.evaluates else None
-    like: Any = model_dir.stored_encoding(job.options.model_dir)
+    like: Any = model_dir.fitted_state_file(job.options.model_dir)
     if is_kit_input(train_fn):
         like = train_fn = train_fn.like(like) if like else train_fn
     elif train_fn:

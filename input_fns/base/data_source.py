@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from estimator_kit.contract import PlacedLabel, Serving, UsageError
 from input_fns.base.findings import Findings
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.order import Plan
 
 Columns = dict[str, tf.Tensor]
@@ -39,7 +39,7 @@ class Source(abc.ABC):
     It then applies the `loader`, the `decoder` to each example, and `finish`.
     """
 
-    reopen: "Callable[[Encoding], Source] | None" = None
+    reopen: "Callable[[FittedState], Source] | None" = None
     """Opens the same data again, to be read like other data."""
 
     fitted_itself = False
@@ -48,12 +48,12 @@ class Source(abc.ABC):
     num_classes: int | None = None
     """Set where the format tells, so that no label has to."""
 
-    def __init__(self, name: str, encoding: Encoding, findings: Findings) -> None:
+    def __init__(self, name: str, fitted_state: FittedState, findings: Findings) -> None:
         self.name = name
-        self.encoding = encoding
+        self.fitted_state = fitted_state
         self.findings = findings
-        if encoding.classes:
-            self.num_classes = len(encoding.classes)
+        if fitted_state.classes:
+            self.num_classes = len(fitted_state.classes)
 
     @property
     @abc.abstractmethod
@@ -63,7 +63,7 @@ class Source(abc.ABC):
     @property
     def classes(self) -> list[str] | None:
         """The name of each label, if the data has names."""
-        return self.encoding.classes
+        return self.fitted_state.classes
 
     @property
     def skipped(self) -> int:

@@ -15,7 +15,7 @@ _FORMAT = 1
 
 
 @dataclasses.dataclass(frozen=True)
-class Encoding:
+class FittedState:
     """Lets other data, and an export, reach the model as the training data did."""
 
     kind: str
@@ -33,7 +33,7 @@ class Encoding:
         return json.dumps({"format": _FORMAT, **fields}, indent=1, allow_nan=False) + "\n"
 
     @classmethod
-    def load(cls, place: str) -> "Encoding":
+    def load(cls, place: str) -> "FittedState":
         """Reads the file itself, or the one in a model directory or an export."""
         choices = [os.path.join(place, folder, DATA_FILE) for folder in ("", "assets.extra")]
         path = next(filter(tf.io.gfile.exists, choices), place)
@@ -63,7 +63,7 @@ class Encoding:
         return dataclasses.replace(settings, **self.settings)
 
 
-def fitted_for(kind: str, like: Encoding | None) -> dict[str, Any] | None:
+def fitted_for(kind: str, like: FittedState | None) -> dict[str, Any] | None:
     """Returns what `like` learned, if it is of use to a source of this kind."""
     return like.fitted if like and like.kind == kind else None
 

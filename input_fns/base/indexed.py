@@ -8,14 +8,18 @@ from input_fns import order
 from input_fns.base import stores
 from input_fns.base.data_source import Source
 from input_fns.base.findings import Findings
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 
 
 class IndexedSource(Source):
     def __init__(
-        self, name: str, encoding: Encoding, findings: Findings, store: Mapping[str, stores.Rows]
+        self,
+        name: str,
+        fitted_state: FittedState,
+        findings: Findings,
+        store: Mapping[str, stores.Rows],
     ) -> None:
-        super().__init__(name, encoding, findings)
+        super().__init__(name, fitted_state, findings)
         self._store = store
         self._staged: dict[str, dict[str, str]] = {}
 

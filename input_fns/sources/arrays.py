@@ -10,7 +10,7 @@ from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError, listing
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array
@@ -24,7 +24,7 @@ class ArraySource(IndexedSource):
         columns: Mapping[str, Any],
         name: str,
         settings: Settings,
-        like: Encoding | None,
+        like: FittedState | None,
         labels_name: str | None = None,
     ) -> None:
         findings = Findings()
@@ -57,7 +57,7 @@ class ArraySource(IndexedSource):
             store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], store.get(LABELS), name)
         findings.report(name, len(next(iter(store.values()))))
         store = {key: rows[: settings.limit] for key, rows in store.items()}
-        super().__init__(name, Encoding("arrays", settings.shaping(), classes), findings, store)
+        super().__init__(name, FittedState("arrays", settings.shaping(), classes), findings, store)
 
     def place_of(self, number: int) -> str:
         return f"{self.name}, row {number:,}"
@@ -71,7 +71,7 @@ class PixelSource(ArraySource):
         return columns | {INPUTS_KEY: scaled[..., None] if scaled.shape.rank == 3 else scaled}
 
 
-def open_arrays(data: Any, settings: Settings, like: Encoding | None) -> ArraySource:
+def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> ArraySource:
     """Takes features, `(features, labels)` or `(features, labels, weights)`."""
     parts = data if isinstance(data, tuple) and len(data) in (2, 3) else (data,)
     features, labels, weights = (*parts, None, None)[:3]

@@ -13,7 +13,7 @@ from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, PlacedLabel, UsageErr
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS, Columns, Source
 from input_fns.base.findings import Findings, warn, with_progress
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.session import elements
 from input_fns.base.settings import Settings
 from input_fns.order import Plan, as_written
@@ -30,11 +30,11 @@ class FactorySource(Source):
     """Calls the function in each graph, as a Dataset belongs to the graph that made it."""
 
     def __init__(
-        self, factory: Callable[[], Any], settings: Settings, like: Encoding | None
+        self, factory: Callable[[], Any], settings: Settings, like: FittedState | None
     ) -> None:
         contract.check_signature(factory, "a Dataset factory", 0, ())
-        encoding = Encoding("dataset", settings.shaping(), like.classes if like else None)
-        super().__init__(f"{contract.name_of(factory)}()", encoding, Findings())
+        fitted_state = FittedState("dataset", settings.shaping(), like.classes if like else None)
+        super().__init__(f"{contract.name_of(factory)}()", fitted_state, Findings())
         self._factory, self._settings = factory, settings
         if settings.skip_bad_records:
             warn(f"--skip-bad-records cannot reach into {self.name}. Use Dataset.ignore_errors.")

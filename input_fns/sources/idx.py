@@ -9,7 +9,7 @@ import numpy as np
 
 from estimator_kit.contract import INPUTS_KEY, UsageError
 from input_fns.base.data_source import LABELS
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array
 from input_fns.reading import files
@@ -23,7 +23,7 @@ def is_idx(start: bytes) -> bool:
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _DTYPES and 0 < start[3] <= 8
 
 
-def open_idx(paths: list[str], settings: Settings, like: Encoding | None) -> ArraySource:
+def open_idx(paths: list[str], settings: Settings, like: FittedState | None) -> ArraySource:
     """Takes the file of the images, and optionally that of their labels."""
     path = paths[0]
     if len(paths) > 2:

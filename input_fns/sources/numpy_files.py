@@ -12,7 +12,7 @@ import numpy as np
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
 from input_fns.base import selection, stores
 from input_fns.base.data_source import LABELS
-from input_fns.base.fitted_state import Encoding
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array
 from input_fns.reading import files
@@ -26,7 +26,7 @@ _TRAINING = ("train", "training")
 _EVALUATION = ("val", "valid", "validation", "eval", "dev", "test")
 
 
-def open_npy(paths: list[str], settings: Settings, like: Encoding | None) -> arrays.ArraySource:
+def open_npy(paths: list[str], settings: Settings, like: FittedState | None) -> arrays.ArraySource:
     """Takes the files of the features, the labels and the weights, in that order."""
     if len(paths) > 3:
         raise UsageError(
@@ -45,7 +45,7 @@ def open_npy(paths: list[str], settings: Settings, like: Encoding | None) -> arr
 
 
 def open_npz(
-    paths: list[str], settings: Settings, like: Encoding | None, split: str | None
+    paths: list[str], settings: Settings, like: FittedState | None, split: str | None
 ) -> arrays.ArraySource:
     path = paths[0]
     if len(paths) > 1:
@@ -110,7 +110,7 @@ def _of_split(members: dict[str, str], split: str | None, path: str) -> dict[str
 
 
 def _chosen(
-    names: list[str], settings: Settings, like: Encoding | None, path: str
+    names: list[str], settings: Settings, like: FittedState | None, path: str
 ) -> dict[str, str]:
     if settings.weight_column is None:
         weights = next((name for name in _USUAL_WEIGHTS if name in names), None)

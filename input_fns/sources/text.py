@@ -11,7 +11,7 @@ from estimator_kit.contract import INPUTS_KEY, LABEL_MASK_KEY, Serving
 from input_fns.base import vocabulary
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress
-from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array, Spool
@@ -31,7 +31,12 @@ class TextSource(IndexedSource):
     """Each stored row holds one token more than an example: the last one's label."""
 
     def __init__(
-        self, paths: list[str], name: str, settings: Settings, like: Encoding | None, windows: bool
+        self,
+        paths: list[str],
+        name: str,
+        settings: Settings,
+        like: FittedState | None,
+        windows: bool,
     ) -> None:
         """With `windows`, the text is cut into equal pieces. Otherwise a line is an example."""
         self._length = length = settings.sequence_length or _DEFAULT_LENGTH
@@ -54,8 +59,8 @@ class TextSource(IndexedSource):
             spool.append(np.stack(chunk))
         findings.report(name, len(spool))
         findings.note_label(self.num_classes - 1, f"The vocabulary of {name}")
-        encoding = Encoding("text", settings.shaping(), fitted=fitted)
-        super().__init__(name, encoding, findings, {"tokens": spool})
+        fitted_state = FittedState("text", settings.shaping(), fitted=fitted)
+        super().__init__(name, fitted_state, findings, {"tokens": spool})
 
     def finish(self, columns: Columns) -> Columns:
         labels = columns["tokens"][:, 1:]

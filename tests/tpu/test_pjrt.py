@@ -353,8 +353,8 @@ def test_the_very_program_that_runs_compiles_for_a_tpu(tmp_path, monkeypatch, tp
     from estimator_kit.tpu.xla import compiler, loop
     from estimator_kit.tpu.xla.tpu_types import TpuType
 
-    launched, program = [], loop.Program
-    monkeypatch.setattr(loop, "Program", lambda x, y: launched.append(x) or program(x, y))
+    launched, program = [], loop.DeviceLoop
+    monkeypatch.setattr(loop, "DeviceLoop", lambda x, y: launched.append(x) or program(x, y))
     flags = ["--use-tpu", "--tpu=pjrt://cpu:8", "--max-steps=1", "--model=mlp", "--dropout=0.1"]
     assert train.main([*flags, f"--model-dir={tmp_path}"]) == 0
     with compiler.started(TpuType.parse(tpu_type)) as started:

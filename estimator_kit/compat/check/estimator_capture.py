@@ -64,7 +64,7 @@ class Call(NamedTuple):
 
 
 def of(estimator: Any) -> Blueprint:
-    """It must have been made under `kept`."""
+    """It must have been made under `recording_arguments`."""
     given = estimator._made_with
     return Blueprint(
         model_fn=given["model_fn"],
@@ -79,7 +79,7 @@ def of(estimator: Any) -> Blueprint:
 
 
 @contextlib.contextmanager
-def kept() -> Iterator[None]:
+def recording_arguments() -> Iterator[None]:
     """Lets `of` describe the TPUEstimators that are made within."""
     construct = _Estimator.__init__
 
@@ -120,7 +120,7 @@ def calls_diverted(
     others: Any = {name: stop(name) for name in _METHODS}
     others["_export_all_saved_models"] = stop("export_saved_model")
     with (
-        kept(),
+        recording_arguments(),
         mock.patch.multiple(_Estimator, **ours),
         mock.patch.multiple(estimator_lib.Estimator, **others),
     ):

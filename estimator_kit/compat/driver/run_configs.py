@@ -25,7 +25,7 @@ def of_a_lone_machine() -> Iterator[None]:
             os.environ[_VARIABLE] = hidden
 
 
-def placed(config: Any, server: Any, task: tuple[str, int], rank: int) -> Any:
+def for_cluster_task(config: Any, server: Any, task: tuple[str, int], rank: int) -> Any:
     """Returns a copy for one of the trainers. The chief's `rank` is 0."""
     config, cluster = config.replace(), tf.train.ClusterSpec(server.server_def.cluster)
     sizes = {job: cluster.num_tasks(job) for job in cluster.jobs}

@@ -26,7 +26,7 @@ _Session = tf.compat.v1.Session
 _Resolver = tf.distribute.cluster_resolver.TPUClusterResolver
 
 
-class Request(NamedTuple):
+class RunRequest(NamedTuple):
     """One `Session.run`, with its tensors and ops given by name."""
 
     fetches: tuple[str, ...]
@@ -39,10 +39,10 @@ class Request(NamedTuple):
 class Executor(Protocol):
     """Runs one graph in place of a session."""
 
-    def run(self, request: Request) -> list[Any]:
+    def run(self, request: RunRequest) -> list[Any]:
         """Returns the values of the fetches. Several threads call this at once."""
 
-    def prepare(self, request: Request) -> Callable[[], object]:
+    def prepare(self, request: RunRequest) -> Callable[[], object]:
         """For a host's request without feeds, which is about to run in every step."""
 
     def close(self) -> None: ...
@@ -127,7 +127,7 @@ class _BackendSession(_Session):  # type: ignore[misc,valid-type]
         self, handle: Any, targets: Any, fetches: Any, feeds: Any, options: Any, run_metadata: Any
     ) -> list[Any]:
         assert self._executor is not None
-        request = Request(
+        request = RunRequest(
             fetches=tuple(tensor.name for tensor in fetches),
             targets=tuple(op.name for op in targets),
             feeds={reference.deref().name: value for reference, value in feeds.items()},
@@ -141,7 +141,7 @@ class _BackendSession(_Session):  # type: ignore[misc,valid-type]
         assert self._executor is not None
         handler = session_lib._FetchHandler(self.graph, fetches, {})
         names = (tuple(x.name for x in each) for each in (handler.fetches(), handler.targets()))
-        request = Request(next(names), next(names), {}, None, None)
+        request = RunRequest(next(names), next(names), {}, None, None)
         return functools.partial(self._do_call, self._executor.prepare(request))
 
     def _extend_graph(self) -> None:

@@ -23,11 +23,13 @@ def of_variables(**names: str) -> Offers:
 
 def of_estimator() -> Offers:
     """A RunConfig takes the model directory from TF_CONFIG."""
-    folder = environment.field("TF_CONFIG", environment.parsed("TF_CONFIG", dict), "model_dir", str)
+    folder = environment.field(
+        "TF_CONFIG", environment.json_value("TF_CONFIG", dict), "model_dir", str
+    )
     return {"model_dir": Offer(folder, "TF_CONFIG")} if folder else {}
 
 
-def data_offered(offers: Offers, given: Mapping[str, Any]) -> Offers:
+def data_to_use(offers: Offers, given: Mapping[str, Any]) -> Offers:
     """An input_fn of the user's own may read a format that the built-in sources do not."""
     if given.get("input_fn"):
         return {}

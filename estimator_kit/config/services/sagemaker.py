@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from estimator_kit.config import environment
-from estimator_kit.config.services.base import Offer, Offers, data_offered, of_variables
+from estimator_kit.config.services.base import Offer, Offers, data_to_use, of_variables
 from estimator_kit.contract import UsageError
 
 NAME = "SageMaker"
@@ -84,4 +84,4 @@ def _channels(given: Mapping[str, Any]) -> Offers:
             f"None of the channels {', '.join(others).lower()} is named train. Rename one, or "
             "give its folder as --train_data."
         )
-    return data_offered(of_variables(**chosen), given)
+    return data_to_use(of_variables(**chosen), given)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from estimator_kit.config import environment
-from estimator_kit.config.services.base import Offer, Offers, data_offered, of_variables
+from estimator_kit.config.services.base import Offer, Offers, data_to_use, of_variables
 from estimator_kit.contract import UsageError
 
 NAME = "Vertex AI or AI Platform"
@@ -37,7 +37,7 @@ def _managed_data(given: Mapping[str, Any]) -> Offers:
         train_data="AIP_TRAINING_DATA_URI",
         eval_data="AIP_TEST_DATA_URI" if is_test else "AIP_VALIDATION_DATA_URI",
     )
-    data, kind = data_offered(uris, given), (environment.text("AIP_DATA_FORMAT") or "").lower()
+    data, kind = data_to_use(uris, given), (environment.text("AIP_DATA_FORMAT") or "").lower()
     if kind in ("bigquery", "jsonl") or any(x.value.startswith("bq://") for x in data.values()):
         if "train_data" in data:
             raise UsageError(
@@ -55,7 +55,7 @@ def trial() -> str | None:
     """Returns the tuning trial that this job is."""
     found = [environment.text("CLOUD_ML_TRIAL_ID")]
     for name in ("TF_CONFIG", "CLUSTER_SPEC"):
-        task = environment.field(name, environment.parsed(name, dict), "task", dict)
+        task = environment.field(name, environment.json_value(name, dict), "task", dict)
         found.append(task.get("trial"))
     return next((str(each) for each in found if each), None)
 

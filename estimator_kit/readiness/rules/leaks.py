@@ -40,7 +40,7 @@ def find(build: Build) -> Iterator[Finding]:
                 f"{type(hook).__name__} asks for {getattr(first, 'name', first)}, which is inside "
                 "the TPU's loop. Hooks run between loops, and see only variables.",
                 "Send the value through a host_call, or give model_fns.make_spec `scalars`.",
-                origin or build.subject.model_fn_origin,
+                origin or build.workload.model_fn_origin,
             )
 
 

@@ -19,7 +19,7 @@ class Outcome(NamedTuple):
 def lower(build: Build) -> Outcome:
     cut = step.of_graph(build.graph)
     if cut.has_v1_control_flow:
-        again = Build(build.subject, build.call, build.mode, build.cores, build.batch_size, True)
+        again = Build(build.workload, build.call, build.mode, build.cores, build.batch_size, True)
         if again.error:
             reason = f"That needs control flow v2, under which it does not build: {again.failure}"
             return Outcome(None, [], reason)

@@ -16,7 +16,7 @@ from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import feeds
-from estimator_kit.tpu.host.layout import Layout
+from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.host.mirror import Mirror
 from estimator_kit.tpu.host.rewrite import Rewritten
 
@@ -28,7 +28,7 @@ class InputRanOutError(tf.errors.OutOfRangeError):
 
 
 @dataclasses.dataclass(frozen=True)
-class Plan:
+class RunPlan:
     """What one combination of fetches, targets and feeds involves."""
 
     fetches: list[tf.Tensor]
@@ -37,8 +37,8 @@ class Plan:
     involved: set[str]
 
 
-class Executor(abc.ABC):
-    def __init__(self, graph: tf.Graph, config: Any, layout: Layout) -> None:
+class HostExecutor(abc.ABC):
+    def __init__(self, graph: tf.Graph, config: Any, layout: CoreLayout) -> None:
         self._graph = graph
         self._layout = layout
         self._mirror = Mirror()
@@ -49,26 +49,26 @@ class Executor(abc.ABC):
         self._rewritten: Rewritten | None = None
         self._version = 0
         self._capacities: dict[feeds.Channel, int] = {}
-        self._plans: dict[object, Plan] = {}
+        self._plans: dict[object, RunPlan] = {}
         self._first_error: tf.errors.OpError | None = None
         self._said_diverged = False
         self._closed = False
         self._owner = threading.get_ident()
 
     @abc.abstractmethod
-    def run(self, request: addresses.Request) -> list[Any]: ...
+    def run(self, request: addresses.RunRequest) -> list[Any]: ...
 
     @abc.abstractmethod
     def _rewrite(self) -> Rewritten:
         """Called again whenever the graph has grown."""
 
-    def prepare(self, request: addresses.Request) -> Callable[[], object]:
+    def prepare(self, request: addresses.RunRequest) -> Callable[[], object]:
         plan = self._plan(request)
         with self._failures_shared(plan):
             run = sessions.prepared_run(self._session, plan.fetches, plan.targets)
         return self._failures_shared(plan)(run)
 
-    def _run(self, plan: Plan, request: addresses.Request) -> list[Any]:
+    def _run(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
         feed_dict = {self._mirror.tensor(name): value for name, value in request.feeds.items()}
         with self._failures_shared(plan):
             everything = plan.fetches, plan.targets
@@ -77,7 +77,7 @@ class Executor(abc.ABC):
             ]
 
     @contextlib.contextmanager
-    def _failures_shared(self, plan: Plan) -> Iterator[None]:
+    def _failures_shared(self, plan: RunPlan) -> Iterator[None]:
         try:
             yield
         except tf.errors.OpError as error:
@@ -94,7 +94,7 @@ class Executor(abc.ABC):
         self._closed = True
         self._session.close()
 
-    def _plan(self, request: addresses.Request) -> Plan:
+    def _plan(self, request: addresses.RunRequest) -> RunPlan:
         key = (request.fetches, request.targets, tuple(request.feeds))
         with self._lock:
             if self._rewritten is None or self._version != self._graph.version:
@@ -106,7 +106,7 @@ class Executor(abc.ABC):
                 self._plans[key] = self._make_plan(request, self._rewritten)
             return self._plans[key]
 
-    def _make_plan(self, request: addresses.Request, rewritten: Rewritten) -> Plan:
+    def _make_plan(self, request: addresses.RunRequest, rewritten: Rewritten) -> RunPlan:
         fed = set(map(nd.producer, request.feeds))
         unfed = {name: node for name, node in rewritten.nodes.items() if name not in fed}
         involved = nd.ancestors(unfed, [*request.fetches, *request.targets])
@@ -118,14 +118,14 @@ class Executor(abc.ABC):
                     f"This run would wait forever: no op in the graph writes to {end.channel}. "
                     "Both ends of a feed need the same core and dtypes, and the same session."
                 )
-        return Plan(
+        return RunPlan(
             fetches=[self._mirror.tensor(name) for name in request.fetches],
             targets=[self._mirror.op(name) for name in request.targets],
             feed_ends=ends,
             involved=involved,
         )
 
-    def _fail(self, plan: Plan, error: tf.errors.OpError) -> tf.errors.OpError:
+    def _fail(self, plan: RunPlan, error: tf.errors.OpError) -> tf.errors.OpError:
         """Wakes the threads that wait on the feeds, and returns the error for this one to raise."""
         if not plan.feed_ends:
             return error
@@ -164,7 +164,7 @@ def is_input(end: feeds.End) -> bool:
     return end.writes and end.channel.direction == "infeed"
 
 
-def _explained(message: str, error: tf.errors.OpError, plan: Plan) -> tf.errors.OpError:
+def _explained(message: str, error: tf.errors.OpError, plan: RunPlan) -> tf.errors.OpError:
     if isinstance(error, tf.errors.OutOfRangeError) and any(map(is_input, plan.feed_ends)):
         advice = (
             "The input ran out while the TPU expected more batches. Repeat a training dataset, "
@@ -174,7 +174,7 @@ def _explained(message: str, error: tf.errors.OpError, plan: Plan) -> tf.errors.
     return type(error)(None, None, message)
 
 
-def _local(config: Any, graph: tf.Graph, layout: Layout) -> Any:
+def _local(config: Any, graph: tf.Graph, layout: CoreLayout) -> Any:
     local = tf.compat.v1.ConfigProto()
     local.CopyFrom(config)
     local.ClearField("cluster_def")

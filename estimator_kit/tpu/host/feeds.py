@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.host.layout import Layout
+from estimator_kit.tpu.host.layout import CoreLayout
 
 ON_CORE = ("InfeedDequeue", "InfeedDequeueTuple", "OutfeedEnqueue", "OutfeedEnqueueTuple")
 _ON_HOST = ("InfeedEnqueue", "InfeedEnqueueTuple", "OutfeedDequeue", "OutfeedDequeueTuple")
@@ -48,7 +48,7 @@ def assign_core(node: nd.Node, core: int) -> None:
     node.attr[_CORE_ATTR].i = core
 
 
-def rewrite(nodes: nd.Nodes, layout: Layout, capacities: dict[Channel, int]) -> dict[str, End]:
+def rewrite(nodes: nd.Nodes, layout: CoreLayout, capacities: dict[Channel, int]) -> dict[str, End]:
     """Replaces the feed ops, and returns which end of which channel each one is.
 
     `capacities` gains the new channels. A queue that exists cannot change its capacity.
@@ -66,7 +66,7 @@ def rewrite(nodes: nd.Nodes, layout: Layout, capacities: dict[Channel, int]) -> 
     return ends
 
 
-def _channel(node: nd.Node, layout: Layout) -> Channel:
+def _channel(node: nd.Node, layout: CoreLayout) -> Channel:
     dtypes = nd.dtypes(node, "dtypes") if node.op.endswith("Tuple") else [nd.dtype(node, "dtype")]
     direction = "infeed" if node.op.startswith("Infeed") else "outfeed"
     if _CORE_ATTR in node.attr:

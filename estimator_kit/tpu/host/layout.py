@@ -14,7 +14,7 @@ _MAX_CORES = 2048  # The largest pod that TPUEstimator ran on.
 
 
 @dataclasses.dataclass(frozen=True)
-class Layout:
+class CoreLayout:
     address: str
     hosts: int
     cores_per_host: int
@@ -22,7 +22,7 @@ class Layout:
     """The replicas take turns at these, if there are several."""
 
     @classmethod
-    def parse(cls, address: str) -> "Layout":
+    def parse(cls, address: str) -> "CoreLayout":
         match = re.fullmatch(r"virtual://([0-9]{1,9})(?:/hosts=([0-9]{1,9}))?", address)
         if not match or not 1 <= int(match[1]) <= _MAX_CORES:
             raise UsageError(
@@ -41,7 +41,7 @@ class Layout:
     def device_of(self, core: int) -> str:
         return self.devices[core % len(self.devices)] if self.devices[1:] else ""
 
-    def on_this_machine(self) -> "Layout":
+    def on_this_machine(self) -> "CoreLayout":
         """Takes the GPUs, or else the logical CPUs that the program has configured."""
         kind = "GPU" if sessions.device_count("GPU") else "CPU"
         devices = tuple(f"/device:{kind}:{index}" for index in range(sessions.device_count(kind)))

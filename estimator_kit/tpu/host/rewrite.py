@@ -10,7 +10,7 @@ from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import program
 from estimator_kit.tpu.host import feeds
-from estimator_kit.tpu.host.layout import Layout
+from estimator_kit.tpu.host.layout import CoreLayout
 
 # Some of these have CPU kernels, which would quietly act as if there were one replica.
 _UNSUPPORTED = (
@@ -27,14 +27,14 @@ class Rewritten:
     feed_ends: dict[str, feeds.End]
 
 
-def split(flat: nd.Nodes, layout: Layout) -> tuple[nd.Nodes, list[program.Program]]:
+def split(flat: nd.Nodes, layout: CoreLayout) -> tuple[nd.Nodes, list[program.TpuProgram]]:
     for node in flat.values():
         _refuse_if_unsupported(node, layout)
     return program.split(flat)
 
 
 def finish(
-    nodes: nd.Nodes, graph_def: Any, layout: Layout, capacities: dict[feeds.Channel, int]
+    nodes: nd.Nodes, graph_def: Any, layout: CoreLayout, capacities: dict[feeds.Channel, int]
 ) -> Rewritten:
     """Takes the host's nodes, once a back end has put something in the programs' place."""
     feed_ends = feeds.rewrite(nodes, layout, capacities)
@@ -49,7 +49,7 @@ def finish(
     return Rewritten(nodes, graph_def.library, graph_def.versions, feed_ends)
 
 
-def _refuse_if_unsupported(node: nd.Node, layout: Layout) -> None:
+def _refuse_if_unsupported(node: nd.Node, layout: CoreLayout) -> None:
     if "TPUEmbedding" in node.op or node.op.startswith("XlaSparse"):
         raise addresses.no_embeddings(layout.address, f"{node.op} at {node.name}")
     if node.op == "TPUReplicateMetadata" and nd.attr(node, "num_cores_per_replica").i > 1:
@@ -64,7 +64,7 @@ def _refuse_if_unsupported(node: nd.Node, layout: Layout) -> None:
         )
 
 
-def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: Layout) -> None:
+def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: CoreLayout) -> None:
     """Replaces the ops that manage the hardware with the answers of a healthy TPU."""
     if node.op == "ConfigureDistributedTPU":
         nd.add_constant(nodes, node.name, layout.topology())

@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.tpu import accelerators, addresses
 from estimator_kit.contract import UsageError, gist
-from estimator_kit.tpu.host.layout import Layout
+from estimator_kit.tpu.host.layout import CoreLayout
 
 _MOST_CPU_DEVICES = 256
 
@@ -39,7 +39,7 @@ class PjrtDevices:
         devices = self._devices()
         from estimator_kit.tpu.pjrt.executor import PjrtExecutor  # It imports JAX.
 
-        return PjrtExecutor(graph, config, Layout(self._address, 1, len(devices)), devices)
+        return PjrtExecutor(graph, config, CoreLayout(self._address, 1, len(devices)), devices)
 
     def _devices(self) -> list[Any]:
         return _find_devices(self._address, self._platform, self._count)

@@ -17,7 +17,7 @@ _ADVICE = "`python -m estimator_kit.check` gives the line, and virtual://N runs 
 @dataclasses.dataclass(frozen=True)
 class Compiled:
     run: Any
-    program: loop.Program
+    program: loop.DeviceLoop
     computation: Computation
     lowered: lowering.Lowered
     loop: Loop
@@ -43,7 +43,7 @@ def compile_step(step: Step, devices: Sequence[Any], address: str) -> Compiled:
     if lowered.computation is None:
         reasons = " ".join(map(str, lowered.refusals[:3])) or lowering.ODD_OUTFEED
         raise UsageError(f"{address} cannot run this model. {reasons} {_ADVICE}")
-    program = loop.Program(lowered.computation, devices)
+    program = loop.DeviceLoop(lowered.computation, devices)
     try:
         run = program.compile()
     except jax.errors.JaxRuntimeError as error:

@@ -15,8 +15,8 @@ from estimator_kit.contract import UsageError
 from estimator_kit.tpu import inline, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import rewrite
-from estimator_kit.tpu.host.executor import Executor, Plan, is_input
-from estimator_kit.tpu.host.layout import Layout
+from estimator_kit.tpu.host.executor import HostExecutor, RunPlan, is_input
+from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.pjrt import ports, threads
 from estimator_kit.tpu.pjrt.compiled import Compiled, compile_step
@@ -37,8 +37,10 @@ class _Needs:
     nan_checks: dict[str, str]
 
 
-class PjrtExecutor(Executor):
-    def __init__(self, graph: tf.Graph, config: Any, layout: Layout, devices: list[Any]) -> None:
+class PjrtExecutor(HostExecutor):
+    def __init__(
+        self, graph: tf.Graph, config: Any, layout: CoreLayout, devices: list[Any]
+    ) -> None:
         super().__init__(graph, config, layout)
         self._devices = devices
         self._uses = ports.Uses({}, {}, {}, set())
@@ -47,11 +49,11 @@ class PjrtExecutor(Executor):
         self._ports: dict[object, Callable[..., list[Any]]] = {}
         self._trainable = {each.op.name for each in graph.get_collection("trainable_variables")}
 
-    def run(self, request: addresses.Request) -> list[Any]:
+    def run(self, request: addresses.RunRequest) -> list[Any]:
         with threads.ended_at_exit(self.close):
             return self._serve(request)
 
-    def _serve(self, request: addresses.Request) -> list[Any]:
+    def _serve(self, request: addresses.RunRequest) -> list[Any]:
         plan = self._plan(request)
         if ports.LAUNCH not in plan.involved:
             return self._run_on_fresh_weights(plan, request)
@@ -64,7 +66,7 @@ class PjrtExecutor(Executor):
         self._check_for_nan(self._needs_of(plan).nan_checks)
         return values
 
-    def prepare(self, request: addresses.Request) -> Callable[[], object]:
+    def prepare(self, request: addresses.RunRequest) -> Callable[[], object]:
         needs = self._needs_of(self._plan(request))
         return functools.partial(self.run, request) if needs.reads else super().prepare(request)
 
@@ -88,17 +90,17 @@ class PjrtExecutor(Executor):
         if self._weights is None:
             self._weights = Weights(self._program, self._run_ports, self._uses.captured)
             self._loop = Launch(self._program, self._weights, self._cores, self._run_ports)
-            self._feeds = Plan([], [], set(rewritten.feed_ends.values()), set())
+            self._feeds = RunPlan([], [], set(rewritten.feed_ends.values()), set())
         return rewritten
 
-    def _compile(self, launched: program.Program, host: nd.Nodes, library: Library) -> Compiled:
+    def _compile(self, launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Compiled:
         address, known = self._layout.address, _compiled.setdefault(self._graph, {})
         if address not in known:
             devices = [self._devices[core] for core in self._cores]
             known[address] = compile_step(step.cut(launched, host, library), devices, address)
         return known[address]
 
-    def _run_on_fresh_weights(self, plan: Plan, request: addresses.Request) -> list[Any]:
+    def _run_on_fresh_weights(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
         if self._weights is None:
             return self._run(plan, request)
         needs = self._needs_of(plan)
@@ -109,7 +111,7 @@ class PjrtExecutor(Executor):
             if needs.writes:
                 self._weights.forget(needs.writes)
 
-    def _needs_of(self, plan: Plan) -> _Needs:
+    def _needs_of(self, plan: RunPlan) -> _Needs:
         assert self._weights
         if id(plan) not in self._needs:
             uses, involved = self._uses, plan.involved
@@ -123,11 +125,11 @@ class PjrtExecutor(Executor):
                 self._weights.watch(reads)
         return self._needs[id(plan)]
 
-    def _run_in_two_parts(self, request: addresses.Request) -> list[Any]:
+    def _run_in_two_parts(self, request: addresses.RunRequest) -> list[Any]:
         """Prediction asks for its input and its launch in one run."""
 
-        def part(launches: bool) -> addresses.Request:
-            def is_in_it(alone: addresses.Request) -> bool:
+        def part(launches: bool) -> addresses.RunRequest:
+            def is_in_it(alone: addresses.RunRequest) -> bool:
                 return (ports.LAUNCH in self._plan(alone).involved) == launches
 
             none = request._replace(fetches=(), targets=())
@@ -154,7 +156,7 @@ class PjrtExecutor(Executor):
         sources, length = self._program.sources, self._program.loop.length
         with self._failures_shared(self._feeds), jax.enable_x64(True):
             wanted = [f"{nd.producer(x)}:{nd.port(x)}" for each in sources for x in each]
-            request = addresses.Request(tuple(wanted), (), feeds, None, None)
+            request = addresses.RunRequest(tuple(wanted), (), feeds, None, None)
             values = iter(self._serve(request) if wanted else ())
             given = [[next(values) for _ in each] for each in sources]
             steps = None if length is None else int(*self._run_ports([ports.read(length)], (), {}))

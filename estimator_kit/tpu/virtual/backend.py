@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.tpu.host.layout import Layout
+from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.virtual.executor import VirtualExecutor
 
 
@@ -12,7 +12,7 @@ class VirtualTPU:
     needs_control_flow_v2 = False
 
     def __init__(self, address: str) -> None:
-        self._layout = Layout.parse(address)
+        self._layout = CoreLayout.parse(address)
         self.hosts = self._layout.hosts
         self.cores_per_host = self._layout.cores_per_host
 

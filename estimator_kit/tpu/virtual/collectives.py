@@ -7,14 +7,14 @@ import tensorflow as tf
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import constant_folding, control_flow
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.program import COLLECTIVES, Program
+from estimator_kit.tpu.program import COLLECTIVES, TpuProgram
 
 AGREEMENT = "_ReplicasAgree"
 
 Groups = list[list[int]]
 
 
-def require_agreement(program: Program) -> None:
+def require_agreement(program: TpuProgram) -> None:
     """Routes each predicate around a collective through a check that the replicas agree on it.
 
     They must, or a TPU would wait forever. It also lets them share the loop or branch, which is

@@ -7,15 +7,15 @@ import tensorflow as tf
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.tpu import inline
 from estimator_kit.tpu.host import rewrite
-from estimator_kit.tpu.host.executor import Executor
+from estimator_kit.tpu.host.executor import HostExecutor
 from estimator_kit.tpu.virtual.replicas import COPY_SUFFIX, Replication
 from estimator_kit.tpu.virtual.variables import DivergenceCheck
 
 
-class VirtualExecutor(Executor):
+class VirtualExecutor(HostExecutor):
     _checks: list[DivergenceCheck]
 
-    def run(self, request: addresses.Request) -> list[Any]:
+    def run(self, request: addresses.RunRequest) -> list[Any]:
         plan = self._plan(request)
         values = self._run(plan, request)
         for check in self._checks:

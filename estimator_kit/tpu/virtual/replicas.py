@@ -7,8 +7,8 @@ from collections.abc import Collection
 from estimator_kit.tpu import control_flow, races, sharing
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import feeds
-from estimator_kit.tpu.host.layout import Layout
-from estimator_kit.tpu.program import COLLECTIVES, Program
+from estimator_kit.tpu.host.layout import CoreLayout
+from estimator_kit.tpu.program import COLLECTIVES, TpuProgram
 from estimator_kit.tpu.virtual import collectives, variables
 
 _logger = logging.getLogger(__name__)
@@ -21,7 +21,7 @@ _SEED_STRIDE = 0x9E3779B97F4A7C15  # Odd and large, so that replicas' seeds neve
 class Replication:
     """Writes a program's replicas into the host's nodes, and connects the two."""
 
-    def __init__(self, program: Program, host: nd.Nodes, layout: Layout) -> None:
+    def __init__(self, program: TpuProgram, host: nd.Nodes, layout: CoreLayout) -> None:
         self._program = program
         self._host, self._layout = host, layout
         self._cores = layout.cores_of_replicas(program.metadata)

@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 import tensorflow as tf
 
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.program import Program
+from estimator_kit.tpu.program import TpuProgram
 
 
 @dataclasses.dataclass(frozen=True)
@@ -35,7 +35,7 @@ class DivergenceCheck:
     names: list[str]
 
 
-def route_through_entries(program: Program, host: nd.Nodes) -> list[Variable]:
+def route_through_entries(program: TpuProgram, host: nd.Nodes) -> list[Variable]:
     """Makes each variable enter the program through one Identity, which a replica can repoint."""
     variables: dict[str, Variable] = {}
     entries: dict[str, str] = {}
@@ -52,7 +52,7 @@ def route_through_entries(program: Program, host: nd.Nodes) -> list[Variable]:
     return list(variables.values())
 
 
-def read_before_launch(program: Program, host: nd.Nodes) -> set[str]:
+def read_before_launch(program: TpuProgram, host: nd.Nodes) -> set[str]:
     """Returns the variables whose value, rather than handle, the program is given."""
     sources = filter(None, (_origin(host, tensor) for tensor in program.host_tensors()))
     handles = (_origin(host, read.input[0]) for read in sources if read.op == "ReadVariableOp")

@@ -24,7 +24,7 @@ _FOR_THE_GRAPH = (
 _suffixes = (f"_lowered_{number}" for number in itertools.count())
 
 
-class Source(NamedTuple):
+class NodeOrigin(NamedTuple):
     node: nd.Node
     function: str | None
     """None for a node of the step itself."""
@@ -33,13 +33,13 @@ class Source(NamedTuple):
 class Functions:
     def __init__(self, step: Step, arguments: Specs, variables: Specs, outputs: Specs) -> None:
         self._library, self._suffix = step.library, next(_suffixes)
-        self._sources: list[Source] = []
+        self._sources: list[NodeOrigin] = []
         dtypes = {name: spec.dtype for name, spec in arguments.items()}
         main = self._of_step(step, dtypes | dict.fromkeys(variables, tf.resource), outputs)
         called = step.library.used_by(step.nodes.values())
         self.definitions = [main, *map(self._of_function, called)]
 
-    def named_in(self, message: str) -> Source | None:
+    def named_in(self, message: str) -> NodeOrigin | None:
         """Returns the innermost node that an error of XLA's names."""
         tagged = (_NUMBER.findall(x) for x in re.findall(r"\{\{node (\S+?)\}\}", message))
         numbers = next(filter(None, tagged), None) or _NUMBER.findall(message)[:1]
@@ -86,7 +86,7 @@ class Functions:
         names = {}
         for node in function.node_def:
             names[node.name] = f"{node.name}__n{len(self._sources)}"
-            self._sources.append(Source(originals[node.name], owner))
+            self._sources.append(NodeOrigin(originals[node.name], owner))
 
         def renamed(reference: str) -> str:
             name = nd.producer(reference)

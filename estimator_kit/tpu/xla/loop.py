@@ -20,7 +20,7 @@ _ALIKE, _SPLIT = PartitionSpec(), PartitionSpec(_AXIS)
 _SHARDY = "jax_use_shardy_partitioner"
 
 
-class Program:
+class DeviceLoop:
     """Maps (count, carried, given, batches, changing, fixed) to (carried, outfeeds, changing).
 
     Each device has its own copy of the variables. Everything else has one row for each device,

@@ -77,7 +77,7 @@ def of_graph(graph: tf.Graph) -> Step:
     return cut(launched, host, Library(graph_def.library))
 
 
-def cut(launched: program.Program, host: nd.Nodes, library: Library) -> Step:
+def cut(launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Step:
     """Uses up the program's nodes, and leaves the host's as they are."""
     step = Step(launched.nodes, library, launched.replicas)
     ops = [node.op for node in step.nodes.values()]
@@ -107,7 +107,7 @@ def _not_of_an_estimator() -> UsageError:
     )
 
 
-def _take_from_the_host(step: Step, launched: program.Program, host: nd.Nodes) -> None:
+def _take_from_the_host(step: Step, launched: program.TpuProgram, host: nd.Nodes) -> None:
     taken = {tensor: _host_value(step, host, tensor) for tensor in launched.host_tensors()}
     for node in step.nodes.values():
         inputs = (taken.get(reference, reference) for reference in node.input)

@@ -65,7 +65,7 @@ def _compile(computation: Computation, devices: list[Any]) -> dict[str, Any]:
 
     began = time.monotonic()
     try:
-        compiled = loop.Program(computation, devices[: computation.replicas]).compile()
+        compiled = loop.DeviceLoop(computation, devices[: computation.replicas]).compile()
     except jax.errors.JaxRuntimeError as error:
         return {"seconds": time.monotonic() - began, "error": str(error)}
     memory = compiled.memory_analysis()

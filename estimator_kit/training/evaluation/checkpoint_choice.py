@@ -11,11 +11,11 @@ from estimator_kit.training.evaluation.history import History
 _logger = logging.getLogger(__name__)
 
 
-def chosen(options: Options, newest: Checkpoint | None) -> Checkpoint:
+def choose(options: Options, newest: Checkpoint | None) -> Checkpoint:
     """Follows `options.checkpoint`. The default is the latest, but the best for an export."""
     folder, which = options.model_dir, options.checkpoint
     if which and which not in ("best", "latest") and not which.isdecimal():
-        return checkpoints.named(which, "--checkpoint")
+        return checkpoints.from_path(which, "--checkpoint")
     if newest is None:
         raise UsageError(
             f"There is no checkpoint in {folder}, and random weights would mean nothing. "
@@ -26,7 +26,7 @@ def chosen(options: Options, newest: Checkpoint | None) -> Checkpoint:
         if int(which) not in present:
             steps = ", ".join(map(str, present))
             raise UsageError(f"--checkpoint: {folder} has no step {which}. It has {steps}.")
-        return checkpoints.named(present[int(which)], "--checkpoint")
+        return checkpoints.from_path(present[int(which)], "--checkpoint")
     if which == "latest" or (not which and options.mode == "eval"):
         return newest
     found = best(options, History(options, until=newest.step))
@@ -40,7 +40,7 @@ def chosen(options: Options, newest: Checkpoint | None) -> Checkpoint:
 def best(options: Options, history: History) -> Checkpoint | None:
     present = checkpoints.on_disk(options.model_dir)
     for step in history.ranking():
-        if found := checkpoints.verified(present[step]):
+        if found := checkpoints.verify(present[step]):
             return found._replace(step=step)
         _logger.warning("The best checkpoint, %s, is damaged. Taking the next best.", present[step])
     return None

@@ -41,7 +41,7 @@ def follow(
         pending = [step for step in pending if not step or step >= next_due(max(done, 0))]
         if pending:
             scorer.history.hold(pending[0])
-            if checkpoint := checkpoints.verified(saved[pending[0]]):
+            if checkpoint := checkpoints.verify(saved[pending[0]]):
                 scorer.score(checkpoint._replace(step=pending[0]))
             else:
                 unreadable.add(pending[0])
@@ -72,7 +72,7 @@ def waited_for_a_trainer(options: Options) -> bool:
 
 def _finished_checkpoints(folder: str) -> dict[int, str]:
     """The index file names a checkpoint only once it is complete. Its graph comes just before."""
-    index, present = checkpoints.listed(folder), checkpoints.on_disk(folder)
+    index, present = checkpoints.paths_in_index(folder), checkpoints.on_disk(folder)
     newest = checkpoints.step_in_name(index[-1]) if index else None
     if newest is None:
         return {step: path for step, path in present.items() if checkpoints.has_graph(path)}

@@ -12,14 +12,14 @@ from estimator_kit.common import files
 from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.contract import NotFinite, listing
-from estimator_kit.storage.checkpoint_manager import Shelf
+from estimator_kit.storage.checkpoint_manager import CheckpointManager
 
 _v1 = tf.compat.v1
 
 
 class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
-    def __init__(self, program: Program, shelf: Shelf, folder: str) -> None:
-        self._program, self._shelf, self._folder = program, shelf, folder
+    def __init__(self, program: Program, manager: CheckpointManager, folder: str) -> None:
+        self._program, self._manager, self._folder = program, manager, folder
         self._meta_path: str | None = None
 
     def begin(self) -> None:
@@ -34,7 +34,9 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
             listener.begin()
 
     def after_create_session(self, session: Any, coord: Any) -> None:
-        self._meant = session.run(self._not_finite)  # Such as the -inf of a forbidden transition.
+        self._intended_infinities = session.run(
+            self._not_finite
+        )  # Such as the -inf of a forbidden transition.
 
     def end(self, session: Any) -> None:
         for listener in self._program.listeners:
@@ -44,7 +46,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
         self, session: Any, step: int, for_good: bool, protected: Callable[[], Collection[int]]
     ) -> bool:
         """Returns whether a listener asks to stop."""
-        is_worse = session.run(self._not_finite) > self._meant
+        is_worse = session.run(self._not_finite) > self._intended_infinities
         if broken := [each.op.name for each in itertools.compress(self._watched, is_worse)]:
             raise NotFinite(f"By step {step}, these weights are not finite: {listing(broken, 3)}.")
         for listener in self._program.listeners:
@@ -59,9 +61,9 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
             if not (earlier and files.linked(earlier, self._meta_path)):
                 files.replace(self._meta_path, self._meta_graph, durable=False)
 
-        self._shelf.add(step, write, for_good, protected)
+        self._manager.add(step, write, for_good, protected)
         if self._program.listeners or self._program.hooks_of_each_step():
-            self._shelf.settle()  # They may look for the checkpoint.
+            self._manager.settle()  # They may look for the checkpoint.
         wishes = [listener.after_save(session, step) for listener in self._program.listeners]
         return any(wishes)
 

@@ -18,7 +18,7 @@ from estimator_kit.contract import NotFinite, UsageError
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.job.timetable import Timetable, next_multiple
 from estimator_kit.storage import matching
-from estimator_kit.storage.checkpoint_manager import Shelf
+from estimator_kit.storage.checkpoint_manager import CheckpointManager
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training.evaluation.history import History
@@ -39,7 +39,7 @@ _STUCK_AFTER_STEPS = 100
 class Trainer:
     options: Options
     timetable: Timetable
-    shelf: Shelf
+    manager: CheckpointManager
     scorer: Scorer | None
     warm_start: WarmStart | None
     progress: Progress
@@ -51,12 +51,12 @@ class Trainer:
 
     def run(self, program: Program) -> None:
         """Returns once the last step, or the one at which it was told to stop, is saved."""
-        start = self.shelf.newest
+        start = self.manager.newest
         if start:
             matching.check_same_model(start.path, program.scaffold)
         self._program, self._stops, self._idle_steps = program, False, 0
         self._workers_have_stopped, self._own_scorer = False, self.scorer
-        self._writer = CheckpointWriter(program, self.shelf, self.options.model_dir)
+        self._writer = CheckpointWriter(program, self.manager, self.options.model_dir)
         self._profiler = Profiler(
             rules.profiled_steps(self.options),
             self.options.tensorboard_dir or self.options.model_dir,
@@ -88,7 +88,7 @@ class Trainer:
                 raise
             finally:
                 self._profiler.stop_unless_due(None)
-                self.shelf.settle()
+                self.manager.settle()
 
     def _train(self) -> None:
         self._settle_who_evaluates()
@@ -116,12 +116,12 @@ class Trainer:
         self._stop_the_workers()
         if self.options.profile_steps and not self._profiler.has_traced:
             _logger.warning("No trace was written, as this run took none of the --profile-steps.")
-        if self.signals.received and self.shelf.newest:
+        if self.signals.received and self.manager.newest:
             say(f"Interrupted at step {self._step}, which is saved. The same command resumes.")
 
     def _owes_an_evaluation(self) -> bool:
         """Sets a warm start's score to beat, or makes up for a kill after the last save."""
-        if not self.scorer or not self.shelf.newest or self._step in self.scorer.history.metrics:
+        if not self.scorer or not self.manager.newest or self._step in self.scorer.history.metrics:
             return False
         # With --init-step, the step does not show whether any training has happened.
         is_untrained = not self._step or self.options.init_step
@@ -153,7 +153,7 @@ class Trainer:
                 raise NotFinite(f"The loss is NaN {self._when_nan(before, count)}.")
             self.progress.advance(self._step, loss, scalars)
             self._note_progress(self._step - before, count)
-            self.shelf.settle_if_ready()
+            self.manager.settle_if_ready()
 
     def _loop_length(self, pause: int) -> int:
         if self._program.loop_length is None:
@@ -232,7 +232,7 @@ class Trainer:
     def _evaluate(self) -> None:
         if not self.scorer:
             return
-        newest = self.shelf.newest
+        newest = self.manager.newest
         assert newest
         self._program.wait_for_host_calls(self._raw)
         # All is saved, so a signal need not wait.

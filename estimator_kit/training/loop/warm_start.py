@@ -30,7 +30,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._path = checkpoints.named(str(options.init_checkpoint), "--init-checkpoint").path
+        self._path = checkpoints.from_path(str(options.init_checkpoint), "--init-checkpoint").path
         self._reader = checkpoints.reader(self._path)
         self._shapes = self._reader.get_variable_to_shape_map()
         self._sources = _renamed(self._shapes, options.init_rename)

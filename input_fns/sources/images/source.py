@@ -14,7 +14,7 @@ from estimator_kit.contract import INPUTS_KEY, PlacedLabel, Serving, UsageError,
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Stage
 from input_fns.base.findings import BadRecord, Findings, with_progress
-from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.reading import files
@@ -31,7 +31,7 @@ class ImageSource(IndexedSource):
     """Stores the files' names, and reads the files as they are needed."""
 
     def __init__(
-        self, paths: list[str], name: str, settings: Settings, like: Encoding | None, masks: bool
+        self, paths: list[str], name: str, settings: Settings, like: FittedState | None, masks: bool
     ) -> None:
         findings = Findings(settings.skip_bad_records)
         found = (
@@ -65,7 +65,7 @@ class ImageSource(IndexedSource):
             findings.note_labels(store[LABELS], lambda row: store[INPUTS_KEY][row].decode())
         fitted = {key: dataclasses.asdict(form) for key, form in self._formats.items()}
         super().__init__(
-            name, Encoding("images", settings.shaping(), classes, fitted), findings, store
+            name, FittedState("images", settings.shaping(), classes, fitted), findings, store
         )
 
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
@@ -148,7 +148,7 @@ class ImageSource(IndexedSource):
                 yield from pool.map(outcome, chunk)
 
 
-def _classes(entries: list[Entry], like: Encoding | None) -> list[str] | None:
+def _classes(entries: list[Entry], like: FittedState | None) -> list[str] | None:
     names = {entry.class_name for entry in entries if entry.class_name is not None}
     if like and like.classes:
         for entry in entries:

@@ -16,7 +16,7 @@ from input_fns import order
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.findings import BadRecord, Findings, warn
-from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.settings import Settings
 from input_fns.reading import files
 from input_fns.sources.records import counting, deepvariant, framing, parsing, runs, schema, survey
@@ -25,7 +25,9 @@ from input_fns.sources.records.fields import Field
 _MOST_IMBALANCE = 1.1
 
 
-def open_deepvariant(paths: list[str], settings: Settings, like: Encoding | None) -> "RecordSource":
+def open_deepvariant(
+    paths: list[str], settings: Settings, like: FittedState | None
+) -> "RecordSource":
     configs = [deepvariant.read_config(path) for path in paths]
     records = [path for config in configs for path in config.paths]
     stated = sum(config.num_examples for config in configs)
@@ -38,7 +40,7 @@ class RecordSource(Source):
         paths: list[str],
         name: str,
         settings: Settings,
-        like: Encoding | None,
+        like: FittedState | None,
         config: tuple[str, int] | None = None,
     ) -> None:
         """`config` is the path of a DeepVariant dataset config and the count that it states."""
@@ -62,8 +64,8 @@ class RecordSource(Source):
         self._is_deepvariant = fitted["is_deepvariant"]
         self._channels = deepvariant.kept_channels(fitted["example_info"])
         classes = deepvariant.CLASSES if self._is_deepvariant else like.classes if like else None
-        encoding = Encoding("records", settings.shaping(), classes, fitted)
-        super().__init__(name, encoding, Findings(settings.skip_bad_records))
+        fitted_state = FittedState("records", settings.shaping(), classes, fitted)
+        super().__init__(name, fitted_state, Findings(settings.skip_bad_records))
 
         self._settings = settings
         self._record_bytes = sum(len(each.record.data) for each in sample) / len(sample)

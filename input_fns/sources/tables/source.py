@@ -12,7 +12,7 @@ from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, Serving, UsageError, 
 from input_fns.base import selection
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, warn
-from input_fns.base.fitted_state import Encoding, fitted_for
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array, Rows, Spool
@@ -24,7 +24,7 @@ from input_fns.sources.tables.reader import Table
 
 class TableSource(IndexedSource):
     def __init__(
-        self, paths: list[str], name: str, settings: Settings, like: Encoding | None
+        self, paths: list[str], name: str, settings: Settings, like: FittedState | None
     ) -> None:
         fitted = fitted_for("table", like)
         self.fitted_itself = fitted is None
@@ -67,8 +67,8 @@ class TableSource(IndexedSource):
         if converters[0].weight:
             store[WEIGHT_KEY] = np.concatenate(gathered.weights).astype(np.float32)
         self._schema = schema
-        encoding = Encoding("table", settings.shaping(), classes, dataclasses.asdict(schema))
-        super().__init__(name, encoding, findings, store)
+        fitted_state = FittedState("table", settings.shaping(), classes, dataclasses.asdict(schema))
+        super().__init__(name, fitted_state, findings, store)
 
     def finish(self, columns: Columns) -> Columns:
         matrix = self._schema.matrix(columns.pop("numbers", None), columns.pop("ids", None))
