@@ -17,6 +17,8 @@ estimator_kit.install()
 
 import tensorflow.compat.v1 as tf  # noqa: E402
 
+from estimator_kit import train  # noqa: E402
+
 
 @pytest.fixture(params=["v1", "v2"])
 def control_flow(request):
@@ -30,3 +32,15 @@ def control_flow(request):
 def graph():
     with tf.Graph().as_default() as graph:
         yield graph
+
+
+@pytest.fixture
+def launch(monkeypatch, capsys):
+    """Returns the exit code and all that was printed."""
+
+    def launch(environment, *arguments):
+        for name, value in environment.items():
+            monkeypatch.setenv(name, str(value))
+        return train.main(list(map(str, arguments))), "".join(capsys.readouterr())
+
+    return launch

@@ -2,7 +2,7 @@
 
 python3.7 -m venv tf1
 tf1/bin/pip install tensorflow==1.15.5 'protobuf<3.21' bert-tensorflow==1.0.1
-tf1/bin/python tests/legacy/regenerate_fixtures.py
+tf1/bin/python tests/compat/legacy/regenerate_fixtures.py
 """
 
 import pathlib

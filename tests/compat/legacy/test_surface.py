@@ -8,7 +8,7 @@ import pytest
 from estimator_kit.compat.legacy.contrib.catalogue import OFFERED
 from tests import support
 
-ROOT = pathlib.Path(__file__).parents[2]
+ROOT = pathlib.Path(__file__).parents[3]
 
 COMMON_NAMES = """
 cluster_resolver.TPUClusterResolver tpu.TPUEstimator tpu.RunConfig tpu.TPUEstimatorSpec
@@ -105,7 +105,7 @@ REFUSED = {
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    program = ROOT / "tests/legacy/programs/contrib_surface.py"
+    program = ROOT / "tests/compat/legacy/programs/contrib_surface.py"
     done = support.run_legacy(
         "--tf1", program, *WORKING, *REFUSED, cwd=tmp_path_factory.mktemp("surface")
     )

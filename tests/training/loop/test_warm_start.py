@@ -15,7 +15,7 @@ from tests import support
 from tests.training.support import ON_BOTH, counter, exported_weight, run
 
 X = np.random.default_rng(0).normal(size=(16, 3)).astype("f")
-WRITTEN_BY_1_15 = pathlib.Path(__file__).parents[1] / "legacy/fixtures/trainer.ckpt-4"
+WRITTEN_BY_1_15 = pathlib.Path(__file__).parents[2] / "compat/legacy/fixtures/trainer.ckpt-4"
 
 
 def fit(folder, classes=19, body="body", optimizer=None, network=None, **options):

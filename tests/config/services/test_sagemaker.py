@@ -4,7 +4,7 @@ import pytest
 
 import estimator_kit as ek
 from estimator_kit.config import flags
-from tests.services.support import result_in, write_table
+from tests.config.services.support import result_in, write_table
 
 UNASKED = ["--model_dir", "s3://bucket/job/model"]
 

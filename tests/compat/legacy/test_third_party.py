@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import accuracy_score, log_loss, ndcg_score
 
 from tests import support
-from tests.legacy import bert_job
+from tests.compat.legacy import bert_job
 
 pytestmark = pytest.mark.third_party
 

@@ -10,7 +10,7 @@ import estimator_kit as ek
 from estimator_kit.config import flags
 from estimator_kit.config.services import tuning
 from tests import support
-from tests.services.support import result_in, write_table
+from tests.config.services.support import result_in, write_table
 
 SHORT = ["--max-steps", 4, "--log-every-steps", 2, "--eval-every-steps", 2]
 

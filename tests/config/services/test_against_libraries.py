@@ -13,7 +13,7 @@ from tests import support
 
 pytestmark = pytest.mark.third_party
 
-ROOT = pathlib.Path(__file__).parent.parent.parent
+ROOT = pathlib.Path(__file__).parents[3]
 SPEC = ROOT / "examples/vertex_job.yaml"
 
 PARSE_SPEC = """
@@ -53,7 +53,7 @@ def test_the_tuners_file_is_as_cloudml_hypertune_writes_it(tmp_path, monkeypatch
 
 
 def test_a_tpu_is_found_with_cloud_tpu_client_installed():
-    tests = "tests/services/test_cloud_tpu.py"
+    tests = "tests/devices/test_cloud_tpu.py"
     check = "import sys, pytest; code = pytest.main(sys.argv[1:]); sys.modules['cloud_tpu_client']"
     done = python_with(
         "tpu", "-c", f"{check}; sys.exit(code)", "-q", "-p", "no:cacheprovider", tests
