@@ -36,11 +36,6 @@ LOG_EVERY_PARAM = "log_every_steps"
 UNSPLIT_BATCH_PARAM = "estimator_kit_unsplit_batch"
 """Turns microbatches off for `--debug`, which cannot see into their loop."""
 
-_DIRECTIONS = {
-    "min": r"loss|error|perplexity|entropy|(?<![a-z])(mae|mape|r?msl?e|nll|wer)(?![a-z])",
-    "max": r"accuracy|precision|recall|(?<![a-z])(acc|auc|bleu|dice|f1|m?iou|ndcg|r2)(?![a-z])",
-}
-
 
 class UsageError(ValueError):
     """A mistake in flags, data or arguments. The message names the cause and the fix."""
@@ -208,23 +203,6 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
-def usual_direction(metric: str) -> str | None:
-    """Returns "min" or "max" if the metric's name tells."""
-    return next(
-        (way for way, words in _DIRECTIONS.items() if re.search(words, metric.lower())), None
-    )
-
-
-def is_per_class(metric: str) -> bool:
-    return bool(re.search(r"/\d+$", metric))
-
-
-def lower_is_better(metric: str, direction: str | None) -> bool:
-    if direction not in (None, "min", "max"):
-        raise UsageError(f"There is no direction {direction!r}. Use min or max.")
-    return (direction or usual_direction(metric)) == "min"
-
-
 def gist(message: str) -> str:
     """Returns the line of a TensorFlow error that says what happened, without the stack traces."""
     lines = [line for line in message.splitlines() if line.strip() and not line[0].isspace()]
@@ -236,13 +214,6 @@ def gist(message: str) -> str:
 def listing(names: Iterable[object], most: int = 12) -> str:
     shown = [repr(name) for name in names]
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
-
-
-def format_scalars(scalars: Mapping[str, Any]) -> str:
-    return ", ".join(
-        f"{name} {value:.5g}" if isinstance(value, float) else f"{name} {value}"
-        for name, value in scalars.items()
-    )
 
 
 def split_mask(features: Any) -> tuple[Any, Any]:

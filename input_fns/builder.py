@@ -9,7 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import receivers
+from estimator_kit.common import address_syntax, receivers
 from estimator_kit.common.infeed import check_infeed
 from estimator_kit.compat.tpu import tpu_context
 from estimator_kit.contract import DATA_FILE, PlacedLabel, Serving, UsageError, name_of
@@ -163,7 +163,7 @@ class BuiltInputFn:
         context, staging_dir = params.get("context"), None
         if context:
             mode = tpu_context.mode(context)
-            if tpu_context.master(context).startswith("grpc://"):
+            if address_syntax.kind(tpu_context.master(context)) == "grpc":
                 staging_dir = os.path.join(tpu_context.model_dir(context), _STAGING_FOLDER)
         share = Share.of(params, input_context)
         batches = self._batches(share, mode, on_tpu=bool(context))

@@ -3,18 +3,19 @@
 import ipaddress
 from collections.abc import Iterable
 
+from estimator_kit.common.locations import is_on_this_machine
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError
 from estimator_kit.devices import tpu_address
 
 
 def check_paths(options: Options, role: str, paths: Iterable[str]) -> None:
-    """Contacts nothing."""
+    """Refuses a path that the requested TPU's worker could not read. Contacts nothing."""
     requested = tpu_address.requested_tpu(options) if options.use_tpu else None
     if not requested or not is_remote(requested):
         return
     for path in paths:
-        if is_local(path):
+        if is_on_this_machine(path):
             raise UsageError(
                 f"{role} {path} is on this machine, which the worker of {requested.address} cannot "
                 "see. Put it in a gs:// bucket. For this machine's own chips, give --tpu=local."
@@ -22,14 +23,10 @@ def check_paths(options: Options, role: str, paths: Iterable[str]) -> None:
 
 
 def is_remote(requested: tpu_address.RequestedTpu) -> bool:
-    return requested.is_name or not all(map(_is_this_machine, requested.workers))
+    return requested.is_name or not all(map(_is_loopback, requested.workers))
 
 
-def is_local(path: str) -> bool:
-    return path.partition("://")[0] in (path, "file", "ram")
-
-
-def _is_this_machine(worker: str) -> bool:
+def _is_loopback(worker: str) -> bool:
     host = worker.rpartition(":")[0]
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback

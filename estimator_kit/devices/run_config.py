@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.common import address_syntax
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError, flag
@@ -105,10 +106,7 @@ def _found(requested: tpu_address.RequestedTpu, timeout: float) -> tuple[Any, Cl
         return cloud_tpu.resolver, cloud_tpu
     # Anything else would be looked up with Google Cloud as a TPU's name.
     if requested.address != "local" and not addresses.backend_for(requested.address):
-        raise UsageError(
-            f"{requested.address!r} is not a TPU address. Use virtual://N, pjrt://tpu, pjrt://gpu, "
-            "pjrt://cpu:N, grpc://HOST:PORT, local, or a Cloud TPU's name."
-        )
+        raise UsageError(f"{requested.address!r} is not a TPU address. Use {address_syntax.FORMS}.")
     return tf.distribute.cluster_resolver.TPUClusterResolver(requested.address), None
 
 

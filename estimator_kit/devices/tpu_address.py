@@ -1,15 +1,12 @@
-"""Which TPU the flags or the environment name. Contacts nothing."""
+"""Finds out which TPU the flags or the environment name. Contacts nothing."""
 
-import re
 from typing import NamedTuple
 
+from estimator_kit.common import address_syntax
 from estimator_kit.config import environment
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError
 
 _CONFIG = "TPU_CONFIG"
-_OURS = ("virtual", "pjrt")
-_WORKER = re.compile(r"(grpc://)?([\w.-]+)(:[0-9]{1,5})?")
 
 
 class RequestedTpu(NamedTuple):
@@ -22,19 +19,12 @@ class RequestedTpu(NamedTuple):
 
     @property
     def is_name(self) -> bool:
-        address = self.address
-        return address != "local" and ":" not in address and not address.startswith(_OURS)
+        return address_syntax.kind(self.address) == "name"
 
     @property
     def workers(self) -> list[str]:
         """The HOST:PORT of each worker in a list of grpc:// addresses."""
-        if not self.address.startswith("grpc://"):
-            return []
-        matches = [_WORKER.fullmatch(each.strip()) for each in self.address.split(",")]
-        ports = [int((match[3] or ":8470")[1:]) if match else 0 for match in matches]
-        if not all(0 < port < 65536 for port in ports):
-            raise UsageError(f"{self.origin} takes grpc://HOST:PORT, with commas between several.")
-        return [f"{x[2]}:{port}" for x, port in zip(matches, ports, strict=True) if x]
+        return address_syntax.grpc_workers(self.address, self.origin)
 
 
 def requested_tpu(options: Options) -> RequestedTpu | None:

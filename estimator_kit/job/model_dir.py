@@ -4,6 +4,7 @@ import os
 
 import tensorflow as tf
 
+from estimator_kit.common.locations import local_path
 from estimator_kit.config.options import FOLDERS, Options
 from estimator_kit.contract import DATA_FILE, UsageError, flag
 from estimator_kit.storage import checkpoints
@@ -22,14 +23,14 @@ def check_usable(options: Options) -> None:
 
 
 def _check_writable(folder: str, given_as: str) -> None:
-    if "://" in folder:
+    if not (local := local_path(folder)):
         scheme = folder.partition("://")[0]
         if scheme not in tf.io.gfile.get_registered_schemes():
             raise UsageError(
                 f"TensorFlow cannot write to {scheme}://. Give {given_as} a local or gs:// path."
             )
         return
-    nearest = os.path.abspath(folder)
+    nearest = os.path.abspath(local)
     while not os.path.lexists(nearest):
         nearest = os.path.dirname(nearest)
     if not os.path.isdir(nearest) or not os.access(nearest, os.W_OK | os.X_OK):

@@ -14,7 +14,8 @@ from tqdm import tqdm
 
 from estimator_kit.assembly import data, references
 from estimator_kit.common import files
-from estimator_kit.config import rules
+from estimator_kit.common.lists import split_commas
+from estimator_kit.common.locations import local_path
 from estimator_kit.console import say
 from estimator_kit.contract import DATA_FILE, UsageError, listing
 from estimator_kit.prediction import models, rows
@@ -37,7 +38,7 @@ def predict(given: argparse.Namespace) -> None:
             data.path_or_function(given.data, "--data"),
             like=stored if tf.io.gfile.exists(stored) else None,
             specs=loader.signature().inputs,
-            keep=rules.items(given.keep_columns),
+            keep=split_commas(given.keep_columns),
             data_format=given.data_format,
             split=given.split,
             decimal_mark=given.decimal_mark,
@@ -67,7 +68,7 @@ def _predictions(
     loader: ExportLoader, stream: Any, given: argparse.Namespace
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     signature = loader.signature(preferred=EXAMPLES if stream.is_serialized else None)
-    wanted = rules.items(given.outputs) or list(signature.outputs)
+    wanted = split_commas(given.outputs) or list(signature.outputs)
     if unknown := [name for name in wanted if name not in signature.outputs]:
         raise UsageError(
             f"--outputs: the model has no {listing(unknown)}. It has {listing(signature.outputs)}."
@@ -80,7 +81,7 @@ def _predictions(
         )
         return _with_a_row_each(signature.run(values, given.batch_size), wanted, _size(values))
 
-    absent = set(rules.items(given.keep_columns))
+    absent = set(split_commas(given.keep_columns))
     for (_, identities), chosen in stream.answered(given.batch_size, predicted, Refused):
         absent = {name for name in absent if all(x is None for x in identities[name])}
         # A column of the data must not hide a prediction of the same name.
@@ -130,7 +131,6 @@ def _opened(output: str | None) -> Iterator[Any]:
         with open(output, "wb") as file:
             yield file
     else:
-        with files.replacing(
-            os.path.realpath(output) if files.is_local(output) else output
-        ) as file:
+        local = local_path(output)
+        with files.replacing(os.path.realpath(local) if local else output) as file:
             yield file

@@ -9,10 +9,10 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly import assemble
+from estimator_kit.common import address_syntax
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.driver import run_configs
-from estimator_kit.compat.tpu import addresses
 from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn, UsageError, is_kit_input
@@ -70,9 +70,10 @@ def workload(options: Options, report: Report) -> Workload:
 
 def _cores(requested: tpu_address.RequestedTpu | None, options: Options) -> Cores:
     address = requested.address if requested else ""
-    is_here = address.startswith(("virtual://", "pjrt://cpu:"))
-    if not options.num_shards and is_here and (backend := addresses.backend_for(address)):
-        return Cores(backend.hosts * backend.cores_per_host, backend.hosts)
+    if not options.num_shards and address_syntax.kind(address) == "virtual":
+        return Cores(*address_syntax.virtual_cores_and_hosts(address))
+    if not options.num_shards and address_syntax.kind(address) == "pjrt":
+        return Cores(address_syntax.pjrt_platform_and_count(address)[1] or _USUAL_CORES)
     return Cores(options.num_shards or _USUAL_CORES)
 
 

@@ -4,7 +4,8 @@ import argparse
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from estimator_kit.config import flags, rules, text
+from estimator_kit.common.lists import split_commas
+from estimator_kit.config import flags, text
 from estimator_kit.contract import UsageError, flag
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
@@ -28,8 +29,8 @@ class CheckRequest(NamedTuple):
 def parse(arguments: Sequence[str], program: str) -> CheckRequest:
     own, rest, is_script = _sort_out(list(arguments))
     given = _parser(program).parse_args(own)
-    tpus = [TpuType.parse(name) for each in given.tpu_type for name in rules.items(each) or [each]]
-    graphs = rules.items(given.graphs)
+    tpus = [TpuType.parse(name) for each in given.tpu_type for name in split_commas(each) or [each]]
+    graphs = split_commas(given.graphs)
     if not graphs or set(graphs) - GRAPHS.keys():
         raise UsageError(f"--graphs takes some of {','.join(GRAPHS)}, not {given.graphs!r}.")
     if given.find_batch_size and not (tpus and "train" in graphs):

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Callable
 
+from estimator_kit.common import address_syntax
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.check.source_lines import Origin
 
@@ -14,7 +15,7 @@ class Cores:
 
     @property
     def address(self) -> str:
-        return f"virtual://{self.count}/hosts={self.hosts}"
+        return address_syntax.virtual_address(self.count, self.hosts)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -9,7 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files, receivers
+from estimator_kit.common import files, receivers, state_files
+from estimator_kit.common.locations import local_path
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import run_configs, saved_models
 from estimator_kit.contract import DATA_FILE, NotExportable, Serving
@@ -53,7 +54,7 @@ def copy(path: str, folder: str, numbered: bool) -> str:
     with locks.locked(folder, refusal=None), files.writing(folder):
         if not numbered:
             _copy(path, folder)
-            return os.path.abspath(folder) if files.is_local(folder) else folder
+            return os.path.abspath(local) if (local := local_path(folder)) else folder
         with _staging(folder) as staging:
             _copy(path, made := os.path.join(staging, "copy"))
             return _publish(made, folder)
@@ -78,19 +79,19 @@ def newest(place: str) -> str | None:
 
 
 def step_of(path: str) -> int | None:
-    origin = files.read_state(os.path.join(path, SIDECARS, _ORIGIN_FILE), _FORMAT)
+    origin = state_files.read(os.path.join(path, SIDECARS, _ORIGIN_FILE), _FORMAT)
     return origin.get("global_step") if origin else None
 
 
 def _staging(base: str) -> tempfile.TemporaryDirectory[str]:
     """On the same disk if `base` is local, so that one rename can finish the export."""
     prefix = f"export{files.TEMPORARY}"
-    if not files.is_local(base):
+    if not (local := local_path(base)):
         return tempfile.TemporaryDirectory(prefix=prefix)
     for name in files.names_in(base):
         if name.startswith(prefix):  # We hold the lock, so a kill left it.
             files.remove(os.path.join(base, name))
-    return tempfile.TemporaryDirectory(prefix=prefix, dir=base)
+    return tempfile.TemporaryDirectory(prefix=prefix, dir=local)
 
 
 def _save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
@@ -126,7 +127,7 @@ def _outputs(spec: Any, serving: Serving) -> dict[str, Any]:
 
 def _add_sidecars(made: str, sidecars: Mapping[str, bytes], checkpoint: Checkpoint) -> None:
     origin = {"global_step": checkpoint.step}
-    files.write_state(os.path.join(made, SIDECARS, _ORIGIN_FILE), _FORMAT, origin)
+    state_files.write(os.path.join(made, SIDECARS, _ORIGIN_FILE), _FORMAT, origin)
     for name, content in sidecars.items():
         for folder in (SIDECARS, *[""] * (name in _ALSO_AT_THE_TOP)):
             files.replace(os.path.join(made, folder, name), content)
@@ -135,13 +136,13 @@ def _add_sidecars(made: str, sidecars: Mapping[str, bytes], checkpoint: Checkpoi
 def _publish(made: str, base: str) -> str:
     taken = [int(name) for name in files.names_in(base) if name.isdecimal()]
     path = os.path.join(base, str(max(int(time.time()), max(taken, default=0) + 1)))
-    if not files.is_local(base):
+    if not (local := local_path(path)):
         _copy(made, path)
         return path
     for each in _contents(made):
         files.sync(os.path.join(made, each))
-    os.rename(made, path)
-    return os.path.abspath(path)
+    os.rename(made, local)
+    return os.path.abspath(local)
 
 
 def _contents(folder: str) -> list[str]:
@@ -154,13 +155,7 @@ def _contents(folder: str) -> list[str]:
 
 
 def _copy(source: str, target: str) -> None:
-    """A bucket cannot rename a folder, but a server loads nothing before the graph is there."""
+    """Copies an export file by file, with the graph last: a server loads nothing before that."""
     files.remove(os.path.join(target, _GRAPH_FILE))
     for name in sorted(_contents(source), key=_GRAPH_FILE.__eq__):
-        path = os.path.join(target, name)
-        unfinished = files.temporary_name(path) if files.is_local(path) else path
-        tf.io.gfile.makedirs(os.path.dirname(path))
-        files.remove(unfinished)  # Not every file system can copy over a file.
-        tf.io.gfile.copy(os.path.join(source, name), unfinished)
-        if unfinished != path:
-            os.replace(unfinished, path)
+        files.copy(os.path.join(source, name), os.path.join(target, name))

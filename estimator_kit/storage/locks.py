@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator
 
 from estimator_kit.common import files
+from estimator_kit.common.locations import local_path
 from estimator_kit.contract import UsageError
 
 _logger = logging.getLogger(__name__)
@@ -24,11 +25,11 @@ def locked(folder: str, refusal: str | None) -> Iterator[None]:
     Args:
         refusal: the UsageError's message if another process has it. With None, this one waits.
     """
-    if not files.is_local(folder):
+    if not (local := local_path(folder)):
         yield
         return
-    made = _missing(folder)
-    descriptor = _acquire(folder, refusal)
+    made = _missing(local)
+    descriptor = _acquire(local, refusal)
     _held.add(descriptor)
     try:
         yield

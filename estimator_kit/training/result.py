@@ -5,7 +5,7 @@ import dataclasses
 import os
 from typing import Any
 
-from estimator_kit.common import files
+from estimator_kit.common import state_files
 from estimator_kit.contract import UsageError
 
 _FILE = "result.json"
@@ -23,12 +23,12 @@ class Result:
 
 
 def write(result: Result, model_dir: str) -> None:
-    files.write_state(os.path.join(model_dir, _FILE), _FORMAT, dataclasses.asdict(result))
+    state_files.write(os.path.join(model_dir, _FILE), _FORMAT, dataclasses.asdict(result))
 
 
 def earlier(model_dir: str) -> Result | None:
     # Nothing depends on it, so one that cannot be read is simply replaced.
     with contextlib.suppress(UsageError, TypeError):
-        fields = files.read_state(os.path.join(model_dir, _FILE), _FORMAT)
+        fields = state_files.read(os.path.join(model_dir, _FILE), _FORMAT)
         return Result(**fields) if fields else None
     return None

@@ -1,17 +1,18 @@
 """What was learned from the training data, and its file, `data.json`."""
 
 import dataclasses
-import json
 import os
 from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import state_files
 from estimator_kit.contract import DATA_FILE, UsageError, flag
 from input_fns.base.settings import Settings
 from input_fns.reading import files
 
 _FORMAT = 1
+_IF_DELETED = "learn it anew from the same training data"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -30,7 +31,7 @@ class FittedState:
 
     def to_json(self) -> str:
         fields = {name: value for name, value in vars(self).items() if name != "origin"}
-        return json.dumps({"format": _FORMAT, **fields}, indent=1, allow_nan=False) + "\n"
+        return state_files.as_text(_FORMAT, fields, indent=1)
 
     @classmethod
     def load(cls, place: str) -> "FittedState":
@@ -39,18 +40,12 @@ class FittedState:
         path = next(filter(tf.io.gfile.exists, choices), place)
         if files.is_folder(path):
             raise UsageError(f"{place} has no {DATA_FILE}. Give a trained model's directory.")
-        with files.opened(path) as file:
-            content = file.read()
+        if (fields := state_files.read(path, _FORMAT, _IF_DELETED)) is None:
+            raise UsageError(f"{path} does not exist. Check the path.")
         try:
-            fields = json.loads(content)
-            if (version := fields.pop("format")) == _FORMAT:
-                return cls(**fields, origin=path)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise UsageError(
-                f"{path} is damaged ({error}). Restore it, or delete it to learn it anew from "
-                "the same training data."
-            ) from None
-        raise UsageError(f"{path} has format {version}. Upgrade estimator-kit to read it.")
+            return cls(**fields, origin=path)
+        except TypeError as error:
+            raise state_files.damaged(path, error, _IF_DELETED) from None
 
     def completed(self, settings: Settings) -> Settings:
         """Fills in the settings that were left out, and refuses ones that differ."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.lists import split_commas
 from estimator_kit.contract import UsageError, flag
 
 Names = str | Sequence[str]
@@ -73,7 +74,7 @@ def _names(value: Names | Mapping[str, Any] | None) -> list[str] | None:
     if isinstance(value, Mapping):
         value = [_typed_name(name, feature) for name, feature in value.items()]
     if isinstance(value, str):
-        value = re.split(r",(?![^\[\]]*\])", value)  # Not at the commas in `[28,28]`.
+        value = split_commas(value)
     return [name.strip() for name in value or () if name.strip()] or None
 
 

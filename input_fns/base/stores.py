@@ -11,6 +11,7 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.common.infeed import infeed_dtype
 from estimator_kit.contract import UsageError
 
@@ -88,11 +89,9 @@ def stage(rows: Rows, folder: str) -> str:
         digest.update(chunk)
     path = os.path.join(folder, digest.hexdigest()[:32])
     if not tf.io.gfile.exists(path):
-        tf.io.gfile.makedirs(folder)
-        with tf.io.gfile.GFile(f"{path}.tmp", "wb") as file:
+        with files.replacing(path, durable=False) as file:
             for chunk in _as_bytes(rows):
                 file.write(chunk)
-        tf.io.gfile.rename(f"{path}.tmp", path, overwrite=True)
     return path
 
 

@@ -10,6 +10,7 @@ from typing import IO, Any
 
 import tensorflow as tf
 
+from estimator_kit.common.locations import local_path
 from estimator_kit.contract import UsageError
 
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
@@ -59,7 +60,7 @@ def names_in(folder: str) -> list[str]:
 @contextlib.contextmanager
 def opened(path: str, compression: str = "") -> Iterator[IO[bytes]]:
     """`compression` is "", "GZIP" or "ZLIB", as TensorFlow spells them."""
-    if "://" not in path and os.path.exists(path) and not os.path.isfile(path):
+    if (local := local_path(path)) and os.path.exists(local) and not os.path.isfile(local):
         raise UsageError(f"{path} is not a regular file. Data is read several times, so save it.")
     with _explained(path), tf.io.gfile.GFile(path, "rb") as file:
         stream: Any = io.BufferedReader(_Raw(file), _BUFFER_BYTES)
@@ -98,7 +99,7 @@ def _explained(path: str) -> Iterator[None]:
     except tf.errors.OpError as error:
         raise UsageError(f"Cannot read {path}: {error.message}") from None
     except UnicodeError as error:
-        if "://" in path or _has_utf8_names(path):
+        if not (local := local_path(path)) or _has_utf8_names(local):
             raise
         name = ascii(path)
         raise UsageError(f"{name}, or a file in it, has a name that is not UTF-8.") from error

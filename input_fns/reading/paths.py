@@ -5,6 +5,8 @@ import os
 import re
 from collections.abc import Sequence
 
+from estimator_kit.common.lists import split_commas
+from estimator_kit.common.locations import local_path
 from estimator_kit.contract import UsageError, listing
 from input_fns.base.findings import warn
 from input_fns.reading import files
@@ -21,8 +23,8 @@ def expand(specs: Sequence[str]) -> list[str]:
     for spec in map(os.path.expanduser, specs):
         if files.is_file(spec) or (files.is_folder(spec) and not spec.startswith("ram://")):
             paths.append(spec)
-        elif "," in spec:
-            paths += expand([part.strip() for part in spec.split(",") if part.strip()])
+        elif "," in spec and (parts := split_commas(spec)) != [spec]:
+            paths += expand(parts)
         elif match := _SHARD_SPEC.fullmatch(spec):
             paths += _shards(spec, match[1], int(match[2]), match[3] or "")
         elif set(spec) & set("*?["):
@@ -47,7 +49,7 @@ def data_files_in(folder: str) -> list[str]:
 
 
 def _identity(path: str) -> str:
-    return path if "://" in path else os.path.abspath(path)
+    return os.path.abspath(local) if (local := local_path(path)) else path
 
 
 def _shards(spec: str, base: str, count: int, suffix: str) -> list[str]:

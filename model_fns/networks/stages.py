@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.lists import split_commas
 from estimator_kit.contract import UsageError
 from model_fns.replicas import on_tpu
 
@@ -47,7 +48,7 @@ class Stages:
         gpus = len(tf.config.get_visible_devices("GPU"))
         if not given:
             return [f"/gpu:{index}" for index in range(gpus)]
-        names = given.split(",") if isinstance(given, str) else given
+        names = split_commas(given) if isinstance(given, str) else given
         return [_checked(name.strip(), gpus) for name in names]
 
 

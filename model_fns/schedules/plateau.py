@@ -14,8 +14,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.metrics import direction_of
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import UsageError, lower_is_better
+from estimator_kit.contract import UsageError
 from model_fns.schedules.base import LearningRate, Schedule, check_range
 
 _v1 = tf.compat.v1
@@ -37,7 +38,7 @@ def reduce_on_plateau(
     """Multiplies the schedule by `factor` after `patience` evaluations in a row without a new best.
 
     Args:
-        direction: "min" or "max". The default is "min" for a loss, an error or a perplexity.
+        direction: "min" or "max". It is needed unless the name tells, as "loss" and "accuracy" do.
         min_delta: by how much a new best must beat the old one.
         min_learning_rate: the reductions stop here.
     """
@@ -47,7 +48,7 @@ def reduce_on_plateau(
     check_range("min_delta", min_delta, 0)
     if inner.plateau:
         raise UsageError("The schedule reduces on a plateau already. Use it once.")
-    sign = 1 if lower_is_better(metric, direction) else -1
+    sign = 1 if direction_of(metric, direction, "direction") == "min" else -1
     plateau = Plateau(metric, sign, patience, factor, min_delta)
 
     def rate(step: tf.Tensor) -> tf.Tensor:

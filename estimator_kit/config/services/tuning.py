@@ -8,9 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from estimator_kit.common.metrics import is_per_class
 from estimator_kit.config import environment
 from estimator_kit.config.services import vertex
-from estimator_kit.contract import is_per_class
 
 _logger = logging.getLogger(__name__)
 

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 
 import tensorflow as tf
 
+from estimator_kit.common.locations import is_on_this_machine, local_path
 from estimator_kit.compat.check import source_lines
-from estimator_kit.devices import remote
 from estimator_kit.readiness.report import Finding
 
 _LONGEST_PATH = 4096
@@ -16,12 +16,12 @@ _FILE_OPS = ("File", "Record", "TextLine", "CSVDataset", "RestoreV2")
 
 
 def of_model_dir(model_dir: str, tpu: str) -> Iterator[Finding]:
-    if remote.is_local(model_dir):
+    if is_on_this_machine(model_dir):
         yield _finding(f"The model directory {model_dir}", tpu)
 
 
 def of_files(files: Iterable[str], tpu: str) -> Iterator[Finding]:
-    if local := next(filter(remote.is_local, files), None):
+    if local := next(filter(is_on_this_machine, files), None):
         yield _finding(local, tpu)
 
 
@@ -38,9 +38,8 @@ def of_graph(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
 
 
 def _is_a_file(text: str) -> bool:
-    if not remote.is_local(text) or "\0" in text or len(text) > _LONGEST_PATH:
+    if not (path := local_path(text)) or "\0" in text or len(text) > _LONGEST_PATH:
         return False
-    path = text.removeprefix("file://")
     is_pattern = bool(set("*?[") & set(path)) and bool(path.strip("*?./"))
     matches = glob.iglob(path) if is_pattern else [path, f"{path}.index"]
     return any(map(os.path.isfile, matches))

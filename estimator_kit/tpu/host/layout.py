@@ -1,16 +1,14 @@
 """The hosts and cores that an address stands for."""
 
 import dataclasses
-import re
 
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common import address_syntax
 from estimator_kit.compat.driver import sessions
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
-
-_MAX_CORES = 2048  # The largest pod that TPUEstimator ran on.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,15 +21,7 @@ class CoreLayout:
 
     @classmethod
     def parse(cls, address: str) -> "CoreLayout":
-        match = re.fullmatch(r"virtual://([0-9]{1,9})(?:/hosts=([0-9]{1,9}))?", address)
-        if not match or not 1 <= int(match[1]) <= _MAX_CORES:
-            raise UsageError(
-                f"{address!r} is not a virtual TPU. Give a number of cores from 1 to {_MAX_CORES}, "
-                "as in virtual://8, or virtual://16/hosts=2 for a pod."
-            )
-        cores, hosts = int(match[1]), int(match[2] or 1)
-        if not hosts or cores % hosts:
-            raise UsageError(f"In {address}, {cores} cores cannot be split among {hosts} hosts.")
+        cores, hosts = address_syntax.virtual_cores_and_hosts(address)
         return cls(address, hosts, cores // hosts)
 
     @property

@@ -2,16 +2,14 @@
 
 import functools
 import os
-import re
 from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import address_syntax
 from estimator_kit.compat.tpu import accelerators, addresses
 from estimator_kit.contract import UsageError, gist
 from estimator_kit.tpu.host.layout import CoreLayout
-
-_MOST_CPU_DEVICES = 256
 
 
 class PjrtDevices:
@@ -19,15 +17,8 @@ class PjrtDevices:
     needs_control_flow_v2 = True
 
     def __init__(self, address: str) -> None:
-        match = re.fullmatch(r"pjrt://(tpu|gpu|cpu)(?:(?<=cpu):([0-9]{1,3}))?", address)
-        if "hosts=" in address:
-            raise _one_host_only(address, "the address names several")
-        if not match or not 1 <= int(match[2] or 1) <= _MOST_CPU_DEVICES:
-            raise UsageError(
-                f"{address!r} is not a PJRT address. Use pjrt://tpu, pjrt://gpu, or pjrt://cpu:N "
-                f"with N from 1 to {_MOST_CPU_DEVICES}."
-            )
-        self._address, self._platform, self._count = address, match[1], int(match[2] or 1)
+        self._platform, count = address_syntax.pjrt_platform_and_count(address)
+        self._address, self._count = address, count or 1
         if self._platform != "cpu":
             accelerators.keep_from_tensorflow()
 
@@ -67,20 +58,13 @@ def _find_devices(address: str, platform: str, count: int) -> list[Any]:
             "To rehearse, use pjrt://cpu:8."
         ) from None
     if (hosts := len({each.process_index for each in devices})) > 1:
-        raise _one_host_only(address, f"JAX finds {hosts}")
+        raise address_syntax.one_host_only(address, f"JAX finds {hosts}")
     return devices
 
 
 def _refuse_a_slice(address: str) -> None:
     for name in ("TPU_PROCESS_ADDRESSES", "TPU_WORKER_HOSTNAMES"):
         if (hosts := len(os.environ.get(name, "").split(","))) > 1:
-            raise _one_host_only(address, f"{name} lists {hosts}")
+            raise address_syntax.one_host_only(address, f"{name} lists {hosts}")
     if os.environ.get("MEGASCALE_NUM_SLICES", "") not in ("", "1"):
-        raise _one_host_only(address, "MEGASCALE_NUM_SLICES asks for several")
-
-
-def _one_host_only(address: str, evidence: str) -> UsageError:
-    return UsageError(
-        f"{address} cannot run a multi-host slice, and {evidence} hosts. "
-        "Use a TPU with one host, such as v5e-8 or v6e-8."
-    )
+        raise address_syntax.one_host_only(address, "MEGASCALE_NUM_SLICES asks for several")

@@ -8,19 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common.metrics import format_scalars, is_per_class
 from estimator_kit.compat.driver import events
 from estimator_kit.config.options import Options
 from estimator_kit.config.services.tuning import MetricFile
 from estimator_kit.console import say
-from estimator_kit.contract import (
-    InputFn,
-    ModelFn,
-    format_scalars,
-    is_built_by_kit,
-    is_kit_input,
-    is_per_class,
-    name_of,
-)
+from estimator_kit.contract import InputFn, ModelFn, is_built_by_kit, is_kit_input, name_of
 from estimator_kit.job import input_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog

@@ -5,9 +5,10 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from estimator_kit.common import files
+from estimator_kit.common import state_files
+from estimator_kit.common.metrics import direction_of, usual_direction
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError, usual_direction
+from estimator_kit.contract import UsageError
 from estimator_kit.storage import checkpoints
 
 FILE = "evaluations.json"
@@ -22,7 +23,7 @@ class History:
         """Leaves out steps after `until`, which a fall back has undone, or all if that is None."""
         self._options, self._path = options, os.path.join(options.model_dir, FILE)
         self.metric = options.best_metric or "loss"
-        stored = files.read_state(self._path, _FORMAT)
+        stored = state_files.read(self._path, _FORMAT)
         if stored is None:
             stored = {"evaluations": [], "best": {}, "evaluating": None, "data": None}
         try:
@@ -33,7 +34,7 @@ class History:
             }
             self._evaluating, self.data = stored["evaluating"], stored["data"]
         except (KeyError, TypeError, ValueError) as error:
-            raise files.damaged(self._path, repr(error)) from None
+            raise state_files.damaged(self._path, repr(error)) from None
         earlier: Any = self._best.get(self.metric, {}).get("direction")
         self.direction = options.best_direction or earlier or usual_direction(self.metric)
         self.metrics = {x: every[x] for x in sorted(every) if until is not None and x <= until}
@@ -45,11 +46,7 @@ class History:
                 f"--best-metric: there is no metric {self.metric!r} that is one number. "
                 f"Use one of {', '.join(names)}."
             )
-        if not self.direction:
-            raise UsageError(
-                f"The name {self.metric!r} does not tell which way is better. "
-                "Give --best-direction=min or --best-direction=max."
-            )
+        direction_of(self.metric, self.direction, "--best-direction")
 
     def record(self, step: int, metrics: Mapping[str, Any], data: str) -> None:
         """A step's first score stands, so that running a command again changes nothing."""
@@ -67,7 +64,7 @@ class History:
     def save(self) -> None:
         evaluations = [{"global_step": step, "metrics": x} for step, x in self.metrics.items()]
         fields = {"data": self.data, "best": self._best, "evaluating": self._evaluating}
-        files.write_state(self._path, _FORMAT, fields | {"evaluations": evaluations})
+        state_files.write(self._path, _FORMAT, fields | {"evaluations": evaluations})
 
     def ranking(self) -> list[int]:
         """Returns the evaluated steps that have a checkpoint: the best and earliest first."""

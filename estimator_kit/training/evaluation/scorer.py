@@ -4,10 +4,10 @@ import logging
 from collections.abc import Callable
 from typing import Any
 
+from estimator_kit.common.metrics import format_scalars
 from estimator_kit.compat.driver import program
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import format_scalars
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.training.evaluation.evaluator import Evaluator
 from estimator_kit.training.evaluation.history import FILE, History

@@ -58,7 +58,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
             )
             # It is the same for every checkpoint, and may hold a whole data set.
             earlier, self._meta_path = self._meta_path, f"{path}.meta"
-            if not (earlier and files.linked(earlier, self._meta_path)):
+            if not (earlier and files.try_to_link(earlier, self._meta_path)):
                 files.replace(self._meta_path, self._meta_graph, durable=False)
 
         self._manager.add(step, write, for_good, protected)

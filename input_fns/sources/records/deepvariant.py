@@ -8,6 +8,7 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
+from estimator_kit.common.lists import split_commas
 from estimator_kit.contract import UsageError
 from input_fns.reading import files, lines, paths
 
@@ -42,7 +43,7 @@ def read_config(path: str) -> Config:
     for name in ("name", "tfrecord_path", "num_examples"):
         if not getattr(config, name):
             raise UsageError(f"{path} has no {name}, or an empty one. Add it.")
-    specs = [spec.strip() for spec in config.tfrecord_path.split(",") if spec.strip()]
+    specs = split_commas(config.tfrecord_path)
     try:
         found = [each for spec in specs for each in _expand(spec, os.path.dirname(path))]
     except UsageError as error:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from estimator_kit.common.locations import local_path
 from input_fns.base import session
 from input_fns.order import as_written
 
@@ -40,7 +41,7 @@ def reader(runs: Sequence[Run]) -> Callable[[tf.Tensor], tf.data.Dataset]:
     )
     keys = [i * _RUN_STRIDE + place for i, run in enumerate(runs) for place in run.dropped]
     dropped = tf.constant([*keys, tf.int64.max], tf.int64)
-    buffer_bytes = 1 << (22 if "://" in runs[0].path else 18)
+    buffer_bytes = 1 << (18 if local_path(runs[0].path) else 22)
 
     @as_written
     def read(run: tf.Tensor) -> tf.data.Dataset:

@@ -11,6 +11,7 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
+from estimator_kit.common.locations import local_path
 from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, Serving, UsageError
 from input_fns import order
 from input_fns.base import data_source
@@ -111,7 +112,7 @@ class RecordSource(Source):
             own, plan = own[plan.share.index :: hosts], plan.alone()
         read, together = runs.reader(own), min(len(own), order.PARTS_PER_GROUP)
         # Threads cost more than they save on small records in plain local files.
-        is_slow = any(run.compression or "://" in run.path for run in own)
+        is_slow = any(run.compression or not local_path(run.path) for run in own)
 
         def mixed(numbers: tf.Tensor) -> tf.data.Dataset:
             return tf.data.Dataset.from_tensor_slices(numbers).interleave(

@@ -1,0 +1,70 @@
+"""Reads TPU addresses, such as `virtual://8` or `grpc://10.0.0.2:8470`. Contacts nothing."""
+
+import re
+
+from estimator_kit.contract import UsageError
+
+FORMS = (
+    "virtual://N, pjrt://tpu, pjrt://gpu, pjrt://cpu:N, grpc://HOST:PORT, local, or a Cloud TPU's "
+    "name"
+)
+
+_MOST_VIRTUAL_CORES = 2048
+_MOST_CPU_DEVICES = 256
+_WORKER = re.compile(r"(?:grpc://)?([\w.-]+)(?::([0-9]{1,5}))?")
+
+
+def kind(address: str) -> str:
+    """Returns the scheme, such as "grpc", or else "local", "name", or "" for none of the forms."""
+    scheme, separator, _ = address.partition("://")
+    if separator or address == "local":
+        return scheme
+    return "" if ":" in address or address.startswith(("virtual", "pjrt")) else "name"
+
+
+def virtual_address(cores: int, hosts: int) -> str:
+    return f"virtual://{cores}/hosts={hosts}"
+
+
+def virtual_cores_and_hosts(address: str) -> tuple[int, int]:
+    match = re.fullmatch(r"virtual://([0-9]{1,9})(?:/hosts=([0-9]{1,9}))?", address)
+    if not match or not 1 <= int(match[1]) <= _MOST_VIRTUAL_CORES:
+        raise UsageError(
+            f"{address!r} is not a virtual TPU. Give a number of cores from 1 to "
+            f"{_MOST_VIRTUAL_CORES}, as in virtual://8, or virtual://16/hosts=2 for a pod."
+        )
+    cores, hosts = int(match[1]), int(match[2] or 1)
+    if not hosts or cores % hosts:
+        raise UsageError(f"In {address}, {cores} cores cannot be split among {hosts} hosts.")
+    return cores, hosts
+
+
+def pjrt_platform_and_count(address: str) -> tuple[str, int | None]:
+    """The count is None unless the address states it, which only that of CPUs can."""
+    if "hosts=" in address:
+        raise one_host_only(address, "the address names several")
+    match = re.fullmatch(r"pjrt://(tpu|gpu|cpu)(?:(?<=cpu):([0-9]{1,3}))?", address)
+    if not match or not 1 <= int(match[2] or 1) <= _MOST_CPU_DEVICES:
+        raise UsageError(
+            f"{address!r} is not a PJRT address. Use pjrt://tpu, pjrt://gpu, or pjrt://cpu:N "
+            f"with N from 1 to {_MOST_CPU_DEVICES}."
+        )
+    return match[1], int(match[2]) if match[2] else None
+
+
+def one_host_only(address: str, evidence: str) -> UsageError:
+    return UsageError(
+        f"{address} cannot run a multi-host slice, and {evidence} hosts. "
+        "Use a TPU with one host, such as v5e-8 or v6e-8."
+    )
+
+
+def grpc_workers(address: str, given_as: str) -> list[str]:
+    """Returns the HOST:PORT of each worker in a list of grpc:// addresses."""
+    workers = []
+    for each in address.split(",") if kind(address) == "grpc" else ():
+        match = _WORKER.fullmatch(each.strip())
+        if not match or not 0 < (port := int(match[2] or 8470)) < 65536:
+            raise UsageError(f"{given_as} takes grpc://HOST:PORT, with commas between several.")
+        workers.append(f"{match[1]}:{port}")
+    return workers
