@@ -33,7 +33,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.check
             if request.script:
                 _check_script(request, report)
             else:
-                _check_flags(request, report, program)
+                _check_flags(request, report)
         print(report.as_json() if request.json else report.as_text())
 
     return command.exit_code_of(work) or int(not report.is_ready)
@@ -43,8 +43,8 @@ def _say(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def _check_flags(request: CheckRequest, report: Report, program: str) -> None:
-    options = flags.parse(request.train_flags, program)
+def _check_flags(request: CheckRequest, report: Report) -> None:
+    options = flags.to_options(request.train_flags)
     with command.with_tensorflow(options.verbose):
         from estimator_kit.readiness import checker, from_flags
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from estimator_kit import command
-from estimator_kit.config import flags
+from estimator_kit.config.parser import Parser
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predict") -> int:
@@ -27,12 +27,8 @@ def _predict(given: argparse.Namespace) -> None:
 
 
 def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
-    parser = flags.Parser(
-        prog=program,
-        usage="%(prog)s --model-dir=DIR --data=DATA [FLAG ...]",
-        description="Writes one row of predictions per example, in the order of the data.",
-        allow_abbrev=False,
-    )
+    description = "Writes one row of predictions per example, in the order of the data."
+    parser = Parser(program, "--model-dir=DIR --data=DATA [FLAG ...]", description)
 
     def add(name: str, metavar: str, help: str, **more: Any) -> None:
         parser.add_argument(name, metavar=metavar, help=help, **more)
@@ -53,12 +49,7 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     skip = "Skip and count bad records, rows and images. They get no row."
     parser.add_argument("--skip-bad-records", action="store_true", help=skip)
     parser.add_argument("--verbose", action="store_true", help="Show TensorFlow's own log.")
-    return parser.parse_args(list(map(_with_dashes, arguments)))
-
-
-def _with_dashes(argument: str) -> str:
-    name, equals, value = argument.partition("=")
-    return name.replace("_", "-") + equals + value if name.startswith("--") else argument
+    return parser.read(arguments)
 
 
 def _count(text: str) -> int:

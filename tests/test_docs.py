@@ -47,7 +47,7 @@ def test_the_flag_table_is_complete():
     rows = re.findall(
         r"^\| `(--[a-z0-9-]+)`", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
     )
-    assert rows == ["--config", "--job-dir", *map(flag, options.FIELDS)]
+    assert rows == ["--config", "--job-dir", *map(flag, options.OPTIONS)]
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

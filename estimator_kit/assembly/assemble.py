@@ -10,16 +10,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.assembly import data, defaults, model, references
-from estimator_kit.config import rules
-from estimator_kit.config.options import ALTERNATIVES, Options
+from estimator_kit.assembly import callbacks, data, defaults, model, references
+from estimator_kit.config.options import MODEL_GROUPS, Options, check
+from estimator_kit.config.options.data import InputOptions, SourceOptions
 from estimator_kit.contract import (
     InputFn,
     KitInput,
     UsageError,
-    call_with_accepted,
-    check_signature,
-    flag,
     is_built_by_kit,
     name_of,
     split_mask,
@@ -31,10 +28,8 @@ _WARM_UP = ("warmup_steps", "warmup_start")
 
 
 def assemble(options: Options) -> Job:
-    """The job's options have the defaults filled in that depend on the data."""
-    for pair in ALTERNATIVES:
-        if all(getattr(options, name) for name in pair):
-            raise UsageError(f"Give {flag(pair[0])} or {flag(pair[1])}, not both.")
+    """Returns the job, whose options have the defaults filled in that depend on the data."""
+    check(options, InputOptions, SourceOptions, *() if options.model_fn else MODEL_GROUPS)
     model_dir.check_usable(options)
     sources = data.open_sources(options)
     train_fn = sources.train and data.input_fn(sources.train, options, training=True)
@@ -62,20 +57,7 @@ def assemble(options: Options) -> Job:
         eval_fn = references.resolve(options.eval_input_fn, "--eval-input-fn")
     elif options.input_fn and not eval_fn and _depends_on_mode(train_fn):
         eval_fn = train_fn
-    after = options.after_evaluation
-    after_evaluation = references.resolve(after, "--after-evaluation") if after else None
-    return Job(model_fn, train_fn, eval_fn, options, _hooks(options), after_evaluation)
-
-
-def _hooks(options: Options) -> tuple[Any, ...]:
-    hooks: list[Any] = []
-    for reference in rules.items(options.hooks) if options.mode in rules.TRAINING_MODES else ():
-        found = references.resolve(reference, "--hooks", must_call=False)
-        if callable(found) and not isinstance(found, tf.compat.v1.train.SessionRunHook):
-            check_signature(found, "a maker of hooks", 0, ["params"])
-            found = call_with_accepted(found, params=dataclasses.asdict(options))
-        hooks += found if isinstance(found, list | tuple) else [found]
-    return tuple(hooks)
+    return Job(model_fn, train_fn, eval_fn, options, *callbacks.of(options))
 
 
 def _depends_on_mode(input_fn: InputFn) -> bool:

@@ -8,7 +8,9 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from estimator_kit.assembly import references
-from estimator_kit.config.options import Options
+from estimator_kit.common import parts
+from estimator_kit.config.options import GROUPS, Options
+from estimator_kit.config.options.data import SourceOptions
 from estimator_kit.contract import (
     INPUTS_KEY,
     MASK_KEY,
@@ -25,11 +27,6 @@ _logger = logging.getLogger(__name__)
 DEFAULT_CLASSES = 10
 
 _FUNCTION = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*")
-_SOURCE_OPTIONS = (
-    "data_format", "label_column", "weight_column", "features", "ignore_features",
-    "categorical_columns", "decimal_mark", "image_size", "sequence_length", "tokens",
-    "vocabulary_size", "skip_bad_records", "cache",
-)  # fmt: skip
 
 
 class Sources(NamedTuple):
@@ -93,15 +90,17 @@ def unmasked(input_fn: KitInput, options: Options) -> KitInput:
 
 
 def _needs_training_data(options: Options) -> bool:
-    """A run's config.yaml tells all that the training data taught about the model."""
-    is_sized = options.num_classes or options.head in ("binary", "multilabel", "regression")
+    """Whether an evaluation must open it. A run's config.yaml tells all that it taught."""
+    is_sized = options.num_classes or (
+        options.head in parts.HEADS and parts.HEADS[options.head].size != "classes"
+    )
     is_known = options.model_fn or (options.model and options.head and is_sized)
     return bool(options.eval_on_train or options.input_fn or not is_known)
 
 
 def _refuse_unused(options: Options) -> None:
     for_any_source = ("limit", "preprocess", "shuffle_buffer") if options.input_fn else ()
-    for name in (*_SOURCE_OPTIONS, *for_any_source):
+    for name in (*GROUPS[SourceOptions], *for_any_source):
         if getattr(options, name):
             raise UsageError(f"{flag(name)} is for --train-data and --eval-data. Give one of them.")
 
@@ -114,7 +113,7 @@ def _open(spec: str | None, split: str, options: Options, like: Any) -> Any:
         like=like,
         split=split,
         limit=options.limit,
-        **{name: getattr(options, name) for name in _SOURCE_OPTIONS},
+        **{name: getattr(options, name) for name in GROUPS[SourceOptions]},
     )
 
 

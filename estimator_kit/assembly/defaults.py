@@ -7,6 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly.data import DEFAULT_CLASSES
+from estimator_kit.common import parts
 from estimator_kit.config.options import Options
 from estimator_kit.contract import KitInput, UsageError, split_mask
 from estimator_kit.job import input_checks
@@ -16,23 +17,26 @@ _logger = logging.getLogger(__name__)
 _MOST_GUESSED_CLASSES = 100_000
 _SMALLEST_IMAGE = 14
 _IGNORED_PIXEL = 255
-_WITHOUT_CLASSES = ("multilabel", "regression")
 
 
 def filled_in(options: Options, source: Any, train_fn: KitInput | None) -> tuple[Options, int]:
-    """Also returns the head's size. `source` and `train_fn` are None for a user's input_fn."""
+    """Returns the options with the head, network and classes chosen, and the head's size.
+
+    `source` and `train_fn` are None for a user's input_fn.
+    """
     features, labels = input_checks.example_specs(train_fn) if train_fn else (None, None)
     head = None if options.model_fn else options.head or _head(source, train_fn, labels, options)
     model = None if options.model_fn else options.model or _network(head, features)
     options = dataclasses.replace(options, head=head, model=model)
-    if head == "regression" and source and source.classes:
+    size = parts.HEADS[head].size if head in parts.HEADS else "classes"
+    if size == "quantities" and source and source.classes:
         raise UsageError(
             f"The labels of {source.name} are classes such as {source.classes[0]!r}, and "
-            "--head=regression needs quantities. Choose another head or --label-column."
+            f"--head={head} needs quantities. Choose another head or --label-column."
         )
-    if head == "binary":
+    if size == "fixed":
         return options, _fixed_size(2, options)
-    if head in _WITHOUT_CLASSES:
+    if size != "classes":
         if labels is None:
             return options, options.num_classes or 1
         return options, _fixed_size(labels.shape.num_elements(), options)
@@ -68,8 +72,8 @@ def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Opt
 
 
 def _network(head: str | None, features: Any) -> str:
-    if special := {"segmentation": "enet", "tokens": "transformer_lm"}.get(head or ""):
-        return special
+    if head in parts.HEADS and (usual := parts.HEADS[head].network):
+        return usual
     if features is None:
         return "template_cnn"
     shapes = [spec.shape for spec in tf.nest.flatten(split_mask(features)[0])]
@@ -78,7 +82,7 @@ def _network(head: str | None, features: Any) -> str:
 
 
 def _num_classes(source: Any, options: Options) -> int:
-    """Takes the format's word for it, or else the largest label's."""
+    """Counts the classes by what the format states, or else by the largest label."""
     if source.num_classes:
         return max(2, source.num_classes)
     if not (extremes := source.label_extremes(read_all=True)):
@@ -86,11 +90,11 @@ def _num_classes(source: Any, options: Options) -> int:
     label, place = extremes[1]
     ignored = _IGNORED_PIXEL if options.ignore_label is None else options.ignore_label
     if label >= _MOST_GUESSED_CLASSES or (options.head == "segmentation" and label == ignored):
+        advice = "Give --num-classes, or --head=regression for a quantity."
+        if label == ignored:
+            advice += " That label is ignored, so change it if it marks the foreground."
         raise UsageError(
-            f"{place} has the label {label}, which does not tell how many classes there are. "
-            "Give --num-classes, or --head=regression for a quantity."
-            + " That label is ignored, so change it if it marks the foreground."
-            * (label == ignored)
+            f"{place} has the label {label}, which does not tell the number of classes. {advice}"
         )
     if options.head == "classification" and label >= max(source.known_examples or label + 1, 100):
         _logger.warning(

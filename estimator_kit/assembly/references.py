@@ -7,7 +7,6 @@ import pathlib
 import re
 import sys
 import zlib
-from collections.abc import Mapping
 from types import ModuleType
 from typing import Any
 
@@ -72,15 +71,3 @@ def import_builder(module_name: str) -> ModuleType:
             "Rename it, or give both --model-fn and --input-fn."
         )
     return importlib.import_module(module_name)
-
-
-def built_in_or_users(
-    name: str, built_in: Mapping[str, Any], flag: str, must_call: bool = True
-) -> Any:
-    if ":" in name:
-        return resolve(name, flag, must_call)
-    if name not in built_in:
-        raise UsageError(
-            f"{flag} has no choice {name!r}. Use one of {', '.join(built_in)}, or module:attr."
-        )
-    return built_in[name]

@@ -9,7 +9,7 @@ FORMS = (
     "name"
 )
 
-_MOST_VIRTUAL_CORES = 2048
+_MOST_VIRTUAL_CORES = 2048  # The largest pod that TPUEstimator ran on.
 _MOST_CPU_DEVICES = 256
 _WORKER = re.compile(r"(?:grpc://)?([\w.-]+)(?::([0-9]{1,5}))?")
 

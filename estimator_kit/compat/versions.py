@@ -39,6 +39,10 @@ def check() -> None:
             )
 
 
+def own() -> str:
+    return f"estimator-kit {installed('estimator-kit') or '(not installed)'}"
+
+
 def installed(distribution: str) -> str | None:
     try:
         return metadata.version(distribution)

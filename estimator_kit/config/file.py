@@ -1,6 +1,5 @@
-"""Config files: YAML with the same keys as the flags."""
+"""Reads and writes config files, which are YAML with the same keys as the flags."""
 
-import dataclasses
 import logging
 import os
 import re
@@ -8,7 +7,10 @@ from typing import Any
 
 import yaml
 
-from estimator_kit.config import options, text
+from estimator_kit.common.locations import local_path
+from estimator_kit.common.metrics import usual_direction
+from estimator_kit.config.options import GROUPS, MODEL_GROUPS, OPTIONS, Options, as_params
+from estimator_kit.config.parser import near_misses, option_name
 from estimator_kit.contract import UsageError
 
 _logger = logging.getLogger(__name__)
@@ -19,44 +21,27 @@ NAME = "config.yaml"
 _FORMAT = 1
 _NULL = "tag:yaml.org,2002:null"
 _MAX_BYTES = 1 << 20
-LISTS = (
-    "train_data",
-    "eval_data",
-    "features",
-    "ignore_features",
-    "categorical_columns",
-    "image_size",
-    "class_weights",
-    "boundaries",
-    "rates",
-    "freeze",
-    "stage_devices",
-    "save_at_steps",
-    "profile_steps",
-    "init_include",
-    "init_exclude",
-    "init_rename",
-    "export_files",
-    "hooks",
-)
-_OF_ONE_COMMAND = (
-    *options.FOLDERS, "export_numbered", "mode", "checkpoint", "verbose", "strategy",
-    "use_tpu", "tpu", "tpu_zone", "gcp_project", "num_shards",
-)  # fmt: skip
-_FENCE = re.compile(r"^```\w*[ \t]*(?=\r?$)", re.MULTILINE)
-_NO_BREAK_SPACE = re.compile(r"^([\w-]+:)\xa0+", re.MULTILINE)
+_NO_BREAK_SPACES = re.compile(rb"(?m)^([\w-]+:)(?:\xc2\xa0)+")  # Web pages put them after a key.
 
 
-def dump(settings: options.Options) -> str:
-    fields = {"format": _FORMAT, **dataclasses.asdict(settings)}
-    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)
+def dump(options: Options) -> str:
+    """Returns the text of a config file that gives these options."""
+    fields = as_params(options)
+    for name, option in OPTIONS.items():
+        if option.is_list and option.from_python(fields[name]) != getattr(options, name):
+            fields[name] = list(getattr(options, name))  # An item has a comma in it.
+    if not (options.model or options.model_fn):
+        # The caller made the model in Python, so the defaults of these never applied to it.
+        for name in (name for group in MODEL_GROUPS for name in GROUPS[group]):
+            fields[name] = None if fields[name] == OPTIONS[name].default else fields[name]
+    return yaml.safe_dump({"format": _FORMAT, **fields}, sort_keys=False, allow_unicode=True)
 
 
 def load(path: str) -> dict[str, Any]:
     """Returns the options that a file sets."""
     try:
         # Nodes rather than values: they keep their line, and YAML cannot turn `010` into 8.
-        root = yaml.compose(_as_typed(_read(path)), yaml.SafeLoader)
+        root = yaml.compose(_NO_BREAK_SPACES.sub(rb"\1 ", _read(path)), yaml.SafeLoader)
     except (yaml.YAMLError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else path
@@ -68,64 +53,70 @@ def load(path: str) -> dict[str, Any]:
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path} must have one `key: value` per line, such as `max_steps: 1000`.")
     values: dict[str, Any] = {}
+    is_of_a_run = False
     for key, value in root.value:
         if key.value == "format" and str(value.value).isdecimal():
             if value.value != str(_FORMAT):
                 raise UsageError(
                     f"{path} has format {value.value}. Upgrade estimator-kit to read it."
                 )
+            is_of_a_run = True
             continue
         try:
-            name = _option_name(key)
+            name = _key(key)
             if name in values:
                 raise UsageError(f"{key.value} is set twice. Keep one.")
             values[name] = _value(name, value)
         except UsageError as error:
             raise UsageError(f"{path}, line {key.start_mark.line + 1}: {error}") from None
-    return values
+    return _with_the_plateaus_direction(values, path) if is_of_a_run else values
 
 
 def of_run(model_dir: str) -> dict[str, Any]:
     """Returns the options that a run was trained with, but for its device. Empty if unknown."""
     path = os.path.join(os.path.expanduser(model_dir), NAME)
-    if not (_tensorflow().io.gfile.exists if "://" in path else os.path.exists)(path):
+    local = local_path(path)
+    if not (os.path.exists(local) if local else _tensorflow().io.gfile.exists(path)):
         return {}
-    return {name: value for name, value in load(path).items() if name not in _OF_ONE_COMMAND}
+    return {name: value for name, value in load(path).items() if OPTIONS[name].remembered}
 
 
-def _as_typed(content: bytes) -> str | bytes:
-    """Undoes what copying from a web page adds. Other encodings are left to YAML."""
-    try:
-        return _NO_BREAK_SPACE.sub(r"\1 ", _FENCE.sub("", content.decode("utf-8-sig")))
-    except UnicodeDecodeError:
-        return content
+def _with_the_plateaus_direction(values: dict[str, Any], path: str) -> dict[str, Any]:
+    """Migrates a run from before `plateau_direction`, which maximised any unknown metric."""
+    metric = values.get("plateau_metric")
+    if "plateau_direction" in values or not metric or usual_direction(metric):
+        return values
+    _logger.warning(
+        "%s takes higher for better in %s, unless --plateau-direction says.", path, metric
+    )
+    return values | {"plateau_direction": "max"}
 
 
-def _option_name(key: yaml.Node) -> str:
-    name = text.field_name(key.value) if isinstance(key, yaml.ScalarNode) else ""
-    if name in options.FIELDS:
+def _key(key: yaml.Node) -> str:
+    name = option_name(key.value) if isinstance(key, yaml.ScalarNode) else ""
+    if name in OPTIONS:
         return name
-    guess = " or ".join(text.near_misses(name, options.FIELDS))
+    guess = " or ".join(near_misses(name, OPTIONS))
     advice = f"Did you mean {guess}?" if guess else "The keys are the flags that --help lists."
     raise UsageError(f"unknown key {name!r}. {advice}")
 
 
 def _value(name: str, node: yaml.Node) -> Any:
-    if isinstance(node, yaml.SequenceNode) and name in LISTS:
+    if isinstance(node, yaml.SequenceNode) and OPTIONS[name].takes_list:
         if not all(isinstance(each, yaml.ScalarNode) for each in node.value):
             raise UsageError(f"{name} takes a list of single values.")
-        return text.parse_value(name, ",".join(each.value for each in node.value))
+        return OPTIONS[name].from_python([each.value for each in node.value])
     if not isinstance(node, yaml.ScalarNode):
         raise UsageError(f"{name} takes a single value.")
-    return options.FIELDS[name].default if node.tag == _NULL else text.parse_value(name, node.value)
+    return OPTIONS[name].default if node.tag == _NULL else OPTIONS[name].from_text(node.value)
 
 
 def _read(path: str) -> bytes:
-    if "://" in path:
+    if not (local := local_path(path)):
         content = _read_with_tensorflow(path)
     else:
         try:
-            with open(os.path.expanduser(path), "rb") as file:
+            with open(os.path.expanduser(local), "rb") as file:
                 content = file.read(_MAX_BYTES + 1)
         except OSError as error:
             raise UsageError(f"Cannot read the config file {path}: {error.strerror}.") from None

@@ -4,7 +4,8 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from estimator_kit.config import cluster, file
+from estimator_kit.config import cluster
+from estimator_kit.config.options import OPTIONS
 from estimator_kit.config.services import base, sagemaker, tuning, vertex
 
 _logger = logging.getLogger(__name__)
@@ -15,7 +16,7 @@ def undo_sagemaker_quirks(typed: Mapping[str, str]) -> dict[str, str]:
     if not sagemaker.is_detected():
         return dict(typed)
     return {
-        name: sagemaker.as_typed(value) if name in file.LISTS else value
+        name: sagemaker.as_typed(value) if OPTIONS[name].takes_list else value
         for name, value in typed.items()
         if value and not (name == "model_dir" and sagemaker.is_unasked(value))
     }

@@ -4,12 +4,12 @@ import ipaddress
 from collections.abc import Iterable
 
 from estimator_kit.common.locations import is_on_this_machine
-from estimator_kit.config.options import Options
+from estimator_kit.config.options.run import DeviceOptions
 from estimator_kit.contract import UsageError
 from estimator_kit.devices import tpu_address
 
 
-def check_paths(options: Options, role: str, paths: Iterable[str]) -> None:
+def check_paths(options: DeviceOptions, role: str, paths: Iterable[str]) -> None:
     """Refuses a path that the requested TPU's worker could not read. Contacts nothing."""
     requested = tpu_address.requested_tpu(options) if options.use_tpu else None
     if not requested or not is_remote(requested):

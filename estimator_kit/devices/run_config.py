@@ -92,7 +92,7 @@ def connect(options: Options) -> Connection:
 
 def _with_cpus_for_stages(options: Options) -> Any:
     """A session has one CPU device unless it asks for more."""
-    indexes = re.findall(r"(?i)cpu:(\d+)", options.stage_devices or "")
+    indexes = re.findall(r"(?i)cpu:(\d+)", str(options.stage_devices))
     if not indexes or options.use_tpu:
         return None
     count = max(map(int, indexes)) + 1

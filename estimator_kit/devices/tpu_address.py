@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from estimator_kit.common import address_syntax
 from estimator_kit.config import environment
-from estimator_kit.config.options import Options
+from estimator_kit.config.options.run import DeviceOptions
 
 _CONFIG = "TPU_CONFIG"
 
@@ -27,7 +27,7 @@ class RequestedTpu(NamedTuple):
         return address_syntax.grpc_workers(self.address, self.origin)
 
 
-def requested_tpu(options: Options) -> RequestedTpu | None:
+def requested_tpu(options: DeviceOptions) -> RequestedTpu | None:
     name, zone, project = _of_the_job()
     choices = {
         "--tpu": options.tpu,

@@ -9,7 +9,6 @@ import tensorflow as tf
 
 from estimator_kit.compat.driver import run_configs, sessions, strategy_graph
 from estimator_kit.config import cluster as clusters
-from estimator_kit.config import rules
 from estimator_kit.config.cluster import Cluster, Task
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError
@@ -31,7 +30,7 @@ class Layout:
     @classmethod
     def of(cls, options: Options) -> "Layout":
         cluster = clusters.detect()
-        if options.mode not in rules.TRAINING_MODES or options.debug:
+        if not options.trains or options.debug:
             return cls(cluster=cluster)
         name = options.strategy or _default(options, cluster)
         if options.use_tpu and name != "none":

@@ -1,13 +1,12 @@
 """Makes the TPUEstimator that runs a model_fn, on a TPU or off it."""
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat.model import seeds
-from estimator_kit.config.options import Options
+from estimator_kit.config.options import Options, as_params
 from estimator_kit.contract import (
     ModelFn,
     UsageError,
@@ -49,7 +48,7 @@ def _estimator(
     return tf.compat.v1.estimator.tpu.TPUEstimator(
         model_fn=model_fn,
         config=config,
-        params={**dataclasses.asdict(options), "eval_batch_size": eval_batch_size, **params},
+        params={**as_params(options), "eval_batch_size": eval_batch_size, **params},
         use_tpu=options.use_tpu,
         eval_on_tpu=options.use_tpu,
         train_batch_size=options.train_batch_size // replicas,

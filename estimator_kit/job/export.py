@@ -7,8 +7,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import files, receivers
-from estimator_kit.config import rules
 from estimator_kit.config.options import Options
+from estimator_kit.config.options.run import ExportOptions
 from estimator_kit.contract import (
     InputFn,
     ModelFn,
@@ -23,10 +23,10 @@ from estimator_kit.serving.any_batch import Model
 from estimator_kit.storage.checkpoints import Checkpoint
 
 
-def users_files(options: Options) -> dict[str, bytes]:
-    """Read before training, so that a wrong path does not cost the export."""
+def users_files(options: ExportOptions) -> dict[str, bytes]:
+    """Reads `export_files`: before training, so that a wrong path does not cost the export."""
     found: dict[str, bytes] = {}
-    for path in map(os.path.expanduser, rules.items(options.export_files)):
+    for path in map(os.path.expanduser, options.export_files or ()):
         name = os.path.basename(path)
         if tf.io.gfile.isdir(path) or (content := files.read(path)) is None:
             raise UsageError(f"--export-files: {path} is not a file. Check the path.")

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn, ModelFn
 
+AfterEvaluation = Callable[[int, dict[str, Any]], object]
+
 
 class Job(NamedTuple):
     model_fn: ModelFn
@@ -13,7 +15,7 @@ class Job(NamedTuple):
     eval_input_fn: InputFn | None
     options: Options
     hooks: tuple[Any, ...] = ()
-    after_evaluation: Callable[[int, dict[str, Any]], object] | None = None
+    after_evaluation: tuple[AfterEvaluation, ...] = ()
 
     @property
     def evaluates(self) -> bool:

@@ -3,7 +3,6 @@
 import dataclasses
 import math
 
-from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn
 from estimator_kit.job import input_checks
@@ -27,7 +26,7 @@ class Timetable:
         return cls(
             last=input_checks.last_step(train_fn, options),
             save_every=options.save_checkpoints_steps,
-            listed=frozenset(rules.steps_listed(options, "save_at_steps")),
+            listed=frozenset(options.save_at_steps or ()),
             evaluate_every=every if evaluates or options.mode == "train" else None,
         )
 

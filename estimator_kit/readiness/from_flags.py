@@ -13,7 +13,6 @@ from estimator_kit.common import address_syntax
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.driver import run_configs
-from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn, UsageError, is_kit_input
 from estimator_kit.devices import remote, run_config, tpu_address
@@ -45,7 +44,7 @@ def workload(options: Options, report: Report) -> Workload:
             return estimator_capture.of(estimator(cores))
 
     calls = {}
-    if train_fn and (options.mode in rules.TRAINING_MODES or not eval_fn):
+    if train_fn and (options.trains or not eval_fn):
         input_checks.check(train_fn, job.model_fn)
         calls[_Modes.TRAIN] = Call(_Modes.TRAIN, train_fn, job.hooks, last)
     if eval_fn:

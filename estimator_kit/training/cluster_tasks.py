@@ -162,4 +162,4 @@ def _has_ended(options: Options, last_step: int) -> bool:
     if not (earlier := result.earlier(options.model_dir)):
         return False
     step = earlier.global_step
-    return step >= last_step or bool(History(options, step).reason_to_stop())
+    return step >= last_step or bool(History(options.model_dir, options, step).reason_to_stop())

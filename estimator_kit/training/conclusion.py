@@ -5,7 +5,6 @@ import logging
 import os
 from typing import Any
 
-from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import NotExportable, is_built_by_kit
@@ -36,8 +35,8 @@ def write(setup: Setup, newest: Checkpoint, evaluated: Evaluated, exports: bool)
 
 def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Result:
     """Fills in from earlier commands what this one has not done itself."""
-    history = History(options, newest.step)
-    before = None if options.mode in rules.TRAINING_MODES else result.earlier(options.model_dir)
+    history = History(options.model_dir, options, newest.step)
+    before = None if options.trains else result.earlier(options.model_dir)
     known = history.metrics.copy()
     if before and before.metrics:
         known[before.global_step] = before.metrics

@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterable
 from typing import Any
 
+from estimator_kit.assembly import callbacks
 from estimator_kit.compat import noise
-from estimator_kit.config import rules
 from estimator_kit.config.cluster import EVALUATOR, Cluster
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
@@ -13,9 +13,8 @@ from estimator_kit.contract import InputFn, ModelFn, UsageError
 from estimator_kit.devices import run_config, tpu_address
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
-from estimator_kit.job.job import Assemble, Job
+from estimator_kit.job.job import AfterEvaluation, Assemble, Job
 from estimator_kit.training import cluster_tasks, modes
-from estimator_kit.training.evaluation.scorer import AfterEvaluation
 from estimator_kit.training.result import Result
 
 
@@ -37,7 +36,9 @@ def train_and_evaluate(
     Args:
         train_input_fn: may be None in the mode "eval".
         hooks: SessionRunHooks for training. On a TPU, one run is a loop of several steps.
-        after_evaluation: called with the global step and the metrics.
+            Those that `options` names come after them.
+        after_evaluation: called with the global step and the metrics, as is one that
+            `options` names.
 
     Raises:
         UsageError: the options, the functions and the model directory do not fit together.
@@ -46,8 +47,12 @@ def train_and_evaluate(
         TimeoutError: there was no progress within `options.stall_timeout`.
         OSError: the disk is full.
     """
-    job = Job(model_fn, train_input_fn, eval_input_fn, options, tuple(hooks), after_evaluation)
-    return run(options, lambda settled: job._replace(options=settled))
+
+    def assemble(options: Options) -> Job:
+        named = callbacks.of(options, hooks, after_evaluation)
+        return Job(model_fn, train_input_fn, eval_input_fn, options, *named)
+
+    return run(options, assemble)
 
 
 def run(options: Options, assemble: Assemble) -> Result:
@@ -58,7 +63,7 @@ def run(options: Options, assemble: Assemble) -> Result:
         _say_what_was_detected(options, cluster := layout.cluster)
         if not cluster:
             return modes.run(assemble(options), layout, None)
-        trains = options.mode in rules.TRAINING_MODES and not options.debug
+        trains = options.trains and not options.debug
         trains &= layout.spans_machines or cluster.is_lone
         if cluster.task == cluster.chief:
             chief = _chief(options, layout, cluster) if trains else None

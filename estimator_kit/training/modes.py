@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 import tensorflow as tf
 
 from estimator_kit.common import files
-from estimator_kit.config import file, rules
+from estimator_kit.config import file
 from estimator_kit.console import say
 from estimator_kit.contract import (
     DATA_FILE,
@@ -63,7 +63,7 @@ def _debug(job: Job) -> Result:
 def locked(job: Job, evaluates: bool) -> Iterator[None]:
     folder, mode = job.options.model_dir, job.options.mode
     with contextlib.ExitStack() as stack:
-        if mode in rules.TRAINING_MODES:
+        if job.options.trains:
             refusal = f"Another run is training in {folder}. Stop it, or give another --model-dir."
             stack.enter_context(locks.locked(folder, refusal))
         if evaluates and mode != "eval":
@@ -135,7 +135,7 @@ class _Run:
         elif not scorer.latest or scorer.latest[0] != last.step:
             self._score_the_last(scorer, last)
         if manager.added:  # The last evaluation may have found a new best.
-            manager.prune(History(self._options, last.step).protected())
+            manager.prune(History(self._options.model_dir, self._options, last.step).protected())
         if not tf.io.gfile.exists(os.path.join(self._dir, file.NAME)):
             self._write_config()  # The checkpoint came from elsewhere, with no steps left to run.
         return conclusion.write(self._setup, last, scorer.latest if scorer else None, exports=True)
@@ -148,7 +148,9 @@ class _Run:
                 f"{self._dir} is at step {start.step}, and {goal} ends at step {last}. "
                 "Raise it to train further."
             )
-        if start and (reason := History(self._options, start.step).reason_to_stop()):
+        if start and (
+            reason := History(self._options.model_dir, self._options, start.step).reason_to_stop()
+        ):
             return (
                 f"{self._dir} stopped early at step {start.step} of {last}, as {reason}. "
                 "Raise --early-stopping-patience to train further."
@@ -213,8 +215,8 @@ class _Run:
         newest = checkpoints.survey(self._dir).newest
         checkpoint = checkpoint_choice.choose(self._options, newest)
         metrics = self._setup.evaluator.evaluate(checkpoint, beside_training=False)
-        if self._job.after_evaluation:
-            self._job.after_evaluation(checkpoint.step, dict(metrics))
+        for call in self._job.after_evaluation:
+            call(checkpoint.step, dict(metrics))
         outcome = conclusion.outcome(self._options, newest or checkpoint, None)
         outcome = dataclasses.replace(outcome, global_step=checkpoint.step, metrics=metrics)
         result.write(outcome, self._dir)

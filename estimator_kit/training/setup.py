@@ -9,7 +9,6 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.driver import events, program, run_configs
-from estimator_kit.config import rules
 from estimator_kit.contract import InputFn, UsageError, check_signature, flag, is_kit_input, name_of
 from estimator_kit.devices import remote, run_config
 from estimator_kit.distribution.layout import Layout
@@ -52,14 +51,14 @@ class Setup:
             config = run_config.run_config(options, tpu)
         self.cloud_tpu = tpu.cloud_tpu
         self.estimator = driven_estimator(job.model_fn, options, config, self._params)
-        if options.mode in rules.TRAINING_MODES:
+        if options.trains:
             input_checks.check(self.train_fn, job.model_fn)
         self.evaluator = None
         if job.evaluates:
             self.evaluator = Evaluator(
                 job.model_fn, self._train_fn, eval_fn, self.estimator, options, self.watchdog
             )
-            history = History(options, until=None)
+            history = History(options.model_dir, options, until=None)
             is_watched = options.best_metric or options.early_stopping_patience
             if is_watched and options.mode != "eval" and not (eval_fn and history.metric == "loss"):
                 history.check_metric(self.evaluator.scalar_names())
@@ -123,7 +122,7 @@ class Setup:
         if options.mode == "export":
             return f"Exporting {model} from {options.model_dir}"
         device = _describe_device(self.estimator.config, options.use_tpu)
-        if options.mode in rules.TRAINING_MODES:
+        if options.trains:
             device = device if self.layout.name == "none" else self.layout.describe()
             return f"Training {model} on {device} with {name_of(self.train_fn)}"
         assert self.evaluator
@@ -135,8 +134,8 @@ def _check_parts(job: Job) -> None:
     for hook in job.hooks:
         if not isinstance(hook, tf.compat.v1.train.SessionRunHook):
             raise UsageError(f"{hook!r} is no hook. Give instances of SessionRunHook.")
-    if job.after_evaluation is not None:
-        check_signature(job.after_evaluation, "after_evaluation", 2, (), "the step and the metrics")
+    for function in job.after_evaluation:
+        check_signature(function, "after_evaluation", 2, (), "the step and the metrics")
     if job.evaluates or options.mode in ("train", "export"):
         return
     asked = [flag(name) for name in _NEED_EVALUATIONS if getattr(options, name)]

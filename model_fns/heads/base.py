@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
+from estimator_kit.common import parts
 from estimator_kit.contract import UsageError
 
 Tensors = Mapping[str, tf.Tensor]
@@ -91,8 +92,7 @@ def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
         found = f"{labels.dtype.name} of shape {labels.shape[1:]}"
     return UsageError(
         f"{type(head).__name__} needs {needs}, but an example's labels are {found}. Change them, "
-        "or choose another head: classification, binary, multilabel, regression, segmentation "
-        "or tokens."
+        f"or choose another head: {', '.join(parts.HEADS)}."
     )
 
 

@@ -129,8 +129,7 @@ def test_config_mistakes_name_the_line(tmp_path, content, message):
 
 
 def test_a_config_with_lists_pasted_from_a_page(tmp_path):
-    path = tmp_path / "a.yaml"
-    path.write_text(
-        "```yaml\nlimit:\xa05\nimage_size: [8, 6]\nfeatures:\n- a b\n- c\n```\n", "utf-8"
+    content = "limit:\xa05\nimage_size: [8, 6]\nfeatures:\n- a b\n- c, d\n"
+    assert from_config(tmp_path, content) == Options(
+        limit=5, image_size=(8, 6), features=("a b", "c, d")
     )
-    assert file.load(str(path)) == {"limit": 5, "image_size": "8,6", "features": "a b,c"}

@@ -29,7 +29,7 @@ def choose(options: Options, newest: Checkpoint | None) -> Checkpoint:
         return checkpoints.from_path(present[int(which)], "--checkpoint")
     if which == "latest" or (not which and options.mode == "eval"):
         return newest
-    found = best(options, History(options, until=newest.step))
+    found = best(options, History(options.model_dir, options, until=newest.step))
     if which == "best" and not found:
         raise UsageError(
             f"--checkpoint=best needs --best-metric, and evaluations during training in {folder}."

@@ -7,7 +7,7 @@ from typing import Any
 
 from estimator_kit.common import state_files
 from estimator_kit.common.metrics import direction_of, usual_direction
-from estimator_kit.config.options import Options
+from estimator_kit.config.options.run import BestOptions
 from estimator_kit.contract import UsageError
 from estimator_kit.storage import checkpoints
 
@@ -19,9 +19,9 @@ _FORMAT = 1
 class History:
     """One process writes it, and a trainer in another may read it at any time."""
 
-    def __init__(self, options: Options, until: int | None) -> None:
+    def __init__(self, model_dir: str, options: BestOptions, until: int | None) -> None:
         """Leaves out steps after `until`, which a fall back has undone, or all if that is None."""
-        self._options, self._path = options, os.path.join(options.model_dir, FILE)
+        self._options, self._folder, self._path = options, model_dir, os.path.join(model_dir, FILE)
         self.metric = options.best_metric or "loss"
         stored = state_files.read(self._path, _FORMAT)
         if stored is None:
@@ -70,7 +70,7 @@ class History:
         """Returns the evaluated steps that have a checkpoint: the best and earliest first."""
         if not self._options.best_metric or not self.direction:
             return []
-        present = checkpoints.on_disk(self._options.model_dir)
+        present = checkpoints.on_disk(self._folder)
         costs = {step: self._cost(step) for step in self.metrics if step in present}
         return sorted((step for step in costs if costs[step] < math.inf), key=costs.__getitem__)
 

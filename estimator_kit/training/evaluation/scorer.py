@@ -1,34 +1,33 @@
 """Evaluations that count: towards the best checkpoint and an early stop."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Sequence
 from typing import Any
 
 from estimator_kit.common.metrics import format_scalars
 from estimator_kit.compat.driver import program
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
+from estimator_kit.job.job import AfterEvaluation
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.training.evaluation.evaluator import Evaluator
 from estimator_kit.training.evaluation.history import FILE, History
 
 _logger = logging.getLogger(__name__)
 
-AfterEvaluation = Callable[[int, dict[str, Any]], object]
-
 
 class Scorer:
     """The one writer of the history. The caller must hold the lock of the evaluations' folder."""
 
     def __init__(
-        self, evaluator: Evaluator, options: Options, after: AfterEvaluation | None
+        self, evaluator: Evaluator, options: Options, after: Sequence[AfterEvaluation]
     ) -> None:
         self._evaluator, self._options, self._after = evaluator, options, after
         self.latest: tuple[int, dict[str, Any]] | None = None
         """The step and the metrics of this process's last evaluation."""
 
     def resume_at(self, step: int | None) -> None:
-        self.history = History(self._options, until=step)
+        self.history = History(self._options.model_dir, self._options, until=step)
         if self.history.has_undone_steps:
             self.history.save()
 
@@ -53,9 +52,9 @@ class Scorer:
     def score(self, checkpoint: Checkpoint, beside_training: bool = False) -> None:
         metrics = self._evaluator.evaluate(checkpoint, beside_training)
         # Called first, so that a kill in between repeats the call rather than loses it.
-        if self._after:
+        for call in self._after:
             with program.outside_any_graph():
-                self._after(checkpoint.step, dict(metrics))
+                call(checkpoint.step, dict(metrics))
         is_new = checkpoint.step not in self.history.metrics
         self.history.record(checkpoint.step, metrics, self._evaluator.data)
         self.latest = checkpoint.step, metrics

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -12,8 +13,9 @@ _profiler = tf.profiler.experimental
 
 
 class Profiler:
-    def __init__(self, steps: range, folder: str) -> None:
-        self._steps, self._folder = steps, folder
+    def __init__(self, steps: Sequence[int] | None, folder: str) -> None:
+        self._steps = range(steps[0], steps[-1] + 1) if steps else range(0)
+        self._folder = folder
         self._first: int | None = None
         self._last = 0
 

@@ -11,7 +11,6 @@ import tensorflow as tf
 
 from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
-from estimator_kit.config import rules
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import NotFinite, UsageError
@@ -58,7 +57,7 @@ class Trainer:
         self._workers_have_stopped, self._own_scorer = False, self.scorer
         self._writer = CheckpointWriter(program, self.manager, self.options.model_dir)
         self._profiler = Profiler(
-            rules.profiled_steps(self.options),
+            self.options.profile_steps,
             self.options.tensorboard_dir or self.options.model_dir,
         )
         self._stepper, self._summaries = Stepper(program), self._own_summaries()
@@ -212,7 +211,11 @@ class Trainer:
         step = self._step
 
         def history() -> History:
-            return self.scorer.history if self.scorer else History(self.options, until=step)
+            return (
+                self.scorer.history
+                if self.scorer
+                else History(self.options.model_dir, self.options, until=step)
+            )
 
         # Other workers may have taken the step that was listed.
         for_good = any(before < each <= step for each in self.timetable.listed)

@@ -8,8 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.driver import savers
-from estimator_kit.config import rules
-from estimator_kit.config.options import Options
+from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.console import say
 from estimator_kit.contract import UsageError, flag, listing
 from estimator_kit.storage import checkpoints
@@ -28,12 +27,12 @@ _OPTIMIZERS_OWN = re.compile(
 class WarmStart(tf.compat.v1.train.SessionRunHook):
     """Loads in `after_create_session`, and so must come before hooks that read a variable."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, options: WarmStartOptions) -> None:
         self._options = options
         self._path = checkpoints.from_path(str(options.init_checkpoint), "--init-checkpoint").path
         self._reader = checkpoints.reader(self._path)
         self._shapes = self._reader.get_variable_to_shape_map()
-        self._sources = _renamed(self._shapes, options.init_rename)
+        self._sources = _renamed(self._shapes, options.init_rename or ())
 
     def begin(self) -> None:
         self._variables = savers.by_saved_name(_v1.global_variables())
@@ -101,17 +100,17 @@ def _is_slot(name: str, trained: set[str]) -> bool:
     return bool(_OPTIMIZERS_OWN.search(name)) or not trained.isdisjoint(spans)
 
 
-def _matching(names: list[str], options: Options, rule: str) -> set[str]:
+def _matching(names: list[str], options: WarmStartOptions, rule: str) -> set[str]:
     found: set[str] = set()
-    for pattern in rules.items(getattr(options, rule)):
+    for pattern in getattr(options, rule) or ():
         found.update(_found(pattern, names, flag(rule), "the model"))
     return found
 
 
-def _renamed(saved: Iterable[str], text: str | None) -> dict[str, str]:
+def _renamed(saved: Iterable[str], rules: Iterable[str]) -> dict[str, str]:
     """Returns the checkpoint's name for each new name. A renamed one wins over one that is not."""
     current = {name: name for name in sorted(saved)}
-    for rule in rules.items(text):
+    for rule in rules:
         old, equals, new = rule.rpartition("=")
         if not equals or not old:
             raise UsageError(f"--init-rename takes OLD=NEW, such as bert/=encoder/, not {rule!r}.")

@@ -1,0 +1,77 @@
+"""Every setting of a run. Flags, config files, `--help` and the docs' table derive from these."""
+
+import dataclasses
+from typing import Any
+
+from estimator_kit.config.options import data, model, run
+from estimator_kit.config.options.option import options_in
+from estimator_kit.contract import UsageError, flag
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Options(
+    run.RunOptions,
+    run.CheckpointOptions,
+    run.EvaluationOptions,
+    run.BestOptions,
+    run.WarmStartOptions,
+    run.MonitoringOptions,
+    run.ExportOptions,
+    run.DeviceOptions,
+    model.NetworkOptions,
+    model.HeadOptions,
+    model.OptimizerOptions,
+    model.ScheduleOptions,
+    data.InputOptions,
+    data.SourceOptions,
+):
+    """Holds a run's settings, one for each flag of `python -m estimator_kit.train`.
+
+    A list may be given as text with commas, and becomes a tuple. The options of the network, head,
+    optimizer, learning rate and data tell that command what to build. `train_and_evaluate` is
+    handed its functions, and only passes those options on in `params`.
+    """
+
+    def __post_init__(self) -> None:
+        for name, declared in OPTIONS.items():
+            object.__setattr__(self, name, declared.from_python(getattr(self, name)))
+        if self.num_epochs is None and not self.max_steps:
+            object.__setattr__(self, "max_steps", run.DEFAULT_STEPS)
+        check(self, *(group for group in GROUPS if group.__module__ == run.__name__))
+        _check_together(self)
+
+
+GROUPS = {group: options_in(group) for group in Options.__bases__}
+OPTIONS = {name: declared for group in GROUPS.values() for name, declared in group.items()}
+FOLDERS = [name for name, declared in OPTIONS.items() if declared.metavar == "DIR"]
+MODEL_GROUPS = [group for group in GROUPS if group.__module__ == model.__name__]
+
+
+def check(options: Options, *groups: type) -> None:
+    """Checks the groups that are about to be used. Others may be meant for a user's function."""
+    for group in groups:
+        for declared in GROUPS[group].values():
+            declared.check(options)
+
+
+def as_params(options: Options) -> dict[str, Any]:
+    """Returns every option by name, as users' functions get them: each list is text."""
+    values = {name: getattr(options, name) for name in OPTIONS}
+    return {name: str(x) if isinstance(x, tuple) else x for name, x in values.items()}
+
+
+def _check_together(options: Options) -> None:
+    for name in ("num_epochs", "eval_every_epochs"):
+        if getattr(options, name) == 0:
+            raise UsageError(f"{flag(name)} must be above 0.")
+    if options.checkpoint and options.mode not in ("eval", "export"):
+        raise UsageError(
+            "--checkpoint is for --mode=eval and --mode=export. To train from a checkpoint, "
+            "give --init-checkpoint."
+        )
+    is_periodic = options.eval_every_steps or options.eval_every_epochs
+    for name in ("early_stopping_patience", "plateau_patience"):
+        if getattr(options, name) and options.mode == "train_and_eval" and not is_periodic:
+            raise UsageError(f"{flag(name)} needs --eval-every-steps.")
+    if (steps := options.profile_steps) and (len(steps) > 2 or steps[0] > steps[-1]):
+        raise UsageError("--profile-steps takes the first step and the last, such as 10,20.")

@@ -1,0 +1,62 @@
+"""The options from which the train command builds input_fns. Each docstring is a group's title."""
+
+from dataclasses import dataclass
+
+from estimator_kit.common import parts
+from estimator_kit.config.options.option import option
+
+# The formatter would give each argument a line, and hide that these are tables.
+# fmt: off
+
+@dataclass(frozen=True, kw_only=True)
+class InputOptions:
+    """Data and your own functions"""
+
+    train_data: str | None = option(None, "DATA", "[A file, folder, glob, comma list or "
+        "`name@N`](data.md#formats), or `module:attr` of a function that returns a Dataset",
+        unset="generated images")
+    eval_data: str | None = option(None, "DATA", "The data to evaluate on, in the same forms")
+    limit: int | None = option(None, "N",
+        "Uses the first N examples of each data set. Class folders take turns", 1)
+    shuffle_buffer: int | None = option(None, "N",
+        "Examples of records or a Dataset that are mixed at a time", 1, unset="about 32 MiB")
+    preprocess: str | None = option(None, "module:attr",
+        "A [function of each example](data.md#shapes)")
+    model_fn: str | None = option(None, "module:attr", "Your own model_fn", instead_of="model")
+    input_fn: str | None = option(None, "module:attr",
+        "Your own input_fn. If it takes `mode`, it also evaluates", instead_of="train_data")
+    eval_input_fn: str | None = option(None, "module:attr", "Your own input_fn to evaluate on",
+        instead_of="eval_data")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SourceOptions:
+    """Reading the data"""
+
+    data_format: str | None = option(None, "NAME", "The [format](data.md#formats) of the files",
+        choices=parts.FORMATS, unset="detected")
+    label_column: str | None = option(None, "NAME", "The column or feature to predict",
+        unset="one named like `label`")
+    weight_column: str | None = option(None, "NAME",
+        "How much each example counts, in the loss and the metrics")
+    features: tuple[str, ...] | None = option(None, "NAME,...", "The columns or "
+        "[features](data.md#records) to use, as in `age,town` or `image:pixels[28x28]`",
+        unset="all")
+    ignore_features: tuple[str, ...] | None = option(None, "NAME,...",
+        "The columns or features to leave out")
+    categorical_columns: tuple[str, ...] | None = option(None, "NAME,...",
+        "Columns of categories that look like numbers")
+    decimal_mark: str | None = option(None, "NAME", "`point` or `comma`, in a table",
+        unset="detected")
+    image_size: tuple[int, ...] | None = option(None, "224x224",
+        "Resizes images: one side, height and width, or those and the channels", 1,
+        separators="xX\u00d7", unset="the images' own")
+    sequence_length: int | None = option(None, "N", "Pads or truncates variable-length features",
+        1, unset="128 for text")
+    tokens: str | None = option(None, "NAME", "What text is cut into", choices=("bytes", "words"),
+        unset="`bytes`")
+    vocabulary_size: int | None = option(None, "N", "Most values to tell apart", 1,
+        unset="10000 words, or 1000 per column")
+    skip_bad_records: bool = option(False, "BOOL",
+        "Skips and counts [bad records, rows and images](data.md#bad-input)")
+    cache: bool = option(False, "BOOL", "Decodes the data once, and keeps it in memory")

@@ -1,0 +1,96 @@
+"""Reads the flags of every command, in the spellings of argparse, absl and job launchers."""
+
+import argparse
+import difflib
+import logging
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any, NoReturn
+
+from estimator_kit.compat import versions
+from estimator_kit.contract import UsageError, flag
+
+_logger = logging.getLogger(__name__)
+
+_FLAG = re.compile(r"--?[A-Za-z]")
+
+
+class Parser(argparse.ArgumentParser):
+    """Takes underscores for dashes, one dash for two, and `--noNAME` for `--NAME=false`."""
+
+    def __init__(self, program: str, usage: str, description: str) -> None:
+        super().__init__(program, f"%(prog)s {usage}", description, allow_abbrev=False)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
+
+    def read(
+        self, arguments: Sequence[str], *, ignores_unknown: bool = False, has_script: bool = False
+    ) -> argparse.Namespace:
+        """Returns the flags' values.
+
+        Args:
+            ignores_unknown: only warns of a flag that is no near miss, as launchers add their own.
+            has_script: puts a script or `-m`, and all that follows it, in `script`.
+        """
+        if list(arguments) == ["--version"]:
+            print(versions.own())
+            self.exit()
+        known: list[str] = []
+        unknown: list[str] = []
+        pending = list(arguments)
+        while pending and not (has_script and (pending[0] == "-m" or pending[0][:1] != "-")):
+            word = pending.pop(0)
+            spelling, equals, value = word.partition("=")
+            if word == "--":  # gcloud and absl put it before a program's own flags.
+                continue
+            name = "--help" if word == "-h" else flag(option_name(spelling))
+            if not _FLAG.match(word):
+                known.append(word)
+            elif action := self._option_string_actions.get(name):
+                known.append(name + equals + value)
+                if action.nargs != 0 and not equals and pending and not _is_flag(pending[0]):
+                    known.append(pending.pop(0))
+            elif self._is_switch(negated := re.sub("^--no-?", "--", name)) and not equals:
+                known.append(f"{negated}=false")
+            elif guesses := near_misses(name, self._option_string_actions):
+                raise UsageError(f"Unknown flag {spelling}. Did you mean {' or '.join(guesses)}?")
+            else:
+                unknown.append(spelling)  # Names only, as a launcher's values may be secrets.
+                self._drop_values(pending, may_have_a_dash=not equals)
+        if unknown and not ignores_unknown:
+            self.error(f"unrecognized arguments: {' '.join(unknown)}")
+        found = self.parse_args(known, argparse.Namespace(**{"script": pending} if pending else {}))
+        if unknown:
+            _logger.warning("Ignoring unknown flags: %s", " ".join(unknown))
+        return found
+
+    def _is_switch(self, name: str) -> bool:
+        action: Any = self._option_string_actions.get(name)
+        return action is not None and action.nargs == "?"
+
+    def _drop_values(self, pending: list[str], may_have_a_dash: bool) -> None:
+        """Takes an unknown flag's values off the list. The first may look like a short flag."""
+        if may_have_a_dash and pending and not pending[0].startswith("--"):
+            name = flag(option_name(pending[0].partition("=")[0]))
+            if not _is_flag(pending[0]) or name not in self._option_string_actions:
+                pending.pop(0)
+        while pending and not _FLAG.match(pending[0]):
+            pending.pop(0)
+
+
+def option_name(spelling: str) -> str:
+    return spelling.lstrip("-").replace("-", "_")
+
+
+def near_misses(spelling: str, known: Iterable[str]) -> list[str]:
+    """Returns the known flags or keys that this one probably misspells or shortens."""
+    name, names = option_name(spelling).lower(), {option_name(each): each for each in known}
+    shortened = [each for each in names if len(name) > 2 and f"_{name}" in f"_{each}"]
+    shuffled = [each for each in names if sorted(each) == sorted(name)]
+    found = shortened or difflib.get_close_matches(name, names, n=1, cutoff=0.8) or shuffled
+    return [names[each] for each in found]
+
+
+def _is_flag(word: str) -> bool:
+    return word == "--" or bool(_FLAG.match(word))
