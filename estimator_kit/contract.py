@@ -4,7 +4,7 @@ import contextvars
 import inspect
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeGuard
+from typing import Any, NamedTuple, Protocol
 
 ModelFn = Callable[..., Any]
 InputFn = Callable[..., Any]
@@ -116,60 +116,8 @@ class PlacedLabel(NamedTuple):
     place: str
 
 
-class KitInput(Protocol):
-    """What the driver may ask of an input_fn from `input_fn_builder`."""
-
-    @property
-    def repeats(self) -> bool: ...
-
-    @property
-    def num_examples(self) -> int: ...
-
-    @property
-    def epoch_size(self) -> int:
-        """Like `num_examples`, but takes a data set's word for it."""
-
-    @property
-    def sidecars(self) -> Mapping[str, str]:
-        """The text of the files that stay with a model, `DATA_FILE` among them."""
-
-    @property
-    def files_read_by_workers(self) -> Iterable[str]: ...
-
-    def __call__(self, params: Any, mode: str | None = None, input_context: Any = None) -> Any: ...
-
-    def serving(self) -> Serving: ...
-
-    def for_evaluation(self) -> "KitInput":
-        """Returns the same examples, once each and without training's preprocessing."""
-
-    def label_extremes(self) -> list[PlacedLabel]:
-        """The lowest and the highest whole-number label. Of training data, so far as read."""
-
-    def first_labels(self) -> Any:
-        """An array of the first few hundred labels, as the model gets them."""
-
-    def examine(self) -> list[PlacedLabel]:
-        """Reads all that the model would get, and returns the extremes of its labels.
-
-        Raises:
-            UsageError: a record is bad, or holds a NaN.
-        """
-
-    def like(self, other: "KitInput | str") -> "KitInput":
-        """Returns the same input, encoded like another one or as a `DATA_FILE` says."""
-
-
 def exit_code(error: Exception) -> int:
     return next((code for kind, code in EXIT_CODES.items() if isinstance(error, kind)), 1)
-
-
-def is_built_by_kit(part: Any) -> bool:
-    return getattr(part, "is_built_by_kit", False)
-
-
-def is_kit_input(input_fn: Any) -> TypeGuard[KitInput]:
-    return hasattr(input_fn, "label_extremes")
 
 
 def call_with_accepted(function: Callable[..., Any], *args: Any, **offered: Any) -> Any:

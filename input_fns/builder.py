@@ -4,15 +4,24 @@ import dataclasses
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.common import address_syntax, receivers
+from estimator_kit.common.built import BuiltInputFn, InputCall, input_calls
 from estimator_kit.common.infeed import check_infeed
 from estimator_kit.compat.tpu import tpu_context
-from estimator_kit.contract import DATA_FILE, PlacedLabel, Serving, UsageError, name_of
+from estimator_kit.contract import (
+    DATA_FILE,
+    INPUTS_KEY,
+    MASK_KEY,
+    PlacedLabel,
+    Serving,
+    UsageError,
+    name_of,
+)
 from input_fns import diagnosis, pipeline, serving
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn
@@ -35,7 +44,7 @@ def input_fn_builder(
     start_step: int | None = None,
     shuffle_buffer: int | None = None,
     preprocess: Callable[..., Any] | None = None,
-) -> "BuiltInputFn":
+) -> "SourceInputFn":
     """Returns an input_fn for a stock Estimator or TPUEstimator.
 
     Its features are a dict that also holds `MASK_KEY`; a source's lone array is named "inputs".
@@ -53,7 +62,7 @@ def input_fn_builder(
     source = source if isinstance(source, Source) else open_source(source)
     if training:
         source.fitted_itself = False  # It is the training data, so that was right.
-    return BuiltInputFn(
+    return SourceInputFn(
         source,
         training,
         whole_number("seed", seed, minimum=0),
@@ -64,11 +73,8 @@ def input_fn_builder(
 
 
 @dataclasses.dataclass(frozen=True)
-class BuiltInputFn:
-    """Users may rely on `num_examples` and `serving_input_receiver_fn`.
-
-    The rest is for the driver: see `contract.KitInput`.
-    """
+class SourceInputFn(BuiltInputFn):
+    """Feeds a source. Users may rely on `num_examples` and `serving_input_receiver_fn`."""
 
     _source: Source
     repeats: bool
@@ -78,21 +84,56 @@ class BuiltInputFn:
     _preprocess: Preprocess | None
     # Drawn once, as all hosts and all calls to `train` must agree on the order.
     _unseeded: int = dataclasses.field(default_factory=lambda: secrets.randbits(63))
+    _whole_batches_of: int | None = None
+    """The evaluation's batch size, if the model_fn knows no padding mask."""
 
     @property
     def num_examples(self) -> int:
-        return self._source.num_examples
+        size = 1 if self.repeats else self._whole_batches_of or 1
+        return self._source.num_examples // size * size
+
+    def example_specs(self) -> tuple[Any, Any]:
+        with tf.Graph().as_default():
+            batch = self({"batch_size": 1}).element_spec
+        specs = tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape[1:], each.dtype), batch)
+        return specs if isinstance(specs, tuple) else (specs, None)
 
     def serving_input_receiver_fn(self) -> Any:
-        """For `Estimator.export_saved_model`. Includes the encoding and `preprocess`."""
+        """Gives `Estimator.export_saved_model` the raw inputs, their encoding and `preprocess`."""
         return receivers.receiver(self.serving())
 
     def serving(self) -> Serving:
-        return serving.of(self._source, self.for_evaluation()._preprocess)  # noqa: SLF001
+        raw = serving.of(self._source, self._preprocess_of_evaluation)
+        if not self._whole_batches_of:
+            return raw
+        is_lone = not isinstance(self.example_specs()[0], Mapping)
 
-    def for_evaluation(self) -> "BuiltInputFn":
-        preprocess = self._preprocess and dataclasses.replace(self._preprocess, training=False)
-        return dataclasses.replace(self, repeats=False, _preprocess=preprocess)
+        def features(values: Mapping[str, Any]) -> Any:
+            served = {name: x for name, x in raw.features(values).items() if name != MASK_KEY}
+            return served[INPUTS_KEY] if is_lone else served
+
+        return raw._replace(features=features)
+
+    def for_evaluation(self) -> "SourceInputFn":
+        once = dataclasses.replace(self, repeats=False, _preprocess=self._preprocess_of_evaluation)
+        return once.without_mask(self._whole_batches_of) if self._whole_batches_of else once
+
+    def without_mask(self, eval_batch_size: int) -> "SourceInputFn":
+        bare = dataclasses.replace(self, _whole_batches_of=eval_batch_size)
+        if not self.repeats and bare.num_examples < (count := self._source.num_examples):
+            message = (
+                f"Your model_fn would count padding, so only {bare.num_examples:,} of the "
+                f"{count:,} examples in {name_of(self)} can be evaluated. "
+                "Use an --eval-batch-size that divides their number."
+            )
+            if not bare.num_examples:
+                raise UsageError(message)
+            warn(message)
+        return bare
+
+    @property
+    def _preprocess_of_evaluation(self) -> Preprocess | None:
+        return self._preprocess and dataclasses.replace(self._preprocess, training=False)
 
     @property
     def __name__(self) -> str:
@@ -103,7 +144,6 @@ class BuiltInputFn:
     def epoch_size(self) -> int:
         return self._source.known_examples or self.num_examples
 
-    @property
     def sidecars(self) -> dict[str, str]:
         function = self._preprocess and name_of(self._preprocess.function)
         run: dict[str, Any] = {"preprocess": function, "shuffle_seed": self._unseeded}
@@ -111,7 +151,6 @@ class BuiltInputFn:
         info = fitted_state.fitted.get("example_info")
         return {DATA_FILE: fitted_state.to_json()} | ({INFO_FILE: json.dumps(info)} if info else {})
 
-    @property
     def files_read_by_workers(self) -> Iterable[str]:
         return self._source.streamed_files()
 
@@ -126,7 +165,7 @@ class BuiltInputFn:
         self._source.examine()
         return diagnosis.check_values(self._source, self._preprocess)
 
-    def like(self, other: Any) -> "BuiltInputFn":
+    def like(self, other: Any) -> "SourceInputFn":
         source, seed = self._source, self._unseeded
         if isinstance(other, str):
             fitted_state = FittedState.load(other)
@@ -154,12 +193,20 @@ class BuiltInputFn:
                 "The input_fn needs params['batch_size']. Give an Estimator "
                 "params={'batch_size': ...}, or a TPUEstimator the batch size for this mode."
             )
-        if self._source.fitted_itself:
+        dataset = self._dataset(params, mode, input_context)
+        if self._whole_batches_of:
+            dataset = dataset.map(_without_mask)
+        if (calls := input_calls.get()) is not None:
+            calls.append(InputCall(self, params["batch_size"], mode, dataset))
+        elif self._source.fitted_itself:
             self._source.fitted_itself = False
             warn(
                 f"{self._source.name} is encoded by its own statistics, which a model trained on "
                 "other data does not know. Use open_source(..., like=the training source)."
             )
+        return dataset
+
+    def _dataset(self, params: Any, mode: str | None, input_context: Any) -> tf.data.Dataset:
         context, staging_dir = params.get("context"), None
         if context:
             mode = tpu_context.mode(context)
@@ -199,6 +246,13 @@ class BuiltInputFn:
             return pipeline.batches_in_order(self._source, share)
         # A TPU runs a set number of steps, and fails if the input ends first.
         return pipeline.padded_batches(self._source, share, endless=on_tpu)
+
+
+def _without_mask(features: Mapping[str, Any], *labels: Any) -> Any:
+    """Weights and the labels' mask stay, as the model_fn must see them to honour them."""
+    rest = {name: value for name, value in features.items() if name != MASK_KEY}
+    bare = rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest
+    return (bare, *labels) if labels else bare
 
 
 def _first(choices: tuple[Any, ...]) -> Any:

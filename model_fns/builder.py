@@ -8,6 +8,7 @@ import tensorflow as tf
 
 from estimator_kit import contract
 from estimator_kit.common import infeed
+from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns import evaluation, weighting
@@ -32,7 +33,7 @@ def model_fn_builder(
     *,
     precision: str = "float32",
     sync_batch_norm: bool = True,
-) -> "BuiltModelFn":
+) -> BuiltModelFn:
     """Returns a model_fn for a stock Estimator or TPUEstimator.
 
     Args:
@@ -54,16 +55,14 @@ def model_fn_builder(
             "of your own subclass of model_fns.Head."
         )
     forward = Forward(network, head.num_outputs, precision, sync_batch_norm)
-    return BuiltModelFn(forward, head, OptimizerFactory.of(optimizer))
+    return _ModelFn(forward, head, OptimizerFactory.of(optimizer))
 
 
 @dataclasses.dataclass(frozen=True)
-class BuiltModelFn:
+class _ModelFn(BuiltModelFn):
     _forward: Forward
     head: Head
     _optimizer: OptimizerFactory
-
-    is_built_by_kit = True
 
     @property
     def __name__(self) -> str:
@@ -84,8 +83,14 @@ class BuiltModelFn:
         return make_spec(mode, params, config=config, **self._train(batch, params, config))
 
     def forward_pass(self, features: Any, training: bool, params: Any) -> Pass:
-        """For the driver's reusable export."""
         return self._forward(contract.split_mask(features)[0], training, params)
+
+    def label_weights(self, labels: Any) -> Any:
+        return self.head.weights(labels)
+
+    def check_label(self, label: int, place: str) -> None:
+        if hasattr(self.head, "check_label"):  # A head need not derive from `Head`.
+            self.head.check_label(label, place)
 
     @property
     def _plateau(self) -> Plateau | None:

@@ -11,17 +11,11 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly import callbacks, data, defaults, model, references
+from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config.options import MODEL_GROUPS, Options, check
 from estimator_kit.config.options.data import InputOptions, SourceOptions
-from estimator_kit.contract import (
-    InputFn,
-    KitInput,
-    UsageError,
-    is_built_by_kit,
-    name_of,
-    split_mask,
-)
-from estimator_kit.job import input_checks, model_dir
+from estimator_kit.contract import UsageError, name_of, split_mask
+from estimator_kit.job import model_dir, wrappers
 from estimator_kit.job.job import Job
 
 _WARM_UP = ("warmup_steps", "warmup_start")
@@ -39,7 +33,7 @@ def assemble(options: Options) -> Job:
     options, head_size = defaults.filled_in(
         options, sources.train or (shown_by and sources.eval), shown_by
     )
-    own_train_fn: Any = options.input_fn and references.resolve(options.input_fn, "--input-fn")
+    own_train_fn, own_eval_fn = _users_input_fns(options)
     if options.model_fn:
         model_fn = references.resolve(options.model_fn, "--model-fn")
     else:
@@ -49,23 +43,29 @@ def assemble(options: Options) -> Job:
         model_fn = model.model_fn(built_as, shown_by or own_train_fn, head_size)
     if not options.model_fn and train_fn and eval_fn:
         _check_shapes(train_fn, eval_fn)
-    if not is_built_by_kit(model_fn):
-        train_fn, eval_fn = (each and data.unmasked(each, options) for each in (train_fn, eval_fn))
-
-    train_fn = train_fn or own_train_fn
-    if options.eval_input_fn:
-        eval_fn = references.resolve(options.eval_input_fn, "--eval-input-fn")
-    elif options.input_fn and not eval_fn and _depends_on_mode(train_fn):
-        eval_fn = train_fn
+    if not isinstance(model_fn, BuiltModelFn):
+        size = options.eval_batch_size or options.train_batch_size
+        train_fn = train_fn and train_fn.without_mask(size)
+        eval_fn = eval_fn and (eval_fn if options.eval_steps == 0 else eval_fn.without_mask(size))
+    train_fn, eval_fn = train_fn or own_train_fn, eval_fn or own_eval_fn
     return Job(model_fn, train_fn, eval_fn, options, *callbacks.of(options))
 
 
-def _depends_on_mode(input_fn: InputFn) -> bool:
-    takes_mode = "mode" in inspect.signature(input_fn).parameters
-    return takes_mode and not getattr(input_fn, "repeats", False)
+def _users_input_fns(options: Options) -> tuple[Any, Any]:
+    """Returns those for training and for evaluation. One that takes `mode` serves for both."""
+    train_fn: Any = options.input_fn and references.resolve(options.input_fn, "--input-fn")
+    eval_fn = None
+    if options.eval_input_fn:
+        eval_fn = references.resolve(options.eval_input_fn, "--eval-input-fn")
+    elif train_fn and "mode" in inspect.signature(train_fn).parameters:
+        eval_fn = train_fn
+    train_fn = wrappers.unwrapped(train_fn, "train", options)
+    eval_fn = wrappers.unwrapped(eval_fn, "eval", options)
+    only_trains = eval_fn is train_fn and isinstance(eval_fn, BuiltInputFn) and eval_fn.repeats
+    return train_fn, None if only_trains and not options.eval_input_fn else eval_fn
 
 
-def _check_shapes(train_fn: KitInput, eval_fn: KitInput) -> None:
+def _check_shapes(train_fn: BuiltInputFn, eval_fn: BuiltInputFn) -> None:
     trained, evaluated = (
         tf.nest.map_structure(lambda spec: f"{spec.dtype.name}{spec.shape}", _network_input(each))
         for each in (train_fn, eval_fn)
@@ -77,5 +77,5 @@ def _check_shapes(train_fn: KitInput, eval_fn: KitInput) -> None:
         )
 
 
-def _network_input(input_fn: KitInput) -> Any:
-    return split_mask(input_checks.example_specs(input_fn)[0])[0]
+def _network_input(input_fn: BuiltInputFn) -> Any:
+    return split_mask(input_fn.example_specs()[0])[0]

@@ -8,8 +8,9 @@ import tensorflow as tf
 
 from estimator_kit.assembly.data import DEFAULT_CLASSES
 from estimator_kit.common import parts
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.config.options import Options
-from estimator_kit.contract import KitInput, UsageError, split_mask
+from estimator_kit.contract import UsageError, split_mask
 from estimator_kit.job import input_checks
 
 _logger = logging.getLogger(__name__)
@@ -19,12 +20,12 @@ _SMALLEST_IMAGE = 14
 _IGNORED_PIXEL = 255
 
 
-def filled_in(options: Options, source: Any, train_fn: KitInput | None) -> tuple[Options, int]:
+def filled_in(options: Options, source: Any, train_fn: BuiltInputFn | None) -> tuple[Options, int]:
     """Returns the options with the head, network and classes chosen, and the head's size.
 
     `source` and `train_fn` are None for a user's input_fn.
     """
-    features, labels = input_checks.example_specs(train_fn) if train_fn else (None, None)
+    features, labels = train_fn.example_specs() if train_fn else (None, None)
     head = None if options.model_fn else options.head or _head(source, train_fn, labels, options)
     model = None if options.model_fn else options.model or _network(head, features)
     options = dataclasses.replace(options, head=head, model=model)

@@ -5,15 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.compat.model import seeds
 from estimator_kit.config.options import Options, as_params
-from estimator_kit.contract import (
-    ModelFn,
-    UsageError,
-    call_with_accepted,
-    check_signature,
-    is_built_by_kit,
-)
+from estimator_kit.contract import ModelFn, UsageError, call_with_accepted, check_signature
 from estimator_kit.devices.run_config import make_run_config
 from estimator_kit.storage import matching
 
@@ -23,7 +18,7 @@ def make_estimator(
 ) -> Any:
     """Returns a stock TPUEstimator. Its `params` hold every option by name, and then `params`."""
     config = make_run_config(options)
-    if is_built_by_kit(model_fn):
+    if isinstance(model_fn, BuiltModelFn):
         # It writes the loss itself. Estimator's copy would land on other steps on each device.
         config = config.replace(save_summary_steps=0)
     return _estimator(_guarded(model_fn, checks_checkpoint=True), options, config, params or {})
@@ -37,7 +32,7 @@ def driven_estimator(
     `replicas` are those of a strategy, which TPUEstimator does not divide the batch among.
     """
     guarded = _guarded(model_fn, checks_checkpoint=False)
-    driven = guarded if is_built_by_kit(model_fn) else _with_the_global_loss(guarded)
+    driven = guarded if isinstance(model_fn, BuiltModelFn) else _with_the_global_loss(guarded)
     return _estimator(driven, options, config, params, replicas)
 
 
@@ -74,7 +69,7 @@ def _guarded(model_fn: ModelFn, checks_checkpoint: bool) -> ModelFn:
             )
         # A scaffold_fn, which may be called only later, may bring a saver with other names.
         is_plain = not getattr(spec, "scaffold_fn", None) or (
-            mode == "train" and is_built_by_kit(model_fn)
+            mode == "train" and isinstance(model_fn, BuiltModelFn)
         )
         if (
             checks_checkpoint

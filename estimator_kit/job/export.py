@@ -1,5 +1,6 @@
 """Works out what a run's export takes and carries, from its input_fn and its options."""
 
+import logging
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -7,20 +8,16 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import files, receivers
+from estimator_kit.common.built import BuiltInputFn, recording_input_calls
 from estimator_kit.config.options import Options
 from estimator_kit.config.options.run import ExportOptions
-from estimator_kit.contract import (
-    InputFn,
-    ModelFn,
-    NotExportable,
-    UsageError,
-    is_kit_input,
-    name_of,
-)
+from estimator_kit.contract import InputFn, ModelFn, NotExportable, UsageError, name_of
 from estimator_kit.job import input_checks
 from estimator_kit.serving import export
 from estimator_kit.serving.any_batch import Model
 from estimator_kit.storage.checkpoints import Checkpoint
+
+_logger = logging.getLogger(__name__)
 
 
 def users_files(options: ExportOptions) -> dict[str, bytes]:
@@ -45,11 +42,11 @@ def export_run(
     sidecars: Mapping[str, bytes],
     base: str,
 ) -> str:
-    if is_kit_input(input_fn):
+    """Exports a checkpoint into a new folder in `base`, and returns that."""
+    if isinstance(input_fn, BuiltInputFn):
         serving = input_fn.serving()
-        sidecars = {name: text.encode() for name, text in input_fn.sidecars.items()} | dict(
-            sidecars
-        )
+        own = {name: text.encode() for name, text in input_fn.sidecars().items()}
+        sidecars = {**own, **sidecars}
     else:
         serving = receivers.of_features(_feature_specs(input_fn, estimator))
     sizes = (None, 1, options.train_batch_size)
@@ -59,9 +56,17 @@ def export_run(
 
 def _feature_specs(input_fn: InputFn, estimator: Any) -> Any:
     try:
-        return input_checks.feature_specs(input_fn, estimator)
+        with recording_input_calls() as calls:
+            specs = input_checks.feature_specs(input_fn, estimator)
     except KeyError as error:
         raise NotExportable(
             f"{name_of(input_fn)} shows the export its features, and must run without a TPU for "
             f"that. It needs params[{error}]."
         ) from error
+    if calls:
+        _logger.warning(
+            "%s wraps a built input_fn, so the export takes the features as the model gets them, "
+            "and not the raw data. Give the built one itself, with any change as `preprocess`.",
+            name_of(input_fn),
+        )
+    return specs

@@ -10,18 +10,10 @@ import tensorflow as tf
 
 from estimator_kit import contract
 from estimator_kit.common import infeed
+from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import (
-    InputFn,
-    KitInput,
-    PlacedLabel,
-    UsageError,
-    call_with_accepted,
-    is_built_by_kit,
-    is_kit_input,
-    name_of,
-)
+from estimator_kit.contract import InputFn, PlacedLabel, UsageError, call_with_accepted, name_of
 
 ITERATOR_INITIALIZERS = "iterator_initializers"
 
@@ -31,7 +23,7 @@ _BAD_VALUE = re.compile(f"{contract.BAD_VALUE}(.*?) : Tensor had")
 
 
 def taking_params(input_fn: InputFn) -> InputFn:
-    """TPUEstimator refuses an input_fn without `params`, which a plain Estimator allows."""
+    """Adapts an input_fn to TPUEstimator, which demands `params` where Estimator does not."""
 
     def adapted(params: Any, mode: str, config: Any) -> Any:
         whole = tf.distribute.InputContext()
@@ -46,11 +38,12 @@ def taking_params(input_fn: InputFn) -> InputFn:
 
 
 def check(input_fn: InputFn, model_fn: Any) -> None:
+    """Refuses an input_fn that cannot be called, or whose labels the model cannot use."""
     contract.check_signature(
         input_fn, "an input_fn", 0, ("params", "mode", "config", "input_context")
     )
-    if is_kit_input(input_fn) and is_built_by_kit(model_fn):
-        if (labels := example_specs(input_fn)[1]) is None:
+    if isinstance(input_fn, BuiltInputFn) and isinstance(model_fn, BuiltModelFn):
+        if (labels := input_fn.example_specs()[1]) is None:
             raise UsageError(
                 f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
                 "features.npy,labels.npy, or put each class's images in a folder."
@@ -60,17 +53,17 @@ def check(input_fn: InputFn, model_fn: Any) -> None:
             _try_first_labels(input_fn, model_fn, labels)
 
 
-def _try_first_labels(input_fn: KitInput, model_fn: Any, spec: tf.TensorSpec) -> None:
+def _try_first_labels(input_fn: BuiltInputFn, model_fn: BuiltModelFn, spec: tf.TensorSpec) -> None:
     """Runs the head's own check, which would otherwise fail in the first step."""
     with tf.Graph().as_default() as graph:
-        model_fn.head.weights(tf.compat.v1.placeholder(spec.dtype, [1, *spec.shape]))
+        model_fn.label_weights(tf.compat.v1.placeholder(spec.dtype, [1, *spec.shape]))
     if not any(op.type == "CheckNumerics" for op in graph.get_operations()):
         return
     with failures_explained(input_fn, None):
         labels = input_fn.first_labels()
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         try:
-            session.run(model_fn.head.weights(tf.constant(labels)))
+            session.run(model_fn.label_weights(tf.constant(labels)))
         except tf.errors.InvalidArgumentError as error:
             _raise_bad_value(input_fn, error)
             raise
@@ -79,14 +72,6 @@ def _try_first_labels(input_fn: KitInput, model_fn: Any, spec: tf.TensorSpec) ->
 def _raise_bad_value(input_fn: InputFn, error: Exception) -> None:
     if found := _BAD_VALUE.search(str(error)):
         raise UsageError(f"In {name_of(input_fn)}: {found[1]}") from error
-
-
-def example_specs(input_fn: KitInput) -> tuple[Any, Any]:
-    """Returns the specs of one example's features and labels."""
-    with tf.Graph().as_default():
-        batched = input_fn({"batch_size": 1}).element_spec
-    specs = tf.nest.map_structure(lambda spec: tf.TensorSpec(spec.shape[1:], spec.dtype), batched)
-    return specs if isinstance(specs, tuple) else (specs, None)
 
 
 @contextlib.contextmanager
@@ -107,15 +92,15 @@ def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
 
 def blame_data(input_fn: InputFn, model_fn: Any) -> None:
     """Raises UsageError if something in the data explains a failure or a NaN."""
-    if is_kit_input(input_fn):
+    if isinstance(input_fn, BuiltInputFn):
         say(f"Checking whether {name_of(input_fn)} is the cause of a failure or a NaN")
         _check_labels(input_fn.examine(), model_fn)
 
 
 def _check_labels(extremes: list[PlacedLabel], model_fn: Any) -> None:
-    is_checked = is_built_by_kit(model_fn) and hasattr(model_fn.head, "check_label")
-    for label, place in extremes if is_checked else ():
-        model_fn.head.check_label(label, place)
+    if isinstance(model_fn, BuiltModelFn):
+        for label, place in extremes:
+            model_fn.check_label(label, place)
 
 
 def last_step(input_fn: InputFn, options: Options) -> int:
@@ -128,7 +113,7 @@ def whole_steps(steps: float) -> int:
 
 
 def steps_in(epochs: float, input_fn: InputFn, options: Options) -> float:
-    if not is_kit_input(input_fn):
+    if not isinstance(input_fn, BuiltInputFn):
         raise UsageError(
             f"Epochs need the number of examples, which {name_of(input_fn)} does not tell. "
             "Give --max-steps, --eval-every-steps and --decay-steps instead."
@@ -151,11 +136,12 @@ def feature_specs(input_fn: InputFn, estimator: Any) -> Any:
 
 def eval_steps(input_fn: InputFn, estimator: Any, limit: int | None) -> int | None:
     """Returns how many steps cover the data, or None to go on until it ends."""
-    if is_kit_input(input_fn) and not input_fn.repeats:
+    if isinstance(input_fn, BuiltInputFn) and not input_fn.repeats:
         steps = math.ceil(input_fn.num_examples / estimator.params["eval_batch_size"])
         return min(steps, limit or steps)
-    is_endless = is_kit_input(input_fn)
-    batches = tf.data.INFINITE_CARDINALITY if is_endless else _count_batches(input_fn, estimator)
+    batches = tf.data.INFINITE_CARDINALITY
+    if not isinstance(input_fn, BuiltInputFn):
+        batches = _count_batches(input_fn, estimator)
     if batches > 0:
         return min(batches, limit or batches)
     if limit or (batches == tf.data.UNKNOWN_CARDINALITY and not estimator.params["use_tpu"]):

@@ -1,21 +1,32 @@
-"""Everything that a caller hands to a run."""
+"""Holds everything that a caller hands to a run."""
 
+import dataclasses
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from estimator_kit.config.options import Options
-from estimator_kit.contract import InputFn, ModelFn
+from estimator_kit.contract import InputFn, ModelFn, UsageError
 
 AfterEvaluation = Callable[[int, dict[str, Any]], object]
 
 
-class Job(NamedTuple):
+@dataclasses.dataclass(frozen=True)
+class Job:
     model_fn: ModelFn
     train_input_fn: InputFn | None
     eval_input_fn: InputFn | None
     options: Options
     hooks: tuple[Any, ...] = ()
     after_evaluation: tuple[AfterEvaluation, ...] = ()
+
+    def __post_init__(self) -> None:
+        for given in (self.train_input_fn, self.eval_input_fn):
+            if given is not None and not callable(given):
+                raise UsageError(
+                    f"{type(given).__name__} is no input_fn. For a source, a path or arrays, give "
+                    "input_fns.input_fn_builder(data, training=...). For a Dataset, give a "
+                    "function that makes it."
+                )
 
     @property
     def evaluates(self) -> bool:

@@ -9,10 +9,11 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import infeed
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Call
 from estimator_kit.compat.tpu import addresses
-from estimator_kit.contract import call_with_accepted, flag, gist, is_kit_input
+from estimator_kit.contract import call_with_accepted, flag, gist
 from estimator_kit.devices.run_config import nearest_multiples
 from estimator_kit.readiness.report import Finding
 from estimator_kit.readiness.workload import Cores, Workload
@@ -82,7 +83,7 @@ class Build:
         if not (self.workload.is_from_flags or "params" in inspect.signature(input_fn).parameters):
             problem = "The input_fn takes no `params`, through which TPUEstimator sets its batch."
             self._blame_the_input(problem, "Add it, and batch by params['batch_size'].")
-        mode = self.mode if is_kit_input(input_fn) else self.call.mode
+        mode = self.mode if isinstance(input_fn, BuiltInputFn) else self.call.mode
         self.input_arguments = {"params": params, "mode": mode, "config": config}
         if self.workload.is_from_flags:
             self.input_arguments["input_context"] = tf.distribute.InputContext()

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
-from estimator_kit.contract import UsageError, is_kit_input
+from estimator_kit.contract import UsageError
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.request import GRAPHS
@@ -76,8 +77,12 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
 def _findings(build: Build) -> Iterator[Finding]:
     workload, is_called = build.workload, build.call.mode == build.mode
     yield from leaks.find(build)
-    if workload.remote_tpu and is_called and is_kit_input(input_fn := build.call.input_fn):
-        yield from paths.of_files(input_fn.files_read_by_workers, workload.remote_tpu)
+    if (
+        workload.remote_tpu
+        and is_called
+        and isinstance(input_fn := build.call.input_fn, BuiltInputFn)
+    ):
+        yield from paths.of_files(input_fn.files_read_by_workers(), workload.remote_tpu)
     elif workload.remote_tpu and is_called:
         yield from paths.of_graph(build.graph, workload.remote_tpu)
     if build.mode == _Modes.EVAL and is_called:

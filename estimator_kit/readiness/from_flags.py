@@ -10,11 +10,12 @@ import tensorflow as tf
 
 from estimator_kit.assembly import assemble
 from estimator_kit.common import address_syntax
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.driver import run_configs
 from estimator_kit.config.options import Options
-from estimator_kit.contract import InputFn, UsageError, is_kit_input
+from estimator_kit.contract import InputFn, UsageError
 from estimator_kit.devices import remote, run_config, tpu_address
 from estimator_kit.job import input_checks
 from estimator_kit.job.estimator import driven_estimator
@@ -50,7 +51,9 @@ def workload(options: Options, report: Report) -> Workload:
     if eval_fn:
         input_checks.check(eval_fn, job.model_fn)
         eval_fn = (
-            eval_fn.like(train_fn) if is_kit_input(eval_fn) and is_kit_input(train_fn) else eval_fn
+            eval_fn.like(train_fn)
+            if isinstance(eval_fn, BuiltInputFn) and isinstance(train_fn, BuiltInputFn)
+            else eval_fn
         )
         steps = _eval_steps(eval_fn, estimator(Cores(1)), job, report)
         calls[_Modes.EVAL] = Call(_Modes.EVAL, eval_fn, (), steps)

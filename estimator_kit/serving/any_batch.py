@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.contract import (
     MASK_KEY,
     ModelFn,
@@ -16,7 +17,6 @@ from estimator_kit.contract import (
     UsageError,
     call_with_accepted,
     gist,
-    is_built_by_kit,
     listing,
     name_of,
 )
@@ -53,7 +53,7 @@ class Model:
 
     def without_mask(self, features: Any) -> Any:
         """Only a user's model_fn may insist on it."""
-        if not is_built_by_kit(self.model_fn) or not isinstance(features, Mapping):
+        if not isinstance(self.model_fn, BuiltModelFn) or not isinstance(features, Mapping):
             return features
         return {name: value for name, value in features.items() if name != MASK_KEY}
 
@@ -62,7 +62,7 @@ class Model:
             features = self.without_mask(features)
             return self._in_batches(features, size) if size else self._at_once(features)
         except UsageError as error:
-            if is_built_by_kit(self.model_fn):
+            if isinstance(self.model_fn, BuiltModelFn):
                 raise
             raise _Unsuited from error
         except Exception as error:

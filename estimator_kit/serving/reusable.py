@@ -13,9 +13,10 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.common import receivers
+from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import saved_models
-from estimator_kit.contract import NotExportable, Serving, gist, is_built_by_kit, name_of
+from estimator_kit.contract import NotExportable, Serving, gist, name_of
 from estimator_kit.serving import tracing
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, EXAMPLES
@@ -177,7 +178,7 @@ class _Functions:
         model: Any = self._model.model_fn
         with self._variables.replay():
             features = self._features(values)
-            if is_built_by_kit(model):
+            if isinstance(model, BuiltModelFn):
                 run = _forward_pass(model, features, training, self._model.params)
                 updates = run.updates() if training else []
                 return _Pass(run.outputs, updates, run.penalties(), run.trainable_variables())

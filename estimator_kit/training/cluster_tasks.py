@@ -9,12 +9,13 @@ import tempfile
 import tensorflow as tf
 
 from estimator_kit.common import files
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
 from estimator_kit.config.cluster import EVALUATOR
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import DATA_FILE, Dismissed, InputFn, UsageError, is_kit_input
+from estimator_kit.contract import DATA_FILE, Dismissed, InputFn, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.layout import Layout
@@ -53,7 +54,7 @@ def run(options: Options, layout: Layout, assemble: Assemble) -> None:
 def _of_a_worker(job: Job) -> Job:
     """Files to export need not be on this machine, and the chief watches for a stall."""
     options = dataclasses.replace(job.options, mode="train", export_files=None, stall_timeout=0)
-    return job._replace(eval_input_fn=None, options=options)
+    return dataclasses.replace(job, eval_input_fn=None, options=options)
 
 
 def _serve(member: Member) -> None:
@@ -85,7 +86,7 @@ def _work(member: Member, setup: Setup) -> None:
 
 def _as_the_chief_reads_it(input_fn: InputFn, member: Member) -> InputFn:
     """Without a seed each process would draw its own order, and the shards would overlap."""
-    if not is_kit_input(input_fn):
+    if not isinstance(input_fn, BuiltInputFn):
         return input_fn
     with tempfile.TemporaryDirectory() as folder:
         with open(path := os.path.join(folder, DATA_FILE), "w", encoding="utf-8") as file:

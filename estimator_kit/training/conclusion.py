@@ -5,9 +5,10 @@ import logging
 import os
 from typing import Any
 
+from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import NotExportable, is_built_by_kit
+from estimator_kit.contract import NotExportable
 from estimator_kit.serving import export
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.training import result
@@ -56,7 +57,7 @@ def _export(setup: Setup, newest: Checkpoint) -> str | None:
     try:
         path = setup.export(checkpoint, os.path.join(options.model_dir, export.FOLDER))
     except NotExportable as error:
-        if is_built_by_kit(setup.job.model_fn) or options.mode == "export":
+        if isinstance(setup.job.model_fn, BuiltModelFn) or options.mode == "export":
             raise
         # Many a legacy model_fn was written only to train.
         _logger.warning("Nothing was exported: %s", error)

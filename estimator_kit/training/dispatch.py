@@ -13,6 +13,7 @@ from estimator_kit.contract import InputFn, ModelFn, UsageError
 from estimator_kit.devices import run_config, tpu_address
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.job import wrappers
 from estimator_kit.job.job import AfterEvaluation, Assemble, Job
 from estimator_kit.training import cluster_tasks, modes
 from estimator_kit.training.result import Result
@@ -49,8 +50,10 @@ def train_and_evaluate(
     """
 
     def assemble(options: Options) -> Job:
+        train_fn = wrappers.unwrapped(train_input_fn, "train", options)
+        eval_fn = wrappers.unwrapped(eval_input_fn, "eval", options)
         named = callbacks.of(options, hooks, after_evaluation)
-        return Job(model_fn, train_input_fn, eval_input_fn, options, *named)
+        return Job(model_fn, train_fn, eval_fn, options, *named)
 
     return run(options, assemble)
 

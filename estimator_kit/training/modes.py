@@ -9,15 +9,10 @@ from collections.abc import Iterator, Mapping
 import tensorflow as tf
 
 from estimator_kit.common import files
+from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config import file
 from estimator_kit.console import say
-from estimator_kit.contract import (
-    DATA_FILE,
-    NotFinite,
-    UsageError,
-    is_built_by_kit,
-    is_kit_input,
-)
+from estimator_kit.contract import DATA_FILE, NotFinite, UsageError
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
@@ -53,7 +48,7 @@ def run(job: Job, layout: Layout, chief: Chief | None) -> Result:
 
 def _debug(job: Job) -> Result:
     options = dataclasses.replace(job.options, use_tpu=False, tpu=None, mode="train")
-    setup = Setup(job._replace(options=options), Layout())
+    setup = Setup(dataclasses.replace(job, options=options), Layout())
     with input_checks.failures_explained(setup.train_fn, job.model_fn):
         step = first_nan.one_step(job.model_fn, setup.train_fn, setup.estimator)
     return Result(global_step=step - 1, metrics={})
@@ -177,7 +172,7 @@ class _Run:
             progress,
             self._signals,
             setup.watchdog,
-            writes_summaries=not is_built_by_kit(self._job.model_fn),
+            writes_summaries=not isinstance(self._job.model_fn, BuiltModelFn),
             on_start=self._start,
             chief=self._chief,
         )
@@ -197,7 +192,7 @@ class _Run:
 
     def _sidecars(self) -> Mapping[str, str]:
         train_fn = self._setup.train_fn
-        return train_fn.sidecars if is_kit_input(train_fn) else {}
+        return train_fn.sidecars() if isinstance(train_fn, BuiltInputFn) else {}
 
     def _write_config(self) -> None:
         for name, text in {file.NAME: file.dump(self._options), **self._sidecars()}.items():

@@ -8,8 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.driver import events, program, run_configs
-from estimator_kit.contract import InputFn, UsageError, check_signature, flag, is_kit_input, name_of
+from estimator_kit.contract import InputFn, UsageError, check_signature, flag, name_of
 from estimator_kit.devices import remote, run_config
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.peer import Peer
@@ -33,9 +34,9 @@ class Setup:
         self.job, self.layout, options = job, layout, job.options
         _check_parts(job)
         self._train_fn, eval_fn = _encoded_alike(job)
-        for input_fn in filter(is_kit_input, (self._train_fn, eval_fn)):
-            if options.mode != "export":
-                remote.check_paths(options, "The data in", input_fn.files_read_by_workers)
+        for input_fn in (self._train_fn, eval_fn):
+            if isinstance(input_fn, BuiltInputFn) and options.mode != "export":
+                remote.check_paths(options, "The data in", input_fn.files_read_by_workers())
         self._sidecars = export.users_files(options)
         default_timeout = (
             _REMOTE_STALL_SECONDS if options.use_tpu or layout.spans_machines else None
@@ -148,11 +149,11 @@ def _check_parts(job: Job) -> None:
 def _encoded_alike(job: Job) -> tuple[InputFn | None, InputFn | None]:
     train_fn, eval_fn = job.train_input_fn, job.eval_input_fn if job.evaluates else None
     like: Any = model_dir.fitted_state_file(job.options.model_dir)
-    if is_kit_input(train_fn):
+    if isinstance(train_fn, BuiltInputFn):
         like = train_fn = train_fn.like(like) if like else train_fn
     elif train_fn:
         like = None
-    return train_fn, eval_fn.like(like) if like and is_kit_input(eval_fn) else eval_fn
+    return train_fn, eval_fn.like(like) if like and isinstance(eval_fn, BuiltInputFn) else eval_fn
 
 
 def _describe_device(config: Any, use_tpu: bool) -> str:

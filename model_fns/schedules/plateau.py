@@ -14,6 +14,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.built import ReusableHook
 from estimator_kit.common.metrics import direction_of
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
@@ -93,8 +94,8 @@ class Plateau:
             )
 
 
-class EvaluationNotice(tf.compat.v1.train.SessionRunHook):
-    is_built_by_kit = True  # The driver may use it for more than one evaluation.
+class EvaluationNotice(tf.compat.v1.train.SessionRunHook, ReusableHook):
+    """Tells training in this process that an evaluation has ended."""
 
     def __init__(self, plateau: Plateau) -> None:
         self._plateau = plateau

@@ -21,8 +21,9 @@ from tensorflow_estimator.python.estimator import util
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 from tensorflow_estimator.python.estimator.tpu import util as tpu_util
 
+from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat.driver import iterators, strategy_graph
-from estimator_kit.contract import InputFn, Unavailable, is_built_by_kit
+from estimator_kit.contract import InputFn, Unavailable
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
@@ -83,7 +84,7 @@ class Program:
         """Whether any hook is the user's."""
         stock = (*_INPUT_HOOKS, tpu_estimator._OutfeedHostCallHook)
         return not all(
-            type(x) in stock or x in self._feeds or is_built_by_kit(x) for x in self.hooks
+            type(x) in stock or x in self._feeds or isinstance(x, ReusableHook) for x in self.hooks
         )
 
     def has_queue_runners(self) -> bool:

@@ -16,6 +16,7 @@ from unittest import mock
 import tensorflow as tf
 from tensorflow.python.distribute import mirrored_strategy
 
+from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.model import replicas, seeds
@@ -57,10 +58,8 @@ def multi_worker(jobs: Mapping[str, list[str]], job: str, index: int) -> Any:
     return strategy
 
 
-class Agreement(tf.compat.v1.train.SessionRunHook):
+class Agreement(tf.compat.v1.train.SessionRunHook, ReusableHook):
     """Starts every replica from the chief's values, and lets the workers agree on each step."""
-
-    is_built_by_kit = True
 
     def __init__(self, strategy: Any, is_chief: bool) -> None:
         self.spans_workers = strategy.extended._in_multi_worker_mode()

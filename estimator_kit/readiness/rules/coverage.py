@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.driver import iterators
-from estimator_kit.contract import call_with_accepted, is_kit_input
+from estimator_kit.contract import call_with_accepted
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding
 
@@ -23,7 +24,7 @@ def find(build: Build) -> Iterator[Finding]:
     origin = source_lines.of_function(input_fn)
     if not steps or build.cores.hosts > 1:
         return
-    if is_kit_input(input_fn):
+    if isinstance(input_fn, BuiltInputFn):
         total = 0 if input_fn.repeats else input_fn.num_examples
         if (seen := steps * build.batch_size) < total:
             problem = f"{steps:,} steps evaluate only {seen:,} of the {total:,} examples."

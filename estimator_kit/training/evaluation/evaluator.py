@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.common.metrics import format_scalars, is_per_class
 from estimator_kit.compat.driver import events
 from estimator_kit.config.options import Options
 from estimator_kit.config.services.tuning import MetricFile
 from estimator_kit.console import say
-from estimator_kit.contract import InputFn, ModelFn, is_built_by_kit, is_kit_input, name_of
+from estimator_kit.contract import InputFn, ModelFn, name_of
 from estimator_kit.job import input_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog
@@ -53,7 +54,7 @@ class Evaluator:
         for input_fn, prefix, name in chosen:
             input_checks.check(input_fn, model_fn)
             steps = input_checks.eval_steps(input_fn, estimator, options.eval_steps)
-            if is_built_by_kit(model_fn):
+            if isinstance(model_fn, BuiltModelFn):
                 input_checks.check_evaluation_infeed(input_fn, estimator)
             evaluation = Evaluation(estimator, input_fn, steps, watchdog)
             folder = os.path.join(options.model_dir, name)
@@ -90,7 +91,7 @@ class Evaluator:
 
 
 def _once_through(train_fn: InputFn) -> InputFn:
-    if is_kit_input(train_fn):
+    if isinstance(train_fn, BuiltInputFn):
         return train_fn.for_evaluation()
 
     def training_data(params: Any, config: Any) -> Any:

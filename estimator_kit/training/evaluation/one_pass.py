@@ -5,8 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.driver.program import Program, build_evaluation, drive_evaluation
-from estimator_kit.contract import InputFn, UsageError, is_kit_input
+from estimator_kit.contract import InputFn, UsageError
 from estimator_kit.job import input_checks
 from estimator_kit.storage import matching
 from estimator_kit.storage.checkpoints import Checkpoint
@@ -63,4 +64,4 @@ class Evaluation:
         """A new session starts everything afresh, except for what Python holds."""
         if program.has_own_hooks() or program.has_queue_runners():
             return False
-        return not program.calls_python(count_datasets=not is_kit_input(self._input_fn))
+        return not program.calls_python(count_datasets=not isinstance(self._input_fn, BuiltInputFn))
