@@ -44,6 +44,7 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     add("--batch-size", "N", "Examples that run at a time. Default: 64.", type=_count, default=64)
     add("--data-format", "NAME", "As in training. Default: detected.")
     add("--split", "NAME", "Of an .npz file with several. Default: eval.", default="eval")
+    add("--encoding", "NAME", "Of a table or text, such as cp1251. Default: detected.")
     add("--decimal-mark", "NAME", "point or comma, in a CSV. Default: detected.")
     add("--limit", "N", "Predict only N examples.", type=_count)
     skip = "Skip and count bad records, rows and images. They get no row."

@@ -5,20 +5,12 @@ import os
 import re
 
 from estimator_kit.contract import UsageError, listing
+from input_fns.base import formats
+from input_fns.base.settings import Settings
 from input_fns.reading import files, lines, paths
-from input_fns.sources import idx
-from input_fns.sources.images import folders, inspection
-from input_fns.sources.records import deepvariant, framing
+from input_fns.sources.images import folders
+from input_fns.sources.records import framing
 
-_BY_NAME = {
-    r"\.(csv|tsv|tab)$": "csv",
-    r"\.pbtxt$": "deepvariant",
-    r"tfrec|\.records?$|-\d{5}-of-\d{5}$": "tfrecord",
-    r"\.npy$": "npy",
-    r"\.npz$": "npz",
-    r"idx\d|ubyte$": "idx",
-    r"\.(txt|text|md|tokens|raw)$": "text",
-}
 _JSON = (".json", ".jsonl", ".ndjson")
 _CONVERT = "Save it as CSV, NumPy arrays or TFRecord, or read it in a Dataset factory."
 _UNREADABLE = {
@@ -36,15 +28,15 @@ _TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
 _EVALUATION = re.compile(r"(?<![a-z])(test|val|valid|validation|eval|dev|t10k)(?![a-z])")
 
 
-def resolve(found: list[str], stated: str | None, has_label_column: bool) -> tuple[str, list[str]]:
+def resolve(found: list[str], settings: Settings) -> tuple[str, list[str]]:
     """Returns the format, and the paths with each folder of data files replaced by its files."""
-    if stated in ("images", "masks"):
+    if (stated := settings.data_format) in ("images", "masks"):
         return stated, found
     if not folders.has_image_name(found[0]) and files.is_folder(found[0]):
         if stated is None and (kind := _kind_of_image_folder(found)):
             return kind, found
         found = [each for path in found for each in _files_of(path)]
-    return stated or _format_of(found, has_label_column), found
+    return stated or _format_of(found, settings), found
 
 
 def _kind_of_image_folder(found: list[str]) -> str | None:
@@ -73,8 +65,8 @@ def _files_of(path: str) -> list[str]:
     return found
 
 
-def _format_of(found: list[str], has_label_column: bool) -> str:
-    """Goes by the first file, as asking a bucket about thousands is slow."""
+def _format_of(found: list[str], settings: Settings) -> str:
+    """Tells the format by the first file, as asking a bucket about thousands is slow."""
     if folders.has_image_name(found[0]):
         return "images"
     path = next((each for each in found if files.size(each)), None)
@@ -82,11 +74,14 @@ def _format_of(found: list[str], has_label_column: bool) -> str:
         raise UsageError(f"{found[0]} is empty. Fetch it again.")
     start = _start(path)
     name = os.path.basename(path).lower().removesuffix(".gz")
-    by_name = next((kind for ending, kind in _BY_NAME.items() if re.search(ending, name)), None)
     if by_content := _by_content(start, path):
         return by_content
-    is_text = b"\0" not in start or lines.encoding_of(start) != "utf-8"
-    if is_text and has_label_column and by_name in (None, "text") and not name.endswith(_JSON):
+    named = (kind for kind, x in formats.every().items() if x.names and re.search(x.names, name))
+    by_name = next(named, None)
+    may_be_a_table = (
+        settings.label_column and by_name in (None, "text") and not name.endswith(_JSON)
+    )
+    if may_be_a_table and (settings.encoding or lines.guess_encoding(start)):
         return "csv"
     if by_name:
         return by_name
@@ -103,14 +98,8 @@ def _by_content(start: bytes, path: str) -> str | None:
     for magic, description in _UNREADABLE.items():
         if re.match(magic, start, re.DOTALL) and "tfrec" not in os.path.basename(path).lower():
             raise UsageError(f"{path} is {description}")
-    tests = {
-        "npy": start.startswith(b"\x93NUMPY"),
-        "npz": start.startswith(b"PK\x03\x04"),
-        "idx": idx.is_idx(start),
-        "images": inspection.is_image(start),
-        "deepvariant": deepvariant.is_config(start),
-    }
-    return next((kind for kind, holds in tests.items() if holds), None)
+    known = formats.every().items()
+    return next((kind for kind, x in known if x.recognizes and x.recognizes(start)), None)
 
 
 def _start(path: str) -> bytes:

@@ -108,7 +108,8 @@ input_calls: contextvars.ContextVar[list[InputCall] | None] = contextvars.Contex
 @contextlib.contextmanager
 def recording_input_calls() -> Iterator[list[InputCall]]:
     """Lists the built input_fns that are called within, which shows what a wrapper wraps."""
-    token = input_calls.set(calls := [])
+    calls: list[InputCall] = []
+    token = input_calls.set(calls)
     try:
         yield calls
     finally:

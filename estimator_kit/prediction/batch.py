@@ -39,7 +39,9 @@ def predict(given: argparse.Namespace) -> None:
             like=stored if tf.io.gfile.exists(stored) else None,
             specs=loader.signature().inputs,
             keep=split_commas(given.keep_columns),
+            batch_size=given.batch_size,
             data_format=given.data_format,
+            encoding=given.encoding,
             split=given.split,
             decimal_mark=given.decimal_mark,
             skip_bad_records=given.skip_bad_records,
@@ -82,7 +84,7 @@ def _predictions(
         return _with_a_row_each(signature.run(values, given.batch_size), wanted, _size(values))
 
     absent = set(split_commas(given.keep_columns))
-    for (_, identities), chosen in stream.answered(given.batch_size, predicted, Refused):
+    for (_, identities), chosen in stream.answered(predicted, Refused):
         absent = {name for name in absent if all(x is None for x in identities[name])}
         # A column of the data must not hide a prediction of the same name.
         taken = (_INDEX, *chosen)

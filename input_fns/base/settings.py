@@ -1,21 +1,23 @@
 """How to read a data set: the keywords of `open_source`, checked."""
 
 import dataclasses
+import io
 import numbers
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import parts
 from estimator_kit.common.lists import split_commas
 from estimator_kit.contract import UsageError, flag
 
 Names = str | Sequence[str]
 
+NAMING = ("label_column", "weight_column", "features", "ignore_features")
 _SHAPING = (
-    "label_column", "weight_column", "features", "ignore_features", "categorical_columns",
-    "image_size", "sequence_length", "tokens", "vocabulary_size",
+    *NAMING, "categorical_columns", "image_size", "sequence_length", "tokens", "vocabulary_size"
 )  # fmt: skip
 """The settings that decide what the model receives, and so stay with a run."""
 
@@ -34,12 +36,18 @@ class Settings:
     sequence_length: int | None = None
     tokens: str | None = None
     vocabulary_size: int | None = None
+    data_format: str | None = None
+    split: str | None = None
+    encoding: str | None = None
     decimal_mark: str | None = None
     skip_bad_records: bool = False
     limit: int | None = None
 
     @classmethod
     def parse(cls, **given: Any) -> "Settings":
+        given = dataclasses.asdict(cls()) | given
+        _check_choice("data_format", given["data_format"], parts.FORMATS)
+        _check_encoding(given["encoding"])
         for name in ("features", "ignore_features", "categorical_columns"):
             given[name] = _names(given[name])
         for name in ("sequence_length", "vocabulary_size", "limit"):
@@ -47,10 +55,10 @@ class Settings:
         if (given["sequence_length"] or 0) > MAX_SEQUENCE_LENGTH:
             raise UsageError(f"--sequence-length must be at most {MAX_SEQUENCE_LENGTH:,}.")
         given["image_size"] = image_size_of(given["image_size"])
-        check_choice("tokens", given["tokens"], ("bytes", "words"))
+        _check_choice("tokens", given["tokens"], ("bytes", "words"))
         mark = given["decimal_mark"]
         given["decimal_mark"] = {".": "point", ",": "comma"}.get(mark, mark)
-        check_choice("decimal_mark", given["decimal_mark"], ("point", "comma"))
+        _check_choice("decimal_mark", given["decimal_mark"], ("point", "comma"))
         return cls(**given)
 
     def shaping(self) -> dict[str, Any]:
@@ -65,9 +73,18 @@ def whole_number(name: str, value: Any, minimum: int) -> int | None:
     return int(value)
 
 
-def check_choice(name: str, value: Any, choices: Sequence[str]) -> None:
+def _check_choice(name: str, value: Any, choices: Collection[str]) -> None:
     if value is not None and value not in choices:
         raise UsageError(f"{flag(name)} has no choice {value!r}. Use one of {', '.join(choices)}.")
+
+
+def _check_encoding(encoding: str | None) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except (LookupError, TypeError):
+        raise UsageError(
+            f"--encoding: there is no {encoding!r}. Use one such as utf-8, cp1252 or shift_jis."
+        ) from None
 
 
 def _names(value: Names | Mapping[str, Any] | None) -> list[str] | None:

@@ -20,13 +20,6 @@ Array = npt.NDArray[Any]
 _CHUNK_BYTES = 1 << 24
 
 
-def scratch_file(owner: object) -> IO[bytes]:
-    """Returns a nameless file that lasts as long as `owner`, and that a kill leaves no trace of."""
-    file = tempfile.TemporaryFile()  # noqa: SIM115
-    weakref.finalize(owner, file.close)
-    return file
-
-
 def write_scratch(file: IO[bytes], data: Any) -> None:
     try:
         file.write(data)
@@ -44,7 +37,8 @@ class Spool:
     def __init__(self, dtype: npt.DTypeLike, width: int) -> None:
         self.dtype = np.dtype(dtype)
         self.shape = (0, width)
-        self._file = scratch_file(self)
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
 
     def append(self, rows: Array) -> None:
         write_scratch(self._file, rows.astype(self.dtype, copy=False).tobytes())

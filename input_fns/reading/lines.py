@@ -1,8 +1,12 @@
-"""Reads text as people save it: with a BOM, in UTF-16, in Windows-1252, with any line ending."""
+"""Reads a text file line by line, with any line ending."""
 
-import codecs
+import functools
 import io
+import itertools
+import re
 from collections.abc import Iterator
+
+import chardet
 
 from estimator_kit.contract import UsageError
 from input_fns.base.findings import warn
@@ -10,68 +14,62 @@ from input_fns.reading import files
 
 MAX_LINE_CHARACTERS = 1 << 24
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32", codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16",
-}  # fmt: skip
+# Any bytes make sense in some other encoding, and a wrong guess would be a silent misread.
+_DETECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_BLOCK_BYTES, _MOST_BLOCKS = 1 << 16, 1 << 10
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_ADVICE = "Give its --encoding, such as cp1252, or save it as UTF-8."
 
 
-def lines(path: str, *, quiet: bool = False, split_long: bool = False) -> Iterator[str]:
+def guess_encoding(sample: bytes) -> str | None:
+    """Returns None for what is not text."""
+    found = chardet.detect(sample, include_encodings=_DETECTED, no_match_encoding=None)
+    return found["encoding"]
+
+
+def encoding_of(path: str, stated: str | None) -> str:
+    """Returns the stated encoding, or that of the file's start and first block beyond ASCII."""
+    if stated:
+        return stated
+    with files.unpacked(path) as stream:
+        blocks = iter(functools.partial(stream.read, _BLOCK_BYTES), b"")
+        if (sample := next(blocks, b"")).isascii():
+            later = itertools.islice(blocks, _MOST_BLOCKS)
+            sample += next(itertools.filterfalse(bytes.isascii, later), b"")
+        encoding = guess_encoding(sample + next(blocks, b""))
+    if encoding == "Windows-1252":
+        warn(f"{path} is not UTF-8. Reading Windows-1252. If it is another, give --encoding.")
+    return "utf-8" if encoding in (None, "ascii") else str(encoding)
+
+
+def lines(path: str, encoding: str, *, split_long: bool = False) -> Iterator[str]:
     """Yields each line with its ending, which is always "\\n".
 
     Args:
-        quiet: leaves out the warning about the encoding, for all but one pass over a file.
         split_long: yields a line above the limit in pieces, instead of refusing it.
     """
+    number = 1
     with files.unpacked(path) as stream:
-        encoding = encoding_of(stream.read(64))
-        stream.seek(0)
         text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
-        number = 1
-        while line := _read_line(text, f"{path}, line {number}"):
-            if len(line) > MAX_LINE_CHARACTERS and not line.endswith("\n") and not split_long:
-                raise UsageError(
-                    f"{path}, line {number}: it is longer than the limit of "
-                    f"{MAX_LINE_CHARACTERS:,} characters. Running text needs --data-format=corpus."
-                )
-            if "\0" in line:
-                raise UsageError(
-                    f"{path}, line {number}: it has a NUL byte, so this is not text, or damaged."
-                )
-            if not line.isascii():
-                line = line.removeprefix("\ufeff")  # Also where files were joined.
-                if not _is_unicode(line):
-                    line = line.encode(errors="surrogateescape").decode("cp1252", "replace")
-                    if not quiet:
-                        warn(f"{path}, line {number}: this is not UTF-8. Reading Windows-1252.")
-                    quiet = True
-            yield line
-            number += line.endswith("\n")
+        try:
+            while line := text.readline(MAX_LINE_CHARACTERS + 1):
+                if problem := _problem(line, encoding, split_long):
+                    raise UsageError(f"{path}, line {number}: {problem}")
+                yield line.removeprefix("\ufeff")  # Also where files were joined.
+                number += line.endswith("\n")
+        except UnicodeError:
+            place = f"{path}, line {number} or later"
+            raise UsageError(f"{place}: this is not valid {encoding}. {_ADVICE}") from None
 
 
-def encoding_of(start: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if len(start) > 3 and not any(start[1:8:2]) and all(start[:8:2]):
-        return "utf-16-le"
-    if len(start) > 3 and not any(start[:8:2]) and all(start[1:8:2]):
-        return "utf-16-be"
-    return "utf-8"
-
-
-def _read_line(text: io.TextIOWrapper, place: str) -> str:
-    try:
-        return text.readline(MAX_LINE_CHARACTERS + 1)
-    except UnicodeError:
-        raise UsageError(
-            f"{place} or later: this is not valid {text.encoding}. Save the file as UTF-8."
-        ) from None
-
-
-def _is_unicode(line: str) -> bool:
-    try:
-        line.encode()
-    except UnicodeEncodeError:
-        return False
-    return True
+def _problem(line: str, encoding: str, split_long: bool) -> str | None:
+    if len(line) > MAX_LINE_CHARACTERS and not line.endswith("\n") and not split_long:
+        return (
+            f"it is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "
+            "Running text needs --data-format=corpus."
+        )
+    if "\0" in line:
+        return "it has a NUL byte, so this is not text, or damaged."
+    if not line.isascii() and _UNDECODED.search(line):
+        return f"this is not valid {encoding}. {_ADVICE}"
+    return None

@@ -12,8 +12,10 @@ from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
-from input_fns.base.settings import Settings
+from input_fns.base.settings import NAMING, Settings
 from input_fns.base.stores import Array
+
+SETTINGS = (*NAMING, "sequence_length")
 
 
 class ArraySource(IndexedSource):
@@ -83,8 +85,10 @@ def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> Arra
         chosen = selection.select(list(features), present, "arrays", usual_labels=())
         columns = {key: features[name] for key, name in chosen.by_key("arrays").items()}
     else:
-        for name in settings.shaping().keys() - {"sequence_length"} if like is None else ():
-            raise UsageError(f"{name} chooses among named arrays. Give the features as a dict.")
+        if like is None and (names := settings.shaping().keys() - {"sequence_length"}):
+            raise UsageError(
+                f"{min(names)} chooses among named arrays. Give the features as a dict."
+            )
         columns = {INPUTS_KEY: features}
     for key, values in ((LABELS, labels), (WEIGHT_KEY, weights)):
         if values is not None:
@@ -160,7 +164,8 @@ def _numbered(labels: Array, classes: list[str] | None, place: Any) -> tuple[Arr
     classes = classes or names
     numbers = {label: number for number, label in enumerate(classes)}
     ids = np.array([numbers.get(x, -1) for x in names], np.int32)[positions].reshape(labels.shape)
-    for row in np.argwhere(ids < 0)[:1]:
+    if (ids < 0).any():
+        row = np.argwhere(ids < 0)[0]
         raise UsageError(
             f"{place(row[0])}: the label {str(labels[tuple(row)])!r} is not among the training "
             f"data's classes, {listing(classes)}."
@@ -182,5 +187,6 @@ def _weights(weights: Array, labels: Array | None, name: str) -> Array:
 
 
 def _refuse_first(wrong: Array, problem: str, place: Any) -> None:
-    for row in np.argwhere(wrong)[:1]:
-        raise UsageError(f"{place(row[0])}: {problem}. Correct it, or remove the row.")
+    if wrong.any():
+        row = np.argwhere(wrong)[0, 0]
+        raise UsageError(f"{place(row)}: {problem}. Correct it, or remove the row.")

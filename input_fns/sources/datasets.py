@@ -15,9 +15,11 @@ from input_fns.base.data_source import LABELS, Columns, Source
 from input_fns.base.findings import Findings, warn, with_progress
 from input_fns.base.fitted_state import FittedState
 from input_fns.base.session import elements
-from input_fns.base.settings import Settings
+from input_fns.base.settings import NAMING, Settings
 from input_fns.order import Plan, as_written
 from input_fns.sources.images.decoding import resized
+
+SETTINGS = (*NAMING, "image_size", "sequence_length")
 
 _SAMPLE_OF_ENDLESS = 10_000
 _SHAPE_ADVICE = (

@@ -10,6 +10,7 @@ import numpy as np
 from estimator_kit.contract import INPUTS_KEY, UsageError
 from input_fns.base.data_source import LABELS
 from input_fns.base.fitted_state import FittedState
+from input_fns.base.formats import Format
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array
 from input_fns.reading import files
@@ -23,7 +24,7 @@ def is_idx(start: bytes) -> bool:
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _DTYPES and 0 < start[3] <= 8
 
 
-def open_idx(paths: list[str], settings: Settings, like: FittedState | None) -> ArraySource:
+def _open(paths: list[str], name: str, settings: Settings, like: FittedState | None) -> ArraySource:
     """Takes the file of the images, and optionally that of their labels."""
     path = paths[0]
     if len(paths) > 2:
@@ -41,9 +42,9 @@ def open_idx(paths: list[str], settings: Settings, like: FittedState | None) -> 
     return kind(columns, path, settings, like, labels_path)
 
 
-def open_unlabelled(path: str, settings: Settings) -> ArraySource:
-    kind, images = _images(path)
-    return kind({INPUTS_KEY: images}, path, settings, None)
+def _open_unlabelled(paths: list[str], name: str, settings: Settings, like: Any) -> ArraySource:
+    kind, images = _images(paths[0])
+    return kind({INPUTS_KEY: images}, paths[0], settings, None)
 
 
 def _images(path: str) -> tuple[type[ArraySource], Array]:
@@ -95,3 +96,6 @@ def _read_exactly(stream: Any, size: int) -> bytearray:
             raise EOFError(f"it ends after {len(data):,} of {size:,} bytes")
         data += chunk
     return data
+
+
+IDX = Format(_open, names=r"idx\d|ubyte$", recognizes=is_idx, open_unlabelled=_open_unlabelled)

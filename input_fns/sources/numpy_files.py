@@ -1,19 +1,25 @@
-"""`.npy` and `.npz` files. Nothing in them is ever unpickled."""
+"""Reads `.npy` and `.npz` files. Nothing in them is ever unpickled."""
 
 import dataclasses
-import math
+import functools
+import io
 import os
 import re
+import tempfile
 import zipfile
+from collections.abc import Callable
 from typing import IO, Any
 
 import numpy as np
 
+from estimator_kit.common.lists import split_commas
+from estimator_kit.common.locations import local_path
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
 from input_fns.base import selection, stores
 from input_fns.base.data_source import LABELS
 from input_fns.base.fitted_state import FittedState
-from input_fns.base.settings import Settings
+from input_fns.base.formats import Format
+from input_fns.base.settings import NAMING, Settings
 from input_fns.base.stores import Array
 from input_fns.reading import files
 from input_fns.sources import arrays
@@ -26,8 +32,12 @@ _TRAINING = ("train", "training")
 _EVALUATION = ("val", "valid", "validation", "eval", "dev", "test")
 
 
-def open_npy(paths: list[str], settings: Settings, like: FittedState | None) -> arrays.ArraySource:
+def _open_npy(
+    paths: list[str], name: str, settings: Settings, like: FittedState | None
+) -> arrays.ArraySource:
     """Takes the files of the features, the labels and the weights, in that order."""
+    if len(paths) > len(split_commas(name)):
+        paths = _features_and_labels(paths, name)
     if len(paths) > 3:
         raise UsageError(
             f"{paths[0]} comes with {len(paths) - 1} more .npy files. Give one of features, then "
@@ -44,8 +54,8 @@ def open_npy(paths: list[str], settings: Settings, like: FittedState | None) -> 
     return arrays.ArraySource(_tidied(columns), paths[0], settings, like, paths[:2][-1])
 
 
-def open_npz(
-    paths: list[str], settings: Settings, like: FittedState | None, split: str | None
+def _open_npz(
+    paths: list[str], name: str, settings: Settings, like: FittedState | None
 ) -> arrays.ArraySource:
     path = paths[0]
     if len(paths) > 1:
@@ -56,7 +66,7 @@ def open_npz(
             members = {name[:-4]: name for name in archive.namelist() if name.endswith(".npy")}
             if not members:
                 raise UsageError(f"{path} is a zip file with no arrays in it. Unpack it first.")
-            members = _of_split(members, split, path)
+            members = _of_split(members, settings.split, path)
             columns = {
                 key: _read(archive.open(members[name]), f"{name!r} in {path}")
                 for key, name in _chosen(list(members), settings, like, path).items()
@@ -66,7 +76,7 @@ def open_npz(
     return arrays.ArraySource(_tidied(columns), path, settings, like)
 
 
-def features_and_labels(paths: list[str], name: str) -> list[str]:
+def _features_and_labels(paths: list[str], name: str) -> list[str]:
     """Gives roles to what a pattern or a folder holds, where the order means nothing."""
     for path in paths if len(paths) == 2 else ():
         if sorted([path, *_labels_beside(path)]) == sorted(paths):
@@ -135,47 +145,41 @@ def _tidied(columns: dict[str, Array]) -> dict[str, Array]:
 
 def _read_npy(path: str) -> Array:
     with files.unpacked(path) as stream:
-        can_map = "://" not in path and not files.is_gzip(files.start_of(path, 3))
-        return _read(stream, path, local_path=path if can_map else None)
+        is_gzip = files.is_gzip(files.start_of(path, 3))
+        return _read(stream, path, None if is_gzip else local_path(path))
 
 
-def _read(stream: IO[bytes], name: str, local_path: str | None = None) -> Array:
-    """Maps a large array from a file, so that it need not fit in memory."""
-    shape, is_fortran, dtype = _header(stream, name)
-    size = math.prod(shape) * dtype.itemsize
-    layout: dict[str, Any] = {"shape": shape, "dtype": dtype, "order": "F" if is_fortran else "C"}
-    cut = UsageError(f"{name} is cut short: its header promises {size:,} bytes. Fetch it again.")
-    if size <= _MAX_BYTES_IN_MEMORY:
-        if len(data := stream.read(size)) < size:
-            raise cut
-        stream.read(1)  # Reaching the end makes gzip compare its checksum.
-        return np.ndarray(buffer=data, **layout)
-    if local_path:
-        if files.size(local_path) < stream.tell() + size:
-            raise cut
-        return np.memmap(local_path, mode="r", offset=stream.tell(), **layout)
-    with stores.scratch_file(stream) as copy:
-        while chunk := stream.read(_CHUNK_BYTES):
-            stores.write_scratch(copy, chunk)
-        if copy.tell() < size:
-            raise cut
-        return np.memmap(copy, mode="r", **layout)
+def _read(stream: IO[bytes], name: str, local_file: str | None = None) -> Array:
+    """Loads a small array, and maps a large one from a file so that it need not fit in memory."""
+    start = stream.read(_MAX_BYTES_IN_MEMORY + 1)
+    if len(start) <= _MAX_BYTES_IN_MEMORY:
+        return _load(np.lib.format.read_array, io.BytesIO(start), name)
+    mapped = functools.partial(np.lib.format.open_memmap, mode="r")
+    if local_file:
+        return _load(mapped, local_file, name)
+    with tempfile.NamedTemporaryFile() as copy:  # The map outlives the file's name.
+        while start:
+            stores.write_scratch(copy, start)
+            start = stream.read(_CHUNK_BYTES)
+        return _load(mapped, copy.name, name)
 
 
-def _header(stream: IO[bytes], name: str) -> tuple[tuple[int, ...], bool, np.dtype[Any]]:
-    npy: Any = np.lib.format
+def _load(load: Callable[[Any], Array], file: Any, name: str) -> Array:
     try:
-        major, _ = npy.read_magic(stream)
-        header = (npy.read_array_header_1_0 if major == 1 else npy.read_array_header_2_0)(stream)
-    except UsageError:
-        raise
+        array = load(file)
     except Exception as error:  # NumPy lets the errors of Python's own parser through.
-        raise UsageError(f"{name} is not a NumPy array, or is damaged ({error}).") from None
-    if header[2].hasobject:
+        if re.search("allow_pickle|Python objects", str(error)):
+            raise UsageError(
+                f"{name} holds pickled Python objects, and unpickling can run any code. "
+                "Save arrays of numbers, each with rows of one length."
+            ) from None
         raise UsageError(
-            f"{name} holds pickled Python objects, and unpickling can run any code. "
-            "Save arrays of numbers, each with rows of one length."
-        )
-    if not header[0] or min(header[0]) < 0:
+            f"{name} is cut short, damaged or not a NumPy array ({error}). Fetch it again."
+        ) from None
+    if not array.ndim:
         raise UsageError(f"{name} is a single value. Give arrays with one row per example.")
-    return header
+    return array
+
+
+NPY = Format(_open_npy, (), r"\.npy$", re.compile(rb"\x93NUMPY").match)
+NPZ = Format(_open_npz, NAMING, r"\.npz$", re.compile(rb"PK\x03\x04").match)

@@ -1,17 +1,19 @@
 """Text as sequences of bytes or words, each labelled with the token that follows it."""
 
 import collections
+import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, LABEL_MASK_KEY, Serving
+from estimator_kit.contract import INPUTS_KEY, LABEL_MASK_KEY, Serving, UsageError
 from input_fns.base import vocabulary
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress
 from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array, Spool
@@ -40,15 +42,18 @@ class TextSource(IndexedSource):
     ) -> None:
         """With `windows`, the text is cut into equal pieces. Otherwise a line is an example."""
         self._length = length = settings.sequence_length or _DEFAULT_LENGTH
+        encodings = {path: lines.encoding_of(path, settings.encoding) for path in paths}
         fitted = fitted_for("text", like)
         if fitted is None:
-            words = _words(paths, settings, length, windows) if settings.tokens == "words" else None
+            words = None
+            if settings.tokens == "words":
+                words = _words(_pieces(encodings, windows), name, settings, length)
             fitted, self.fitted_itself = {"words": words, "is_corpus": windows}, bool(words)
         self._words: list[str] | None = fitted["words"]
         tokenize, findings = _tokenizer(self._words), Findings()
         self.num_classes = FIRST_TOKEN + (256 if self._words is None else len(self._words))
 
-        pieces = _pieces(paths, windows, quiet=False)
+        pieces = _pieces(encodings, windows)
         if windows:
             rows = _windows(pieces, tokenize, length)
         else:
@@ -100,11 +105,11 @@ def _looked_up(words: tf.Tensor, known: list[str], numbers: list[int]) -> tf.Ten
     return tf.where(tf.equal(tf.gather(known, places), words), tf.gather(numbers, places), UNKNOWN)
 
 
-def _pieces(paths: list[str], windows: bool, quiet: bool) -> Iterator[bytes]:
+def _pieces(encodings: Mapping[str, str], windows: bool) -> Iterator[bytes]:
     """Yields lines. Running text may have a huge one, which comes in parts split at spaces."""
-    for path in paths:
+    for path, encoding in encodings.items():
         pending = ""
-        for line in lines.lines(path, quiet=quiet, split_long=windows):
+        for line in lines.lines(path, encoding, split_long=windows):
             if pending:
                 start, space, last_word = pending.rpartition(" ")
                 yield (start + space if space else last_word).encode()
@@ -116,11 +121,11 @@ def _pieces(paths: list[str], windows: bool, quiet: bool) -> Iterator[bytes]:
             yield f"{pending}\n".encode()
 
 
-def _words(paths: list[str], settings: Settings, length: int, windows: bool) -> list[str]:
+def _words(pieces: Iterable[bytes], name: str, settings: Settings, length: int) -> list[str]:
     size = settings.vocabulary_size or _DEFAULT_VOCABULARY
     counts: collections.Counter[bytes] = collections.Counter()
     total = 0
-    for piece in with_progress(_pieces(paths, windows, quiet=True), paths[0]):
+    for piece in with_progress(pieces, name):
         words = piece.split()
         vocabulary.count(counts, words, size)
         total += len(words)
@@ -155,10 +160,31 @@ def _lines(
 def _windows(pieces: Iterable[bytes], tokenize: Tokenizer, length: int) -> Iterator[Array]:
     pending = np.array([BOUNDARY])
     for piece in pieces:
-        ending = np.array([BOUNDARY] * piece.endswith(b"\n"), np.int32)
+        ending = np.array([BOUNDARY] if piece.endswith(b"\n") else [], np.int32)
         pending = np.concatenate([pending, tokenize(piece.removesuffix(b"\n")), ending])
         while len(pending) > length:
             yield pending[: length + 1]
             pending = pending[length:]
     if len(pending) > 1:
         yield _row(pending, length)
+
+
+def _open(paths: list[str], name: str, settings: Settings, like: FittedState | None) -> TextSource:
+    """Other text is cut as the training text was, unless its format is stated."""
+    is_corpus = bool(like and like.fitted.get("is_corpus")) and not settings.data_format
+    return TextSource(paths, name, settings, like, windows=is_corpus)
+
+
+def _raw_lines(data: PredictionData) -> Iterator[Batch] | None:
+    if not data.takes_one_text:
+        return None
+    if data.keep:
+        raise UsageError(f"--keep-columns is for tables and records, and {data.name} is text.")
+    files = (lines.lines(x, lines.encoding_of(x, data.settings.encoding)) for x in data.paths)
+    texts = data.batched(line.removesuffix("\n") for file in files for line in file)
+    return (Batch({TEXT_KEY: each}, {TEXT_KEY: each}) for each in texts)
+
+
+_SETTINGS = ("sequence_length", "tokens", "vocabulary_size")
+TEXT = Format(_open, _SETTINGS, r"\.(txt|text|md|tokens|raw)$", raw_batches=_raw_lines)
+CORPUS = Format(functools.partial(TextSource, windows=True), _SETTINGS, raw_batches=_raw_lines)

@@ -46,6 +46,8 @@ class SourceOptions:
         "The columns or features to leave out")
     categorical_columns: tuple[str, ...] | None = option(None, "NAME,...",
         "Columns of categories that look like numbers")
+    encoding: str | None = option(None, "NAME",
+        "The [encoding](data.md#encodings) of tables and text, such as `cp1251`", unset="detected")
     decimal_mark: str | None = option(None, "NAME", "`point` or `comma`, in a table",
         unset="detected")
     image_size: tuple[int, ...] | None = option(None, "224x224",

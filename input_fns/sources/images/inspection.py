@@ -4,14 +4,12 @@ import collections
 import contextlib
 import io
 import itertools
-import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from PIL import BmpImagePlugin, GifImagePlugin, Image, JpegImagePlugin, PngImagePlugin
-from PIL.WebPImagePlugin import WebPImageFile
+from PIL import Image
 
 from input_fns.base import session
 from input_fns.base.findings import BadRecord
@@ -20,14 +18,7 @@ from input_fns.sources.images.decoding import IGNORED_LABEL, ImageFormat, mask_v
 
 MAX_FILE_BYTES = 1 << 30
 
-# Used directly, because `Image.open` has a size limit and a warning of its own.
-_READERS: dict[bytes, Callable[[io.BytesIO], Image.Image]] = {
-    rb"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
-    rb"\x89PNG\r\n": PngImagePlugin.PngImageFile,
-    rb"GIF8[79]a": GifImagePlugin.GifImageFile,
-    rb"BM....\0\0\0\0..\0\0[\x0c\x28\x34\x38\x6c\x7c]\0\0\0": BmpImagePlugin.BmpImageFile,
-    rb"RIFF....WEBP": WebPImageFile,
-}
+_FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
 _MOST_KEPT = 1024
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B")
 
@@ -39,22 +30,25 @@ class Header(NamedTuple):
 
 
 def is_image(content: bytes) -> bool:
-    return any(re.match(start, content, re.DOTALL) for start in _READERS)
+    with contextlib.suppress(Exception):
+        return bool(Image.open(io.BytesIO(content), formats=_FORMATS))
+    return False
 
 
 def header_of(content: bytes) -> Header:
-    readers = [read for start, read in _READERS.items() if re.match(start, content, re.DOTALL)]
-    if not readers:
-        raise BadRecord("it is not a JPEG, PNG, GIF, BMP or WebP image. Convert it to one.")
+    too_large = BadRecord(
+        f"the image is above the limit of {MAX_IMAGE_PIXELS:,} pixels. Shrink it."
+    )
     try:
-        image = readers[0](io.BytesIO(content))
-    except Exception as error:  # Pillow's parsers raise many kinds.
-        raise BadRecord(f"the image is damaged ({error}).") from None
-    if image.width * image.height > MAX_IMAGE_PIXELS:
+        image = Image.open(io.BytesIO(content), formats=_FORMATS)
+    except Image.DecompressionBombError:
+        raise too_large from None
+    except Exception:  # Pillow's parsers raise many kinds.
         raise BadRecord(
-            f"the image is {image.height}x{image.width}, above the limit of "
-            f"{MAX_IMAGE_PIXELS:,} pixels. Shrink it."
-        )
+            "it is not a JPEG, PNG, GIF, BMP or WebP image, or is damaged. Convert it to one."
+        ) from None
+    if image.width * image.height > MAX_IMAGE_PIXELS:
+        raise too_large
     if image.format == "BMP" and image.mode == "P":
         raise BadRecord("TensorFlow decodes a BMP with a palette wrongly. Convert it to PNG.")
     return Header((image.height, image.width), image.mode in _GREY_MODES, image.format)
@@ -83,7 +77,8 @@ def fit_masks(
             with contextlib.suppress(BadRecord, tf.errors.OpError):
                 if header_of(content).kind == "PNG":
                     values.update(unique(content).tolist())
-                    kept += [content] * (len(kept) < _MOST_KEPT)
+                    if len(kept) < _MOST_KEPT:
+                        kept.append(content)
     like_images = fit_images(kept, image_size)
     is_binary = IGNORED_LABEL in values and values <= {0, IGNORED_LABEL}
     return ImageFormat(like_images.shape[:2], like_images.resizes, is_binary)

@@ -3,6 +3,7 @@
 import concurrent.futures
 import contextlib
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -15,6 +16,7 @@ from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Stage
 from input_fns.base.findings import BadRecord, Findings, with_progress
 from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.reading import files
@@ -31,7 +33,12 @@ class ImageSource(IndexedSource):
     """Stores the files' names, and reads the files as they are needed."""
 
     def __init__(
-        self, paths: list[str], name: str, settings: Settings, like: FittedState | None, masks: bool
+        self,
+        paths: list[str],
+        name: str,
+        settings: Settings,
+        like: FittedState | None,
+        masks: bool = False,
     ) -> None:
         findings = Findings(settings.skip_bad_records)
         found = (
@@ -194,3 +201,17 @@ def _content(path: str) -> bytes:
             return stream.read(size)
     except UsageError as error:
         raise BadRecord(str(error).replace(path, "it", 1)) from None
+
+
+def _open_unlabelled(
+    paths: list[str], name: str, settings: Settings, like: FittedState | None
+) -> ImageSource:
+    """Takes every image, in folders that need not be named after the classes."""
+    found = folders.every_image(paths, name)[: settings.limit]
+    like = like and dataclasses.replace(like, classes=None)
+    settings = dataclasses.replace(like.completed(settings) if like else settings, limit=None)
+    return ImageSource(found, name, settings, like)
+
+
+IMAGES = Format(ImageSource, ("image_size",), None, inspection.is_image, _open_unlabelled)
+MASKS = Format(functools.partial(ImageSource, masks=True), ("image_size",))

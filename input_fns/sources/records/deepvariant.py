@@ -115,7 +115,7 @@ def _is_numbers(value: Any) -> bool:
 def _text(path: str) -> str:
     if files.size(path) > _MAX_BYTES:
         raise UsageError(f"{path} is over 16 MiB, too large to describe a data set.")
-    return "".join(lines.lines(path))
+    return "".join(lines.lines(path, lines.encoding_of(path, None)))
 
 
 def _config_message() -> Any:

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -18,7 +18,8 @@ from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.findings import BadRecord, Findings, warn
 from input_fns.base.fitted_state import FittedState, fitted_for
-from input_fns.base.settings import Settings
+from input_fns.base.formats import Batch, Format, PredictionData
+from input_fns.base.settings import NAMING, Settings
 from input_fns.reading import files
 from input_fns.sources.records import counting, deepvariant, framing, parsing, runs, schema, survey
 from input_fns.sources.records.fields import Field
@@ -26,8 +27,8 @@ from input_fns.sources.records.fields import Field
 _MOST_IMBALANCE = 1.1
 
 
-def open_deepvariant(
-    paths: list[str], settings: Settings, like: FittedState | None
+def _open_deepvariant(
+    paths: list[str], name: str, settings: Settings, like: FittedState | None
 ) -> "RecordSource":
     configs = [deepvariant.read_config(path) for path in paths]
     records = [path for config in configs for path in config.paths]
@@ -247,3 +248,26 @@ def _fit(
         "is_deepvariant": bool(info or config_path or deepvariant.is_example(features[0])),
         "example_info": info,
     }
+
+
+def _serialized(data: PredictionData) -> Iterator[Batch] | None:
+    """Leaves the records for the export to parse, unless it tells how its own were read."""
+
+    def whole() -> Iterator[bytes]:
+        for path in data.paths:
+            for record in framing.records(path, framing.compression_of(path)):
+                if record.damage:
+                    data.findings.bad(survey.place(path, record), record.damage)
+                else:
+                    yield record.data
+
+    if data.like and data.like.kind not in ("table", "text") and not data.takes_one_text:
+        return None
+    batches = data.batched(whole())
+    return (Batch({"examples": x}, parsing.values_named(x, data.keep)) for x in batches)
+
+
+_SETTINGS = (*NAMING, "image_size", "sequence_length")
+_NAMES = r"tfrec|\.records?$|-\d{5}-of-\d{5}$"
+TFRECORD = Format(RecordSource, _SETTINGS, _NAMES, raw_batches=_serialized)
+DEEPVARIANT = Format(_open_deepvariant, _SETTINGS, r"\.pbtxt$", deepvariant.is_config)

@@ -32,14 +32,15 @@ class Row(NamedTuple):
 @dataclasses.dataclass(frozen=True)
 class Table:
     path: str
+    encoding: str
     delimiter: str
     header: Row
 
     @classmethod
-    def open(cls, path: str, expected: Sequence[str]) -> "Table":
+    def open(cls, path: str, expected: Sequence[str], encoding: str | None) -> "Table":
         """`expected` are names of which the header has some, if any are known."""
-        start, size = [], 0
-        for line in lines.lines(path, quiet=True):
+        start, size, encoding = [], 0, lines.encoding_of(path, encoding)
+        for line in lines.lines(path, encoding):
             start.append(line)
             size += len(line)
             if len(start) >= _SNIFFED_LINES or size > _SNIFFED_CHARACTERS:
@@ -51,7 +52,9 @@ class Table:
         if not guesses:
             raise UsageError(f"{path} is empty. It needs a header line and rows.")
         _, delimiter, header = max(guesses, key=lambda guess: guess[0])
-        table = cls(path, delimiter, Row(header.line, [cell.strip() for cell in header.cells]))
+        table = cls(
+            path, encoding, delimiter, Row(header.line, [cell.strip() for cell in header.cells])
+        )
         table._check_header(expected)
         return table
 
@@ -64,9 +67,7 @@ class Table:
 
     def rows(self, on_bad: OnBad | None) -> Iterator[Row]:
         """Yields rows as wide as the header. With no `on_bad`, others are left out in silence."""
-        text = itertools.islice(
-            lines.lines(self.path, quiet=not on_bad), self.header.line - 1, None
-        )
+        text = itertools.islice(lines.lines(self.path, self.encoding), self.header.line - 1, None)
         header = self.header.cells
         least = max(index for index, name in enumerate(header) if name) + 1
         parsed = _parse(text, self.delimiter, self.header.line, len(header))

@@ -13,10 +13,11 @@ from input_fns.base import selection
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, warn
 from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
-from input_fns.base.settings import Settings
+from input_fns.base.settings import NAMING, Settings
 from input_fns.base.stores import Array, Rows, Spool
-from input_fns.sources.tables import fitting
+from input_fns.sources.tables import fitting, raw_rows
 from input_fns.sources.tables.columns import Moments, Schema
 from input_fns.sources.tables.conversion import Chunk, Converter
 from input_fns.sources.tables.reader import Table
@@ -30,10 +31,10 @@ class TableSource(IndexedSource):
         self.fitted_itself = fitted is None
         if like and fitted:
             schema, classes = Schema.from_json(fitted), like.classes
-            tables = [Table.open(path, schema.features) for path in paths]
+            tables = [Table.open(path, schema.features, settings.encoding) for path in paths]
         else:
             expected = [settings.label_column] if settings.label_column else fitting.USUAL_LABELS
-            tables = [Table.open(path, expected) for path in paths]
+            tables = [Table.open(path, expected, settings.encoding) for path in paths]
             schema, classes = fitting.fit(tables, settings, name)
 
         findings, gathered = Findings(settings.skip_bad_records), _Gathered(schema)
@@ -123,3 +124,7 @@ def _warn_of_unnamed(table: Table) -> None:
     for position, (name, cell) in enumerate(zip(table.header.cells, first, strict=False), 1):
         if name not in table.names and cell.strip():
             warn(f"Leaving out column {position} of {table.path}, which has no name.")
+
+
+_SETTINGS = (*NAMING, "categorical_columns", "vocabulary_size")
+CSV = Format(TableSource, _SETTINGS, r"\.(csv|tsv|tab)$", raw_batches=raw_rows.batches)

@@ -70,7 +70,7 @@ def test_nothing_is_unpickled(tmp_path, save):
     ("name", "content", "message"),
     [
         ("a.npy", saved(np.save, X)[:-1], "a.npy is cut short"),
-        ("a.npy", saved(np.save, X)[:30], "a.npy is not a NumPy array, or is damaged"),
+        ("a.npy", saved(np.save, X)[:30], "a.npy is cut short, damaged or not a NumPy array"),
         ("x.npy", saved(np.save, X[:4]), "x.npy has 4 examples, but .*y.npy has 5 labels"),
         ("a.npz", saved(np.savez, X)[:-30], "a.npz is damaged"),
         ("a.npz", saved(np.savez, x=X, y=Y * np.nan), "a.npz, row 0: the label is missing"),
