@@ -2,16 +2,19 @@
 
 import sys
 
-from estimator_kit import check, predict, run, train
+from estimator_kit import check, info, predict, run, train
+from estimator_kit.compat import versions
 
-_COMMANDS = {"train": train.main, "predict": predict.main, "run": run.main, "check": check.main}
+_COMMANDS = {"train": train, "predict": predict, "run": run, "check": check, "info": info}
 _USAGE = """usage: estimator-kit COMMAND [FLAG ...]
+       estimator-kit --version
 
 commands:
   train    train, evaluate and export a model
   predict  write a model's predictions for a data set
   run      run a legacy script or module unchanged
   check    tell whether a model will run on a TPU, and fit
+  info     show the installed versions, or what a model directory or export holds
 
 Each command explains its flags with --help."""
 
@@ -19,9 +22,9 @@ Each command explains its flags with --help."""
 def main() -> int:
     command, *arguments = sys.argv[1:] or [""]
     if command in _COMMANDS:
-        return _COMMANDS[command](arguments, f"estimator-kit {command}")
-    if command in ("-h", "--help"):
-        print(_USAGE)
+        return _COMMANDS[command].main(arguments, f"estimator-kit {command}")
+    if command in ("-h", "--help", "--version"):
+        print(versions.own() if command == "--version" else _USAGE)
         return 0
     problem = f"Unknown command {command!r}." if command else "Give a command."
     print(f"error: {problem}\n{_USAGE}", file=sys.stderr)

@@ -75,7 +75,7 @@ def _check_script(request: CheckRequest, report: Report) -> None:
 
         patches.enter_context(from_script.intercepted(report, check, lambda x: stop(UsageError(x))))
 
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    noise.quiet_native_log()
     code: object = 0
     with contextlib.ExitStack() as patches, contextlib.suppress(_Stop):
         try:

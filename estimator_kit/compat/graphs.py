@@ -5,6 +5,20 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
 
+from estimator_kit.compat.patches import Patch, Scope
+
+_CONTROL_FLOW = Patch(
+    "python.ops.control_flow_util:ENABLE_CONTROL_FLOW_V2",
+    Scope.DRIVER,
+    "For `pjrt://`, `check` and a reusable export: stock TensorFlow can neither hand XLA a v1 "
+    "loop, nor differentiate a function through one",
+)
+
+
+def control_flow_v2() -> Any:
+    """Returns a context in which loops and branches are built as functions."""
+    return _CONTROL_FLOW.replaced(True)
+
 
 def op_def(op_type: str) -> Any:
     """Returns the signature of a built-in op, or None if `op_type` names a function."""

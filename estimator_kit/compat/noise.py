@@ -10,9 +10,21 @@ import warnings
 from collections.abc import Iterator
 
 from estimator_kit.compat import versions
+from estimator_kit.compat.patches import Patch, Scope
 
 _LIBRARY_FILE = re.compile(r"-packages/(tensorflow\w*|(tf_)?keras|tf_slim|jax)/")
 _KERAS_NOTICE = r"(?s)`(tf|layer)\..*deprecated"
+_NATIVE_LOG = Patch("$TF_CPP_MIN_LOG_LEVEL", Scope.DRIVER, "Quiets the C++ log, unless `--verbose`")
+_DEPRECATIONS = Patch(
+    "python.util.deprecation:_PRINT_DEPRECATION_WARNINGS",
+    Scope.LEGACY,
+    "Deprecation notices bury a script's own log",
+)
+_MODULE_DEPRECATIONS = Patch(
+    "python.util.module_wrapper:_PER_MODULE_WARNING_LIMIT",
+    Scope.LEGACY,
+    "Notices of renamed 1.x names bury a script's own log",
+)
 
 
 @contextlib.contextmanager
@@ -43,7 +55,7 @@ def quiet_import() -> Iterator[None]:
 
     TensorFlow's C++ code prints some lines at import whatever its log level.
     """
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    quiet_native_log()
     sys.stderr.flush()
     stderr = os.dup(2)
     with tempfile.TemporaryFile() as held:
@@ -60,12 +72,13 @@ def quiet_import() -> Iterator[None]:
             sys.stderr.write(held.read().decode(errors="replace"))
 
 
-def hide_deprecation_notices() -> None:
-    """Every Estimator class says "use tf.keras instead", which buries a script's own log."""
-    from tensorflow.python.util import deprecation, module_wrapper
+def quiet_native_log() -> None:
+    _NATIVE_LOG.set("3")
 
-    deprecation._PRINT_DEPRECATION_WARNINGS = False
-    module_wrapper._PER_MODULE_WARNING_LIMIT = 0
+
+def hide_deprecation_notices() -> None:
+    _DEPRECATIONS.set(False)
+    _MODULE_DEPRECATIONS.set(0)
     warnings.filterwarnings("ignore", message=_KERAS_NOTICE)
 
 

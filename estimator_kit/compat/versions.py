@@ -9,7 +9,7 @@ from importlib import metadata
 OLDEST = (2, 15)
 NEWEST = (2, 22)
 
-_TENSORFLOW_BUILDS = (
+TENSORFLOW_BUILDS = (
     "tensorflow", "tensorflow-cpu", "tensorflow-tpu", "tensorflow-macos", "tensorflow-rocm",
     "tf-nightly",
 )  # fmt: skip
@@ -24,18 +24,18 @@ def check() -> None:
     tensorflow = _tensorflow_version()
     if tensorflow is None or not OLDEST <= minor(tensorflow) <= NEWEST:
         raise _error(
-            f"estimator-kit needs TensorFlow {_dotted(OLDEST)} to {_dotted(NEWEST)}",
+            f"estimator-kit needs TensorFlow {dotted(OLDEST)} to {dotted(NEWEST)}",
             found=tensorflow,
-            install=[f"{name}=={_dotted(NEWEST)}.*" for name in ("tensorflow", "tf-keras")],
+            install=[f"{name}=={dotted(NEWEST)}.*" for name in ("tensorflow", "tf-keras")],
         )
     for name, wanted in (("tf-keras", minor(tensorflow)), ("tensorflow-estimator", OLDEST)):
         found = installed(name)
         if found is None or minor(found) != wanted:
             raise _error(
-                f"With TensorFlow {tensorflow}, estimator-kit needs {name} {_dotted(wanted)}",
+                f"With TensorFlow {tensorflow}, estimator-kit needs {name} {dotted(wanted)}",
                 found=found,
                 # Otherwise pip would lay the stock TensorFlow over a CPU or TPU build.
-                install=["--no-deps", f"{name}=={_dotted(wanted)}.*"],
+                install=["--no-deps", f"{name}=={dotted(wanted)}.*"],
             )
 
 
@@ -56,7 +56,7 @@ def minor(version: str) -> tuple[int, ...]:
 
 def _tensorflow_version() -> str | None:
     if "tensorflow" not in sys.modules:
-        for version in filter(None, map(installed, _TENSORFLOW_BUILDS)):
+        for version in filter(None, map(installed, TENSORFLOW_BUILDS)):
             return version
     try:
         return importlib.import_module("tensorflow").__version__
@@ -64,7 +64,7 @@ def _tensorflow_version() -> str | None:
         return None
 
 
-def _dotted(version: tuple[int, ...]) -> str:
+def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 

@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from estimator_kit.common import infeed
 from estimator_kit.common.built import BuiltInputFn
+from estimator_kit.compat import graphs
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Call
-from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import call_with_accepted, flag, gist
 from estimator_kit.devices.run_config import nearest_multiples
 from estimator_kit.readiness.report import Finding
@@ -54,7 +54,7 @@ class Build:
             with (
                 self.graph.as_default(),
                 source_lines.recorded(),
-                addresses.control_flow_v2() if control_flow_v2 else contextlib.nullcontext(),
+                graphs.control_flow_v2() if control_flow_v2 else contextlib.nullcontext(),
             ):
                 estimator_capture.build(patched, mode, self._input_fn, cores.address)
         except Exception as error:

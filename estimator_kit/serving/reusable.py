@@ -75,7 +75,7 @@ class _Variables:
 
 def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
     variables, root, path = _Variables(), ReusableModel(), os.path.join(staging, "model")
-    with tf.Graph().as_default(), _v1.Session() as session, saved_models.control_flow_v2():
+    with tf.Graph().as_default(), _v1.Session() as session, graphs.control_flow_v2():
         _v1.get_variable_scope().set_use_resource(True)
         root.global_step = _v1.train.create_global_step()
         with tf.variable_creator_scope(variables):

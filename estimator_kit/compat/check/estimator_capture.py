@@ -7,15 +7,13 @@ import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
-from unittest import mock
 
 import tensorflow as tf
 from tensorflow.python.framework import dtypes
-from tensorflow.python.tpu.ops import tpu_ops
 from tensorflow.python.training import training_util
-from tensorflow_estimator.python.estimator import estimator as estimator_lib
 from tensorflow_estimator.python.estimator.tpu import tpu_config, tpu_estimator
 
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import InputFn, ModelFn
 
@@ -29,6 +27,36 @@ BATCH_ARGUMENTS = {
     _Modes.EVAL: "eval_batch_size",
     _Modes.PREDICT: "predict_batch_size",
 }
+_ARGUMENTS = Patch(
+    "estimator.tpu.tpu_estimator:TPUEstimator.__init__",
+    Scope.CHECK,
+    "Records its arguments, to make it again for other cores",
+)
+_TPU_CALLS = Patch(
+    "estimator.tpu.tpu_estimator:TPUEstimator.train,evaluate,predict",
+    Scope.CHECK,
+    "Stops a script at its first call, and checks that",
+)
+_OTHER_CALLS = Patch(
+    "estimator.estimator:Estimator.train,evaluate,predict,_export_all_saved_models",
+    Scope.CHECK,
+    "Stops a script before it runs anything that cannot be checked",
+)
+_RESOLVERS = Patch(
+    "estimator_kit.compat.tpu.addresses:_resolver_address",
+    Scope.CHECK,
+    "Sends every TPUClusterResolver to the virtual TPU, so that none makes contact",
+)
+_GRAPH_CHECK = Patch(
+    "estimator.tpu.tpu_estimator:_validate_tpu_training_graph",
+    Scope.CHECK,
+    "It would end the build at a fault that the report explains better",
+)
+_DTYPES = Patch(
+    "python.tpu.ops.tpu_ops:_SUPPORTED_INFEED_DTYPES",
+    Scope.CHECK,
+    "Lets the build go on past a forbidden dtype",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,7 +92,7 @@ class Call(NamedTuple):
 
 
 def of(estimator: Any) -> Blueprint:
-    """It must have been made under `recording_arguments`."""
+    """Describes a TPUEstimator that was made under `recording_arguments`."""
     given = estimator._made_with
     return Blueprint(
         model_fn=given["model_fn"],
@@ -90,7 +118,7 @@ def recording_arguments() -> Iterator[None]:
         bound.apply_defaults()
         estimator._made_with = bound.arguments
 
-    with mock.patch.object(_Estimator, "__init__", keeping):
+    with _ARGUMENTS.replaced(keeping):
         yield
 
 
@@ -116,19 +144,16 @@ def calls_diverted(
             f"{type(estimator).__name__.removesuffix('V2')}.{name}"
         )
 
-    ours: Any = {name: divert(name) for name in _METHODS}
-    others: Any = {name: stop(name) for name in _METHODS}
-    others["_export_all_saved_models"] = stop("export_saved_model")
     with (
         recording_arguments(),
-        mock.patch.multiple(_Estimator, **ours),
-        mock.patch.multiple(estimator_lib.Estimator, **others),
+        _TPU_CALLS.replaced(*map(divert, _METHODS)),
+        _OTHER_CALLS.replaced(*map(stop, [*_METHODS, "export_saved_model"])),
     ):
         yield
 
 
 def _evaluations(listeners: Sequence[Any]) -> list[Call]:
-    """`train_and_evaluate` hides its EvalSpec in a listener."""
+    """Finds the EvalSpec that `train_and_evaluate` hides in a listener."""
     specs = (getattr(getattr(each, "_evaluator", None), "_eval_spec", None) for each in listeners)
     return [Call(_Modes.EVAL, x.input_fn, x.hooks, x.steps) for x in specs if x is not None]
 
@@ -137,13 +162,13 @@ def _evaluations(listeners: Sequence[Any]) -> list[Call]:
 def resolvers_diverted(address: str) -> Iterator[list[str]]:
     """No TPUClusterResolver asks a cloud service. Yields the addresses that they were given."""
     asked: list[str] = []
-    meant = addresses._resolver_address
+    resolve = addresses._resolver_address
 
     def diverted(tpu: Any) -> str:
-        asked.extend(map(tf.compat.as_str, filter(None, tf.nest.flatten(meant(tpu)))))
+        asked.extend(map(tf.compat.as_str, filter(None, tf.nest.flatten(resolve(tpu)))))
         return address
 
-    with mock.patch.object(addresses, "_resolver_address", diverted):
+    with _RESOLVERS.replaced(diverted):
         yield asked
 
 
@@ -162,10 +187,9 @@ def build(blueprint: Blueprint, mode: str, input_fn: InputFn, address: str) -> N
     estimator._create_and_assert_global_step(_v1.get_default_graph())
     if mode == _Modes.TRAIN:
         training_util._get_or_create_global_step_read()
-    # Each of these would end the build at a fault that the caller has a better account of.
     with (
-        mock.patch.object(tpu_estimator, "_validate_tpu_training_graph", return_value=None),
-        mock.patch.object(tpu_ops, "_SUPPORTED_INFEED_DTYPES", set(dtypes._STRING_TO_TF.values())),
+        _GRAPH_CHECK.replaced(lambda *_: None),
+        _DTYPES.replaced(set(dtypes._STRING_TO_TF.values())),
     ):
         features, labels, _ = estimator._get_features_and_labels_from_input_fn(input_fn, mode)
         estimator._call_model_fn(features, labels, mode, estimator.config)

@@ -12,12 +12,12 @@ import traceback
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any, NamedTuple
-from unittest import mock
 
 import tensorflow as tf
 from tensorflow.python.util import tf_stack
 
 from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.patches import Patch, Scope
 
 ATTR, LOSS_ATTR = "_origin", "_origin_of_loss"
 
@@ -26,6 +26,11 @@ _LIBRARIES = {
     "tf_slim", *sys.stdlib_module_names,
 }  # fmt: skip
 _AUTOGRAPH = "__autograph_generated"
+_CREATE_OP = Patch(
+    "tensorflow:Graph._create_op_internal",
+    Scope.CHECK,
+    "Marks each op with the user's line, as a traceback does not survive lowering",
+)
 
 
 class Origin(NamedTuple):
@@ -35,7 +40,7 @@ class Origin(NamedTuple):
 
 @contextlib.contextmanager
 def recorded() -> Iterator[None]:
-    """The lines that led to this block count for no op."""
+    """Marks the ops that are made within. The lines that led to this block count for none."""
     create, outside = tf.Graph._create_op_internal, set(_frames(sys._getframe()))
 
     def marked(graph: tf.Graph, *args: Any, **kwargs: Any) -> tf.Operation:
@@ -45,12 +50,12 @@ def recorded() -> Iterator[None]:
             op._set_attr(ATTR, tf.compat.v1.AttrValue(s=_encoded(origin)))
         return op
 
-    with mock.patch.object(tf.Graph, "_create_op_internal", marked):
+    with _CREATE_OP.replaced(marked):
         yield
 
 
 def mark_the_loss(loss: tf.Tensor) -> None:
-    """Lets it be found again in a flattened graph."""
+    """Marks the loss, to find it again in a flattened graph."""
     loss.op._set_attr(LOSS_ATTR, tf.compat.v1.AttrValue(b=True))
 
 

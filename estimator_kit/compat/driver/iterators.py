@@ -7,7 +7,6 @@ its own it cannot starve, which saves two changes of thread in every step.
 
 import contextlib
 import contextvars
-import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,17 +14,30 @@ import tensorflow as tf
 from tensorflow.python.data.ops import dataset_ops
 from tensorflow.python.ops import gen_dataset_ops
 
+from estimator_kit.compat.patches import Patch, Scope
+
 _ANY_BATCH_SIZE = ("FlatMap", "Interleave", "Window", "Rebatch")
 
 _datasets: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar(
     "datasets", default=None
 )
+_OWN_THREADS = Patch(
+    "python.data.ops.dataset_ops:DatasetV2._apply_debug_options",
+    Scope.DRIVER,
+    "Gives a pipeline its own threads on a CPU, or a step on one thread would make it serial",
+)
+_DIRECT_READ = Patch(
+    "python.ops.gen_dataset_ops:iterator_get_next",
+    Scope.DRIVER,
+    "Reads a pipeline that has its own threads without a helper thread",
+)
 
 
 @contextlib.contextmanager
 def on_their_own_threads() -> Iterator[list[Any]]:
-    """Affects the iterators made within, and collects their datasets."""
-    _patch()
+    """Gives the iterators made within their own threads, and collects their datasets."""
+    _OWN_THREADS.wrap(_with_own_threads)
+    _DIRECT_READ.wrap(_get_next_directly)
     datasets: list[Any] = []
     token = _datasets.set(datasets)
     try:
@@ -63,27 +75,21 @@ def _has_own_threads(iterator: tf.Tensor, datasets: list[Any]) -> bool:
     return any(source is each._variant_tensor for source in sources for each in datasets)
 
 
-@functools.cache
-def _patch() -> None:
-    finish, get_next = dataset_ops.DatasetV2._apply_debug_options, gen_dataset_ops.iterator_get_next
+def _with_own_threads(finish: Any, dataset: Any) -> Any:
+    datasets, dataset = _datasets.get(), finish(dataset)
+    if datasets is not None and not tf.executing_eagerly():
+        if dataset._options_attr.threading.private_threadpool_size is None:
+            options = tf.data.Options()
+            options.threading.private_threadpool_size = 0  # One for each core.
+            dataset = dataset.with_options(options)
+        datasets.append(dataset)
+    return dataset
 
-    def with_own_threads(dataset: Any) -> Any:
-        datasets, dataset = _datasets.get(), finish(dataset)
-        if datasets is not None and not tf.executing_eagerly():
-            if dataset._options_attr.threading.private_threadpool_size is None:
-                options = tf.data.Options()
-                options.threading.private_threadpool_size = 0  # One for each core.
-                dataset = dataset.with_options(options)
-            datasets.append(dataset)
-        return dataset
 
-    def get_next_directly(iterator: Any, *args: Any, **kwargs: Any) -> Any:
-        datasets = None if tf.executing_eagerly() else _datasets.get()
-        if not (datasets and _has_own_threads(iterator, datasets)):
-            return get_next(iterator, *args, **kwargs)
-        # Hooks, and scripts that import the graph, look it up by this name.
-        kwargs["name"] = kwargs.get("name") or "IteratorGetNext"
-        return gen_dataset_ops.iterator_get_next_sync(iterator, *args, **kwargs)
-
-    dataset_ops.DatasetV2._apply_debug_options = with_own_threads
-    gen_dataset_ops.iterator_get_next = get_next_directly
+def _get_next_directly(get_next: Any, iterator: Any, *args: Any, **kwargs: Any) -> Any:
+    datasets = None if tf.executing_eagerly() else _datasets.get()
+    if not (datasets and _has_own_threads(iterator, datasets)):
+        return get_next(iterator, *args, **kwargs)
+    # Hooks, and scripts that import the graph, look it up by this name.
+    kwargs["name"] = kwargs.get("name") or "IteratorGetNext"
+    return gen_dataset_ops.iterator_get_next_sync(iterator, *args, **kwargs)

@@ -11,7 +11,6 @@ import logging
 import os
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
-from unittest import mock
 
 import tensorflow as tf
 from tensorflow.python.eager import context
@@ -23,6 +22,7 @@ from tensorflow_estimator.python.estimator.tpu import util as tpu_util
 
 from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat.driver import iterators, strategy_graph
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract import InputFn, Unavailable
 
 _logger = logging.getLogger(__name__)
@@ -40,6 +40,27 @@ _INPUT_HOOKS = (
     util.DistributedIteratorInitializerHook,
     util.MultiHostDatasetInitializerHook,
     tpu_util.MultiHostDatasetInitializerHook,
+)
+_TRAIN_LOOP = Patch(
+    "estimator.estimator:Estimator._train_with_estimator_spec",
+    Scope.DRIVER,
+    "On the driver's own instance. Estimator's loop retries for ever, saves NaN weights and "
+    "resets Ctrl-C",
+)
+_TRAIN_MODEL = Patch(
+    "estimator.estimator:Estimator._train_model",
+    Scope.DRIVER,
+    "Replaces Estimator's training loop under a strategy",
+)
+_EVALUATION_GRAPH = Patch(
+    "estimator.estimator:Estimator._evaluate_run,_convert_eval_steps_to_hooks",
+    Scope.DRIVER,
+    "Keeps an evaluation's graph, to run it many times",
+)
+_EVALUATION_LOOP = Patch(
+    "estimator.estimator:Estimator._actual_eval",
+    Scope.DRIVER,
+    "Runs a kept graph inside `evaluate`, which raises the errors of a TPU's threads",
 )
 
 
@@ -77,7 +98,7 @@ class Program:
         """Off a TPU, these run with every step."""
 
     def hooks_of_each_step(self) -> list[Any]:
-        """Leaves out those of `host_calls`."""
+        """Returns the hooks that see every step, but for those of `host_calls`."""
         return [x for x in self.hooks if x not in self._host_hooks and _sees_steps(x)]
 
     def has_own_hooks(self) -> bool:
@@ -115,7 +136,7 @@ class Program:
         )
 
     def leave_the_start_to_the_chief(self) -> None:
-        """Variables on parameter servers have their values, and a broadcast will bring others."""
+        """Initializes no weights: parameter servers have them, or a broadcast will bring them."""
         self.scaffold._init_fn = None
         if not self.agreement:
             self.scaffold._init_op, self.scaffold._init_feed_dict = tf.no_op(), None
@@ -123,7 +144,7 @@ class Program:
             local[:] = [each for each in local if "/job:ps" not in each.device]
 
     def wait_for_host_calls(self, session: Any) -> None:
-        """A TPU's loop ends before its outfeed is read."""
+        """Waits until the outfeed is read, which happens after a TPU's loop has ended."""
         for hook in self._feeds:
             hook._outfeed_controller.join()
             hook._outfeed_controller = tpu_estimator._OpQueueContext(
@@ -131,7 +152,7 @@ class Program:
             )
 
     def leave_tpu_running(self, leave: bool) -> None:
-        """Initializing or shutting down the TPU would break a training session that is open."""
+        """Neither starts nor shuts down the TPU, which would break an open training session."""
         for hook in self._feeds:
             hook._should_initialize_tpu = not leave
 
@@ -143,6 +164,7 @@ def drive_training(
     loop: Callable[[Program], _Outcome],
     strategy: Any = None,
 ) -> _Outcome:
+    """Has the Estimator build its training graph, and calls `loop` in place of its own."""
     in_cluster = not estimator.params["use_tpu"] and bool(estimator.config.master)
 
     def replicate(*_: Any) -> None:
@@ -189,8 +211,8 @@ def drive_training(
             outcomes.append(loop(program))
 
     outcomes: list[_Outcome] = []
-    patch = ("_train_model", replicate) if strategy else ("_train_with_estimator_spec", drive)
-    with contextlib.ExitStack() as building, mock.patch.object(estimator, *patch):
+    patch, method = (_TRAIN_MODEL, replicate) if strategy else (_TRAIN_LOOP, drive)
+    with contextlib.ExitStack() as building, patch.replaced(method, on=estimator):
         datasets = [] if strategy or in_cluster else building.enter_context(_inputs_for(estimator))
         estimator.train(input_fn, steps=1)
     return outcomes[0]
@@ -205,9 +227,7 @@ def build_evaluation(estimator: Any, input_fn: InputFn) -> Program:
 
     with (
         _inputs_for(estimator) as datasets,
-        mock.patch.multiple(
-            estimator, _evaluate_run=keep, _convert_eval_steps_to_hooks=lambda _: []
-        ),
+        _EVALUATION_GRAPH.replaced(keep, lambda _: [], on=estimator),
     ):
         # Any path keeps Estimator from reading an index file that may be damaged.
         return estimator.evaluate(input_fn, checkpoint_path="chosen by the loop")
@@ -223,13 +243,13 @@ def drive_evaluation(estimator: Any, program: Program, loop: Callable[[], _Outco
         with program.graph.as_default(), _losses_of_workers_raised():
             return loop()
 
-    with mock.patch.object(estimator, "_actual_eval", drive):
+    with _EVALUATION_LOOP.replaced(drive, on=estimator):
         return estimator.evaluate(None)
 
 
 @contextlib.contextmanager
 def outside_any_graph() -> Iterator[None]:
-    """Users' code that runs amid training expects eager mode, not the trainer's finalized graph."""
+    """Leaves the trainer's finalized graph, as users' code expects eager mode."""
     state, graphs = context.context(), ops._default_graph_stack
     is_eager = context.default_execution_mode == context.EAGER_MODE
     switches = state.context_switches
@@ -264,7 +284,7 @@ def _saves_into(hook: Any, folder: str) -> bool:
 
 @contextlib.contextmanager
 def _losses_of_workers_raised() -> Iterator[None]:
-    """TPUEstimator swallows these two errors, and returns as if all had gone well."""
+    """Raises Unavailable for the two errors that TPUEstimator would swallow."""
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:

@@ -11,18 +11,24 @@ from typing import Any
 
 import tensorflow as tf
 
-_VARIABLE = "TF_CONFIG"
+from estimator_kit.compat.patches import Patch, Scope
+
+_TF_CONFIG = Patch(
+    "$TF_CONFIG",
+    Scope.DRIVER,
+    "Hidden while a RunConfig is made, which would refuse valid clusters and log any secret",
+)
 
 
 @contextlib.contextmanager
 def of_a_lone_machine() -> Iterator[None]:
-    """Affects the RunConfigs that are made within."""
-    hidden = os.environ.pop(_VARIABLE, None)
+    """Hides TF_CONFIG from the RunConfigs that are made within."""
+    hidden = os.environ.pop(_TF_CONFIG.target[1:], None)
     try:
         yield
     finally:
         if hidden is not None:
-            os.environ[_VARIABLE] = hidden
+            os.environ[_TF_CONFIG.target[1:]] = hidden
 
 
 def for_cluster_task(config: Any, server: Any, task: tuple[str, int], rank: int) -> Any:

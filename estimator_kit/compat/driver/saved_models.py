@@ -3,17 +3,38 @@
 import contextlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
-from tensorflow.python.ops import control_flow_util, handle_data_util
+from tensorflow.python.ops import handle_data_util
+from tensorflow.python.saved_model import loader_impl
 from tensorflow.python.trackable import resource
-from tensorflow.python.training import checkpoint_utils, saver
+
+from estimator_kit.compat.patches import Patch, Scope
+
+_SAVER = Patch(
+    "python.training.saver:Saver.build",
+    Scope.DRIVER,
+    "Off while a reusable export is traced, or each call of it would save",
+)
+_WARM_START = Patch(
+    "python.training.checkpoint_utils:_init_from_checkpoint",
+    Scope.DRIVER,
+    "Off while a reusable export is traced, or each call of it would restore old weights",
+)
+
+
+def signatures(path: str) -> Iterator[tuple[str, Any]]:
+    """Yields an export's signatures by name, without loading it. Raises OSError on damage."""
+    graphs = loader_impl.parse_saved_model(path).meta_graphs
+    for graph in graphs:
+        tags = f" (tags {', '.join(graph.meta_info_def.tags)})" if len(graphs) > 1 else ""
+        for name in sorted(x for x in graph.signature_def if not x.startswith("__saved_model")):
+            yield name + tags, graph.signature_def[name]
 
 
 def with_signatures_renamed(content: bytes | None, renames: Mapping[str, str]) -> bytes:
-    """Estimator puts a colon in the name of each signature of an alternative receiver."""
+    """Renames signatures, as Estimator puts a colon in those of an alternative receiver."""
     saved = saved_model_pb2.SavedModel.FromString(content)
     signatures = saved.meta_graphs[0].signature_def
     for old, new in renames.items():
@@ -53,7 +74,7 @@ def copied_into_function(
 
 
 def has_variable_in_nested_loop(op: tf.Operation) -> bool:
-    """Once a SavedModel is loaded, TensorFlow gives such a variable a gradient of zero."""
+    """Tells whether nested loops read a variable, whose gradient is zero once it is loaded."""
 
     def depth(node: Any) -> int:
         bodies = (op.graph._get_function(name).cached_definition for name in _functions_of(node))
@@ -70,19 +91,8 @@ def _functions_of(node: Any) -> list[str]:
 
 
 @contextlib.contextmanager
-def control_flow_v2() -> Iterator[None]:
-    """A function cannot be differentiated through TensorFlow 1's loops."""
-    with mock.patch.object(control_flow_util, "ENABLE_CONTROL_FLOW_V2", True):
-        yield
-
-
-@contextlib.contextmanager
 def without_checkpoint_ops() -> Iterator[None]:
-    """A function runs all of its stateful ops, so each call would save, or restore old weights."""
-    with (
-        mock.patch.object(saver.Saver, "build"),
-        mock.patch.object(checkpoint_utils, "_init_from_checkpoint"),
-    ):
+    with _SAVER.replaced(lambda *_: None), _WARM_START.replaced(lambda *_: None):
         yield
 
 

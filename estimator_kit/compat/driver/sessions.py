@@ -1,4 +1,4 @@
-"""Ways around the Python work that a session spends on every run, and its fixed threads."""
+"""Spares a session the Python work of every run, and lets it choose its threads."""
 
 import functools
 import os
@@ -8,7 +8,19 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 
+from estimator_kit.compat.patches import Patch, Scope
+
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+_THREAD_POOLS = Patch(
+    "$TF_OVERRIDE_GLOBAL_THREADPOOL",
+    Scope.INSTALL,
+    "Otherwise the first session's thread count holds for all",
+)
+_ONEDNN_PLANS = Patch(
+    "$TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE",
+    Scope.DRIVER,
+    "Otherwise oneDNN plans each convolution's gradient anew in every step",
+)
 
 
 def device_count(kind: str) -> int:
@@ -26,7 +38,7 @@ def prepared_run(
     targets: Sequence[Any],
     feeds: Sequence[tf.Tensor] = (),
 ) -> Callable[..., list[Any]]:
-    """Unlike `Session.make_callable`, looks up nothing when it is called. Feeds must be arrays."""
+    """Returns a call that, unlike `Session.make_callable`'s, looks up nothing. It takes arrays."""
     elements = map(session.graph.as_graph_element, targets)
     request = config_pb2.CallableOptions(
         feed=[tensor.name for tensor in feeds],
@@ -39,8 +51,7 @@ def prepared_run(
 
 
 def allow_threads_per_session() -> None:
-    """Otherwise the first session's thread count holds for all. Read once, by the first device."""
-    os.environ.setdefault("TF_OVERRIDE_GLOBAL_THREADPOOL", "true")
+    _THREAD_POOLS.set("true")  # Read once, by the first device.
 
 
 def has_thread_settings() -> bool:
@@ -53,5 +64,4 @@ def has_thread_settings() -> bool:
 
 
 def keep_convolution_plans() -> None:
-    """oneDNN otherwise plans each gradient anew in every step. Each shape costs memory."""
-    os.environ.setdefault("TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE", "false")
+    _ONEDNN_PLANS.set("false")  # Each shape then costs memory.

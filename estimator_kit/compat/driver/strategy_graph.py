@@ -11,15 +11,14 @@ import functools
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
-from unittest import mock
 
 import tensorflow as tf
-from tensorflow.python.distribute import mirrored_strategy
 
 from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.model import replicas, seeds
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract import InputFn, UsageError, listing
 
 _logger = logging.getLogger(__name__)
@@ -34,6 +33,22 @@ _OF_SAVED_VARIABLES = (
 )
 _EXCHANGES = ("Collective", "Nccl")
 _READS = ("ReadVariableOp", "ResourceGather", "VariableShape", "VarIsInitializedOp")
+_INITIAL_VALUE = Patch(
+    "python.distribute.mirrored_strategy:MirroredExtended._get_variable_creator_initial_value",
+    Scope.DRIVER,
+    "Used for `multi_worker` too, whose own initializers wait for a chief that may be restoring",
+)
+_BUILD = Patch(
+    "estimator.estimator:Estimator._train_with_estimator_spec,_create_global_step,_call_model_fn",
+    Scope.DRIVER,
+    "Builds under a strategy and runs nothing, so that the chief can restore and save alone",
+)
+_STRATEGY = Patch(
+    "estimator.estimator:Estimator._train_distribution",
+    Scope.DRIVER,
+    "Gives a TPUEstimator a strategy, which its RunConfig cannot hold",
+    adds=True,
+)
 
 
 def mirrored(devices: Sequence[str]) -> Any:
@@ -51,10 +66,8 @@ def multi_worker(jobs: Mapping[str, list[str]], job: str, index: int) -> Any:
         strategy = _v1.distribute.experimental.MultiWorkerMirroredStrategy(
             cluster_resolver=resolver
         )
-    # Its own initializers wait for the chief's, which do not run when the chief restores.
-    strategy.extended._get_variable_creator_initial_value = functools.partial(
-        mirrored_strategy.MirroredExtended._get_variable_creator_initial_value, strategy.extended
-    )
+    (owner,), (name,) = _INITIAL_VALUE.owners(), _INITIAL_VALUE.names
+    setattr(strategy.extended, name, functools.partial(getattr(owner, name), strategy.extended))
     return strategy
 
 
@@ -97,15 +110,12 @@ def build(estimator: Any, strategy: Any, input_fn: InputFn) -> Replicated:
         agreement = Agreement(strategy, estimator.config.is_chief)
         return Replicated(_v1.get_default_graph(), spec, input_hooks, agreement)
 
+    create_step = _v1.train.get_or_create_global_step  # The input may have made it.
+    call_model_fn = _as_on_this_thread(estimator._call_model_fn)
     with (
         seeds.python_state_restored(),
-        mock.patch.multiple(
-            estimator,
-            _train_distribution=strategy,
-            _train_with_estimator_spec=keep,
-            _create_global_step=_v1.train.get_or_create_global_step,  # The input may have made it.
-            _call_model_fn=_as_on_this_thread(estimator._call_model_fn),
-        ),
+        _BUILD.replaced(keep, create_step, call_model_fn, on=estimator),
+        _STRATEGY.replaced(strategy, on=estimator),
     ):
         built = estimator._actual_train_model_distributed(strategy, input_fn, [], [])
     _list_first_copies(built.graph, built.spec.scaffold)

@@ -2,43 +2,59 @@
 
 import contextlib
 import functools
-import importlib
 import inspect
 import re
 from collections.abc import Callable
-from types import ModuleType
 from typing import Any
 
-import tensorflow.compat.v1 as tf
-
 from estimator_kit.compat.legacy.views import View
+from estimator_kit.compat.patches import Patch, Scope
+
+_CELL_SCOPE = Patch(
+    "keras.layers.rnn.base_rnn:backend",
+    Scope.TF1,
+    "1.15's checkpoints name a cell's variables after its layer alone, as in `lstm/kernel`",
+)
+_STACKED_CELL_SCOPE = Patch(
+    "keras.layers.rnn.stacked_rnn_cells:backend",
+    Scope.TF1,
+    "Names stacked cells' variables as 1.15 did",
+)
+_SNAKE_CASE = Patch(
+    "keras.utils.generic_utils:to_snake_case",
+    Scope.TF1,
+    "In 1.15's checkpoints, ConvLSTM2D is `conv_lst_m2d`",
+)
+_MOMENTS = Patch(
+    "keras.layers.normalization.batch_normalization:BatchNormalizationBase.__init_subclass__",
+    Scope.TF1,
+    "Subclasses that average across TPU cores override methods that have since got a mask",
+)
+_LAMBDA = Patch(
+    "keras.layers.core.lambda_layer:Lambda._check_variables",
+    Scope.TF1,
+    "It refuses variables made inside a Lambda, which the graph's collections keep track of",
+)
+_APPLY = Patch("keras.engine.base_layer:Layer.apply", Scope.TF1, "1.15 had it", adds=True)
+_APPLY_V1 = Patch("keras.engine.base_layer_v1:Layer.apply", Scope.TF1, "1.15 had it", adds=True)
+_PREDICT = Patch(
+    "keras.engine.sequential:Sequential.predict_proba,predict_classes",
+    Scope.TF1,
+    "1.15 had them",
+    adds=True,
+)
 
 
-def restore(package: str) -> None:
-    def source(name: str) -> ModuleType:
-        return importlib.import_module(f"{package}.src.{name}")
-
-    # A cell's variables were named after its layer alone, as in `lstm/kernel`.
-    for module in map(source, ("layers.rnn.base_rnn", "layers.rnn.stacked_rnn_cells")):
-        vars(module)["backend"] = View("backend", module.backend, name_scope=contextlib.nullcontext)
-    utils = source("utils.generic_utils")
-    vars(utils)["to_snake_case"] = _splitting_before_digits(utils.to_snake_case)
-
-    # Subclasses that average across TPU cores override these, and know nothing of masks.
-    base = source("layers.normalization.batch_normalization").BatchNormalizationBase
-    base.__init_subclass__ = classmethod(_accept_masks)
-
-    # It refuses variables made inside a Lambda, which graph collections keep track of here.
-    tf.keras.layers.Lambda._check_variables = lambda *_: None
-    for module in map(source, ("engine.base_layer", "engine.base_layer_v1")):
-        module.Layer.apply = lambda self, *args, **kwargs: self(*args, **kwargs)
-    tf.keras.Sequential.predict_proba = _predict_proba
-    tf.keras.Sequential.predict_classes = _predict_classes
-
-
-def _splitting_before_digits(snake_case: Callable[[str], str]) -> Callable[[str], str]:
-    """A capital before a digit began a word, so ConvLSTM2D was `conv_lst_m2d`."""
-    return lambda name: snake_case(re.sub(r"(?<=[^_])(?=[A-Z]\d)", "_", name))
+def restore() -> None:
+    for patch in (_CELL_SCOPE, _STACKED_CELL_SCOPE):
+        for module in patch.owners():
+            module.backend = View("backend", module.backend, name_scope=contextlib.nullcontext)
+    _SNAKE_CASE.wrap(lambda convert, name: convert(re.sub(r"(?<=[^_])(?=[A-Z]\d)", "_", name)))
+    _MOMENTS.set(classmethod(_accept_masks))
+    _LAMBDA.set(lambda *_: None)
+    for patch in (_APPLY, _APPLY_V1):
+        patch.set(lambda self, *args, **kwargs: self(*args, **kwargs))
+    _PREDICT.set(_predict_proba, _predict_classes)
 
 
 def _accept_masks(cls: type) -> None:

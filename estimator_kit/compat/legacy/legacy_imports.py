@@ -10,9 +10,11 @@ import tensorflow as tf
 from estimator_kit.compat.legacy import keras_1x, keras_layout, old_python, redirect, views
 from estimator_kit.compat.legacy.contrib import modules as contrib
 from estimator_kit.compat.legacy.contrib.distribute import list_devices
+from estimator_kit.compat.patches import Patch, Scope
 
 _LAST_1X = "1.15.5"
 _UNCHANGED = ("compiler", "core", "tools")
+_CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which 2.0 removed")
 
 
 def as_in_tensorflow_2_15() -> None:
@@ -27,7 +29,8 @@ def as_in_tensorflow_1() -> None:
     v1 = tf.compat.v1
     v1.disable_v2_behavior()
     _redirect_keras(_keras("keras", v1.keras))
-    keras_1x.restore(_keras_package())
+    keras_1x.restore()
+    _CONTRIB.owners()[0].meta_path.insert(0, contrib.Finder())
     private = _private_views()
     root = views.View(
         "tensorflow",
@@ -40,7 +43,7 @@ def as_in_tensorflow_1() -> None:
         __spec__=tf.__spec__,
         compat=views.View("tensorflow.compat", tf.compat, v1.compat),
         config=views.View("tensorflow.config", v1.config, experimental_list_devices=list_devices),
-        contrib=contrib.install(),
+        contrib=importlib.import_module(contrib.ROOT),
         python=private["tensorflow.python"],
         pywrap_tensorflow=private["tensorflow.python.pywrap_tensorflow"],
         version=views.View("tensorflow.version", v1.version, VERSION=_LAST_1X),

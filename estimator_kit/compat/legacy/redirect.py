@@ -13,6 +13,8 @@ from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType
 from typing import Any
 
+from estimator_kit.compat.patches import Patch, Scope
+
 Resolver = Callable[[str, Sequence[str]], ModuleType]
 """Takes a module's full name and the names wanted from it, and returns the module to use."""
 
@@ -30,6 +32,12 @@ _BUILDERS = tuple(
 
 _resolvers: dict[str, Resolver] = {}
 _pending: list[Callable[[], None]] = []
+_STATEMENT = Patch(
+    "builtins:__import__",
+    Scope.LEGACY,
+    "What `tensorflow` and `keras` mean must depend on who imports them",
+)
+_FUNCTION = Patch("importlib:import_module", Scope.LEGACY, "Must agree with the import statement")
 
 
 def before_tensorflow_loads(action: Callable[[], None]) -> None:
@@ -77,5 +85,5 @@ def _patch() -> None:
         resolver = _resolver_for(name, sys._getframe(1).f_globals)
         return resolver(name, ()) if resolver else function(name, package)
 
-    builtins.__import__ = __import__
-    importlib.import_module = import_module
+    _STATEMENT.set(__import__)
+    _FUNCTION.set(import_module)

@@ -5,8 +5,6 @@ Keras can do that only under a distribution strategy, and only for layers that a
 
 import contextlib
 import contextvars
-import functools
-import importlib
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -14,17 +12,28 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.ops import control_flow_util
 
-from estimator_kit.compat.model import keras_layers, replicas
+from estimator_kit.compat.model import replicas
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract import UsageError
 
 _replicas: contextvars.ContextVar[int] = contextvars.ContextVar("replicas", default=1)
+_CALL = Patch(
+    "keras.layers.normalization.batch_normalization:BatchNormalizationBase.call",
+    Scope.MODEL,
+    "Takes the statistics over all replicas, which Keras does only under a strategy",
+)
+_MOMENTS = Patch(
+    "keras.layers.normalization.batch_normalization:BatchNormalizationBase._moments,"
+    "_assign_moving_average",
+    Scope.MODEL,
+    "Adds up the replicas' moments, and stores the variance that one device would",
+)
 
 
 @contextlib.contextmanager
 def over_replicas(count: int) -> Iterator[None]:
-    for package in keras_layers.packages() if count > 1 else ():
-        module = importlib.import_module(f"{package}.src.layers.normalization.batch_normalization")
-        _patch(module.BatchNormalizationBase)
+    if count > 1:
+        _CALL.wrap(_synchronized)
     token = _replicas.set(count)
     try:
         yield
@@ -32,17 +41,11 @@ def over_replicas(count: int) -> Iterator[None]:
         _replicas.reset(token)
 
 
-@functools.cache
-def _patch(base: Any) -> None:
-    call = base.call
-
-    @functools.wraps(call)
-    def synchronized(layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
-        is_plain = _replicas.get() == 1 or layer.virtual_batch_size or not _is_in_a_replica(inputs)
-        with contextlib.nullcontext() if is_plain else _global_moments(layer, _replicas.get()):
-            return call(layer, inputs, *args, **kwargs)
-
-    base.call = tf.autograph.experimental.do_not_convert(synchronized)
+@tf.autograph.experimental.do_not_convert
+def _synchronized(call: Any, layer: Any, inputs: Any, *args: Any, **kwargs: Any) -> Any:
+    is_plain = _replicas.get() == 1 or layer.virtual_batch_size or not _is_in_a_replica(inputs)
+    with contextlib.nullcontext() if is_plain else _global_moments(layer, _replicas.get()):
+        return call(layer, inputs, *args, **kwargs)
 
 
 def _is_in_a_replica(inputs: tf.Tensor) -> bool:
@@ -83,9 +86,9 @@ def _global_moments(layer: Any, count: int) -> Iterator[None]:
             variable, value * (values / max(values - 1, 1)) if is_unbiased else value, *rest
         )
 
-    vars(layer).update(fused=False, _moments=moments, _assign_moving_average=assign_as_if_fused)
+    vars(layer)["fused"] = False  # Keras would track a plain assignment.
     try:
-        yield
+        with _MOMENTS.replaced(moments, assign_as_if_fused, on=layer):
+            yield
     finally:
-        del vars(layer)["_moments"], vars(layer)["_assign_moving_average"]
         vars(layer)["fused"] = was_fused

@@ -12,11 +12,16 @@ from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.ops import nn_ops
 
 from estimator_kit.compat.model import replicas
+from estimator_kit.compat.patches import Patch, Scope
 
 _v1 = tf.compat.v1
+_DROPOUT = Patch(
+    "python.ops.nn_ops:_dropout",
+    Scope.MODEL,
+    "Keys dropout on the seed and the step, so that a resumed run draws the same masks",
+)
 
 
 @dataclasses.dataclass
@@ -32,12 +37,12 @@ _stream: contextvars.ContextVar[_Stream | None] = contextvars.ContextVar("stream
 
 @contextlib.contextmanager
 def following_the_step(count: int, part: Any) -> Iterator[None]:
-    """Needs a graph's seed. `count` is of replicas, and `part` tells apart a step's passes."""
+    """Keys dropout in a seeded graph. `count` is of replicas, and `part` numbers a step's pass."""
     graph = _v1.get_default_graph()
     if graph.seed is None:
         yield
         return
-    _patch()
+    _DROPOUT.wrap(_keyed_dropout)
     replica = replicas.number() if count > 1 else 0
     step = tf.cast(_v1.train.get_or_create_global_step().read_value(), tf.int32)
     key = tf.stack([part * count + replica, step])
@@ -58,15 +63,8 @@ def uniform(shape: Any, dtype: tf.DType = tf.float32, seed: int | None = None) -
     return tf.random.stateless_uniform(shape, stream.key + tf.constant([own, 0]), dtype=dtype)
 
 
-@functools.cache
-def _patch() -> None:
-    dropout = nn_ops._dropout
-
-    @functools.wraps(dropout)
-    def keyed(**arguments: Any) -> Any:
-        if _stream.get() and arguments["default_name"] == "dropout":
-            seed = arguments["uniform_sampler"].keywords["seed"]
-            arguments["uniform_sampler"] = functools.partial(uniform, seed=seed)
-        return dropout(**arguments)
-
-    nn_ops._dropout = keyed
+def _keyed_dropout(dropout: Any, **arguments: Any) -> Any:
+    if _stream.get() and arguments["default_name"] == "dropout":
+        seed = arguments["uniform_sampler"].keywords["seed"]
+        arguments["uniform_sampler"] = functools.partial(uniform, seed=seed)
+    return dropout(**arguments)

@@ -6,22 +6,30 @@ lists the layers in a graph, so their `__call__` is wrapped to take note.
 
 import contextlib
 import contextvars
-import functools
 import importlib
-import sys
 import traceback
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
+from estimator_kit.compat.patches import Patch, Scope, keras_packages
 from estimator_kit.contract import UsageError
 
 KERAS_3_ADVICE = (
     "This is Keras 3, which cannot run in an Estimator's graph. Replace `import keras` with "
     "`import tf_keras as keras`, or use tf.keras."
+)
+_CALL = Patch(
+    "keras.engine.base_layer_v1:Layer.__call__",
+    Scope.MODEL,
+    "Notes the layers that are called, which keep their updates and losses to themselves",
+)
+_DTYPE_BEHAVIOUR = Patch(
+    "keras.engine.base_layer_utils:V2_DTYPE_BEHAVIOR",
+    Scope.MODEL,
+    "Allows `bfloat16` under TensorFlow 1's behaviour too",
 )
 
 
@@ -52,14 +60,10 @@ _current: contextvars.ContextVar[CalledLayers | None] = contextvars.ContextVar(
 )
 
 
-def packages() -> list[str]:
-    """On TensorFlow 2.15, tf.keras is another package than tf_keras. A network may use either."""
-    names = {tf.keras.layers.Layer.__module__.partition(".")[0], "tf_keras"}
-    return sorted(names & set(sys.modules))
-
-
 def is_layer(value: Any) -> bool:
-    modules = (importlib.import_module(f"{name}.src.engine.base_layer") for name in packages())
+    modules = (
+        importlib.import_module(f"{name}.src.engine.base_layer") for name in keras_packages()
+    )
     return isinstance(value, tuple(module.Layer for module in modules))
 
 
@@ -68,9 +72,8 @@ def is_layer(value: Any) -> bool:
 def policy(name: str) -> Iterator[None]:
     """Sets Keras's dtype policy. `set_global_policy` refuses under TensorFlow 1's behaviour."""
     with contextlib.ExitStack() as stack:
-        for package in packages():
-            utils = importlib.import_module(f"{package}.src.engine.base_layer_utils")
-            stack.enter_context(mock.patch.object(utils, "V2_DTYPE_BEHAVIOR", True))
+        stack.enter_context(_DTYPE_BEHAVIOUR.replaced(True))
+        for package in keras_packages():
             module = importlib.import_module(f"{package}.src.mixed_precision.policy")
             stack.enter_context(module.policy_scope(module.Policy(name)))
         yield
@@ -78,8 +81,7 @@ def policy(name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def watch() -> Iterator[CalledLayers]:
-    for package in packages():
-        _note_calls(importlib.import_module(f"{package}.src.engine.base_layer_v1").Layer)
+    _CALL.wrap(_noted_call)
     called = CalledLayers()
     token = _current.set(called)
     try:
@@ -96,7 +98,7 @@ def watch() -> Iterator[CalledLayers]:
 
 
 def _refusing_keras_3(create: Any, **arguments: Any) -> Any:
-    """Its simplest layers do run in a graph, but their updates and losses would be lost."""
+    """Refuses Keras 3. Its simplest layers do run in a graph, but lose their updates and losses."""
     if _has_keras_3(traceback.walk_stack(None)):
         raise UsageError(KERAS_3_ADVICE)
     return create(**arguments)
@@ -104,24 +106,17 @@ def _refusing_keras_3(create: Any, **arguments: Any) -> Any:
 
 def _has_keras_3(stack: Iterator[tuple[Any, int]]) -> bool:
     in_keras = any(frame.f_globals.get("__name__", "").startswith("keras.") for frame, _ in stack)
-    return in_keras and "keras" not in packages()
+    return in_keras and "keras" not in keras_packages()
 
 
-@functools.cache
-def _note_calls(layer_class: Any) -> None:
-    call = layer_class.__call__
-
-    @functools.wraps(call)
-    def noted(layer: Any, *args: Any, **kwargs: Any) -> Any:
-        if called := _current.get():
-            called.layers[id(layer)] = layer
-        return call(layer, *args, **kwargs)
-
-    layer_class.__call__ = noted
+def _noted_call(call: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:
+    if called := _current.get():
+        called.layers[id(layer)] = layer
+    return call(layer, *args, **kwargs)
 
 
 def _on_real_inputs(values: list[Any]) -> list[Any]:
-    """Building a functional model calls each layer once more, on a `keras.Input`."""
+    """Leaves out the values of the extra call that building a functional model makes."""
     return [value for value in values if value is not None and not _uses_keras_input(value)]
 
 

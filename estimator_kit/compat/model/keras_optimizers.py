@@ -6,14 +6,19 @@ Keras has no public way to create a legacy optimizer's slots, or to read a sched
 import contextlib
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract import UsageError
 
 _v1 = tf.compat.v1
+_MERGE_CALL = Patch(
+    "python.distribute.mirrored_strategy:MirroredExtended._use_merge_call",
+    Scope.MODEL,
+    "Has each replica apply a Keras optimizer alone, as they cannot meet inside a function",
+)
 
 
 class KerasAdapter(tf.compat.v1.train.Optimizer):
@@ -105,8 +110,7 @@ class KerasAdapter(tf.compat.v1.train.Optimizer):
 
 
 def _each_replica_by_itself() -> Any:
-    """A strategy's replicas cannot meet inside a function."""
     if not tf.distribute.has_strategy():
         return contextlib.nullcontext()
     extended = tf.distribute.get_strategy().extended
-    return mock.patch.object(extended, "_use_merge_call", return_value=False)
+    return _MERGE_CALL.replaced(lambda: False, on=extended)

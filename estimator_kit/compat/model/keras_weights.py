@@ -5,17 +5,23 @@ In a graph, Keras puts them into a session of its own, and Estimator then starts
 
 import contextlib
 import contextvars
-import functools
-import importlib
 import sys
 from collections.abc import Iterator
 from typing import Any
-from unittest import mock
 
-from estimator_kit.compat.model import keras_layers, replicas
+from estimator_kit.compat.model import replicas
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract import UsageError
 
 _recorded: contextvars.ContextVar[list[Any]] = contextvars.ContextVar("recorded")
+_SETTERS = Patch(
+    "keras.backend:batch_set_value,set_value",
+    Scope.MODEL,
+    "Records the weights that a model factory loads, as Estimator never sees Keras's session",
+)
+_SESSION = Patch(
+    "keras.backend:get_session", Scope.MODEL, "Refuses to restore a checkpoint into Keras's session"
+)
 
 
 class LoadedWeights:
@@ -48,23 +54,17 @@ def _record(pairs: Any) -> None:
 @replicas.held_until_the_last_leaves
 @contextlib.contextmanager
 def _setters_patched() -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for package in keras_layers.packages():
-            backend = importlib.import_module(f"{package}.src.backend")
-            patches: dict[str, Any] = {
-                "batch_set_value": _record,
-                "set_value": lambda variable, value: _record([(variable, value)]),
-                "get_session": functools.partial(_unless_restoring, backend.get_session),
-            }
-            stack.enter_context(mock.patch.multiple(backend, **patches))
+    _SESSION.wrap(_unless_restoring)
+    with _SETTERS.replaced(_record, lambda variable, value: _record([(variable, value)])):
         yield
 
 
-def _unless_restoring(get_session: Any, *args: Any) -> Any:
-    """Keras also needs a session for harmless things, such as reading a constant."""
-    if sys._getframe(1).f_code.co_name in ("load_weights", "load", "_finalize_objects"):
+def _unless_restoring(get_session: Any, *args: Any, **kwargs: Any) -> Any:
+    """Refuses a session to a restore. Keras also needs one for harmless things."""
+    is_restore = sys._getframe(2).f_code.co_name in ("load_weights", "load", "_finalize_objects")
+    if is_restore and _recorded.get(None) is not None:
         raise UsageError(
             "The network restores a TensorFlow checkpoint into a Keras session, which an Estimator "
             "never sees. Load the weights from an .h5 file, or with set_weights."
         )
-    return get_session(*args)
+    return get_session(*args, **kwargs)

@@ -2,14 +2,14 @@
 
 import contextlib
 import contextvars
-import functools
 import re
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
 from tensorflow.python.distribute import distribute_utils
+
+from estimator_kit.compat.patches import Patch, Scope
 
 _v1 = tf.compat.v1
 
@@ -23,6 +23,16 @@ _OF_ONE_REPLICA = (
 )
 
 _foreign: contextvars.ContextVar[set[int] | None] = contextvars.ContextVar("foreign", default=None)
+_COLLECTIONS = Patch(
+    "tensorflow:Graph.get_collection",
+    Scope.MODEL,
+    "Shows a mirrored replica only its own losses and updates, or it would count the others'",
+)
+_MERGE_CALL = Patch(
+    "python.distribute.mirrored_run:_MirroredReplicaContext._merge_call",
+    Scope.MODEL,
+    "Keeps each replica's collections and seeds apart while the replicas take turns",
+)
 
 
 def in_sync() -> int:
@@ -102,7 +112,7 @@ def take_the_loss_for_a_mean() -> None:
 
 @contextlib.contextmanager
 def around_each_wait(make: Callable[[], _Context]) -> Iterator[None]:
-    """A graph's replicas are built on threads, which take turns whenever they exchange values."""
+    """Enters a context whenever this replica's thread lets the others build their part."""
     context = tf.distribute.get_replica_context()
     wait = context._merge_call
 
@@ -110,7 +120,7 @@ def around_each_wait(make: Callable[[], _Context]) -> Iterator[None]:
         with make():
             return wait(*args)
 
-    with mock.patch.object(context, "_merge_call", waiting):
+    with _MERGE_CALL.replaced(waiting, on=context):
         yield
 
 
@@ -120,7 +130,7 @@ def own_collections() -> Iterator[None]:
     if in_sync() == 1 or _foreign.get() is not None:
         yield
         return
-    _patch_get_collection()
+    _COLLECTIONS.wrap(_own_collection)
     shared = [_v1.get_collection_ref(key) for key in _OF_ONE_REPLICA]
 
     def present() -> set[int]:
@@ -140,25 +150,18 @@ def own_collections() -> Iterator[None]:
         _foreign.reset(token)
 
 
-@functools.cache
-def _patch_get_collection() -> None:
-    get = tf.Graph.get_collection
-
-    @functools.wraps(get)
-    def get_own(graph: tf.Graph, name: str, scope: str | None = None) -> list[Any]:
-        found, foreign = get(graph, name, scope), _foreign.get()
-        if foreign is None or name not in _OF_ONE_REPLICA:
-            return found
-        own = [each for each in found if id(each) not in foreign]
-        # Only the replica that creates a variable gets its regularizer, and so pays for all.
-        share = local_count() / (in_sync() if is_the_loss_a_sum() else 1)
-        return [x * share if "/Regularizer/" in getattr(x, "name", "") else x for x in own]
-
-    tf.Graph.get_collection = get_own
+def _own_collection(get: Any, graph: tf.Graph, name: str, scope: str | None = None) -> list[Any]:
+    found, foreign = get(graph, name, scope), _foreign.get()
+    if foreign is None or name not in _OF_ONE_REPLICA:
+        return found
+    own = [each for each in found if id(each) not in foreign]
+    # Only the replica that creates a variable gets its regularizer, and so pays for all.
+    share = local_count() / (in_sync() if is_the_loss_a_sum() else 1)
+    return [x * share if "/Regularizer/" in getattr(x, "name", "") else x for x in own]
 
 
 def held_until_the_last_leaves(make: Callable[..., _Context]) -> Callable[..., _Context]:
-    """For a context that changes the process. Replicas leave it in the order that they entered."""
+    """Shares a process-wide context among replicas, which leave in the order that they entered."""
     stack, users = contextlib.ExitStack(), 0
 
     @contextlib.contextmanager

@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from estimator_kit.compat.patches import Patch, Scope
+
 _ESTIMATOR = "tensorflow_estimator.python.estimator"
 _EMPTY_PACKAGE = ""  # For a package whose modules went to different places.
 _MOVED_MODULES = {
@@ -30,57 +32,60 @@ _MOVED_MODULES = {
     # TensorFlow's own `python.layers.normalization`, and so slim's batch_norm, asks for this path.
     "tf_keras.legacy_tf_layers": "tf_keras.src.legacy_tf_layers",
 }
+_MODULES = Patch(
+    "sys:meta_path",
+    Scope.INSTALL,
+    "Serves private modules under the old paths that legacy code imports",
+)
+_TENSOR_LIKE = Patch(
+    "python.framework.ops:register_dense_tensor_like_type,is_dense_tensor_like",
+    Scope.INSTALL,
+    "Libraries with a tensor class of their own, such as Mesh TensorFlow, call them",
+    adds=True,
+)
 
-# Under tensorflow.python: the module that had the names, the one that has them, and the names,
-# as `old=new` where they changed.
+
+def _moved(old: str, new: str, names: str, now: str | None = None) -> tuple[Patch, str, list[str]]:
+    """Takes two modules under `tensorflow.python`, the old names, and a new one if it changed."""
+    patch = Patch(f"python.{old}:{names}", Scope.INSTALL, f"Has moved to `{new}`", adds=True)
+    return patch, new, [now] if now else patch.names
+
+
+_TO_CONSTANTS = "framework.convert_to_constants", "convert_variables_to_constants"
 _MOVED_NAMES = (
-    ("framework.ops", "framework.tensor", "Tensor"),
-    ("framework.ops", "framework.indexed_slices", "IndexedSlices IndexedSlicesValue"),
-    ("framework.ops", "framework.indexed_slices", "convert_to_tensor_or_indexed_slices"),
-    (
+    _moved("framework.ops", "framework.tensor", "Tensor"),
+    _moved("framework.ops", "framework.indexed_slices", "IndexedSlices,IndexedSlicesValue"),
+    _moved("framework.ops", "framework.indexed_slices", "convert_to_tensor_or_indexed_slices"),
+    _moved(
         "framework.ops",
         "framework.tensor_conversion_registry",
         "register_tensor_conversion_function",
     ),
-    ("framework.graph_util", "framework.convert_to_constants", "convert_variables_to_constants"),
-    (
-        "framework.graph_util_impl",
-        "framework.convert_to_constants",
-        "convert_variables_to_constants",
-    ),
-    ("util.nest", "util.nest", "is_sequence=is_nested"),
-    ("data.util.nest", "data.util.nest", "is_sequence=is_nested"),
-    ("ops.variable_scope", "ops.variable_v1", "variable=VariableV1"),
-    ("ops.array_ops", "ops.array_ops_stack", "stack unstack"),
-    ("ops.control_flow_ops", "ops.cond", "cond"),
-    ("ops.control_flow_ops", "ops.control_flow_assert", "Assert"),
-    ("ops.control_flow_ops", "ops.control_flow_case", "case"),
-    ("ops.control_flow_ops", "ops.control_flow_switch_case", "switch_case"),
-    ("ops.control_flow_ops", "ops.while_loop", "while_loop"),
-    ("ops.resource_variable_ops", "ops.ref_variable", "_to_proto_fn _from_proto_fn"),
-    ("ops.variables", "ops.ref_variable", "RefVariable"),
-    ("ops.variables", "ops.variable_v1", "VariableV1"),
+    _moved("framework.graph_util", *_TO_CONSTANTS),
+    _moved("framework.graph_util_impl", *_TO_CONSTANTS),
+    _moved("util.nest", "util.nest", "is_sequence", now="is_nested"),
+    _moved("data.util.nest", "data.util.nest", "is_sequence", now="is_nested"),
+    _moved("ops.variable_scope", "ops.variable_v1", "variable", now="VariableV1"),
+    _moved("ops.array_ops", "ops.array_ops_stack", "stack,unstack"),
+    _moved("ops.control_flow_ops", "ops.cond", "cond"),
+    _moved("ops.control_flow_ops", "ops.control_flow_assert", "Assert"),
+    _moved("ops.control_flow_ops", "ops.control_flow_case", "case"),
+    _moved("ops.control_flow_ops", "ops.control_flow_switch_case", "switch_case"),
+    _moved("ops.control_flow_ops", "ops.while_loop", "while_loop"),
+    _moved("ops.resource_variable_ops", "ops.ref_variable", "_to_proto_fn,_from_proto_fn"),
+    _moved("ops.variables", "ops.ref_variable", "RefVariable"),
+    _moved("ops.variables", "ops.variable_v1", "VariableV1"),
 )
 
 
 def restore() -> None:
     missing = {old: new for old, new in _MOVED_MODULES.items() if not _exists(old)}
-    sys.meta_path.insert(0, _AliasFinder(missing))
-    for old, new, names in _MOVED_NAMES:
-        for name in names.split():
-            was, _, now = name.partition("=")
-            vars(_private(old)).setdefault(was, getattr(_private(new), now or was))
-    _restore_tensor_like_registry(_private("framework.ops"))
-
-
-def _restore_tensor_like_registry(ops: ModuleType) -> None:
-    """Libraries with a tensor class of their own, such as Mesh TensorFlow, call it at import."""
-    registered: list[type] = []
+    _MODULES.owners()[0].meta_path.insert(0, _AliasFinder(missing))
+    for patch, new, names in _MOVED_NAMES:
+        patch.set(*(getattr(_private(new), name) for name in names))
+    kinds: list[type] = []
     is_tensor = _private("framework.tensor_util").is_tf_type
-    vars(ops).setdefault("register_dense_tensor_like_type", registered.append)
-    vars(ops).setdefault(
-        "is_dense_tensor_like", lambda value: is_tensor(value) or isinstance(value, (*registered,))
-    )
+    _TENSOR_LIKE.set(kinds.append, lambda value: is_tensor(value) or isinstance(value, (*kinds,)))
 
 
 def _private(name: str) -> ModuleType:

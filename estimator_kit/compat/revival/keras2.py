@@ -7,16 +7,29 @@ import warnings
 from types import ModuleType
 
 from estimator_kit.compat import versions
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival import namespaces
 
-_SWITCH = "TF_USE_LEGACY_KERAS"
 _V2_SHORTCUTS = ("losses", "metrics", "optimizers", "initializers")
+_SWITCH = Patch(
+    "$TF_USE_LEGACY_KERAS",
+    Scope.INSTALL,
+    "Makes `tf.keras` Keras 2, as Keras 3 has no graph mode",
+    since=(2, 16),
+)
+_NAMESPACES = Patch(
+    "tensorflow:keras,losses,metrics,optimizers,initializers",
+    Scope.INSTALL,
+    "Points these and `tf.layers` at Keras 2, if TensorFlow was imported first",
+    adds=True,
+    since=(2, 16),
+)
 
 
 def select() -> None:
     if versions.minor(versions.installed("keras") or "3") < (3,):
         return
-    os.environ[_SWITCH] = "1"
+    os.environ[_SWITCH.target[1:]] = "1"  # Whatever it was, as nothing else would work.
     tensorflow = sys.modules.get("tensorflow")
     if tensorflow is not None and not getattr(tensorflow, "_tf_uses_legacy_keras", False):
         _switch_after_import()
@@ -24,6 +37,7 @@ def select() -> None:
 
 def _switch_after_import() -> None:
     """Redoes what TensorFlow does at import when it finds the switch set."""
+    _NAMESPACES.owners()
     imported_by_name = [name for name in sys.modules if _is_tf_keras_path(name)]
     for name in imported_by_name:
         del sys.modules[name]

@@ -4,34 +4,82 @@ import importlib
 import sys
 import types
 
+from google.protobuf import text_format
+
 from estimator_kit.compat import versions
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival import aliases, keras2, namespaces
 
-_REMOVED_MODULES = {
-    "tensorflow.python.distribute.estimator_training": "estimator_training",
-    "tensorflow.python.tpu.session_support": "session_support",
-    "tensorflow.python.tpu.tpu_embedding": "tpu_embedding",
-    "tensorflow.python.tpu.tpu_embedding_gradient": "tpu_embedding",
+_STAND_INS = {
+    "distribute.estimator_training": "estimator_training",
+    "tpu.session_support": "session_support",
+    "tpu.tpu_embedding": "tpu_embedding",
+    "tpu.tpu_embedding_gradient": "tpu_embedding",
 }
+_ESTIMATOR = Patch(
+    "tensorflow:estimator",
+    Scope.INSTALL,
+    "Restores `tf.estimator`, also in `tf.compat`",
+    adds=True,
+    since=(2, 16),
+)
+_API_FAMILY = Patch(
+    "python.util.tf_export:ESTIMATOR_API_NAME",
+    Scope.INSTALL,
+    "Estimator's decorators look it up in TensorFlow's table of API families",
+    adds=True,
+    since=(2, 16),
+)
+_COORDINATOR = Patch(
+    "python.distribute:estimator_training",
+    Scope.INSTALL,
+    "Stands in for the module that joins Estimator to strategies",
+    adds=True,
+    since=(2, 16),
+)
+_TPU_MODULES = Patch(
+    "python.tpu:session_support,tpu_embedding,tpu_embedding_gradient",
+    Scope.INSTALL,
+    "Stands in for modules that TPUEstimator imports",
+    adds=True,
+    since=(2, 16),
+)
+_EMBEDDING_OPTIMIZERS = Patch(
+    "tensorflow:compat.v1.tpu.experimental.AdagradParameters,AdamParameters,FtrlParameters,"
+    "StochasticGradientDescentParameters",
+    Scope.INSTALL,
+    "Lets code import them, and refuses their use",
+    adds=True,
+    since=(2, 16),
+)
+_GRAPH_WRITER = Patch(
+    "python.framework.graph_io:text_format",
+    Scope.INSTALL,
+    "It saves graphs with an argument that protobuf 7 has dropped",
+    since=(2, 20),
+    until=(2, 20),
+)
 
 
 def estimator() -> None:
     versions.check()
     keras2.select()
 
-    import tensorflow as tf
-
-    if versions.minor(tf.__version__) > versions.OLDEST:
+    importlib.import_module("tensorflow")
+    if _ESTIMATOR.applies:
         _bring_back()
-    if versions.minor(tf.__version__) == (2, 20):
-        _mend_graph_writer()
+    if _GRAPH_WRITER.applies:
+        to_text = text_format.MessageToString
+        _GRAPH_WRITER.set(types.SimpleNamespace(MessageToString=lambda x, **_: to_text(x)))
     aliases.restore()
 
 
 def _bring_back() -> None:
-    _restore_export_namespace()
-    for name, replacement in _REMOVED_MODULES.items():
-        _supply_if_missing(name, f"{__package__}.removed.{replacement}")
+    _restore_api_family()
+    for patch in (_ESTIMATOR, _COORDINATOR, _TPU_MODULES, _EMBEDDING_OPTIMIZERS):
+        patch.owners()
+    for name, replacement in _STAND_INS.items():
+        _supply_if_missing(f"tensorflow.python.{name}", f"{__package__}.removed.{replacement}")
     for namespace, version in namespaces.all_of_tensorflow():
         api = importlib.import_module(
             f"tensorflow_estimator.python.estimator.api._{version}.estimator"
@@ -39,25 +87,12 @@ def _bring_back() -> None:
         namespaces.attach(namespace, "estimator", api)
         if version == "v1":
             embedding = sys.modules["tensorflow.python.tpu.tpu_embedding"]
-            for optimizer in ("Adagrad", "Adam", "Ftrl", "StochasticGradientDescent"):
-                name = f"{optimizer}Parameters"
+            for name in _EMBEDDING_OPTIMIZERS.names:
                 setattr(namespace.tpu.experimental, name, getattr(embedding, name))
 
 
-def _mend_graph_writer() -> None:
-    """TensorFlow 2.20 allows protobuf 7, but saves graphs with an argument that it dropped."""
-    from tensorflow.python.framework import graph_io
-
-    to_text = graph_io.text_format.MessageToString
-    graph_io.text_format = types.SimpleNamespace(
-        MessageToString=lambda message, **_: to_text(message)
-    )
-
-
-def _restore_export_namespace() -> None:
-    """Estimator's `@estimator_export` looks itself up in TensorFlow's table of API families."""
-    from tensorflow.python.util import tf_export
-
+def _restore_api_family() -> None:
+    (tf_export,) = _API_FAMILY.owners()
     tf_export.ESTIMATOR_API_NAME = "estimator"
     for table, suffix in ((tf_export.API_ATTRS, ""), (tf_export.API_ATTRS_V1, "_v1")):
         attributes = (f"_estimator_api_{kind}{suffix}" for kind in ("names", "constants"))
@@ -65,7 +100,7 @@ def _restore_export_namespace() -> None:
 
 
 def _supply_if_missing(name: str, replacement: str) -> None:
-    """They left TensorFlow in different releases, and an original beats a replacement."""
+    """Installs a stand-in, unless this release still has the original."""
     try:
         importlib.import_module(name)
     except ImportError:

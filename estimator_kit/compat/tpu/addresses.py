@@ -8,15 +8,14 @@ every other instance as it was. Replacing the classes would miss code that impor
 import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, Protocol
-from unittest import mock
 
 import tensorflow as tf
 from tensorflow.python.client import session as session_lib
-from tensorflow.python.ops import control_flow_util
-from tensorflow_estimator.python.estimator.tpu import tpu_context, tpu_estimator
 
+from estimator_kit.compat import graphs
+from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract import UsageError
 
 ADDRESS_VARIABLES = ("KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME")
@@ -24,6 +23,31 @@ ADDRESS_VARIABLES = ("KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME")
 
 _Session = tf.compat.v1.Session
 _Resolver = tf.distribute.cluster_resolver.TPUClusterResolver
+_NEW_SESSION = Patch(
+    "python.client.session:Session.__new__",
+    Scope.BACKEND,
+    "Picks a subclass for our addresses, as TensorFlow has no hook for a new kind of target",
+)
+_NEW_RESOLVER = Patch(
+    "tensorflow:distribute.cluster_resolver.TPUClusterResolver.__new__",
+    Scope.BACKEND,
+    "Picks a subclass for our addresses, which asks no cloud service",
+)
+_VALIDATION = Patch(
+    "estimator.tpu.tpu_context:_InternalTPUContext._validate_tpu_configuration",
+    Scope.BACKEND,
+    "Refuses embeddings and model parallelism by name, before they fail obscurely",
+)
+_BUILD = Patch(
+    "estimator.tpu.tpu_estimator:TPUEstimator._call_model_fn",
+    Scope.BACKEND,
+    "Builds with control flow v2 for `pjrt://`",
+)
+_OUTFEED = Patch(
+    "estimator.tpu.tpu_estimator:TPUInfeedOutfeedSessionHook._run_outfeed",
+    Scope.BACKEND,
+    "Reads through a prepared call, as `Session.run` takes longer than a small step",
+)
 
 
 class RunRequest(NamedTuple):
@@ -68,7 +92,11 @@ _backends: dict[str, Callable[[str], Backend]] = {}
 
 def register(scheme: str, backend_for_address: Callable[[str], Backend]) -> None:
     _backends[scheme] = backend_for_address
-    _patch()
+    _NEW_SESSION.set(staticmethod(_new_session))
+    _NEW_RESOLVER.set(staticmethod(_new_resolver))
+    _VALIDATION.wrap(_validate_for_backend)
+    _BUILD.wrap(_build_for_backend)
+    _OUTFEED.wrap(_read_the_outfeed)
 
 
 def backend_for(address: Any) -> Backend | None:
@@ -181,80 +209,47 @@ def _new_resolver(cls: type, tpu: Any = None, *args: Any, **kwargs: Any) -> Any:
     return object.__new__(_BackendResolver if ours else cls)
 
 
-@functools.cache
-def _patch() -> None:
-    _Session.__new__ = staticmethod(_new_session)
-    _Resolver.__new__ = staticmethod(_new_resolver)
-    _refuse_hardware_features_early()
-    _build_as_the_backend_needs()
-    _read_the_outfeed_directly()
+class _PreparedSession:
+    """Runs one set of fetches again and again, and looks them up only once."""
+
+    def __init__(self, session: _BackendSession) -> None:
+        self._session = session
+        self._call: Any = None
+
+    def run(self, fetches: Any) -> None:
+        if fetches:  # Prediction gives the outfeed's thread none, and reads the outfeed itself.
+            self._call = self._call or self._session._prepared(fetches)
+            self._call()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
 
 
-def _read_the_outfeed_directly() -> None:
-    """Its thread has one `Session.run` in each step, which takes longer than a small step does."""
-    hook = tpu_estimator.TPUInfeedOutfeedSessionHook
-    read = hook._run_outfeed
-
-    class Direct:
-        def __init__(self, session: _BackendSession) -> None:
-            self._session = session
-            self._call: Any = None
-
-        def run(self, fetches: Any) -> None:
-            if fetches:  # Prediction gives this thread none, and reads the outfeed itself.
-                self._call = self._call or self._session._prepared(fetches)
-                self._call()
-
-        def __getattr__(self, name: str) -> Any:
-            return getattr(self._session, name)
-
-    @functools.wraps(read)
-    def read_directly(self: Any, queue: Any, session: Any) -> None:
-        read(self, queue, Direct(session) if isinstance(session, _BackendSession) else session)
-
-    hook._run_outfeed = read_directly
+def _read_the_outfeed(read: Any, hook: Any, queue: Any, session: Any) -> None:
+    read(
+        hook, queue, _PreparedSession(session) if isinstance(session, _BackendSession) else session
+    )
 
 
-@contextlib.contextmanager
-def control_flow_v2() -> Iterator[None]:
-    """Only a TPU build of TensorFlow can hand XLA the loops and branches of control flow v1."""
-    with mock.patch.object(control_flow_util, "ENABLE_CONTROL_FLOW_V2", True):
-        yield
+def _build_for_backend(
+    build: Any, estimator: Any, features: Any, labels: Any, mode: str, config: Any
+) -> Any:
+    master = config.evaluation_master if mode == "eval" else config.master
+    # Only a graph for the TPU has an input_fn in the place of its features.
+    backend = backend_for(master) if callable(features) else None
+    needs_v2 = backend and backend.needs_control_flow_v2
+    with graphs.control_flow_v2() if needs_v2 else contextlib.nullcontext():
+        return build(estimator, features, labels, mode, config)
 
 
-def _build_as_the_backend_needs() -> None:
-    build = tpu_estimator.TPUEstimator._call_model_fn
-
-    @functools.wraps(build)
-    def build_for_backend(
-        estimator: Any, features: Any, labels: Any, mode: str, config: Any
-    ) -> Any:
-        master = config.evaluation_master if mode == "eval" else config.master
-        # Only a graph for the TPU has an input_fn in the place of its features.
-        backend = backend_for(master) if callable(features) else None
-        needs_v2 = backend and backend.needs_control_flow_v2
-        with control_flow_v2() if needs_v2 else contextlib.nullcontext():
-            return build(estimator, features, labels, mode, config)
-
-    tpu_estimator.TPUEstimator._call_model_fn = build_for_backend
-
-
-def _refuse_hardware_features_early() -> None:
-    """Both would fail obscurely inside TPUEstimator, before a back end sees a graph."""
-    validate = tpu_context._InternalTPUContext._validate_tpu_configuration
-
-    @functools.wraps(validate)
-    def validate_for_backend(context: Any) -> None:
-        address = context._get_master_address()
-        if backend_for(address):
-            if context._embedding_config_spec is not None:
-                raise no_embeddings(address, "embedding_config_spec")
-            cores = context.config.tpu_config.num_cores_per_replica or 1
-            if cores > 1:
-                raise no_model_parallelism(address, cores)
-        validate(context)
-
-    tpu_context._InternalTPUContext._validate_tpu_configuration = validate_for_backend
+def _validate_for_backend(validate: Any, context: Any) -> None:
+    address = context._get_master_address()
+    if backend_for(address):
+        if context._embedding_config_spec is not None:
+            raise no_embeddings(address, "embedding_config_spec")
+        if (cores := context.config.tpu_config.num_cores_per_replica or 1) > 1:
+            raise no_model_parallelism(address, cores)
+    validate(context)
 
 
 def no_embeddings(address: str, evidence: str) -> UsageError:

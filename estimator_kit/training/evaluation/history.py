@@ -28,14 +28,14 @@ class History:
             stored = {"evaluations": [], "best": {}, "evaluating": None, "data": None}
         try:
             every = {int(x["global_step"]): dict(x["metrics"]) for x in stored["evaluations"]}
-            self._best = {
+            self.best = {
                 metric: {"global_step": int(x["global_step"]), "direction": x["direction"]}
                 for metric, x in dict(stored["best"]).items()
             }
             self._evaluating, self.data = stored["evaluating"], stored["data"]
         except (KeyError, TypeError, ValueError) as error:
             raise state_files.damaged(self._path, repr(error)) from None
-        earlier: Any = self._best.get(self.metric, {}).get("direction")
+        earlier: Any = self.best.get(self.metric, {}).get("direction")
         self.direction = options.best_direction or earlier or usual_direction(self.metric)
         self.metrics = {x: every[x] for x in sorted(every) if until is not None and x <= until}
         self.has_undone_steps = len(self.metrics) < len(every)
@@ -52,7 +52,7 @@ class History:
         """A step's first score stands, so that running a command again changes nothing."""
         self.metrics.setdefault(step, dict(metrics))
         if ranking := self.ranking():
-            self._best[self.metric] = {"global_step": ranking[0], "direction": self.direction}
+            self.best[self.metric] = {"global_step": ranking[0], "direction": self.direction}
         self._evaluating, self.data = None, self.data or data
         self.save()
 
@@ -63,7 +63,7 @@ class History:
 
     def save(self) -> None:
         evaluations = [{"global_step": step, "metrics": x} for step, x in self.metrics.items()]
-        fields = {"data": self.data, "best": self._best, "evaluating": self._evaluating}
+        fields = {"data": self.data, "best": self.best, "evaluating": self._evaluating}
         state_files.write(self._path, _FORMAT, fields | {"evaluations": evaluations})
 
     def ranking(self) -> list[int]:
@@ -77,7 +77,7 @@ class History:
     def protected(self) -> set[int]:
         """The best by any metric ever asked for, as a command may leave the flag out."""
         held = [] if self._evaluating is None else [self._evaluating]
-        bests: Any = [each["global_step"] for each in self._best.values()]
+        bests: Any = [each["global_step"] for each in self.best.values()]
         return {*bests, *self.ranking()[:1], *held}
 
     def reason_to_stop(self) -> str | None:

@@ -55,9 +55,9 @@ def test_importing_and_help_load_no_tensorflow():
 
 
 def test_our_packages_define_no_absl_flags():
-    import estimator_kit.training.assembly
     from absl import flags
 
+    import estimator_kit.assembly.assemble
     import input_fns
     import model_fns
 

@@ -1,12 +1,10 @@
 """Turns the catalogue into importable modules, each loading its names on first use."""
 
-import functools
 import importlib
 import importlib.abc
 import importlib.util
 import pkgutil
 import re
-import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
 from types import ModuleType
@@ -22,12 +20,6 @@ _PREFIXES = {
     ".": f"{__package__}.",
 }
 _NO_FAMILY = Family("TensorFlow's migration guide, which may name a successor")
-
-
-@functools.cache
-def install() -> ModuleType:
-    sys.meta_path.insert(0, _Finder())
-    return importlib.import_module(ROOT)
 
 
 def import_from(name: str, wanted: Sequence[str]) -> ModuleType:
@@ -136,7 +128,7 @@ def _not_offered(name: str, family: Family) -> str:
     return f"{_short(name)} is not offered by estimator-kit. Use {advice}."
 
 
-class _Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not f"{fullname}.".startswith(f"{ROOT}."):
             return None

@@ -1,0 +1,65 @@
+"""`python -m estimator_kit.info`: shows the installation, its patches, or a folder's contents."""
+
+import argparse
+import platform
+import sys
+from collections.abc import Sequence
+
+from estimator_kit import command
+from estimator_kit.compat import patches, versions
+from estimator_kit.config.parser import Parser
+from estimator_kit.console import say
+
+_PACKAGES = ("tf-keras", "tensorflow-estimator", "keras", "numpy", "protobuf")
+_EXTRAS = {"jax": "jax", "xla": "libtpu", "contrib": "tf-slim", "cloud-tpu": "cloud-tpu-client"}
+
+
+def main(arguments: Sequence[str], program: str = "python -m estimator_kit.info") -> int:
+    parser = Parser(program, "[--patches | DIR]", "Shows the versions, and what is installed.")
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("folder", nargs="?", metavar="DIR", help="Show what a model directory or an export holds.")
+    add("--patches", action="store_true", help="List and check the patches to TensorFlow.")
+    return command.exit_code_of(lambda: _show(parser.read(arguments)))
+
+
+def _show(given: argparse.Namespace) -> None:
+    if given.folder is None and not given.patches:
+        _show_versions()
+        return
+    with command.with_tensorflow(verbose=False):
+        from estimator_kit import inventory
+
+        if given.patches:
+            _show_patches()
+        else:
+            say("\n".join(inventory.of(given.folder)))
+
+
+def _show_versions() -> None:
+    """Imports no TensorFlow, so that it also works on a broken installation."""
+    say(f"{versions.own()}\nPython {platform.python_version()}, at {sys.executable}")
+    for name in (*filter(versions.installed, versions.TENSORFLOW_BUILDS), *_PACKAGES):
+        say(f"{name} {versions.installed(name) or 'is not installed'}")
+    for extra, name in _EXTRAS.items():
+        say(f"{name} {versions.installed(name) or 'is not installed'} (the extra {extra})")
+    versions.check()
+
+
+def _show_patches() -> None:
+    """Lists them all, and then raises VersionError if any target is missing."""
+    problems = []
+    for patch in patches.every():
+        when = f"{patch.scope.value}, on TensorFlow {patch.releases}"
+        say(f"{patch.target}\n    {patch.reason}.\n    {when}.".replace("`", ""))
+        try:
+            if patch.applies:
+                patch.owners()
+        except versions.VersionError as error:
+            problems.append(str(error))
+    if problems:
+        raise versions.VersionError("\n".join(problems))
+    say("Every patch for this TensorFlow has found its target.")
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,92 @@
+"""Describes what a model directory or an export holds. Loads no graph, and writes nothing."""
+
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.common import files, state_files
+from estimator_kit.compat.driver import saved_models
+from estimator_kit.config import file
+from estimator_kit.config.options import Options, as_params
+from estimator_kit.contract import DATA_FILE, UsageError, flag, listing
+from estimator_kit.serving import export
+from estimator_kit.storage import checkpoints
+from estimator_kit.training.evaluation.history import History
+
+_logger = logging.getLogger(__name__)
+
+
+def of(folder: str) -> list[str]:
+    """Returns lines of text. A part that cannot be read gets a warning, and hides no other."""
+    if not tf.io.gfile.isdir(folder := os.path.expanduser(folder)):
+        raise UsageError(f"There is no folder {folder}. Give a model directory or an export.")
+    parts = [_checkpoints(folder), _evaluations(folder), _flags(folder), _classes(folder)]
+    lines: list[str] = []
+    for part in (*parts, *_exports(folder, depth=3)):
+        try:
+            lines.extend(part)
+        except (UsageError, OSError) as error:
+            _logger.warning("%s", error)
+    if not lines:
+        raise UsageError(f"{folder} holds no checkpoint or export that can be read.")
+    return lines
+
+
+def _checkpoints(folder: str) -> Iterator[str]:
+    if steps := checkpoints.on_disk(folder):
+        yield f"Checkpoints: steps {', '.join(map(str, steps))}"
+    if newest := checkpoints.survey(folder).newest:
+        yield f"Latest: step {newest.step}, {newest.path}"
+
+
+def _evaluations(folder: str) -> Iterator[str]:
+    history = History(folder, Options(), until=max(checkpoints.on_disk(folder), default=None))
+    for step, metrics in list(history.metrics.items())[-1:]:
+        yield f"Last evaluation: step {step}, {_numbers(metrics)}"
+    for metric, best in history.best.items():
+        if metrics := history.metrics.get(step := best["global_step"], {}):
+            yield f"Best by {best['direction']} {metric}: step {step}, {_numbers(metrics)}"
+
+
+def _numbers(metrics: Mapping[str, Any]) -> str:
+    return ", ".join(f"{k} {x:.6g}" for k, x in metrics.items() if isinstance(x, int | float))
+
+
+def _flags(folder: str) -> Iterator[str]:
+    used, defaults = as_params(Options(**file.of_run(folder))), as_params(Options())
+    if flags := [f"{flag(k)}={x}" for k, x in used.items() if x not in (defaults[k], None)]:
+        yield f"Trained with: {shlex.join(flags)}"
+
+
+def _classes(folder: str) -> Iterator[str]:
+    for place in (folder, os.path.join(folder, export.SIDECARS)):
+        if classes := (state_files.read(os.path.join(place, DATA_FILE), 1) or {}).get("classes"):
+            yield f"Classes: {listing(classes)}"
+
+
+def _exports(folder: str, depth: int) -> Iterator[Iterator[str]]:
+    """Finds exports as deep as a stock Exporter's. Of numbered ones, it takes the newest."""
+    if tf.saved_model.contains_saved_model(folder):
+        yield _export(folder)
+    elif depth and tf.io.gfile.isdir(folder):
+        names = files.names_in(folder)
+        if any(map(str.isdecimal, names)) and (newest := export.newest(folder)):
+            yield _export(newest)
+            return
+        for name in names:
+            yield from _exports(os.path.join(folder, name), depth - 1)
+
+
+def _export(path: str) -> Iterator[str]:
+    step = export.step_of(path)
+    yield f"Export: {path}" + ("" if step is None else f", of step {step}")
+    for name, signature in saved_models.signatures(path):
+        yield f"  Signature {name}"
+        for role, tensors in (("input", signature.inputs), ("output", signature.outputs)):
+            for key, tensor in sorted(tensors.items()):
+                dtype = tf.as_dtype(tensor.dtype).name if tensor.dtype else "composite"
+                yield f"    {role} {key!r}: {dtype} {tf.TensorShape(tensor.tensor_shape)}"
