@@ -11,7 +11,7 @@ THIRD_PARTY := $(VENV)/third-party
 CLOUD := $(VENV)/cloud-libraries
 STOCK := .venv-stock
 
-.PHONY: run test test-large test-legacy lint bench bert-batches
+.PHONY: run test test-large test-legacy lint bench docs
 
 run: $(INSTALLED)
 	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
@@ -35,9 +35,8 @@ lint: $(INSTALLED)
 bench: $(INSTALLED) $(STOCK)/installed
 	$(BIN)/python -m benchmarks.speed --stock-python=$(STOCK)/bin/python $(FLAGS)
 
-bert-batches: $(INSTALLED) $(THIRD_PARTY)
-	$(BIN)/python -m pip install --quiet --editable ".[xla]"
-	PYTHONPATH=$(abspath $(THIRD_PARTY)) $(BIN)/python -m benchmarks.bert_batches $(FLAGS)
+docs: $(INSTALLED)
+	$(BIN)/python docs/tables.py
 
 # TensorFlow imports JAX where it finds it, so both sides have it and start on equal terms.
 $(STOCK)/installed:

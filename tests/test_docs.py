@@ -6,14 +6,13 @@ import shlex
 
 import pytest
 
-from estimator_kit import check, predict, train
-from estimator_kit.config import options
-from estimator_kit.contract import flag
+from docs import tables
+from estimator_kit import check, info, predict, train
 from tests import support
 
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-MAINS = {module.__name__: module.main for module in (check, predict, train)}
+MAINS = {module.__name__: module.main for module in (check, info, predict, train)}
 
 
 def examples(page):
@@ -43,11 +42,10 @@ def test_examples(page, tmp_path, monkeypatch):
             assert main(flags) == 0
 
 
-def test_the_flag_table_is_complete():
-    rows = re.findall(
-        r"^\| `(--[a-z0-9-]+)`", (ROOT / "docs/command-line.md").read_text(), re.MULTILINE
-    )
-    assert rows == ["--config", "--job-dir", *map(flag, options.OPTIONS)]
+@pytest.mark.parametrize("name", tables.PAGES)
+def test_generated_tables_are_up_to_date(name):
+    page = ROOT / "docs" / name
+    assert page.read_text() == tables.brought_up_to_date(page), "Run `make docs`."
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -107,6 +107,7 @@ def test_a_misspelt_metric_is_refused_before_training(tmp_path):
         (lambda: schedules.cosine(1, decay_steps=0), "decay_steps must be above 0"),
         (lambda: schedules.piecewise(1, boundaries=[5, 2], rates=[1, 1]), "rising boundaries"),
         (lambda: schedules.reduce_on_plateau(1, patience=1, factor=2), "and below 1"),
+        (lambda: schedules.reduce_on_plateau(1, patience=1, metric="gap"), "direction=min or"),
     ],
 )
 def test_mistakes(make, message):

@@ -341,6 +341,21 @@ def note(step, metrics):
 """
 
 
+NAMED_HOOK, SCORED = AtStep([], None), []
+
+
+def note_score(step, metrics):
+    SCORED.append(("named", step))
+
+
+def test_hooks_and_functions_that_options_name_run_after_those_handed_over(tmp_path):
+    named = {"hooks": f"{__name__}:NAMED_HOOK", "after_evaluation": f"{__name__}:note_score"}
+    options = ek.Options(model_dir=tmp_path, train_batch_size=2, max_steps=2, **named)
+    after = lambda step, _: SCORED.append(("given", step))  # noqa: E731
+    ek.train_and_evaluate(counter(), numbers, numbers, options, after_evaluation=after)
+    assert (NAMED_HOOK.seen, SCORED) == ([1, 2], [("given", 2), ("named", 2)])
+
+
 def test_from_flags_the_modes_need_only_the_directory(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)

@@ -116,8 +116,3 @@ def test_what_works_and_what_is_refused(outcomes):
     assert {statement: outcomes[statement] for statement in WORKING if outcomes[statement]} == {}
     for statement, advice in REFUSED.items():
         assert advice in str(outcomes[statement])
-
-
-def test_the_coverage_table_is_current():
-    done = support.python(ROOT / "docs/contrib_table.py")
-    assert done.stdout == (ROOT / "docs/contrib.md").read_text(), done.stderr

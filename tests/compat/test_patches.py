@@ -1,0 +1,91 @@
+import pathlib
+import types
+
+import pytest
+from tensorflow.python.training import saver
+
+import estimator_kit
+from estimator_kit import info
+from estimator_kit.compat import patches
+from estimator_kit.compat.patches import Patch, Scope
+from tests import support
+
+FIND_OUR_CODE_IN_THEIRS = """
+import inspect, os, sys
+import estimator_kit
+from estimator_kit import train
+from estimator_kit.compat import patches
+
+estimator_kit.install(tf1=True)
+assert train.main("--model-dir=run --mode=train --model=mlp --max-steps=1 --seed=1".split()) == 0
+home, found = os.path.dirname(estimator_kit.__file__), set()
+for name, module in list(sys.modules.items()):
+    file = str(vars(module).get("__file__"))
+    if type(module) is type(sys) and "-packages" in file and not file.startswith(home):
+        classes = [x for x in vars(module).values() if issubclass(type(x), type)]
+        for owner in (module, *(x for x in classes if x.__module__ == name)):
+            for key, value in list(vars(owner).items()):
+                value = value.__func__ if type(value) in (classmethod, staticmethod) else value
+                if type(value) is type(lambda: 0) and value.__code__.co_filename.startswith(home):
+                    found.add(key)
+assert {"__new__", "_call_model_fn", "predict_proba", "_dropout"} <= found, found
+print("Undeclared:", sorted(found - {name for x in patches.every() for name in x.names}))
+"""
+
+
+@pytest.fixture
+def library(monkeypatch):
+    """A module to patch, and a registry that forgets those patches."""
+    monkeypatch.setattr(patches, "_declared", patches.every())
+    module = types.ModuleType("library")
+    module.Counter = type("Counter", (), {"add": lambda self, x: x + 1})
+    monkeypatch.setitem(patches.sys.modules, "library", module)
+    return module
+
+
+def test_every_patch_finds_its_target(capsys):
+    assert info.main(["--patches"]) == 0
+    assert "python.ops.nn_ops:_dropout\n    Keys dropout" in capsys.readouterr().out
+
+
+def test_all_missing_targets_are_named(monkeypatch, capsys):
+    monkeypatch.delattr(saver.Saver, "build")
+    monkeypatch.delattr(saver.ops.Graph, "_create_op_internal")
+    assert info.main(["--patches"]) == 2
+    error = capsys.readouterr().err
+    assert "patches python.training.saver:Saver.build, which is not there" in error
+    assert "Graph._create_op_internal, which is not there" in error
+
+
+def test_none_of_our_functions_enters_a_library_undeclared(tmp_path):
+    done = support.python("-c", FIND_OUR_CODE_IN_THEIRS, cwd=tmp_path)
+    assert done.stdout.endswith("Undeclared: []\n"), done.stdout + done.stderr
+
+
+def test_temporary_patches_go_through_the_registry():
+    root = pathlib.Path(estimator_kit.__file__).parents[1]
+    packages = ("estimator_kit", "model_fns", "input_fns")
+    sources = [path for name in packages for path in (root / name).rglob("*.py")]
+    assert [path.name for path in sources if "unittest" in path.read_text()] == ["patches.py"]
+
+
+def test_wrapping_twice_wraps_once(library):
+    patch = Patch("library:Counter.add", Scope.MODEL, "")
+    for _ in range(2):
+        patch.wrap(lambda add, counter, x: 10 * add(counter, x))
+    assert library.Counter().add(1) == 20
+
+
+def test_a_replacement_ends_with_its_block_and_spares_other_instances(library):
+    one, other = library.Counter(), library.Counter()
+    with Patch("library:Counter.add", Scope.MODEL, "").replaced(abs, on=one):
+        assert (one.add(-5), other.add(-5)) == (5, -4)
+    assert one.add(-5) == -4
+
+
+def test_an_addition_spares_what_is_there_and_a_change_needs_its_target(library):
+    Patch("library:Counter.add,clear", Scope.MODEL, "", adds=True).set("new", "new")
+    assert (library.Counter().add(1), library.Counter.clear) == (2, "new")
+    with pytest.raises(ImportError, match=r"library:Counter\.gone, which is not there"):
+        Patch("library:Counter.gone", Scope.MODEL, "").set("new")
+    assert not hasattr(library.Counter, "gone")
