@@ -10,14 +10,28 @@ INSTALLED := $(VENV)/installed
 THIRD_PARTY := $(VENV)/third-party
 CLOUD := $(VENV)/cloud-libraries
 STOCK := .venv-stock
+SMOKE := .venv-smoke
 
-.PHONY: run test test-large test-legacy lint bench docs
+# What is nearly pure, and a few whole runs.
+QUICK := $(addprefix tests/,config/test_*.py input_fns/sources input_fns/reading job release \
+	training/evaluation tpu/test_programs.py serving/test_predictor.py assembly/test_parts.py)
+
+.PHONY: run test test-quick smoke test-large test-legacy lint bench docs
 
 run: $(INSTALLED)
 	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
 
 test: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=2 $(FLAGS)
+
+test-quick: $(INSTALLED)
+	$(BIN)/python -m pytest --numprocesses=2 $(QUICK) $(FLAGS)
+
+# Installs the product alone, as a user would.
+smoke:
+	$(PYTHON) -m venv --clear $(SMOKE)
+	$(SMOKE)/bin/python -m pip install --quiet --no-compile . $(PINS)
+	$(SMOKE)/bin/python -I tests/smoke.py
 
 test-large: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=2 -m large $(FLAGS)

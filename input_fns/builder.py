@@ -1,6 +1,7 @@
 """Turns a source into an input_fn."""
 
 import dataclasses
+import functools
 import json
 import os
 import secrets
@@ -93,6 +94,10 @@ class SourceInputFn(BuiltInputFn):
         return self._source.num_examples // size * size
 
     def example_specs(self) -> tuple[Any, Any]:
+        return self._example_specs
+
+    @functools.cached_property
+    def _example_specs(self) -> tuple[Any, Any]:
         with tf.Graph().as_default():
             batch = self({"batch_size": 1}).element_spec
         specs = tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape[1:], each.dtype), batch)

@@ -1,3 +1,5 @@
+import collections
+import gc
 import os
 
 # Before TensorFlow loads, so that no TPU client or file system asks a cloud host for anything.
@@ -9,6 +11,10 @@ for _name in list(os.environ):
     if _name.startswith((*_OF_A_JOB, "TPU_N")) or _name.lower().endswith("_proxy"):
         del os.environ[_name]
 
+# The programs here are too small to repay the time that LLVM's optimizer takes.
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
+gc.set_threshold(50_000)  # TensorFlow makes objects by the million, and frees few.
+
 import pytest  # noqa: E402
 
 import estimator_kit  # noqa: E402
@@ -18,6 +24,26 @@ estimator_kit.install()
 import tensorflow.compat.v1 as tf  # noqa: E402
 
 from estimator_kit import train  # noqa: E402
+
+SETTINGS = ("control_flow", "device", "on")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Runs each case of a test, and each setting, once. Their other pairings are exhaustive."""
+    gc.freeze()
+    tests = collections.defaultdict(lambda: collections.defaultdict(list))
+    for item in items:
+        if hasattr(item, "callspec") and not item.get_closest_marker("large"):
+            case = tuple(id(x) for name, x in item.callspec.params.items() if name not in SETTINGS)
+            tests[item.function][case].append(item)
+    for cases in tests.values():
+        for number, runs in enumerate(cases.values()):
+            turns = min(len(cases), len(runs))
+            for setting, item in enumerate(runs):
+                if (setting - number) % turns:
+                    item.add_marker(pytest.mark.large)
+                    item.add_marker(pytest.mark.exhaustive)
 
 
 @pytest.fixture(params=["v1", "v2"])

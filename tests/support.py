@@ -102,7 +102,7 @@ def python(*arguments, cwd=None, **environment):
     )
 
 
-def run_legacy(*arguments, cwd=None):
-    done = python("-m", "estimator_kit.run", *arguments, cwd=cwd)
+def run_legacy(*arguments, cwd=None, start=python):
+    done = start("-m", "estimator_kit.run", *arguments, cwd=cwd)
     assert done.returncode == 0, done.stderr[-4000:]
     return done

@@ -8,7 +8,7 @@ import pytest
 
 from docs import tables
 from estimator_kit import check, info, predict, train
-from tests import support
+from tests import forking, support
 
 ROOT = pathlib.Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -29,7 +29,7 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for language, code in examples(page):
         if language == "python":
-            done = support.python("-c", code)
+            done = forking.python("-c", code)
             assert done.returncode == 0, done.stderr
             continue
         for command in commands(code):

@@ -16,7 +16,7 @@ import termios
 import numpy as np
 import pytest
 
-from tests import support
+from tests import forking, support
 
 ROOT = pathlib.Path(__file__).parent.parent
 FASHION = pathlib.Path(os.environ.get("FASHION_MNIST_DIR", "/usr/share/datasets/fashion-mnist"))
@@ -38,8 +38,9 @@ np.save("classes.npy", np.concatenate([answer["class_ids"] for answer in answers
     not FASHION.exists() and "FASHION_MNIST_DIR" not in os.environ,
     reason="install Debian's dataset-fashion-mnist, or set FASHION_MNIST_DIR",
 )
+@pytest.mark.large
 @pytest.mark.parametrize(
-    "device", [pytest.param([], marks=pytest.mark.large), TPU], ids=["cpu", "tpu"]
+    "device", [pytest.param([], marks=pytest.mark.exhaustive), TPU], ids=["cpu", "tpu"]
 )
 def test_fashion_mnist(tmp_path, device):
     done = support.python(
@@ -109,7 +110,7 @@ def test_a_mistake_exits_with_2_and_no_traceback(tmp_path):
 
 def test_a_project_with_its_own_model_fns_module_is_told_of_the_clash(tmp_path):
     (tmp_path / "model_fns.py").write_text("")
-    done = support.python(*TRAIN, cwd=tmp_path)
+    done = forking.python(*TRAIN, cwd=tmp_path)
     assert done.returncode == 2
     assert "hides estimator-kit's own model_fns" in done.stderr
 

@@ -8,7 +8,7 @@ import estimator_kit
 from estimator_kit import info
 from estimator_kit.compat import patches
 from estimator_kit.compat.patches import Patch, Scope
-from tests import support
+from tests import forking
 
 FIND_OUR_CODE_IN_THEIRS = """
 import inspect, os, sys
@@ -58,7 +58,7 @@ def test_all_missing_targets_are_named(monkeypatch, capsys):
 
 
 def test_none_of_our_functions_enters_a_library_undeclared(tmp_path):
-    done = support.python("-c", FIND_OUR_CODE_IN_THEIRS, cwd=tmp_path)
+    done = forking.python("-c", FIND_OUR_CODE_IN_THEIRS, cwd=tmp_path)
     assert done.stdout.endswith("Undeclared: []\n"), done.stdout + done.stderr
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from estimator_kit import check
-from tests import support
+from tests import forking, support
 from tests.readiness.support import own, report_of, rules_in
 
 SCRIPT = """\
@@ -47,7 +47,7 @@ def script(tmp_path):
     def run(*arguments, text=SCRIPT):
         (tmp_path / "job.py").write_text(text)
         (tmp_path / "rows.tfrecord").touch()
-        done = support.python("-m", "estimator_kit.check", *arguments, cwd=tmp_path)
+        done = forking.python("-m", "estimator_kit.check", *arguments, cwd=tmp_path)
         assert sorted(path.name for path in tmp_path.iterdir()) == ["job.py", "rows.tfrecord"]
         return done
 

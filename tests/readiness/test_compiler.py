@@ -89,6 +89,7 @@ def test_a_large_model_takes_little_host_memory():
 
 
 @pytest.mark.usefixtures("stand_in")
+@pytest.mark.large
 def test_the_batch_that_is_found_fits_and_the_next_does_not(capsys, monkeypatch):
     monkeypatch.setenv("STAND_IN_HBM", "12")
     flags = ["--model=fashion_cnn", "--graphs=train", "--tpu-type=v4-8", "--microbatches=2"]

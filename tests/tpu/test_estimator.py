@@ -58,10 +58,15 @@ def regression(network=two_layers, optimizer=None, cross_shard=True, **spec):
     return model_fn
 
 
+PLAIN, _ON_ONE_DEVICE = regression(), {}
+
+
 def assert_trains_like_one_device(model_fn, tmp_path, device, steps=20, data=input_fn, **config):
-    stock_estimator(model_fn, tmp_path / "one", "cpu").train(input_fn, max_steps=steps)
+    if (model_fn, steps) not in _ON_ONE_DEVICE:
+        stock_estimator(model_fn, tmp_path / "one", "cpu").train(input_fn, max_steps=steps)
+        _ON_ONE_DEVICE[model_fn, steps] = tmp_path / "one"
     stock_estimator(model_fn, tmp_path / "tpu", device, **config).train(data, max_steps=steps)
-    support.assert_same_checkpoints(tmp_path / "one", tmp_path / "tpu")
+    support.assert_same_checkpoints(_ON_ONE_DEVICE[model_fn, steps], tmp_path / "tpu")
     assert support.checkpoint(tmp_path / "tpu")["global_step"] == steps
 
 
@@ -84,7 +89,7 @@ def trained(tmp_path_factory):
 
 @pytest.mark.parametrize("cores", [1, 2, 8])
 def test_weights_equal_one_device(tmp_path, control_flow, cores, caplog, on):
-    assert_trains_like_one_device(regression(), tmp_path, on(cores))
+    assert_trains_like_one_device(PLAIN, tmp_path, on(cores))
     assert "diverged" not in caplog.text
 
 
@@ -100,7 +105,7 @@ def test_weights_equal_one_device(tmp_path, control_flow, cores, caplog, on):
     ids=str,
 )
 def test_other_configurations_equal_one_device(tmp_path, config, on):
-    assert_trains_like_one_device(regression(), tmp_path, on(4), **config)
+    assert_trains_like_one_device(PLAIN, tmp_path, on(4), **config)
 
 
 def test_two_hosts_equal_one_device(tmp_path):
@@ -110,7 +115,7 @@ def test_two_hosts_equal_one_device(tmp_path):
         dataset = dataset.shard(context.num_hosts, context.current_host)
         return dataset.batch(params["batch_size"], drop_remainder=True)
 
-    assert_trains_like_one_device(regression(), tmp_path, "virtual://4/hosts=2", data=sharded)
+    assert_trains_like_one_device(PLAIN, tmp_path, "virtual://4/hosts=2", data=sharded)
 
 
 def test_gradients_through_conditions_and_loops(tmp_path, control_flow, on):

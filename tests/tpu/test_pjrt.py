@@ -217,6 +217,7 @@ def test_the_input_runs_only_so_far_ahead_in_a_long_loop(tmp_path):
     assert max(leads) < 80
 
 
+@pytest.mark.large
 def test_long_loops_of_small_convolutions_do_not_jam_the_cpu_devices(tmp_path):
     # A jam aborts the process.
     flags = ["--use-tpu", "--tpu=pjrt://cpu:8", "--max-steps=1000", f"--model-dir={tmp_path}"]

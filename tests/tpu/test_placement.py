@@ -3,7 +3,7 @@
 import json
 import pathlib
 
-from tests import support
+from tests import forking, support
 from tests.distribution import cases
 
 ROOT = pathlib.Path(__file__).parent.parent.parent
@@ -40,7 +40,7 @@ print(json.dumps({device: sorted(replicas) for device, replicas in places.items(
 
 
 def test_replicas_take_turns_at_the_devices_and_give_one_devices_weights(tmp_path):
-    done = support.python("-c", ON_TWO_DEVICES, tmp_path / "spread", cwd=ROOT)
+    done = forking.python("-c", ON_TWO_DEVICES, tmp_path / "spread", cwd=ROOT)
     assert done.returncode == 0, done.stderr[-3000:]
     assert json.loads(done.stdout.splitlines()[-1]) == {"CPU:0": ["0", "2"], "CPU:1": ["1", "3"]}
     cases.train("batch_norm_and_regularizers", tmp_path / "one")

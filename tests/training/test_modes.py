@@ -383,7 +383,7 @@ def test_from_flags_the_modes_need_only_the_directory(tmp_path, monkeypatch):
         ({"best_metric": "accuracy", "eval_steps": 0}, "--best-metric needs evaluations"),
         ({"best_metric": "x"}, "does not tell which way is better"),
         ({"best_direction": "max"}, "needs --best-metric"),
-        ({"save_at_steps": "1,x"}, "takes steps from 1 up"),
+        ({"save_at_steps": "1,x"}, "takes whole numbers from 1 up"),
         ({"profile_steps": "9,2"}, "the first step and the last"),
         ({"checkpoint": "best"}, "give --init-checkpoint"),
         ({"init_exclude": "x"}, "needs --init-checkpoint"),

@@ -7,7 +7,7 @@ import shutil
 import pytest
 import tensorflow as tf
 
-from tests import support
+from tests import forking, support
 
 HERE = pathlib.Path(__file__).parent
 FIXTURES = HERE / "fixtures"
@@ -43,14 +43,16 @@ def assert_as_under_1_15(path, names):
 
 
 def test_contrib_names_and_values(tmp_path):
-    support.run_legacy("--tf1", HERE / "programs/contrib_values.py", tmp_path / "found.json")
+    support.run_legacy(
+        "--tf1", HERE / "programs/contrib_values.py", tmp_path / "found.json", start=forking.python
+    )
     assert_as_under_1_15(tmp_path / "found.json", list(EXPECTED))
 
 
 def test_what_needs_no_extra(tmp_path):
     names = ["layer_norm", "data", "summaries", "hparams", "create_train_op", "train_then_evaluate"]
     program = HERE / "programs/contrib_values.py"
-    done = support.python("-c", WITHOUT_SLIM, program, tmp_path / "found.json", *names)
+    done = forking.python("-c", WITHOUT_SLIM, program, tmp_path / "found.json", *names)
     assert done.returncode == 0, done.stderr
     assert_as_under_1_15(tmp_path / "found.json", names)
 

@@ -6,7 +6,7 @@ import pathlib
 import pytest
 
 from estimator_kit.compat.legacy.contrib.catalogue import OFFERED
-from tests import support
+from tests import forking, support
 
 ROOT = pathlib.Path(__file__).parents[3]
 
@@ -107,7 +107,12 @@ REFUSED = {
 def outcomes(tmp_path_factory):
     program = ROOT / "tests/compat/legacy/programs/contrib_surface.py"
     done = support.run_legacy(
-        "--tf1", program, *WORKING, *REFUSED, cwd=tmp_path_factory.mktemp("surface")
+        "--tf1",
+        program,
+        *WORKING,
+        *REFUSED,
+        cwd=tmp_path_factory.mktemp("surface"),
+        start=forking.python,
     )
     return json.loads(done.stdout.splitlines()[-1])
 
