@@ -44,12 +44,14 @@ def _checkpoints(folder: str) -> Iterator[str]:
 
 
 def _evaluations(folder: str) -> Iterator[str]:
-    history = History(folder, Options(), until=max(checkpoints.on_disk(folder), default=None))
+    last = max(checkpoints.on_disk(folder), default=0)
+    history = History(folder, Options(), until=last)
     for step, metrics in list(history.metrics.items())[-1:]:
         yield f"Last evaluation: step {step}, {_numbers(metrics)}"
     for metric, best in history.best.items():
         if metrics := history.metrics.get(step := best["global_step"], {}):
-            yield f"Best by {best['direction']} {metric}: step {step}, {_numbers(metrics)}"
+            title = "Best" if last in history.metrics else f"With step {last} unscored, leading"
+            yield f"{title} by {best['direction']} {metric}: step {step}, {_numbers(metrics)}"
 
 
 def _numbers(metrics: Mapping[str, Any]) -> str:

@@ -40,6 +40,10 @@ def run_script(
 
     def install() -> None:
         install_for_script(tf1)
+        from estimator_kit.compat.legacy import restoring
+        from estimator_kit.storage import fall_back
+
+        restoring.check_first(fall_back.repair, fall_back.replacement)
         once_installed()
 
     is_module = words[:1] == ["-m"]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from estimator_kit import command
 from estimator_kit.config import flags
+from estimator_kit.config.options import Options
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train") -> int:
@@ -13,7 +14,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train
 
 
 def _train(arguments: Sequence[str], program: str) -> None:
-    options = flags.parse(arguments, program, say=functools.partial(print, flush=True))
+    given = flags.settings(arguments, program, say=functools.partial(print, flush=True))
+    options = Options(**given)
     with command.with_tensorflow(options.verbose):
         from estimator_kit.assembly import assemble
         from estimator_kit.training import dispatch
@@ -21,7 +23,7 @@ def _train(arguments: Sequence[str], program: str) -> None:
 
         if options.mode == "continuous_eval" and continuous.waited_for_a_trainer(options):
             options = flags.parse(arguments, program)  # Its config.yaml has the defaults.
-        dispatch.run(options, assemble.assemble)
+        dispatch.run(options, assemble.assemble, is_told_what_to_keep="keep_checkpoints" in given)
 
 
 if __name__ == "__main__":

@@ -156,6 +156,9 @@ class SourceInputFn(BuiltInputFn):
         info = fitted_state.fitted.get("example_info")
         return {DATA_FILE: fitted_state.to_json()} | ({INFO_FILE: json.dumps(info)} if info else {})
 
+    def fingerprint(self) -> str | None:
+        return self._source.fingerprint()
+
     def files_read_by_workers(self) -> Iterable[str]:
         return self._source.streamed_files()
 

@@ -29,6 +29,9 @@ class CachedSource(IndexedSource):
         self._source = source
         self.num_classes, self.fitted_itself = source.num_classes, source.fitted_itself
 
+    def fingerprint(self) -> str | None:
+        return self._source.fingerprint()
+
     def place_of(self, number: int) -> str:
         return self._source.place_of(number)
 

@@ -101,6 +101,7 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
         chosen = formats.every()[kind]
         _check_understood(given, chosen.settings, f"{name}, which is read as {kind}", like)
         source = chosen.open(found, name, settings, like)
+        source.paths = found
     elif callable(data):
         _check_understood(given, datasets.SETTINGS, "a function that returns a Dataset", like)
         source = datasets.FactorySource(data, settings, like)

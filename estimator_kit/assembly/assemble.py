@@ -15,7 +15,7 @@ from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config.options import MODEL_GROUPS, Options, check
 from estimator_kit.config.options.data import InputOptions, SourceOptions
 from estimator_kit.contract import UsageError, name_of, split_mask
-from estimator_kit.job import model_dir, wrappers
+from estimator_kit.job import wrappers
 from estimator_kit.job.job import Job
 
 _WARM_UP = ("warmup_steps", "warmup_start")
@@ -24,7 +24,6 @@ _WARM_UP = ("warmup_steps", "warmup_start")
 def assemble(options: Options) -> Job:
     """Returns the job, whose options have the defaults filled in that depend on the data."""
     check(options, InputOptions, SourceOptions, *() if options.model_fn else MODEL_GROUPS)
-    model_dir.check_usable(options)
     sources = data.open_sources(options)
     train_fn = sources.train and data.input_fn(sources.train, options, training=True)
     eval_fn = sources.eval and data.input_fn(sources.eval, options, training=False)

@@ -61,6 +61,10 @@ class BuiltInputFn(abc.ABC):
         """Returns the text of the files that stay with a model, `DATA_FILE` among them."""
 
     @abc.abstractmethod
+    def fingerprint(self) -> str | None:
+        """Returns a digest that tells this data from other data, if there is one."""
+
+    @abc.abstractmethod
     def files_read_by_workers(self) -> Iterable[str]:
         """Returns the files that the graph opens, wherever it runs."""
 

@@ -1,5 +1,14 @@
 """Tells where a path leads: to this machine's disk, to its memory or to a bucket."""
 
+import atexit
+import functools
+import os
+import re
+import shutil
+import tempfile
+
+WILDCARD = re.compile(r"[*?[]")
+
 
 def local_path(path: str) -> str | None:
     """Returns the path as the operating system takes it, or None if only TensorFlow can open it."""
@@ -10,3 +19,23 @@ def local_path(path: str) -> str | None:
 def is_on_this_machine(path: str) -> bool:
     """Whether other machines cannot see it. That holds for `ram://` too."""
     return path.startswith("ram://") or local_path(path) is not None
+
+
+def without_wildcards(folder: str) -> str:
+    """Returns a name for a folder that TensorFlow does not take for a pattern when it restores."""
+    local = local_path(folder)
+    return _link_to(os.path.abspath(local)) if local and WILDCARD.search(local) else folder
+
+
+@functools.cache
+def _link_to(folder: str) -> str:
+    atexit.register(shutil.rmtree, holder := tempfile.mkdtemp(), ignore_errors=True)
+    os.symlink(folder, link := os.path.join(holder, WILDCARD.sub("_", os.path.basename(folder))))
+    return link
+
+
+def in_full(path: str) -> str:
+    """Returns the absolute path, unless TensorFlow could then no longer load what is there."""
+    if not (local := local_path(path)):
+        return path
+    return local if WILDCARD.search(os.path.abspath(local)) else os.path.abspath(local)

@@ -30,6 +30,7 @@ class Scope(enum.Enum):
 
     INSTALL = "After `install()`"
     LEGACY = "Under `run`, and after `install(tf1=True)`"
+    RUN = "Under `run`"
     TF1 = "Under `--tf1`, and after `install(tf1=True)`"
     BACKEND = "On `virtual://` and `pjrt://`"
     MODEL = "In a built model_fn"

@@ -21,6 +21,7 @@ class VersionError(ImportError):
 
 def check() -> None:
     """Raises VersionError unless TensorFlow, tf-keras and Estimator can work together."""
+    _check_one_build()
     tensorflow = _tensorflow_version()
     if tensorflow is None or not OLDEST <= minor(tensorflow) <= NEWEST:
         raise _error(
@@ -52,6 +53,21 @@ def installed(distribution: str) -> str | None:
 
 def minor(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+
+
+def _check_one_build() -> None:
+    """Each build fills the same folder, and two releases there leave a mixture of their files."""
+    found = {name: version for name in TENSORFLOW_BUILDS if (version := installed(name))}
+    folders = {str(metadata.distribution(name).locate_file("")) for name in found}
+    if len(set(found.values())) > 1 and len(folders) == 1:
+        pip, own = [sys.executable, "-m", "pip"], list(found)[-1]
+        wanted = [f"{own}=={found[own]}", f"tf-keras=={dotted(minor(found[own]))}.*"]
+        raise VersionError(
+            f"{' and '.join(map(' '.join, found.items()))} are installed over each other, which "
+            f"breaks both. To keep {own}:\n  {shlex.join([*pip, 'uninstall', '--yes', *found])}\n"
+            f"  {shlex.join([*pip, 'install', wanted[0]])}\n"
+            f"  {shlex.join([*pip, 'install', '--no-deps', wanted[1]])}"
+        )
 
 
 def _tensorflow_version() -> str | None:

@@ -18,6 +18,9 @@ _logger = logging.getLogger(__name__)
 NAME = "config.yaml"
 """In a model directory."""
 
+EARLIER = "earlier-configs"
+"""The folder there for those that later commands have replaced."""
+
 _FORMAT = 1
 _NULL = "tag:yaml.org,2002:null"
 _MAX_BYTES = 1 << 20
@@ -78,7 +81,28 @@ def of_run(model_dir: str) -> dict[str, Any]:
     local = local_path(path)
     if not (os.path.exists(local) if local else _tensorflow().io.gfile.exists(path)):
         return {}
-    return {name: value for name, value in load(path).items() if OPTIONS[name].remembered}
+    try:
+        return {name: value for name, value in load(path).items() if OPTIONS[name].remembered}
+    except UsageError:
+        if _is_ours(path):
+            raise
+        return {}  # Many a legacy script leaves a file of this name.
+
+
+def run_that_wrote(path: str) -> str | None:
+    """Returns the model directory whose own config this is, if it is one."""
+    folder, name = os.path.split(os.path.expanduser(path))
+    if os.path.basename(folder) == EARLIER:
+        folder, name = os.path.dirname(folder), NAME
+    if name != NAME or not _is_ours(path):
+        return None
+    local = local_path(folder := folder or ".")
+    names = os.listdir(local) if local else _tensorflow().io.gfile.listdir(folder)
+    return folder if any(each.endswith(".index") for each in names) else None
+
+
+def _is_ours(path: str) -> bool:
+    return bool(re.search(rb"(?m)^format: \d+\s*$", _read(path)))
 
 
 def _with_the_plateaus_direction(values: dict[str, Any], path: str) -> dict[str, Any]:

@@ -1,27 +1,37 @@
 """Turns the train command's flags into Options."""
 
 import argparse
+import os
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
+from estimator_kit.common.locations import local_path
 from estimator_kit.config import file, launch
 from estimator_kit.config.options import FOLDERS, GROUPS, OPTIONS, Options
 from estimator_kit.config.options.option import Option
 from estimator_kit.config.options.run import TRAINING_MODES
 from estimator_kit.config.parser import Parser
-from estimator_kit.contract import flag
+from estimator_kit.contract import UsageError, flag
 
 _PLACES = (*FOLDERS, "export_numbered")
 _MARKUP = re.compile(r"`|\[(?=.*\]\()|\]\(.*?\)")
 
 
-def parse(
+def parse(arguments: Sequence[str], program: str) -> Options:
+    return Options(**settings(arguments, program))
+
+
+def settings(
     arguments: Sequence[str], program: str, say: Callable[[str], object] = lambda _: None
-) -> Options:
+) -> dict[str, Any]:
+    """Returns the options that the flags, a config file and a job service have set."""
     description = "Trains, evaluates and exports a model, on a CPU, a GPU or a TPU."
     add_to(parser := Parser(program, "[FLAG ...]", description), are_listed=True)
-    return to_options(vars(parser.read(arguments, ignores_unknown=True)), say)
+    arguments, hyperparameters = launch.without_hyperparameters(arguments)
+    flags = hyperparameters | vars(parser.read(arguments, ignores_unknown=True))
+    return _merged(flags, say, writes=True)
 
 
 def add_to(parser: Parser, are_listed: bool) -> None:
@@ -56,18 +66,41 @@ def default_of(option: Option) -> str:
 
 
 def to_options(flags: Mapping[str, str], say: Callable[[str], object] = lambda _: None) -> Options:
+    """Serves a command that writes nothing to the model directory."""
+    return Options(**_merged(flags, say, writes=False))
+
+
+def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool) -> dict[str, Any]:
     """Merges the settings. Flags win over --config and a job service, and those over the run's."""
     typed = {name: text for name, text in flags.items() if name in OPTIONS}
     path, job_dir = flags.get("config"), flags.get("job_dir")
     typed = ({"model_dir": job_dir} if job_dir else {}) | launch.undo_sagemaker_quirks(typed)
-    given = {name: OPTIONS[name].from_text(text) for name, text in typed.items()}
+    given = {
+        name: OPTIONS[name].from_text(x) if isinstance(x, str) else OPTIONS[name].from_python(x)
+        for name, x in typed.items()
+    }
     values = _over(file.load(path) if path else {}, given)
     # A run's config.yaml has a null for all that it left unset, and the folders of its machine.
     asked = {name: x for name, x in values.items() if x is not None and name not in _PLACES} | given
-    values = _over(values, launch.options_of_the_service(asked, say))
+    values = _over(values, offered := launch.options_of_the_service(asked, say))
+    if writes and path and "model_dir" not in given | offered:
+        _check_not_copied(path, values.get("model_dir") or Options.model_dir)
     if not path and given.get("mode", "train") not in TRAINING_MODES:
         values = _over(file.of_run(values.get("model_dir") or Options.model_dir), values)
-    return Options(**values)
+    return values
+
+
+def _check_not_copied(path: str, named: str) -> None:
+    """Refuses the config of a run that was copied or moved, which still names the original."""
+    if (home := file.run_that_wrote(path)) and _identity(home) != _identity(named):
+        raise UsageError(
+            f"{path} belongs to the run in {home}, but names {named} as its model_dir. Say which "
+            f"is meant: --model-dir={shlex.quote(home)} or --model-dir={shlex.quote(named)}."
+        )
+
+
+def _identity(folder: str) -> str:
+    return os.path.realpath(local) if (local := local_path(folder)) else folder.rstrip("/")
 
 
 def _over(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,24 +1,54 @@
 """Joins what a job service says to what the user has said."""
 
+import itertools
 import logging
-from collections.abc import Callable, Mapping
+import re
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from estimator_kit.config import cluster
+from estimator_kit.config import cluster, environment
 from estimator_kit.config.options import OPTIONS
+from estimator_kit.config.parser import option_name
 from estimator_kit.config.services import base, sagemaker, tuning, vertex
 
 _logger = logging.getLogger(__name__)
 
+_FLAGS = {*OPTIONS, "config", "job_dir"}
+_PLAIN = re.compile(r"[\w.,:/@%+=-]+")
 
-def undo_sagemaker_quirks(typed: Mapping[str, str]) -> dict[str, str]:
-    """Undoes what SageMaker does to hyperparameters. It writes a null as an empty value."""
+
+def without_hyperparameters(arguments: Sequence[str]) -> tuple[list[str], dict[str, Any]]:
+    """Takes SageMaker's hyperparameters off the command line, and returns them as it stored them.
+
+    Its launcher may put them through a shell, which cuts up a list and drops an empty value.
+    """
+    stored = environment.json_value("SM_HPS", dict)
+    known = {key: x for key, x in stored.items() if option_name(key) in _FLAGS}
+    rest, pending = [], list(arguments)
+    while pending:
+        word = pending.pop(0)
+        if not word.startswith("--") or (key := word[2:]) not in stored:
+            rest.append(word)
+            continue
+        pieces = list(itertools.takewhile(lambda each: not each.startswith("--"), pending))
+        del pending[: len(pieces)]
+        if key not in known:
+            rest.append(word)  # For the parser to warn of.
+        elif len(pieces) == 1 and stored[key] is not None and _PLAIN.fullmatch(str(stored[key])):
+            rest += [word, *pieces]  # No shell changes this value, but a user's own script may.
+    values = {option_name(key): x for key, x in known.items() if x is not None}
+    return rest, {name: x if isinstance(x, list) else str(x) for name, x in values.items()}
+
+
+def undo_sagemaker_quirks(typed: Mapping[str, Any]) -> dict[str, Any]:
+    """Leaves out nulls, in each of SageMaker's spellings, and reads lists as Python prints them."""
     if not sagemaker.is_detected():
         return dict(typed)
     return {
-        name: sagemaker.as_typed(value) if OPTIONS[name].takes_list else value
-        for name, value in typed.items()
-        if value and not (name == "model_dir" and sagemaker.is_unasked(value))
+        name: sagemaker.as_typed(x) if OPTIONS[name].takes_list and isinstance(x, str) else x
+        for name, x in typed.items()
+        if x not in ("", "None", "null", [])
+        and not (name == "model_dir" and sagemaker.is_unasked(str(x)))
     }
 
 

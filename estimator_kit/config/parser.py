@@ -13,6 +13,16 @@ from estimator_kit.contract import UsageError, flag
 _logger = logging.getLogger(__name__)
 
 _FLAG = re.compile(r"--?[A-Za-z]")
+_ABBREVIATIONS = {
+    "accum": "microbatches", "arch": "model", "b1": "beta1", "b2": "beta2", "bs": "batch_size",
+    "bsz": "batch_size", "batchsize": "batch_size", "cfg": "config", "chkpt": "checkpoint",
+    "ckpt": "checkpoint", "ckpts": "checkpoints", "col": "column", "cols": "columns",
+    "ema": "moving_average", "ep": "epochs", "img": "image", "imgsz": "image_size",
+    "iter": "steps", "iters": "steps", "len": "length", "lr": "learning_rate",
+    "lrate": "learning_rate", "n": "num", "nb": "num", "seq": "sequence",
+    "seqlen": "sequence_length", "tb": "tensorboard", "val": "eval", "valid": "eval",
+    "vocab": "vocabulary", "wd": "weight_decay",
+}  # fmt: skip
 
 
 class Parser(argparse.ArgumentParser):
@@ -86,10 +96,15 @@ def option_name(spelling: str) -> str:
 def near_misses(spelling: str, known: Iterable[str]) -> list[str]:
     """Returns the known flags or keys that this one probably misspells or shortens."""
     name, names = option_name(spelling).lower(), {option_name(each): each for each in known}
-    shortened = [each for each in names if len(name) > 2 and f"_{name}" in f"_{each}"]
-    shuffled = [each for each in names if sorted(each) == sorted(name)]
-    found = shortened or difflib.get_close_matches(name, names, n=1, cutoff=0.8) or shuffled
-    return [names[each] for each in found]
+    spelt_out = "_".join(_ABBREVIATIONS.get(word, word) for word in name.split("_"))
+    for guess in dict.fromkeys([spelt_out, name]):
+        found = [each for each in names if len(guess) > 2 and f"_{guess}" in f"_{each}"]
+        found = found or difflib.get_close_matches(guess, names, n=1, cutoff=0.8)
+        if not found and guess != name:  # As in `base_lr`.
+            found = [each for each in names if "_" in each and each in guess]
+        if found:
+            return [names[each] for each in found]
+    return [names[each] for each in names if sorted(each) == sorted(name)]
 
 
 def _is_flag(word: str) -> bool:

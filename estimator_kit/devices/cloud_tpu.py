@@ -21,7 +21,7 @@ _logger = logging.getLogger(__name__)
 
 _Answer = TypeVar("_Answer")
 
-_GONE = ("PREEMPTED", "TERMINATED", "DELETING")
+_GONE = ("PREEMPTED", "TERMINATED", "DELETING", "STOPPING", "STOPPED")
 _FIT = (None, "HEALTHY", "HEALTH_UNSPECIFIED")
 _LONGEST_PAUSE_SECONDS = 10.0
 _LOOKUP_SECONDS = 60.0

@@ -4,7 +4,7 @@ import os
 
 import tensorflow as tf
 
-from estimator_kit.common.locations import local_path
+from estimator_kit.common.locations import WILDCARD, local_path
 from estimator_kit.config.options import FOLDERS, Options
 from estimator_kit.contract import DATA_FILE, UsageError, flag
 from estimator_kit.storage import checkpoints
@@ -12,11 +12,13 @@ from estimator_kit.storage import checkpoints
 
 def check_usable(options: Options) -> None:
     """Raises UsageError for a folder where files could not be kept. Creates nothing."""
-    if wildcards := sorted(set(options.model_dir) & set("*?[")):
-        raise UsageError(
-            f"--model-dir {options.model_dir} contains {' and '.join(wildcards)}, which TensorFlow "
-            "takes for a pattern when it looks for checkpoints. Choose another name."
-        )
+    for name in ("model_dir", "export_dir"):
+        if wildcard := WILDCARD.search(getattr(options, name) or ""):
+            raise UsageError(
+                f"{flag(name)} {getattr(options, name)} contains {wildcard[0]}, which TensorFlow "
+                "takes for a pattern when it looks for weights. Choose another name, or work "
+                "inside that folder and give a relative path."
+            )
     for name in FOLDERS:
         if folder := getattr(options, name):
             _check_writable(folder, flag(name))

@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from estimator_kit.assembly import assemble
+from estimator_kit.common.locations import without_wildcards
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError
@@ -26,6 +27,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
     place = os.path.expanduser(place)
     if not tf.io.gfile.isdir(place):
         raise UsageError(f"--model-dir: there is no folder {place}. Check the path.")
+    place = without_wildcards(place)
     exported, trained_as = export.newest(place), file.of_run(place)
     newest = checkpoints.survey(place).newest if exported != place else None
     if exported and not which and not (trained_as and newest):

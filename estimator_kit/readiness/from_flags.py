@@ -17,7 +17,7 @@ from estimator_kit.compat.driver import run_configs
 from estimator_kit.config.options import Options
 from estimator_kit.contract import InputFn, UsageError
 from estimator_kit.devices import remote, run_config, tpu_address
-from estimator_kit.job import input_checks
+from estimator_kit.job import input_checks, model_dir
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
 from estimator_kit.readiness.report import Finding, Report
@@ -31,6 +31,7 @@ def workload(options: Options, report: Report) -> Workload:
     requested = tpu_address.requested_tpu(options)
     changes: Any = {"use_tpu": True, "tpu": options.tpu or "virtual://8", "debug": False}
     with _warnings_as_findings(report):
+        model_dir.check_usable(options)
         job = assemble.assemble(dataclasses.replace(options, **changes))
     train_fn, eval_fn = job.train_input_fn, job.eval_input_fn if job.evaluates else None
     last = input_checks.last_step(train_fn, job.options) if train_fn else options.max_steps

@@ -1,24 +1,28 @@
 """Writes a SavedModel under a number, for TensorFlow Serving, which must never see half of one."""
 
+import contextlib
 import functools
+import logging
 import os
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.common import files, receivers, state_files
-from estimator_kit.common.locations import local_path
+from estimator_kit.common.locations import in_full, local_path
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import run_configs, saved_models
-from estimator_kit.contract import DATA_FILE, NotExportable, Serving
+from estimator_kit.contract import DATA_FILE, NotExportable, Serving, listing
 from estimator_kit.serving import reusable
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, EXAMPLES
-from estimator_kit.storage import locks, matching
+from estimator_kit.storage import downloads, locks, matching
 from estimator_kit.storage.checkpoints import Checkpoint
+
+_logger = logging.getLogger(__name__)
 
 FOLDER = "export"
 SIDECARS = "assets.extra"
@@ -41,8 +45,9 @@ def write(
 ) -> str:
     """Returns the new folder in `base`, whose number is the highest there."""
     save = reusable.save if export_format == "reusable" else _save
+    nearest = downloads.nearest(checkpoint.path)
     with locks.locked(base, refusal=None), files.writing(base), _staging(base) as staging:
-        made = model.built(functools.partial(save, model, serving, checkpoint.path, staging))
+        made = model.built(functools.partial(save, model, serving, nearest, staging))
         _add_sidecars(made, sidecars, checkpoint)
         return _publish(made, base)
 
@@ -54,7 +59,7 @@ def copy(path: str, folder: str, numbered: bool) -> str:
     with locks.locked(folder, refusal=None), files.writing(folder):
         if not numbered:
             _copy(path, folder)
-            return os.path.abspath(local) if (local := local_path(folder)) else folder
+            return in_full(folder)
         with _staging(folder) as staging:
             _copy(path, made := os.path.join(staging, "copy"))
             return _publish(made, folder)
@@ -66,16 +71,24 @@ def newest(place: str) -> str | None:
         return place
     if not tf.io.gfile.isdir(place):
         return None
-    # A stock Exporter has a folder of its own.
-    exporters = [
-        os.path.join(place, FOLDER, x) for x in files.names_in(os.path.join(place, FOLDER))
-    ]
-    lone = [] if exporters[1:] else filter(tf.io.gfile.isdir, exporters)
-    for base in (place, os.path.join(place, FOLDER), *lone):
-        for name in sorted(filter(str.isdecimal, files.names_in(base)), key=int, reverse=True):
-            if tf.saved_model.contains_saved_model(path := os.path.join(base, name)):
-                return path
-    return None
+    base = os.path.join(place, FOLDER)
+    if found := _highest(place) or _highest(base):
+        return found
+    # Each stock Exporter has a folder of its own.
+    named = filter(None, (_highest(os.path.join(base, name)) for name in files.names_in(base)))
+    by_age = sorted(named, key=lambda path: os.path.basename(path).zfill(20), reverse=True)
+    if others := listing(by_age[1:]):
+        _logger.warning("Taking the newest export, %s. There is also %s.", by_age[0], others)
+    return by_age[0] if by_age else None
+
+
+def _highest(folder: str) -> str | None:
+    if tf.saved_model.contains_saved_model(folder):
+        return folder
+    names = files.names_in(folder) if tf.io.gfile.isdir(folder) else []
+    numbered = sorted(filter(str.isdecimal, names), key=int, reverse=True)
+    paths = (os.path.join(folder, name) for name in numbered)
+    return next(filter(tf.saved_model.contains_saved_model, paths), None)
 
 
 def step_of(path: str) -> int | None:
@@ -83,15 +96,30 @@ def step_of(path: str) -> int | None:
     return origin.get("global_step") if origin else None
 
 
-def _staging(base: str) -> tempfile.TemporaryDirectory[str]:
-    """On the same disk if `base` is local, so that one rename can finish the export."""
+@contextlib.contextmanager
+def _staging(base: str) -> Iterator[str]:
+    """Yields a temporary folder: in `base` if one rename can finish the export there."""
     prefix = f"export{files.TEMPORARY}"
-    if not (local := local_path(base)):
-        return tempfile.TemporaryDirectory(prefix=prefix)
-    for name in files.names_in(base):
-        if name.startswith(prefix):  # We hold the lock, so a kill left it.
-            files.remove(os.path.join(base, name))
-    return tempfile.TemporaryDirectory(prefix=prefix, dir=local)
+    if local := local_path(base):
+        for name in files.names_in(base):
+            if name.startswith(prefix):  # We hold the lock, so a kill left it.
+                files.remove(os.path.join(base, name))
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=local) as folder:
+            if _can_rename_folders(folder):
+                yield os.path.join(local, os.path.basename(folder))
+                return
+    with tempfile.TemporaryDirectory(prefix=prefix) as folder:
+        yield folder
+
+
+def _can_rename_folders(place: str) -> bool:
+    """Tries it, as Estimator's export must, and as a bucket mounted by gcsfuse will not."""
+    files.replace(os.path.join(place, "old", "file"), "", durable=False)
+    try:
+        tf.compat.v1.gfile.Rename(os.path.join(place, "old"), os.path.join(place, "new"))
+    except tf.errors.OpError:
+        return False
+    return True
 
 
 def _save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
@@ -136,13 +164,18 @@ def _add_sidecars(made: str, sidecars: Mapping[str, bytes], checkpoint: Checkpoi
 def _publish(made: str, base: str) -> str:
     taken = [int(name) for name in files.names_in(base) if name.isdecimal()]
     path = os.path.join(base, str(max(int(time.time()), max(taken, default=0) + 1)))
-    if not (local := local_path(path)):
+    if local := local_path(path):
+        for each in _contents(made):
+            files.sync(os.path.join(made, each))
+        with contextlib.suppress(OSError):
+            os.rename(made, local)
+            return in_full(local)
+    try:
         _copy(made, path)
-        return path
-    for each in _contents(made):
-        files.sync(os.path.join(made, each))
-    os.rename(made, local)
-    return os.path.abspath(local)
+    except Exception:
+        files.remove(path)  # A server would keep trying this number.
+        raise
+    return in_full(path)
 
 
 def _contents(folder: str) -> list[str]:

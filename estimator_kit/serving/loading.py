@@ -16,6 +16,7 @@ from google.protobuf.message import DecodeError
 
 from estimator_kit import contract
 from estimator_kit.common import receivers
+from estimator_kit.common.locations import without_wildcards
 from estimator_kit.compat import noise
 from estimator_kit.compat.driver import run_configs
 from estimator_kit.contract import INPUTS_KEY, ModelFn, UsageError, listing
@@ -81,7 +82,9 @@ def _signatures_of(path: str) -> dict[str, Signature]:
     with tf.Graph().as_default() as graph, noise.quiet():
         session = _v1.Session(config=_v1.ConfigProto(allow_soft_placement=True))
         try:
-            loaded = _v1.saved_model.load(session, [tf.saved_model.SERVING], path)
+            loaded = _v1.saved_model.load(
+                session, [tf.saved_model.SERVING], without_wildcards(path)
+            )
         except _DAMAGE as error:
             cause = contract.gist(str(error))
             raise UsageError(f"Cannot load the export {path}: {cause}") from error

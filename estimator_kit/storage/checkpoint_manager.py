@@ -20,7 +20,8 @@ _PINNED = ".keep"
 _DAMAGED_FOLDER = "damaged"
 _UNFINISHED = re.compile(
     rf"{re.escape(BASENAME)}-\d+(_temp\w*|\..*(tempstate\d+|{re.escape(files.TEMPORARY)}\w+))"
-    rf"|({INDEX_FILE}|graph\.pbtxt|config\.yaml|data\.json){re.escape(files.TEMPORARY)}\w+"
+    rf"|({INDEX_FILE}|graph\.pbtxt|config\.yaml|data\.json|fingerprints\.json)"
+    rf"{re.escape(files.TEMPORARY)}\w+"
 )
 
 
@@ -31,16 +32,19 @@ class CheckpointManager:
     """
 
     def __init__(self, folder: str, keep: int) -> None:
-        """Falls back to the last whole checkpoint. `keep` is 0 for all."""
+        """Finds the last whole checkpoint, and writes nothing. `keep` is 0 for all."""
         self._folder, self._keep = folder, keep
         self._thread = futures.ThreadPoolExecutor(1)
         self._saving: futures.Future[None] | None = None
         self.added = 0
-        self._newest, damaged, listed = checkpoints.survey(folder)
+        self._newest, self._damaged, self._listed = checkpoints.survey(folder)
+
+    def repair(self) -> None:
+        """Clears away what a kill or damage has left. It must come before the first `add`."""
         self._remove_unfinished()
-        for path in damaged:
-            self._set_aside(path)
-        present = set(checkpoints.on_disk(folder).values())
+        while self._damaged:
+            self._set_aside(self._damaged.pop(0))
+        present, listed = set(checkpoints.on_disk(self._folder).values()), self._listed
         self._listed = [path for path in listed if path in present]
         if self.newest and listed[-1:] != [self.newest.path]:
             others = [path for path in self._listed if path != self.newest.path]
@@ -72,7 +76,7 @@ class CheckpointManager:
                     files.sync(each)
             self._write_index([*(each for each in self._listed if each != path), path])
             self._newest, self.added = Checkpoint(step, path), self.added + 1
-            self._prune(protected())
+            self._prune(protected)
 
         self._saving = self._thread.submit(finish)
 
@@ -87,7 +91,7 @@ class CheckpointManager:
         if self._saving and self._saving.done():
             self.settle()
 
-    def prune(self, protected: Collection[int]) -> None:
+    def prune(self, protected: Callable[[], Collection[int]]) -> None:
         """Keeps the last few, and those of the given steps."""
         self.settle()
         self._prune(protected)
@@ -101,12 +105,14 @@ class CheckpointManager:
             self._remove_unfinished()
             raise
 
-    def _prune(self, protected: Collection[int]) -> None:
-        old = self._listed[: -self._keep] if self._keep else []
-        leaving = [path for path in old if checkpoints.step_in_name(path) not in protected]
-        for path in leaving:
-            if not tf.io.gfile.exists(path + _PINNED):
-                for each in checkpoints.files_of(path):
+    def _prune(self, protected: Callable[[], Collection[int]]) -> None:
+        leaving = []
+        for path in self._listed[: -self._keep] if self._keep else []:
+            own = [] if tf.io.gfile.exists(path + _PINNED) else checkpoints.files_of(path)
+            # Asked at the last moment, as an evaluator in another process may just have begun.
+            if checkpoints.step_in_name(path) not in protected():
+                leaving.append(path)
+                for each in own:
                     files.remove(each)
         if leaving:
             self._write_index([path for path in self._listed if path not in leaving])

@@ -1,6 +1,7 @@
 """Finds checkpoints, and tells whole ones from damaged ones. Writes nothing."""
 
 import contextlib
+import functools
 import logging
 import os
 import re
@@ -10,7 +11,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.common import files
+from estimator_kit.common.locations import is_on_this_machine, without_wildcards
 from estimator_kit.contract import UsageError
+from estimator_kit.storage import downloads
 
 _logger = logging.getLogger(__name__)
 
@@ -37,7 +40,12 @@ class Survey(NamedTuple):
 
 def reader(path: str) -> Any:
     # Not `load_checkpoint`, which on ram:// takes a checkpoint's prefix for a folder.
-    return tf.compat.v1.train.NewCheckpointReader(path)
+    return tf.compat.v1.train.NewCheckpointReader(_loadable(downloads.nearest(path)))
+
+
+def _loadable(path: str) -> str:
+    folder, name = os.path.split(path)
+    return os.path.join(without_wildcards(folder), name)
 
 
 def step_in_name(path: str) -> int | None:
@@ -86,7 +94,10 @@ def paths_in_index(folder: str) -> list[str]:
 def verify(path: str) -> Checkpoint | None:
     """Reads every tensor, as only that checks the sums. Returns None for a damaged checkpoint."""
     with contextlib.suppress(*_UNREADABLE):
-        return _read_through(path)
+        if is_on_this_machine(path):
+            return _read_through(path)
+        stats = {x: tf.io.gfile.stat(x) for x in files_of(path) if not x.endswith(".meta")}
+        return _read_once(path, tuple((k, x.length, x.mtime_nsec) for k, x in stats.items()))
     # The reader drops an error's code. A bucket that is away or a forbidden file is no damage.
     for each in files_of(path):
         with contextlib.suppress(tf.errors.NotFoundError), tf.io.gfile.GFile(each, "rb") as file:
@@ -135,14 +146,21 @@ def from_path(place: str, role: str) -> Checkpoint:
     raise UsageError(f"{role}: there is no checkpoint {place}. Check the path.")
 
 
+@functools.lru_cache
+def _read_once(path: str, stats: tuple[tuple[str, int, int], ...]) -> Checkpoint:
+    """Spares a bucket the download of a checkpoint that has not changed since the last one."""
+    with downloads.copy_of(path, [name for name, _, _ in stats]) as copy:
+        return _read_through(copy)._replace(path=path)
+
+
 def _read_through(path: str) -> Checkpoint:
     opened = reader(path)
-    dtypes = opened.get_variable_to_dtype_map()
-    for name in (name for name, dtype in dtypes.items() if dtype != tf.variant):
-        opened.get_tensor(name)
-    if "global_step" in dtypes:
-        return Checkpoint(int(opened.get_tensor("global_step")), path)
-    return Checkpoint(step_in_name(path) or 0, path)
+    dtypes, step = opened.get_variable_to_dtype_map(), step_in_name(path) or 0
+    # They lie in the order of their names.
+    for name in sorted(name for name, dtype in dtypes.items() if dtype != tf.variant):
+        value = opened.get_tensor(name)
+        step = int(value) if name == "global_step" else step
+    return Checkpoint(step, _loadable(path))
 
 
 def _prefix(name: str) -> str | None:

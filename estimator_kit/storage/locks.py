@@ -4,9 +4,9 @@ The kernel holds the lock on the folder itself and drops it with the process, so
 """
 
 import contextlib
-import fcntl
 import logging
 import os
+import sys
 from collections.abc import Iterator
 
 from estimator_kit.common import files
@@ -48,6 +48,13 @@ def _missing(folder: str) -> list[str]:
 
 
 def _acquire(folder: str, refusal: str | None) -> int:
+    try:
+        import fcntl
+    except ImportError:
+        raise UsageError(
+            f"Writing to {folder} needs a lock on it, and so Python's fcntl, which Windows does "
+            "not have. Train and export on Linux or macOS, or under WSL."
+        ) from None
     while True:
         with files.writing(folder):
             os.makedirs(folder, exist_ok=True)
@@ -71,4 +78,5 @@ def _let_go_in_child() -> None:
         os.close(_held.pop())
 
 
-os.register_at_fork(after_in_child=_let_go_in_child)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_let_go_in_child)

@@ -1,12 +1,30 @@
 """Compares a checkpoint with a graph's variables, before anything is restored."""
 
+import logging
 from typing import Any
 
 from estimator_kit.compat.driver import savers
 from estimator_kit.contract import UsageError
 from estimator_kit.storage import checkpoints
 
+_logger = logging.getLogger(__name__)
+
+AVERAGE = "/ExponentialMovingAverage"
+
 _OBJECT_BASED = "_CHECKPOINTABLE_OBJECT_GRAPH"
+
+
+def warn_of_dropped_averages(path: str, scaffold: Any) -> None:
+    """Warns if training on would save no moving average, where the checkpoint has one."""
+    dropped = checkpoints.reader(path).get_variable_to_shape_map().keys() - savers.restored_by(
+        scaffold
+    )
+    if any(name.endswith(AVERAGE) for name in dropped):
+        _logger.warning(
+            "%s has a moving average of the weights, which this run drops: it will evaluate and "
+            "export the plain weights. To keep it, stop now and give --moving-average-decay.",
+            path,
+        )
 
 
 def check_same_model(path: str, scaffold: Any) -> None:

@@ -127,4 +127,5 @@ def _reset_in_child() -> None:
             signal.set_wakeup_fd(-1)
 
 
-os.register_at_fork(after_in_child=_reset_in_child)
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_reset_in_child)

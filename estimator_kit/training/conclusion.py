@@ -23,14 +23,22 @@ Evaluated = tuple[int, dict[str, Any]] | None
 """The step and the metrics of this command's last evaluation."""
 
 
-def write(setup: Setup, newest: Checkpoint, evaluated: Evaluated, exports: bool) -> Result:
-    summed_up = outcome(setup.job.options, newest, evaluated)
+def write(
+    setup: Setup, newest: Checkpoint, evaluated: Evaluated, exports: bool, has_trained: bool = False
+) -> Result:
+    options = setup.job.options
+    summed_up = outcome(options, newest, evaluated)
     try:
         if exports:
             summed_up = dataclasses.replace(summed_up, export_dir=_export(setup, newest))
-    finally:
-        # A failed export must not cost the metrics.
-        result.write(summed_up, setup.job.options.model_dir)
+    except BaseException:
+        if evaluated or has_trained:  # A failed export must not cost this command's work.
+            result.write(summed_up, options.model_dir)
+        raise
+    result.write(summed_up, options.model_dir)
+    if exports and not summed_up.best and outcome(options, newest, evaluated).best:
+        # An evaluator has caught up meanwhile, and its export may be older than this one.
+        return write(setup, newest, evaluated, exports, has_trained)
     return summed_up
 
 
@@ -42,7 +50,7 @@ def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Resul
     if before and before.metrics:
         known[before.global_step] = before.metrics
     known.update([evaluated] if evaluated else [])
-    best = checkpoint_choice.best(options, history)
+    best = checkpoint_choice.best(options, history) if history.is_settled(newest.step) else None
     return Result(
         global_step=newest.step,
         metrics=known.get(newest.step, {}),

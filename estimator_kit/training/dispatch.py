@@ -13,7 +13,7 @@ from estimator_kit.contract import InputFn, ModelFn, UsageError
 from estimator_kit.devices import run_config, tpu_address
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
-from estimator_kit.job import wrappers
+from estimator_kit.job import model_dir, stored_run, wrappers
 from estimator_kit.job.job import AfterEvaluation, Assemble, Job
 from estimator_kit.training import cluster_tasks, modes
 from estimator_kit.training.result import Result
@@ -55,11 +55,17 @@ def train_and_evaluate(
         named = callbacks.of(options, hooks, after_evaluation)
         return Job(model_fn, train_fn, eval_fn, options, *named)
 
-    return run(options, assemble)
+    # Options cannot tell a default from the same number, so the safer reading holds.
+    return run(options, assemble, options.keep_checkpoints != Options.keep_checkpoints)
 
 
-def run(options: Options, assemble: Assemble) -> Result:
+def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Result:
     """Joins the cluster before it reads any data, so that the others hear of a failure."""
+
+    def assemble(options: Options) -> Job:
+        model_dir.check_usable(options)
+        return make_job(options if is_told_what_to_keep else stored_run.keeping_as_before(options))
+
     with contextlib.nullcontext() if options.verbose else noise.quiet():
         run_config.reserve_the_devices(options)
         layout = Layout.of(options)

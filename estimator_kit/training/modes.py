@@ -8,7 +8,6 @@ from collections.abc import Iterator, Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common import files
 from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config import file
 from estimator_kit.console import say
@@ -16,9 +15,10 @@ from estimator_kit.contract import DATA_FILE, NotFinite, UsageError
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
-from estimator_kit.job import input_checks, model_dir
+from estimator_kit.job import input_checks
 from estimator_kit.job.job import Job
-from estimator_kit.storage import checkpoints, locks
+from estimator_kit.job.stored_run import StoredRun
+from estimator_kit.storage import checkpoints, downloads, locks
 from estimator_kit.storage.checkpoint_manager import CheckpointManager
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.retries import retrying
@@ -41,8 +41,7 @@ _TPU_POLL_SECONDS = 30.0
 def run(job: Job, layout: Layout, chief: Chief | None) -> Result:
     if job.options.debug:
         return _debug(job)
-    model_dir.check_usable(job.options)
-    with locked(job, evaluates=job.evaluates and not chief):
+    with locked(job, evaluates=job.evaluates and not chief), downloads.the_last_one_kept():
         return _Run(Setup(job, layout), chief).finish()
 
 
@@ -76,6 +75,7 @@ class _Run:
         self._setup, self._job, self._options = setup, setup.job, setup.job.options
         self._dir, self._signals = self._options.model_dir, Signals(setup.watchdog)
         self._manager: CheckpointManager | None = None
+        self._stored = StoredRun(self._job, setup.inputs)
         self._scorer: Scorer | None = None
         if setup.evaluator:
             self._scorer = Scorer(setup.evaluator, self._options, self._job.after_evaluation)
@@ -85,6 +85,11 @@ class _Run:
         modes = {"eval": self._evaluate, "continuous_eval": self._follow, "export": self._export}
         attempt = modes.get(options.mode, self._train_and_evaluate)
         say(self._setup.describe())
+        if options.trains:
+            self._manager = CheckpointManager(self._dir, options.keep_checkpoints)
+            if reason := self._reason_not_to_train(self._manager.newest):
+                self._stored.refuse_another_job(reason)
+        self._stored.warn_of_differences()
         tpu = self._setup.cloud_tpu
 
         def once_the_tpu_answers() -> Result:
@@ -106,9 +111,8 @@ class _Run:
         return saved, self._scorer and self._scorer.latest and self._scorer.latest[0]
 
     def _train_and_evaluate(self) -> Result:
-        self._manager = manager = self._manager or CheckpointManager(
-            self._dir, self._options.keep_checkpoints
-        )
+        manager = self._manager
+        assert manager
         start, scorer = manager.newest, self._scorer
         if scorer:
             scorer.resume_at(start and start.step)
@@ -130,10 +134,14 @@ class _Run:
         elif not scorer.latest or scorer.latest[0] != last.step:
             self._score_the_last(scorer, last)
         if manager.added:  # The last evaluation may have found a new best.
-            manager.prune(History(self._options.model_dir, self._options, last.step).protected())
+            manager.prune(lambda: History(self._dir, self._options, last.step).protected())
+        evaluated = scorer.latest if scorer else None
+        outcome = conclusion.write(self._setup, last, evaluated, True, bool(manager.added))
+        manager.repair()
         if not tf.io.gfile.exists(os.path.join(self._dir, file.NAME)):
-            self._write_config()  # The checkpoint came from elsewhere, with no steps left to run.
-        return conclusion.write(self._setup, last, scorer.latest if scorer else None, exports=True)
+            # The checkpoint came from elsewhere, with no steps left to run.
+            self._stored.record(last.step, self._sidecars())
+        return outcome
 
     def _reason_not_to_train(self, start: Checkpoint | None) -> str | None:
         last = self._setup.timetable.last
@@ -185,18 +193,20 @@ class _Run:
             advice = "Lower --learning-rate, give --clip-norm, or find the op with --debug."
             raise NotFinite(f"{error} {kept or 'Nothing was saved.'} {advice}") from None
 
-    def _start(self) -> None:
-        self._write_config()
+    def _start(self, step: int) -> None:
+        """Writes for the first time, now that the model is built and its weights are loaded."""
+        assert self._manager
+        downloads.discard()
+        self._manager.repair()
+        if self._scorer:
+            self._scorer.forget_undone_steps()
+        self._stored.record(step, self._sidecars())
         if self._chief:
             self._chief.announce(peer.TRAINING)
 
     def _sidecars(self) -> Mapping[str, str]:
         train_fn = self._setup.train_fn
         return train_fn.sidecars() if isinstance(train_fn, BuiltInputFn) else {}
-
-    def _write_config(self) -> None:
-        for name, text in {file.NAME: file.dump(self._options), **self._sidecars()}.items():
-            files.replace(os.path.join(self._dir, name), text)
 
     def _score_the_last(self, scorer: Scorer, last: Checkpoint) -> None:
         try:

@@ -37,6 +37,7 @@ class Setup:
         for input_fn in (self._train_fn, eval_fn):
             if isinstance(input_fn, BuiltInputFn) and options.mode != "export":
                 remote.check_paths(options, "The data in", input_fn.files_read_by_workers())
+        self.inputs = self._train_fn, eval_fn
         self._sidecars = export.users_files(options)
         default_timeout = (
             _REMOTE_STALL_SECONDS if options.use_tpu or layout.spans_machines else None

@@ -10,6 +10,7 @@ from estimator_kit.contract import PlacedLabel, Serving, UsageError
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.order import Plan
+from input_fns.reading import fingerprints
 
 Columns = dict[str, tf.Tensor]
 """The features by name, and the labels under `LABELS`."""
@@ -41,6 +42,9 @@ class Source(abc.ABC):
 
     reopen: "Callable[[FittedState], Source] | None" = None
     """Opens the same data again, to be read like other data."""
+
+    paths: Sequence[str] = ()
+    """The files and folders that it was opened from."""
 
     fitted_itself = False
     """Whether it learned from its own data something that only training data should teach."""
@@ -89,6 +93,11 @@ class Source(abc.ABC):
     def streamed_files(self) -> Iterable[str]:
         """Those that the graph reads itself. What Python holds is staged for a remote worker."""
         return ()
+
+    def fingerprint(self) -> str | None:
+        """Returns a digest of the data, or None if that cannot be had without running it."""
+        paths = list(self.streamed_files()) or self.paths
+        return fingerprints.of_files(paths) if paths else None
 
     def place_of(self, number: int) -> str:
         return f"{self.name}, example {number + 1:,}"

@@ -1,16 +1,17 @@
 """Reads files wherever `tf.io.gfile` can, as ordinary Python streams with plain errors."""
 
 import contextlib
+import glob as globbing
 import gzip
 import io
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import tensorflow as tf
 
-from estimator_kit.common.locations import local_path
+from estimator_kit.common.locations import WILDCARD, local_path
 from estimator_kit.contract import UsageError
 
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
@@ -44,7 +45,19 @@ def size(path: str) -> int:
         return tf.io.gfile.stat(path).length
 
 
+def modified(path: str) -> int:
+    with _explained(path):
+        return tf.io.gfile.stat(path).mtime_nsec
+
+
 def glob(pattern: str) -> list[str]:
+    """Returns the matches. A folder that exists is no pattern, whatever is in its name."""
+    folder = os.path.dirname(pattern)
+    while WILDCARD.search(folder) and not is_folder(folder):
+        folder = os.path.dirname(folder)
+    if WILDCARD.search(folder) and local_path(folder) == folder:
+        inside = globbing.glob(pattern[len(folder) + 1 :], root_dir=folder)
+        return sorted(os.path.join(folder, name) for name in inside)
     with _explained(pattern), contextlib.suppress(tf.errors.NotFoundError):
         return sorted(tf.io.gfile.glob(pattern))
     return []
@@ -55,6 +68,15 @@ def names_in(folder: str) -> list[str]:
     with _explained(folder):
         names = {name.rstrip("/") for name in tf.io.gfile.listdir(folder)}
     return sorted(name for name in names if name and not is_clutter(name))
+
+
+def folders_in(folder: str, unless: Callable[[str], bool] = lambda _: False) -> list[str]:
+    """Returns their names. A bucket's listing tells them, which saves a request for each file."""
+    names = [name for name in names_in(folder) if not unless(name)]
+    if not folder.startswith("gs://"):
+        return [name for name in names if is_folder(os.path.join(folder, name))]
+    marked = set(tf.io.gfile.listdir(folder))
+    return [name for name in names if f"{name}/" in marked]
 
 
 @contextlib.contextmanager

@@ -6,7 +6,7 @@ import re
 from collections.abc import Sequence
 
 from estimator_kit.common.lists import split_commas
-from estimator_kit.common.locations import local_path
+from estimator_kit.common.locations import WILDCARD, local_path
 from estimator_kit.contract import UsageError, listing
 from input_fns.base.findings import warn
 from input_fns.reading import files
@@ -27,7 +27,7 @@ def expand(specs: Sequence[str]) -> list[str]:
             paths += expand(parts)
         elif match := _SHARD_SPEC.fullmatch(spec):
             paths += _shards(spec, match[1], int(match[2]), match[3] or "")
-        elif set(spec) & set("*?["):
+        elif WILDCARD.search(spec):
             paths += _matches(spec)
         elif files.exists(spec):
             paths.append(spec)
@@ -40,7 +40,7 @@ def expand(specs: Sequence[str]) -> list[str]:
 
 def data_files_in(folder: str) -> list[str]:
     paths = [os.path.join(folder, name) for name in files.names_in(folder)]
-    inner = set(filter(files.is_folder, paths))
+    inner = {os.path.join(folder, name) for name in files.folders_in(folder)}
     paths = _without_sidecars([path for path in paths if path not in inner])
     if inner and paths:
         warn(f"Leaving out the folders in {folder}: {listing(sorted(inner), most=3)}.")

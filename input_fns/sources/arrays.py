@@ -14,6 +14,7 @@ from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import NAMING, Settings
 from input_fns.base.stores import Array
+from input_fns.reading import fingerprints
 
 SETTINGS = (*NAMING, "sequence_length")
 
@@ -60,6 +61,10 @@ class ArraySource(IndexedSource):
         findings.report(name, len(next(iter(store.values()))))
         store = {key: rows[: settings.limit] for key, rows in store.items()}
         super().__init__(name, FittedState("arrays", settings.shaping(), classes), findings, store)
+        self._arrays = [store[key] for key in sorted(store)]
+
+    def fingerprint(self) -> str | None:
+        return super().fingerprint() or fingerprints.of_arrays(self._arrays)
 
     def place_of(self, number: int) -> str:
         return f"{self.name}, row {number:,}"

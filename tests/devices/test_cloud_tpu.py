@@ -86,6 +86,7 @@ def test_it_waits_for_a_node_to_be_ready(api, connect):
     ("state", "health", "code", "message"),
     [
         ("PREEMPTED", None, 42, "my-tpu is PREEMPTED"),
+        ("STOPPED", None, 42, "my-tpu is STOPPED. Create or start it again"),
         ("STARTING", None, 42, "not ready within 0.2 s: it is STARTING"),
         ("READY", "UNHEALTHY_MAINTENANCE", 42, "its health is UNHEALTHY_MAINTENANCE"),
         (KeyError("no such node"), None, 2, "Cannot find the TPU my-tpu: 'no such node'"),

@@ -1,6 +1,8 @@
 """Exports, loaded by plain TensorFlow."""
 
+import errno
 import json
+import os
 import pathlib
 
 import numpy as np
@@ -17,7 +19,7 @@ import model_fns
 from tests import support
 from tests.input_fns.support import RANDOM_PIXELS, encoded, example, write, write_records
 from tests.serving.support import NAMES, X, dense, trained
-from tests.training.support import ON_BOTH
+from tests.training.support import ON_BOTH, exported_weight, run
 
 FORMATS = pytest.mark.parametrize("export_format", ["serving", "reusable"])
 
@@ -283,3 +285,23 @@ def test_reusable_takes_raw_text(tmp_path):
         tf2.saved_model.load(path)(tf2.constant(["a zebra"])),
         table[[[1, 3 + source.fitted_state.fitted["words"].index("a"), 2, 0]]],
     )
+
+
+def test_where_no_folder_can_be_renamed(tmp_path, monkeypatch):
+    """As on gcsfuse, whose error for that is EMFILE."""
+
+    def refusing(rename, error):
+        def refuse(old, new, *arguments, **named):
+            if os.path.isdir(old) and os.fsdecode(new).startswith(str(tmp_path)):
+                raise error
+            return rename(old, new, *arguments, **named)
+
+        return refuse
+
+    full = tf.errors.ResourceExhaustedError(None, None, "Too many open files")
+    monkeypatch.setattr(os, "rename", refusing(os.rename, OSError(errno.EMFILE, full.message)))
+    monkeypatch.setattr(tf.compat.v1.gfile, "Rename", refusing(tf.compat.v1.gfile.Rename, full))
+    result = run(tmp_path / "run", export_dir=tmp_path / "served")
+    assert exported_weight(result) == 6
+    for base in (tmp_path / "run/export", tmp_path / "served"):
+        assert [path.name.isdecimal() for path in base.iterdir()] == [True]

@@ -7,7 +7,14 @@ from types import ModuleType
 
 import tensorflow as tf
 
-from estimator_kit.compat.legacy import keras_1x, keras_layout, old_python, redirect, views
+from estimator_kit.compat.legacy import (
+    estimator_1x,
+    keras_1x,
+    keras_layout,
+    old_python,
+    redirect,
+    views,
+)
 from estimator_kit.compat.legacy.contrib import modules as contrib
 from estimator_kit.compat.legacy.contrib.distribute import list_devices
 from estimator_kit.compat.patches import Patch, Scope
@@ -19,6 +26,7 @@ _CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which
 
 def as_in_tensorflow_2_15() -> None:
     old_python.restore()
+    estimator_1x.restore(tf1=False)
     if _keras_package() == "tf_keras":
         _redirect_keras(_keras("keras", tf.keras))
 
@@ -30,6 +38,7 @@ def as_in_tensorflow_1() -> None:
     v1.disable_v2_behavior()
     _redirect_keras(_keras("keras", v1.keras))
     keras_1x.restore()
+    estimator_1x.restore(tf1=True)
     _CONTRIB.owners()[0].meta_path.insert(0, contrib.Finder())
     private = _private_views()
     root = views.View(

@@ -20,7 +20,7 @@ _NOT_DATA = ("MODEL", "CODE", "SM_DRIVERS")
 
 
 def is_detected() -> bool:
-    return any(map(environment.text, ("SM_MODEL_DIR", "SM_TRAINING_ENV", "SM_CHANNELS")))
+    return any(map(environment.text, ("SM_MODEL_DIR", "SM_TRAINING_ENV", "SM_CHANNELS", "SM_HPS")))
 
 
 def is_unasked(model_dir: str) -> bool:

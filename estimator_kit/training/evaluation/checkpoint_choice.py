@@ -29,7 +29,16 @@ def choose(options: Options, newest: Checkpoint | None) -> Checkpoint:
         return checkpoints.from_path(present[int(which)], "--checkpoint")
     if which == "latest" or (not which and options.mode == "eval"):
         return newest
-    found = best(options, History(options.model_dir, options, until=newest.step))
+    found = best(options, history := History(options.model_dir, options, until=newest.step))
+    if found and not history.is_settled(newest.step):
+        _logger.warning(
+            "The last checkpoint, of step %d, has no score, so the best is not known. Step %d "
+            "leads those that have one. Taking step %d. To score the rest, use continuous_eval.",
+            newest.step,
+            found.step,
+            (found if which else newest).step,
+        )
+        return found if which else newest
     if which == "best" and not found:
         raise UsageError(
             f"--checkpoint=best needs --best-metric, and evaluations during training in {folder}."

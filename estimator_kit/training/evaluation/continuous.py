@@ -33,6 +33,7 @@ def follow(
         was_over, saved = is_over(), _finished_checkpoints(folder)
         if saved:
             scorer.resume_at(max(saved))
+            scorer.forget_undone_steps()
         done = max(scorer.history.metrics, default=-1)
         if reason := scorer.history.reason_to_stop():
             say(f"Stopping early at step {done}: {reason}")
@@ -40,10 +41,7 @@ def follow(
         pending = [step for step in saved if step > done and step not in unreadable]
         pending = [step for step in pending if not step or step >= next_due(max(done, 0))]
         if pending:
-            scorer.history.hold(pending[0])
-            if checkpoint := checkpoints.verify(saved[pending[0]]):
-                scorer.score(checkpoint._replace(step=pending[0]))
-            else:
+            if not _score(scorer, pending[0], saved[pending[0]]):
                 unreadable.add(pending[0])
                 _logger.warning("Skipping %s, which is damaged or gone.", saved[pending[0]])
             waiting_since = time.monotonic()
@@ -54,6 +52,21 @@ def follow(
             return
         else:
             time.sleep(_POLL_SECONDS)
+
+
+def _score(scorer: Scorer, step: int, path: str) -> bool:
+    """Returns False for a checkpoint that is damaged, or that the trainer has deleted."""
+    scorer.history.hold(step)
+    if not (checkpoint := checkpoints.verify(path)):
+        return False
+    try:
+        scorer.score(checkpoint._replace(step=step))
+    except Exception:
+        # The trainer may have looked for a hold just before this one was written.
+        if checkpoints.verify(path):
+            raise
+        return False
+    return True
 
 
 def waited_for_a_trainer(options: Options) -> bool:

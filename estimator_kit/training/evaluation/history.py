@@ -74,6 +74,10 @@ class History:
         costs = {step: self._cost(step) for step in self.metrics if step in present}
         return sorted((step for step in costs if costs[step] < math.inf), key=costs.__getitem__)
 
+    def is_settled(self, last: int) -> bool:
+        """Whether a best can be named: the last step is scored, or an early stop came first."""
+        return last in self.metrics or bool(self.reason_to_stop())
+
     def protected(self) -> set[int]:
         """The best by any metric ever asked for, as a command may leave the flag out."""
         held = [] if self._evaluating is None else [self._evaluating]

@@ -28,6 +28,9 @@ class Scorer:
 
     def resume_at(self, step: int | None) -> None:
         self.history = History(self._options.model_dir, self._options, until=step)
+
+    def forget_undone_steps(self) -> None:
+        """Drops from the file the scores of steps that a fall back has undone."""
         if self.history.has_undone_steps:
             self.history.save()
 

@@ -45,7 +45,7 @@ class Trainer:
     signals: Signals
     watchdog: Watchdog
     writes_summaries: bool
-    on_start: Callable[[], None]
+    on_start: Callable[[int], None]
     chief: Chief | None
 
     def run(self, program: Program) -> None:
@@ -53,6 +53,7 @@ class Trainer:
         start = self.manager.newest
         if start:
             matching.check_same_model(start.path, program.scaffold)
+            matching.warn_of_dropped_averages(start.path, program.scaffold)
         self._program, self._stops, self._idle_steps = program, False, 0
         self._workers_have_stopped, self._own_scorer = False, self.scorer
         self._writer = CheckpointWriter(program, self.manager, self.options.model_dir)
@@ -76,7 +77,7 @@ class Trainer:
         ):
             self._read_step = self._raw.make_callable(step_tensor)
             self._step = self._summarized = int(self._read_step())
-            self.on_start()
+            self.on_start(self._step)
             self.progress.start(self._step, resumed=bool(start))
             until_hooks_have_ended.enter_context(self.signals.deferred())
             try:

@@ -12,12 +12,12 @@ from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.console import say
 from estimator_kit.contract import UsageError, flag, listing
 from estimator_kit.storage import checkpoints
+from estimator_kit.storage.matching import AVERAGE
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
 
 _STEP = "global_step"
-_AVERAGE = "/ExponentialMovingAverage"
 _OPTIMIZERS_OWN = re.compile(
     r"^keras_optimizer/|(^|/)(beta\d_power|beta_\d|iter|iteration|learning_rate|decay|momentum"
     r"|momentum_cache|rho|current_loss_scale|good_steps)(_\d+)?$"
@@ -51,10 +51,10 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         self._report({name: reason for name, reason in skipped.items() if reason}, included)
 
     def after_create_session(self, session: Any, coord: Any) -> None:
-        for name in self._loaded:
+        for name in sorted(self._loaded, key=self._sources.__getitem__):  # As in the file.
             value = self._reader.get_tensor(self._sources[name])
             # An average of the random weights would spoil the first evaluations.
-            average = [] if name + _AVERAGE in self._loaded else [name + _AVERAGE]
+            average = [] if name + AVERAGE in self._loaded else [name + AVERAGE]
             for target in filter(self._variables.__contains__, [name, *average]):
                 for variable, part in self._variables[target].parts:
                     variable.load(value[part] if part else value, session)

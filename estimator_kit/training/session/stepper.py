@@ -7,8 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import address_syntax
 from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.driver.program import Program
+from estimator_kit.storage import downloads
 from estimator_kit.training.session import step_cost
 
 _logger = logging.getLogger(__name__)
@@ -45,6 +47,8 @@ class Stepper:
         """Yields the plain session. `first` and `last` are hooks that do nothing at each step."""
         if self._program.on_tpu or step_cost.has_fixed_examples(self._program.graph):
             sessions.keep_convolution_plans()
+        if checkpoint and address_syntax.kind(self._program.master) != "grpc":
+            checkpoint = downloads.nearest(checkpoint)
         with self._program.session(checkpoint, first, last, self._config()) as self._monitored:
             self._session = self._monitored.raw_session()
             yield self._session

@@ -35,9 +35,8 @@ def has_image_name(path: str) -> bool:
 
 
 def subfolders(folder: str) -> list[str]:
-    """Skips the request for what is named like an image: a bucket may have a million."""
-    names = [name for name in files.names_in(folder) if not has_image_name(name)]
-    return [name for name in names if files.is_folder(os.path.join(folder, name))]
+    """Returns their names, and asks about nothing named like an image: there may be a million."""
+    return files.folders_in(folder, unless=has_image_name)
 
 
 def image_and_mask_folders(paths: list[str]) -> tuple[str, str] | None:

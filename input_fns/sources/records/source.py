@@ -1,6 +1,5 @@
 """Streams TFRecord files, and parses them a batch at a time."""
 
-import concurrent.futures
 import contextlib
 import dataclasses
 import functools
@@ -11,7 +10,7 @@ from typing import Any
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from estimator_kit.common.locations import local_path
+from estimator_kit.common.locations import is_on_this_machine, local_path
 from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, Serving, UsageError
 from input_fns import order
 from input_fns.base import data_source
@@ -20,8 +19,16 @@ from input_fns.base.findings import BadRecord, Findings, warn
 from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.settings import NAMING, Settings
-from input_fns.reading import files
-from input_fns.sources.records import counting, deepvariant, framing, parsing, runs, schema, survey
+from input_fns.sources.records import (
+    counting,
+    deepvariant,
+    framing,
+    parsing,
+    runs,
+    schema,
+    shards,
+    survey,
+)
 from input_fns.sources.records.fields import Field
 
 _MOST_IMBALANCE = 1.1
@@ -46,10 +53,8 @@ class RecordSource(Source):
         config: tuple[str, int] | None = None,
     ) -> None:
         """`config` is the path of a DeepVariant dataset config and the count that it states."""
-        with concurrent.futures.ThreadPoolExecutor(16) as pool:  # A bucket answers slowly.
-            self._files = dict(zip(paths, pool.map(framing.compression_of, paths), strict=True))
-            sizes = list(pool.map(files.size, paths))
-        sample = survey.sample(self._files, settings.limit)
+        self._files, sizes = shards.compressions(paths), shards.sizes(paths)
+        sample = survey.sample(self._files, settings.limit, shards.number_to_sample(paths))
         features = _features_in(sample, name, settings)
         config_path, self._stated_count = config or (None, 0)
         fitted = fitted_for("records", like) or _fit(
@@ -179,14 +184,17 @@ class RecordSource(Source):
             data_source.MAX_CHECKED_IMAGES if has_images else data_source.MAX_CHECKED_RECORDS
         )
         is_small &= max(stored_bytes, count * self._record_bytes) <= data_source.MAX_CHECKED_BYTES
-        if is_small or self._settings.skip_bad_records or self._settings.limit:
+        is_cheap = is_on_this_machine(next(iter(self._files))) or len(self._files) == 1
+        if (is_small and is_cheap) or self._settings.skip_bad_records or self._settings.limit:
             self._survey(decodes=True)
-        elif any(field.is_padded for field in fields):
+        elif is_cheap and any(field.is_padded for field in fields):
             self._survey(decodes=False)  # To count what is truncated.
         else:
             with survey.checker(self._fields, self.findings, decodes=True) as checker:
                 for each in sample:
                     checker.accepts(*each)
+            if self.findings.truncated:
+                self.findings.report(f"a sample of {self.name}", len(sample))
 
     def _survey(self, decodes: bool) -> None:
         if self._decoded or (self._counted and not decodes):

@@ -1,7 +1,6 @@
 """Reads records in Python to sample, count and check them."""
 
 import contextlib
-import itertools
 import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -17,7 +16,7 @@ from input_fns.sources.records import framing, runs
 from input_fns.sources.records.fields import Field
 from input_fns.sources.records.runs import Run
 
-_SAMPLED_FILES, _SAMPLED_RECORDS, _SAMPLED_BYTES = 8, 1024, 1 << 23
+_SAMPLED_RECORDS, _SAMPLED_BYTES = 1024, 1 << 23
 
 
 class Sampled(NamedTuple):
@@ -25,21 +24,16 @@ class Sampled(NamedTuple):
     record: framing.Record
 
 
-def sample(files: Mapping[str, str], limit: int | None) -> list[Sampled]:
-    """Returns the first records of a few files, or of the first one for a trial with a `limit`."""
-    filled = (path for path in files if next(framing.records(path, files[path]), None))
-    if limit:
-        paths = list(itertools.islice(filled, 1))
-    else:
-        spread = list(files)[:: -(-len(files) // _SAMPLED_FILES)]
-        paths = list(dict.fromkeys([*itertools.islice(filled, 1), *spread]))
+def sample(files: Mapping[str, str], limit: int | None, count: int) -> list[Sampled]:
+    """Returns the first records of `count` files, or of only one for a trial with a `limit`."""
+    spread = list(files)[:: -(-len(files) // (1 if limit else count))]
     taken: list[Sampled] = []
-    for path in paths:
+    for path in files:
         size = 0
-        for record in framing.records(path, files[path]):
+        for record in framing.records(path, files[path]) if path in spread or not taken else ():
             taken.append(Sampled(path, record))
             size += len(record.data)
-            if max(size / _SAMPLED_BYTES, record.number / _SAMPLED_RECORDS) * len(paths) >= 1:
+            if max(size / _SAMPLED_BYTES, record.number / _SAMPLED_RECORDS) * len(spread) >= 1:
                 break
     return taken
 

@@ -1,12 +1,13 @@
 """Each case needs a fresh interpreter, as `install()` changes the process for good."""
 
+import pathlib
 import sys
 
 import pytest
 import tensorflow as tf
 
 from estimator_kit.compat import versions
-from tests import support
+from tests import forking, support
 
 ESTIMATOR_REMOVED = not tf.__version__.startswith("2.15.")
 
@@ -73,6 +74,10 @@ def test_our_packages_define_no_absl_flags():
         ({"tensorflow": "2.14.1"}, "'tensorflow==2.22.*' 'tf-keras==2.22.*'"),
         ({"tensorflow": "2.23.0rc1"}, "'tensorflow==2.22.*' 'tf-keras==2.22.*'"),
         ({"tensorflow-cpu": "2.19.1", "tf-keras": "2.22.0"}, "--no-deps 'tf-keras==2.19.*'"),
+        (
+            {"tensorflow": "2.22.0", "tensorflow-cpu": "2.17.1", "tf-keras": "2.22.0"},
+            "--no-deps 'tf-keras==2.17.*'",
+        ),
         ({"tensorflow": "2.22.0"}, "--no-deps 'tf-keras==2.22.*'"),
         (
             {"tensorflow": "2.20.0", "tf-keras": "2.20.1"},
@@ -91,6 +96,23 @@ def test_wrong_versions_get_the_command_that_fixes_them(tmp_path, monkeypatch, i
         with pytest.raises(ImportError) as caught:
             versions.check()
     assert str(caught.value).endswith(f"-m pip install {fix}")
+    is_overlaid = {"tensorflow", "tensorflow-cpu"} <= installed.keys()
+    assert ("tensorflow 2.22.0 and tensorflow-cpu 2.17.1 are" in str(caught.value)) == is_overlaid
+
+
+def test_without_fcntl_predicting_works_and_training_says_what_it_needs(tmp_path):
+    export = pathlib.Path(__file__).parents[2] / "release/fixtures/2361e63/table"
+    code = f"""
+import os, sys
+sys.modules["fcntl"] = None
+import estimator_kit as ek
+from estimator_kit import train
+print(ek.Predictor({str(export)!r})({{"mass": [25], "town": [""], "code": ["1"]}})["classes"])
+sys.exit(train.main(["--model-dir=run"]))
+"""
+    done = forking.python("-c", code, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (2, "['dog']\n")
+    assert "fcntl, which Windows does not have" in done.stderr
 
 
 @pytest.mark.skipif(not ESTIMATOR_REMOVED, reason="TensorFlow 2.15 has the originals")

@@ -1,5 +1,8 @@
 """SageMaker's variables and arguments, on a copy of its folders."""
 
+import json
+import shlex
+
 import pytest
 
 import estimator_kit as ek
@@ -78,6 +81,45 @@ def test_channels_go_by_their_names(tmp_path, monkeypatch, channels, arguments, 
 def test_a_mistake_reaches_the_failure_file(tmp_path, launch, channels, arguments, reason):
     assert launch(container(tmp_path, **channels), *arguments, *UNASKED)[0] == 2
     assert (tmp_path / "output/failure").read_text().startswith(reason)
+
+
+STORED = {
+    "features": ["age", "Smith, J.", "it's"],
+    "freeze": "^dense_\\d (a|b)",
+    "max_steps": 7,
+    "model_dir": "s3://bucket/job/model",
+    "save_at_steps": [1, 2],
+    "seed": None,
+    "staircase": "None",
+    "theirs": [3, -4],
+    "use_tpu": None,
+    "verbose": True,
+}
+PRINTED = [
+    x for key, value in STORED.items() for x in (f"--{key}", "" if value is None else str(value))
+]
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        PRINTED,
+        " ".join(PRINTED).split(),
+        shlex.split(shlex.join(PRINTED).replace("'", "").replace('"', "")),
+        [],
+    ],
+    ids=["quoted", "in pieces", "through a shell", "by a wrapper that passes none"],
+)
+def test_hyperparameters_come_from_the_variable(monkeypatch, arguments):
+    monkeypatch.setenv("SM_HPS", json.dumps(STORED))
+    wanted = {key: STORED[key] for key in ("features", "freeze", "max_steps", "save_at_steps")}
+    assert flags.parse(arguments, "train") == ek.Options(**wanted, verbose=True)
+
+
+@pytest.mark.parametrize("own", [["--max_steps", "3"], ["--max-steps=3"]])
+def test_a_wrappers_own_flag_wins_over_the_variable(monkeypatch, own):
+    monkeypatch.setenv("SM_HPS", json.dumps({"max_steps": 7, "lr": 0.1}))
+    assert flags.parse(own, "train").max_steps == 3
 
 
 def test_a_crash_reaches_the_failure_file_with_its_cause_first(tmp_path, launch):

@@ -1,0 +1,75 @@
+"""Undoes what Estimator changed after 1.15, where the change gives old code a wrong result."""
+
+import copy
+import os
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.compat.patches import Patch, Scope
+
+_BEST_EXPORTER = Patch(
+    "estimator.exporter:BestExporter.export",
+    Scope.LEGACY,
+    "After a restart it would export whatever comes first, and delete the best model",
+)
+_HOST_CALLS = Patch(
+    "estimator.tpu.tpu_estimator:TPUEstimatorSpec.as_estimator_spec",
+    Scope.LEGACY,
+    "It would take the metrics and the host call of whichever spec was made last",
+)
+_STOPPING = "It takes every strategy for MultiWorkerMirroredStrategy, and refuses `run_every_secs`"
+_EARLY_STOPPING = (
+    Patch("estimator.early_stopping:make_early_stopping_hook", Scope.TF1, _STOPPING),
+    Patch(
+        "tensorflow:compat.v1.estimator.experimental.make_early_stopping_hook", Scope.TF1, _STOPPING
+    ),
+)
+
+
+def restore(tf1: bool) -> None:
+    _BEST_EXPORTER.wrap(_export_if_best)
+    _HOST_CALLS.wrap(_with_own_host_calls)
+    for patch in _EARLY_STOPPING if tf1 else ():
+        patch.wrap(_hook_for_the_strategy)
+
+
+def _export_if_best(
+    export: Any,
+    exporter: Any,
+    estimator: Any,
+    export_path: str,
+    checkpoint_path: str,
+    eval_result: dict[str, Any],
+    is_the_final_export: bool,
+) -> Any:
+    """Holds back a process's first export if an earlier process has exported a better model."""
+    folder, pattern = tf.compat.as_str_any(export_path), exporter._event_file_pattern
+    is_first = not exporter._has_exported and pattern and tf.io.gfile.isdir(folder)
+    if is_first and any(name.rstrip("/").isdecimal() for name in tf.io.gfile.listdir(folder)):
+        # The event files hold this evaluation too, and in 32 bits.
+        best = exporter._get_best_eval_result(os.path.join(estimator.model_dir, pattern))
+        rounded = {k: np.float32(x) if isinstance(x, float) else x for k, x in eval_result.items()}
+        if best and not exporter._compare_fn(best_eval_result=best, current_eval_result=rounded):
+            exporter._has_exported = any(rounded.get(k, x) != x for k, x in best.items())
+    return export(
+        exporter, estimator, export_path, checkpoint_path, eval_result, is_the_final_export
+    )
+
+
+def _with_own_host_calls(convert: Any, spec: Any) -> Any:
+    calls = {"eval_metrics": spec.eval_metrics, "host_call": spec.host_call}
+    spec._host_calls = {name: call for name, call in calls.items() if call is not None}
+    return convert(spec)
+
+
+def _hook_for_the_strategy(make: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+    strategy = (
+        isinstance(estimator, tf.compat.v1.estimator.Estimator) and estimator._train_distribution
+    )
+    if strategy and not type(strategy).__name__.startswith(("Collective", "MultiWorker")):
+        estimator = copy.copy(estimator)
+        estimator._config = copy.copy(estimator._config)
+        estimator._config._train_distribute = None
+    return make(estimator, *args, **kwargs)

@@ -1,0 +1,33 @@
+"""Gives a legacy script the train command's way past a damaged checkpoint."""
+
+import os
+
+import tensorflow as tf
+
+from estimator_kit.storage import checkpoints
+from estimator_kit.storage.checkpoint_manager import CheckpointManager
+
+# Each folder is read through once. What is saved there later comes from a process that is alive.
+_sound: set[str] = set()
+
+
+def replacement(folder: str) -> str | None:
+    """Returns the last whole checkpoint, if the index file does not name it. Writes nothing."""
+    newest = checkpoints.survey(folder).newest if _needs_repair(folder) else None
+    return newest.path if newest else None
+
+
+def repair(folder: str) -> None:
+    if _needs_repair(folder):
+        CheckpointManager(folder, keep=0).repair()
+        _sound.add(folder)
+
+
+def _needs_repair(folder: str) -> bool:
+    # People delete the index file in order to start again.
+    if folder not in _sound and tf.io.gfile.exists(os.path.join(folder, checkpoints.INDEX_FILE)):
+        current = checkpoints.paths_in_index(folder)[-1:]
+        if not any(map(checkpoints.verify, current)) and checkpoints.on_disk(folder):
+            return True
+    _sound.add(folder)
+    return False

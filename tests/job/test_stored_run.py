@@ -1,0 +1,196 @@
+"""Ordinary slips on a model directory lose no work, and report no other job's result."""
+
+import json
+import os
+import pathlib
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+import yaml
+
+import estimator_kit as ek
+import input_fns
+from estimator_kit import predict, train
+from tests import support
+from tests.model_fns.support import X, Y, build
+from tests.training.support import counter, numbers, run, saved_steps
+
+FIRST = "--model-dir=good --train-data=january.csv --max-steps=8 --save-checkpoints-steps=1"
+KEPT = "--keep-checkpoints=0 --moving-average-decay=0.9 --learning-rate=0.01 --optimizer=sgd"
+
+
+def table(*labels):
+    return "x,label\n" + "".join(f"{i},{labels[i % 2]}\n" for i in range(20))
+
+
+def contents(folder):
+    return {x: x.is_file() and x.read_bytes() for x in pathlib.Path(folder).rglob("*")}
+
+
+@pytest.fixture(scope="module")
+def template(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("template")
+    (folder / "january.csv").write_text(table("cat", "dog"))
+    (folder / "february.csv").write_text(table("dog", "cat"))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        assert train.main(f"{FIRST} {KEPT} --eval-data=january.csv".split()) == 0
+    return folder
+
+
+@pytest.fixture
+def command(template, tmp_path, monkeypatch, launch):
+    """Runs the train command beside a copy of a finished run, `good`."""
+    monkeypatch.chdir(shutil.copytree(template, tmp_path / "work"))
+    return lambda line: launch({}, *line.split())
+
+
+@pytest.mark.parametrize("config", ["trial/config.yaml", "trial/earlier-configs/1.yaml"])
+def test_the_config_of_a_copied_run_does_not_lead_to_the_original(command, config):
+    shutil.copytree("good", "trial")
+    os.mkdir("trial/earlier-configs")
+    shutil.copy("good/config.yaml", "trial/earlier-configs/1.yaml")
+    before = contents("good")
+    code, said = command(f"--config={config} --max-steps=9")
+    assert code == 2
+    assert "--model-dir=trial or --model-dir=good" in said
+    assert command(f"--config={config} --max-steps=9 --model-dir=trial")[0] == 0
+    assert (contents("good"), saved_steps("trial")[-1]) == (before, 9)
+
+
+def test_a_runs_own_config_and_a_template_made_from_it_need_no_model_dir(command):
+    shutil.copy("good/config.yaml", "config.yaml")
+    for config in (os.path.abspath("good/config.yaml"), "config.yaml"):
+        code, said = command(f"--config={config}")
+        assert (code, "No steps to run" in said, "warning" in said) == (0, True, False)
+
+
+@pytest.mark.parametrize(
+    ("flags", "difference"),
+    [
+        ("--train-data=february.csv", "--train-data was january.csv, and is now february.csv"),
+        ("--learning-rate=0.5", "--learning-rate was 0.01, and is now 0.5"),
+        ("--seed=3 --mode=train", "--seed was not set, and is now 3"),
+    ],
+)
+@pytest.mark.parametrize("has_fingerprints", [True, False])
+def test_a_second_job_in_a_finished_directory(command, flags, difference, has_fingerprints):
+    if not has_fingerprints:
+        os.remove("good/fingerprints.json")
+    before = contents("good")
+    code, said = command(f"{FIRST} {KEPT} {flags}")
+    assert (code, contents("good")) == (2, before)
+    assert f"\n  {difference}.\nGive a new --model-dir" in said
+
+
+def test_data_is_known_by_its_content_and_not_by_its_name(command):
+    os.rename("january.csv", "renamed.csv")
+    assert command(f"{FIRST} {KEPT} --train-data=renamed.csv")[0] == 0
+    os.rename("february.csv", "january.csv")
+    code, said = command(f"{FIRST} {KEPT}")
+    assert (code, "The training data has changed" in said) == (2, True)
+
+
+def test_other_arrays_from_python_are_another_job_too(tmp_path):
+    def fit(labels):
+        input_fn = input_fns.input_fn_builder((X, labels), training=True)
+        return ek.train_and_evaluate(
+            build(), input_fn, None, ek.Options(model_dir=tmp_path, max_steps=1)
+        )
+
+    assert fit(Y).global_step == fit(np.int32(Y)).global_step == 1
+    with pytest.raises(ek.UsageError, match="The training data has changed"):
+        fit(Y[::-1])
+
+
+def test_going_on_lists_what_differs_and_keeps_the_checkpoints_and_the_config(command):
+    first = pathlib.Path("good/config.yaml").read_text()
+    code, said = command(f"{FIRST} --train-data=february.csv --optimizer=sgd --max-steps=10")
+    assert (code, saved_steps("good")) == (0, list(range(1, 11)))
+    for part in (
+        "warning: This differs from the run in good:\n",
+        "  --train-data was january.csv, and is now february.csv.\n",
+        "  --moving-average-decay was 0.9, and is now not set.\n",
+        "  --learning-rate was 0.01, and is now 0.001.\n",
+        "has a moving average of the weights, which this run drops",
+    ):
+        assert part in said
+    assert pathlib.Path("good/earlier-configs/1-until-step-8.yaml").read_text() == first
+    assert yaml.safe_load(pathlib.Path("good/config.yaml").read_text())["keep_checkpoints"] == 0
+
+    assert command(f"{FIRST} --optimizer=sgd --max-steps=11 --keep-checkpoints=5")[0] == 0
+    assert saved_steps("good") == [7, 8, 9, 10, 11]
+    assert sorted(os.listdir("good/earlier-configs"))[1] == "2-until-step-10.yaml"
+
+
+@pytest.fixture
+def legacy(tmp_path):
+    """A stock Estimator's directory, with nine checkpoints and a config.yaml of its own."""
+    keep = {"keep_checkpoint_max": 50, "save_checkpoints_steps": 1}
+    estimator = support.stock_estimator(counter(), tmp_path / "legacy", "cpu", 2, keep)
+    estimator.train(numbers, max_steps=8)
+    (tmp_path / "legacy/config.yaml").write_text("hidden_units: [3]")
+    return estimator
+
+
+def test_a_legacy_directory_keeps_as_many_checkpoints_and_its_own_config(legacy):
+    run(legacy.model_dir, max_steps=9)
+    assert saved_steps(legacy.model_dir) == list(range(1, 10))
+    (kept,) = pathlib.Path(legacy.model_dir, "earlier-configs").iterdir()
+    assert kept.read_text() == "hidden_units: [3]"
+
+
+def test_a_command_that_fails_before_its_work_writes_nothing(legacy, launch):
+    os.truncate(f"{legacy.model_dir}/model.ckpt-8.index", 5)
+    before = contents(legacy.model_dir)
+    for flags in ("--mode=export", "--mode=eval", "--max-steps=9", "--max-steps=7 --mode=train"):
+        code, said = launch({}, f"--model-dir={legacy.model_dir}", "--limit=4", *flags.split())
+        assert (code, "a checkpoint of another model" in said) == (2, True)
+        assert contents(legacy.model_dir) == before
+
+
+def test_predict_takes_the_newest_of_stock_exporters_and_names_the_other(legacy, tmp_path, capsys):
+    def receiver_fn():
+        x = tf.placeholder(tf.float32, [None])
+        return tf.estimator.export.TensorServingInputReceiver(x, x)
+
+    for name, step in (("final", 8), ("best", 3)):
+        base = pathlib.Path(legacy.model_dir, "export", name)
+        made = legacy.export_saved_model(
+            str(base), receiver_fn, checkpoint_path=f"{legacy.model_dir}/model.ckpt-{step}"
+        )
+        os.rename(made, base / str(100 - step))
+    np.save(tmp_path / "x.npy", np.zeros(1))
+    assert predict.main([f"--model-dir={legacy.model_dir}", f"--data={tmp_path}/x.npy"]) == 0
+    out, err = capsys.readouterr()
+    assert json.loads(out)["weight"] == 3
+    assert "export/best/97. There is also" in err
+
+
+def test_predict_needs_no_right_to_write(command, monkeypatch, capsys):
+    monkeypatch.setattr(os, "access", lambda path, mode, **_: not mode & os.W_OK)  # Root has it.
+    before = contents("good")
+    assert predict.main(["--model-dir=good", "--data=january.csv", "--checkpoint=3"]) == 0
+    assert (len(capsys.readouterr().out.splitlines()), contents("good")) == (20, before)
+    assert "is not a folder that you can write to" in command(f"{FIRST} {KEPT}")[1]
+
+
+def test_brackets_in_a_folder_work_or_are_refused_before_training(command, monkeypatch):
+    os.rename(os.getcwd(), here := f"{os.getcwd()} [old]")
+    assert command(f"{FIRST} {KEPT} --max-steps=9")[0] == 0
+    exported = json.loads(pathlib.Path("good/result.json").read_text())["export_dir"]
+    assert "serving_default" in tf.saved_model.load_v2(exported).signatures
+    monkeypatch.chdir("..")
+    for flags in (
+        [f"--model-dir={here}/{exported}"],
+        [f"--model-dir={here}/good", "--checkpoint=3"],
+    ):
+        shutil.copy(f"{here}/january.csv", ".")
+        assert predict.main([*flags, f"--data={here}/jan*.csv"]) == 0
+    start = ["--train-data=january.csv", "--max-steps=1", "--model-dir=new"]
+    assert train.main([*start, f"--export-dir={here}/served"]) == 2
+    assert train.main([*start, f"--model-dir={here}/new"]) == 2
+    assert not os.path.exists("new")
+    assert train.main([*start, f"--init-checkpoint={here}/good"]) == 0
