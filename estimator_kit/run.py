@@ -8,6 +8,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from types import ModuleType, TracebackType
 
+from estimator_kit.compat import versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract import UsageError
@@ -29,6 +30,9 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
     rest = list(arguments[tf1:])
     if rest[:1] in (["-h"], ["--help"]):
         print(_HELP.format(program=program))
+        return 0
+    if rest[:1] == ["--version"]:
+        print(versions.own())
         return 0
     return run_script(rest, tf1)
 

@@ -30,7 +30,7 @@ SIDECARS = "assets.extra"
 _GRAPH_FILE = "saved_model.pb"
 _ORIGIN_FILE = "export.json"
 _FORMAT = 1
-_ALSO_AT_THE_TOP = ("example_info.json",)  # Where DeepVariant looks for it.
+_ALSO_AT_THE_TOP = ("example_info.json",)  # As in the exports of DeepVariant's trainer.
 
 RESERVED_NAMES = (DATA_FILE, _ORIGIN_FILE)
 
