@@ -16,7 +16,7 @@ SMOKE := .venv-smoke
 QUICK := $(addprefix tests/,config/test_*.py input_fns/sources input_fns/reading job release \
 	training/evaluation tpu/test_programs.py serving/test_predictor.py assembly/test_parts.py)
 
-.PHONY: run test test-quick smoke test-large test-legacy lint bench docs
+.PHONY: run test test-quick smoke smoke-own-build test-large test-legacy lint bench docs
 
 run: $(INSTALLED)
 	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
@@ -31,6 +31,15 @@ test-quick: $(INSTALLED)
 smoke:
 	$(PYTHON) -m venv --clear $(SMOKE)
 	$(SMOKE)/bin/python -m pip install --quiet --no-compile . $(PINS)
+	$(SMOKE)/bin/python -I tests/smoke.py
+
+# Follows docs/installing.md: PINS name the user's own build, and TF_KERAS the release to match it.
+smoke-own-build:
+	$(PYTHON) -m venv --clear $(SMOKE)
+	$(SMOKE)/bin/python -m pip install --quiet --no-compile $(PINS)
+	$(SMOKE)/bin/python -m pip install --quiet --no-compile --no-deps . "tf-keras==$(TF_KERAS)"
+	$(SMOKE)/bin/python -m pip install --quiet --no-compile --requirement requirements-own-build.txt
+	! $(SMOKE)/bin/python -m pip show --quiet tensorflow
 	$(SMOKE)/bin/python -I tests/smoke.py
 
 test-large: $(INSTALLED)

@@ -54,3 +54,9 @@ def test_links_lead_somewhere(page):
     for path, anchor in links:
         text = (page.parent / path).read_text(errors="replace").lower().replace("`", "")
         assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text
+
+
+def test_the_requirements_for_ones_own_build_are_the_projects():
+    declared = re.search(r"(?s)\ndependencies = \[(.*?)\n]", (ROOT / "pyproject.toml").read_text())
+    others = [x for x in re.findall('"(.*)"', declared[1]) if not re.match("tensorflow>|tf-k", x)]
+    assert (ROOT / "requirements-own-build.txt").read_text().splitlines()[1:] == others

@@ -23,7 +23,7 @@ def command(monkeypatch, capsys):
 
 def test_the_version(command, capsys):
     line = f"estimator-kit {metadata.version('estimator-kit')}\n"
-    assert command("--version") == (0, line, "")
+    assert command("--version") == command("run", "--version") == (0, line, "")
     with pytest.raises(SystemExit, match="0"):
         command("train", "--version")
     assert capsys.readouterr().out == line

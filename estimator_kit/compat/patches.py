@@ -8,6 +8,7 @@ import dataclasses
 import enum
 import functools
 import importlib
+import importlib.util
 import os
 import pkgutil
 import sys
@@ -21,6 +22,7 @@ _PACKAGES = {
     "python.": "tensorflow.python.",
     "estimator.": "tensorflow_estimator.python.estimator.",
 }
+_OPTIONAL = ("jaxlib",)
 _declared: list["Patch"] = []
 _wrapped: set[tuple["Patch", int, str]] = set()
 
@@ -55,7 +57,10 @@ class Patch:
 
     @property
     def applies(self) -> bool:
-        """Whether it is for the TensorFlow that is loaded."""
+        """Whether it is for the TensorFlow that is loaded, and its library is installed."""
+        package = self.target.partition(":")[0].partition(".")[0]
+        if package in _OPTIONAL and not importlib.util.find_spec(package):
+            return False
         return self.since <= versions.minor(sys.modules["tensorflow"].__version__) <= self.until
 
     @property

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.compat.model import dropout
+from estimator_kit.compat.model import dropout, stablehlo
 from estimator_kit.compat.tpu import accelerators
 from estimator_kit.contract import UsageError
 
@@ -81,6 +81,7 @@ def _converted(function: Function, **options: Any) -> Function:
         # Its StableHLO reader is older than any JAX that installs beside it can write for.
         options["native_serialization"] = False
     else:
+        stablehlo.match_tensorflow(require_jax())
         options["native_serialization_platforms"] = ("cpu", "cuda", "tpu")
     return jax2tf.convert(function, **options)
 
