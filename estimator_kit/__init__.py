@@ -1,8 +1,8 @@
 """Estimator and TPUEstimator on current TensorFlow, with a virtual TPU to rehearse on."""
 
 import importlib
-from typing import TYPE_CHECKING, Any
 
+TYPE_CHECKING = False  # Every process with ESTIMATOR_KIT set loads this file, and `typing` is slow.
 if TYPE_CHECKING:
     from estimator_kit.config.options import Options
     from estimator_kit.contract import UsageError
@@ -36,7 +36,7 @@ _NEEDS_ESTIMATOR = {
 
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> Any:
+    def __getattr__(name: str) -> object:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if name in _NEEDS_ESTIMATOR:

@@ -2,19 +2,27 @@
 
 import sys
 
-from estimator_kit import check, info, predict, run, train
+from estimator_kit import check, info, install_contrib, predict, run, train
 from estimator_kit.compat import versions
 
-_COMMANDS = {"train": train, "predict": predict, "run": run, "check": check, "info": info}
+_COMMANDS = {
+    "train": train,
+    "predict": predict,
+    "run": run,
+    "check": check,
+    "info": info,
+    "install-contrib": install_contrib,
+}
 _USAGE = """usage: estimator-kit COMMAND [FLAG ...]
        estimator-kit --version
 
 commands:
-  train    train, evaluate and export a model
-  predict  write a model's predictions for a data set
-  run      run a legacy script or module unchanged
-  check    tell whether a model will run on a TPU, and fit
-  info     show the installed versions, or what a model directory or export holds
+  train            train, evaluate and export a model
+  predict          write a model's predictions for a data set
+  run              run a legacy script or module unchanged
+  check            tell whether a model will run on a TPU, and fit
+  info             show the installed versions, or what a model directory or export holds
+  install-contrib  get TensorFlow 1.15's own tf.contrib, for legacy code
 
 Each command explains its flags with --help."""
 

@@ -45,7 +45,7 @@ def _say(line: str) -> None:
 
 def _check_flags(request: CheckRequest, report: Report) -> None:
     options = flags.to_options(request.train_flags)
-    with command.with_tensorflow(options.verbose):
+    with command.with_tensorflow(options.verbose, options.tf1):
         from estimator_kit.readiness import checker, from_flags
 
         checker.check(from_flags.workload(options, report), request, report, _say)

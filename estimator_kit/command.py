@@ -40,16 +40,16 @@ def exit_code_of(work: Callable[[], object]) -> int:
 
 
 @contextlib.contextmanager
-def with_tensorflow(verbose: bool) -> Iterator[None]:
+def with_tensorflow(verbose: bool, tf1: bool = False) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         if verbose:
             logging.getLogger("tensorflow").setLevel(logging.INFO)
         else:
             stack.enter_context(noise.quiet())
             with noise.quiet_import():
-                install()
+                install(tf1=tf1)
                 noise.flush_first_session_notices()
-        install()
+        install(tf1=tf1)
         yield
 
 

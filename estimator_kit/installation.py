@@ -1,8 +1,11 @@
 """Joins the revived Estimator to the TPU back ends."""
 
 import functools
+import os
 
 from estimator_kit.compat import noise
+from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy.ecosystem import old_calls
 
 
 def install(*, tf1: bool = False) -> None:
@@ -12,20 +15,30 @@ def install(*, tf1: bool = False) -> None:
 
     Args:
         tf1: also makes each later `import tensorflow` in your code give the 1.x namespace with
-            `tf.contrib`, and turns 2.x behaviour off for the whole process.
+            `tf.contrib`, and turns 2.x behaviour off for the whole process and its children.
 
     Raises:
         ImportError: TensorFlow or tf-keras has the wrong version.
     """
+    redirect.stop_waiting()
     _install_estimator()
     if tf1:
+        restore_the_world_around(tf1)
+
         from estimator_kit.compat.legacy import legacy_imports
 
         legacy_imports.as_in_tensorflow_1()
 
 
+def restore_the_world_around(tf1: bool) -> None:
+    """Restores what Python and NumPy have dropped, and has child processes follow this one."""
+    os.environ["ESTIMATOR_KIT"] = "tf1" if tf1 else "tf2"
+    old_calls.restore()
+
+
 def install_for_script(tf1: bool) -> None:
-    """Also restores what a script of that time could expect of Keras and NumPy."""
+    """Also restores what a script of that time could expect of Keras and other libraries."""
+    restore_the_world_around(tf1)
     install()
     noise.hide_deprecation_notices()
     install(tf1=tf1)
@@ -42,10 +55,12 @@ def _install_estimator() -> None:
     revive.estimator()
 
     from estimator_kit.compat.driver import sessions
+    from estimator_kit.compat.kernels import old_graphs
     from estimator_kit.compat.tpu import addresses
     from estimator_kit.tpu.pjrt.backend import PjrtDevices
     from estimator_kit.tpu.virtual.backend import VirtualTPU
 
     sessions.allow_threads_per_session()
+    old_graphs.allow()
     addresses.register("virtual", VirtualTPU)
     addresses.register("pjrt", PjrtDevices)

@@ -20,7 +20,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predi
 
 
 def _predict(given: argparse.Namespace) -> None:
-    with command.with_tensorflow(given.verbose):
+    with command.with_tensorflow(given.verbose, given.tf1):
         from estimator_kit.prediction import batch
 
         batch.predict(given)
@@ -49,6 +49,7 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     add("--limit", "N", "Predict only N examples.", type=_count)
     skip = "Skip and count bad records, rows and images. They get no row."
     parser.add_argument("--skip-bad-records", action="store_true", help=skip)
+    parser.add_argument("--tf1", action="store_true", help="Give your functions TensorFlow 1.x.")
     parser.add_argument("--verbose", action="store_true", help="Show TensorFlow's own log.")
     return parser.read(arguments)
 

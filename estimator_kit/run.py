@@ -8,11 +8,11 @@ import zipfile
 from collections.abc import Callable, Sequence
 from types import ModuleType, TracebackType
 
-from estimator_kit.compat import versions
+from estimator_kit import installation, startup
+from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract import UsageError
-from estimator_kit.installation import install_for_script
 
 _HELP = """usage: {program} [--tf1] SCRIPT [ARG ...]
        {program} [--tf1] -m MODULE [ARG ...]
@@ -21,7 +21,7 @@ Runs code written for Estimator, with its own arguments, exit code and traceback
 
   --tf1  give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15"""
 
-_OUR_FILES = (__file__, redirect.__file__, runpy.__file__, "<frozen runpy>")
+_OUR_FILES = (__file__, redirect.__file__, import_hooks.__file__, runpy.__file__, "<frozen runpy>")
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run") -> int:
@@ -43,14 +43,11 @@ def run_script(
     """Takes what would follow `python`."""
 
     def install() -> None:
-        install_for_script(tf1)
-        from estimator_kit.compat.legacy import restoring
-        from estimator_kit.storage import fall_back
-
-        restoring.check_first(fall_back.repair, fall_back.replacement)
+        startup.install_for_script(tf1)
         once_installed()
 
     is_module = words[:1] == ["-m"]
+    installation.restore_the_world_around(tf1)
     redirect.before_tensorflow_loads(install)
     try:
         _run(words[is_module:], is_module)
@@ -60,10 +57,8 @@ def run_script(
     except Exception as error:
         traceback = _without_our_frames(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)
-        if not tf1 and hints.needs_tf1(error):
-            print(
-                "\nThis looks like TensorFlow 1.x code. Add --tf1 before its name.", file=sys.stderr
-            )
+        if hint := hints.advice(error, tf1):
+            print(f"\n{hint}", file=sys.stderr)
         return 1
     return 0
 

@@ -11,6 +11,10 @@ for _name in list(os.environ):
     if _name.startswith((*_OF_A_JOB, "TPU_N")) or _name.lower().endswith("_proxy"):
         del os.environ[_name]
 
+os.environ.pop("ESTIMATOR_KIT", None)
+# Only `make test-legacy` names the originals of tf.contrib, whatever this user's cache holds.
+os.environ.setdefault("ESTIMATOR_KIT_CONTRIB", os.path.join(os.path.dirname(__file__), "nowhere"))
+
 # The programs here are too small to repay the time that LLVM's optimizer takes.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 gc.set_threshold(50_000)  # TensorFlow makes objects by the million, and frees few.
@@ -52,6 +56,12 @@ def control_flow(request):
         tf.disable_control_flow_v2()
     yield request.param
     tf.enable_control_flow_v2()
+
+
+@pytest.fixture(autouse=True)
+def _children_start_plain():
+    yield
+    os.environ.pop("ESTIMATOR_KIT", None)
 
 
 @pytest.fixture

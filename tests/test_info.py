@@ -84,7 +84,7 @@ def test_a_stock_estimators_directory_with_a_foreign_config_and_a_cut_export(com
     assert code == 0
     assert "Checkpoints: steps 0, 2\n" in out
     assert "Signature regression\n    input 'inputs': string (None,)" in out
-    assert "unknown key 'hidden_units'" in err
+    assert "Trained with" not in out
     assert str(cut) in err
 
 

@@ -140,9 +140,9 @@ def test_a_finished_run_says_so_and_another_model_is_refused(tmp_path, capsys):
     assert run(DATA[0])["metrics"] == {}
     assert "No steps to run: run is at step 4" in capsys.readouterr().out
     before = {path: path.stat().st_mtime_ns for path in (tmp_path / "run").glob("*.*")}
-    for steps in (4, 9):
+    for steps, message in [(4, "and is now fashion_cnn"), (9, "[4, 4, 1, 16], not [3, 3, 1, 16]")]:
         assert train.main(["--model-dir=run", f"--max-steps={steps}", "--model=fashion_cnn"]) == 2
-        assert "conv2d/kernel is [4, 4, 1, 16], not [3, 3, 1, 16]" in capsys.readouterr().err
+        assert message in capsys.readouterr().err
     assert before == {path: path.stat().st_mtime_ns for path in (tmp_path / "run").glob("*.*")}
 
 

@@ -14,15 +14,14 @@ import pkgutil
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
-from unittest import mock
 
-from estimator_kit.compat import versions
+from estimator_kit.compat import import_hooks, versions
 
 _PACKAGES = {
     "python.": "tensorflow.python.",
     "estimator.": "tensorflow_estimator.python.estimator.",
 }
-_OPTIONAL = ("jaxlib",)
+_OPTIONAL = ("_pytest", "cgi", "jaxlib", "tensorflow_hub")
 _declared: list["Patch"] = []
 _wrapped: set[tuple["Patch", int, str]] = set()
 
@@ -91,6 +90,11 @@ class Patch:
             ) from None
         return owners
 
+    def on_import(self, action: Callable[[], object]) -> None:
+        """Calls `action` once something else has imported the target's module."""
+        (module,) = _full_names(self.target.partition(":")[0])
+        import_hooks.after_import(module, lambda _: action())
+
     def set(self, *values: Any) -> None:
         """Gives each name its value for good. What the user or a release has added stays."""
         if self.target.startswith("$"):
@@ -111,6 +115,8 @@ class Patch:
     @contextlib.contextmanager
     def replaced(self, *values: Any, on: Any = None) -> Iterator[None]:
         """Gives each name its value within the block, and only for the instance `on` if given."""
+        from unittest import mock  # It is slow to import.
+
         owners, changes = self.owners(), dict(zip(self.names, values, strict=True))
         with contextlib.ExitStack() as stack:
             for owner in owners if on is None else [on]:

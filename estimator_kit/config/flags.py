@@ -46,6 +46,8 @@ def add_to(parser: Parser, are_listed: bool) -> None:
     for group, options in GROUPS.items():
         section = parser.add_argument_group(group.__doc__)
         for name, option in options.items():
+            if name == "tf1" and not are_listed:
+                continue  # `check` has its own, which must not take a script for its value.
             default = f" Default: {text}." if (text := default_of(option)) else ""
             switch: Any = {"nargs": "?", "const": "true"} if option.kind is bool else {}
             add(section, name, option.metavar, meaning_of(option) + default, **switch)

@@ -15,6 +15,7 @@ from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.installation import install
 from estimator_kit.serving import export
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation import checkpoint_choice
@@ -47,6 +48,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         with contextlib.redirect_stdout(sys.stderr):  # The rows may be going to stdout.
             print(f"Building the model anew, as step {checkpoint.step} has no export")
+            install(tf1=options.tf1)
             plain = dataclasses.replace(options, export_format="serving", export_files=None)
             made = Setup(assemble.assemble(plain), Layout()).export(checkpoint, folder)
         yield made

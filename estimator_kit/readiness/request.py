@@ -41,7 +41,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
             "--find-batch-size needs a --tpu-type, such as v5e-8, and the train graph."
         )
     if given.tf1 and not given.script:
-        raise UsageError("--tf1 is for a script. Give one after it, or -m and a module.")
+        train_flags["tf1"] = "true"
     return CheckRequest(
         tpus=list(dict.fromkeys(tpus)),
         graphs=[name for name in GRAPHS if name in graphs],
@@ -75,5 +75,5 @@ def _parser(program: str) -> Parser:
     add("--find-batch-size", action="store_true", help="Find the largest training batch that fits.")
     add("--graphs", metavar="NAME,...", default=",".join(GRAPHS), help="Default: %(default)s.")
     add("--json", action="store_true", help="Print the report as JSON.")
-    add("--tf1", action="store_true", help="Give the script TensorFlow 1.x and tf.contrib.")
+    add("--tf1", action="store_true", help="Give your code TensorFlow 1.x and tf.contrib.")
     return parser

@@ -13,6 +13,7 @@ from estimator_kit.contract import InputFn, ModelFn, UsageError
 from estimator_kit.devices import run_config, tpu_address
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.installation import install
 from estimator_kit.job import model_dir, stored_run, wrappers
 from estimator_kit.job.job import AfterEvaluation, Assemble, Job
 from estimator_kit.training import cluster_tasks, modes
@@ -67,6 +68,7 @@ def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Res
         return make_job(options if is_told_what_to_keep else stored_run.keeping_as_before(options))
 
     with contextlib.nullcontext() if options.verbose else noise.quiet():
+        install(tf1=options.tf1)
         run_config.reserve_the_devices(options)
         layout = Layout.of(options)
         _say_what_was_detected(options, cluster := layout.cluster)

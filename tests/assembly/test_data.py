@@ -100,7 +100,7 @@ def test_a_run_keeps_its_encoding_when_the_data_changes(tmp_path, capsys):
     first = run(*TABLE, "--ignore-features=w", "--num-epochs=1")
     stored = (tmp_path / "run/data.json").read_text()
     write_table(tmp_path / "train.csv", pets(50, seed=2))
-    assert run("--config=run/config.yaml", "--max-steps=25")["metrics"] == first["metrics"]
+    assert run("--mode=eval")["metrics"] == first["metrics"]
     assert run("--config=run/config.yaml", "--max-steps=30")["global_step"] == 30
     assert (tmp_path / "run/data.json").read_text() == stored
     assert train.main(["--config=run/config.yaml", "--ignore-features=home town"]) == 2

@@ -243,7 +243,7 @@ def test_a_bad_value_met_in_a_step_is_explained(capsys, flags, message, device):
     assert message in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("flag", ["--max-steps=6", "--debug"])
+@pytest.mark.parametrize("flag", ["--max-steps=7", "--debug"])
 def test_a_checkpoint_without_averages_is_explained(capsys, flag):
     run(*DATA)
     assert train.main(["--config=run/config.yaml", "--moving-average-decay=0.9", flag]) == 2

@@ -26,13 +26,21 @@ _EARLY_STOPPING = (
         "tensorflow:compat.v1.estimator.experimental.make_early_stopping_hook", Scope.TF1, _STOPPING
     ),
 )
+_NEW_FIELDS = Patch(
+    "estimator.run_config:RunConfig._checkpoint_save_graph_def",
+    Scope.TF1,
+    "A default for subclasses that skip its constructor, such as `tf.contrib.learn.RunConfig`",
+    adds=True,
+)
 
 
 def restore(tf1: bool) -> None:
     _BEST_EXPORTER.wrap(_export_if_best)
     _HOST_CALLS.wrap(_with_own_host_calls)
-    for patch in _EARLY_STOPPING if tf1 else ():
-        patch.wrap(_hook_for_the_strategy)
+    if tf1:
+        _NEW_FIELDS.set(True)
+        for patch in _EARLY_STOPPING:
+            patch.wrap(_hook_for_the_strategy)
 
 
 def _export_if_best(

@@ -1,4 +1,4 @@
-"""Recognizes the errors that TensorFlow 1.x code meets on 2.x."""
+"""Recognizes the errors that legacy code meets today, and names the cure."""
 
 import functools
 import re
@@ -17,6 +17,50 @@ _OLD_BEHAVIOUR = (
     r"unexpected keyword argument '(keep_dims|keep_prob|reduction_indices|dim|squeeze_dims)'",
     r"'int' object has no attribute 'value'",
 )
+
+_OLDER_NUMPY = (
+    "NumPy has dropped this, and it cannot be restored. The extra `contrib` keeps a NumPy that "
+    "has it, as does: pip install 'numpy<2.3'"
+)
+_CURES = {
+    r"only 0-dimensional arrays can be converted": _OLDER_NUMPY,
+    r"'numpy\.\w+' object has no attribute 'tostring'": _OLDER_NUMPY,
+    r"'numpy\.bool_?' object cannot be interpreted as an integer": _OLDER_NUMPY,
+    r"module 'numpy' has no attribute '(fv|ipmt|irr|mirr|nper|npv|pmt|ppmt|pv|rate)'": (
+        "NumPy's financial functions are now in the package numpy-financial."
+    ),
+    r"Python integer -?\d+ out of bounds for": (
+        "NumPy 1 wrapped such a number around. Cast it with astype, or use TensorFlow 2.19 or "
+        "older, and: pip install 'numpy<2'"
+    ),
+    r"Element' object has no attribute 'get(children|iterator)'": (
+        "Python has dropped these. Use list(element) for getchildren, and iter for getiterator."
+    ),
+    r"'array\.array' object has no attribute '(to|from)string'": (
+        "Python has renamed these methods to tobytes and frombytes."
+    ),
+    r"No module named 'pkg_resources'": "setuptools has dropped it: pip install 'setuptools<81'",
+    r"No module named '(imp|cgi|asyncore|asynchat|audioop|distutils|aifc|chunk|crypt|imghdr|mailcap"
+    r"|nntplib|pipes|smtpd|sndhdr|sunau|telnetlib|uu|xdrlib)'": (
+        "Python has dropped this module. To get it back: pip install {package}"
+    ),
+}
+_PACKAGES = {
+    "audioop": "audioop-lts",
+    "cgi": "legacy-cgi",
+    "distutils": "setuptools",
+    "imp": "zombie-imp",
+}
+
+
+def advice(error: BaseException, tf1: bool) -> str | None:
+    if not tf1 and needs_tf1(error):
+        return "This looks like TensorFlow 1.x code. Add --tf1 before its name."
+    for pattern, cure in _CURES.items():
+        if match := re.search(pattern, str(error)):
+            name = match[match.lastindex or 0]
+            return cure.format(package=_PACKAGES.get(name, f"standard-{name}"))
+    return None
 
 
 def needs_tf1(error: BaseException) -> bool:
@@ -38,4 +82,4 @@ def _exists_in_1x(module: str, name: str) -> bool:
 def _lookup(parts: list[str]) -> bool:
     v1 = sys.modules["tensorflow"].compat.v1
     found = functools.reduce(lambda parent, part: getattr(parent, part, None), parts, v1)
-    return parts[0] == "contrib" or found is not None
+    return parts[0] in ("contrib", "examples") or found is not None

@@ -4,6 +4,8 @@ import importlib
 from types import ModuleType
 from typing import Any
 
+import tensorflow as tf
+
 from estimator_kit.compat.legacy.views import View
 
 # Modules that have since been split or merged. Each now shows what its parent does.
@@ -19,8 +21,13 @@ _OLD_MODULES = {
 _PUBLIC_HOMES = {"engine": ("layers", "models"), "optimizer_v2": ("optimizers.legacy",)}
 
 
-def view(name: str, api: ModuleType, package: str) -> ModuleType:
-    return _KerasView(name, "", api, package, homes=())
+def package() -> str:
+    """Names the package that `tf.keras` comes from."""
+    return tf.keras.layers.Layer.__module__.partition(".")[0]
+
+
+def view(name: str, api: ModuleType) -> ModuleType:
+    return _KerasView(name, "", api, package(), homes=())
 
 
 class _KerasView(View):
@@ -30,7 +37,7 @@ class _KerasView(View):
         self, name: str, path: str, api: ModuleType, package: str, homes: tuple[ModuleType, ...]
     ) -> None:
         public = _public(api, path)
-        source = _import_if_there(f"{package}.src.{path}".rstrip("."))
+        source = import_if_there(f"{package}.src.{path}".rstrip("."))
         homes = (*(_public(api, home) for home in _PUBLIC_HOMES.get(path, ())), *homes)
         super().__init__(name, *filter(None, (public, source)), *homes)
         self.__path, self.__api, self.__package, self.__public = path, api, package, public
@@ -46,7 +53,7 @@ class _KerasView(View):
             is_module = isinstance(getattr(self.__public, name), ModuleType)
         else:
             is_old = name in _OLD_MODULES.get(self.__path, "").split()
-            is_module = is_old or bool(_import_if_there(f"{self.__package}.src.{path}"))
+            is_module = is_old or bool(import_if_there(f"{self.__package}.src.{path}"))
         if not is_module:
             return super().__getattr__(name)
         child = _KerasView(
@@ -61,7 +68,7 @@ def _public(api: Any, path: str) -> Any:
     return api if isinstance(api, ModuleType) else None
 
 
-def _import_if_there(name: str) -> ModuleType | None:
+def import_if_there(name: str) -> ModuleType | None:
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError:

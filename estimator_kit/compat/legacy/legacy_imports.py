@@ -11,36 +11,47 @@ from estimator_kit.compat.legacy import (
     estimator_1x,
     keras_1x,
     keras_layout,
-    old_python,
+    private_modules,
     redirect,
     views,
 )
 from estimator_kit.compat.legacy.contrib import modules as contrib
-from estimator_kit.compat.legacy.contrib.distribute import list_devices
+from estimator_kit.compat.legacy.ecosystem import libraries
+from estimator_kit.compat.legacy.originals import footing, sources
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.revival.removed.functions import list_devices
 
 _LAST_1X = "1.15.5"
 _UNCHANGED = ("compiler", "core", "tools")
+_STATEMENT = Patch(
+    "builtins:__import__",
+    Scope.LEGACY,
+    "What `tensorflow` and `keras` mean must depend on who imports them",
+)
+_FUNCTION = Patch("importlib:import_module", Scope.LEGACY, "Must agree with the import statement")
+_PROTOS = Patch("sys:meta_path", Scope.LEGACY, "Builds old `_pb2.py` files, which protobuf refuses")
 _CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which 2.0 removed")
 
 
 def as_in_tensorflow_2_15() -> None:
-    old_python.restore()
+    libraries.restore()
     estimator_1x.restore(tf1=False)
-    if _keras_package() == "tf_keras":
-        _redirect_keras(_keras("keras", tf.keras))
+    if keras_layout.package() == "tf_keras":
+        _redirect_keras(tf.keras)
 
 
 @functools.cache
 def as_in_tensorflow_1() -> None:
-    old_python.restore()
+    libraries.restore()
     v1 = tf.compat.v1
     v1.disable_v2_behavior()
-    _redirect_keras(_keras("keras", v1.keras))
+    _redirect_keras(v1.keras)
     keras_1x.restore()
     estimator_1x.restore(tf1=True)
-    _CONTRIB.owners()[0].meta_path.insert(0, contrib.Finder())
-    private = _private_views()
+    finders = _CONTRIB.owners()[0].meta_path
+    finders.insert(1, contrib.Finder())  # After `import_hooks`, which must see its `_pb2` files.
+    finders.append(sources.Finder())
+    private = private_modules.views()
     root = views.View(
         "tensorflow",
         v1,
@@ -59,56 +70,41 @@ def as_in_tensorflow_1() -> None:
         **{name: importlib.import_module(f"tensorflow.{name}") for name in _UNCHANGED},
     )
     redirect.register("tensorflow", functools.partial(_resolve, root, private))
-
-
-def _private_views() -> dict[str, ModuleType]:
-    """TensorFlow keeps a stale copy of Keras behind these, whose classes are not the API's."""
-    keras = f"{_keras_package()}.src"
-    current = {
-        "ops.rnn_cell_impl": tf.compat.v1.nn.rnn_cell,
-        "pywrap_tensorflow": importlib.import_module(
-            "tensorflow.python.training.py_checkpoint_reader"
-        ),
-        **{
-            f"layers.{name}": importlib.import_module(f"{keras}.legacy_tf_layers.{name}")
-            for name in ("base", "convolutional", "core", "normalization", "pooling")
-        },
-    }
-    found: dict[str, ModuleType] = {}
-    for path, first in current.items():
-        name = f"tensorflow.python.{path}"
-        found[name] = views.View(name, first, importlib.import_module(name))
-    found["tensorflow.python.keras"] = _keras("tensorflow.python.keras", tf.compat.v1.keras)
-    for name in ("tensorflow.python.ops", "tensorflow.python.layers", "tensorflow.python"):
-        children = {
-            child.removeprefix(f"{name}."): view
-            for child, view in found.items()
-            if child.rpartition(".")[0] == name
-        }
-        found[name] = views.View(name, importlib.import_module(name), **children)
-    return found
+    for_originals = functools.cache(lambda: footing.views(private))
+    for package in ("tensorflow", "tensorflow_estimator"):
+        redirect.register(
+            package, lambda *asked: _resolve(root, for_originals(), *asked), redirect.ORIGINAL
+        )
 
 
 def _resolve(
     root: ModuleType, private: Mapping[str, ModuleType], name: str, wanted: Sequence[str]
 ) -> ModuleType:
-    path = name.split(".")[1:]
-    if path[:1] == ["contrib"]:
+    package, *path = name.split(".")
+    if package == "tensorflow" and path[:1] == ["contrib"]:
         return contrib.import_from(name, wanted)
-    is_source = path[:2] == ["lite", "python"] or (path and path[0] in (*_UNCHANGED, "python"))
-    if is_source and path[:2] != ["python", "keras"]:
-        module = __import__(name, globals(), None, [*wanted, "__name__"])
-        return private.get(name, module)
-    return views.walk(root, name, path)
+    if path[:2] == ["python", "keras"]:
+        return private.get(name) or views.walk(root, name, path)
+    if path[:1] == ["examples"]:
+        root.examples = importlib.import_module("tensorflow.examples")  # type: ignore[attr-defined]
+    is_source = path[:2] == ["lite", "python"] or (
+        path and path[0] in (*_UNCHANGED, "python", "examples")
+    )
+    if package == "tensorflow" and not is_source:
+        return views.walk(root, name, path)
+    view = private.get(name)
+    if view and all(hasattr(view, each) for each in wanted if each != "*"):
+        return view
+    return private.get(name, __import__(name, globals(), None, [*wanted, "__name__"]))
 
 
-def _keras_package() -> str:
-    return tf.keras.layers.Layer.__module__.partition(".")[0]
-
-
-def _keras(name: str, public: ModuleType) -> ModuleType:
-    return keras_layout.view(name, public, _keras_package())
-
-
-def _redirect_keras(keras: ModuleType) -> None:
+def _redirect_keras(api: ModuleType) -> None:
+    keras = keras_layout.view("keras", api)
     redirect.register("keras", lambda name, _: views.walk(keras, name, name.split(".")[1:]))
+    if keras_layout.package() == "tf_keras":
+        # Addons is written for TensorFlow 2, but from when `keras` was Keras 2.
+        redirect.register("keras", _tf_keras, "tensorflow_addons")
+
+
+def _tf_keras(name: str, wanted: Sequence[str]) -> ModuleType:
+    return __import__(f"tf_{name}", globals(), None, [*wanted, "__name__"])

@@ -2,64 +2,65 @@
 
 TensorFlow, Keras and this package import `tensorflow` too, some of them lazily, and must get the
 real one. So `sys.modules` stays as it is, and the import functions look at who is asking.
+
+Every process with ESTIMATOR_KIT set loads this file, so it imports next to nothing, and
+`legacy_imports` declares its patches.
 """
 
+from __future__ import annotations
+
 import builtins
-import functools
 import importlib
-import pathlib
+import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from types import ModuleType
-from typing import Any
 
-from estimator_kit.compat.patches import Patch, Scope
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping, Sequence
+    from types import ModuleType
+    from typing import Any
 
-Resolver = Callable[[str, Sequence[str]], ModuleType]
-"""Takes a module's full name and the names wanted from it, and returns the module to use."""
+    Resolver = Callable[[str, Sequence[str]], ModuleType]
+    """Takes a module's full name and the names wanted from it, and returns the module to use."""
+
+LEGACY = "legacy code"
+ORIGINAL = "__from_tensorflow_1_15__"
+"""Stands for the modules of TensorFlow 1.15 itself, each of which has a global of this name."""
 
 _TRIGGERS = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras")
 # Today's releases of these are written for TensorFlow 2.
-_MODERN = frozenset({
+MODERN = frozenset({
     *_TRIGGERS, "estimator_kit", "jax", "tensorboard", "tf_slim", "keras_hub",
     "tensorflow_addons", "tensorflow_datasets", "tensorflow_hub", "tensorflow_io",
     "tensorflow_io_gcs_filesystem", "tensorflow_probability", "tensorflow_ranking",
     "tensorflow_serving", "tensorflow_text",
 })  # fmt: skip
-_BUILDERS = tuple(
-    str(pathlib.Path(__file__).parents[3] / name / "_")[:-1] for name in ("model_fns", "input_fns")
-)
+_ROOT = __file__[: __file__.rindex(f"estimator_kit{os.sep}compat")]
+_BUILDERS = tuple(f"{_ROOT}{name}{os.sep}" for name in ("model_fns", "input_fns"))
 
-_resolvers: dict[str, Resolver] = {}
+_resolvers: dict[str, dict[str, Resolver]] = {}
 _pending: list[Callable[[], None]] = []
-_STATEMENT = Patch(
-    "builtins:__import__",
-    Scope.LEGACY,
-    "What `tensorflow` and `keras` mean must depend on who imports them",
-)
-_FUNCTION = Patch("importlib:import_module", Scope.LEGACY, "Must agree with the import statement")
+_real: list[Any] = []
 
 
 def before_tensorflow_loads(action: Callable[[], None]) -> None:
-    """Waits for the first import, as scripts set environment variables above that line."""
-    _pending.append(action)
+    """Waits for the first import, as scripts set environment variables above that line.
+
+    It takes the place of any action that is still waiting.
+    """
+    _pending[:] = [action]
     _patch()
 
 
-def register(package: str, resolver: Resolver) -> None:
-    _resolvers[package] = resolver
-    _patch()
-
-
-def _resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
-    package = name.partition(".")[0]
-    if package not in _TRIGGERS:
-        return None
-    while _pending:
+def stop_waiting() -> None:
+    if _pending:
         _pending.pop()()
-    if str(importer.get("__name__")).partition(".")[0] in _MODERN:
-        return None
-    return None if is_a_builder(importer) else _resolvers.get(package)
+
+
+def register(package: str, resolver: Resolver, importer: str = LEGACY) -> None:
+    """`importer` is LEGACY, ORIGINAL or the name of a library."""
+    _resolvers.setdefault(package, {})[importer] = resolver
+    _patch()
 
 
 def is_a_builder(module: Mapping[str, Any]) -> bool:
@@ -67,23 +68,50 @@ def is_a_builder(module: Mapping[str, Any]) -> bool:
     return str(module.get("__file__")).startswith(_BUILDERS)
 
 
-@functools.cache
-def _patch() -> None:
-    statement, function = builtins.__import__, importlib.import_module
+def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
+    """Takes a module's name, and the globals of the code that imports it."""
+    package = name.partition(".")[0]
+    if package in _TRIGGERS:
+        stop_waiting()
+    if not (choices := _resolvers.get(package)):
+        return None
+    if ORIGINAL in importer:
+        return choices.get(ORIGINAL) or choices.get(LEGACY)
+    library = str(importer.get("__name__")).partition(".")[0]
+    is_legacy = library not in MODERN and not is_a_builder(importer)
+    return choices.get(library) or (choices.get(LEGACY) if is_legacy else None)
 
-    def __import__(
-        name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
-    ) -> ModuleType:
-        resolver = None if level else _resolver_for(name, globals or sys._getframe(1).f_globals)
+
+def _import(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> ModuleType:
+    try:
+        resolver = None if level else resolver_for(name, globals or _callers_globals())
         if resolver is None:
-            return statement(name, globals, locals, fromlist, level)
+            return _real[0](name, globals, locals, fromlist, level)
         module = resolver(name, fromlist or ())
         return module if fromlist else resolver(name.partition(".")[0], ())
+    except BaseException as error:
+        leave_out_this_frame(error)
+        raise
 
-    @functools.wraps(function)
-    def import_module(name: str, package: str | None = None) -> ModuleType:
-        resolver = _resolver_for(name, sys._getframe(1).f_globals)
-        return resolver(name, ()) if resolver else function(name, package)
 
-    _STATEMENT.set(__import__)
-    _FUNCTION.set(import_module)
+def _import_module(name: str, package: str | None = None) -> ModuleType:
+    resolver = resolver_for(name, _callers_globals())
+    return resolver(name, ()) if resolver else _real[1](name, package)
+
+
+def _callers_globals() -> Mapping[str, Any]:
+    caller = sys._getframe(1).f_back
+    return caller.f_globals if caller else {}
+
+
+def leave_out_this_frame(error: BaseException) -> None:
+    """Followed by a bare `raise`, keeps the handler's function out of the traceback."""
+    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+
+
+def _patch() -> None:
+    if not _real:
+        _real.extend([builtins.__import__, importlib.import_module])
+        vars(builtins)["__import__"], importlib.import_module = _import, _import_module

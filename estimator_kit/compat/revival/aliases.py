@@ -1,121 +1,127 @@
-"""Old names for modules and functions that have only moved."""
+"""Old names for private modules and functions that have only moved."""
 
+import contextlib
+import functools
 import importlib
-import importlib.abc
-import importlib.util
-import sys
-from collections.abc import Mapping
-from importlib.machinery import ModuleSpec
-from types import ModuleType
 from typing import Any
 
+from estimator_kit.compat import import_hooks
 from estimator_kit.compat.patches import Patch, Scope
 
 _ESTIMATOR = "tensorflow_estimator.python.estimator"
-_EMPTY_PACKAGE = ""  # For a package whose modules went to different places.
+_TRACKING = "training.tracking"
+
+# Names here are of modules under `tensorflow.python`.
 _MOVED_MODULES = {
-    "tensorflow.python.estimator": _ESTIMATOR,
+    "distribute.distribution_strategy_context": "distribute.distribute_lib",
+    "training.distribute": "distribute.distribute_lib",
+    "training.distribution_strategy_context": "distribute.distribute_lib",
+    "training.gen_training_ops": "ops.gen_training_ops",
+    "training.training_ops": "ops.gen_training_ops",
+    "training.saving.functional_saver": "checkpoint.functional_saver",
     **{
-        f"tensorflow.python.tpu.{name}": f"{_ESTIMATOR}.tpu.{name}"
+        f"{_TRACKING}.{name}": f"trackable.{name}"
+        for name in ("base", "data_structures", "layer_utils", "python_state")
+    },
+    f"{_TRACKING}.graph_view": "checkpoint.graph_view",
+    f"{_TRACKING}.tracking": "trackable.autotrackable",
+    f"{_TRACKING}.util": "checkpoint.checkpoint",
+    "util.deprecation_wrapper": "util.module_wrapper",
+}
+_MOVED_OUT = {
+    "estimator": _ESTIMATOR,
+    **{
+        f"tpu.{name}": f"{_ESTIMATOR}.tpu.{name}"
         for name in ("error_handling", "tpu_config", "tpu_context", "tpu_estimator", "util")
     },
-    "tensorflow.python.tpu.async_checkpoint": f"{__package__}.removed.async_checkpoint",
-    "tensorflow.python.training.training_ops": "tensorflow.python.ops.gen_training_ops",
-    "tensorflow.python.training.gen_training_ops": "tensorflow.python.ops.gen_training_ops",
-    "tensorflow.python.training.tracking": _EMPTY_PACKAGE,
-    **{
-        f"tensorflow.python.training.tracking.{name}": f"tensorflow.python.trackable.{name}"
-        for name in ("base", "data_structures", "python_state")
-    },
-    "tensorflow.python.training.tracking.tracking": "tensorflow.python.trackable.autotrackable",
-    "tensorflow.python.training.tracking.util": "tensorflow.python.checkpoint.checkpoint",
-    # TensorFlow's own `python.layers.normalization`, and so slim's batch_norm, asks for this path.
-    "tf_keras.legacy_tf_layers": "tf_keras.src.legacy_tf_layers",
+    "tpu.async_checkpoint": f"{__package__}.removed.async_checkpoint",
+    _TRACKING: "",
 }
+# Each module that was split, and those that its names went to.
+_SPLIT = {
+    "data.ops.dataset_ops": "data.ops.options data.ops.batch_op data.ops.cache_op "
+    "data.ops.concatenate_op data.ops.filter_op data.ops.flat_map_op "
+    "data.ops.from_tensor_slices_op "
+    "data.ops.from_tensors_op data.ops.map_op data.ops.prefetch_op data.ops.repeat_op",
+    "data.util.nest": "util.nest",
+    "distribute.values": "distribute.distribute_utils distribute.tpu_values distribute.ps_values",
+    "eager.tape": "eager.record",
+    "feature_column.feature_column_v2": "feature_column.feature_column_v2_types",
+    "framework.graph_util": "framework.convert_to_constants",
+    "framework.graph_util_impl": "framework.convert_to_constants",
+    "framework.ops": "framework.tensor framework.indexed_slices framework.stack "
+    "framework.tensor_conversion framework.tensor_conversion_registry",
+    "framework.tensor_util": "ops.shape_util",
+    "ops.array_ops": "ops.array_ops_stack ops.tensor_getitem_override",
+    "ops.control_flow_ops": "ops.cond ops.control_flow_assert ops.control_flow_case "
+    "ops.control_flow_switch_case ops.while_loop",
+    "ops.custom_gradient": "ops.handle_data_util",
+    "ops.gen_dataset_ops": "ops.gen_optional_ops",
+    "ops.gen_math_ops": "ops.gen_special_math_ops",
+    "ops.gradients_util": "eager.backprop_util",
+    "ops.math_ops": "ops.bincount_ops ops.special_math_ops",
+    "ops.nn_grad": "ops.nn_fused_batch_norm_grad",
+    "ops.nn_impl": "ops.nn_impl_distribute",
+    "ops.random_ops": "ops.random_crop_ops",
+    "ops.resource_variable_ops": "ops.ref_variable",
+    "ops.variable_scope": "ops.resource_variables_toggle ops.ref_variable",
+    "ops.variables": "ops.ref_variable ops.variable_v1",
+    "saved_model.utils_impl": "saved_model.path_helpers",
+    "tpu.tpu": "tpu.tpu_replication",
+    "tpu.tpu_strategy_util": "distribute.cluster_resolver.tpu.tpu_cluster_resolver",
+    "trackable.autotrackable": "trackable.resource trackable.asset",
+    "trackable.base": "checkpoint.restore",
+}
+_RENAMED = {
+    "data.ops.iterator_ops": {"IteratorV2": "OwnedIterator"},
+    "data.util.nest": {"is_sequence": "is_nested"},
+    "ops.variable_scope": {"variable": "ops.variable_v1:VariableV1"},
+    "trackable.autotrackable": {"TrackableAsset": "Asset"},
+    "util.nest": {"is_sequence": "is_nested"},
+    "util.module_wrapper": {"DeprecationWrapper": "TFModuleWrapper"},
+}
+# Those with removed functions, which `removed/functions.py` has again.
+_REWRITTEN = {
+    "eager.context": "list_devices",
+    "eager.function": "defun",
+    "framework.op_def_registry": "get_registered_ops",
+    "framework.ops": "RegisterShape is_dense_tensor_like register_dense_tensor_like_type",
+    "framework.tensor_shape": "matrix scalar vector",
+    "ops.linalg.linear_operator_util": "cholesky_solve_with_broadcast "
+    "matrix_triangular_solve_with_broadcast",
+}
+
 _MODULES = Patch(
     "sys:meta_path",
     Scope.INSTALL,
-    "Serves private modules under the old paths that legacy code imports",
+    "Serves private modules under their old paths, and applies patches when their target loads",
 )
-_TENSOR_LIKE = Patch(
-    "python.framework.ops:register_dense_tensor_like_type,is_dense_tensor_like",
-    Scope.INSTALL,
-    "Libraries with a tensor class of their own, such as Mesh TensorFlow, call them",
-    adds=True,
-)
-
-
-def _moved(old: str, new: str, names: str, now: str | None = None) -> tuple[Patch, str, list[str]]:
-    """Takes two modules under `tensorflow.python`, the old names, and a new one if it changed."""
-    patch = Patch(f"python.{old}:{names}", Scope.INSTALL, f"Has moved to `{new}`", adds=True)
-    return patch, new, [now] if now else patch.names
-
-
-_TO_CONSTANTS = "framework.convert_to_constants", "convert_variables_to_constants"
-_MOVED_NAMES = (
-    _moved("framework.ops", "framework.tensor", "Tensor"),
-    _moved("framework.ops", "framework.indexed_slices", "IndexedSlices,IndexedSlicesValue"),
-    _moved("framework.ops", "framework.indexed_slices", "convert_to_tensor_or_indexed_slices"),
-    _moved(
-        "framework.ops",
-        "framework.tensor_conversion_registry",
-        "register_tensor_conversion_function",
-    ),
-    _moved("framework.graph_util", *_TO_CONSTANTS),
-    _moved("framework.graph_util_impl", *_TO_CONSTANTS),
-    _moved("util.nest", "util.nest", "is_sequence", now="is_nested"),
-    _moved("data.util.nest", "data.util.nest", "is_sequence", now="is_nested"),
-    _moved("ops.variable_scope", "ops.variable_v1", "variable", now="VariableV1"),
-    _moved("ops.array_ops", "ops.array_ops_stack", "stack,unstack"),
-    _moved("ops.control_flow_ops", "ops.cond", "cond"),
-    _moved("ops.control_flow_ops", "ops.control_flow_assert", "Assert"),
-    _moved("ops.control_flow_ops", "ops.control_flow_case", "case"),
-    _moved("ops.control_flow_ops", "ops.control_flow_switch_case", "switch_case"),
-    _moved("ops.control_flow_ops", "ops.while_loop", "while_loop"),
-    _moved("ops.resource_variable_ops", "ops.ref_variable", "_to_proto_fn,_from_proto_fn"),
-    _moved("ops.variables", "ops.ref_variable", "RefVariable"),
-    _moved("ops.variables", "ops.variable_v1", "VariableV1"),
-)
+_NAMES = {
+    module: Patch(f"python.{module}:__getattr__", Scope.INSTALL, "Finds moved names", adds=True)
+    for module in sorted({*_SPLIT, *_RENAMED, *_REWRITTEN})
+}
 
 
 def restore() -> None:
-    missing = {old: new for old, new in _MOVED_MODULES.items() if not _exists(old)}
-    _MODULES.owners()[0].meta_path.insert(0, _AliasFinder(missing))
-    for patch, new, names in _MOVED_NAMES:
-        patch.set(*(getattr(_private(new), name) for name in names))
-    kinds: list[type] = []
-    is_tensor = _private("framework.tensor_util").is_tf_type
-    _TENSOR_LIKE.set(kinds.append, lambda value: is_tensor(value) or isinstance(value, (*kinds,)))
+    for old, new in _MOVED_MODULES.items():
+        import_hooks.alias(f"tensorflow.python.{old}", f"tensorflow.python.{new}")
+    for old, new in _MOVED_OUT.items():
+        import_hooks.alias(f"tensorflow.python.{old}", new)
+    # TensorFlow's own `python.layers.normalization`, and so slim's batch_norm, asks for this path.
+    import_hooks.alias("tf_keras.legacy_tf_layers", "tf_keras.src.legacy_tf_layers")
+    for module in _NAMES:
+        import_hooks.add_names(f"tensorflow.python.{module}", functools.partial(_find, module))
 
 
-def _private(name: str) -> ModuleType:
-    return importlib.import_module(f"tensorflow.python.{name}")
-
-
-def _exists(name: str) -> bool:
-    # Importing tf_keras just to look would load a second Keras on TensorFlow 2.15.
-    try:
-        return not name.startswith("tf_keras") and importlib.util.find_spec(name) is not None
-    except ModuleNotFoundError:
-        return False
-
-
-class _AliasFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
-    """Gives the very module under its old name. A second copy would have its own classes."""
-
-    def __init__(self, moves: Mapping[str, str]) -> None:
-        self._moves = moves
-
-    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if self._moves.get(fullname) == _EMPTY_PACKAGE:
-            return ModuleSpec(fullname, None, is_package=True)
-        for old, new in self._moves.items():
-            if new and f"{fullname}.".startswith(f"{old}."):
-                name = new + fullname.removeprefix(old)
-                if name in sys.modules or importlib.util.find_spec(name):
-                    return ModuleSpec(fullname, self, loader_state=name)
-        return None
-
-    def exec_module(self, module: ModuleType) -> None:
-        assert module.__spec__ is not None
-        sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
+def _find(module: str, name: str) -> Any:
+    if name in _REWRITTEN.get(module, "").split():
+        return getattr(importlib.import_module(f"{__package__}.removed.functions"), name)
+    home, _, name = _RENAMED.get(module, {}).get(name, name).rpartition(":")
+    for each in (home or module, *_SPLIT.get(module, "").split()):
+        with contextlib.suppress(ModuleNotFoundError):  # An older release has not split it yet.
+            names = vars(importlib.import_module(f"tensorflow.python.{each}"))
+            # The datasets' classes have also become private.
+            for spelling in (name, *[f"_{name}"] * name.endswith("Dataset")):
+                if spelling in names:
+                    return names[spelling]
+    return import_hooks.MISSING

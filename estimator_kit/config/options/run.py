@@ -29,6 +29,8 @@ class RunOptions:
         "Fixes the initial weights, the order of the data and dropout", 0, unset="random")
     hooks: tuple[str, ...] | None = option(None, "module:attr,...",
         "[SessionRunHooks](runs.md#hooks) for training, or functions that return them")
+    tf1: bool = option(False, "BOOL",
+        "Gives your own functions [TensorFlow 1.x](migration.md) and `tf.contrib`")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)
     debug: bool = option(False, "BOOL",
         "Runs one step on the CPU, and [names the first NaN](models.md#finding-a-nan)")

@@ -18,6 +18,7 @@ import runpy, sys
 sys.modules["tf_slim"] = None
 import estimator_kit
 estimator_kit.install(tf1=True)
+sys.path.insert(0, sys.argv[1].rpartition("/")[0])
 source = open(sys.argv.pop(1)).read()
 for needs_slim in ("import tensorflow.contrib.slim", "from tensorflow.contrib.framework"):
     source = source.replace(needs_slim, "# ")

@@ -1,4 +1,4 @@
-"""Every `tf.contrib` name that is offered, and advice for those that are not.
+"""The `tf.contrib` names that are offered without TensorFlow 1.15's originals.
 
 A target is a dotted path. `tf.` is `tensorflow.compat.v1`, `python.` is `tensorflow.python`, and a
 leading dot is this package. Targets under `tf_slim` need the extra `contrib`.
@@ -11,8 +11,8 @@ import dataclasses
 class Family:
     """One `tf.contrib` subpackage."""
 
-    advice: str
-    """What to use for any name that is not offered."""
+    advice: str = ""
+    """Only for a family whose originals cannot run: what to use for a name that is not offered."""
     names: dict[str, str] = dataclasses.field(default_factory=dict)
     slim: tuple[str, ...] = ()
     """The tf-slim modules that supply all further names."""
@@ -20,6 +20,12 @@ class Family:
     """What to use for particular names."""
     deep: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
     """Source paths that code imports, each with modules that add to the family's names there."""
+    keeps_stand_ins: bool = False
+    """Whether our own stand-ins are used even where the originals are installed."""
+
+    @property
+    def is_lost(self) -> bool:
+        return bool(self.advice and not self.names)
 
 
 def _from(module: str, names: str) -> dict[str, str]:
@@ -30,7 +36,6 @@ def _deep(folder: str, leaves: str, source: str | None = None) -> dict[str, tupl
     return {f"{folder}.{leaf}": (f"{source}.{leaf}",) if source else () for leaf in leaves.split()}
 
 
-_FEATURE_COLUMNS = "tf.feature_column or tf.layers"
 _KERAS_ON_TPU = "tf.distribute.TPUStrategy, or model_to_estimator"
 
 OFFERED = {
@@ -67,7 +72,6 @@ OFFERED = {
         },
     ),
     "cluster_resolver": Family(
-        advice="tf.distribute.cluster_resolver",
         names={
             **_from(
                 "tf.distribute.cluster_resolver",
@@ -78,8 +82,13 @@ OFFERED = {
         deep=_deep("python.training", "cluster_resolver tpu_cluster_resolver"),
     ),
     "data": Family(
-        advice="tf.data.experimental",
+        keeps_stand_ins=True,
         names={
+            # Before 1.4 these were here.
+            **_from(
+                "tf.data",
+                "Dataset FixedLengthRecordDataset Iterator TFRecordDataset TextLineDataset",
+            ),
             **_from(
                 "tf.data.experimental",
                 "AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer SqlDataset TFRecordWriter bucket_by_sequence_length choose_from_datasets copy_to_device dense_to_sparse_batch enumerate_dataset get_next_as_optional get_single_element group_by_reducer group_by_window ignore_errors make_batched_features_dataset make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave parse_example_dataset prefetch_to_device rejection_resample sample_from_datasets scan shuffle_and_repeat unbatch unique",
@@ -89,17 +98,12 @@ OFFERED = {
                 "assert_element_shape batch_and_drop_remainder padded_batch_and_drop_remainder reduce_dataset sliding_window_batch sloppy_interleave",
             ),
         },
-        instead={
-            "CheckpointInputPipelineHook": "make_saveable_from_iterator",
-            "read_batch_features": "make_batched_features_dataset",
-        },
         deep=_deep(
             "python.ops",
             "batching error_ops grouping interleave_ops readers resampling scan_ops shuffle_ops sliding",
         ),
     ),
     "summary": Family(
-        advice="tf.compat.v2.summary",
         names={
             **_from(
                 "python.ops.summary_ops_v2",
@@ -110,11 +114,9 @@ OFFERED = {
             "graph": "python.ops.summary_ops_v2.graph_v1",
             "should_record_summaries": "python.ops.summary_ops_v2._legacy_contrib_should_record_summaries",
         },
-        instead={"create_db_writer": "create_file_writer"},
         deep={"summary": ()},
     ),
     "training": Family(
-        advice="tf.data for batching and sampling, or tf.train",
         names={
             **_from(".hparams", "HParams parse_values"),
             **_from(
@@ -131,7 +133,6 @@ OFFERED = {
         deep=_deep("python.training", "evaluation hparam training"),
     ),
     "framework": Family(
-        advice="its namesake in tf, tf.train or tf.nest",
         names={
             **_from(
                 "tf",
@@ -147,14 +148,12 @@ OFFERED = {
             **_from("python.util.deprecation", "deprecated deprecated_arg_values deprecated_args"),
         },
         slim=("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
-        instead={"with_shape": "tf.ensure_shape"},
         deep={
             **_deep("python.ops", "arg_scope ops variables"),
             **_deep("python.framework", "checkpoint_utils"),
         },
     ),
     "layers": Family(
-        advice=_FEATURE_COLUMNS,
         names={
             **_from(".layers", "embed_sequence layer_norm sparse_column_with_integerized_feature"),
         },
@@ -166,7 +165,6 @@ OFFERED = {
         ),
     ),
     "slim": Family(
-        advice=_FEATURE_COLUMNS,
         names=_from("tf.train", "create_global_step get_global_step get_or_create_global_step"),
         slim=("tf_slim", "tf_slim.ops.arg_scope"),
         deep={
@@ -187,7 +185,6 @@ OFFERED = {
         },
     ),
     "losses": Family(
-        advice="tf.losses",
         slim=("tf_slim.losses",),
         deep={
             **_deep("python.losses", "loss_ops", "tf_slim.losses"),
@@ -195,7 +192,6 @@ OFFERED = {
         },
     ),
     "metrics": Family(
-        advice="tf.metrics",
         names={
             **_from("tf", "confusion_matrix"),
             **_from("tf.sets", "set_difference set_intersection set_size set_union"),
@@ -204,7 +200,6 @@ OFFERED = {
         deep=_deep("python.ops", "histogram_ops metric_ops", "tf_slim.metrics"),
     ),
     "lookup": Family(
-        advice="tf.lookup",
         names={
             **_from(
                 "python.ops.lookup_ops",
@@ -214,11 +209,9 @@ OFFERED = {
             "string_to_index_table_from_file": "python.ops.lookup_ops.index_table_from_file",
             "string_to_index_table_from_tensor": ".lookup.index_table_from_tensor",
         },
-        instead={"MutableDenseHashTable": "tf.lookup.experimental.DenseHashTable"},
         deep={"lookup_ops": ()},
     ),
     "rnn": Family(
-        advice="a cell from tf.nn.rnn_cell, or a subclass of RNNCell",
         names={
             **_from(
                 "tf.nn.rnn_cell",
@@ -231,7 +224,6 @@ OFFERED = {
             ),
             "transpose_batch_time": "python.ops.rnn._transpose_batch_time",
         },
-        instead={"LSTMBlockFusedCell": "tf.nn.dynamic_rnn with LSTMBlockCell"},
         deep=_deep("python.ops", "core_rnn_cell gru_ops lstm_ops rnn rnn_cell"),
     ),
     "distribute": Family(
@@ -258,46 +250,42 @@ OFFERED = {
         ),
     ),
     "opt": Family(
-        advice="an optimizer from tf.train",
+        keeps_stand_ins=True,
         names=_from(
             ".optimizers",
             "AdamWOptimizer DecoupledWeightDecayExtension LARSOptimizer MomentumWOptimizer NadamOptimizer extend_with_decoupled_weight_decay",
         ),
-        instead={
-            "LazyAdamOptimizer": "tf.train.AdamOptimizer",
-            "MovingAverageOptimizer": "tf.train.ExponentialMovingAverage",
-        },
         deep=_deep("python.training", "lars_optimizer nadam_optimizer weight_decay_optimizers"),
     ),
     "learn": Family(
-        advice="tf.estimator",
         names=_from(".learn", "ModeKeys"),
-        instead={
-            "Experiment": "tf.estimator.train_and_evaluate",
-            "run": "tf.estimator.train_and_evaluate",
-            "make_export_strategy": "tf.estimator.LatestExporter",
-        },
         deep={"learn_runner": (), "utils": (), **_deep("python.learn", "learn_runner utils")},
     ),
     "deprecated": Family(
-        advice="tf.summary",
         names=_from(
             "python.ops.logging_ops",
             "audio_summary histogram_summary image_summary merge_all_summaries merge_summary scalar_summary",
         ),
     ),
     "eager": Family(
-        advice="its namesake in tf or tf.config",
-        names={**_from(".distribute", "list_devices"), "defun": "tf.function"},
+        names={**_from("python.eager.context", "list_devices"), "defun": "tf.function"},
         deep={"python.tfe": ()},
     ),
+    "autograph": Family(
+        advice="tf.autograph",
+        names={
+            **_from("tf.autograph", "to_code to_graph"),
+            **_from("tf.autograph.experimental", "Feature do_not_convert set_loop_options"),
+            **_from("python.autograph.impl.api", "AutoGraphError convert"),
+            **_from("python.autograph.lang.directives", "set_element_type"),
+            **_from("python.autograph.lang.special_functions", "stack tensor_list"),
+        },
+    ),
     "tensorboard": Family(
-        advice="tensorboard.plugins",
         names={"projector": "tensorboard.plugins.projector"},
         deep={"plugins": ()},
     ),
     "estimator": Family(
-        advice="tf.estimator or tf.estimator.experimental",
         names={
             **_from("tf.estimator", "add_metrics"),
             **_from(
@@ -308,23 +296,36 @@ OFFERED = {
     ),
 }
 
-# These import, so that code which only mentions them runs, and refuse on first use.
-_REPLACED_BY = {
-    "TensorFlow Probability": "bayesflow distributions integrate",
-    "TensorFlow Addons (archived)": "crf seq2seq legacy_seq2seq resampler sparsemax",
-    "TensorFlow Model Optimization": "quantize quantization model_pruning",
-    "TensorFlow I/O": "cloud bigtable ffmpeg",
-    "TF-GAN": "gan",
-    "TensorFlow Decision Forests": "tensor_forest boosted_trees",
-    "tf.keras": "keras cudnn_rnn optimizer_v2 mixed_precision",
-    "tf.image, or tf.raw_ops.ImageProjectiveTransformV3": "image",
-    "tf.saved_model": "predictor saved_model",
-    "tf.random.stateless_*": "stateless",
-    "tf.profiler": "tfprof memory_stats",
-    "tf.xla": "compiler",
-    "its namesake in tf": "autograph checkpoint feature_column nn signal util",
+_ONLY_ORIGINALS = """
+all_reduce batching bayesflow bigtable boosted_trees checkpoint cloud compiler
+constrained_optimization copy_graph crf cudnn_rnn decision_trees distributions factorization
+feature_column ffmpeg fused_conv graph_editor grid_rnn hooks image input_pipeline integrate keras
+kernel_methods labeled_tensor legacy_seq2seq linear_optimizer memory_stats meta_graph_transform
+mixed_precision model_pruning nn optimizer_v2 periodic_resample predictor proto quantization
+quantize receptive_field recurrent reduce_slice_ops remote_fused_graph resampler rpc saved_model
+seq2seq session_bundle signal solvers sparsemax specs staging stat_summarizer stateless
+tensor_forest testing text tfprof timeseries util
+"""
+_GONE_BEFORE_1_15 = {
+    "gan": "the package tensorflow-gan",
+    "kfac": "the package kfac",
+    "lite": "tf.lite",
 }
 
-FAMILIES = OFFERED | {
-    name: Family(advice) for advice, names in _REPLACED_BY.items() for name in names.split()
+# All of these import, so that code which only mentions one runs.
+FAMILIES = {
+    **OFFERED,
+    **{name: Family() for name in _ONLY_ORIGINALS.split()},
+    **{name: Family(advice) for name, advice in _GONE_BEFORE_1_15.items()},
+}
+
+# The families whose names 1.15 took from one of their modules, rather than from the package.
+FRONTS = {
+    "optimizer_v2": "optimizer_v2_symbols",
+    "receptive_field": "receptive_field_api",
+    "recurrent": "python.recurrent_api",
+    "remote_fused_graph": "pylib",
+    "specs": "python",
+    "summary": "summary",
+    "eager": "python.tfe",
 }

@@ -45,10 +45,6 @@ def ParameterServerStrategy(num_gpus_per_worker: int = 0) -> Any:
     return tf.distribute.experimental.ParameterServerStrategy()
 
 
-def list_devices() -> list[str]:
-    return [device.name for device in tf.config.list_logical_devices()]
-
-
 def _require_all_gpus(wanted: int) -> None:
     visible = len(tf.config.get_visible_devices("GPU"))
     if wanted != visible:

@@ -1,5 +1,6 @@
-"""Turns the catalogue into importable modules, each loading its names on first use."""
+"""The modules of `tensorflow.contrib`: the catalogue's names, with 1.15's originals behind them."""
 
+import contextlib
 import importlib
 import importlib.abc
 import importlib.util
@@ -10,7 +11,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, OFFERED, Family
+from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS, Family
+from estimator_kit.compat.legacy.originals import sources, wheels
 
 ROOT = "tensorflow.contrib"
 
@@ -19,14 +21,16 @@ _PREFIXES = {
     "python.": "tensorflow.python.",
     ".": f"{__package__}.",
 }
-_NO_FAMILY = Family("TensorFlow's migration guide, which may name a successor")
+_NO_FAMILY = Family()
+# Importing the module of this name must not hide the function.
+_ALSO_FUNCTIONS = ("arg_scope", "experimental")
 
 
 def import_from(name: str, wanted: Sequence[str]) -> ModuleType:
     module = importlib.import_module(name)
     for each in wanted:
         try:
-            getattr(module, "__all__" if each == "*" else each)
+            getattr(module, "__name__" if each == "*" else each)
         except AttributeError as error:
             # Python would replace the message with a bare "cannot import name".
             raise ImportError(str(error), name=name) from None
@@ -61,80 +65,133 @@ def public_names(module: ModuleType) -> list[str]:
 
 
 class _Module(ModuleType):
+    """A package, or a module that the catalogue knows. Its original runs only when a name needs it.
+
+    A name comes from the first of these that has it: a submodule, today's TensorFlow, tf-slim, the
+    original, and a stand-in of ours.
+    """
+
     def __init__(self, name: str) -> None:
         super().__init__(name)
         family, _, self.__place = name.removeprefix(ROOT)[1:].partition(".")
         self.__family = FAMILIES.get(family, _NO_FAMILY)
+        self.__has_run = self.__is_running = False
 
     def __getattr__(self, name: str) -> Any:
-        if name == "__all__":
-            return self.__dir__()
+        if name == "__all__" and not self.__is_running:
+            self.__run_original()
+            return vars(self).get(name) or [x for x in self.__dir__() if x[0] != "_"]
         if name.startswith("__"):
             raise AttributeError(name)
         return vars(self).setdefault(name, self.__find(name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        # Importing `framework.python.ops.arg_scope` must not hide the function of that name.
-        if name != "arg_scope" or not isinstance(value, _Module):
+        if name not in _ALSO_FUNCTIONS or not isinstance(value, ModuleType):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:
         if self.__name__ == ROOT:
-            return list(FAMILIES)
-        usable = [each for each in self.__sources() if has_slim() or not _is_slim(each)]
-        found = [name for each in usable for name in public_names(resolve(each))]
-        return sorted({*self.__family.names, *found})
+            return [name for name in FAMILIES if not FAMILIES[name].is_lost]
+        if self.__run_original() and (self.__place or self.__is_running):
+            return list(vars(self))
+        return sorted({*self.__family.names, *self.__offered(), *vars(self)})
 
-    def __sources(self) -> tuple[str, ...]:
-        return (*self.__family.deep.get(self.__place, ()), *self.__family.slim)
+    def __sources(self) -> list[str]:
+        every = (*self.__family.deep.get(self.__place, ()), *self.__family.slim)
+        return [each for each in every if has_slim() or not each.startswith("tf_slim")]
+
+    def __offered(self) -> set[str]:
+        """The names that come before the original's."""
+        if not _is_catalogued(self.__name__):
+            return set()
+        names = self.__family.names
+        own = [x for x in names if self.__family.keeps_stand_ins or names[x][0] != "."]
+        return {*own, *(x for each in self.__sources() for x in public_names(resolve(each)))}
+
+    def __offer(self, name: str) -> Any:
+        if name in self.__family.names:
+            return resolve(self.__family.names[name])
+        return next(getattr(x, name) for x in map(resolve, self.__sources()) if hasattr(x, name))
+
+    def __run_original(self) -> bool:
+        """Runs 1.15's file in this module, once. Returns whether there is one."""
+        if self.__has_run or self.__is_running:
+            return True
+        is_wanted = self.__name__ != ROOT and not (
+            self.__family.advice and _is_catalogued(self.__name__)
+        )
+        if not is_wanted or not (spec := sources.spec_of(self.__name__)):
+            return False
+        vars(self).update(__file__=spec.origin, __package__=spec.parent, __spec__=spec)
+        self.__is_running = True
+        try:
+            spec.loader.exec_module(self)  # type: ignore[union-attr]
+            if front := FRONTS.get(self.__name__.removeprefix(f"{ROOT}.")):
+                exec(f"from {self.__name__}.{front} import *", vars(self))
+        finally:
+            self.__is_running = False
+        self.__has_run = True
+        for name in self.__offered() & vars(self).keys():
+            if not isinstance(vars(self)[name], ModuleType):
+                vars(self)[name] = self.__offer(name)
+        return True
 
     def __find(self, name: str) -> Any:
-        family, full_name = self.__family, f"{self.__name__}.{name}"
-        if _is_module(full_name) and name != "arg_scope":
+        full_name, is_installed = f"{self.__name__}.{name}", wheels.is_installed()
+        is_module = sources.path_of(full_name) if is_installed else _exists(full_name)
+        if is_module and name not in _ALSO_FUNCTIONS:
             return importlib.import_module(full_name)
-        if name in family.names:
-            return resolve(family.names[name])
-        for source in self.__sources():
-            if _is_slim(source) and not has_slim():
-                raise AttributeError(
-                    f"{_short(full_name)} comes from tf-slim, if it has it, and that is not "
-                    "installed. Install estimator-kit's extra `contrib`, or: pip install tf-slim"
-                )
-            if hasattr(resolve(source), name):
-                return getattr(resolve(source), name)
-        raise AttributeError(_not_offered(full_name, family))
+        if name not in self.__offered() and self.__run_original() and name in vars(self):
+            return vars(self)[name]
+        if _is_catalogued(self.__name__):
+            with contextlib.suppress(StopIteration):
+                return self.__offer(name)
+        if _exists(full_name):
+            return importlib.import_module(full_name)
+        raise AttributeError(_why_missing(full_name))
 
 
-def _is_slim(source: str) -> bool:
-    return source.startswith("tf_slim")
-
-
-def _is_module(name: str) -> bool:
+def _is_catalogued(name: str) -> bool:
     family, _, place = name.removeprefix(ROOT)[1:].partition(".")
     if not place:
         return not family or family in FAMILIES
-    # Any source file imports, so that code which only mentions one runs.
-    if family not in OFFERED:
-        return bool(re.fullmatch(r"python(\.[a-z]\w*){0,2}", place))
-    return any(f"{path}.".startswith(f"{place}.") for path in FAMILIES[family].deep)
+    deep = FAMILIES.get(family, _NO_FAMILY).deep
+    return any(f"{path}.".startswith(f"{place}.") for path in deep)
 
 
-def _short(name: str) -> str:
-    return name.replace("tensorflow.", "tf.", 1)
+def _exists(name: str) -> bool:
+    """Without the originals any source file imports, so that code which only mentions one runs."""
+    family, _, place = name.removeprefix(ROOT)[1:].partition(".")
+    is_unknown = family in FAMILIES and not FAMILIES[family].deep
+    is_unknown &= FAMILIES.get(family, _NO_FAMILY).is_lost or not wheels.is_installed()
+    is_source = is_unknown and re.fullmatch(r"python(\.[a-z]\w*){0,2}", place)
+    return bool(is_source or _is_catalogued(name) or sources.path_of(name))
 
 
-def _not_offered(name: str, family: Family) -> str:
-    advice = family.instead.get(name.rpartition(".")[2], family.advice)
-    return f"{_short(name)} is not offered by estimator-kit. Use {advice}."
+def _why_missing(name: str) -> str:
+    family = FAMILIES.get(name.split(".")[2], _NO_FAMILY)
+    short = name.replace("tensorflow.", "tf.", 1)
+    if family.advice:
+        advice = family.instead.get(name.rpartition(".")[2], family.advice)
+        return f"{short} is not offered by estimator-kit. Use {advice}."
+    if wheels.is_installed() or family is _NO_FAMILY:
+        return f"{short} is not offered by estimator-kit, and was not in TensorFlow 1.15 either."
+    return sources.needs_download(short)
 
 
 class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not f"{fullname}.".startswith(f"{ROOT}."):
             return None
-        if not _is_module(fullname):
-            family = FAMILIES.get(fullname.split(".")[2], _NO_FAMILY)
-            raise ModuleNotFoundError(_not_offered(fullname, family), name=fullname)
+        if not _exists(fullname):
+            raise ModuleNotFoundError(_why_missing(fullname), name=fullname)
+        original = sources.spec_of(fullname)
+        if (
+            original
+            and original.submodule_search_locations is None
+            and not _is_catalogued(fullname)
+        ):
+            return original
         return ModuleSpec(fullname, self, is_package=True)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:

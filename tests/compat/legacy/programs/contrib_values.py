@@ -1,49 +1,16 @@
 """Writes what `tf.contrib` computes to a JSON file. This is TensorFlow 1.x code."""
 
 import glob
-import json
-import sys
 import tempfile
-import zlib
 
 import numpy as np
 import tensorflow as tf
 import tensorflow.contrib.slim as slim
 import tensorflow.contrib.slim.nets
+from recording import CASES, case, constant, main, run
 from tensorflow.contrib import layers, rnn
 from tensorflow.contrib.framework.python.ops import arg_scope
 from tensorflow.contrib.training.python.training import evaluation, hparam
-
-CASES = {}
-
-
-def case(function):
-    CASES[function.__name__] = function
-    return function
-
-
-def numbers(name, shape):
-    state = np.random.RandomState(zlib.crc32(name.encode()))
-    return np.float32(state.uniform(-1, 1, shape))
-
-
-def constant(*shape):
-    return tf.constant(numbers("input", shape))
-
-
-def run(outputs, steps=()):
-    """Gives each weight values that depend on its name, so a wrong name gives wrong outputs."""
-    with tf.Session() as session:
-        session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
-        session.run(tf.tables_initializer())
-        for variable in tf.trainable_variables():
-            variable.load(numbers(variable.op.name, variable.shape.as_list()), session)
-        for step in steps:
-            session.run(step)
-        return {
-            "outputs": session.run(outputs),
-            "variables": session.run({each.op.name: each for each in tf.global_variables()}),
-        }
 
 
 def elements(dataset):
@@ -359,17 +326,5 @@ def behaviour():
     ]
 
 
-def plain(value):
-    return value.decode() if isinstance(value, bytes) else value.tolist()
-
-
 if __name__ == "__main__":
-    results = {}
-    for name in sys.argv[2:] or CASES:
-        with tf.Graph().as_default():
-            results[name] = CASES[name]()
-    lines = [
-        f"{json.dumps(name)}: {json.dumps(each, default=plain)}" for name, each in results.items()
-    ]
-    with open(sys.argv[1], "w") as file:
-        file.write("{\n" + ",\n".join(lines) + "\n}\n")
+    main(__name__)

@@ -1,0 +1,133 @@
+"""Acts when a module is imported, without importing it.
+
+Every process with ESTIMATOR_KIT set loads this file, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from importlib.machinery import ModuleSpec
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+    from types import ModuleType
+    from typing import Any
+
+MISSING = object()
+
+_actions: dict[str, list[Callable[[ModuleType], object]]] = {}
+_loaders: dict[str, Callable[[Any], Any]] = {}
+_aliases: dict[str, str] = {}
+
+
+def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
+    """Calls `action` with the module as soon as it has loaded, which may be now."""
+    if module := sys.modules.get(name):
+        action(module)
+    else:
+        _actions.setdefault(name, []).append(action)
+        _start()
+
+
+def add_names(name: str, look_up: Callable[[str], Any]) -> None:
+    """Has a module ask `look_up` for each name that it lacks. MISSING means that there is none."""
+
+    def extend(module: ModuleType) -> None:
+        its_own = vars(module).get("__getattr__")
+
+        def __getattr__(attribute: str) -> Any:
+            if not attribute.startswith("__") and (value := look_up(attribute)) is not MISSING:
+                return vars(module).setdefault(attribute, value)
+            if its_own:
+                return its_own(attribute)
+            raise AttributeError(f"module {name!r} has no attribute {attribute!r}")
+
+        vars(module)["__getattr__"] = __getattr__
+
+    after_import(name, extend)
+
+
+def choose_loader(suffix: str, choose: Callable[[Any], Any]) -> None:
+    """Has `choose` turn the usual loader into the one to use, for modules whose name ends so."""
+    _loaders[suffix] = choose
+    _start()
+
+
+def alias(old: str, new: str) -> None:
+    """Gives the very module `new`, and its submodules, under a name that has ceased to exist.
+
+    An empty `new` gives an empty package.
+    """
+    _aliases[old] = new
+    _start()
+
+
+def _start() -> None:
+    if _Finder not in sys.meta_path:
+        sys.meta_path.insert(0, _Finder)
+
+
+def _usual_spec(name: str, path: Any, target: Any) -> ModuleSpec | None:
+    others = [each for each in sys.meta_path if each is not _Finder and hasattr(each, "find_spec")]
+    return next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+
+
+class _Finder:
+    _busy: set[str] = set()  # noqa: RUF012
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        old = next((old for old in _aliases if f"{name}.".startswith(f"{old}.")), None)
+        is_watched = old or name in _actions or name.endswith(tuple(_loaders))
+        if not is_watched or name in cls._busy:  # Another finder may ask all the others too.
+            return None
+        cls._busy.add(name)
+        try:
+            if old and name not in _aliases and _aliases[old]:
+                # Its parent's folder would give a second copy, with classes of its own.
+                return _alias_spec(name, _aliases[old] + name.removeprefix(old))
+            spec = _usual_spec(name, path, target)
+        finally:
+            cls._busy.discard(name)
+        if spec is None:
+            return _alias_spec(name, _aliases[name]) if name in _aliases else None
+        for suffix, choose in _loaders.items():
+            if name.endswith(suffix):
+                spec.loader = choose(spec.loader)
+        if name in _actions and spec.loader:
+            spec.loader = _ThenAct(spec.loader)  # type: ignore[assignment]
+        return spec
+
+
+def _alias_spec(name: str, new: str) -> ModuleSpec | None:
+    from importlib.util import find_spec
+
+    if not new:
+        return ModuleSpec(name, None, is_package=True)
+    exists = new in sys.modules or find_spec(new)
+    return ModuleSpec(name, _Alias(), loader_state=new) if exists else None  # type: ignore[arg-type]
+
+
+class _Alias:
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Leaves it to Python to make a placeholder."""
+
+    def exec_module(self, module: Any) -> None:
+        sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
+
+
+class _ThenAct:
+    def __init__(self, loader: Any) -> None:
+        self._loader = loader
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._loader, name)
+
+    def exec_module(self, module: Any) -> None:
+        name = module.__spec__.name
+        module.__loader__ = module.__spec__.loader = self._loader
+        self._loader.exec_module(module)
+        for action in _actions.pop(name, ()):
+            action(sys.modules[name])

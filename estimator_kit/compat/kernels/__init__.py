@@ -1,0 +1,1 @@
+"""The C++ kernels of `tf.contrib` that real code needs, written again from ordinary ops."""

@@ -1,0 +1,1 @@
+"""The world around TensorFlow as legacy code knew it: Python, NumPy, protobuf and libraries."""

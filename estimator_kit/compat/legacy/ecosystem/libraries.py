@@ -1,0 +1,110 @@
+"""Makes the libraries that were used beside Estimator work with today's neighbours."""
+
+import collections
+import functools
+import os
+import sys
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from packaging import version
+
+from estimator_kit.compat import import_hooks, versions
+from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy.views import View
+from estimator_kit.compat.patches import Patch, Scope
+
+_BOOLS = Patch(
+    "tensorflow.core.example.feature_pb2:Int64List.__init__",
+    Scope.LEGACY,
+    "protobuf has stopped taking booleans for integers",
+)
+_PANDAS = Patch(
+    "estimator.inputs.queues.feeding_functions:_enqueue_data",
+    Scope.LEGACY,
+    "`pandas_input_fn` and `numpy_input_fn` do not know pandas 3's text columns",
+)
+_FLAGS = Patch(
+    "python.platform.flags:_FlagValuesWrapper.__getattr__",
+    Scope.LEGACY,
+    "In a notebook, `tf.flags` would refuse the kernel's own arguments",
+)
+_PYTEST = Patch(
+    "_pytest.outcomes:sys",
+    Scope.LEGACY,
+    "`pytest.importorskip` would return what is in `sys.modules`, not what `import` gives",
+)
+_HUB = Patch(
+    "tensorflow_hub:__getattr__",
+    Scope.LEGACY,
+    "Names the release that has `hub.Module`, in the error for one that has not",
+    adds=True,
+)
+_OF_HUB_0_15 = """
+Module ModuleSpec add_signature attach_image_module_info attach_message create_module_spec
+create_module_spec_from_saved_model eval_function_for_module get_expected_image_size
+get_num_image_channels image_embedding_column load_module_spec register_module_for_export
+sparse_text_embedding_column text_embedding_column LatestModuleExporter ImageModuleInfo
+"""
+
+
+@functools.cache
+def restore() -> None:
+    _BOOLS.wrap(_with_integers)
+    _PANDAS.wrap(lambda enqueue, data, *args, **more: enqueue(_as_objects(data), *args, **more))
+    _FLAGS.wrap(_read_flag)
+    _PYTEST.on_import(lambda: _PYTEST.set(View("sys", sys, modules=_Imported(sys.modules))))
+    import_hooks.add_names("tensorflow_hub", _refuse_what_hub_dropped)
+    # Hub wants only this of pkg_resources, which setuptools has dropped.
+    stand_in = View("pkg_resources", version, parse_version=version.parse)
+    redirect.register("pkg_resources", lambda *_: stand_in, "tensorflow_hub")
+
+
+def _with_integers(initialize: Any, message: Any, /, **fields: Any) -> None:
+    values = fields.get("value")
+    if values is not None and not (isinstance(values, np.ndarray) and values.dtype.kind in "iu"):
+        fields["value"] = [int(x) if isinstance(x, bool | np.bool_) else x for x in values]
+    initialize(message, **fields)
+
+
+def _as_objects(data: Any) -> Any:
+    """Gives text the dtype `object`, which it had before pandas 3."""
+    if isinstance(data, collections.OrderedDict):
+        return collections.OrderedDict((key, _as_objects(each)) for key, each in data.items())
+    if hasattr(data, "columns"):
+        data = data.astype({name: object for name, dtype in data.dtypes.items() if _is_text(dtype)})
+        return data.set_axis(data.index.astype(object)) if _is_text(data.index.dtype) else data
+    return np.asarray(data, object) if _is_text(getattr(data, "dtype", None)) else data
+
+
+def _is_text(dtype: Any) -> bool:
+    return getattr(dtype, "type", None) is str
+
+
+def _read_flag(read: Any, flags: Any, name: str) -> Any:
+    is_notebook = "ipykernel" in sys.modules or "kernel" in os.path.basename(sys.argv[0])
+    if is_notebook and not flags.is_parsed():
+        flags(sys.argv, known_only=True)
+    return read(flags, name)
+
+
+class _Imported(collections.UserDict[str, ModuleType]):
+    """`sys.modules` as legacy code's imports show it."""
+
+    def __init__(self, modules: dict[str, ModuleType]) -> None:
+        self.data = modules
+
+    def __getitem__(self, name: str) -> ModuleType:
+        resolver = redirect.resolver_for(name, {})
+        return resolver(name, ()) if resolver else self.data[name]
+
+
+def _refuse_what_hub_dropped(name: str) -> object:
+    if name in _OF_HUB_0_15.split():
+        raise AttributeError(
+            f"tensorflow-hub {versions.installed('tensorflow-hub')} has no {name}. The last "
+            "release with TensorFlow 1's modules and columns is 0.15: "
+            "pip install --no-deps tensorflow-hub==0.15.0"
+        )
+    return import_hooks.MISSING

@@ -1,0 +1,167 @@
+"""Calls and methods that Python, NumPy and PyYAML have stopped accepting since 2019."""
+
+import builtins
+import functools
+import html
+import numbers
+from collections.abc import Iterable, Mapping, Set
+from types import ModuleType
+from typing import Any
+
+from estimator_kit.compat import import_hooks
+from estimator_kit.compat.legacy.ecosystem import old_names
+from estimator_kit.compat.legacy.ecosystem.lenient import (
+    Lenient,
+    Retry,
+    with_arguments,
+    with_keywords,
+)
+from estimator_kit.compat.patches import Patch, Scope
+
+
+def _object_array(value: Any) -> Any:
+    import numpy as np
+
+    if isinstance(value, list | tuple):
+        try:
+            return np.asarray(value)
+        except ValueError:
+            return np.array(value, dtype=object)
+    return value
+
+
+def _whole(value: Any) -> Any:
+    return round(value) if isinstance(value, numbers.Real) and value % 1 == 0 else value
+
+
+def _listed(value: Any) -> Any:
+    is_sequence = hasattr(value, "__getitem__") or not isinstance(value, Iterable)
+    return value if is_sequence else list(value)
+
+
+def _from_bytes(real: Any, string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
+    import numpy as np
+
+    return np.frombuffer(
+        string.encode() if isinstance(string, str) else string, dtype, count
+    ).copy()
+
+
+def _linspace(real: Any, start: Any, stop: Any, num: Any, *args: Any, **kwargs: Any) -> Any:
+    return real(start, stop, int(num), *args, **kwargs)
+
+
+def _shuffle(real: Any, *args: Any, **kwargs: Any) -> None:
+    *_, items, draw = *args, *kwargs.values()
+    if draw is None:
+        real(*args[: len(args) + len(kwargs) - 1])
+        return
+    for last in range(len(items) - 1, 0, -1):
+        other = int(draw() * (last + 1))
+        items[last], items[other] = items[other], items[last]
+
+
+def _open(real: Any, file: Any, mode: str, *args: Any, **kwargs: Any) -> Any:
+    return real(file, mode.replace("U", "") or "r", *args, **kwargs)
+
+
+def _load_yaml(real: Any, stream: Any) -> Any:
+    import yaml
+
+    return real(stream, yaml.FullLoader)  # The default of PyYAML 5, which runs no code.
+
+
+def _hashed(value: Any) -> Any:
+    is_seed = value is None or isinstance(value, int | float | str | bytes | bytearray)
+    # Python took the hash as an unsigned number.
+    return value if is_seed or hasattr(value, "getrandbits") else hash(value) % 2**64
+
+
+_RAGGED = {"inhomogeneous shape": with_arguments(_object_array)}
+_COPY = {"Unable to avoid copy": lambda real, *args, copy, **more: real(*args, copy=None, **more)}
+_FLOATS = {"cannot be interpreted as an integer": with_arguments(_whole)}
+_SETS = {"must be a sequence": with_arguments(lambda x: tuple(x) if isinstance(x, Set) else x)}
+_SHUFFLE = {"argument 'random'|takes 2 positional arguments but 3": _shuffle}
+_SEEDS = {"only supported seed types": with_arguments(_hashed)}
+_MODE_U = {"invalid mode: '.*U": _open}
+
+_CALLS: dict[str, Mapping[str, Retry]] = {
+    "numpy:array": _RAGGED | _COPY,
+    "numpy:append,array_split,asanyarray,asarray,copy,delete,ndim,savez,savez_compressed,shape,size,"
+    "take": _RAGGED,
+    "numpy:save": _RAGGED | with_keywords(fix_imports=None),
+    "numpy.random:choice,permutation": _RAGGED,
+    "numpy:column_stack,dstack,hstack,stack,vstack": {"a .sequence. type": with_arguments(_listed)},
+    "numpy:sum": {"generator": lambda real, a, *_, **__: builtins.sum(a)},
+    "numpy:nanpercentile,nanquantile,percentile,quantile": with_keywords(interpolation="method"),
+    "numpy:histogram,histogram2d,histogramdd": with_keywords(normed="density"),
+    "numpy:corrcoef": with_keywords(bias=None, ddof=None),
+    "numpy:reshape": with_keywords(newshape="shape"),
+    "numpy:unravel_index": with_keywords(dims="shape"),
+    "numpy:array2string": with_keywords(style=None),
+    "numpy:fromstring": {"binary mode": _from_bytes},
+    "numpy:linspace": {"interpreted as an integer": _linspace},
+    "builtins:open": _MODE_U,
+    "io:open": _MODE_U,
+    "json:load,loads": with_keywords(encoding=None),
+    "math:factorial": _FLOATS,
+    "random:randrange": _FLOATS,
+    "random:Random.randrange": _FLOATS,
+    "random:sample": _SETS,
+    "random:Random.sample": _SETS,
+    "random:seed": _SEEDS,
+    "random:Random.seed": _SEEDS,
+    "random:shuffle": _SHUFFLE,
+    "random:Random.shuffle": _SHUFFLE,
+    "yaml:load,load_all": {"argument: 'Loader'": _load_yaml},
+}
+_RENAMED_METHODS = {
+    "configparser:RawConfigParser": {"readfp": "read_file"},
+    "threading:Thread": {"isAlive": "is_alive"},
+    "unittest:TestCase": {
+        "assertAlmostEquals": "assertAlmostEqual",
+        "assertEquals": "assertEqual",
+        "assertNotEquals": "assertNotEqual",
+        "assertRaisesRegexp": "assertRaisesRegex",
+        "assertRegexpMatches": "assertRegex",
+        "assert_": "assertTrue",
+        "failIf": "assertFalse",
+        "failUnless": "assertTrue",
+    },
+    "xml.etree.ElementTree:ElementTree": {"getiterator": "iter"},
+}
+
+_REFUSED = "Accepts old keywords and arguments, where the call would fail"
+_LENIENT = {Patch(target, Scope.LEGACY, _REFUSED): retries for target, retries in _CALLS.items()}
+_removed = functools.partial(Patch, scope=Scope.LEGACY, reason="Has been removed", adds=True)
+_METHODS = {_removed(f"{owner}.{','.join(x)}"): x.values() for owner, x in _RENAMED_METHODS.items()}
+_UNESCAPE = _removed("html.parser:HTMLParser.unescape")
+_NAMES = [
+    _removed(f"{module}:{','.join(sorted(names))}") for module, names in old_names.NAMES.items()
+]
+
+
+@functools.cache
+def restore() -> None:
+    old_names.restore()
+    for patch, retries in _LENIENT.items():
+        patch.on_import(functools.partial(_make_lenient, patch, retries))
+    for patch, names in _METHODS.items():
+        patch.on_import(functools.partial(patch.set, *map(_method_that_calls, names)))
+    _UNESCAPE.on_import(lambda: _UNESCAPE.set(staticmethod(html.unescape)))
+    import_hooks.after_import("numpy", _offer_to_star_imports)
+
+
+def _make_lenient(patch: Patch, retries: Mapping[str, Retry]) -> None:
+    (owner,), prefix = patch.owners(), patch.target.removesuffix(",".join(patch.names))
+    patch.set(*(Lenient(getattr(owner, name), prefix + name, retries) for name in patch.names))
+
+
+def _method_that_calls(name: str) -> Any:
+    return lambda self, *args, **kwargs: getattr(self, name)(*args, **kwargs)
+
+
+def _offer_to_star_imports(numpy: ModuleType) -> None:
+    names = old_names.NAMES["numpy"]
+    lost = [name for name in names if name not in vars(numpy)]
+    numpy.__all__.extend(name for name in lost if not names[name].startswith("builtins"))

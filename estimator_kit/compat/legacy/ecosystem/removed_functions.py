@@ -1,0 +1,107 @@
+"""The functions and constants of `old_names` that have no namesake today."""
+
+import collections
+import contextlib
+import html
+import inspect
+import platform
+from typing import Any
+
+import numpy as np
+
+ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
+
+NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
+
+sctypes = {
+    "int": [np.int8, np.int16, np.int32, np.int64],
+    "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
+    "float": [np.float16, np.float32, np.float64, np.longdouble],
+    "complex": [np.complex64, np.complex128, np.clongdouble],
+    "others": [bool, object, bytes, str, np.void],
+}
+
+
+class _Casts:
+    def __getitem__(self, dtype: Any) -> Any:
+        return lambda values: np.asarray(values).astype(dtype)
+
+
+cast = _Casts()
+
+
+def getargspec(function: Any) -> ArgSpec:
+    return ArgSpec(*inspect.getfullargspec(function)[:4])
+
+
+def escape(text: str, quote: bool = False) -> str:
+    escaped = html.escape(text, quote=False)
+    return escaped.replace('"', "&quot;") if quote else escaped
+
+
+def linux_distribution(*_: Any, **__: Any) -> tuple[str, ...]:
+    release: dict[str, str] = {}
+    with contextlib.suppress(OSError):
+        release = platform.freedesktop_os_release()
+    return tuple(release.get(key, "") for key in ("NAME", "VERSION_ID", "VERSION_CODENAME"))
+
+
+def alen(a: Any) -> int:
+    return len(np.atleast_1d(a))
+
+
+def asfarray(a: Any, dtype: Any = np.float64) -> Any:
+    return np.asarray(a, dtype if np.issubdtype(dtype, np.inexact) else np.float64)
+
+
+def asscalar(a: Any) -> Any:
+    return a.item()
+
+
+def fastCopyAndTranspose(a: Any) -> Any:
+    return np.transpose(a).copy()
+
+
+def find_common_type(array_types: Any, scalar_types: Any) -> Any:
+    """Scalars count only if they are of a higher kind than the arrays, such as float over int."""
+    arrays, scalars = (np.result_type(*x) if len(x) else None for x in (array_types, scalar_types))
+    if arrays is None or scalars is None:
+        return scalars if arrays is None else arrays
+    kinds = "buifcSUVO"
+    is_higher = kinds.find(scalars.kind) > kinds.find(arrays.kind)
+    return np.result_type(arrays, scalars) if is_higher else arrays
+
+
+def in1d(ar1: Any, ar2: Any, *args: Any, **kwargs: Any) -> Any:
+    return np.isin(ar1, ar2, *args, **kwargs).ravel()
+
+
+def issubclass_(arg1: Any, arg2: Any) -> bool:
+    return isinstance(arg1, type) and issubclass(arg1, arg2)
+
+
+def issubsctype(arg1: Any, arg2: Any) -> bool:
+    return issubclass(obj2sctype(arg1), obj2sctype(arg2))
+
+
+def msort(a: Any) -> Any:
+    return np.sort(a, axis=0)
+
+
+def obj2sctype(rep: Any, default: Any = None) -> Any:
+    if issubclass_(rep, np.generic):
+        return rep
+    try:
+        return (rep.dtype if isinstance(rep, np.ndarray) else np.dtype(rep)).type
+    except TypeError:
+        return default
+
+
+def recfromtxt(fname: Any, **kwargs: Any) -> Any:
+    kwargs.setdefault("dtype", None)
+    return np.genfromtxt(fname, **kwargs).view(np.recarray)
+
+
+def recfromcsv(fname: Any, **kwargs: Any) -> Any:
+    settings = {"case_sensitive": "lower", "names": True, "delimiter": ","}
+    return recfromtxt(fname, **settings | kwargs)

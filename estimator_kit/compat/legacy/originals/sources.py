@@ -1,0 +1,60 @@
+"""Finds and runs the unpacked modules of TensorFlow 1.15."""
+
+import importlib.abc
+import os
+import pathlib
+import warnings
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType, ModuleType
+from typing import Any
+
+from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy.originals import footing, wheels
+
+
+def path_of(name: str) -> pathlib.Path | None:
+    stem = wheels.folder().joinpath(*name.split("."))
+    paths = (stem / "__init__.py", stem.with_suffix(".py"))
+    # `framework.CriticalSection` is a class, also on a disk that ignores letter case.
+    return next(filter(os.path.isfile, paths), None) if stem.name == stem.name.lower() else None
+
+
+def spec_of(name: str) -> ModuleSpec | None:
+    if not (path := path_of(name)):
+        return None
+    spec = ModuleSpec(name, _Loader(name, str(path)), origin=str(path))
+    # A package gets no folder to search, or Python would load its modules without our loader.
+    spec.submodule_search_locations = [] if path.name == "__init__.py" else None
+    spec.has_location = True
+    return spec
+
+
+def needs_download(name: str) -> str:
+    return f"{name} comes from TensorFlow 1.15, which is not unpacked here. Run: {wheels.COMMAND}"
+
+
+class _Loader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        vars(module)[redirect.ORIGINAL] = True
+        if self.name.rpartition(".")[2].startswith("gen_"):
+            vars(module).update(footing.kernels_in(self.get_source(self.name) or ""))
+        else:
+            exec(self.get_code(self.name) or "", vars(module))
+
+    def source_to_code(self, *args: Any, **kwargs: Any) -> CodeType:  # type: ignore[override]
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Of escapes in docstrings, which users cannot mend.
+            return super().source_to_code(*args, **kwargs)
+
+
+class Finder(importlib.abc.MetaPathFinder):
+    """Serves what is outside `tensorflow.contrib`. It comes last, so today's modules win."""
+
+    def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        if fullname not in (*wheels.MODULES, *wheels.PACKAGES) and not fullname.startswith(
+            tuple(f"{each}." for each in wheels.PACKAGES)
+        ):
+            return None
+        if not wheels.is_installed():
+            raise ModuleNotFoundError(needs_download(fullname), name=fullname)
+        return spec_of(fullname)

@@ -1,0 +1,66 @@
+"""The modules under `tensorflow.python` that must look different to 1.x code."""
+
+import importlib
+from collections.abc import Callable, Mapping
+from types import ModuleType
+
+import tensorflow as tf
+from tensorflow.python.framework import device_spec
+
+from estimator_kit.compat.legacy import keras_layout
+from estimator_kit.compat.legacy.views import View
+
+_CELLS = ("layers.rnn.legacy_cells", "layers.rnn.legacy_cell_wrappers")
+# TensorFlow has dropped these, or has a stale copy of Keras there, with other classes.
+_IN_KERAS = {
+    "feature_column.dense_features": ("feature_column.dense_features",),
+    "feature_column.dense_features_v2": ("feature_column.dense_features_v2",),
+    "feature_column.sequence_feature_column": ("feature_column.sequence_feature_column",),
+    "ops.rnn_cell": _CELLS,
+    "ops.rnn_cell_impl": _CELLS,
+    "ops.rnn_cell_wrapper_impl": _CELLS,
+    **{
+        f"layers.{name}": (f"legacy_tf_layers.{name}",)
+        for name in ("base", "convolutional", "core", "normalization", "pooling")
+    },
+}
+
+
+def views() -> dict[str, ModuleType]:
+    """Returns them by full name, with their packages."""
+    keras = keras_layout.package()
+    first = {
+        path: [importlib.import_module(f"{keras}.src.{each}") for each in sources]
+        for path, sources in _IN_KERAS.items()
+    }
+    first["layers.layers"] = [tf.compat.v1.layers]
+    first["pywrap_tensorflow"] = [
+        importlib.import_module("tensorflow.python.training.py_checkpoint_reader")
+    ]
+    found: dict[str, ModuleType] = {}
+    for path, sources in first.items():
+        name = f"tensorflow.python.{path}"
+        found[name] = View(name, *sources, *filter(None, [keras_layout.import_if_there(name)]))
+    # TensorFlow chose the class at its import, when 2.x behaviour was still on.
+    name = "tensorflow.python.framework.device"
+    found[name] = View(name, importlib.import_module(name), DeviceSpec=device_spec.DeviceSpecV1)
+    found["tensorflow.python.keras"] = keras_layout.view(
+        "tensorflow.python.keras", tf.compat.v1.keras
+    )
+    return with_packages(found, importlib.import_module)
+
+
+def with_packages(
+    modules: Mapping[str, ModuleType], base_of: Callable[[str], ModuleType | None]
+) -> dict[str, ModuleType]:
+    """Adds views of the packages that lead to `modules`, each over what `base_of` gives."""
+    found = dict(modules)
+    packages = {name.rsplit(".", up)[0] for name in modules for up in range(1, name.count("."))}
+    for package in sorted(packages, reverse=True):
+        children = {
+            name.rpartition(".")[2]: view
+            for name, view in found.items()
+            if name.rpartition(".")[0] == package
+        }
+        found[package] = View(package, base_of(package), **children)
+    return found
