@@ -9,6 +9,8 @@ BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 THIRD_PARTY := $(VENV)/third-party
 CLOUD := $(VENV)/cloud-libraries
+LIBRARIES := $(VENV)/legacy-libraries
+CONTRIB := $(abspath $(VENV))/contrib
 STOCK := .venv-stock
 SMOKE := .venv-smoke
 
@@ -45,8 +47,10 @@ smoke-own-build:
 test-large: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=2 -m large $(FLAGS)
 
-test-legacy: $(INSTALLED) $(THIRD_PARTY) $(CLOUD)/installed
+test-legacy: $(INSTALLED) $(THIRD_PARTY) $(CLOUD)/installed $(LIBRARIES)/installed
+	ESTIMATOR_KIT_CONTRIB=$(CONTRIB) $(BIN)/estimator-kit install-contrib
 	PYTHONPATH=$(abspath $(THIRD_PARTY)) CLOUD_LIBRARIES=$(abspath $(CLOUD)) \
+		LEGACY_LIBRARIES=$(abspath $(LIBRARIES)) ESTIMATOR_KIT_CONTRIB=$(CONTRIB) \
 		$(BIN)/python -m pytest --numprocesses=2 -m third_party $(FLAGS)
 
 lint: $(INSTALLED)
@@ -76,6 +80,13 @@ $(INSTALLED): pyproject.toml setup.py
 $(THIRD_PARTY): | $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --no-deps --target $@ \
 		bert-tensorflow==1.0.1 tensorflow-ranking==0.5.5
+
+$(LIBRARIES)/installed: tests/compat/legacy/libraries.txt | $(INSTALLED)
+	rm -rf $(LIBRARIES)
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --target $(LIBRARIES)/all -r $<
+	for release in 0.12 0.16; do $(BIN)/python -m pip install --quiet --no-deps \
+		--target $(LIBRARIES)/hub-$$release "tensorflow-hub==$$release.*" || exit; done
+	touch $@
 
 # Apart, as their pins clash with each other's and with TensorFlow's.
 $(CLOUD)/installed: | $(INSTALLED)

@@ -48,14 +48,12 @@ def contrib_row(name, family):
         each for source in family.slim for each in modules.public_names(modules.resolve(source))
     }
     from_slim |= {path for path in family.deep if "." not in path and family.slim}
-    advice = [f"For `{key}`: {value}." for key, value in family.instead.items()]
-    cells = [f"`{name}`", listed(family.names), listed(from_slim - set(family.names))]
-    return [*cells, " ".join([f"{family.advice}.", *advice])]
+    return f"`{name}`", listed(family.names), listed(from_slim - set(family.names))
 
 
 def contrib_tables():
-    rows = [contrib_row(name, family) for name, family in catalogue.FAMILIES.items()]
-    yield table(("`tf.contrib.`", "Offered", "With tf-slim", "Otherwise use"), rows)
+    rows = [contrib_row(name, family) for name, family in catalogue.OFFERED.items()]
+    yield table(("`tf.contrib.`", "Always", "With tf-slim"), rows)
 
 
 PAGES = {"command-line.md": flag_tables, "patches.md": patch_tables, "contrib.md": contrib_tables}

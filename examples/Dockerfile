@@ -4,11 +4,15 @@
 FROM python:3.12-slim
 
 ARG EXTRA=""
-COPY pyproject.toml setup.py README.md LICENSE /src/
+COPY pyproject.toml setup.py estimator_kit.pth README.md LICENSE /src/
 COPY estimator_kit /src/estimator_kit
 COPY input_fns /src/input_fns
 COPY model_fns /src/model_fns
-RUN pip install --no-cache-dir /src $EXTRA
+RUN pip install --no-cache-dir "/src[contrib]" $EXTRA
+
+# Only for code that uses tf.contrib. A service may run the image as another user, with another cache.
+ENV ESTIMATOR_KIT_CONTRIB=/opt/estimator-kit
+RUN PIP_NO_CACHE_DIR=1 estimator-kit install-contrib
 
 # Modules that --model-fn, --input-fn or --hooks name are looked up here.
 WORKDIR /app

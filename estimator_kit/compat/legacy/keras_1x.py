@@ -7,6 +7,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+import tensorflow as tf
+
 from estimator_kit.compat.legacy.views import View
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -43,6 +45,12 @@ _PREDICT = Patch(
     "1.15 had them",
     adds=True,
 )
+_REDUCTION = Patch(
+    "tensorflow:compat.v1.keras.losses.Reduction",
+    Scope.TF1,
+    "Libraries for both 1.x and 2.x, such as Lattice, ask for it",
+    adds=True,
+)
 
 
 def restore() -> None:
@@ -54,6 +62,7 @@ def restore() -> None:
     _LAMBDA.set(lambda *_: None)
     for patch in (_APPLY, _APPLY_V1):
         patch.set(lambda self, *args, **kwargs: self(*args, **kwargs))
+    _REDUCTION.set(tf.compat.v2.keras.losses.Reduction)
     _PREDICT.set(_predict_proba, _predict_classes)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat.legacy.refusals import refusal
 from estimator_kit.compat.legacy.views import View
 
 # Modules that have since been split or merged. Each now shows what its parent does.
@@ -44,6 +45,8 @@ class _KerasView(View):
         self.__homes = (public, *homes) if public and path else homes
         if path.startswith("optimizer_v2"):
             self.OptimizerV2 = api.optimizers.legacy.Optimizer
+        if path == "utils":
+            self.multi_gpu_model = refusal("keras.utils.multi_gpu_model")
         if path == "layers":  # `from keras.layers import *` brought these along.
             self.K, self.initializers = api.backend, api.initializers
 

@@ -22,7 +22,7 @@ from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
 _LAST_1X = "1.15.5"
-_UNCHANGED = ("compiler", "core", "tools")
+_SOURCE_FOLDERS = ("compiler", "core", "examples", "python", "tools")
 _STATEMENT = Patch(
     "builtins:__import__",
     Scope.LEGACY,
@@ -48,9 +48,7 @@ def as_in_tensorflow_1() -> None:
     _redirect_keras(v1.keras)
     keras_1x.restore()
     estimator_1x.restore(tf1=True)
-    finders = _CONTRIB.owners()[0].meta_path
-    finders.insert(1, contrib.Finder())  # After `import_hooks`, which must see its `_pb2` files.
-    finders.append(sources.Finder())
+    _CONTRIB.owners()[0].meta_path.extend([contrib.Finder(), sources.Finder()])
     private = private_modules.views()
     root = views.View(
         "tensorflow",
@@ -67,7 +65,8 @@ def as_in_tensorflow_1() -> None:
         python=private["tensorflow.python"],
         pywrap_tensorflow=private["tensorflow.python.pywrap_tensorflow"],
         version=views.View("tensorflow.version", v1.version, VERSION=_LAST_1X),
-        **{name: importlib.import_module(f"tensorflow.{name}") for name in _UNCHANGED},
+        tools=private["tensorflow.tools"],
+        **{name: importlib.import_module(f"tensorflow.{name}") for name in ("compiler", "core")},
     )
     redirect.register("tensorflow", functools.partial(_resolve, root, private))
     for_originals = functools.cache(lambda: footing.views(private))
@@ -87,9 +86,7 @@ def _resolve(
         return private.get(name) or views.walk(root, name, path)
     if path[:1] == ["examples"]:
         root.examples = importlib.import_module("tensorflow.examples")  # type: ignore[attr-defined]
-    is_source = path[:2] == ["lite", "python"] or (
-        path and path[0] in (*_UNCHANGED, "python", "examples")
-    )
+    is_source = path[:2] == ["lite", "python"] or (path and path[0] in _SOURCE_FOLDERS)
     if package == "tensorflow" and not is_source:
         return views.walk(root, name, path)
     view = private.get(name)

@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow.python.framework import device_spec
 
 from estimator_kit.compat.legacy import keras_layout
+from estimator_kit.compat.legacy.refusals import GoneModule
 from estimator_kit.compat.legacy.views import View
 
 _CELLS = ("layers.rnn.legacy_cells", "layers.rnn.legacy_cell_wrappers")
@@ -47,6 +48,8 @@ def views() -> dict[str, ModuleType]:
     found["tensorflow.python.keras"] = keras_layout.view(
         "tensorflow.python.keras", tf.compat.v1.keras
     )
+    name = "tensorflow.tools.graph_transforms"
+    found[name] = GoneModule(name)
     return with_packages(found, importlib.import_module)
 
 

@@ -113,5 +113,9 @@ def leave_out_this_frame(error: BaseException) -> None:
 
 def _patch() -> None:
     if not _real:
+        # A warning at import then names the user's line, as Python skips frames of such a name.
+        _import.__code__ = _import.__code__.replace(
+            co_filename=f"{__file__} (importlib._bootstrap)"
+        )
         _real.extend([builtins.__import__, importlib.import_module])
         vars(builtins)["__import__"], importlib.import_module = _import, _import_module

@@ -1,7 +1,11 @@
 """Rewrites `fixtures/` from TensorFlow 1.15.
 
 python3.7 -m venv tf1
-tf1/bin/pip install tensorflow==1.15.5 'protobuf<3.21' bert-tensorflow==1.0.1
+tf1/bin/pip install tensorflow==1.15.5 'protobuf<3.21' bert-tensorflow==1.0.1 pandas \\
+    pyyaml==5.3.1 requests future \\
+    tensorflow-hub==0.12.0 tensorflow-probability==0.7.0 tensorflow-datasets==3.2.1 gym==0.17.3 \\
+    tensorflow-gan==2.0.0 gin-config==0.4.0 mesh-tensorflow tf-slim kfac==0.2.0 pillow pypng sympy
+tf1/bin/pip install --no-deps tensor2tensor==1.15.7
 tf1/bin/python tests/compat/legacy/regenerate_fixtures.py
 """
 
@@ -16,6 +20,10 @@ import tensorflow as tf
 
 HERE = pathlib.Path(__file__).resolve().parent
 FIXTURES = HERE / "fixtures"
+RECORDED = (
+    "contrib_names", "contrib_values", "libraries", "old_export", "old_world",
+    "original_estimators", "original_ops", "original_sequences",
+)  # fmt: skip
 
 
 def keep_checkpoint(model_dir, name):
@@ -28,7 +36,10 @@ def main(work):
     def python(*arguments):
         subprocess.run([sys.executable, *map(str, arguments)], cwd=work, check=True)
 
-    python(HERE / "programs/contrib_values.py", FIXTURES / "contrib_values.json")
+    shutil.rmtree(FIXTURES / "kernels_export", ignore_errors=True)
+    python(HERE / "programs/old_export.py", "write")
+    for name in RECORDED:
+        python(HERE / f"programs/{name}.py", FIXTURES / f"{name}.json")
     for steps in (4, 8):
         python(HERE / "programs/tpu_trainer.py", "--model_dir=trainer", f"--steps={steps}")
         keep_checkpoint(work / "trainer", f"trainer.ckpt-{steps}")

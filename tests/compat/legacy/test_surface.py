@@ -76,6 +76,12 @@ WORKING = [
     "from tensorflow.python.util import nest; assert nest.is_sequence([])",
     "from tensorflow.contrib.tensorboard.plugins import projector; projector.ProjectorConfig",
     "from tensorflow.contrib.seq2seq.python.ops import attention_wrapper",
+    "from tensorflow.python.training.tracking import graph_view; graph_view.ObjectGraphView(tf.train.Checkpoint())",
+    "from tensorflow.python.distribute import distribution_strategy_context as d; assert not d.has_strategy()",
+    "from tensorflow.python.framework import op_def_registry as r; assert r.get_registered_ops()['Assert'].is_stateful",
+    "from tensorflow.python.framework import device, tensor_shape; assert tensor_shape.vector(2) == [2]; device.DeviceSpec().job = 'a'",
+    "from tensorflow.python.data.ops import dataset_ops; assert isinstance(tf.compat.v2.data.Dataset.range(1).batch(1), dataset_ops.BatchDataset)",
+    "from tensorflow.python.ops import random_ops; assert random_ops.random_crop is tf.random_crop",
     "import inspect; assert inspect.getargspec(lambda a, **b: 0).keywords == 'b'",
     "import collections, numpy; collections.Mapping, numpy.float(numpy.int(1))",
     "assert tf.contrib.distribute.MirroredStrategy(num_gpus=0, cross_tower_ops=None).num_replicas_in_sync == 1",
@@ -91,13 +97,19 @@ WORKING = [
     "    assert ek.train_and_evaluate(fn, *fns, options).metrics['accuracy'] == 1",
 ]
 
+DOWNLOAD = (
+    "comes from TensorFlow 1.15, which is not unpacked here. Run: estimator-kit install-contrib"
+)
 REFUSED = {
-    "tf.contrib.learn.Experiment": "AttributeError: tf.contrib.learn.Experiment is not offered by estimator-kit. Use tf.estimator.train_and_evaluate.",
-    "tf.contrib.learn.learn_runner.run": "Use tf.estimator.train_and_evaluate",
-    "tf.contrib.learn.utils.make_export_strategy": "Use tf.estimator.LatestExporter",
+    "tf.contrib.learn.Experiment": f"AttributeError: tf.contrib.learn.Experiment {DOWNLOAD}",
+    "tf.contrib.learn.learn_runner.run": DOWNLOAD,
+    "from tensorflow.contrib.crf import crf_decode": f"ImportError: tf.contrib.crf.crf_decode {DOWNLOAD}",
+    "from tensorflow.contrib.seq2seq.python.ops.helper import TrainingHelper": DOWNLOAD,
+    "from tensorflow.contrib.rnn.python.ops import fused_rnn_cell": DOWNLOAD,
+    "from tensorflow.examples.tutorials.mnist import input_data": DOWNLOAD,
     "tf.contrib.tpu.keras_to_tpu_model": "Use tf.distribute.TPUStrategy",
-    "from tensorflow.contrib.cloud import BigtableClient": "ImportError: tf.contrib.cloud.BigtableClient is not offered by estimator-kit. Use TensorFlow I/O.",
-    "from tensorflow.contrib.seq2seq.python.ops.helper import TrainingHelper": "Use TensorFlow Addons",
+    "tf.contrib.gan.gan_model": "Use the package tensorflow-gan",
+    "from tensorflow.tools.graph_transforms import TransformGraph; TransformGraph()": "TransformGraph is gone",
     "tf.contrib.no_such_thing": "not offered",
     "import tensorflow.no_such_thing": "ModuleNotFoundError",
 }

@@ -22,7 +22,6 @@ _PREFIXES = {
     ".": f"{__package__}.",
 }
 _NO_FAMILY = Family()
-# Importing the module of this name must not hide the function.
 _ALSO_FUNCTIONS = ("arg_scope", "experimental")
 
 
@@ -86,7 +85,9 @@ class _Module(ModuleType):
         return vars(self).setdefault(name, self.__find(name))
 
     def __setattr__(self, name: str, value: Any) -> None:
-        if name not in _ALSO_FUNCTIONS or not isinstance(value, ModuleType):
+        # Python binds each imported module here, which must not hide a function or an original.
+        is_ours = isinstance(value, _Module) and not sources.path_of(value.__name__)
+        if not is_ours and not (name in _ALSO_FUNCTIONS and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
     def __dir__(self) -> list[str]:

@@ -2,7 +2,7 @@
 
 import collections
 import functools
-import os
+import re
 import sys
 from types import ModuleType
 from typing import Any
@@ -28,7 +28,7 @@ _PANDAS = Patch(
 _FLAGS = Patch(
     "python.platform.flags:_FlagValuesWrapper.__getattr__",
     Scope.LEGACY,
-    "In a notebook, `tf.flags` would refuse the kernel's own arguments",
+    "`tf.flags` would refuse the arguments of a notebook's kernel, or of pytest",
 )
 _PYTEST = Patch(
     "_pytest.outcomes:sys",
@@ -83,8 +83,8 @@ def _is_text(dtype: Any) -> bool:
 
 
 def _read_flag(read: Any, flags: Any, name: str) -> Any:
-    is_notebook = "ipykernel" in sys.modules or "kernel" in os.path.basename(sys.argv[0])
-    if is_notebook and not flags.is_parsed():
+    has_a_host = "ipykernel" in sys.modules or re.search("kernel_launcher|pytest", sys.argv[0])
+    if has_a_host and not flags.is_parsed():
         flags(sys.argv, known_only=True)
     return read(flags, name)
 

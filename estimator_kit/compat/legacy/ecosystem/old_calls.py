@@ -1,15 +1,14 @@
-"""Calls and methods that Python, NumPy and PyYAML have stopped accepting since 2019."""
+"""Calls that Python, NumPy and PyYAML have stopped accepting since 2019."""
 
 import builtins
 import functools
-import html
 import numbers
 from collections.abc import Iterable, Mapping, Set
 from types import ModuleType
 from typing import Any
 
 from estimator_kit.compat import import_hooks
-from estimator_kit.compat.legacy.ecosystem import old_names
+from estimator_kit.compat.legacy.ecosystem import old_methods, old_names
 from estimator_kit.compat.legacy.ecosystem.lenient import (
     Lenient,
     Retry,
@@ -115,27 +114,10 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
     "random:Random.shuffle": _SHUFFLE,
     "yaml:load,load_all": {"argument: 'Loader'": _load_yaml},
 }
-_RENAMED_METHODS = {
-    "configparser:RawConfigParser": {"readfp": "read_file"},
-    "threading:Thread": {"isAlive": "is_alive"},
-    "unittest:TestCase": {
-        "assertAlmostEquals": "assertAlmostEqual",
-        "assertEquals": "assertEqual",
-        "assertNotEquals": "assertNotEqual",
-        "assertRaisesRegexp": "assertRaisesRegex",
-        "assertRegexpMatches": "assertRegex",
-        "assert_": "assertTrue",
-        "failIf": "assertFalse",
-        "failUnless": "assertTrue",
-    },
-    "xml.etree.ElementTree:ElementTree": {"getiterator": "iter"},
-}
 
 _REFUSED = "Accepts old keywords and arguments, where the call would fail"
 _LENIENT = {Patch(target, Scope.LEGACY, _REFUSED): retries for target, retries in _CALLS.items()}
 _removed = functools.partial(Patch, scope=Scope.LEGACY, reason="Has been removed", adds=True)
-_METHODS = {_removed(f"{owner}.{','.join(x)}"): x.values() for owner, x in _RENAMED_METHODS.items()}
-_UNESCAPE = _removed("html.parser:HTMLParser.unescape")
 _NAMES = [
     _removed(f"{module}:{','.join(sorted(names))}") for module, names in old_names.NAMES.items()
 ]
@@ -146,19 +128,13 @@ def restore() -> None:
     old_names.restore()
     for patch, retries in _LENIENT.items():
         patch.on_import(functools.partial(_make_lenient, patch, retries))
-    for patch, names in _METHODS.items():
-        patch.on_import(functools.partial(patch.set, *map(_method_that_calls, names)))
-    _UNESCAPE.on_import(lambda: _UNESCAPE.set(staticmethod(html.unescape)))
+    old_methods.restore()
     import_hooks.after_import("numpy", _offer_to_star_imports)
 
 
 def _make_lenient(patch: Patch, retries: Mapping[str, Retry]) -> None:
     (owner,), prefix = patch.owners(), patch.target.removesuffix(",".join(patch.names))
     patch.set(*(Lenient(getattr(owner, name), prefix + name, retries) for name in patch.names))
-
-
-def _method_that_calls(name: str) -> Any:
-    return lambda self, *args, **kwargs: getattr(self, name)(*args, **kwargs)
 
 
 def _offer_to_star_imports(numpy: ModuleType) -> None:

@@ -5,7 +5,7 @@ import functools
 import re
 from collections.abc import Mapping
 from types import ModuleType, SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 from tensorflow.python.framework import load_library, ops
 from tensorflow.python.util import all_util
@@ -13,6 +13,7 @@ from tensorflow.python.util import all_util
 from estimator_kit.compat.kernels import beam_search, block_cells, crosses, images
 from estimator_kit.compat.legacy import keras_layout, private_modules
 from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy.refusals import GoneModule, refusal
 from estimator_kit.compat.legacy.views import View
 
 _KERNELS = {
@@ -41,29 +42,8 @@ _GONE = {
     "tensorflow.python.ops.summary_ops_v2": "create_db_writer",
     "tensorflow.python.profiler.profile_context": "*",
     "tensorflow.python.pywrap_tensorflow": "DeleteStatSummarizer NewStatSummarizer StatSummarizer",
-    "tensorflow.tools.graph_transforms": "*",
     "tensorflow_estimator.python.estimator.canned.boosted_trees": "*",
 }
-
-
-class Removed(Exception):
-    """Something was used that is gone from TensorFlow.
-
-    It is of no built-in kind, as the originals catch those and carry on: `dynamic_decode` takes a
-    NotImplementedError to mean that its beams need no tracing back.
-    """
-
-
-def refusal(what: str) -> type:
-    """Returns a stand-in that can be imported and subclassed, but not called."""
-
-    def refuse(*_: Any, **__: Any) -> NoReturn:
-        raise Removed(
-            f"{what} is gone from TensorFlow, and estimator-kit has nothing in its place. "
-            "Code that uses it needs TensorFlow 1.15."
-        )
-
-    return type("Removed", (), {"__new__": refuse, "__doc__": f"{what}, which is gone."})
 
 
 def kernels_in(generated_source: str) -> dict[str, Any]:
@@ -117,13 +97,6 @@ _REPLACED: dict[str, dict[str, Any]] = {
 }
 
 
-class _GoneModule(ModuleType):
-    def __getattr__(self, name: str) -> Any:
-        if name.startswith("__"):
-            raise AttributeError(name)
-        return refusal(f"{self.__name__}.{name}")
-
-
 def views(private: Mapping[str, ModuleType]) -> dict[str, ModuleType]:
     """Returns the modules that the originals see, given those that all 1.x code sees."""
 
@@ -139,7 +112,7 @@ def views(private: Mapping[str, ModuleType]) -> dict[str, ModuleType]:
     }
     for name, names in _GONE.items():
         if names == "*":
-            changed[name] = _GoneModule(name)
+            changed[name] = GoneModule(name)
         else:
             gone = SimpleNamespace(**{each: refusal(f"{name}.{each}") for each in names.split()})
             changed[name] = View(name, usual(name), gone)

@@ -33,7 +33,6 @@ MODULES = tuple(
     f"tensorflow.python.{name}"
     for name in (
         "distribute.all_reduce",
-        "keras.wrappers.scikit_learn",
         "ops.distributions.transformed_distribution",
         "platform.parameterized",
         "training.tensorboard_logging",

@@ -3,7 +3,8 @@
 from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import op_def_registry
+from tensorflow.core.framework import op_def_pb2
+from tensorflow.python.client import pywrap_tf_session
 
 cholesky_solve_with_broadcast = tf.linalg.cholesky_solve
 matrix_triangular_solve_with_broadcast = tf.linalg.triangular_solve
@@ -46,20 +47,7 @@ def matrix(rows: Any, cols: Any) -> tf.TensorShape:
     return tf.TensorShape([rows, cols])
 
 
-class _RegisteredOps(dict[str, Any]):
-    """Today's registry can be asked for an op, but not listed."""
-
-    def __missing__(self, name: str) -> Any:
-        if name not in self:
-            raise KeyError(name)
-        return self.get(name)
-
-    def __contains__(self, name: object) -> bool:
-        return self.get(name) is not None
-
-    def get(self, name: Any, default: Any = None) -> Any:
-        return op_def_registry.get(name) or default
-
-
 def get_registered_ops() -> dict[str, Any]:
-    return _RegisteredOps()
+    """Today's registry can be asked for an op, but not listed."""
+    serialized = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
+    return {op.name: op for op in op_def_pb2.OpList.FromString(serialized).op}

@@ -6,7 +6,6 @@ import tempfile
 import numpy as np
 import tensorflow as tf
 import tensorflow.contrib.slim as slim
-import tensorflow.contrib.slim.nets
 from recording import CASES, case, constant, main, run
 from tensorflow.contrib import layers, rnn
 from tensorflow.contrib.framework.python.ops import arg_scope

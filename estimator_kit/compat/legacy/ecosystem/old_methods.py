@@ -1,0 +1,72 @@
+"""Methods that Python, Pillow and pandas have dropped since 2019."""
+
+import functools
+import html
+from collections.abc import Callable
+from typing import Any
+
+from estimator_kit.compat.patches import Patch, Scope
+
+
+def _now(name: str) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: getattr(self, name)(*args, **kwargs)
+
+
+def _font_size(font: Any, text: str, **settings: Any) -> tuple[int, int]:
+    left, _, right, bottom = font.getbbox(text, **settings)
+    return right - min(left, 0), bottom
+
+
+def _text_size(draw: Any, text: str, font: Any = None, **settings: Any) -> tuple[int, int]:
+    left, _, right, bottom = draw.textbbox((0, 0), text, font, **settings)
+    return right - min(left, 0), bottom
+
+
+def _as_matrix(table: Any, columns: Any = None) -> Any:
+    return (table if columns is None else table[columns]).to_numpy()
+
+
+def _append(table: Any, other: Any, ignore_index: bool = False, **settings: Any) -> Any:
+    import pandas as pd
+
+    parts = other if isinstance(other, list) else [other]
+    if table.ndim == 2:  # All but tables are rows.
+        parts = [x if isinstance(x, pd.DataFrame) else pd.DataFrame([x]) for x in parts]
+    return pd.concat([table, *parts], ignore_index=ignore_index, **settings)
+
+
+_OF_PANDAS: dict[str, Any] = {
+    "append": _append,
+    "as_matrix": _as_matrix,
+    "iteritems": _now("items"),
+}
+_METHODS: dict[str, dict[str, Callable[..., Any]]] = {
+    "configparser:RawConfigParser": {"readfp": _now("read_file")},
+    "html.parser:HTMLParser": {"unescape": lambda _, text: html.unescape(text)},
+    "pandas:DataFrame": _OF_PANDAS,
+    "pandas:Series": _OF_PANDAS,
+    "PIL.ImageDraw:ImageDraw": {"textsize": _text_size},
+    "PIL.ImageFont:FreeTypeFont": {"getsize": _font_size},
+    "PIL.ImageFont:ImageFont": {"getsize": _font_size},
+    "threading:Thread": {"isAlive": _now("is_alive")},
+    "unittest:TestCase": {
+        "assertAlmostEquals": _now("assertAlmostEqual"),
+        "assertEquals": _now("assertEqual"),
+        "assertNotEquals": _now("assertNotEqual"),
+        "assertRaisesRegexp": _now("assertRaisesRegex"),
+        "assertRegexpMatches": _now("assertRegex"),
+        "assert_": _now("assertTrue"),
+        "failIf": _now("assertFalse"),
+        "failUnless": _now("assertTrue"),
+    },
+    "xml.etree.ElementTree:ElementTree": {"getiterator": _now("iter")},
+}
+_PATCHES = {
+    Patch(f"{owner}.{','.join(methods)}", Scope.LEGACY, "Has been removed", adds=True): methods
+    for owner, methods in _METHODS.items()
+}
+
+
+def restore() -> None:
+    for patch, methods in _PATCHES.items():
+        patch.on_import(functools.partial(patch.set, *methods.values()))
