@@ -33,6 +33,7 @@ _CURES = {
         "NumPy 1 wrapped such a number around. Cast it with astype, or use TensorFlow 2.19 or "
         "older, and: pip install 'numpy<2'"
     ),
+    r"global flags not at the start": "Python now wants a flag such as (?i) to come first.",
     r"Element' object has no attribute 'get(children|iterator)'": (
         "Python has dropped these. Use list(element) for getchildren, and iter for getiterator."
     ),

@@ -11,6 +11,7 @@ from estimator_kit.compat.legacy import (
     estimator_1x,
     keras_1x,
     keras_layout,
+    old_settings,
     private_modules,
     redirect,
     views,
@@ -35,6 +36,7 @@ _CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which
 
 def as_in_tensorflow_2_15() -> None:
     libraries.restore()
+    old_settings.restore()
     estimator_1x.restore(tf1=False)
     if keras_layout.package() == "tf_keras":
         _redirect_keras(tf.keras)
@@ -43,6 +45,7 @@ def as_in_tensorflow_2_15() -> None:
 @functools.cache
 def as_in_tensorflow_1() -> None:
     libraries.restore()
+    old_settings.restore()
     v1 = tf.compat.v1
     v1.disable_v2_behavior()
     _redirect_keras(v1.keras)

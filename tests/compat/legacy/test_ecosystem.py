@@ -1,6 +1,7 @@
 """Old generated protos, what stays an error, and the hints for what cannot be restored."""
 
 import array
+import inspect
 import xml.etree.ElementTree
 
 import numpy as np
@@ -57,6 +58,12 @@ def test_todays_libraries_still_get_the_refusal(caller, is_retried):
     assert (lenient("12"), {int: "found"}[lenient]) == (12, "found")
     with pytest.raises(TypeError, match="not 'list'"):
         lenient([])
+
+
+def test_libraries_can_read_a_wrapped_functions_arguments():
+    lenient = Lenient(np.sum, "numpy:sum", {})
+    for function in (lenient, lenient.__wrapped__):
+        assert inspect.getfullargspec(function).args[:3] == ["a", "axis", "dtype"]
 
 
 NEW_NUMPY = pytest.mark.skipif(hasattr(np.ndarray, "tostring"), reason="This NumPy still has it.")

@@ -32,7 +32,7 @@ def test_as_under_1_15(tmp_path, case, folders):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["lattice"], ["addons"], ["--tf1", "adanet"]], ids=lambda words: words[-1]
+    "arguments", [["lattice"], ["addons"], ["adanet"], ["--tf1", "adanet"]], ids=" ".join
 )
 def test_each_learns_a_threshold(tmp_path, arguments):
     *flags, name = arguments

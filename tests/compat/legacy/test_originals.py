@@ -81,7 +81,8 @@ def test_no_handler_in_the_originals_can_swallow_that_refusal():
         if isinstance(call, ast.Call)
     }
     assert "load_variable" in guarded
-    assert not [name for name in guarded if re.search(r"gen_|_fn\b|ops\.[a-z]", name)]
+    # That one makes feeds, not ops.
+    assert [name for name in guarded if re.search(r"gen_|_fn\b|ops\.[a-z]", name)] == ["feed_fn"]
 
 
 def test_the_tutorials_read_mnist_files(tmp_path):
@@ -132,3 +133,11 @@ for address in ("", "virtual://2", "pjrt://cpu:2"):
     assert done.returncode == 0, done.stderr[-4000:]
     for other in ("virt", "pjrt"):
         support.assert_same_checkpoints(tmp_path / "cpu", tmp_path / other)
+
+
+def test_threads_may_ask_for_a_family_at_once(tmp_path):
+    code = """
+from concurrent.futures import ThreadPoolExecutor
+print(len(set(ThreadPoolExecutor(4).map(lambda _: tf.contrib.seq2seq.AttentionWrapper, range(4)))))
+"""
+    assert run(code, tmp_path).stdout == "1\n"

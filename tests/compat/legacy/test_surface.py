@@ -82,6 +82,11 @@ WORKING = [
     "from tensorflow.python.framework import device, tensor_shape; assert tensor_shape.vector(2) == [2]; device.DeviceSpec().job = 'a'",
     "from tensorflow.python.data.ops import dataset_ops; assert isinstance(tf.compat.v2.data.Dataset.range(1).batch(1), dataset_ops.BatchDataset)",
     "from tensorflow.python.ops import random_ops; assert random_ops.random_crop is tf.random_crop",
+    "o = tf.data.Options(); o.experimental_optimization.map_vectorization.enabled = True\n"
+    "o.experimental_optimization.autotune = o.experimental_distribute.auto_shard = False\n"
+    "assert tf.data.Dataset.range(1).with_options(o).options().experimental_distribute.auto_shard_policy.name == 'OFF'",
+    "assert tf.distribute.get_strategy().experimental_run_v2(abs, [-1]) == 1",
+    "layer = tf.keras.layers.Layer(); layer.add_update(op := tf.no_op(), inputs=True); assert layer.updates == [op]",
     "import inspect; assert inspect.getargspec(lambda a, **b: 0).keywords == 'b'",
     "import collections, numpy; collections.Mapping, numpy.float(numpy.int(1))",
     "assert tf.contrib.distribute.MirroredStrategy(num_gpus=0, cross_tower_ops=None).num_replicas_in_sync == 1",

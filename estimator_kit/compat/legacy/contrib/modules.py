@@ -7,6 +7,7 @@ import importlib.util
 import pkgutil
 import re
 from collections.abc import Sequence
+from importlib import _bootstrap
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
@@ -116,8 +117,11 @@ class _Module(ModuleType):
 
     def __run_original(self) -> bool:
         """Runs 1.15's file in this module, once. Returns whether there is one."""
-        if self.__has_run or self.__is_running:
-            return True
+        # Python's own lock makes other threads wait, and sees a deadlock with their imports.
+        with _bootstrap._ModuleLockManager(f"{self.__name__} (original)"):  # type: ignore[attr-defined]
+            return self.__has_run or self.__is_running or self.__run()
+
+    def __run(self) -> bool:
         is_wanted = self.__name__ != ROOT and not (
             self.__family.advice and _is_catalogued(self.__name__)
         )

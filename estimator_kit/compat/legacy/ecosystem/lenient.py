@@ -1,5 +1,6 @@
 """Stands in for a function, and accepts again what it has come to refuse."""
 
+import contextlib
 import functools
 import inspect
 import pkgutil
@@ -27,6 +28,7 @@ class Lenient:
     def __init__(self, real: Any, name: str, retries: Mapping[str, Retry]) -> None:
         """`name` is `module:function`. The keys of `retries` are patterns of error messages."""
         functools.update_wrapper(self, real)
+        self.__wrapped__ = getattr(real, "__wrapped__", real)  # Dask unwraps only once.
         self._real, self._name, self._retries = real, name, retries
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -49,6 +51,9 @@ class Lenient:
         return types.MethodType(self, instance) if is_method else self
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__signature__":  # `getfullargspec` does not look behind a wrapper.
+            with contextlib.suppress(ValueError):
+                return inspect.signature(self._real)
         return getattr(self._real, name)
 
     def __eq__(self, other: object) -> bool:

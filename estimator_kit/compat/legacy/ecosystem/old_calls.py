@@ -3,6 +3,7 @@
 import builtins
 import functools
 import numbers
+import sys
 from collections.abc import Iterable, Mapping, Set
 from types import ModuleType
 from typing import Any
@@ -48,6 +49,10 @@ def _from_bytes(real: Any, string: Any, dtype: Any = float, count: int = -1, sep
 
 def _linspace(real: Any, start: Any, stop: Any, num: Any, *args: Any, **kwargs: Any) -> Any:
     return real(start, stop, int(num), *args, **kwargs)
+
+
+def _print_all(real: Any, *args: Any, threshold: Any, **kwargs: Any) -> None:
+    real(*args, threshold=sys.maxsize, **kwargs)  # NaN was the usual way to say so.
 
 
 def _shuffle(real: Any, *args: Any, **kwargs: Any) -> None:
@@ -100,6 +105,7 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:array2string": with_keywords(style=None),
     "numpy:fromstring": {"binary mode": _from_bytes},
     "numpy:linspace": {"interpreted as an integer": _linspace},
+    "numpy:set_printoptions": {"threshold must be": _print_all},
     "builtins:open": _MODE_U,
     "io:open": _MODE_U,
     "json:load,loads": with_keywords(encoding=None),

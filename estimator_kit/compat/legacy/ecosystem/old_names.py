@@ -47,8 +47,9 @@ NAMES = {
         **{name: f"{name}:" for name in ("math", "sys", "warnings")},
         **_from(
             _REWRITTEN,
-            "NINF NZERO PZERO alen asfarray asscalar cast fastCopyAndTranspose find_common_type "
-            "in1d issubclass_ issubsctype msort obj2sctype recfromcsv recfromtxt sctypes",
+            "NINF NZERO PZERO alen asfarray asscalar cast compat deprecate fastCopyAndTranspose "
+            "find_common_type in1d issctype issubclass_ issubsctype maximum_sctype msort nbytes "
+            "obj2sctype recfromcsv recfromtxt sctype2char sctypes",
         ),
     },
     "numpy.lib": _from("numpy", "pad"),
@@ -85,6 +86,8 @@ def restore() -> None:
         import_hooks.add_names(module, lambda name, names=names: _resolve(names.get(name)))  # type: ignore[misc]
     for name in _NUMPY_MODULES:
         import_hooks.alias(f"numpy.lib.{name}", f"numpy.lib._{name}_impl")
+    import_hooks.alias("numpy.linalg.linalg", "numpy.linalg._linalg")
+    import_hooks.alias("numpy.fft.helper", "numpy.fft._helper")
     import_hooks.choose_loader("_pb2", _for_generated_code)
 
 

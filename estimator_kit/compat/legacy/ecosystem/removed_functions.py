@@ -5,6 +5,8 @@ import contextlib
 import html
 import inspect
 import platform
+import types
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,7 +15,7 @@ ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
 
-sctypes = {
+sctypes: dict[str, list[type]] = {
     "int": [np.int8, np.int16, np.int32, np.int64],
     "uint": [np.uint8, np.uint16, np.uint32, np.uint64],
     "float": [np.float16, np.float32, np.float64, np.longdouble],
@@ -22,12 +24,34 @@ sctypes = {
 }
 
 
-class _Casts:
+class _ByType:
+    def __init__(self, entry: Callable[[Any], Any]) -> None:
+        self._entry = entry
+
     def __getitem__(self, dtype: Any) -> Any:
-        return lambda values: np.asarray(values).astype(dtype)
+        return self._entry(dtype)
 
 
-cast = _Casts()
+cast = _ByType(lambda dtype: lambda values: np.asarray(values).astype(dtype))
+nbytes = _ByType(lambda dtype: np.dtype(dtype).itemsize)
+compat = types.SimpleNamespace(long=int, unicode=str, basestring=str, bytes=bytes)
+
+
+def deprecate(function: Any = None, **_: Any) -> Any:
+    """A decorator, bare or with settings. It leaves the warning out."""
+    return function or deprecate
+
+
+def issctype(rep: Any) -> bool:
+    return isinstance(rep, type | np.dtype) and obj2sctype(rep) not in (None, np.object_)
+
+
+def maximum_sctype(t: Any) -> Any:
+    return next((kinds[-1] for kinds in list(sctypes.values())[:4] if obj2sctype(t) in kinds), t)
+
+
+def sctype2char(sctype: Any) -> str:
+    return np.dtype(obj2sctype(sctype)).char
 
 
 def getargspec(function: Any) -> ArgSpec:

@@ -35,12 +35,16 @@ def lattice():
 def adanet():
     import adanet
 
-    head = tf.estimator.BinaryClassHead()
+    is_1x = tf.__version__.startswith("1.")
+    head = (
+        tf.contrib.estimator.binary_classification_head()
+        if is_1x
+        else tf.estimator.BinaryClassHead()
+    )
+    optimizer = tf.train.GradientDescentOptimizer if is_1x else tf.keras.optimizers.legacy.SGD
 
     def candidate(rate):
-        return tf.estimator.LinearEstimator(
-            head, COLUMNS, optimizer=lambda: tf.compat.v1.train.GradientDescentOptimizer(rate)
-        )
+        return tf.estimator.LinearEstimator(head, COLUMNS, optimizer=lambda: optimizer(rate))
 
     pool = {"backwards": candidate(-0.1), "forwards": candidate(2.0)}
     return probabilities(adanet.AutoEnsembleEstimator(head, pool, max_iteration_steps=15))

@@ -55,7 +55,8 @@ def numpy_names():
             np.issubclass_(1, int),
             np.lib.pad([1], 1, "edge"),
         ],
-        [table.a, table.b],
+        [table.a, table.b, np.nbytes["float32"], np.sctype2char(float), np.compat.long(2.5)],
+        [np.issctype(x) for x in (np.int8, list, 1.5)] + [np.maximum_sctype("uint8").__name__],
     ]
 
 
