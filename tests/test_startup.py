@@ -1,5 +1,7 @@
 """ESTIMATOR_KIT, and the processes that legacy code starts."""
 
+import json
+
 import pytest
 
 from tests import forking, support
@@ -103,3 +105,11 @@ def test_train_and_predict_take_1_x_functions(tmp_path, device):
     assert done.returncode == 0, done.stderr
     found = [float(row.split(",")[1]) for row in done.stdout.splitlines()[1:]]
     assert found == pytest.approx(range(0, 24, 3), abs=0.2)
+
+
+def test_check_takes_1_x_functions(tmp_path):
+    (tmp_path / "old.py").write_text(OLD_FUNCTIONS)
+    flags = ["--tf1", "--model=old:network", "--head=regression", "--train-data=old:data"]
+    done = forking.python("-m", "estimator_kit.check", "--json", *flags, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["findings"] == []

@@ -66,7 +66,7 @@ def test_temporary_patches_go_through_the_registry():
     root = pathlib.Path(estimator_kit.__file__).parents[1]
     packages = ("estimator_kit", "model_fns", "input_fns")
     sources = [path for name in packages for path in (root / name).rglob("*.py")]
-    assert [path.name for path in sources if "unittest" in path.read_text()] == ["patches.py"]
+    assert [path.name for path in sources if "mock" in path.read_text()] == ["patches.py"]
 
 
 def test_wrapping_twice_wraps_once(library):

@@ -114,7 +114,6 @@ def test_help_imports_no_tensorflow():
         (["--tpu-typ=v3-8"], "Did you mean --tpu-type?"),
         (["--tpu-type"], "expected one argument"),
         (["--graphs=train,serve"], "--graphs takes"),
-        (["--tf1", "--model=mlp"], "--tf1 is for a script"),
         (["--model=nothing"], "no choice 'nothing'"),
     ],
 )

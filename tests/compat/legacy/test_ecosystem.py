@@ -36,7 +36,9 @@ def test_old_generated_files_import_and_protobuf_stays_fast(tmp_path):
     start = (
         "from google.protobuf import descriptor as _descriptor\n_b = lambda x: x.encode('latin1')\n"
     )
-    build = "DESCRIPTOR = _descriptor.FileDescriptor(\n  name='x', serialized_pb={})\n"
+    build = (
+        "DESCRIPTOR = _descriptor.FileDescriptor(\n  name='x', package='old', serialized_pb={})\n"
+    )
     refused = "_KIND = _descriptor.EnumValueDescriptor(name='DENSE', index=0, number=200)\n"
     for_python_2 = f"_b({serialized(SHAPE).decode('latin-1')!a})"
     (tmp_path / "shape_pb2.py").write_text(start + build.format(for_python_2) + refused)
