@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 
+from estimator_kit.compat import import_hooks
 from estimator_kit.compat.legacy import redirect
 from estimator_kit.compat.legacy.ecosystem import old_names
 
@@ -19,9 +20,20 @@ def from_environment() -> None:
         if mode.strip().lower() not in ("tf1", "tf2"):
             redirect.before_tensorflow_loads(install)  # A second try must fail too.
             raise ValueError(f"ESTIMATOR_KIT is {mode!r}. Set it to tf1 or tf2, or unset it.")
-        install_for_script(tf1=mode.strip().lower() == "tf1")
+        install_for_script(tf1 := mode.strip().lower() == "tf1")
+
+        from estimator_kit.compat.legacy import hints
+
+        hints.add_to_tracebacks(tf1)
+
+    def restore_calls(_: object) -> None:
+        from estimator_kit.compat.legacy.ecosystem import old_calls
+
+        old_calls.restore()
 
     old_names.restore()
+    for library in ("numpy", "yaml"):  # `from numpy import array` comes before TensorFlow.
+        import_hooks.after_import(library, restore_calls)
     redirect.before_tensorflow_loads(install)
 
 

@@ -56,6 +56,7 @@ def test_the_error_gives_the_command_and_the_same_process_then_finds_the_name(ho
 import os, sys, estimator_kit
 estimator_kit.install(tf1=True)
 import tensorflow as tf
+from tensorflow.contrib.crf import *
 try:
     tf.contrib.crf.answer
 except AttributeError as error:
@@ -65,6 +66,7 @@ print(tf.contrib.crf.answer)
 """
     done = forking.python("-c", code, tmp_path / "cache", ESTIMATOR_KIT_CONTRIB=str(house))
     assert done.stdout.endswith("Run: estimator-kit install-contrib\n1.15.5\n"), done.stderr
+    assert "`import *` found nothing. tf.contrib.crf comes from TensorFlow 1.15" in done.stderr
 
 
 @pytest.mark.parametrize("way", ["folder", "one wheel", "renamed wheels"])

@@ -9,6 +9,9 @@ from tests import forking, support
 FAMILY = """
 import multiprocessing, subprocess, sys
 from collections import Iterable
+import pandas, yaml
+from numpy import *
+assert yaml.load("1") == max(1, 0) and array([[NaN], []]).shape == (2,) and pandas.Series.as_matrix
 import tensorflow as tf
 
 def report():
@@ -49,6 +52,11 @@ def test_the_variable_does_the_job_of_run(tmp_path):
     assert done.stdout == "2 True\n", done.stderr
 
 
+def test_the_variable_brings_the_hints_too():
+    done = support.python("-c", "import tensorflow; tensorflow.Session", ESTIMATOR_KIT="tf2")
+    assert done.stderr.endswith("1.x code. Set ESTIMATOR_KIT=tf1.\n")
+
+
 def test_pytest_and_a_notebooks_arguments(tmp_path):
     (tmp_path / "test_old.py").write_text(OLD_TEST)
     done = support.python("-m", "pytest", cwd=tmp_path, ESTIMATOR_KIT="tf1")
@@ -57,9 +65,7 @@ def test_pytest_and_a_notebooks_arguments(tmp_path):
 
 def test_a_process_without_tensorflow_sees_no_change(tmp_path):
     (tmp_path / "old.py").write_text("import warnings; warnings.warn('old', FutureWarning, 2)")
-    code = (
-        "import sys; print(*sys.modules); import old, numpy; print(type(numpy.sum)); import nowhere"
-    )
+    code = "import sys; print(*sys.modules); import old; print(open); import nowhere"
     plain, ours = (support.python("-c", code, cwd=tmp_path, ESTIMATOR_KIT=x) for x in ("", "tf1"))
     assert (ours.returncode, ours.stderr) == (plain.returncode, plain.stderr)
     added = set(ours.stdout.split()) - set(plain.stdout.split())

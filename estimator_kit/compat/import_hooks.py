@@ -18,17 +18,32 @@ if TYPE_CHECKING:
 MISSING = object()
 
 _actions: dict[str, list[Callable[[ModuleType], object]]] = {}
+_late: list[tuple[ModuleType, Callable[[ModuleType], object]]] = []
+_acting: list[ModuleType] = []
 _loaders: dict[str, Callable[[Any], Any]] = {}
 _aliases: dict[str, str] = {}
 
 
 def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
     """Calls `action` with the module as soon as it has loaded, which may be now."""
-    if module := sys.modules.get(name):
-        action(module)
-    else:
+    if not (module := sys.modules.get(name)):
         _actions.setdefault(name, []).append(action)
         _start()
+    elif _is_loading(module):
+        _late.append((module, action))
+    else:
+        action(module)
+
+
+def catch_up() -> None:
+    """Runs the actions for modules that were in the middle of loading. Call it after an import."""
+    while ready := next((pair for pair in _late if not _is_loading(pair[0])), None):
+        _late.remove(ready)
+        ready[1](ready[0])
+
+
+def _is_loading(module: ModuleType) -> bool:
+    return module not in _acting and getattr(module.__spec__, "_initializing", False)
 
 
 def add_names(name: str, look_up: Callable[[str], Any]) -> None:
@@ -46,7 +61,10 @@ def add_names(name: str, look_up: Callable[[str], Any]) -> None:
 
         vars(module)["__getattr__"] = __getattr__
 
-    after_import(name, extend)
+    if module := sys.modules.get(name):
+        extend(module)
+    else:
+        after_import(name, extend)
 
 
 def choose_loader(suffix: str, choose: Callable[[Any], Any]) -> None:
@@ -129,5 +147,9 @@ class _ThenAct:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        for action in _actions.pop(name, ()):
-            action(sys.modules[name])
+        _acting.append(loaded := sys.modules[name])  # It is whole, though Python has yet to say so.
+        try:
+            for action in _actions.pop(name, ()):
+                action(loaded)
+        finally:
+            _acting.remove(loaded)

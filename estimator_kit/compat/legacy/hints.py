@@ -3,7 +3,11 @@
 import functools
 import re
 import sys
+from typing import Any
 
+from estimator_kit.compat.patches import Patch, Scope
+
+_TRACEBACKS = Patch("sys:excepthook", Scope.RUN, "Adds the cure, if ESTIMATOR_KIT stands for `run`")
 _MISSING_NAME = (
     r"module '(?P<module>(tensorflow|tf_keras|keras)[\w.]*)' has no attribute '(?P<name>\w+)'",
     r"cannot import name '(?P<name>\w+)' from '(?P<module>tensorflow[\w.]*)'",
@@ -29,8 +33,12 @@ _CURES = {
     r"module 'numpy' has no attribute '(fv|ipmt|irr|mirr|nper|npv|pmt|ppmt|pv|rate)'": (
         "NumPy's financial functions are now in the package numpy-financial."
     ),
-    r"Python integer -?\d+ out of bounds for": (
-        "NumPy 1 wrapped such a number around. Cast it with astype, or use TensorFlow 2.19 or "
+    r"Expected an int, got a boolean": (
+        "protobuf 7 refuses this. The extra `contrib` keeps an older one: pip install 'protobuf<7'"
+    ),
+    r"itemset|newbyteorder|ndarray' object has no attribute 'ptp'|truth value of an empty array"
+    r"|Python integer -?\d+ out of bounds for": (
+        "NumPy 1 allowed this, and it cannot be restored. Edit the line, or use TensorFlow 2.19 or "
         "older, and: pip install 'numpy<2'"
     ),
     r"global flags not at the start": "Python now wants a flag such as (?i) to come first.",
@@ -54,9 +62,22 @@ _PACKAGES = {
 }
 
 
-def advice(error: BaseException, tf1: bool) -> str | None:
+def add_to_tracebacks(tf1: bool) -> None:
+    """Serves a process that ESTIMATOR_KIT has prepared, where `run` is not there to do it."""
+
+    def show(show_traceback: Any, kind: Any, error: BaseException, traceback: Any) -> None:
+        show_traceback(kind, error, traceback)
+        if hint := advice(error, tf1, switch="Set ESTIMATOR_KIT=tf1"):
+            print(f"\n{hint}", file=sys.stderr)
+
+    _TRACEBACKS.wrap(show)
+
+
+def advice(
+    error: BaseException, tf1: bool, switch: str = "Add --tf1 before its name"
+) -> str | None:
     if not tf1 and needs_tf1(error):
-        return "This looks like TensorFlow 1.x code. Add --tf1 before its name."
+        return f"This looks like TensorFlow 1.x code. {switch}."
     for pattern, cure in _CURES.items():
         if match := re.search(pattern, str(error)):
             name = match[match.lastindex or 0]

@@ -14,6 +14,8 @@ import importlib
 import os
 import sys
 
+from estimator_kit.compat import import_hooks
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
@@ -29,16 +31,22 @@ ORIGINAL = "__from_tensorflow_1_15__"
 
 _TRIGGERS = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras")
 # Today's releases of these are written for TensorFlow 2.
-MODERN = frozenset({
+_MODERN = frozenset({
     *_TRIGGERS, "estimator_kit", "jax", "tensorboard", "tf_slim", "keras_hub",
     "tensorflow_addons", "tensorflow_datasets", "tensorflow_hub", "tensorflow_io",
     "tensorflow_io_gcs_filesystem", "tensorflow_probability", "tensorflow_ranking",
     "tensorflow_serving", "tensorflow_text",
 })  # fmt: skip
+# These know today's NumPy, and some count on what it refuses or exports.
+_NUMERIC = _MODERN | {
+    "array_api_compat", "dask", "h5py", "matplotlib", "numba", "numpy", "pandas", "pyarrow",
+    "scipy", "sklearn",
+}  # fmt: skip
 _ROOT = __file__[: __file__.rindex(f"estimator_kit{os.sep}compat")]
 _BUILDERS = tuple(f"{_ROOT}{name}{os.sep}" for name in ("model_fns", "input_fns"))
 
 _resolvers: dict[str, dict[str, Resolver]] = {}
+_stars: dict[str, Callable[[ModuleType], Any]] = {}
 _pending: list[Callable[[], None]] = []
 _real: list[Any] = []
 
@@ -63,6 +71,17 @@ def register(package: str, resolver: Resolver, importer: str = LEGACY) -> None:
     _patch()
 
 
+def register_star(module: str, names: Callable[[ModuleType], Any]) -> None:
+    """Has `from module import *` read from what `names` returns, for code that expects NumPy 1."""
+    _stars[module] = names
+    _patch()
+
+
+def expects_numpy_1(module: Mapping[str, Any]) -> bool:
+    is_current = str(module.get("__name__")).partition(".")[0] in _NUMERIC or is_a_builder(module)
+    return ORIGINAL in module or not is_current
+
+
 def is_a_builder(module: Mapping[str, Any]) -> bool:
     """By path, as a legacy project may have a `model_fns` of its own."""
     return str(module.get("__file__")).startswith(_BUILDERS)
@@ -78,7 +97,7 @@ def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
     if ORIGINAL in importer:
         return choices.get(ORIGINAL) or choices.get(LEGACY)
     library = str(importer.get("__name__")).partition(".")[0]
-    is_legacy = library not in MODERN and not is_a_builder(importer)
+    is_legacy = library not in _MODERN and not is_a_builder(importer)
     return choices.get(library) or (choices.get(LEGACY) if is_legacy else None)
 
 
@@ -88,7 +107,10 @@ def _import(
     try:
         resolver = None if level else resolver_for(name, globals or _callers_globals())
         if resolver is None:
-            return _real[0](name, globals, locals, fromlist, level)
+            module = _real[0](name, globals, locals, fromlist, level)
+            import_hooks.catch_up()
+            is_old_star = name in _stars and fromlist == ("*",) and expects_numpy_1(globals or {})
+            return _stars[name](module) if is_old_star and not level else module
         module = resolver(name, fromlist or ())
         return module if fromlist else resolver(name.partition(".")[0], ())
     except BaseException as error:

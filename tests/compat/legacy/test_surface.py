@@ -112,6 +112,7 @@ REFUSED = {
     "from tensorflow.contrib.seq2seq.python.ops.helper import TrainingHelper": DOWNLOAD,
     "from tensorflow.contrib.rnn.python.ops import fused_rnn_cell": DOWNLOAD,
     "from tensorflow.examples.tutorials.mnist import input_data": DOWNLOAD,
+    "tf.contrib.training.HParams().to_proto()": DOWNLOAD,
     "tf.contrib.tpu.keras_to_tpu_model": "Use tf.distribute.TPUStrategy",
     "tf.contrib.gan.gan_model": "Use the package tensorflow-gan",
     "from tensorflow.tools.graph_transforms import TransformGraph; TransformGraph()": "TransformGraph is gone",

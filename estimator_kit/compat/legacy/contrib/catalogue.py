@@ -305,6 +305,7 @@ mixed_precision model_pruning nn optimizer_v2 periodic_resample predictor proto 
 quantize receptive_field recurrent reduce_slice_ops remote_fused_graph resampler rpc saved_model
 seq2seq session_bundle signal solvers sparsemax specs staging stat_summarizer stateless
 tensor_forest testing text tfprof timeseries util
+hadoop ignite kafka kinesis libsvm nearest_neighbor tensorrt
 """
 _GONE_BEFORE_1_15 = {
     "gan": "the package tensorflow-gan",

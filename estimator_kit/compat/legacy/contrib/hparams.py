@@ -4,7 +4,11 @@ import json
 import numbers
 import re
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NoReturn
+
+from estimator_kit.compat.legacy.originals import sources
+
+_NEEDS_THE_ORIGINAL = sources.needs_download("The proto of HParams")
 
 _ASSIGNMENT = re.compile(
     r"\s*(?P<name>[A-Za-z][\w.]*)(?:\[\s*(?P<index>\d+)\s*\])?\s*=\s*"
@@ -77,12 +81,15 @@ def _converted(name: str, kind: type, value: Any) -> Any:
 class HParams:
     def __init__(self, hparam_def: Any = None, model_structure: Any = None, **kwargs: Any) -> None:
         if hparam_def is not None:
-            raise NotImplementedError("HParamDef protos are not offered. Use parse_json.")
+            raise NotImplementedError(_NEEDS_THE_ORIGINAL)
         # Subclasses and utilities in the wild read these two by name.
         self._hparam_types: dict[str, tuple[type, bool]] = {}
         self._model_structure = model_structure
         for name, value in kwargs.items():
             self.add_hparam(name, value)
+
+    def to_proto(self, export_scope: Any = None) -> NoReturn:
+        raise NotImplementedError(_NEEDS_THE_ORIGINAL)
 
     def add_hparam(self, name: str, value: Any) -> None:
         if getattr(self, name, None) is not None:

@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import importlib.abc
 import importlib.util
+import logging
 import pkgutil
 import re
 from collections.abc import Sequence
@@ -17,6 +18,7 @@ from estimator_kit.compat.legacy.originals import sources, wheels
 
 ROOT = "tensorflow.contrib"
 
+_logger = logging.getLogger(__name__)
 _PREFIXES = {
     "tf.": "tensorflow.compat.v1.",
     "python.": "tensorflow.python.",
@@ -28,6 +30,8 @@ _ALSO_FUNCTIONS = ("arg_scope", "experimental")
 
 def import_from(name: str, wanted: Sequence[str]) -> ModuleType:
     module = importlib.import_module(name)
+    if "*" in wanted and not wheels.is_installed() and not any(x[0] != "_" for x in dir(module)):
+        _logger.warning("`import *` found nothing. %s", _why_missing(name))
     for each in wanted:
         try:
             getattr(module, "__name__" if each == "*" else each)
@@ -174,7 +178,7 @@ def _exists(name: str) -> bool:
 
 
 def _why_missing(name: str) -> str:
-    family = FAMILIES.get(name.split(".")[2], _NO_FAMILY)
+    family = FAMILIES.get(name.removeprefix(ROOT)[1:].partition(".")[0], _NO_FAMILY)
     short = name.replace("tensorflow.", "tf.", 1)
     if family.advice:
         advice = family.instead.get(name.rpartition(".")[2], family.advice)

@@ -15,9 +15,6 @@ from estimator_kit.compat.legacy import redirect
 Retry = Callable[..., Any]
 """Takes the real function and the arguments that it refused, and returns the result."""
 
-# Some of these count on the refusal.
-_STRICT = redirect.MODERN | {"numpy", "scipy", "pandas", "sklearn", "matplotlib", "pyarrow", "h5py"}
-
 
 class Lenient:
     """A call that works today goes straight through. It compares equal to the real function,
@@ -35,13 +32,10 @@ class Lenient:
         try:
             return self._real(*args, **kwargs)
         except (TypeError, ValueError) as error:
-            caller = sys._getframe(1).f_globals
-            library = str(caller.get("__name__")).partition(".")[0]
-            is_strict = library in _STRICT or redirect.is_a_builder(caller)
             retry = next(
                 (x for key, x in self._retries.items() if re.search(key, str(error))), None
             )
-            if retry is None or (is_strict and redirect.ORIGINAL not in caller):
+            if retry is None or not redirect.expects_numpy_1(sys._getframe(1).f_globals):
                 redirect.leave_out_this_frame(error)
                 raise
         return retry(self._real, *args, **kwargs)

@@ -25,6 +25,12 @@ _PANDAS = Patch(
     Scope.LEGACY,
     "`pandas_input_fn` and `numpy_input_fn` do not know pandas 3's text columns",
 )
+_ARRAYS = [
+    Patch(
+        f"{owner}numpy_input_fn", Scope.LEGACY, "It refuses one of pandas 3's text columns as `x`"
+    )
+    for owner in ("estimator.inputs.numpy_io:", "tensorflow:compat.v1.estimator.inputs.")
+]
 _FLAGS = Patch(
     "python.platform.flags:_FlagValuesWrapper.__getattr__",
     Scope.LEGACY,
@@ -53,6 +59,8 @@ sparse_text_embedding_column text_embedding_column LatestModuleExporter ImageMod
 def restore() -> None:
     _BOOLS.wrap(_with_integers)
     _PANDAS.wrap(lambda enqueue, data, *args, **more: enqueue(_as_objects(data), *args, **more))
+    for patch in _ARRAYS:
+        patch.wrap(_with_an_array)
     _FLAGS.wrap(_read_flag)
     _PYTEST.on_import(lambda: _PYTEST.set(View("sys", sys, modules=_Imported(sys.modules))))
     import_hooks.add_names("tensorflow_hub", _refuse_what_hub_dropped)
@@ -66,6 +74,10 @@ def _with_integers(initialize: Any, message: Any, /, **fields: Any) -> None:
     if values is not None and not (isinstance(values, np.ndarray) and values.dtype.kind in "iu"):
         fields["value"] = [int(x) if isinstance(x, bool | np.bool_) else x for x in values]
     initialize(message, **fields)
+
+
+def _with_an_array(make: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
+    return make(x if isinstance(x, dict) else _as_objects(x), *args, **kwargs)
 
 
 def _as_objects(data: Any) -> Any:

@@ -1,14 +1,15 @@
 """Calls that Python, NumPy and PyYAML have stopped accepting since 2019."""
 
 import builtins
+import collections
+import contextlib
 import functools
 import numbers
+import os
 import sys
 from collections.abc import Iterable, Mapping, Set
-from types import ModuleType
 from typing import Any
 
-from estimator_kit.compat import import_hooks
 from estimator_kit.compat.legacy.ecosystem import old_methods, old_names
 from estimator_kit.compat.legacy.ecosystem.lenient import (
     Lenient,
@@ -22,7 +23,7 @@ from estimator_kit.compat.patches import Patch, Scope
 def _object_array(value: Any) -> Any:
     import numpy as np
 
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | collections.deque):
         try:
             return np.asarray(value)
         except ValueError:
@@ -45,6 +46,15 @@ def _from_bytes(real: Any, string: Any, dtype: Any = float, count: int = -1, sep
     return np.frombuffer(
         string.encode() if isinstance(string, str) else string, dtype, count
     ).copy()
+
+
+def _load_text(real: Any, fname: Any, *args: Any, delimiter: str, **kwargs: Any) -> Any:
+    """Today's delimiter must be one character, and no line break."""
+    with contextlib.ExitStack() as stack:
+        if isinstance(fname, str | os.PathLike):
+            fname = stack.enter_context(open(fname, encoding=kwargs.get("encoding")))
+        lines = [line.rstrip("\r\n").replace(delimiter, "\x1f") for line in fname]
+    return real(lines, *args, delimiter="\x1f", **kwargs)
 
 
 def _linspace(real: Any, start: Any, stop: Any, num: Any, *args: Any, **kwargs: Any) -> Any:
@@ -91,16 +101,17 @@ _MODE_U = {"invalid mode: '.*U": _open}
 
 _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:array": _RAGGED | _COPY,
-    "numpy:append,array_split,asanyarray,asarray,copy,delete,ndim,savez,savez_compressed,shape,size,"
-    "take": _RAGGED,
+    "numpy:append,argmax,array_split,asanyarray,asarray,copy,delete,mean,ndim": _RAGGED,
+    "numpy:savez,savez_compressed,shape,size,take,transpose,unique": _RAGGED,
+    "numpy:loadtxt": {"delimiter. cannot be a newline|must be a single unicode": _load_text},
     "numpy:save": _RAGGED | with_keywords(fix_imports=None),
     "numpy.random:choice,permutation": _RAGGED,
     "numpy:column_stack,dstack,hstack,stack,vstack": {"a .sequence. type": with_arguments(_listed)},
-    "numpy:sum": {"generator": lambda real, a, *_, **__: builtins.sum(a)},
+    "numpy:sum": _RAGGED | {"generator": lambda real, a, *_, **__: builtins.sum(a)},
     "numpy:nanpercentile,nanquantile,percentile,quantile": with_keywords(interpolation="method"),
     "numpy:histogram,histogram2d,histogramdd": with_keywords(normed="density"),
     "numpy:corrcoef": with_keywords(bias=None, ddof=None),
-    "numpy:reshape": with_keywords(newshape="shape"),
+    "numpy:reshape": _RAGGED | with_keywords(newshape="shape"),
     "numpy:unravel_index": with_keywords(dims="shape"),
     "numpy:array2string": with_keywords(style=None),
     "numpy:fromstring": {"binary mode": _from_bytes},
@@ -135,15 +146,8 @@ def restore() -> None:
     for patch, retries in _LENIENT.items():
         patch.on_import(functools.partial(_make_lenient, patch, retries))
     old_methods.restore()
-    import_hooks.after_import("numpy", _offer_to_star_imports)
 
 
 def _make_lenient(patch: Patch, retries: Mapping[str, Retry]) -> None:
     (owner,), prefix = patch.owners(), patch.target.removesuffix(",".join(patch.names))
     patch.set(*(Lenient(getattr(owner, name), prefix + name, retries) for name in patch.names))
-
-
-def _offer_to_star_imports(numpy: ModuleType) -> None:
-    names = old_names.NAMES["numpy"]
-    lost = [name for name in names if name not in vars(numpy)]
-    numpy.__all__.extend(name for name in lost if not names[name].startswith("builtins"))

@@ -26,13 +26,24 @@ def _as_matrix(table: Any, columns: Any = None) -> Any:
     return (table if columns is None else table[columns]).to_numpy()
 
 
-def _append(table: Any, other: Any, ignore_index: bool = False, **settings: Any) -> Any:
+def _append(
+    table: Any,
+    other: Any,
+    ignore_index: bool = False,
+    verify_integrity: bool = False,
+    sort: Any = False,
+) -> Any:
     import pandas as pd
 
-    parts = other if isinstance(other, list) else [other]
+    parts = other if isinstance(other, list | tuple) else [other]
     if table.ndim == 2:  # All but tables are rows.
         parts = [x if isinstance(x, pd.DataFrame) else pd.DataFrame([x]) for x in parts]
-    return pd.concat([table, *parts], ignore_index=ignore_index, **settings)
+    return pd.concat(
+        [table, *parts],
+        ignore_index=ignore_index,
+        verify_integrity=verify_integrity,
+        sort=bool(sort),
+    )
 
 
 _OF_PANDAS: dict[str, Any] = {
@@ -53,6 +64,7 @@ _METHODS: dict[str, dict[str, Callable[..., Any]]] = {
         "assertAlmostEquals": _now("assertAlmostEqual"),
         "assertEquals": _now("assertEqual"),
         "assertNotEquals": _now("assertNotEqual"),
+        "assertNotRegexpMatches": _now("assertNotRegex"),
         "assertRaisesRegexp": _now("assertRaisesRegex"),
         "assertRegexpMatches": _now("assertRegex"),
         "assert_": _now("assertTrue"),

@@ -9,8 +9,17 @@ from __future__ import annotations
 import importlib
 
 from estimator_kit.compat import import_hooks
+from estimator_kit.compat.legacy import redirect
 
-_REWRITTEN = f"{__package__}.removed_functions"
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_OF_NUMPY, _OF_PYTHON = (f"{__package__}.removed_from_{name}" for name in ("numpy", "python"))
+_NUMPY_MODULES = (
+    "arraypad", "arraysetops", "function_base", "histograms", "index_tricks", "nanfunctions",
+    "polynomial", "shape_base", "twodim_base", "type_check", "ufunclike", "utils",
+)  # fmt: skip
 
 
 def _from(module: str, names: str) -> dict[str, str]:
@@ -46,13 +55,14 @@ NAMES = {
         **_from("pickle", "loads"),
         **{name: f"{name}:" for name in ("math", "sys", "warnings")},
         **_from(
-            _REWRITTEN,
+            _OF_NUMPY,
             "NINF NZERO PZERO alen asfarray asscalar cast compat deprecate fastCopyAndTranspose "
             "find_common_type in1d issctype issubclass_ issubsctype maximum_sctype msort nbytes "
             "obj2sctype recfromcsv recfromtxt sctype2char sctypes",
         ),
     },
-    "numpy.lib": _from("numpy", "pad"),
+    "numpy.lib": _from("numpy", "pad") | {name: f"numpy.lib.{name}:" for name in _NUMPY_MODULES},
+    "asyncio": _from("types", "coroutine"),
     "collections": _from(
         "collections.abc",
         "AsyncGenerator AsyncIterable AsyncIterator Awaitable ByteString Callable Collection "
@@ -61,20 +71,16 @@ NAMES = {
         "ValuesView",
     ),
     "base64": _from("base64", "decodestring=decodebytes encodestring=encodebytes"),
-    "cgi": _from("urllib.parse", "parse_qs parse_qsl") | _from(_REWRITTEN, "escape"),
+    "cgi": _from("urllib.parse", "parse_qs parse_qsl") | _from(_OF_PYTHON, "escape"),
     "configparser": _from("configparser", "SafeConfigParser=ConfigParser"),
     "fractions": _from("math", "gcd"),
-    "inspect": _from(_REWRITTEN, "ArgSpec getargspec"),
+    "inspect": _from(_OF_PYTHON, "ArgSpec getargspec"),
     "locale": _from("locale", "format=format_string"),
-    "platform": _from(_REWRITTEN, "dist=linux_distribution linux_distribution"),
+    "platform": _from(_OF_PYTHON, "dist=linux_distribution linux_distribution"),
     "time": _from("time", "clock=process_time"),
     "unittest": _from("unittest", "makeSuite=defaultTestLoader.loadTestsFromTestCase"),
     "PIL.Image": _from("PIL.Image", "ANTIALIAS=LANCZOS CUBIC=BICUBIC LINEAR=BILINEAR"),
 }
-_NUMPY_MODULES = (
-    "arraypad", "arraysetops", "function_base", "histograms", "index_tricks", "nanfunctions",
-    "polynomial", "shape_base", "twodim_base", "type_check", "ufunclike", "utils",
-)  # fmt: skip
 _restored: list[bool] = []
 
 
@@ -88,7 +94,16 @@ def restore() -> None:
         import_hooks.alias(f"numpy.lib.{name}", f"numpy.lib._{name}_impl")
     import_hooks.alias("numpy.linalg.linalg", "numpy.linalg._linalg")
     import_hooks.alias("numpy.fft.helper", "numpy.fft._helper")
+    import_hooks.alias("numpy.testing.utils", "numpy.testing")
+    redirect.register_star("numpy", _star_import)
     import_hooks.choose_loader("_pb2", _for_generated_code)
+
+
+def _star_import(numpy: Any) -> object:
+    """NumPy 1 left Python's own alone. With NumPy 2's `max`, `max(-3, 0)` would be -3."""
+    spared = "abs bool complex float int long max min object pow round str unicode".split()  # noqa: SIM905
+    names = {*numpy.__all__, *NAMES["numpy"]} - {*spared, "compat", "sys", "warnings"}
+    return type("Names", (), {"__all__": sorted(names), "__getattr__": numpy.__getattribute__})()
 
 
 def _resolve(target: str | None) -> object:

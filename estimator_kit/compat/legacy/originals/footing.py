@@ -36,6 +36,7 @@ _GONE = {
     "tensorflow.python.data.experimental.ops.threadpool": "*",
     "tensorflow.python.eager.execution_callbacks": "*",
     "tensorflow.python.framework.common_shapes": "call_cpp_shape_fn",
+    "tensorflow.python.keras.engine.training_arrays": "*",
     "tensorflow.python.keras.saving.saved_model_experimental": "*",
     "tensorflow.python.keras.utils.io_utils": "HDF5Matrix",
     "tensorflow.python.keras.utils.layer_utils": "convert_all_kernels_in_model",
@@ -82,10 +83,23 @@ def _remove_undocumented(module_name: str, *args: Any, **kwargs: Any) -> None:
         all_util.remove_undocumented(module_name, *args, **kwargs)
 
 
+class _MakesOperations(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(value, ops.Operation)
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        return ops.Operation.from_node_def(*args, **kwargs)
+
+
+class _Operation(metaclass=_MakesOperations):
+    """`graph_editor` and `copy_graph` call the constructor, which no longer takes a NodeDef."""
+
+
 _REPLACED: dict[str, dict[str, Any]] = {
     "tensorflow.python.framework.load_library": {"load_op_library": _load_op_library},
     "tensorflow.python.framework.ops": {
         "RegisterGradient": _register_gradient,
+        "Operation": _Operation,
         "NoGradient": _not_differentiable,
         "NotDifferentiable": _not_differentiable,
     },

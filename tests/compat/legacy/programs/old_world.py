@@ -55,6 +55,7 @@ def numpy_names():
             np.issubclass_(1, int),
             np.lib.pad([1], 1, "edge"),
         ],
+        [eval("max(-3, 0), min(5, 0), round(2.6), sum([[1], [2]]), mat([1]).shape", star)],
         [table.a, table.b, np.nbytes["float32"], np.sctype2char(float), np.compat.long(2.5)],
         [np.issctype(x) for x in (np.int8, list, 1.5)] + [np.maximum_sctype("uint8").__name__],
     ]
@@ -72,6 +73,8 @@ def numpy_calls():
         [np.quantile([1, 2, 4], 0.4, interpolation=way) for way in ("lower", "midpoint")],
         [np.histogram([1, 2, 2], 2, normed=True)[0], np.reshape([1, 2], newshape=[2, 1])],
         [np.unravel_index(3, dims=[2, 2]), pickle.loads(pickle.dumps(np.sum))([1, 2])],
+        [np.loadtxt(io.StringIO("a b\nc, d\n"), str, delimiter=x, usecols=0) for x in ("\n", ", ")],
+        [np.array(collections.deque(RAGGED)), np.sum(RAGGED), np.reshape(RAGGED, [3, 1])],
         np.ma.masked_array([1, 2], [0, 1]).sum() + np.sum(pd.Series([1, 2])),
     ]
 
@@ -102,7 +105,7 @@ def pillow_and_pandas():
     longer = table.append({"a": 2}, ignore_index=True).append(table)
     return [
         [font.getsize("abcdef") == (width, height), width > height > 0],  # The font has changed.
-        [longer.values, list(longer["a"].iteritems())],
+        [table.append((table, table), True).values, longer.values, list(longer["a"].iteritems())],
     ]
 
 
@@ -120,6 +123,7 @@ def text_columns():
         inputs.pandas_input_fn(table, table["pet"], shuffle=False)(),
         inputs.pandas_input_fn(table.set_index("pet"), shuffle=False)(),
         inputs.numpy_input_fn({"job": table["job"].values}, table["pet"].values, shuffle=False)(),
+        inputs.numpy_input_fn(table["job"].values, shuffle=False)(),
     ]
     with tf.train.MonitoredSession() as session:
         return session.run(batches)

@@ -140,6 +140,16 @@ def columns():
 
 
 @case
+def edited_graphs():
+    x = constant(2)
+    y = tf.sin(x) * tf.get_variable("w", [2])
+    replaced = tf.contrib.graph_editor.graph_replace(y, {x: 3 * x})
+    other, total = tf.Graph(), tf.reduce_sum(x)
+    copied = tf.contrib.copy_graph.copy_op_to_graph(total, other, [])
+    return with_gradients(replaced, x), tf.Session(graph=other).run(copied)
+
+
+@case
 def small_families():
     x = constant(2, 3)
     return with_gradients(

@@ -1,17 +1,10 @@
-"""The functions and constants of `old_names` that have no namesake today."""
+"""NumPy's removed functions and constants that have no namesake today."""
 
-import collections
-import contextlib
-import html
-import inspect
-import platform
 import types
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-
-ArgSpec = collections.namedtuple("ArgSpec", "args varargs keywords defaults")
 
 NINF, NZERO, PZERO = -np.inf, -0.0, 0.0
 
@@ -52,22 +45,6 @@ def maximum_sctype(t: Any) -> Any:
 
 def sctype2char(sctype: Any) -> str:
     return np.dtype(obj2sctype(sctype)).char
-
-
-def getargspec(function: Any) -> ArgSpec:
-    return ArgSpec(*inspect.getfullargspec(function)[:4])
-
-
-def escape(text: str, quote: bool = False) -> str:
-    escaped = html.escape(text, quote=False)
-    return escaped.replace('"', "&quot;") if quote else escaped
-
-
-def linux_distribution(*_: Any, **__: Any) -> tuple[str, ...]:
-    release: dict[str, str] = {}
-    with contextlib.suppress(OSError):
-        release = platform.freedesktop_os_release()
-    return tuple(release.get(key, "") for key in ("NAME", "VERSION_ID", "VERSION_CODENAME"))
 
 
 def alen(a: Any) -> int:
