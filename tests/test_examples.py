@@ -36,6 +36,7 @@ def one_step_flags(name):
     return [*flags, "--train-batch-size=4", "--eval-batch-size=4", "--log-every-steps=1"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("name", DEEP)
 def test_a_deep_example_trains_and_evaluates_with_its_dropout(folder, tmp_path, monkeypatch, name):
     monkeypatch.chdir(folder)
@@ -66,6 +67,7 @@ def test_an_example_gives_one_result_on_each_device(folder, tmp_path, monkeypatc
         assert support.checkpoint(runs[0]).keys() == support.checkpoint(runs[1]).keys()
 
 
+@pytest.mark.exhaustive
 @support.needs_pjrt
 @pytest.mark.parametrize("name", sorted(set(CONFIGS) - WITH_DROPOUT))
 def test_pjrt_stays_with_the_virtual_tpu_for_20_steps(folder, tmp_path, monkeypatch, name):

@@ -23,7 +23,7 @@ for name, module in list(sys.modules.items()):
     file = str(vars(module).get("__file__"))
     if type(module) is type(sys) and "-packages" in file and not file.startswith(home):
         classes = [x for x in vars(module).values() if issubclass(type(x), type)]
-        for owner in (module, *(x for x in classes if x.__module__ == name)):
+        for owner in (module, *(x for x in classes if vars(x).get("__module__") == name)):
             for key, value in list(vars(owner).items()):
                 value = value.__func__ if type(value) in (classmethod, staticmethod) else value
                 if type(value) is type(lambda: 0) and value.__code__.co_filename.startswith(home):

@@ -103,7 +103,7 @@ def result_in(folder):
     return json.loads((folder / "result.json").read_text())
 
 
-@pytest.mark.parametrize("half", [0, 1])
+@pytest.mark.parametrize("half", [0, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_two_workers_give_one_devices_weights_and_only_the_chief_writes(job, tmp_path, half):
     clusters = {name: job.cluster(chief=1, worker=1) for name in list(cases.CASES)[half::2]}
     first = next(iter(clusters.values()))
@@ -117,6 +117,7 @@ def test_two_workers_give_one_devices_weights_and_only_the_chief_writes(job, tmp
         assert_same_runs(tmp_path / name, tmp_path / "chief0" / name)
 
 
+@pytest.mark.exhaustive
 def test_two_workers_with_two_devices_each_give_one_devices_weights(job, tmp_path):
     names = ["all_wrappers", "batch_norm_and_regularizers", "legacy_total_of_sums", "plateau"]
     clusters = {name: job.cluster(worker=2) for name in names}
@@ -164,6 +165,7 @@ def test_parameter_servers_train_and_every_task_exits(job, flags, tmp_path):
     assert result["export_dir"]
 
 
+@pytest.mark.exhaustive
 def test_an_evaluator_stops_a_lone_chief_early_and_a_second_start_ends_too(job, flags, tmp_path):
     flags += [f"--model-dir={tmp_path}/run", "--max-steps=100000", "--hooks=parts:Slow"]
     flags += [
@@ -182,6 +184,7 @@ def test_an_evaluator_stops_a_lone_chief_early_and_a_second_start_ends_too(job, 
             assert re.findall(r"Evaluated step (\d+)", job.log("evaluator0")) == ["10", "20"]
 
 
+@pytest.mark.exhaustive
 def test_the_chief_evaluates_if_the_evaluator_cannot_see_its_folder(job, flags, tmp_path):
     flags += ["--max-steps=300", "--eval-every-steps=100", "--hooks=parts:Slow"]
     job.start(job.cluster(chief=1, evaluator=1), *TRAIN, *flags)
@@ -190,6 +193,7 @@ def test_the_chief_evaluates_if_the_evaluator_cannot_see_its_folder(job, flags, 
     assert re.findall(r"Evaluated step (\d+)", job.log("chief0"))[-2:] == ["200", "300"]
 
 
+@pytest.mark.exhaustive
 def test_workers_of_parameter_servers_keep_to_the_chiefs_timetable_and_rate(job, flags, tmp_path):
     flags += ["--eval-every-steps=2", "--plateau-patience=1", "--learning-rate=9", "--seed=1"]
     assert train.main([*flags, f"--model-dir={tmp_path}/chief0/run", "--max-steps=8"]) == 0
@@ -267,6 +271,7 @@ def test_a_hook_of_one_worker_stops_or_fails_all(job, flags, tmp_path, hook, cod
         assert result_in(tmp_path / "chief0/run")["global_step"] == 5
 
 
+@pytest.mark.exhaustive
 def test_a_chief_that_is_stuck_still_tells_the_others_of_a_failure(job, flags):
     """If it just vanished, they would exit with 42 and invite a restart."""
     cluster = job.cluster(chief=1, worker=2)

@@ -24,7 +24,11 @@ def train(folder, model_fn, input_fn=cases.rows, **more):
 
 
 @pytest.mark.parametrize(
-    "name", [x if x in QUICK else pytest.param(x, marks=pytest.mark.large) for x in cases.CASES]
+    "name",
+    [
+        x if x in QUICK else pytest.param(x, marks=[pytest.mark.large, pytest.mark.exhaustive])
+        for x in cases.CASES
+    ],
 )
 def test_two_devices_give_the_weights_and_losses_of_one(tmp_path, name, capsys, caplog):
     cases.train(name, tmp_path / "one")

@@ -76,7 +76,7 @@ NEW_NUMPY = pytest.mark.skipif(hasattr(np.ndarray, "tostring"), reason="This Num
     [
         pytest.param("int(np.ones(1))", "numpy<2.3", marks=NEW_NUMPY),
         pytest.param("np.ones(1).tostring()", "numpy<2.3", marks=NEW_NUMPY),
-        ("np.npv", "numpy-financial"),
+        pytest.param("np.npv", "numpy-financial", marks=NEW_NUMPY),
         ("array.array('b').tostring()", "tobytes"),
         ("xml.etree.ElementTree.Element('a').getchildren()", "list(element)"),
         ("raise ImportError(\"No module named 'imp'\")", "pip install zombie-imp"),

@@ -16,7 +16,7 @@ HERE = pathlib.Path(__file__).parent
 ON_EACH = pytest.mark.parametrize(
     "device",
     [
-        pytest.param([], id="cpu"),
+        pytest.param([], id="cpu", marks=pytest.mark.exhaustive),
         pytest.param(["--use_tpu", "--tpu_name=virtual://8"], id="virtual"),
         pytest.param(["--use_tpu", "--tpu_name=pjrt://cpu:8"], id="pjrt", marks=support.needs_pjrt),
     ],
