@@ -8,7 +8,7 @@ from google.protobuf import text_format
 
 from estimator_kit.compat import versions
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.compat.revival import aliases, keras2, namespaces
+from estimator_kit.compat.revival import aliases, keras2, namespaces, queue_runners
 
 _STAND_INS = {
     "distribute.estimator_training": "estimator_training",
@@ -72,6 +72,7 @@ def estimator() -> None:
         to_text = text_format.MessageToString
         _GRAPH_WRITER.set(types.SimpleNamespace(MessageToString=lambda x, **_: to_text(x)))
     aliases.restore()
+    queue_runners.join_their_threads()
 
 
 def _bring_back() -> None:

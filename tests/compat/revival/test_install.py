@@ -2,7 +2,9 @@
 
 import pathlib
 import sys
+import time
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
@@ -121,3 +123,19 @@ def test_replacements_refuse_what_they_cannot_do():
 
     with pytest.raises(NotImplementedError, match="TF_TPU_WATCHDOG_TIMEOUT"):
         session_support.start_worker_watchdog(None)
+
+
+def test_no_thread_of_an_array_input_outlives_its_coordinator():
+    class SlowToClose(tf.compat.v1.Session):
+        def run(self, fetches, *args, **kwargs):
+            time.sleep(0.3 * fetches.type.startswith("QueueClose"))
+            return super().run(fetches, *args, **kwargs)
+
+    with tf.Graph().as_default():
+        tf.compat.v1.estimator.inputs.numpy_input_fn(np.ones(3), shuffle=False)()
+        with SlowToClose() as session:
+            coordinator = tf.train.Coordinator()
+            coordinator.request_stop()
+            threads = tf.compat.v1.train.start_queue_runners(session, coordinator)
+            coordinator.join()
+            assert [thread.is_alive() for thread in threads] == [False, False]
