@@ -7,7 +7,8 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from estimator_kit import command, run
+from estimator_kit import command, installation, run
+from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
 from estimator_kit.config import flags
 from estimator_kit.contract import UsageError
@@ -73,9 +74,13 @@ def _check_script(request: CheckRequest, report: Report) -> None:
     def intercept(patches: contextlib.ExitStack) -> None:
         from estimator_kit.readiness import from_script
 
-        patches.enter_context(from_script.intercepted(report, check, lambda x: stop(UsageError(x))))
+        patches.enter_context(
+            from_script.intercepted(report, request.tpu, check, lambda x: stop(UsageError(x)))
+        )
 
     noise.quiet_native_log()
+    is_virtual = address_syntax.kind(request.tpu or "") == "virtual"
+    installation.send_every_tpu_to(request.tpu if request.tpu and is_virtual else "virtual://8")
     code: object = 0
     with contextlib.ExitStack() as patches, contextlib.suppress(_Stop):
         try:

@@ -3,6 +3,7 @@
 import functools
 import os
 
+from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
 from estimator_kit.compat.legacy import redirect
 from estimator_kit.compat.legacy.ecosystem import old_calls
@@ -36,6 +37,14 @@ def restore_the_world_around(tf1: bool) -> None:
     old_calls.restore()
 
 
+def send_every_tpu_to(address: str) -> None:
+    """Holds for this process and its children."""
+    os.environ[address_syntax.EVERY_TPU] = address_syntax.of_a_backend(address, "--tpu")
+    # Scripts look for these to learn whether there is a TPU.
+    os.environ.setdefault("TPU_NAME", "local")
+    os.environ.setdefault("COLAB_TPU_ADDR", address_syntax.stand_in_worker(0))
+
+
 def install_for_script(tf1: bool) -> None:
     """Also restores what a script of that time could expect of Keras and other libraries."""
     restore_the_world_around(tf1)
@@ -56,7 +65,7 @@ def _install_estimator() -> None:
 
     from estimator_kit.compat.driver import sessions
     from estimator_kit.compat.kernels import old_graphs
-    from estimator_kit.compat.tpu import addresses
+    from estimator_kit.compat.tpu import addresses, resolvers, tpu_estimator, tpu_sessions
     from estimator_kit.tpu.pjrt.backend import PjrtDevices
     from estimator_kit.tpu.virtual.backend import VirtualTPU
 
@@ -64,3 +73,7 @@ def _install_estimator() -> None:
     old_graphs.allow()
     addresses.register("virtual", VirtualTPU)
     addresses.register("pjrt", PjrtDevices)
+    tpu_sessions.allow()
+    resolvers.allow()
+    tpu_estimator.fit()
+    addresses.backend_for(address_syntax.of_every_tpu())  # It may have to claim its devices first.

@@ -14,27 +14,45 @@ from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract import UsageError
 
-_HELP = """usage: {program} [--tf1] SCRIPT [ARG ...]
-       {program} [--tf1] -m MODULE [ARG ...]
+_HELP = """usage: {program} [--tf1] [--tpu=ADDRESS] SCRIPT [ARG ...]
+       {program} [--tf1] [--tpu=ADDRESS] -m MODULE [ARG ...]
 
 Runs code written for Estimator, with its own arguments, exit code and tracebacks.
 
-  --tf1  give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15"""
+  --tf1          give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15
+  --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu"""
 
 _OUR_FILES = (__file__, redirect.__file__, import_hooks.__file__, runpy.__file__, "<frozen runpy>")
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run") -> int:
     """Returns the exit code, unless the script exits by itself."""
-    tf1 = arguments[:1] == ["--tf1"]
-    rest = list(arguments[tf1:])
-    if rest[:1] in (["-h"], ["--help"]):
-        print(_HELP.format(program=program))
-        return 0
-    if rest[:1] == ["--version"]:
-        print(versions.own())
-        return 0
+    rest, tf1, tpu = list(arguments), False, None
+    while rest and rest[0].startswith("-") and rest[0] != "-m":
+        name, has_value, value = (word := rest.pop(0)).partition("=")
+        if word in ("-h", "--help", "--version"):
+            print(versions.own() if word == "--version" else _HELP.format(program=program))
+            return 0
+        if word == "--tf1":
+            tf1 = True
+        elif name == "--tpu":
+            tpu = value if has_value or not rest else rest.pop(0)
+        else:
+            return _refuse(
+                f"{word} is not a flag of run. Give a script, or -m and a module, and then its "
+                "own flags. See --help."
+            )
+    try:
+        if tpu is not None:
+            installation.send_every_tpu_to(tpu)
+    except UsageError as error:
+        return _refuse(error)
     return run_script(rest, tf1)
+
+
+def _refuse(reason: object) -> int:
+    print(f"error: {reason}", file=sys.stderr)
+    return 2
 
 
 def run_script(
@@ -52,8 +70,7 @@ def run_script(
     try:
         _run(words[is_module:], is_module)
     except (_CannotStart, VersionError) as error:
-        print(f"error: {error}", file=sys.stderr)
-        return 2
+        return _refuse(error)
     except Exception as error:
         traceback = _without_our_frames(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)
@@ -69,7 +86,7 @@ class _CannotStart(UsageError):
 
 def _run(argv: list[str], is_module: bool) -> None:
     if not argv or argv[0].startswith("-"):
-        raise _CannotStart("Give a script, or -m and a module, after --tf1 if any. See --help.")
+        raise _CannotStart("Give a script, or -m and a module, after any flags of run. See --help.")
     target = argv[0]
     sys.argv = argv
     # As Python would: the working folder for a module, and its own folder for a script.

@@ -13,7 +13,7 @@ from model_fns.heads.regression import Regression  # noqa: E402
 from model_fns.heads.segmentation import Segmentation  # noqa: E402
 from model_fns.heads.tokens import TokenSequence  # noqa: E402
 from model_fns.networks.stages import Stages  # noqa: E402
-from model_fns.replicas import cross_shard  # noqa: E402
+from model_fns.replicas import cross_shard, gather_over_replicas  # noqa: E402
 from model_fns.spec import make_spec  # noqa: E402
 
 __all__ = [
@@ -26,6 +26,7 @@ __all__ = [
     "Stages",
     "TokenSequence",
     "cross_shard",
+    "gather_over_replicas",
     "make_spec",
     "model_fn_builder",
     "networks",

@@ -1,5 +1,6 @@
 """Reads TPU addresses, such as `virtual://8` or `grpc://10.0.0.2:8470`. Contacts nothing."""
 
+import os
 import re
 
 from estimator_kit.contract import UsageError
@@ -8,6 +9,8 @@ FORMS = (
     "virtual://N, pjrt://tpu, pjrt://gpu, pjrt://cpu:N, grpc://HOST:PORT, local, or a Cloud TPU's "
     "name"
 )
+
+EVERY_TPU = "ESTIMATOR_KIT_TPU"
 
 _MOST_VIRTUAL_CORES = 2048  # The largest pod that TPUEstimator ran on.
 _MOST_CPU_DEVICES = 256
@@ -20,6 +23,28 @@ def kind(address: str) -> str:
     if separator or address == "local":
         return scheme
     return "" if ":" in address or address.startswith(("virtual", "pjrt")) else "name"
+
+
+def of_every_tpu() -> str | None:
+    """Returns the address that stands in for every TPU, as under `run --tpu`."""
+    address = os.environ.get(EVERY_TPU)
+    return of_a_backend(address, EVERY_TPU) if address else None
+
+
+def of_a_backend(address: str, given_as: str) -> str:
+    parsers = {"virtual": virtual_cores_and_hosts, "pjrt": pjrt_platform_and_count}
+    if "://" not in address or kind(address) not in parsers:
+        raise UsageError(
+            f"{given_as} is {address!r}, but only virtual://N or a pjrt:// address can stand in "
+            "for a script's TPU. To use a real one, give its name to the script itself."
+        )
+    parsers[kind(address)](address)
+    return address
+
+
+def stand_in_worker(host: int) -> str:
+    """Returns a HOST:PORT to show a script. It is loopback, in case the script uses it itself."""
+    return f"127.0.0.1:{8470 + host}"
 
 
 def virtual_address(cores: int, hosts: int) -> str:

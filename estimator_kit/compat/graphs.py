@@ -10,8 +10,7 @@ from estimator_kit.compat.patches import Patch, Scope
 _CONTROL_FLOW = Patch(
     "python.ops.control_flow_util:ENABLE_CONTROL_FLOW_V2",
     Scope.DRIVER,
-    "For `pjrt://`, `check` and a reusable export: stock TensorFlow can neither hand XLA a v1 "
-    "loop, nor differentiate a function through one",
+    "For a reusable export: TensorFlow cannot differentiate a function through a v1 loop",
 )
 
 

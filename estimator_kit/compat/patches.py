@@ -21,7 +21,7 @@ _PACKAGES = {
     "python.": "tensorflow.python.",
     "estimator.": "tensorflow_estimator.python.estimator.",
 }
-_OPTIONAL = ("_pytest", "cgi", "jaxlib", "pandas", "tensorflow_hub")
+_OPTIONAL = ("_pytest", "cgi", "cloud_tpu_client", "jaxlib", "pandas", "tensorflow_hub")
 _declared: list["Patch"] = []
 _wrapped: set[tuple["Patch", int, str]] = set()
 

@@ -30,6 +30,7 @@ class RequestedTpu(NamedTuple):
 def requested_tpu(options: DeviceOptions) -> RequestedTpu | None:
     name, zone, project = _of_the_job()
     choices = {
+        address_syntax.EVERY_TPU: address_syntax.of_every_tpu(),
         "--tpu": options.tpu,
         **{x: environment.text(x) for x in ("KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME")},
         _CONFIG: name,

@@ -1,6 +1,7 @@
 """Builds one of a workload's TPU graphs. Notes each fault in the feeds, and patches it to go on."""
 
 import contextlib
+import copy
 import dataclasses
 import inspect
 from collections.abc import Mapping
@@ -10,7 +11,6 @@ import tensorflow as tf
 
 from estimator_kit.common import infeed
 from estimator_kit.common.built import BuiltInputFn
-from estimator_kit.compat import graphs
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Call
 from estimator_kit.contract import call_with_accepted, flag, gist
@@ -36,10 +36,10 @@ class Build:
         mode: str,
         cores: Cores,
         batch_size: int | None = None,
-        control_flow_v2: bool = False,
     ) -> None:
         self.workload, self.call, self.mode, self.cores = workload, call, mode, cores
         self.blueprint = blueprint = workload.blueprint(cores)
+        self.replicas = max(1, cores.count // blueprint.cores_per_replica)
         self.graph = tf.Graph()
         self.findings: list[Finding] = []
         self.has_faulty_input = False
@@ -54,7 +54,6 @@ class Build:
             with (
                 self.graph.as_default(),
                 source_lines.recorded(),
-                graphs.control_flow_v2() if control_flow_v2 else contextlib.nullcontext(),
             ):
                 estimator_capture.build(patched, mode, self._input_fn, cores.address)
         except Exception as error:
@@ -67,12 +66,13 @@ class Build:
         return f"{type(error).__name__}: {gist(str(message))}".removeprefix("UsageError: ")
 
     def _divisible(self, size: int) -> int:
-        cores = self.cores.count
+        cores = self.replicas
         if self.blueprint.broadcasts(self.mode) or not size % cores:
             return size
         name = estimator_capture.BATCH_ARGUMENTS[self.mode]
         name = flag(name.replace("predict", "eval")) if self.workload.is_from_flags else name
-        problem = f"{name} is {size}, which {cores} cores do not divide."
+        sharers = "cores" if cores == self.cores.count else "replicas"
+        problem = f"{name} is {size}, which {cores} {sharers} do not divide."
         self.findings.append(
             Finding("batch-size", problem, f"Use {nearest_multiples(size, cores)}.")
         )
@@ -100,16 +100,35 @@ class Build:
     def _examine(self, batch: Any, size: int) -> None:
         if self.mode == _Modes.PREDICT:  # TPUEstimator pads these batches.
             batch = tf.nest.map_structure(lambda each: _in_rows(each, size), batch)
-        features, labels = batch if isinstance(batch, tuple) else (batch, None)
+        features, labels = batch if isinstance(batch, tuple) and len(batch) == 2 else (batch, None)
+        if isinstance(features, Mapping):
+            embedded = self.blueprint.embedded_features
+            features = {key: value for key, value in features.items() if key not in embedded}
         for fault in infeed.faults(features, labels):
             self._blame_the_input(*fault)
-        rows = {x.shape.as_list()[0] for x in tf.nest.flatten(features) if x.shape.rank}
-        if self.blueprint.batch_axis is None and rows and not rows & {size, None}:
+        rows = {
+            x.shape.as_list()[0] for x in tf.nest.flatten(batch) if x is not None and x.shape.rank
+        }
+        is_split = self.blueprint.batch_axis is None and not self.blueprint.broadcasts(self.mode)
+        if is_split and rows and not rows & {size, None} and self._ignores(size, batch):
             self._blame_the_input(
                 f"The input's batches have {min(rows)} rows, but params['batch_size'] is {size}.",
                 "Batch by params['batch_size'], which depends on the TPU and the input mode.",
                 severity="warning",
             )
+
+    def _ignores(self, size: int, batch: Any) -> bool:
+        """Tries another size, as a batch may be flattened or transposed for the infeed."""
+        params = copy.copy(self.input_arguments["params"])
+        if isinstance(params, dict):
+            params["batch_size"] = 2 * size
+        else:
+            params.batch_size = 2 * size
+        with tf.Graph().as_default(), contextlib.suppress(Exception):
+            arguments = self.input_arguments | {"params": params}
+            other = call_with_accepted(self.call.input_fn, **arguments)
+            return _shapes(getattr(other, "element_spec", other)) == _shapes(batch)
+        return False
 
     def _blame_the_input(self, problem: str, fix: str, severity: str = "error") -> None:
         self.has_faulty_input |= severity == "error"
@@ -187,12 +206,21 @@ class Build:
         return None
 
 
+def _shapes(batch: Any) -> list[str]:
+    return [str(getattr(each, "shape", None)) for each in tf.nest.flatten(batch)]
+
+
 def _is_numeric(tensor: Any) -> bool:
     return isinstance(tensor, tf.Tensor) and (tensor.dtype.is_numeric or tensor.dtype.is_bool)
 
 
 def _in_rows(spec: Any, size: int) -> Any:
-    is_open = infeed.is_dense(spec) and spec.shape.rank and spec.shape.as_list()[0] is None
+    is_open = (
+        spec is not None
+        and infeed.is_dense(spec)
+        and spec.shape.rank
+        and spec.shape.as_list()[0] is None
+    )
     return tf.TensorSpec([size, *spec.shape[1:]], spec.dtype) if is_open else spec
 
 
@@ -200,7 +228,7 @@ def _with_shapes(batch: Any, size: int) -> Any:
     """The sizes are made up, which does no harm in a graph that never runs."""
 
     def static(tensor: Any) -> Any:
-        if not infeed.is_dense(tensor):
+        if tensor is None or not infeed.is_dense(tensor):
             return tensor
         known = tensor.shape.as_list() if tensor.shape.rank is not None else [None]
         return tf.ensure_shape(

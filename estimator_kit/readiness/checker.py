@@ -22,7 +22,10 @@ def check(
         steps = {graph: examine(workload, graph, cores, report) for graph in request.graphs}
         return {graph: step for graph, step in steps.items() if step}
 
-    config = workload.blueprint(workload.cores).config
+    blueprint = workload.blueprint(workload.cores)
+    config, per_replica = blueprint.config, blueprint.cores_per_replica
+    if request.tpus and per_replica > 1:
+        report.skip("Partitioning. Memory is for a replica on one core, as pjrt:// runs it.")
     if workload.remote_tpu:
         report.add(paths.of_model_dir(config.model_dir, workload.remote_tpu))
     if not request.tpus:
@@ -30,7 +33,7 @@ def check(
         report.skip("The TPU's compiler, and so memory. Add a --tpu-type, such as v5e-8.")
     for tpu in request.tpus:
         cores = Cores(1) if workload.is_on_one_core else Cores(tpu.cores, tpu.hosts)
-        if (shards := config.tpu_config.num_shards) not in (None, 1, tpu.cores):
+        if (shards := config.tpu_config.num_shards) not in (None, 1, tpu.cores // per_replica):
             problem = f"num_shards is {shards}, but {tpu.name} has {tpu.cores} cores."
             report.add([Finding("setup", problem, "Leave it unset.", severity="warning")])
         steps = steps_for(cores)

@@ -1,6 +1,7 @@
 """Builds a workload's graphs for one number of cores, and collects every finding in them."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterable
 from typing import NamedTuple
 
 import tensorflow as tf
@@ -11,7 +12,7 @@ from estimator_kit.contract import UsageError
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding, Report
 from estimator_kit.readiness.request import GRAPHS
-from estimator_kit.readiness.rules import coverage, gradients, leaks, ops, paths, state
+from estimator_kit.readiness.rules import coverage, gradients, leaks, ops, paths, python_ops, state
 from estimator_kit.readiness.rules.dataflow import Dataflow
 from estimator_kit.readiness.workload import Cores, Workload
 from estimator_kit.tpu.xla.computation import Computation
@@ -29,8 +30,6 @@ def examine(workload: Workload, graph: str, cores: Cores, report: Report) -> Exa
     mode, blueprint = GRAPHS[graph], workload.blueprint(cores)
     call = workload.calls.get(mode) or next(iter(workload.calls.values()))
     is_called, size = call.mode == mode, estimator_capture.BATCH_ARGUMENTS[mode]
-    if blueprint.has_embeddings or (blueprint.config.tpu_config.num_cores_per_replica or 1) > 1:
-        raise UsageError("TPU embeddings and model parallelism cannot be checked.")
     if mode != _Modes.TRAIN and not blueprint.eval_on_tpu:
         report.skip(f"The {graph} graph, as eval_on_tpu=False keeps it off the TPU.")
     elif mode == _Modes.TRAIN and not is_called:
@@ -61,36 +60,37 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
         report.add([Finding("build", build.failure, fix, origin)], graph)
     if build.error:
         return None
-    report.add(_findings(build), graph)
+    for subject, rule in _rules(build).items():
+        try:
+            report.add(rule(), graph)
+        except Exception as error:  # One rule's limits must not hide the others' findings.
+            report.skip(f"The rule on {subject} cannot read the {graph} graph: {error!r}")
     outcome = ops.lower(build)
     report.add(outcome.findings, graph)
-    if outcome.skipped:
-        report.skip(f"Lowering the {graph} graph to XLA. {outcome.skipped}")
-    if outcome.has_host_ops:
-        report.skip("The host's ops in tpu.outside_compilation. pjrt:// refuses them.")
     if outcome.computation is None or build.has_faulty_input:
         return None
     report.lowered += [graph] * (graph not in report.lowered)
     return Examined(build.batch_size, outcome.computation)
 
 
-def _findings(build: Build) -> Iterator[Finding]:
-    workload, is_called = build.workload, build.call.mode == build.mode
-    yield from leaks.find(build)
-    if (
-        workload.remote_tpu
-        and is_called
-        and isinstance(input_fn := build.call.input_fn, BuiltInputFn)
-    ):
-        yield from paths.of_files(input_fn.files_read_by_workers(), workload.remote_tpu)
-    elif workload.remote_tpu and is_called:
-        yield from paths.of_graph(build.graph, workload.remote_tpu)
+def _rules(build: Build) -> dict[str, Callable[[], Iterable[Finding]]]:
+    workload, input_fn, graph = build.workload, build.call.input_fn, build.graph
+    is_called = build.call.mode == build.mode
+    rules: dict[str, Callable[[], Iterable[Finding]]] = {"hooks": lambda: leaks.find(build)}
+    if is_called and (tpu := workload.remote_tpu):
+        rules["Python ops"] = lambda: python_ops.find(graph, tpu)
+        rules["paths"] = lambda: (
+            paths.of_files(input_fn.files_read_by_workers(), tpu)
+            if isinstance(input_fn, BuiltInputFn)
+            else paths.of_graph(graph, tpu)
+        )
     if build.mode == _Modes.EVAL and is_called:
-        yield from coverage.find(build)
+        rules["the input's length"] = lambda: coverage.find(build)
     if build.mode == _Modes.TRAIN:
-        flow = Dataflow(build.graph, build.blueprint.reads_one_core)
-        if build.cores.count > 1:
-            yield from gradients.find(flow, build.cores.count, build.batch_size)
-        yield from state.batch_norm(flow)
-        step = tf.compat.v1.train.get_global_step(build.graph).op.name
-        yield from state.global_step(flow, step, workload.model_fn_origin)
+        flow = functools.cache(lambda: Dataflow(graph, build.blueprint.reads_one_core))
+        if build.replicas > 1:
+            rules["gradients"] = lambda: gradients.find(flow(), build.replicas, build.batch_size)
+        rules["batch norm"] = lambda: state.batch_norm(flow())
+        step = tf.compat.v1.train.get_global_step(graph).op.name
+        rules["the global step"] = lambda: state.global_step(flow(), step, workload.model_fn_origin)
+    return rules

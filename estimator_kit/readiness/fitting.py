@@ -55,7 +55,9 @@ def largest_batch(
     say: Callable[[str], object],
 ) -> LargestBatch:
     """Starts from the batch that has been compiled already."""
-    unit = workload.microbatches * (1 if workload.blueprint(cores).reads_one_core else cores.count)
+    blueprint = workload.blueprint(cores)
+    replicas = 1 if blueprint.reads_one_core else cores.count // blueprint.cores_per_replica
+    unit = workload.microbatches * replicas
 
     def fits(units: int) -> bool:
         size = units * unit

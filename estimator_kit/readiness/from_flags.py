@@ -9,7 +9,6 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly import assemble
-from estimator_kit.common import address_syntax
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
@@ -21,10 +20,9 @@ from estimator_kit.job import input_checks, model_dir
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.workload import Cores, Workload
+from estimator_kit.readiness.workload import USUAL_CORES, Cores, Workload
 
 _Modes = tf.estimator.ModeKeys
-_USUAL_CORES = 8
 
 
 def workload(options: Options, report: Report) -> Workload:
@@ -45,6 +43,9 @@ def workload(options: Options, report: Report) -> Workload:
         with estimator_capture.recording_arguments():
             return estimator_capture.of(estimator(cores))
 
+    source_lines.count_as_the_users(
+        [options.model_fn, options.model, options.input_fn, options.eval_input_fn]
+    )
     calls = {}
     if train_fn and (options.trains or not eval_fn):
         input_checks.check(train_fn, job.model_fn)
@@ -72,12 +73,8 @@ def workload(options: Options, report: Report) -> Workload:
 
 
 def _cores(requested: tpu_address.RequestedTpu | None, options: Options) -> Cores:
-    address = requested.address if requested else ""
-    if not options.num_shards and address_syntax.kind(address) == "virtual":
-        return Cores(*address_syntax.virtual_cores_and_hosts(address))
-    if not options.num_shards and address_syntax.kind(address) == "pjrt":
-        return Cores(address_syntax.pjrt_platform_and_count(address)[1] or _USUAL_CORES)
-    return Cores(options.num_shards or _USUAL_CORES)
+    stated = Cores.at(requested.address) if requested and not options.num_shards else None
+    return stated or Cores(options.num_shards or USUAL_CORES)
 
 
 def _eval_steps(input_fn: InputFn, estimator: Any, job: Job, report: Report) -> int:

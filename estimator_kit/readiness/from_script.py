@@ -8,17 +8,28 @@ from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.devices import remote, tpu_address
 from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.workload import Cores, Workload
-
-_USUAL_CORES = 8
+from estimator_kit.readiness.workload import USUAL_CORES, Cores, Workload
 
 
 @contextlib.contextmanager
 def intercepted(
-    report: Report, check: Callable[[Workload], NoReturn], refuse: Callable[[str], NoReturn]
+    report: Report,
+    tpu: str | None,
+    check: Callable[[Workload], NoReturn],
+    refuse: Callable[[str], NoReturn],
 ) -> Iterator[None]:
+    """`tpu` stands for any that the script names."""
+    asked: list[str] = []
+
+    def stand_in(address: str) -> str:
+        asked.append(address)
+        return (Cores.at(tpu or address) or Cores(USUAL_CORES)).address
+
     def instead(blueprint: Blueprint, calls: list[Call]) -> NoReturn:
-        check(_subject(blueprint, calls, addresses, report))
+        report.call_site = source_lines.of_the_caller()
+        master = [] if blueprint.config.cluster else [blueprint.config.master]
+        named = [tpu] if tpu else [each for each in (*master, *asked) if each]
+        check(_workload(blueprint, calls, named, report))
 
     def otherwise(call: str) -> NoReturn:
         refuse(
@@ -27,28 +38,40 @@ def intercepted(
         )
 
     with (
-        estimator_capture.resolvers_diverted(Cores(_USUAL_CORES).address) as addresses,
+        estimator_capture.tpus_diverted(stand_in),
         estimator_capture.calls_diverted(instead, otherwise),
     ):
         yield
 
 
-def _subject(
-    blueprint: Blueprint, calls: list[Call], addresses: list[str], report: Report
+def _workload(
+    blueprint: Blueprint, calls: list[Call], named: list[str], report: Report
 ) -> Workload:
     if not blueprint.use_tpu:
         problem = "The TPUEstimator has use_tpu=False, so the model_fn may take its path for a CPU."
         fix = "Give the script the flags that it takes for a TPU. No TPU is contacted."
         report.add([Finding("setup", problem, fix, severity="warning")])
-    named = (x for x in (*addresses, blueprint.config.master) if x)
     tpus = (tpu_address.RequestedTpu(x, "The script's TPU", None, None, False) for x in named)
-    shards = blueprint.config.tpu_config.num_shards
+    settings = blueprint.config.tpu_config
+    is_on_one_core = settings.num_shards == 1 and not settings.num_cores_per_replica
     return Workload(
         blueprint=lambda _: blueprint,
         calls={call.mode: call for call in calls},
-        cores=Cores(shards or _USUAL_CORES),
-        is_on_one_core=shards == 1,
+        cores=Cores(1) if is_on_one_core else _cores(blueprint, named[:1], report),
+        is_on_one_core=is_on_one_core,
         remote_tpu=next((each.address for each in tpus if remote.is_remote(each)), None),
         model_fn_origin=source_lines.of_function(blueprint.model_fn),
         is_from_flags=False,
     )
+
+
+def _cores(blueprint: Blueprint, named: list[str], report: Report) -> Cores:
+    shards, per_replica = blueprint.config.tpu_config.num_shards, blueprint.cores_per_replica
+    stated = next(map(Cores.at, named), None)
+    if not shards:
+        return stated or Cores(max(USUAL_CORES, per_replica))
+    if not stated or stated.count == shards * per_replica:
+        return stated or Cores(shards * per_replica)
+    problem = f"num_shards={shards} takes {shards * per_replica} cores, but {named[0]} has {stated.count}."
+    report.add([Finding("setup", problem, "Leave it unset, or change the address.")])
+    return Cores(shards * per_replica)

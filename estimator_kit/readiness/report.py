@@ -43,10 +43,13 @@ class Report:
     skipped: list[str] = dataclasses.field(default_factory=list)
     compilations: list[Compilation] = dataclasses.field(default_factory=list)
     largest_batches: dict[str, LargestBatch] = dataclasses.field(default_factory=dict)
+    call_site: tuple[str, int] | None = None
+    """The script's line that led to the Estimator. It stands for what happens in a library."""
 
     def add(self, findings: Iterable[Finding], graph: str | None = None) -> None:
         for finding in findings:
-            graphs = self.findings.setdefault(finding, [])
+            placed = finding._replace(origin=finding.origin or self.call_site)
+            graphs = self.findings.setdefault(placed, [])
             graphs += [graph] if graph and graph not in graphs else []
 
     def skip(self, note: str) -> None:

@@ -20,6 +20,8 @@ class CheckRequest(NamedTuple):
     json: bool
     tf1: bool
     script: list[str]
+    tpu: str | None
+    """The one that a script is to run on, whichever it asks for."""
     train_flags: dict[str, str]
 
 
@@ -28,6 +30,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
     own = vars(parser.parse_args([]))
     given = parser.read(arguments, ignores_unknown=True, has_script=True)
     train_flags = {name: value for name, value in vars(given).items() if name not in own}
+    tpu = train_flags.pop("tpu", None) if given.script else None
     if given.script and train_flags:
         raise UsageError(
             f"{flag(next(iter(train_flags)))} is a flag of train. Put a script's own after it."
@@ -49,6 +52,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         json=given.json,
         tf1=given.tf1,
         script=given.script,
+        tpu=tpu,
         train_flags=train_flags,
     )
 
@@ -57,7 +61,7 @@ def _parser(program: str) -> Parser:
     parser = Parser(
         program,
         usage="[FLAG ...] [TRAIN_FLAG ...]\n"
-        "       %(prog)s [FLAG ...] [--tf1] {SCRIPT | -m MODULE} [ARG ...]",
+        "       %(prog)s [FLAG ...] [--tf1] [--tpu=ADDRESS] {SCRIPT | -m MODULE} [ARG ...]",
         description="Tells whether a model will run on a TPU, and whether it will fit. Takes the "
         "train command's flags, or runs a script up to its first call of a TPUEstimator. Trains "
         "nothing. Exits with 1 if there are errors.",

@@ -7,11 +7,22 @@ from estimator_kit.common import address_syntax
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.check.source_lines import Origin
 
+USUAL_CORES = 8
+
 
 @dataclasses.dataclass(frozen=True)
 class Cores:
     count: int
     hosts: int = 1
+
+    @classmethod
+    def at(cls, address: str) -> "Cores | None":
+        """Returns those of a back end's address, if it states them."""
+        if address_syntax.kind(address) == "virtual":
+            return cls(*address_syntax.virtual_cores_and_hosts(address))
+        is_pjrt = address_syntax.kind(address) == "pjrt"
+        count = address_syntax.pjrt_platform_and_count(address)[1] if is_pjrt else None
+        return cls(count) if count else Cores(1) if address == "pjrt://cpu" else None
 
     @property
     def address(self) -> str:

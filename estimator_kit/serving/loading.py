@@ -18,7 +18,7 @@ from estimator_kit import contract
 from estimator_kit.common import receivers
 from estimator_kit.common.locations import without_wildcards
 from estimator_kit.compat import noise
-from estimator_kit.compat.driver import run_configs
+from estimator_kit.compat.driver import run_configs, saved_models
 from estimator_kit.contract import INPUTS_KEY, ModelFn, UsageError, listing
 from estimator_kit.serving import export, feeding
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
@@ -78,13 +78,20 @@ class ExportLoader:
             return True
 
 
+def _load(path: str) -> tuple[Any, Any]:
+    """Returns a session and the MetaGraphDef that it holds: the CPU's, or else the TPU's."""
+    config, tags = _v1.ConfigProto(allow_soft_placement=True), {tf.saved_model.SERVING}
+    offered = saved_models.tag_sets(path)
+    if is_for_tpu := tags not in offered and tags | {tf.saved_model.TPU} in offered:
+        tags.add(tf.saved_model.TPU)
+    session = _v1.Session("virtual://1" * is_for_tpu, config=config)
+    return session, _v1.saved_model.load(session, sorted(tags), path)
+
+
 def _signatures_of(path: str) -> dict[str, Signature]:
     with tf.Graph().as_default() as graph, noise.quiet():
-        session = _v1.Session(config=_v1.ConfigProto(allow_soft_placement=True))
         try:
-            loaded = _v1.saved_model.load(
-                session, [tf.saved_model.SERVING], without_wildcards(path)
-            )
+            session, loaded = _load(without_wildcards(path))
         except _DAMAGE as error:
             cause = contract.gist(str(error))
             raise UsageError(f"Cannot load the export {path}: {cause}") from error

@@ -13,7 +13,7 @@ _RELAYS = ("Identity", "Enter", "Switch")
 
 def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
     tensor = _skip_relays(nodes, tensor)
-    if nodes[nd.producer(tensor)].op == "Const":
+    if nd.producer(tensor) in nodes and nodes[nd.producer(tensor)].op == "Const":
         return tf.make_ndarray(nodes[nd.producer(tensor)].attr["value"].tensor)
 
     needed: nd.Nodes = {}
@@ -22,7 +22,7 @@ def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
         name = pending.pop()
         if name in needed:
             continue
-        signature = graphs.op_def(nodes[name].op)
+        signature = graphs.op_def(nodes[name].op) if name in nodes else None
         if signature is None or signature.is_stateful or signature.name in ("Merge", "Placeholder"):
             raise UsageError(f"A TPU needs a constant for {purpose}, but it depends on {name}.")
         node = needed[name] = nd.copy(nodes[name], name)
@@ -37,6 +37,6 @@ def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
 
 
 def _skip_relays(nodes: nd.Nodes, tensor: str) -> str:
-    while nodes[nd.producer(tensor)].op in _RELAYS:
+    while nd.producer(tensor) in nodes and nodes[nd.producer(tensor)].op in _RELAYS:
         tensor = nodes[nd.producer(tensor)].input[0]
     return tensor

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.common.tpu_ops import belongs_to_tpu
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.library import Library
-from estimator_kit.tpu.program import CLUSTER_ATTR, belongs_to_tpu
+from estimator_kit.tpu.program import CLUSTER_ATTR
 
+_SCALAR = tf.TensorShape([]).as_proto()
 _CALLS = ("PartitionedCall", "StatefulPartitionedCall")
 
 
@@ -43,8 +45,19 @@ def flatten_calls(nodes: nd.Nodes, library: Library, names: Collection[str]) -> 
     return _flatten(nodes.values(), library, lambda node: node.name in names)
 
 
+def flatten_around(
+    nodes: nd.Nodes, library: Library, is_sought: Callable[[nd.Node], bool]
+) -> nd.Nodes:
+    """Opens each loop, branch and call that holds such a node."""
+
+    def holds_one(caller: nd.Node) -> bool:
+        return any(is_sought(x) for each in library.used_by([caller]) for x in each.node_def)
+
+    return _flatten(nodes.values(), library, holds_one)
+
+
 def _is_feed(op: str) -> bool:
-    return op.startswith(("Infeed", "Outfeed"))
+    return op.startswith(("Infeed", "Outfeed")) or "TPUEmbedding" in op
 
 
 def _flatten(
@@ -130,6 +143,8 @@ class _Expansion:
                 zip(outcome.outputs, outcome.dtypes, strict=True)
             )
         ]
+        for name, shape in zip(outputs, _shapes(self.caller), strict=False):
+            self.nodes[name].attr[nd.SHAPES_ATTR].list.shape.append(shape)
         if outputs:
             nd.add(self.nodes, "IdentityN", self.caller.name, outputs, T=outcome.dtypes)
         else:
@@ -139,6 +154,10 @@ class _Expansion:
             if CLUSTER_ATTR in self.caller.attr:
                 node.attr[CLUSTER_ATTR].CopyFrom(self.caller.attr[CLUSTER_ATTR])
         return {nd.output(self.caller.name, index): name for index, name in enumerate(outputs)}
+
+
+def _shapes(node: nd.Node) -> Sequence[Any]:
+    return nd.attr(node, nd.SHAPES_ATTR).list.shape
 
 
 def _after_all(references: Sequence[str]) -> list[str]:
@@ -180,6 +199,8 @@ def _lower_while(expansion: _Expansion) -> _Outcome:
     for index in changing:
         inputs = [values[index], expansion.name(f"next_{index}")]
         values[index] = add("Merge", f"merge_{index}", inputs, T=dtypes[index], N=2)
+        for shape in _shapes(loop)[index : index + 1]:
+            expansion.nodes[values[index]].attr[nd.SHAPES_ATTR].list.shape.extend([shape, _SCALAR])
     test = expansion.inline(expansion.function("cond"), "cond", values, values[changing[0]])
     go_on = add("LoopCond", "go_on", [test.outputs[0], nd.after(test.done)])
 

@@ -1,6 +1,6 @@
 """A graph's functions, and how their nodes name each other's outputs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -66,9 +66,46 @@ class Library:
         names = [node.op, *(function.name for function in function_attrs(node))]
         return (name for name in names if name in self.functions)
 
+    def define(
+        self,
+        name: str,
+        nodes: nd.Nodes,
+        arguments: Mapping[str, tf.DType],
+        outputs: Iterable[tuple[str, tf.DType]],
+        effects: Iterable[str] = (),
+    ) -> Any:
+        """Returns a function of these nodes, which know its arguments by the given names."""
+        function = tf.compat.v1.GraphDef().library.function.add()
+        signature = function.signature
+        signature.name, signature.is_stateful = name, True
+        parameters = {each: f"argument_{index}" for index, each in enumerate(arguments)}
+        for each, dtype in arguments.items():
+            signature.input_arg.add(name=parameters[each], type=dtype.as_datatype_enum)
+
+        def within(reference: str) -> str:
+            if nd.is_control(reference) or reference in parameters:
+                return parameters.get(reference, reference)
+            source = nodes[nd.producer(reference)]
+            return f"{source.name}:{self.output_name(source, nd.port(reference))}"
+
+        for node in nodes.values():
+            function.node_def.append(node)
+            inputs = (x for x in node.input if not nd.is_control(x) or x[1:] in nodes)
+            function.node_def[-1].input[:] = list(map(within, inputs))
+        for index, (tensor, dtype) in enumerate(outputs):
+            signature.output_arg.add(name=f"output_{index}", type=dtype.as_datatype_enum)
+            function.ret[f"output_{index}"] = within(tensor)
+        for index, each in enumerate(effects):
+            signature.control_output.append(f"effect_{index}")
+            function.control_ret[f"effect_{index}"] = each
+        return function
+
     def add(self, function: Any) -> None:
-        """For a node that is about to call it, in any function."""
         self.functions[function.signature.name] = function
+        self._contents.pop(function.signature.name, None)
+
+    def forget_contents(self) -> None:
+        """For when a function's nodes have changed."""
         self._contents.clear()
 
 

@@ -3,7 +3,7 @@
 An input reads `name` or `name:1` for data, and `^name` for a control dependency.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, TypeAlias
 
 import tensorflow as tf
@@ -71,6 +71,10 @@ def output_specs(node: Node, dtypes: list[tf.DType]) -> list[tf.TensorSpec]:
     return [tf.TensorSpec(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
 
 
+def first_spec(node: Node, dtype: tf.DType) -> tf.TensorSpec:
+    return tf.TensorSpec(next(iter(attr(node, SHAPES_ATTR).list.shape), None), dtype)
+
+
 def copy(node: Node, name: str) -> Node:
     duplicate = tf.compat.v1.NodeDef()
     duplicate.CopyFrom(node)
@@ -78,23 +82,64 @@ def copy(node: Node, name: str) -> Node:
     return duplicate
 
 
-def add(nodes: Nodes, op: str, name: str, inputs: Iterable[str] = (), **attrs: Any) -> str:
-    """Adds a node, in place of any other of that name, and returns the name."""
-    node = tf.compat.v1.NodeDef(
+def node(op: str, name: str, inputs: Iterable[str] = (), **attrs: Any) -> Node:
+    made = tf.compat.v1.NodeDef(
         name=name, op=op, attr={key: _attr_value(value) for key, value in attrs.items()}
     )
-    set_inputs(node, inputs)
-    nodes[name] = node
+    set_inputs(made, inputs)
+    return made
+
+
+def constant(name: str, value: Any, inputs: Iterable[str] = ()) -> Node:
+    proto = tf.make_tensor_proto(value)
+    return node(
+        "Const", name, inputs, dtype=tf.as_dtype(proto.dtype), value=_AttrValue(tensor=proto)
+    )
+
+
+def add(nodes: Nodes, op: str, name: str, inputs: Iterable[str] = (), **attrs: Any) -> str:
+    """Adds a node, in place of any other of that name, and returns the name."""
+    nodes[name] = node(op, name, inputs, **attrs)
     return name
 
 
 def add_constant(nodes: Nodes, name: str, value: Any, beside: str | None = None) -> str:
     """Adds a constant to the loop and branch that the tensor `beside` is in."""
-    proto = tf.make_tensor_proto(value)
-    inputs = [after(beside)] if beside else []
-    return add(
-        nodes, "Const", name, inputs, dtype=tf.as_dtype(proto.dtype), value=_AttrValue(tensor=proto)
-    )
+    nodes[name] = constant(name, value, [after(beside)] if beside else [])
+    return name
+
+
+def add_traced(
+    nodes: Nodes,
+    scope: str,
+    function: Callable[..., Any],
+    inputs: Sequence[tuple[str, tf.DType]],
+    controls: Sequence[str] = (),
+) -> list[str]:
+    """Adds the ops that `function` makes of the inputs, after the controls. It must not branch.
+
+    Returns its tensors, and its ops as control inputs.
+    """
+    with tf.Graph().as_default() as graph:
+        arguments = [tf.compat.v1.placeholder(dtype) for _, dtype in inputs]
+        results = tf.nest.flatten(function(*arguments))
+    given = {x.op.name: tensor for x, (tensor, _) in zip(arguments, inputs, strict=True)}
+    # This puts the ops without inputs into the right loop and branch.
+    start = add(nodes, "NoOp", f"{scope}/start", [*map(after, given.values()), *controls])
+
+    def renamed(reference: str) -> str:
+        name = given.get(producer(reference)) or output(
+            f"{scope}/{producer(reference)}", port(reference)
+        )
+        return after(name) if is_control(reference) else name
+
+    for made in graph.as_graph_def().node:
+        if made.name not in given:
+            made.name = f"{scope}/{made.name}"
+            made.attr.pop("_class", None)
+            set_inputs(made, list(map(renamed, made.input)) or [after(start)])
+            nodes[made.name] = made
+    return [renamed(x.name if tf.is_tensor(x) else after(x.name)) for x in results]
 
 
 def ancestors(nodes: Nodes, roots: Iterable[str], through_controls: bool = True) -> set[str]:

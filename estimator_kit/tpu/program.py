@@ -3,15 +3,12 @@
 import dataclasses
 from collections import defaultdict
 
+from estimator_kit.tpu import control_flow
 from estimator_kit.tpu import nodes as nd
 
 CLUSTER_ATTR = "_tpu_replicate"
 
-COLLECTIVES = ("CrossReplicaSum", "AllToAll", "CollectivePermute")
-
-
-def belongs_to_tpu(op: str) -> bool:
-    return op in COLLECTIVES or "TPU" in op or op.startswith(("Infeed", "Outfeed", "XlaReplicaId"))
+_RECEIVERS = ("InfeedDequeue", "RecvTPUEmbeddingActivations")
 
 
 @dataclasses.dataclass
@@ -73,8 +70,20 @@ def _program(cluster: nd.Nodes, host: nd.Nodes) -> TpuProgram:
                 if nd.is_control(reference) or node.op == "TPUReplicatedOutput":
                     results.add(nd.producer(reference))
     needed = nd.ancestors(cluster, used)
+    if unread := [x for x in cluster if x not in needed and cluster[x].op.startswith(_RECEIVERS)]:
+        _read_in_every_step(cluster, unread, needed)
+        needed = nd.ancestors(cluster, used)
     return TpuProgram(
         nodes={name: node for name, node in cluster.items() if name in needed},
         metadata=metadata,
         results=sorted(results - {metadata.name}),
     )
+
+
+def _read_in_every_step(cluster: nd.Nodes, unread: list[str], needed: set[str]) -> None:
+    """The host feeds a loop whether or not the step uses its input, and would wait for ever."""
+    around = control_flow.predicates(cluster)
+    repeats = [name for name in cluster if name in needed and cluster[name].op == "NextIteration"]
+    for name in unread:
+        if repeat := next((x for x in repeats if around[x] == around[name]), None):
+            cluster[repeat].input.append(nd.after(name))

@@ -106,7 +106,6 @@ def test_one_core_needs_no_reduction(capsys):
 def test_unusual_code_is_no_fault(capsys, control_flow):
     report = report_of(capsys, *own("unusual_but_sound"), "--graphs=train")
     assert (report["findings"], report["lowered"]) == ([], ["train"])
-    assert any("outside_compilation" in note for note in report["skipped"])
 
 
 def test_a_prediction_branch_for_exports_is_skipped_and_said_to_be(capsys):

@@ -5,9 +5,7 @@ import copy
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
-from tensorflow.python.tpu import tpu_embedding
 
-from estimator_kit import UsageError
 from tests import support
 from tests.support import Modes, stock_estimator, tpu
 
@@ -328,25 +326,3 @@ class TestErrorsEndTheRun:
 
         with pytest.raises(tf.errors.InvalidArgumentError, match="no good"):
             stock_estimator(model_fn, tmp_path, on(2)).train(input_fn, max_steps=20)
-
-
-def test_model_parallelism_is_refused(tmp_path):
-    estimator = stock_estimator(regression(), tmp_path, "virtual://8", num_cores_per_replica=2)
-    with pytest.raises(UsageError, match="virtual://8 cannot run model parallelism"):
-        estimator.train(input_fn, max_steps=1)
-
-
-def test_tpu_embeddings_are_refused():
-    def train():
-        ids = tf.feature_column.categorical_column_with_identity("id", 4)
-        spec = tpu.experimental.EmbeddingConfigSpec(
-            feature_columns=[tf.tpu.experimental.embedding_column(ids, 2)],
-            optimization_parameters=tpu_embedding.StochasticGradientDescentParameters(0.1),
-        )
-        config = tpu.RunConfig(master="virtual://2")
-        tpu.TPUEstimator(
-            regression(), config=config, train_batch_size=4, embedding_config_spec=spec
-        ).train(input_fn, max_steps=1)
-
-    with pytest.raises((UsageError, NotImplementedError), match="TPU embeddings"):
-        train()

@@ -259,7 +259,7 @@ def test_evaluations_amid_training_equal_one_devices(tmp_path):
     ("network", "words"),
     [
         (lambda x: tf.reshape(tf.py_func(np.tanh, [x], tf.float32), x.shape), "compile PyFunc"),
-        (lambda x: tf.tpu.outside_compilation(tf.tanh, x), "outside_compilation"),
+        (lambda x: tf.raw_ops.Switch(data=x, pred=x[0, 0] > 0)[1], "Switch and Merge"),
     ],
 )
 def test_a_missing_op_is_named(tmp_path, network, words):

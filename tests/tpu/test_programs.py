@@ -232,12 +232,9 @@ def test_an_error_points_to_the_line_that_made_the_op():
     ("build", "message"),
     [
         (lambda: replicate(tf.identity, [1] * 8), "8 replicas, but virtual://4 has 4 cores"),
-        (lambda: tf.tpu.cross_replica_sum(1.0), "outside the TPU computation"),
+        (lambda: tf.tpu.cross_replica_sum(1.0, [[0, 1]]), "outside the TPU computation"),
         (lambda: replicate(lambda x: tf.tpu.cross_replica_sum(x, [[0, 1]]), [1] * 4), "do not fit"),
-        (
-            lambda: tf.raw_ops.ConfigureTPUEmbedding(config=""),
-            "cannot run TPU embeddings",
-        ),
+        (tf.raw_ops.IsTPUEmbeddingInitialized, "runs only on hardware"),
     ],
 )
 def test_refusals(build, message):

@@ -11,7 +11,11 @@ from typing import Any, NamedTuple, NoReturn
 import tensorflow as tf
 from tensorflow.python.framework import dtypes
 from tensorflow.python.training import training_util
-from tensorflow_estimator.python.estimator.tpu import tpu_config, tpu_estimator
+from tensorflow_estimator.python.estimator.tpu import (
+    _tpu_estimator_embedding,
+    tpu_config,
+    tpu_estimator,
+)
 
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
@@ -42,10 +46,10 @@ _OTHER_CALLS = Patch(
     Scope.CHECK,
     "Stops a script before it runs anything that cannot be checked",
 )
-_RESOLVERS = Patch(
-    "estimator_kit.compat.tpu.addresses:_resolver_address",
+_DESTINATION = Patch(
+    "estimator_kit.compat.tpu.addresses:destination",
     Scope.CHECK,
-    "Sends every TPUClusterResolver to the virtual TPU, so that none makes contact",
+    "Notes which TPU a script asks for, and gives it a virtual one of as many cores",
 )
 _GRAPH_CHECK = Patch(
     "estimator.tpu.tpu_estimator:_validate_tpu_training_graph",
@@ -70,7 +74,22 @@ class Blueprint:
     batch_axis: Any
     use_tpu: bool
     eval_on_tpu: bool
-    has_embeddings: bool
+    embedding_config_spec: Any
+
+    @property
+    def cores_per_replica(self) -> int:
+        return self.config.tpu_config.num_cores_per_replica or 1
+
+    @property
+    def embedded_features(self) -> set[str]:
+        """The ids and weights that go to TPU embeddings, and not through the infeed."""
+        if not (spec := self.embedding_config_spec):
+            return set()
+        columns = [*(spec.feature_columns or ()), *(spec.tensor_core_feature_columns or ())]
+        columns = _tpu_estimator_embedding.get_tpu_embedding_columns(columns)
+        pairs = [(x.get_feature_key_name(), x.get_weight_key_name()) for x in columns]
+        pairs += [(key, x.weight_key) for key, x in (spec.feature_to_config_dict or {}).items()]
+        return {key for pair in pairs for key in pair if key}
 
     def broadcasts(self, mode: str) -> bool:
         """Whether each core is sent the whole batch."""
@@ -102,7 +121,7 @@ def of(estimator: Any) -> Blueprint:
         batch_axis=given["batch_axis"],
         use_tpu=bool(given["use_tpu"]),
         eval_on_tpu=bool(given["eval_on_tpu"]),
-        has_embeddings=given["embedding_config_spec"] is not None,
+        embedding_config_spec=given["embedding_config_spec"],
     )
 
 
@@ -159,17 +178,15 @@ def _evaluations(listeners: Sequence[Any]) -> list[Call]:
 
 
 @contextlib.contextmanager
-def resolvers_diverted(address: str) -> Iterator[list[str]]:
-    """No TPUClusterResolver asks a cloud service. Yields the addresses that they were given."""
-    asked: list[str] = []
-    resolve = addresses._resolver_address
+def tpus_diverted(stand_in: Callable[[str], str]) -> Iterator[None]:
+    """Each address that would go to a back end goes to the one that `stand_in` gives for it."""
+    destination = addresses.destination
 
-    def diverted(tpu: Any) -> str:
-        asked.extend(map(tf.compat.as_str, filter(None, tf.nest.flatten(resolve(tpu)))))
-        return address
+    def diverted(asked: Any) -> str | None:
+        return destination(asked) and stand_in(tf.compat.as_str(asked or ""))
 
-    with _RESOLVERS.replaced(diverted):
-        yield asked
+    with _DESTINATION.replaced(diverted):
+        yield
 
 
 def build(blueprint: Blueprint, mode: str, input_fn: InputFn, address: str) -> None:
@@ -181,6 +198,7 @@ def build(blueprint: Blueprint, mode: str, input_fn: InputFn, address: str) -> N
     # It checks all three against the cores, whatever the mode.
     sizes = dict.fromkeys(BATCH_ARGUMENTS.values(), blueprint.batch_sizes[mode])
     arguments = {"config": config, "params": blueprint.params, "batch_axis": blueprint.batch_axis}
+    arguments["embedding_config_spec"] = blueprint.embedding_config_spec
     estimator = _Estimator(blueprint.model_fn, **arguments, **sizes)
     estimator._rendezvous[mode] = None
     _v1.set_random_seed(config.tf_random_seed)
@@ -188,6 +206,7 @@ def build(blueprint: Blueprint, mode: str, input_fn: InputFn, address: str) -> N
     if mode == _Modes.TRAIN:
         training_util._get_or_create_global_step_read()
     with (
+        tpus_diverted(lambda _: address),
         _GRAPH_CHECK.replaced(lambda *_: None),
         _DTYPES.replaced(set(dtypes._STRING_TO_TF.values())),
     ):

@@ -7,9 +7,11 @@ import contextlib
 import functools
 import inspect
 import linecache
+import pathlib
+import re
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -25,6 +27,7 @@ _LIBRARIES = {
     "absl", "estimator_kit", "jax", "keras", "tensorflow", "tensorflow_estimator", "tf_keras",
     "tf_slim", *sys.stdlib_module_names,
 }  # fmt: skip
+_own_packages: set[str] = set()
 _AUTOGRAPH = "__autograph_generated"
 _CREATE_OP = Patch(
     "tensorflow:Graph._create_op_internal",
@@ -89,6 +92,15 @@ def of_function(function: Any) -> Origin | None:
     return Origin(file, line)
 
 
+def of_the_caller() -> Origin | None:
+    return _of_the_stack(set())
+
+
+def count_as_the_users(references: Iterable[Any]) -> None:
+    """Takes `MODULE:NAME`s. Their packages are the user's own, also where they are installed."""
+    _own_packages.update(re.split("[.:]", x)[0] for x in references if isinstance(x, str))
+
+
 def _of_the_stack(outside: set[FrameType]) -> Origin | None:
     for frame in _frames(sys._getframe()):
         if frame in outside:
@@ -111,9 +123,23 @@ def _frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def _is_users(module: dict[str, Any]) -> bool:
-    if str(module.get("__package__") or module.get("__name__")).partition(".")[0] in _LIBRARIES:
+    package = _package(module)
+    if package in _LIBRARIES or redirect.is_a_builder(module) or redirect.ORIGINAL in module:
         return False
-    return not redirect.is_a_builder(module)
+    is_own = package in _own_packages or package == _package(vars(sys.modules["__main__"]))
+    return is_own or not _is_installed(str(module.get("__file__")), package)
+
+
+def _package(module: dict[str, Any]) -> str:
+    return str(module.get("__package__") or module.get("__name__")).partition(".")[0]
+
+
+@functools.cache
+def _is_installed(file: str, package: str) -> bool:
+    """Whether its package lies where pip has put packages, such as in site-packages."""
+    path = pathlib.Path(file)
+    tops = (each for each in (path.with_suffix(""), *path.parents) if each.name == package)
+    return any(any(top.parent.glob("*.dist-info")) for top in tops)
 
 
 def _encoded(origin: Origin) -> bytes:

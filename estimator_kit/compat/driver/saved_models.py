@@ -24,6 +24,10 @@ _WARM_START = Patch(
 )
 
 
+def tag_sets(path: str) -> list[set[str]]:
+    return [set(x.meta_info_def.tags) for x in loader_impl.parse_saved_model(path).meta_graphs]
+
+
 def signatures(path: str) -> Iterator[tuple[str, Any]]:
     """Yields an export's signatures by name, without loading it. Raises OSError on damage."""
     graphs = loader_impl.parse_saved_model(path).meta_graphs

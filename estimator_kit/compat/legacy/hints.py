@@ -41,6 +41,10 @@ _CURES = {
         "NumPy 1 allowed this, and it cannot be restored. Edit the line, or use TensorFlow 2.19 or "
         "older, and: pip install 'numpy<2'"
     ),
+    r"Cannot find any TPU cores|Please provide a TPU Name"
+    r"|No OpKernel was registered to support Op '(\w*TPU\w*|CrossReplicaSum|(In|Out)feed\w+)'": (
+        "This needs a TPU. To rehearse on this machine, put --tpu=virtual://8 before the script."
+    ),
     r"global flags not at the start": "Python now wants a flag such as (?i) to come first.",
     r"Element' object has no attribute 'get(children|iterator)'": (
         "Python has dropped these. Use list(element) for getchildren, and iter for getiterator."

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.distribute import distribute_utils
+from tensorflow.python.tpu import tpu_function
 
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -38,6 +39,11 @@ _MERGE_CALL = Patch(
 def in_sync() -> int:
     """Returns how many replicas of a strategy share the step. Without one it is 1."""
     return tf.distribute.get_strategy().num_replicas_in_sync
+
+
+def of_the_program() -> int:
+    """Returns how many replicas of a TPU or a strategy run the code that is being built."""
+    return tpu_function.get_tpu_context().number_of_shards or in_sync()
 
 
 def local_count() -> int:

@@ -14,7 +14,7 @@ _STAND_INS = {
     "distribute.estimator_training": "estimator_training",
     "tpu.session_support": "session_support",
     "tpu.tpu_embedding": "tpu_embedding",
-    "tpu.tpu_embedding_gradient": "tpu_embedding",
+    "tpu.tpu_embedding_gradient": "tpu_embedding_gradient",
 }
 _ESTIMATOR = Patch(
     "tensorflow:estimator",
@@ -48,7 +48,7 @@ _EMBEDDING_OPTIMIZERS = Patch(
     "tensorflow:compat.v1.tpu.experimental.AdagradParameters,AdamParameters,FtrlParameters,"
     "StochasticGradientDescentParameters",
     Scope.INSTALL,
-    "Lets code import them, and refuses their use",
+    "Restores the optimizers of TPU embeddings",
     adds=True,
     since=(2, 16),
 )

@@ -1,6 +1,7 @@
 """Asks TensorFlow for a function's HLO, without the memory that its variables would take."""
 
 import contextlib
+import functools
 import inspect
 import mmap
 import sys
@@ -12,6 +13,7 @@ import tensorflow as tf
 from tensorflow.compiler.tf2xla.ops import gen_xla_ops
 from tensorflow.core.framework import function_pb2
 from tensorflow.python.eager import context
+from tensorflow.python.framework import kernels
 
 FunctionDef: Any = function_pb2.FunctionDef
 
@@ -44,6 +46,15 @@ def lower(
         )
 
 
+@functools.cache
+def has_kernel(op: str) -> bool:
+    """Whether XLA can compile the op, at least for some types."""
+    has_all_reduce()  # XLA's kernels are registered when it first compiles.
+    found = kernels.get_registered_kernels_for_op(op).kernel
+    return any(kernel.device_type == "XLA_CPU_JIT" for kernel in found)
+
+
+@functools.cache
 def has_all_reduce() -> bool:
     """TensorFlow 2.15 knows XlaAllReduce, but cannot lower it."""
 

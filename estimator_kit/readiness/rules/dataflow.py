@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
+from estimator_kit.common.tpu_ops import COLLECTIVES
 from estimator_kit.compat.check import source_lines
 from estimator_kit.tpu import inline, program, sharing
 from estimator_kit.tpu import nodes as nd
@@ -30,7 +31,7 @@ class Dataflow:
             for name, names in sharing.find_writers(made, handles).items()
         }
         differing = {name for name, node in host.items() if node.op == "TPUReplicatedInput"}
-        differing |= self.of_kind(*program.COLLECTIVES, "XlaReplicaId")
+        differing |= self.of_kind(*COLLECTIVES, "XlaReplicaId")
         agreeing = sharing.sums_over_all(self.nodes)
         agreeing |= self.of_kind("InfeedDequeueTuple") if feeds_all_alike else set()
         self.per_replica = sharing.per_replica_nodes(self.nodes, self.writers, differing, agreeing)

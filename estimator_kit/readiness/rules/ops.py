@@ -1,58 +1,64 @@
-"""Finds the ops that XLA cannot compile, by lowering the step."""
+"""Lowers a step as `pjrt://` does, and reports each op that XLA refuses."""
 
 from typing import NamedTuple
 
 from estimator_kit.compat.check import source_lines
+from estimator_kit.compat.tpu import accelerators
+from estimator_kit.contract import UsageError
 from estimator_kit.readiness.building import Build
 from estimator_kit.readiness.report import Finding
-from estimator_kit.tpu.xla import lowering, step
+from estimator_kit.tpu.xla import lowering, parts, requirements
 from estimator_kit.tpu.xla.computation import Computation
 
 
 class Outcome(NamedTuple):
     computation: Computation | None
     findings: list[Finding]
-    skipped: str | None = None
-    has_host_ops: bool = False
 
 
 def lower(build: Build) -> Outcome:
-    cut = step.of_graph(build.graph)
-    if cut.has_v1_control_flow:
-        again = Build(build.workload, build.call, build.mode, build.cores, build.batch_size, True)
-        if again.error:
-            reason = f"That needs control flow v2, under which it does not build: {again.failure}"
-            return Outcome(None, [], reason)
-        cut = step.of_graph(again.graph)
-        if cut.has_v1_control_flow:
-            return Outcome(None, [], "It has Switch or Merge ops that no tf.cond made.")
-    has_host_ops = bool(cut.outside_compilation)
-    lowered = lowering.lower(cut)
+    try:
+        lowered = lowering.lower(parts.of_graph(build.graph).step())
+    except UsageError as error:
+        return Outcome(None, [Finding("op", str(error), "", build.workload.model_fn_origin)])
     by_place: dict[object, list[lowering.Refusal]] = {}
     for refusal in lowered.refusals:
         origin = None if refusal.node is None else source_lines.of_node(refusal.node)
-        by_place.setdefault((origin, bool(refusal.reason)) if origin else str(refusal), []).append(
-            refusal
-        )
+        place = (origin, refusal.reason) if origin else str(refusal)
+        by_place.setdefault(place, []).append(refusal)
     findings = list(map(_finding, by_place.values()))
     if lowered.computation is None and not findings and not build.has_faulty_input:
         findings.append(Finding("outfeed", lowering.ODD_OUTFEED, "Send numbers in static shapes."))
-    return Outcome(lowered.computation, findings, has_host_ops=has_host_ops)
+    if lowered.computation and (problem := _refused_for_its_sizes(lowered.computation)):
+        fix = "Where a size depends on the data, as that of tf.boolean_mask does, pad and mask."
+        return Outcome(None, [Finding("op", problem, fix, build.workload.model_fn_origin)])
+    return Outcome(lowered.computation, findings)
+
+
+def _refused_for_its_sizes(computation: Computation) -> str | None:
+    """Only a compiler finds the ops that cannot take a size that depends on the data."""
+    if not computation.has_dynamic_shapes or requirements.missing(with_libtpu=False):
+        return None
+    from estimator_kit.tpu.xla import loop  # It imports JAX.
+
+    try:
+        loop.DeviceLoop(computation, accelerators.new_cpu_devices(computation.replicas)).compile()
+    except loop.Refused as error:
+        return str(error)
+    return None
 
 
 def _finding(refusals: list[lowering.Refusal]) -> Finding:
-    """Takes those of one line."""
+    """Takes those of one line, with one reason."""
     node, reason = refusals[0]
     ops = ", ".join(sorted({x.node.op for x in refusals if x.node is not None})) or "the step"
     origin = None if node is None else source_lines.of_node(node)
     if origin is None and node is not None:
         ops += f" ({node.name})"
     if reason is None:
-        problem = f"XLA has no kernel for {ops} with these types, so a TPU cannot run it."
-        fix = "Do this in the input_fn, a host_call or a metric_fn, or with numeric ops."
+        fix = "Do this in the input_fn, a host_call, a metric_fn or tpu.outside_compilation."
     elif "constant" in reason:
-        problem = f"XLA cannot compile {ops}: {reason}"
         fix = "Take sizes and axes from static shapes. Where they depend on the data, pad and mask."
     else:
-        problem, fix = f"XLA cannot compile {ops}: {reason}", "Replace the op, or its arguments."
-    return Finding("op", problem, fix, origin)
+        fix = "Replace the op, or its arguments."
+    return Finding("op", refusals[0].about(ops), fix, origin)

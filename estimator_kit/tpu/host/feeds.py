@@ -12,6 +12,7 @@ from estimator_kit.tpu.host.layout import CoreLayout
 ON_CORE = ("InfeedDequeue", "InfeedDequeueTuple", "OutfeedEnqueue", "OutfeedEnqueueTuple")
 _ON_HOST = ("InfeedEnqueue", "InfeedEnqueueTuple", "OutfeedDequeue", "OutfeedDequeueTuple")
 
+CARGO_ATTR = "_virtual_cargo"
 _CORE_ATTR = "_virtual_core"
 _QUEUE_BYTES = 16 << 20
 _TENSOR_OVERHEAD_BYTES = 256
@@ -22,10 +23,12 @@ class Channel:
     direction: str
     core: int
     dtypes: tuple[tf.DType, ...]
+    cargo: str = ""
+    """What it carries, unless that is the program's own feed."""
 
     @property
     def name(self) -> str:
-        signature = zlib.crc32(repr(self.dtypes).encode())
+        signature = zlib.crc32(repr((self.dtypes, self.cargo)).encode())
         return f"virtual/{self.direction}/core_{self.core}/{signature:x}"
 
     @property
@@ -35,7 +38,7 @@ class Channel:
 
     def __str__(self) -> str:
         dtypes = ", ".join(dtype.name for dtype in self.dtypes)
-        return f"the {self.direction} of core {self.core} ({dtypes})"
+        return f"the {self.cargo or self.direction} of core {self.core} ({dtypes})"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,8 +72,9 @@ def rewrite(nodes: nd.Nodes, layout: CoreLayout, capacities: dict[Channel, int])
 def _channel(node: nd.Node, layout: CoreLayout) -> Channel:
     dtypes = nd.dtypes(node, "dtypes") if node.op.endswith("Tuple") else [nd.dtype(node, "dtype")]
     direction = "infeed" if node.op.startswith("Infeed") else "outfeed"
+    cargo = nd.attr(node, CARGO_ATTR).s.decode()
     if _CORE_ATTR in node.attr:
-        return Channel(direction, node.attr[_CORE_ATTR].i, tuple(dtypes))
+        return Channel(direction, node.attr[_CORE_ATTR].i, tuple(dtypes), cargo)
     if node.op in ON_CORE:
         raise UsageError(f"{node.name} ({node.op}) must be inside a TPU computation.")
     device = tf.DeviceSpec.from_string(node.device)
@@ -81,7 +85,7 @@ def _channel(node: nd.Node, layout: CoreLayout) -> Channel:
         raise UsageError(
             f"{node.name} addresses core {ordinal} of host {host}, which {layout.address} lacks."
         )
-    return Channel(direction, host * layout.cores_per_host + ordinal, tuple(dtypes))
+    return Channel(direction, host * layout.cores_per_host + ordinal, tuple(dtypes), cargo)
 
 
 def _shapes(node: nd.Node) -> list[tf.TensorShape]:

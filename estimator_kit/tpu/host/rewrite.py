@@ -5,17 +5,17 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat.tpu import addresses
+from estimator_kit.common.tpu_ops import COLLECTIVES
 from estimator_kit.contract import UsageError
+from estimator_kit.tpu import constant_folding, partitions, program
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu import program
 from estimator_kit.tpu.host import feeds
 from estimator_kit.tpu.host.layout import CoreLayout
 
 # Some of these have CPU kernels, which would quietly act as if there were one replica.
 _UNSUPPORTED = (
-    "TPUPartitioned", "XlaAllReduce", "XlaReduceScatter", "XlaSend", "XlaRecv", "XlaSpmd",
-    "InfeedEnqueuePrelinearizedBuffer", "OutfeedDequeueV2", "OutfeedDequeueTupleV2",
+    "TPUPartitioned", "XlaSparse", "XlaAllReduce", "XlaReduceScatter", "XlaSend", "XlaRecv",
+    "XlaSpmd", "InfeedEnqueuePrelinearizedBuffer", "OutfeedDequeueV2", "OutfeedDequeueTupleV2",
 )  # fmt: skip
 
 
@@ -27,9 +27,11 @@ class Rewritten:
     feed_ends: dict[str, feeds.End]
 
 
-def split(flat: nd.Nodes, layout: CoreLayout) -> tuple[nd.Nodes, list[program.TpuProgram]]:
-    for node in flat.values():
-        _refuse_if_unsupported(node, layout)
+def split(flat: nd.Nodes) -> tuple[nd.Nodes, list[program.TpuProgram]]:
+    for node in list(flat.values()):
+        _refuse_if_unsupported(node)
+        if node.op in COLLECTIVES and program.CLUSTER_ATTR not in node.attr:
+            _alone_on_a_core(flat, node)
     return program.split(flat)
 
 
@@ -42,26 +44,30 @@ def finish(
         _answer_for_the_system(nodes, node, layout)
     for node in nodes.values():
         node.attr.pop(nd.SHAPES_ATTR, None)
+        partitions.drop_annotation(node)
         _move_here(node)
     for function in graph_def.library.function:
         for node in function.node_def:
+            partitions.drop_annotation(node)
             _move_here(node)
     return Rewritten(nodes, graph_def.library, graph_def.versions, feed_ends)
 
 
-def _refuse_if_unsupported(node: nd.Node, layout: CoreLayout) -> None:
-    if "TPUEmbedding" in node.op or node.op.startswith("XlaSparse"):
-        raise addresses.no_embeddings(layout.address, f"{node.op} at {node.name}")
-    if node.op == "TPUReplicateMetadata" and nd.attr(node, "num_cores_per_replica").i > 1:
-        raise addresses.no_model_parallelism(layout.address, node.attr["num_cores_per_replica"].i)
+def _refuse_if_unsupported(node: nd.Node) -> None:
     if node.op.startswith(_UNSUPPORTED):
-        raise UsageError(f"{layout.address} cannot run the op {node.op}, found at {node.name}.")
-    if node.op in program.COLLECTIVES and program.CLUSTER_ATTR not in node.attr:
+        raise UsageError(f"Only hardware runs the op {node.op}, found at {node.name}.")
+
+
+def _alone_on_a_core(nodes: nd.Nodes, node: nd.Node) -> None:
+    """Outside a replicated computation, a TPU host runs the op on one core, as one replica."""
+    groups = constant_folding.value(nodes, node.input[1], f"the replica groups of {node.name}")
+    if groups.any() or not groups.size:
         raise UsageError(
-            f"{node.name} ({node.op}) is outside the TPU computation, where there are no replicas. "
-            "Use CrossShardOptimizer and cross_replica_sum only when params['use_tpu'] is true, "
-            "and not in a host_call or metric_fn."
+            f"{node.name} ({node.op}) names the replicas {groups.tolist()}, but is outside the TPU "
+            "computation, where there is only one. Move it out of the host_call or metric_fn."
         )
+    inputs = [node.input[0], *nd.control_inputs(node)]
+    nd.add(nodes, "Identity", node.name, inputs, T=nd.dtype(node))
 
 
 def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: CoreLayout) -> None:
@@ -70,7 +76,7 @@ def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: CoreLayout) -
         nd.add_constant(nodes, node.name, layout.topology())
     elif node.op in ("TPUCompilationResult", "WorkerHeartbeat"):
         nd.add_constant(nodes, node.name, b"")  # An empty proto means that all is well.
-    elif node.op == "ShutdownDistributedTPU":
+    elif node.op in ("ConfigureTPUEmbedding", "ShutdownDistributedTPU"):
         nd.add(nodes, "NoOp", node.name, node.input)
     elif node.op == "TPUReplicatedInput":
         nd.add(nodes, "Identity", node.name, node.input[:1], T=nd.dtype(node))

@@ -14,7 +14,6 @@ from estimator_kit.tpu.host.layout import CoreLayout
 
 class PjrtDevices:
     hosts = 1
-    needs_control_flow_v2 = True
 
     def __init__(self, address: str) -> None:
         self._platform, count = address_syntax.pjrt_platform_and_count(address)

@@ -12,17 +12,16 @@ import tensorflow as tf
 from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
-from estimator_kit.tpu import inline, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import rewrite
 from estimator_kit.tpu.host.executor import HostExecutor, RunPlan, is_input
 from estimator_kit.tpu.host.layout import CoreLayout
-from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.pjrt import ports, threads
 from estimator_kit.tpu.pjrt.compiled import Compiled, compile_step
 from estimator_kit.tpu.pjrt.launch import Launch
+from estimator_kit.tpu.pjrt.tables import Tables
 from estimator_kit.tpu.pjrt.weights import Weights
-from estimator_kit.tpu.xla import step
+from estimator_kit.tpu.xla import parts
 
 # A run's evaluations have one graph, and a session each.
 _compiled: weakref.WeakKeyDictionary[tf.Graph, dict[str, Compiled]] = weakref.WeakKeyDictionary()
@@ -76,28 +75,29 @@ class PjrtExecutor(HostExecutor):
             self._weights.release()
 
     def _rewrite(self) -> rewrite.Rewritten:
-        graph_def, layout = self._graph.as_graph_def(add_shapes=True), self._layout
-        nodes, programs = rewrite.split(inline.flatten_around_feeds(graph_def), layout)
-        if programs[1:]:
-            raise UsageError(f"{layout.address} runs one TPU program in a graph, not several.")
-        if not programs:
+        found, layout = parts.of_graph(self._graph), self._layout
+        graph_def, nodes = found.graph_def, found.host
+        if not found.program:
             return rewrite.finish(nodes, graph_def, layout, self._capacities)
-        self._cores = layout.cores_of_replicas(programs[0].metadata)
-        self._program = self._compile(programs[0], nodes, Library(graph_def.library))
-        self._uses = ports.add(nodes, self._program, self._cores)
+        cores = layout.cores_of_replicas(found.program.metadata)
+        self._program = self._compile(found, [self._devices[own[0]] for own in cores])
+        self._uses = ports.add(nodes, self._program, cores)
+        tables = Tables(
+            nodes, found.embeddings, [own[0] for own in cores], self._program.for_the_tables
+        )
+        shapes = ports.infeed_shapes(nodes)
         rewritten = rewrite.finish(nodes, graph_def, layout, self._capacities)
-        ports.move_many_at_once(nodes, rewritten.feed_ends, self._program)
+        ports.move_many_at_once(nodes, rewritten.feed_ends, shapes)
         if self._weights is None:
             self._weights = Weights(self._program, self._run_ports, self._uses.captured)
-            self._loop = Launch(self._program, self._weights, self._cores, self._run_ports)
+            self._loop = Launch(self._program, self._weights, tables, cores, self._run_ports)
             self._feeds = RunPlan([], [], set(rewritten.feed_ends.values()), set())
         return rewritten
 
-    def _compile(self, launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Compiled:
+    def _compile(self, found: parts.Parts, devices: list[Any]) -> Compiled:
         address, known = self._layout.address, _compiled.setdefault(self._graph, {})
         if address not in known:
-            devices = [self._devices[core] for core in self._cores]
-            known[address] = compile_step(step.cut(launched, host, library), devices, address)
+            known[address] = compile_step(found.step(), devices, address)
         return known[address]
 
     def _run_on_fresh_weights(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
@@ -112,7 +112,6 @@ class PjrtExecutor(HostExecutor):
                 self._weights.forget(needs.writes)
 
     def _needs_of(self, plan: RunPlan) -> _Needs:
-        assert self._weights
         if id(plan) not in self._needs:
             uses, involved = self._uses, plan.involved
             reads, writes = (
@@ -121,7 +120,7 @@ class PjrtExecutor(HostExecutor):
             )
             checks = dict(uses.nan_checks[x] for x in sorted(uses.nan_checks.keys() & involved))
             self._needs[id(plan)] = _Needs(reads, writes, checks)
-            if plan.feed_ends:
+            if plan.feed_ends and self._weights:
                 self._weights.watch(reads)
         return self._needs[id(plan)]
 

@@ -11,7 +11,9 @@ import numpy as np
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.pjrt import ports
 from estimator_kit.tpu.pjrt.compiled import Compiled
-from estimator_kit.tpu.pjrt.weights import RunOnHost, Weights
+from estimator_kit.tpu.pjrt.host_work import RunOnHost
+from estimator_kit.tpu.pjrt.tables import Tables
+from estimator_kit.tpu.pjrt.weights import Weights
 
 _SECONDS_PER_CALL = 0.1
 # At 32, XLA's CPU client blocks a thread that the all-reduce under way needs, for ever.
@@ -20,17 +22,33 @@ _MOST_UNDER_WAY = 16
 
 class Launch:
     def __init__(
-        self, compiled: Compiled, weights: Weights, cores: Sequence[int], run_on_host: RunOnHost
+        self,
+        compiled: Compiled,
+        weights: Weights,
+        tables: Tables,
+        cores: Sequence[Sequence[int]],
+        run_on_host: RunOnHost,
     ) -> None:
-        self._compiled, self._weights = compiled, weights
-        self._cores, self._run_on_host = cores, run_on_host
-        indexes = range(len(compiled.computation.batch))
-        self._batches = [nd.output(ports.infeed(core), i) for i in indexes for core in cores]
+        self._compiled, self._weights, self._tables = compiled, weights, tables
+        self._cores, self._run_on_host = [own[0] for own in cores], run_on_host
+        self._batches = [
+            nd.output(ports.infeed(own[logical]), port)
+            for logical, count in compiled.infeeds
+            for port in range(count)
+            for own in cores
+        ]
         counts = np.arange(compiled.computation.steps_per_call + 1, dtype=np.int32)
         self._count, self._numbers = 1, jax.device_put(list(counts), compiled.program.alike)
 
     def run(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
         """Returns what the loop carries at its end, with a row for each replica."""
+        self._compiled.host.serve_with(self._run_on_host)
+        try:
+            return self._loop(given, length)
+        finally:
+            self._compiled.host.serve_with(None)
+
+    def _loop(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
         replicas = len(self._cores)
         carried = self._split([np.full(replicas, each) for each in self._compiled.loop.initial])
         given = self._split([np.stack(each) for each in given])
@@ -51,13 +69,12 @@ class Launch:
             if unsent:
                 self._send(*unsent)
             done, unsent = done + count, (count, carried, outfeeds)
-            if length is None:  # Only this step can tell whether another batch will come.
+            if self._compiled.computation.in_lockstep or done == length:
                 self._send(*unsent)
                 unsent = None
-                if any(each.dtype == bool and np.asarray(each)[0] for each in carried):
-                    break
-            elif done == length:
-                self._send(*unsent)
+            # Without a length, only a step can tell whether another batch will come.
+            if length is None and any(x.dtype == bool and np.asarray(x)[0] for x in carried):
+                break
             self._pace(count, time.monotonic() - began)
         return [np.array(each) for each in carried]
 
@@ -70,6 +87,10 @@ class Launch:
     def _take_batches(self, count: int) -> list[Any]:
         rows, replicas = self._compiled.computation.steps_per_call, len(self._cores)
         taken = self._run_on_host(self._batches, (), {ports.COUNT: np.array(count, np.int32)})
+        taken = [
+            *taken,
+            *map(np.stack, zip(*self._tables.look_up(self._run_on_host, count), strict=True)),
+        ]
         if count < rows:
             taken = [_padded(each, rows) for each in taken]
         return [
@@ -87,15 +108,21 @@ class Launch:
     def _send(self, count: int, carried: list[Any], outfeeds: list[list[Any]]) -> None:
         """Waits for the call, so that at most two calls' batches are ever held."""
         jax.block_until_ready(carried)
+        self._compiled.host.raise_any_failure()
         feeds: dict[str, Any] = {}
+        gradients, start = [], self._compiled.for_the_tables
         for replica, core in enumerate(self._cores):
             rows = [
                 np.concatenate([np.asarray(x.addressable_data(replica))[:count] for x in parts])
                 for parts in zip(*outfeeds, strict=True)
             ]
+            gradients.append([each[0] for each in rows[:start]])
+            rows = rows[start:]
             if self._compiled.outfeed_is_optional:
                 rows = [each[rows[-1]] for each in rows[:-1]]
             feeds |= {ports.rows_for(core, index): each for index, each in enumerate(rows)}
+        if start:
+            self._tables.update(self._run_on_host, gradients)
         if feeds:
             self._run_on_host((), map(ports.outfeed, self._cores), feeds)
 

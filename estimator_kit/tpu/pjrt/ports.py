@@ -1,8 +1,10 @@
 """The nodes that take a program's place in the host's graph, and through which Python drives it."""
 
 import dataclasses
+import itertools
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -10,7 +12,6 @@ from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import sharing
 from estimator_kit.tpu.host import feeds
 from estimator_kit.tpu.pjrt.compiled import Compiled
-from estimator_kit.tpu.xla import randomness
 from estimator_kit.tpu.xla.computation import Array
 
 LAUNCH, COUNT = "pjrt/launch", "pjrt/count"
@@ -58,23 +59,24 @@ class Uses:
     """Variables that a dataset or a function may read at any later time."""
 
 
-def add(host: nd.Nodes, compiled: Compiled, cores: Sequence[int]) -> Uses:
-    lowered = compiled.lowered
-    variables = [x for x in (*lowered.changing, *lowered.fixed) if x != randomness.STATE]
+def add(host: nd.Nodes, compiled: Compiled, cores: Sequence[Sequence[int]]) -> Uses:
+    """Takes each replica's cores."""
+    holders = {holder: name for name, each in compiled.holders.items() for holder in each}
     _add_results(host, compiled)
-    uses = _find_uses(host, variables, _take_nan_checks(host, set(lowered.changing)))
-    for name in {*variables, *filter(None, [compiled.loop.length])}:
+    uses = _find_uses(host, holders, _take_nan_checks(host, set(compiled.lowered.changing)))
+    for name in {*holders, *filter(None, [compiled.loop.length])}:
         dtype = nd.dtype(host[name], "dtype")
         nd.add(host, "ReadVariableOp", read(name), [name], dtype=dtype)
         value = nd.add(host, "Placeholder", value_for(name), dtype=dtype)
         nd.add(host, "AssignVariableOp", store(name), [name, value], dtype=dtype)
-    for core in cores:
-        _add_feeds(host, compiled, core)
+    for own in cores:
+        _add_feeds(host, compiled, own)
+    compiled.host.add_to(host)
     return uses
 
 
-def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], compiled: Compiled) -> None:
-    """Takes the graph once its feeds are queues."""
+def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], shapes: dict[str, Any]) -> None:
+    """Takes the graph once its feeds are queues, and the shapes of the infeeds' nodes."""
     nd.add(nodes, "Placeholder", COUNT, dtype=tf.int32, shape=tf.TensorShape([]))
     for name, end in ends.items():
         if name == infeed(end.channel.core):
@@ -82,11 +84,14 @@ def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], compiled: Com
             nodes[name].input.append(COUNT)
         elif name == outfeed(end.channel.core):
             nodes[name].op = "QueueEnqueueManyV2"
-    infeeds = {end.channel.name for end in ends.values() if end.channel.direction == "infeed"}
-    shapes = [tf.TensorShape(each.shape).as_proto() for each in compiled.computation.batch]
+    by_queue = {ends[name].channel.name.encode(): each for name, each in shapes.items()}
     for node in nodes.values():
-        if node.op == "FIFOQueueV2" and nd.attr(node, "shared_name").s.decode() in infeeds:
-            node.attr["shapes"].list.shape.extend(shapes)
+        if node.op == "FIFOQueueV2" and (queue := nd.attr(node, "shared_name").s) in by_queue:
+            node.attr["shapes"].CopyFrom(by_queue[queue])
+
+
+def infeed_shapes(host: nd.Nodes) -> dict[str, Any]:
+    return {x: node.attr["shapes"] for x, node in host.items() if x.startswith("pjrt/infeed_")}
 
 
 def _add_results(host: nd.Nodes, compiled: Compiled) -> None:
@@ -116,10 +121,11 @@ def _take_nan_checks(host: nd.Nodes, changing: set[str]) -> dict[str, tuple[str,
     return checks
 
 
-def _find_uses(host: nd.Nodes, variables: list[str], checks: dict[str, tuple[str, str]]) -> Uses:
+def _find_uses(host: nd.Nodes, holders: dict[str, str], checks: dict[str, tuple[str, str]]) -> Uses:
     uses = Uses({}, {}, checks, set())
-    for variable, users in sharing.find_users(host, variables).items():
-        for name in users:
+    for holder, users in sharing.find_users(host, holders).items():
+        variable = holders[holder]
+        for name in (each for each in users if host[each].op != "TPUReplicatedInput"):
             op = host[name].op
             if op not in ("VarIsInitializedOp", "VariableShape"):
                 uses.reads.setdefault(name, set()).add(variable)
@@ -130,12 +136,15 @@ def _find_uses(host: nd.Nodes, variables: list[str], checks: dict[str, tuple[str
     return uses
 
 
-def _add_feeds(host: nd.Nodes, compiled: Compiled, core: int) -> None:
-    batch, sent = compiled.computation.batch, compiled.computation.outfeed
-    shapes = [tf.TensorShape(each.shape) for each in batch]
-    nd.add(host, "InfeedDequeueTuple", infeed(core), dtypes=_dtypes(batch), shapes=shapes)
-    feeds.assign_core(host[infeed(core)], core)
-    if dtypes := _dtypes(sent[: len(sent) - compiled.outfeed_is_optional]):
+def _add_feeds(host: nd.Nodes, compiled: Compiled, cores: Sequence[int]) -> None:
+    batch, sent = iter(compiled.computation.batch), compiled.computation.outfeed
+    for logical, count in compiled.infeeds:
+        own, core = list(itertools.islice(batch, count)), cores[logical]
+        shapes = [tf.TensorShape(each.shape) for each in own]
+        nd.add(host, "InfeedDequeueTuple", infeed(core), dtypes=_dtypes(own), shapes=shapes)
+        feeds.assign_core(host[infeed(core)], core)
+    core = cores[0]
+    if dtypes := _dtypes(sent[compiled.for_the_tables : len(sent) - compiled.outfeed_is_optional]):
         rows = [
             nd.add(host, "Placeholder", rows_for(core, i), dtype=x) for i, x in enumerate(dtypes)
         ]

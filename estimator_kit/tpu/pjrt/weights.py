@@ -1,7 +1,7 @@
 """Keeps the variables on the devices, and brings each back only when the host reads it."""
 
 import threading
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import jax
@@ -10,10 +10,7 @@ import numpy as np
 
 from estimator_kit.tpu.pjrt import ports
 from estimator_kit.tpu.pjrt.compiled import Compiled
-from estimator_kit.tpu.xla import randomness
-
-RunOnHost = Callable[[Iterable[str], Iterable[str], Mapping[str, Any]], list[Any]]
-"""Takes fetches, targets and feeds."""
+from estimator_kit.tpu.pjrt.host_work import RunOnHost
 
 
 class Weights:
@@ -37,8 +34,15 @@ class Weights:
         with self._lock:
             due = sorted(self._newer_on_devices.intersection(names))
             # A copy, as the next step may overwrite a CPU device's buffer.
-            values = {ports.value_for(x): np.array(self._of_replica_0(x)) for x in due}
-            self._run_on_host((), map(ports.store, due), values)
+            values = {
+                holder: np.array(value)
+                for name in due
+                for holder, value in zip(
+                    self._compiled.holders[name], self._of_each_replica(name), strict=False
+                )
+            }
+            feeds = {ports.value_for(holder): value for holder, value in values.items()}
+            self._run_on_host((), map(ports.store, values), feeds)
             self._newer_on_devices = self._newer_on_devices.difference(due)
 
     def forget(self, names: Iterable[str]) -> None:
@@ -87,13 +91,22 @@ class Weights:
     def _send_what_is_missing(self) -> None:
         if len(self._on_devices) == len(self._changing) + len(self._fixed):
             return
-        missing = [x for x in (*self._changing, *self._fixed) if x not in self._on_devices]
-        if randomness.STATE in missing:
-            missing.remove(randomness.STATE)
-            state = randomness.initial_state(self._compiled.lowered.seeds)
-            self._on_devices[randomness.STATE] = self._to_all_devices(state)
-        values = self._run_on_host(map(ports.read, missing), (), {})
-        self._on_devices.update(zip(missing, self._to_all_devices(values), strict=True))
+        holders, held = self._compiled.holders, self._on_devices
+        for name, value in self._compiled.lowered.own_variables().items():
+            held.setdefault(name, self._to_all_devices(value))
+        missing = [name for name in holders if name not in held]
+        values = iter(
+            self._run_on_host((ports.read(x) for y in missing for x in holders[y]), (), {})
+        )
+        for name in missing:
+            own = [next(values) for _ in holders[name]]
+            held[name] = self._to_each_device(own) if own[1:] else self._to_all_devices(own[0])
+
+    def _to_each_device(self, values: list[Any]) -> Any:
+        """JAX takes the devices' values to be alike, and never looks."""
+        program = self._compiled.program
+        parts = jax.device_put(values, program.devices, may_alias=False)
+        return jax.make_array_from_single_device_arrays(parts[0].shape, program.alike, parts)
 
     def _to_all_devices(self, values: Any) -> Any:
         return jax.device_put(values, self._compiled.program.alike, may_alias=False)
@@ -101,8 +114,12 @@ class Weights:
     def _of_replica_0(self, name: str) -> Any:
         return self._on_devices[name].addressable_data(0)
 
+    def _of_each_replica(self, name: str) -> list[Any]:
+        shards = {shard.device: shard.data for shard in self._on_devices[name].addressable_shards}
+        return [shards[device] for device in self._compiled.program.devices]
+
     def _differs(self, name: str) -> bool:
-        first, *others = (np.array(x.data) for x in self._on_devices[name].addressable_shards)
+        first, *others = map(np.array, self._of_each_replica(name))
         return any(first.tobytes() != other.tobytes() for other in others)
 
 

@@ -9,8 +9,6 @@ from estimator_kit.tpu.virtual.executor import VirtualExecutor
 
 
 class VirtualTPU:
-    needs_control_flow_v2 = False
-
     def __init__(self, address: str) -> None:
         self._layout = CoreLayout.parse(address)
         self.hosts = self._layout.hosts

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from estimator_kit.common.tpu_ops import COLLECTIVES
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import constant_folding, control_flow
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.program import COLLECTIVES, TpuProgram
+from estimator_kit.tpu.program import TpuProgram
 
 AGREEMENT = "_ReplicasAgree"
 

@@ -5,7 +5,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import addresses
-from estimator_kit.tpu import inline
+from estimator_kit.tpu import inference, inline, partitions
+from estimator_kit.tpu.embeddings.rewrite import Embeddings
 from estimator_kit.tpu.host import rewrite
 from estimator_kit.tpu.host.executor import HostExecutor
 from estimator_kit.tpu.virtual.replicas import COPY_SUFFIX, Replication
@@ -25,9 +26,16 @@ class VirtualExecutor(HostExecutor):
 
     def _rewrite(self) -> rewrite.Rewritten:
         graph_def, layout = self._graph.as_graph_def(), self._layout
-        nodes, programs = rewrite.split(inline.flatten(graph_def), layout)
+        inference.call_on_the_host(graph_def)
+        nodes, programs = rewrite.split(inline.flatten(graph_def))
+        embeddings = Embeddings(nodes, programs)
+        for each in programs:
+            partitions.join(each)
+            embeddings.look_up_within(each.nodes)
         trainable = {each.op.name for each in self._graph.get_collection("trainable_variables")}
-        checks = [Replication(each, nodes, layout).apply(trainable) for each in programs]
+        checks = [
+            Replication(each, nodes, layout, embeddings).apply(trainable) for each in programs
+        ]
         self._checks = list(filter(None, checks))
         return rewrite.finish(nodes, graph_def, layout, self._capacities)
 

@@ -4,11 +4,13 @@ import logging
 import re
 from collections.abc import Collection
 
-from estimator_kit.tpu import control_flow, races, sharing
+from estimator_kit.common.tpu_ops import COLLECTIVES
+from estimator_kit.tpu import control_flow, partitions, races, sharing
 from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.embeddings.rewrite import SEND, Embeddings
 from estimator_kit.tpu.host import feeds
 from estimator_kit.tpu.host.layout import CoreLayout
-from estimator_kit.tpu.program import COLLECTIVES, TpuProgram
+from estimator_kit.tpu.program import TpuProgram
 from estimator_kit.tpu.virtual import collectives, variables
 
 _logger = logging.getLogger(__name__)
@@ -21,8 +23,10 @@ _SEED_STRIDE = 0x9E3779B97F4A7C15  # Odd and large, so that replicas' seeds neve
 class Replication:
     """Writes a program's replicas into the host's nodes, and connects the two."""
 
-    def __init__(self, program: TpuProgram, host: nd.Nodes, layout: CoreLayout) -> None:
-        self._program = program
+    def __init__(
+        self, program: TpuProgram, host: nd.Nodes, layout: CoreLayout, embeddings: Embeddings
+    ) -> None:
+        self._program, self._embeddings = program, embeddings
         self._host, self._layout = host, layout
         self._cores = layout.cores_of_replicas(program.metadata)
         self._replicas = range(program.replicas)
@@ -89,7 +93,9 @@ class Replication:
 
     def _find_per_replica_nodes(self) -> set[str]:
         nodes = self._program.nodes
-        agreeing = {name for name, node in nodes.items() if node.op == collectives.AGREEMENT}
+        agreeing = {
+            name for name, node in nodes.items() if node.op in (collectives.AGREEMENT, SEND)
+        }
         agreeing |= {
             name
             for name, groups in self._groups.items()
@@ -126,6 +132,9 @@ class Replication:
             collectives.add_agreement(self._host, node.name, self._for_all(node.input[0]))
         elif node.op in COLLECTIVES:
             self._add_collective(node)
+        elif node.op == SEND:
+            sent = [[self._for_replica(x, r) for x in nd.data_inputs(node)] for r in self._replicas]
+            self._embeddings.add_update(self._host, node.name, sent, self._controls_on_all(node))
         elif node.name in self._per_replica:
             for replica in self._replicas:
                 self._add_copy(node, replica)
@@ -151,10 +160,11 @@ class Replication:
             self._host[name] = _runnable(node, name)
         copy = self._host[name]
         # An op on a shared variable stays with it, whatever it asks for.
-        copy.device = self._layout.device_of(self._cores[replica])
+        core = self._cores[replica][partitions.logical_core(node)]
+        copy.device = self._layout.device_of(self._cores[replica][0])
         copy.input[:] = [self._for_replica(reference, replica) for reference in node.input]
         if node.op in feeds.ON_CORE:
-            feeds.assign_core(copy, self._cores[replica])
+            feeds.assign_core(copy, core)
         elif node.op == "Enter" and node.attr["frame_name"].s in self._own_frames:
             copy.attr["frame_name"].s += f"/_replica_{replica}".encode()
         elif replica and (nd.attr(node, "seed").i or nd.attr(node, "seed2").i):

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+MARKER_TARGET = "estimator_kit"
+
 _BYTES_PER_CALL = 8 << 20
 _MOST_STEPS_PER_CALL = 100
 
@@ -17,6 +19,16 @@ class Array(NamedTuple):
     @property
     def size(self) -> int:
         return math.prod(self.shape) * self.dtype.itemsize
+
+
+class Marker(NamedTuple):
+    """A custom call in the HLO, by the name of `MARKER_TARGET`, that stands for other work."""
+
+    kind: str
+    """One of "host", "AllToAll" or "CollectivePermute"."""
+    settings: Any
+    takes: list[Array]
+    gives: list[Array]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,12 +46,17 @@ class Computation:
     changing: list[Array]
     fixed: list[Array]
     outfeed: list[Array]
-    ends_by_signal: bool
-    """Whether any step may turn out to be the last, as in prediction."""
+    in_lockstep: bool
+    """Whether the host must see a step before the next: to end prediction, or to update tables."""
+    markers: list[Marker]
+
+    @property
+    def has_dynamic_shapes(self) -> bool:
+        return b"set-dimension-size" in self.hlo
 
     @property
     def steps_per_call(self) -> int:
         """Small batches travel together, as a call costs more than their step."""
         size = self.replicas * sum(each.size for each in (*self.batch, *self.outfeed))
-        most = 1 if self.ends_by_signal else _MOST_STEPS_PER_CALL
+        most = 1 if self.in_lockstep else _MOST_STEPS_PER_CALL
         return max(1, min(most, _BYTES_PER_CALL // max(size, 1)))

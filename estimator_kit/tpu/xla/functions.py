@@ -9,15 +9,15 @@ import tensorflow as tf
 
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.tpu import hlo
-from estimator_kit.tpu import library, program
+from estimator_kit.tpu import library, partitions, program
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.xla.step import Specs, Step
+from estimator_kit.tpu.xla.step import OUTSIDE_COMPILATION, Specs, Step
 
 _NUMBER = re.compile(r"__n(\d+)(?!\d)")
 _FOR_THE_GRAPH = (
     source_lines.ATTR, source_lines.LOSS_ATTR, program.CLUSTER_ATTR, nd.SHAPES_ATTR, "_class",
     "_handle_dtypes", "_handle_shapes", "_pivot_for_cluster", "_tpu_input_identity",
-    "_tpu_output_identity",
+    "_tpu_output_identity", OUTSIDE_COMPILATION,
 )  # fmt: skip
 
 # The runtime already knows the graph's own functions by their names.
@@ -46,29 +46,10 @@ class Functions:
         return self._sources[int(numbers[-1])] if numbers else None
 
     def _of_step(self, step: Step, dtypes: Mapping[str, tf.DType], outputs: Specs) -> Any:
-        function = hlo.FunctionDef()
-        signature = function.signature
-        signature.name, signature.is_stateful = f"step{self._suffix}", True
-        parameters = {name: f"argument_{index}" for index, name in enumerate(dtypes)}
-        for name, dtype in dtypes.items():
-            signature.input_arg.add(name=parameters[name], type=dtype.as_datatype_enum)
-
-        def within(reference: str) -> str:
-            if nd.is_control(reference) or reference in parameters:
-                return parameters.get(reference, reference)
-            source = step.nodes[nd.producer(reference)]
-            return f"{source.name}:{self._library.output_name(source, nd.port(reference))}"
-
-        for node in step.nodes.values():
-            function.node_def.append(node)
-            inputs = (x for x in node.input if not (nd.is_control(x) and x[1:] in parameters))
-            function.node_def[-1].input[:] = list(map(within, inputs))
-        for index, (tensor, spec) in enumerate(outputs.items()):
-            signature.output_arg.add(name=f"output_{index}", type=spec.dtype.as_datatype_enum)
-            function.ret[f"output_{index}"] = within(tensor)
-        for index, name in enumerate(step.effects):
-            signature.control_output.append(f"effect_{index}")
-            function.control_ret[f"effect_{index}"] = name
+        results = [(tensor, spec.dtype) for tensor, spec in outputs.items()]
+        function = step.library.define(
+            f"step{self._suffix}", step.nodes, dtypes, results, step.effects
+        )
         return self._numbered(function, step.nodes, None)
 
     def _of_function(self, original: Any) -> Any:
@@ -96,6 +77,7 @@ class Functions:
             node.name, node.device = names[node.name], ""
             node.input[:] = list(map(renamed, node.input))
             node.ClearField("experimental_type")
+            partitions.drop_annotation(node)
             for attr in _FOR_THE_GRAPH:
                 node.attr.pop(attr, None)
             node.op += self._suffix * (node.op in self._library.functions)

@@ -12,12 +12,17 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from estimator_kit.tpu.xla import stablehlo
+from estimator_kit.contract import gist
+from estimator_kit.tpu.xla import fillings, stablehlo
 from estimator_kit.tpu.xla.computation import Array, Computation
 
 _AXIS = "replica"
 _ALIKE, _SPLIT = PartitionSpec(), PartitionSpec(_AXIS)
 _SHARDY = "jax_use_shardy_partitioner"
+
+
+class Refused(Exception):
+    """The compiler's own error is its cause."""
 
 
 class DeviceLoop:
@@ -28,7 +33,16 @@ class DeviceLoop:
     only the step that `count` ends with, and its outfeeds have only that row.
     """
 
-    def __init__(self, computation: Computation, devices: Sequence[Any]) -> None:
+    def __init__(
+        self,
+        computation: Computation,
+        devices: Sequence[Any],
+        on_host: fillings.OnHost | None = None,
+    ) -> None:
+        self._fillings = [
+            (marker, fillings.of(marker, number, _AXIS, on_host))
+            for number, marker in enumerate(computation.markers)
+        ]
         self._computation, self.devices = computation, list(devices)
         self._mesh = Mesh(np.array(devices), (_AXIS,))
         # Inside a loop, XLA's CPU compiler leaves a convolution's gradients five times slower.
@@ -37,9 +51,12 @@ class DeviceLoop:
         self.alike, self.split = (NamedSharding(self._mesh, x) for x in (_ALIKE, _SPLIT))
 
     def compile(self) -> Any:
-        has_dynamic_shapes = b"set-dimension-size" in self._computation.hlo
+        has_dynamic_shapes = self._computation.has_dynamic_shapes
         with _older_partitioner() if has_dynamic_shapes else contextlib.nullcontext():
-            return self._lower().compile()
+            try:
+                return self._lower().compile()
+            except jax.errors.JaxRuntimeError as error:
+                raise Refused(f"XLA cannot compile the step: {gist(str(error))}") from error
 
     def _lower(self) -> Any:
         step, steps = self._computation, self._computation.steps_per_call
@@ -77,7 +94,9 @@ class DeviceLoop:
             carried, outfeeds, changing = state
             own = [*(x[0] for x in (*carried, *given)), *(x[index] for x in batches)]
             types = [*step.carried, *step.outfeed, *step.changing]
-            results = iter(stablehlo.call(step.hlo, [*own, *changing, *fixed], types))
+            results = iter(
+                stablehlo.call(step.hlo, [*own, *changing, *fixed], types, self._fillings)
+            )
             row = index if self.loops else 0
             return (
                 [next(results)[None] for _ in carried],

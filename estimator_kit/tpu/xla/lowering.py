@@ -1,8 +1,7 @@
 """Lowers a step to HLO, and goes on past each op that XLA refuses so as to find the next."""
 
-import functools
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -10,14 +9,26 @@ import tensorflow as tf
 from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import races
-from estimator_kit.tpu.xla import collectives, functions, randomness, resizing, stand_ins, variables
-from estimator_kit.tpu.xla.computation import Array, Computation
-from estimator_kit.tpu.xla.step import Specs, Step, is_plain
+from estimator_kit.tpu.xla import functions, variables
+from estimator_kit.tpu.xla.computation import Computation
+from estimator_kit.tpu.xla.rewrites import (
+    collectives,
+    loops,
+    outside_compilation,
+    randomness,
+    resizing,
+    stand_ins,
+    structure,
+)
+from estimator_kit.tpu.xla.step import Specs, Step, arrays, is_plain
 
 _MOST_ATTEMPTS = 40
 _NO_KERNEL = "Detected unsupported operations"
 
-has_all_reduce = functools.cache(hlo.has_all_reduce)
+_UNSTRUCTURED = (
+    "Its Switch and Merge ops are not those of a tf.cond or a tf.while_loop. Use these, or turn "
+    "control flow v2 on."
+)
 
 ODD_OUTFEED = "A tensor in the outfeed is not numeric, or has an unknown shape."
 
@@ -28,8 +39,10 @@ class Refusal(NamedTuple):
     """None if XLA has no kernel for the op with its types."""
 
     def __str__(self) -> str:
-        op = "the step" if self.node is None else f"{self.node.op} ({self.node.name})"
-        return f"XLA cannot compile {op}" + (f": {self.reason}" if self.reason else ".")
+        return self.about("the step" if self.node is None else f"{self.node.op} ({self.node.name})")
+
+    def about(self, ops: str) -> str:
+        return f"XLA cannot compile {ops}: {self.reason or 'It has no kernel for that, with these types.'}"
 
 
 class Lowered(NamedTuple):
@@ -39,14 +52,27 @@ class Lowered(NamedTuple):
     changing: list[str]
     fixed: list[str]
     seeds: list[randomness.Seed]
+    host_calls: dict[int, outside_compilation.HostCall]
+
+    def own_variables(self) -> dict[str, Any]:
+        """Returns the first values of the variables that the host knows nothing of."""
+        own = {randomness.STATE: randomness.initial_state(self.seeds)} if self.seeds else {}
+        return own | ({outside_compilation.ORDER: np.int32(0)} if self.host_calls else {})
 
 
 def lower(step: Step) -> Lowered:
     """Changes the step."""
     is_whole = all(map(is_plain, (*step.batch.values(), *step.outfeed.values())))
     stand_ins.replace_what_is_not_plain(step)
-    stand_ins.replace(step, step.outside_compilation)
-    collectives.rewrite(step, has_all_reduce())
+    try:
+        host_calls = _make_it_xlas(step)
+    except structure.Unstructured as error:
+        return Lowered(None, [Refusal(error.node, _UNSTRUCTURED)], [], [], [], {})
+    except outside_compilation.Inseparable as error:
+        return Lowered(
+            None, [Refusal(error.node, f"The host cannot take it. {error.reason}")], [], [], [], {}
+        )
+    collectives.rewrite(step, hlo.has_all_reduce())
     resizing.rewrite(step)
     seeds = randomness.rewrite(step)
     races.read_first(step.nodes, variables.writers(step))
@@ -74,19 +100,47 @@ def lower(step: Step) -> Lowered:
             else:
                 refusals += [Refusal(x, reason) for x in stand_ins.to_blame(step, blamed.node)]
                 stand_ins.replace(step, [blamed.node.name])
+                if (
+                    reason is None
+                    and nd.data_inputs(blamed.node)
+                    and not hlo.has_kernel(op := blamed.node.op)
+                ):
+                    alike = [node for node in step.nodes.values() if node.op == op]
+                    refusals += [Refusal(node, None) for node in alike]
+                    stand_ins.replace(step, [node.name for node in alike])
         else:
             if refusals or within or not is_whole:
                 break
             groups = (step.carried, step.given, step.batch, changing, fixed, step.outfeed)
-            carried, given, batch, moving, still, outfeed = map(_arrays, groups)
+            carried, given, batch, moving, still, outfeed = (arrays(x.values()) for x in groups)
             computation = Computation(
                 module, step.replicas, carried, given, batch, moving, still, outfeed,
-                ends_by_signal=step.loop.length is None,
+                in_lockstep=step.loop.length is None or step.for_the_tables > 0,
+                markers=step.markers,
             )  # fmt: skip
-            return Lowered(computation, [], list(changing), list(fixed), seeds)
+            return Lowered(computation, [], list(changing), list(fixed), seeds, host_calls)
+    else:
+        refusals.append(
+            Refusal(None, f"It has more faults than the {_MOST_ATTEMPTS} that were sought.")
+        )
     known = {x.node.op for x in refusals if x.node is not None}
     alone = [x for op, x in within.items() if op not in known and (x.reason or not refusals)]
-    return Lowered(None, refusals + alone, [], [], [])
+    return Lowered(None, refusals + alone, [], [], [], {})
+
+
+def _make_it_xlas(step: Step) -> dict[int, outside_compilation.HostCall]:
+    """Takes out the host's work and control flow v1."""
+    collectives.mark(step)
+    host_calls = outside_compilation.rewrite(step)
+    arguments = {name: x.dtype for name, x in (step.carried | step.given | step.batch).items()}
+    arguments |= dict.fromkeys(step.variables, tf.resource)
+    loops.functionalize(step.nodes, step.library, arguments, [*step.next_carried, *step.outfeed])
+    step.prune()
+    if stray := next((x for x in step.all_nodes() if x.op in ("Switch", "Merge", "Enter")), None):
+        raise structure.Unstructured(stray)
+    if host_calls:
+        outside_compilation.keep_in_order(step, list(host_calls))
+    return host_calls
 
 
 def _add_outputs(step: Step, changing: Specs, writers: dict[str, list[str]]) -> Specs:
@@ -101,12 +155,6 @@ def _add_outputs(step: Step, changing: Specs, writers: dict[str, list[str]]) -> 
         read = nd.add(step.nodes, "ReadVariableOp", f"out/{name}", inputs, dtype=spec.dtype)
         outputs[read] = spec
     return outputs
-
-
-def _arrays(specs: Specs) -> list[Array]:
-    return [
-        Array(tuple(x.shape.as_list()), np.dtype(x.dtype.as_numpy_dtype)) for x in specs.values()
-    ]
 
 
 def _reason(message: str) -> str | None:

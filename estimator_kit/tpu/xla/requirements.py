@@ -8,7 +8,7 @@ import sys
 import tensorflow as tf
 
 from estimator_kit.compat import versions
-from estimator_kit.tpu.xla import lowering
+from estimator_kit.compat.tpu import hlo
 
 _OLDEST_JAX = (0, 10)
 _INSTALL = "Run: pip install 'estimator-kit[{}]'"
@@ -20,7 +20,7 @@ def missing(with_libtpu: bool) -> str | None:
         return "Google publishes its TPU compiler for Linux on x86-64 only. Use such a container."
     if sys.version_info < (3, 11):
         return f"It needs Python 3.11 or later, for JAX. {install}"
-    if not lowering.has_all_reduce():
+    if not hlo.has_all_reduce():
         return f"TensorFlow {tf.__version__} cannot lower an all-reduce. Upgrade to 2.20 or later."
     for package in ("jax", *["libtpu"] * with_libtpu):
         if importlib.util.find_spec(package) is None:

@@ -1,6 +1,7 @@
 """Makes a JAX function of TensorFlow's HLO, to be called on each device of a `shard_map`."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -9,25 +10,39 @@ from jax.extend.mlir import hlo_to_stablehlo, ir
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
-from estimator_kit.tpu.xla.computation import Array
+from estimator_kit.tpu.xla.computation import MARKER_TARGET, Array, Marker
 
 _BETWEEN_DEVICES = 1
+_CUSTOM_CALL = "stablehlo.custom_call"
 
 _call = core.Primitive("tensorflow_step")
 _call.multiple_results = True
 
 
-def call(hlo: bytes, arguments: Sequence[Any], results: Sequence[Array]) -> list[Any]:
-    return _call.bind(*arguments, hlo=hlo, results=tuple(results))
+def call(
+    hlo: bytes,
+    arguments: Sequence[Any],
+    results: Sequence[Array],
+    fillings: Sequence[tuple[Marker, Callable[..., Sequence[Any]]]],
+) -> list[Any]:
+    """Each marker comes with the JAX function that takes its place."""
+    return _call.bind(*arguments, step=_Step(hlo, results, fillings))
 
 
-def _result_types(*_: Any, hlo: bytes, results: Sequence[Array]) -> list[Any]:
-    return [jax.core.ShapedArray(each.shape, each.dtype) for each in results]
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Step:
+    hlo: bytes
+    results: Sequence[Array]
+    fillings: Sequence[tuple[Marker, Callable[..., Sequence[Any]]]]
 
 
-def _lower(context: Any, *arguments: Any, hlo: bytes, results: Sequence[Array]) -> list[Any]:
-    module, into = ir.Module.parse(hlo_to_stablehlo(hlo)), context.module_context
-    _adapt(module, into)
+def _abstract(arrays: Sequence[Array]) -> list[Any]:
+    return [jax.core.ShapedArray(each.shape, each.dtype) for each in arrays]
+
+
+def _lower(context: Any, *arguments: Any, step: _Step) -> list[Any]:
+    module, into = ir.Module.parse(hlo_to_stablehlo(step.hlo)), context.module_context
+    _adapt(module, context, step)
     main = ir.SymbolTable(module.operation)["main"]
     for inherited in ("arg_attrs", "res_attrs"):  # The outer program decides what is donated.
         if inherited in main.attributes:
@@ -35,11 +50,11 @@ def _lower(context: Any, *arguments: Any, hlo: bytes, results: Sequence[Array]) 
     name = mlir.merge_mlir_modules(into.module, "step", module, into.symbol_table)
     callee = {"callee": ir.FlatSymbolRefAttr.get(name)}
     called = ir.Operation.create("func.call", main.type.results, list(arguments), callee)
-    return list(called.results)[: len(results)]
+    return list(called.results)[: len(step.results)]
 
 
-def _adapt(module: Any, into: Any) -> None:
-    """TensorFlow's replicas become JAX's partitions."""
+def _adapt(module: Any, context: Any, step: _Step) -> None:
+    """TensorFlow's replicas become JAX's partitions, and the markers are filled in."""
     ops: list[Any] = []
 
     def note(op: Any) -> Any:
@@ -49,20 +64,31 @@ def _adapt(module: Any, into: Any) -> None:
     module.operation.walk(note)
     for op in ops:
         if op.name == "stablehlo.all_reduce":
-            channel = stablehlo.ChannelHandle.get(into.new_channel(), _BETWEEN_DEVICES)
-            op.attributes["channel_handle"] = channel
+            channel = context.module_context.new_channel()
+            op.attributes["channel_handle"] = stablehlo.ChannelHandle.get(channel, _BETWEEN_DEVICES)
             op.attributes["use_global_device_ids"] = ir.UnitAttr.get()
         elif op.name == "stablehlo.replica_id":
             with ir.InsertionPoint(op):
-                _replace(op, stablehlo.partition_id())
+                _replace(op, [stablehlo.partition_id()])
         elif op.name == "mhlo.copy":  # StableHLO has none, and XLA adds the copies that it needs.
-            _replace(op, op.operands[0])
+            _replace(op, op.operands)
+        elif op.name == _CUSTOM_CALL and op.attributes["call_target_name"].value == MARKER_TARGET:
+            _fill(op, context, *step.fillings[int(op.attributes["backend_config"].value)])
 
 
-def _replace(op: Any, value: Any) -> None:
-    op.result.replace_all_uses_with(value)
+def _fill(op: Any, context: Any, marker: Marker, filling: Callable[..., Sequence[Any]]) -> None:
+    own = context.replace(avals_in=_abstract(marker.takes), avals_out=_abstract(marker.gives))
+    with ir.InsertionPoint(op):
+        values = mlir.lower_fun(filling)(own, *op.operands)
+        is_a_tuple = isinstance(op.results[0].type, ir.TupleType)
+        _replace(op, [stablehlo.tuple(values)] if is_a_tuple else values)
+
+
+def _replace(op: Any, values: Sequence[Any]) -> None:
+    for result, value in zip(op.results, values, strict=True):
+        result.replace_all_uses_with(value)
     op.erase()
 
 
-_call.def_abstract_eval(_result_types)
+_call.def_abstract_eval(lambda *_, step: _abstract(step.results))
 mlir.register_lowering(_call, _lower)

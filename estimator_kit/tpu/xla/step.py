@@ -1,19 +1,22 @@
 """Cuts one replica's step out of TPUEstimator's loop, as a function of tensors and variables."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
-from estimator_kit.tpu import constant_folding, control_flow, inline, program
+from estimator_kit.tpu import constant_folding, control_flow, partitions, program
 from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.embeddings.rewrite import RECEIVE, SEND
 from estimator_kit.tpu.library import Library
+from estimator_kit.tpu.xla.computation import Array, Marker
 
 INFEED, OUTFEED = "InfeedDequeueTuple", "OutfeedEnqueueTuple"
+OUTSIDE_COMPILATION = "_xla_outside_compilation"
 
-_V1_CONTROL_FLOW = ("Switch", "Merge", "Enter")
-_OUTSIDE_COMPILATION = "_xla_outside_compilation"
 _LOOP_LENGTH = "iterations_per_loop"
 
 Specs = dict[str, tf.TensorSpec]
@@ -36,32 +39,34 @@ class Step:
     nodes: nd.Nodes
     library: Library
     replicas: int
+    places_softly: bool
+    """Whether ops that XLA lacks go to the host by themselves."""
     loop: Loop = dataclasses.field(init=False)
     carried: Specs = dataclasses.field(default_factory=dict)
     given: Specs = dataclasses.field(default_factory=dict)
     batch: Specs = dataclasses.field(default_factory=dict)
+    """The tensors of each infeed, and then the activations of TPU embeddings."""
+    infeeds: list[tuple[int, int]] = dataclasses.field(default_factory=list)
+    """Each one's logical core, and how many tensors it has."""
     variables: Specs = dataclasses.field(default_factory=dict)
+    holders: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    """The host's variables behind each of `variables`: one for each replica, or one for all."""
     sources: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     """The host's tensors behind each of `given`: one for each replica, or one for all."""
     next_carried: Specs = dataclasses.field(default_factory=dict)
     outfeed: Specs = dataclasses.field(default_factory=dict)
+    for_the_tables: int = 0
+    """How many of `outfeed`, at its start, are the gradients and learning rates of embeddings."""
     outfeed_is_optional: bool = False
     """If so, the last of `outfeed` says whether the others go to the host."""
     effects: list[str] = dataclasses.field(default_factory=list)
     """The nodes that must run, though no output may need them."""
+    markers: list[Marker] = dataclasses.field(default_factory=list)
 
     def all_nodes(self) -> list[nd.Node]:
         """Includes those of the functions that it calls."""
         bodies = (each.node_def for each in self.library.used_by(self.nodes.values()))
         return [*self.nodes.values(), *(node for body in bodies for node in body)]
-
-    @property
-    def has_v1_control_flow(self) -> bool:
-        return any(node.op in _V1_CONTROL_FLOW for node in self.all_nodes())
-
-    @property
-    def outside_compilation(self) -> list[str]:
-        return [name for name, node in self.nodes.items() if _OUTSIDE_COMPILATION in node.attr]
 
     def prune(self) -> None:
         needed = nd.ancestors(self.nodes, [*self.next_carried, *self.outfeed, *self.effects])
@@ -71,26 +76,29 @@ class Step:
         self.given = {name: x for name, x in self.given.items() if name in used}
 
 
-def of_graph(graph: tf.Graph) -> Step:
-    graph_def = graph.as_graph_def(add_shapes=True)
-    host, (launched,) = program.split(inline.flatten_around_feeds(graph_def))
-    return cut(launched, host, Library(graph_def.library))
-
-
 def cut(launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Step:
     """Uses up the program's nodes, and leaves the host's as they are."""
-    step = Step(launched.nodes, library, launched.replicas)
-    ops = [node.op for node in step.nodes.values()]
+    ops = [node.op for node in launched.nodes.values()]
     if ops.count(INFEED) != 1 or ops.count(OUTFEED) > 1:
         raise _not_of_an_estimator()
+    partitions.join(launched)
+    places_softly = nd.attr(launched.metadata, "allow_soft_placement").b
+    step = Step(launched.nodes, library, launched.replicas, places_softly)
     _take_from_the_host(step, launched, host)
     _open_the_loop(step, launched.results)
-    for node in list(step.nodes.values()):
+    kinds = (INFEED, RECEIVE, SEND, OUTFEED, "TPUReplicateMetadata")
+    for node in [x for kind in kinds for x in step.nodes.values() if x.op == kind]:
         if node.op == INFEED:
-            _replace_infeed(step, node)
+            step.infeeds.append((partitions.logical_core(node), len(nd.dtypes(node, "dtypes"))))
+            _replace_infeed(step, node, nd.dtypes(node, "dtypes"), node.attr["shapes"].list.shape)
+        elif node.op == RECEIVE:
+            shapes = node.attr[nd.SHAPES_ATTR].list.shape
+            _replace_infeed(step, node, [tf.float32] * len(shapes), shapes)
+        elif node.op == SEND:
+            _replace_sending(step, node)
         elif node.op == OUTFEED:
             _replace_outfeed(step, node, host)
-        elif node.op == "TPUReplicateMetadata":
+        else:
             nd.add(step.nodes, "NoOp", node.name)
     step.prune()
     return step
@@ -98,6 +106,10 @@ def cut(launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Step:
 
 def is_plain(spec: tf.TensorSpec) -> bool:
     return spec.shape.is_fully_defined() and (spec.dtype.is_numeric or spec.dtype.is_bool)
+
+
+def arrays(specs: Iterable[tf.TensorSpec]) -> list[Array]:
+    return [Array(tuple(x.shape.as_list()), np.dtype(x.dtype.as_numpy_dtype)) for x in specs]
 
 
 def _not_of_an_estimator() -> UsageError:
@@ -118,9 +130,10 @@ def _host_value(step: Step, host: nd.Nodes, tensor: str) -> str:
     source = host[nd.producer(tensor)]
     if source.op == "Identity":
         return _host_value(step, host, source.input[0])
-    if source.op == "VarHandleOp":
-        shape = source.attr["shape"].shape
-        step.variables[source.name] = tf.TensorSpec(shape, nd.dtype(source, "dtype"))
+    if holders := _holders(host, source):
+        shape, dtype = holders[0].attr["shape"].shape, nd.dtype(holders[0], "dtype")
+        step.variables[source.name] = tf.TensorSpec(shape, dtype)
+        step.holders[source.name] = [each.name for each in holders]
         return source.name
     spec = nd.output_specs(source, step.library.output_dtypes(source))[nd.port(tensor)]
     if source.op != "Const" and is_plain(spec):
@@ -134,6 +147,13 @@ def _host_value(step: Step, host: nd.Nodes, tensor: str) -> str:
     step.nodes[source.name] = nd.copy(source, source.name)
     step.nodes[source.name].input[:] = inputs
     return tensor
+
+
+def _holders(host: nd.Nodes, node: nd.Node) -> list[nd.Node]:
+    """Returns the variables that a node stands for. Mesh TensorFlow gives each replica its own."""
+    if node.op in ("Identity", "TPUReplicatedInput") and nd.dtype(node) == tf.resource:
+        return [x for each in nd.data_inputs(node) for x in _holders(host, host[nd.producer(each)])]
+    return [node] if node.op == "VarHandleOp" else []
 
 
 def _open_the_loop(step: Step, results: list[str]) -> None:
@@ -189,19 +209,29 @@ def _take_every_side(nodes: nd.Nodes, switches: list[nd.Node]) -> None:
         node.input[:] = [true_sides.get(reference, reference) for reference in node.input]
 
 
-def _replace_infeed(step: Step, node: nd.Node) -> None:
-    dtypes, shapes = nd.dtypes(node, "dtypes"), node.attr["shapes"].list.shape
-    for index, (shape, dtype) in enumerate(zip(shapes, dtypes, strict=True)):
-        step.batch[f"{node.name}/_{index}"] = tf.TensorSpec(shape, dtype)
-    nd.add(step.nodes, "IdentityN", node.name, step.batch, T=dtypes)
+def _replace_infeed(step: Step, node: nd.Node, dtypes: list[tf.DType], shapes: Any) -> None:
+    names = [f"{node.name}/_{index}" for index in range(len(dtypes))]
+    step.batch |= dict(zip(names, map(tf.TensorSpec, shapes, dtypes), strict=True))
+    nd.add(step.nodes, "IdentityN", node.name, names, T=dtypes)
     step.nodes[node.name].attr[nd.SHAPES_ATTR].list.shape.extend(shapes)
+
+
+def _replace_sending(step: Step, node: nd.Node) -> None:
+    """Each gradient is like its activation, and the learning rates that follow are scalars."""
+    activations = list(step.batch.values())[sum(count for _, count in step.infeeds) :]
+    for index, tensor in enumerate(nd.data_inputs(node)):
+        name = nd.add(step.nodes, "Identity", f"{node.name}/_{index}", [tensor], T=tf.float32)
+        step.outfeed[name] = activations[index] if activations[index:] else tf.TensorSpec([])
+    step.for_the_tables = len(step.outfeed)
+    nd.add(step.nodes, "NoOp", node.name, nd.control_inputs(node))
 
 
 def _replace_outfeed(step: Step, node: nd.Node, host: nd.Nodes) -> None:
     reader = next(each for each in host.values() if each.op == "OutfeedDequeueTuple")
     shapes, dtypes = reader.attr["shapes"].list.shape, nd.dtypes(node, "dtypes")
+    condition = _open_the_branch(step.nodes, node)
     outputs = list(zip(nd.data_inputs(node), map(tf.TensorSpec, shapes, dtypes), strict=True))
-    if condition := _open_the_branch(step.nodes, node):
+    if condition:
         outputs.append((condition, tf.TensorSpec([], tf.bool)))
         step.outfeed_is_optional = True
     for index, (tensor, spec) in enumerate(outputs):
@@ -218,15 +248,12 @@ def _open_the_branch(nodes: nd.Nodes, outfeed: nd.Node) -> str | None:
     if source is None or source.op != "Switch":
         return None
     condition, around = source.input[1], control_flow.predicates(nodes)
+    # Control flow v1 switches on the predicate itself, and on an Identity of it.
+    spellings = {condition, *nodes[nd.producer(condition)].input[:1]}
     for node in list(nodes.values()):
-        if node.op == "Merge" and condition in around[nd.producer(node.input[0])]:
+        if node.op == "Merge" and spellings & around[nd.producer(node.input[0])]:
             inputs = [node.input[0], nd.after(node.input[1])]
             nd.add(nodes, "Identity", node.name, inputs, T=nd.dtype(node))
     switches = [x for x in nodes.values() if x.op == "Switch"]
-    _take_every_side(nodes, [x for x in switches if _is_on(nodes, x, condition)])
+    _take_every_side(nodes, [x for x in switches if x.input[1] in spellings])
     return condition
-
-
-def _is_on(nodes: nd.Nodes, switch: nd.Node, condition: str) -> bool:
-    """Control flow v1 switches on the predicate itself, and on an Identity of it."""
-    return switch.input[1] in (condition, *nodes[nd.producer(condition)].input[:1])

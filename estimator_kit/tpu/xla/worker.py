@@ -59,15 +59,14 @@ def _devices(tpu: TpuType) -> list[Any]:
 
 
 def _compile(computation: Computation, devices: list[Any]) -> dict[str, Any]:
-    import jax
 
     from estimator_kit.tpu.xla import loop
 
     began = time.monotonic()
     try:
         compiled = loop.DeviceLoop(computation, devices[: computation.replicas]).compile()
-    except jax.errors.JaxRuntimeError as error:
-        return {"seconds": time.monotonic() - began, "error": str(error)}
+    except loop.Refused as error:
+        return {"seconds": time.monotonic() - began, "error": str(error.__cause__)}
     memory = compiled.memory_analysis()
     return {
         "seconds": time.monotonic() - began,

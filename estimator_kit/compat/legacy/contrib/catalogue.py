@@ -65,7 +65,7 @@ OFFERED = {
         deep={
             **_deep(
                 "python.tpu",
-                "async_checkpoint bfloat16 datasets device_assignment error_handling topology tpu tpu_config tpu_context tpu_estimator tpu_feed tpu_function tpu_optimizer tpu_sharding tpu_system_metadata training_loop util",
+                "async_checkpoint bfloat16 datasets device_assignment error_handling feature_column topology tpu tpu_config tpu_context tpu_embedding tpu_embedding_gradient tpu_estimator tpu_feed tpu_function tpu_optimizer tpu_sharding tpu_system_metadata training_loop util",
                 "python.tpu",
             ),
             **_deep("python.ops", "tpu_ops", "python.tpu.ops"),

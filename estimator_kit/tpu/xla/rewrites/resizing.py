@@ -5,7 +5,7 @@ from collections.abc import Callable
 import tensorflow as tf
 
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.xla import calls
+from estimator_kit.tpu.xla.rewrites import calls
 from estimator_kit.tpu.xla.step import Step
 
 

@@ -12,7 +12,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.xla import calls
+from estimator_kit.tpu.xla.rewrites import calls
 from estimator_kit.tpu.xla.step import Step
 
 STATE = "_random_state"

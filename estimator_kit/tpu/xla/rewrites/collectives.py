@@ -1,17 +1,39 @@
-"""Rewrites the ops between replicas, which stock TensorFlow cannot lower, as all-reduces."""
+"""Rewrites the ops between replicas, which stock TensorFlow cannot lower."""
 
 from collections.abc import Callable
 
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import hlo
+from estimator_kit.tpu import constant_folding
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.xla import calls
-from estimator_kit.tpu.xla.step import Step
+from estimator_kit.tpu.xla.rewrites import calls, markers
+from estimator_kit.tpu.xla.step import Step, is_plain
+
+
+def mark(step: Step) -> None:
+    """Leaves AllToAll and CollectivePermute to XLA's own, where their groups and sizes are known."""
+    for node in [x for x in step.nodes.values() if x.op in ("AllToAll", "CollectivePermute")]:
+        source = step.nodes.get(nd.producer(node.input[0]))
+        gives = nd.first_spec(node, nd.dtype(node))
+        specs = nd.output_specs(source, step.library.output_dtypes(source)) if source else []
+        takes = specs[nd.port(node.input[0])] if specs else None
+        if takes and is_plain(takes) and is_plain(gives):
+            groups = constant_folding.value(step.nodes, node.input[1], f"the groups of {node.name}")
+            axes = [
+                nd.attr(node, f"{x}_dimension").i % max(takes.shape.rank, 1)
+                for x in ("split", "concat")
+            ]
+            number = markers.note(step, node.op, (groups.tolist(), *axes), [takes], [gives])
+            inputs = [node.input[0], *nd.control_inputs(node)]
+            step.nodes[node.name] = markers.node(step, number, node.name, inputs)
 
 
 def rewrite(step: Step, has_all_reduce: bool) -> None:
-    """Without XlaAllReduce, the result shows what lowers, and must not be compiled."""
+    """Makes all-reduces of the rest.
+
+    Without XlaAllReduce, the result shows what lowers, and must not be compiled.
+    """
     for node in step.all_nodes():
         if node.op in ("AllToAll", "CollectivePermute"):
             specs = [tf.TensorSpec(None, nd.dtype(node)), tf.TensorSpec([None, None], tf.int32)]

@@ -30,6 +30,7 @@ def call_instead(
     for key in {source_lines.ATTR, nd.SHAPES_ATTR} & set(node.attr):
         call.attr[key].CopyFrom(node.attr[key])
     node.CopyFrom(call)
+    step.library.forget_contents()
 
 
 def hand_down(step: Step, variable: str, is_taker: Callable[[str], bool]) -> None:

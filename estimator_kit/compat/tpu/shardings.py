@@ -1,0 +1,26 @@
+"""Reads XLA's sharding annotations."""
+
+from typing import Any, NamedTuple
+
+from tensorflow.compiler.xla import xla_data_pb2
+
+ATTR = "_XlaSharding"
+
+_Proto: Any = xla_data_pb2.OpSharding
+
+
+class Sharding(NamedTuple):
+    cores: list[int] | None
+    """The logical core of each tile, in row-major order. None if all cores have the whole."""
+    tiles: list[int]
+    """How many there are along each axis. Empty unless the tensor is split."""
+
+
+def of_outputs(annotation: bytes) -> list[Sharding]:
+    proto = _Proto.FromString(annotation)
+    return list(map(_read, proto.tuple_shardings if proto.type == _Proto.TUPLE else [proto]))
+
+
+def _read(proto: Any) -> Sharding:
+    cores = list(proto.tile_assignment_devices) or None
+    return Sharding(cores, list(proto.tile_assignment_dimensions) * (proto.type == _Proto.OTHER))

@@ -1,0 +1,49 @@
+"""Fits TPUEstimator to the back end behind its address."""
+
+from typing import Any
+
+from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.tpu import addresses
+from estimator_kit.compat.tpu.tpu_sessions import BackendSession
+
+_JOB = Patch(
+    "python.tpu.tpu_system_metadata:master_job",
+    Scope.BACKEND,
+    "Names the job of a pod that stands in for an empty master, or all input would go to one host",
+)
+_OUTFEED = Patch(
+    "estimator.tpu.tpu_estimator:TPUInfeedOutfeedSessionHook._run_outfeed",
+    Scope.BACKEND,
+    "Reads through a prepared call, as `Session.run` takes longer than a small step",
+)
+
+
+def fit() -> None:
+    _JOB.wrap(_job_of_a_pod)
+    _OUTFEED.wrap(_read_the_outfeed)
+
+
+def _job_of_a_pod(master_job: Any, master: Any, cluster_def: Any) -> Any:
+    address = addresses.destination(master)
+    backend = addresses.backend_for(address)
+    return master_job(address if backend and backend.hosts > 1 else master, cluster_def)
+
+
+class _PreparedSession:
+    """Runs one set of fetches again and again, and looks them up only once."""
+
+    def __init__(self, session: BackendSession) -> None:
+        self._session = session
+        self._call: Any = None
+
+    def run(self, fetches: Any) -> None:
+        if fetches:  # Prediction gives the outfeed's thread none, and reads the outfeed itself.
+            self._call = self._call or self._session.prepared(fetches)
+            self._call()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._session, name)
+
+
+def _read_the_outfeed(read: Any, hook: Any, queue: Any, session: Any) -> None:
+    read(hook, queue, _PreparedSession(session) if isinstance(session, BackendSession) else session)

@@ -1,0 +1,1 @@
+"""TPU embeddings, from ordinary ops on the host's own tables."""

@@ -1,0 +1,57 @@
+"""The JAX functions that take the place of a step's markers. Imports no TensorFlow."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax.experimental import io_callback
+
+from estimator_kit.tpu.xla.computation import Array, Marker
+
+OnHost = Callable[[int, list[Any]], list[Any]]
+"""Maps a marker's number and its values to its results. It must not raise."""
+
+
+def of(marker: Marker, number: int, axis: str, on_host: OnHost | None) -> Callable[..., list[Any]]:
+    if marker.kind == "CollectivePermute":
+        return lambda value: [jax.lax.ppermute(value, axis, marker.settings[0])]
+    if marker.kind == "AllToAll":
+        groups, *axes = marker.settings
+        return lambda x: [jax.lax.all_to_all(x, axis, *axes, axis_index_groups=groups, tiled=True)]
+    if on_host is None:  # The program is only compiled.
+        return lambda *_: [jnp.zeros(each.shape, each.dtype) for each in marker.gives]
+    return _callback(marker, lambda values: on_host(number, values))
+
+
+def _callback(marker: Marker, run: Callable[[list[Any]], list[Any]]) -> Callable[..., list[Any]]:
+    """Values of 64 bits travel as pairs, as JAX would narrow them in the callback's thread."""
+
+    def on_host(*values: Any) -> list[Any]:
+        taken = _viewed(values, marker.takes)
+        return _viewed([*run(taken[:-1]), taken[-1]], list(map(_narrow, marker.gives)))
+
+    def call(*values: Any) -> list[Any]:
+        shapes = [jax.ShapeDtypeStruct(*_narrow(each)) for each in marker.gives]
+        found = io_callback(on_host, shapes, *_cast(values, list(map(_narrow, marker.takes))))
+        return _cast(found, marker.gives)
+
+    return call
+
+
+def _narrow(array: Array) -> Array:
+    is_wide = array.dtype.itemsize == 8 and array.dtype.kind != "c"
+    return Array((*array.shape, 2), np.dtype(np.uint32)) if is_wide else array
+
+
+def _viewed(values: Sequence[Any], arrays: Sequence[Array]) -> list[Any]:
+    pairs = zip(values, arrays, strict=True)
+    return [np.array(x).reshape(-1).view(to.dtype).reshape(to.shape) for x, to in pairs]
+
+
+def _cast(values: Sequence[Any], arrays: Sequence[Array]) -> list[Any]:
+    pairs = zip(values, arrays, strict=True)
+    return [
+        x if x.dtype == to.dtype else jax.lax.bitcast_convert_type(x, to.dtype) for x, to in pairs
+    ]

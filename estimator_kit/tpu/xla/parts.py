@@ -1,0 +1,35 @@
+"""Takes a TPU graph apart for XLA. `pjrt://` and `check` both do, and so refuse the same."""
+
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from estimator_kit.tpu import inference, inline
+from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.embeddings.rewrite import Embeddings
+from estimator_kit.tpu.host import rewrite
+from estimator_kit.tpu.library import Library
+from estimator_kit.tpu.program import TpuProgram
+from estimator_kit.tpu.xla import step as steps
+
+
+class Parts(NamedTuple):
+    graph_def: Any
+    host: nd.Nodes
+    program: TpuProgram | None
+    embeddings: Embeddings
+
+    def step(self) -> steps.Step:
+        """Uses up the program."""
+        assert self.program
+        return steps.cut(self.program, self.host, Library(self.graph_def.library))
+
+
+def of_graph(graph: tf.Graph) -> Parts:
+    graph_def = graph.as_graph_def(add_shapes=True)
+    inference.call_on_the_host(graph_def)
+    host, programs = rewrite.split(inline.flatten_around_feeds(graph_def))
+    if programs[1:]:
+        raise UsageError("pjrt:// runs one TPU program in a graph, not several. Use virtual://N.")
+    return Parts(graph_def, host, next(iter(programs), None), Embeddings(host, programs))

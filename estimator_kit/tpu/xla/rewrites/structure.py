@@ -1,0 +1,57 @@
+"""What `loops` and `branches` share as they turn control flow v1 into While and If."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+
+import tensorflow as tf
+
+from estimator_kit.compat.check import source_lines
+from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.library import Library
+
+Arguments = Mapping[str, tf.DType]
+
+_numbers = itertools.count()
+
+
+class Unstructured(Exception):
+    """Switch and Merge ops that do not amount to a loop or a branch."""
+
+    def __init__(self, node: nd.Node) -> None:
+        super().__init__(node.name)
+        self.node = node
+
+
+def resources_last(arguments: Arguments) -> dict[str, tf.DType]:
+    return dict(sorted(arguments.items(), key=lambda pair: pair[1] == tf.resource))
+
+
+def add_function(
+    library: Library,
+    nodes: nd.Nodes,
+    arguments: Arguments,
+    outputs: Sequence[tuple[str, tf.DType]],
+    effects: Iterable[str] = (),
+) -> tf.compat.v1.AttrValue:
+    """Returns the attribute that names it."""
+    name = f"structured_{next(_numbers)}"
+    library.add(library.define(name, nodes, arguments, outputs, effects))
+    return tf.compat.v1.AttrValue(func={"name": name})
+
+
+def describe(caller: nd.Node, specs: Sequence[tf.TensorSpec], like: nd.Node) -> None:
+    caller.attr["_xla_propagate_compile_time_consts"].b = True
+    caller.attr[nd.SHAPES_ATTR].list.shape.extend(spec.shape.as_proto() for spec in specs)
+    if source_lines.ATTR in like.attr:
+        caller.attr[source_lines.ATTR].CopyFrom(like.attr[source_lines.ATTR])
+
+
+def relay(node: nd.Node, tensor: str, controls: Iterable[str] = ()) -> nd.Node:
+    """Returns a node in the place of a Switch, Merge or the like, which only passes `tensor` on."""
+    dtype = nd.dtype(node)
+    if node.op == "Switch":
+        return nd.node("IdentityN", node.name, [tensor, tensor, *controls], T=[dtype, dtype])
+    made = nd.node("Identity", node.name, [tensor, *controls], T=dtype)
+    for shape in nd.attr(node, nd.SHAPES_ATTR).list.shape[:1]:
+        made.attr[nd.SHAPES_ATTR].list.shape.append(shape)
+    return made
