@@ -65,7 +65,13 @@ def _install_estimator() -> None:
 
     from estimator_kit.compat.driver import sessions
     from estimator_kit.compat.kernels import old_graphs
-    from estimator_kit.compat.tpu import addresses, resolvers, tpu_estimator, tpu_sessions
+    from estimator_kit.compat.tpu import (
+        addresses,
+        meta_graphs,
+        resolvers,
+        tpu_estimator,
+        tpu_sessions,
+    )
     from estimator_kit.tpu.pjrt.backend import PjrtDevices
     from estimator_kit.tpu.virtual.backend import VirtualTPU
 
@@ -74,6 +80,7 @@ def _install_estimator() -> None:
     addresses.register("virtual", VirtualTPU)
     addresses.register("pjrt", PjrtDevices)
     tpu_sessions.allow()
+    meta_graphs.allow()
     resolvers.allow()
     tpu_estimator.fit()
     addresses.backend_for(address_syntax.of_every_tpu())  # It may have to claim its devices first.

@@ -12,6 +12,7 @@ for _name in list(os.environ):
         del os.environ[_name]
 
 os.environ.pop("ESTIMATOR_KIT", None)
+os.environ.pop("ESTIMATOR_KIT_TPU", None)
 # Only `make test-legacy` names the originals of tf.contrib, whatever this user's cache holds.
 os.environ.setdefault("ESTIMATOR_KIT_CONTRIB", os.path.join(os.path.dirname(__file__), "nowhere"))
 

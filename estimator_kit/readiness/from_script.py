@@ -70,8 +70,9 @@ def _cores(blueprint: Blueprint, named: list[str], report: Report) -> Cores:
     stated = next(map(Cores.at, named), None)
     if not shards:
         return stated or Cores(max(USUAL_CORES, per_replica))
-    if not stated or stated.count == shards * per_replica:
-        return stated or Cores(shards * per_replica)
-    problem = f"num_shards={shards} takes {shards * per_replica} cores, but {named[0]} has {stated.count}."
+    needed = shards * per_replica
+    if not stated or stated.count == needed:
+        return stated or Cores(needed)
+    problem = f"num_shards={shards} takes {needed} cores, but {named[0]} has {stated.count}."
     report.add([Finding("setup", problem, "Leave it unset, or change the address.")])
-    return Cores(shards * per_replica)
+    return Cores(needed)

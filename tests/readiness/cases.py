@@ -322,3 +322,42 @@ def wide(features, labels, mode):
     loss = tf.reduce_mean(x)
     chosen = tf.tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.1))
     return finish(mode, loss, lambda: chosen.minimize(loss, tf.train.get_global_step()))
+
+
+def flattened(params, mode):
+    return rows(params, mode).map(lambda x, y: (tf.reshape(x["x"], [-1]), tf.tile(y[:, 0], [2])))
+
+
+def unflattening(features, labels, mode):
+    return finish(mode, mean_error(tf.reshape(features, [-1, 4]), labels[::2, None]))
+
+
+def generated(params):
+    examples = lambda: (({"x": x}, x[:1]) for x in X)  # noqa: E731
+    specs = {"x": tf.TensorSpec([4])}, tf.TensorSpec([1])
+    dataset = tf.data.Dataset.from_generator(examples, output_signature=specs)  # generated
+    return dataset.repeat().batch(params["batch_size"], drop_remainder=True)
+
+
+def fifty_python_ops(features, labels, mode):
+    x = features["x"]
+    for _ in range(50):
+        x = tf.reshape(tf.py_func(np.tanh, [x], tf.float32), x.shape)
+    x = tf.cumsum(x, tf.cast(x[0, 0] > 0, tf.int32)) + tf.strings.to_number(tf.as_string(x))
+    return finish(mode, mean_error(x, labels))
+
+
+def text_from_a_branch(features, labels, mode):
+    def text(x):
+        chosen = tf.cond(x[0, 0] > 0, lambda: tf.as_string(x), lambda: tf.as_string(-x))
+        return tf.strings.to_number(chosen)
+
+    return finish(mode, mean_error(tf.tpu.outside_compilation(text, features["x"]), labels))
+
+
+def size_from_data(features, labels, mode):
+    x = features["x"]
+    kept = tf.boolean_mask(x, x[:, 0] > 0)
+    return finish(
+        mode, mean_error(x + tf.reduce_sum(tf.linalg.inv(kept @ tf.transpose(kept))), labels)
+    )

@@ -84,6 +84,65 @@ def test_a_scripts_faults_and_its_local_paths_for_a_remote_tpu(script):
 
 
 @pytest.mark.parametrize(
+    ("arguments", "cores"),
+    [(["job.py", "virtual://2"], 2), (["--tpu=pjrt://cpu:4", "job.py", "grpc://tpu.invalid:1"], 4)],
+)
+def test_a_script_has_the_cores_of_its_address(script, arguments, cores):
+    done = script("--tf1", "--graphs=train", *arguments)
+    assert (done.returncode, f"for {cores} cores" in done.stderr) == (0, True), done.stdout
+
+
+PARALLEL = """\
+import library
+import tensorflow.compat.v1 as tf
+
+E, columns = tf.estimator.tpu, tf.tpu.experimental
+embedded = [columns.embedding_column(tf.feature_column.categorical_column_with_identity("a", 9), 2)]
+
+def input_fn(params):
+    ones = tf.ones([params["batch_size"], 2], tf.int64)
+    return tf.data.Dataset.from_tensors(({"a": tf.sparse.from_dense(ones)}, ones)).repeat()
+
+def model_fn(features, labels, mode, params):
+    rows = tf.keras.layers.DenseFeatures(embedded)(features) if SPEC else tf.to_float(labels)
+    loss = tf.reduce_mean(tf.layers.dense(library.squash(rows), 1))
+    optimizer = tf.tpu.CrossShardOptimizer(tf.train.AdamOptimizer())
+    step = optimizer.minimize(loss, tf.train.get_global_step())
+    return E.TPUEstimatorSpec(mode, None, loss, step)
+
+def train(spec, input_fn=input_fn, **settings):
+    global SPEC
+    SPEC = spec
+    config = E.RunConfig(E.TPUConfig(per_host_input_for_training=3, **settings), model_dir="run")
+    made = E.TPUEstimator(model_fn, config=config, train_batch_size=4, embedding_config_spec=spec)
+    made.train(input_fn, steps=1)
+"""
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "adam = columns.AdamParameters(0.1)\n"
+        "train(E.experimental.EmbeddingConfigSpec(embedded, adam), num_shards=2)",
+        "dense = lambda params: input_fn(params).map(lambda x, y: (y, y))\n"
+        "train(None, dense, num_cores_per_replica=2, input_partition_dims=[[1, 2], None])",
+    ],
+    ids=["embeddings", "partitions"],
+)
+def test_only_the_fault_in_a_library_is_found_and_at_the_users_line(tmp_path, call):
+    (tmp_path / "site/library-1.dist-info").mkdir(parents=True)
+    (tmp_path / "site/library.py").write_text(
+        "import tensorflow as tf\n"
+        "def squash(x): return x + tf.ensure_shape(tf.numpy_function(abs, [x], x.dtype), x.shape)"
+    )
+    (tmp_path / "job.py").write_text(f"import sys; sys.path.append('site')\n{PARALLEL}{call}")
+    done = forking.python("-m", "estimator_kit.check", "--json", "job.py", cwd=tmp_path)
+    assert done.stdout, done.stderr[-2000:]
+    found = [(x["rule"], x["file"], x["line"]) for x in json.loads(done.stdout)["findings"]]
+    assert found == [("op", str(tmp_path / "job.py"), 14)], done.stdout
+
+
+@pytest.mark.parametrize(
     ("text", "words"),
     [
         ("import sys; sys.exit(0)", "ended without calling"),

@@ -4,6 +4,8 @@ import pathlib
 
 import pytest
 
+from estimator_kit import train
+from tests import support
 from tests.readiness import cases
 from tests.readiness.support import CASES, own, report_of, rules_in
 
@@ -118,3 +120,30 @@ def test_an_endless_evaluation_needs_steps(capsys):
     flags = [*own(), f"--eval-input-fn={CASES}:open_batch.mended", "--graphs=eval"]
     assert rules_in(report_of(capsys, *flags)) == ["eval-steps"]
     assert rules_in(report_of(capsys, *flags, "--eval-steps=2")) == []
+
+
+def test_a_batch_may_be_flattened(capsys):
+    assert report_of(capsys, *own("unflattening", "flattened"), "--graphs=train")["findings"] == []
+
+
+def test_python_in_the_input_of_a_remote_worker(capsys):
+    flags = [*own(input_fn="generated"), "--graphs=train", "--model-dir=ram://run", "--use-tpu"]
+    assert rules_in(report_of(capsys, *flags, "--tpu=local")) == []
+    findings = report_of(capsys, *flags, "--tpu=grpc://tpu.invalid:8470")["findings"]
+    (found,) = (each for each in findings if each["rule"] == "remote-python")
+    assert LINES[found["line"] - 1].endswith("# generated")
+
+
+def test_many_faults_of_one_kind_hide_no_other(capsys):
+    findings = report_of(capsys, *own("fifty_python_ops"), "--graphs=train")["findings"]
+    named = sorted(finding["problem"].split()[3] for finding in findings)
+    assert named == ["AsString:", "Cumsum:", "PyFunc:"]
+
+
+@support.needs_pjrt
+@pytest.mark.parametrize("name", ["python_op.faulty", "text_from_a_branch", "size_from_data"])
+def test_what_pjrt_refuses_is_refused_in_the_same_words(capsys, tmp_path, name):
+    flags = [*own(name), "--use-tpu", "--tpu=pjrt://cpu:2", f"--model-dir={tmp_path}"]
+    (finding,) = report_of(capsys, *flags, "--graphs=train")["findings"]
+    assert train.main([*flags, "--mode=train", "--max-steps=1", "--train-batch-size=16"]) == 2
+    assert finding["problem"].partition(": ")[2][:40] in capsys.readouterr().err

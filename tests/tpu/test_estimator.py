@@ -5,6 +5,7 @@ import copy
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow.python.ops import control_flow_util
 
 from tests import support
 from tests.support import Modes, stock_estimator, tpu
@@ -71,11 +72,6 @@ def assert_trains_like_one_device(model_fn, tmp_path, device, steps=20, data=inp
 def numpy_two_layers(weights, x):
     hidden = np.tanh(x @ weights["dense/kernel"] + weights["dense/bias"])
     return hidden @ weights["dense_1/kernel"] + weights["dense_1/bias"]
-
-
-@pytest.fixture(params=["virtual://{}", pytest.param("pjrt://cpu:{}", marks=support.needs_pjrt)])
-def on(request):
-    return request.param.format
 
 
 @pytest.fixture(scope="module")
@@ -207,6 +203,52 @@ def test_a_step_that_is_advanced_by_hand_is_read_first(tmp_path, control_flow, o
 
     stock_estimator(model_fn, tmp_path, on(2)).train(input_fn, max_steps=10)
     assert support.checkpoint(tmp_path)["total"] == sum(range(10))
+
+
+def test_a_step_need_not_use_its_input(tmp_path, control_flow, on):
+    def megabytes(params):  # More than the infeed holds.
+        return tf.data.Dataset.from_tensors(tf.zeros([16, 1 << 16])).repeat()
+
+    def model_fn(features, mode, params):
+        train_op = tf.train.get_global_step().assign_add(1)
+        return tpu.TPUEstimatorSpec(mode, loss=tf.tpu.cross_replica_sum(1.0), train_op=train_op)
+
+    estimator = stock_estimator(model_fn, tmp_path, on(2)).train(megabytes, max_steps=20)
+    assert estimator.get_variable_value("global_step") == 20
+
+
+@pytest.mark.parametrize("control_flow", ["v1"], indirect=True)
+def test_1x_code_sees_the_tpu_and_can_step_outside_of_it(tmp_path, control_flow, on):
+    def look():
+        context = tf.get_default_graph()._get_control_flow_context()  # noqa: SLF001
+        seen.append(control_flow_util.GetContainingXLAContext(context) is not None)
+        return 1.0
+
+    def network(x):
+        with tf.control_dependencies(None):
+            start = tf.ones([])
+        scale = tf.Variable(start, name="scale", use_resource=True)
+        return two_layers(x) * scale * look() * tf.cond(x[0, 0] > 0, look, look)
+
+    seen = []
+    assert_trains_like_one_device(regression(network), tmp_path, on(2), steps=2)
+    assert seen == [False] * 3 + [True] * 3
+
+
+@pytest.mark.parametrize("control_flow", ["v1"], indirect=True)
+def test_each_replica_may_have_variables_of_its_own(tmp_path, control_flow, on):
+    def model_fn(features, labels, mode, params):
+        with tf.control_dependencies(None):
+            own = [tf.Variable(float(i), name=f"own_{i}", use_resource=True) for i in range(4)]
+        context = tf.get_default_graph()._get_control_flow_context().outer_context  # noqa: SLF001
+        handle = context.get_replicated_var_handle("own", "own", own)
+        add = tf.raw_ops.AssignAddVariableOp(resource=handle, value=tf.reduce_sum(labels))
+        train_op = tf.group(add, tf.train.get_global_step().assign_add(1))
+        return tpu.TPUEstimatorSpec(mode, loss=tf.tpu.cross_replica_sum(1.0), train_op=train_op)
+
+    stock_estimator(model_fn, tmp_path, on(4)).train(input_fn, max_steps=10)
+    found = [support.checkpoint(tmp_path)[f"own_{i}"] for i in range(4)]
+    np.testing.assert_allclose(found, range(4) + Y[:160].reshape(10, 4, 4).sum((0, 2)), atol=1e-4)
 
 
 def test_hooks_run_once_per_loop(tmp_path, on):

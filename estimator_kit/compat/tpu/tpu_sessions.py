@@ -31,16 +31,10 @@ _RESET = Patch(
     Scope.BACKEND,
     "Does nothing on our addresses, where no state outlives a session",
 )
-_EXTEND = Patch(
-    "python.client.session:BaseSession._extend_graph",
-    Scope.INSTALL,
-    "Lets a CPU run the rest of a graph that has TPU ops, such as a TPU run's `.meta` file",
-)
 
 
 def allow() -> None:
     _START.wrap(_start)
-    _EXTEND.wrap(_extend_without_the_tpu)
     _RESET.set(staticmethod(functools.partial(_reset, _v1.Session.reset)))
 
 
@@ -196,20 +190,3 @@ class BackendSession(session_lib.BaseSession):
         if self._on_the_tpu():
             raise UsageError(f"{self._address} has no partial runs. Use Session.run.")
         super()._extend_graph()
-
-
-def _extend_without_the_tpu(extend: Any, session: Any) -> None:
-    """A session places its whole graph, and after a failure it is of no further use."""
-    try:
-        extend(session)
-    except tf.errors.InvalidArgumentError:
-        kinds = (op.type for op in session.graph.get_operations())
-        is_pruned = session._config.graph_options.place_pruned_graph
-        if session._target or is_pruned or not any(map(belongs_to_tpu, kinds)):
-            raise
-        config = _v1.ConfigProto()
-        config.CopyFrom(session._config)
-        config.graph_options.place_pruned_graph = config.allow_soft_placement = True
-        session_lib.BaseSession.close(session)
-        session_lib.BaseSession.__init__(session, "", session.graph, config)
-        extend(session)

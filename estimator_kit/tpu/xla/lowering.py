@@ -42,7 +42,8 @@ class Refusal(NamedTuple):
         return self.about("the step" if self.node is None else f"{self.node.op} ({self.node.name})")
 
     def about(self, ops: str) -> str:
-        return f"XLA cannot compile {ops}: {self.reason or 'It has no kernel for that, with these types.'}"
+        reason = self.reason or "It has no kernel for that, with these types."
+        return f"XLA cannot compile {ops}: {reason}"
 
 
 class Lowered(NamedTuple):

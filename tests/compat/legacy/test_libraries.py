@@ -57,3 +57,20 @@ def test_a_hub_without_modules_names_the_release_that_has_them(tmp_path):
     )
     assert "tensorflow-hub 0.16.1 has no Module." in done.stderr
     assert "pip install --no-deps tensorflow-hub==0.15.0" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "address", ["virtual://8", pytest.param("pjrt://cpu:8", marks=support.needs_pjrt)]
+)
+def test_mesh_tensorflows_transformer_learns_on_a_mesh_and_decodes_as_the_cpu(tmp_path, address):
+    command = (
+        "-m",
+        "estimator_kit.run",
+        f"--tpu={address}",
+        recorded.HERE / "programs/mesh_transformer.py",
+    )
+    done = support.python(*command, cwd=tmp_path, **search_path())
+    assert done.returncode == 0, done.stderr[-4000:]
+    wanted, on_the_mesh, on_the_cpu = json.loads(done.stdout.splitlines()[-1])
+    assert on_the_mesh == on_the_cpu
+    assert accuracy_score(np.ravel(wanted), np.ravel(on_the_mesh)) > 0.6

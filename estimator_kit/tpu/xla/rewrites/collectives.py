@@ -12,7 +12,7 @@ from estimator_kit.tpu.xla.step import Step, is_plain
 
 
 def mark(step: Step) -> None:
-    """Leaves AllToAll and CollectivePermute to XLA's own, where their groups and sizes are known."""
+    """Leaves AllToAll and CollectivePermute to XLA's own, where their sizes are known."""
     for node in [x for x in step.nodes.values() if x.op in ("AllToAll", "CollectivePermute")]:
         source = step.nodes.get(nd.producer(node.input[0]))
         gives = nd.first_spec(node, nd.dtype(node))

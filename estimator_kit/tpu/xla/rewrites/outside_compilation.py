@@ -47,7 +47,7 @@ class HostCall:
 
 
 def rewrite(step: Step) -> dict[int, HostCall]:
-    """Returns the calls by their markers' numbers. Takes a step that is yet to be functionalized."""
+    """Returns the calls by their markers' numbers. It comes before `loops.functionalize`."""
 
     def lacks_kernel(node: nd.Node) -> bool:
         is_marked = OUTSIDE_COMPILATION in node.attr
@@ -120,9 +120,25 @@ class _Cutter:
                 number, call = self._add_call(node)
                 found[number] = call
             else:
-                nd.add(self._step.nodes, "NoOp", node.name, map(nd.after, node.input))
-        self._step.prune()
+                self._only_wait(node)
+        while self._drop_what_nothing_reads():
+            pass
         return found
+
+    def _only_wait(self, node: nd.Node) -> None:
+        inputs = (x for x in node.input if nd.is_control(x) or self._crosses(x))
+        nd.add(self._step.nodes, "NoOp", node.name, map(nd.after, inputs))
+
+    def _drop_what_nothing_reads(self) -> bool:
+        """A loop passes a table on, and waits for that, though only the host uses it."""
+        self._step.prune()
+        nodes = self._step.nodes
+        read = {nd.producer(x) for node in nodes.values() for x in nd.data_inputs(node)}
+        relays = (x for x in nodes.values() if x.op == "Identity" and x.name not in read)
+        unread = [x for x in relays if nd.dtype(x) in (tf.string, tf.resource)]
+        for node in unread:
+            self._only_wait(node)
+        return bool(unread)
 
     def is_unsized(self, node: nd.Node) -> bool:
         """Whether it was put outside for the sake of a size that depends on the data."""
