@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from estimator_kit.config import cluster, environment
+from estimator_kit.common import cluster, environment
 from estimator_kit.config.options import OPTIONS
 from estimator_kit.config.parser import option_name
 from estimator_kit.config.services import base, sagemaker, tuning, vertex

@@ -2,8 +2,7 @@
 
 from typing import NamedTuple
 
-from estimator_kit.common import address_syntax
-from estimator_kit.config import environment
+from estimator_kit.common import address_syntax, environment
 from estimator_kit.config.options.run import DeviceOptions
 
 _CONFIG = "TPU_CONFIG"

@@ -8,7 +8,7 @@ from concurrent import futures
 
 import tensorflow as tf
 
-from estimator_kit.config.cluster import EVALUATOR, Task
+from estimator_kit.common.cluster import EVALUATOR, Task
 from estimator_kit.contract import Lost, PeerFailed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS, Port
 from estimator_kit.distribution import peer

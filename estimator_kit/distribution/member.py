@@ -6,7 +6,7 @@ import time
 
 import tensorflow as tf
 
-from estimator_kit.config.cluster import EVALUATOR
+from estimator_kit.common.cluster import EVALUATOR
 from estimator_kit.contract import Dismissed
 from estimator_kit.devices.ports import Port
 from estimator_kit.distribution import peer

@@ -10,9 +10,9 @@ import tensorflow as tf
 
 from estimator_kit.common import files
 from estimator_kit.common.built import BuiltInputFn
+from estimator_kit.common.cluster import EVALUATOR
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
-from estimator_kit.config.cluster import EVALUATOR
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import DATA_FILE, Dismissed, InputFn, UsageError

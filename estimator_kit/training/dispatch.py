@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from estimator_kit.assembly import callbacks
+from estimator_kit.common.cluster import EVALUATOR, Cluster
 from estimator_kit.compat import noise
-from estimator_kit.config.cluster import EVALUATOR, Cluster
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import InputFn, ModelFn, UsageError

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from estimator_kit import train
-from estimator_kit.config import cluster
-from estimator_kit.config.cluster import Task
+from estimator_kit.common import cluster
+from estimator_kit.common.cluster import Task
 
 A, B, C, D = (f"{host}.invalid:2222" for host in "abcd")
 POOLS = {"workerpool0": [A], "workerpool1": [B], "workerpool2": [C], "workerpool3": [D]}

@@ -123,7 +123,12 @@ def test_an_endless_evaluation_needs_steps(capsys):
 
 
 def test_a_batch_may_be_flattened(capsys):
-    assert report_of(capsys, *own("unflattening", "flattened"), "--graphs=train")["findings"] == []
+    assert (
+        report_of(capsys, *own("unflattening", "flattened"), "--graphs=train", "--eval-steps=1")[
+            "findings"
+        ]
+        == []
+    )
 
 
 def test_python_in_the_input_of_a_remote_worker(capsys):

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.config import environment
+from estimator_kit.common import environment
 from estimator_kit.contract import flag
 
 

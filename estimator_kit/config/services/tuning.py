@@ -8,8 +8,8 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from estimator_kit.common import environment
 from estimator_kit.common.metrics import is_per_class
-from estimator_kit.config import environment
 from estimator_kit.config.services import vertex
 
 _logger = logging.getLogger(__name__)

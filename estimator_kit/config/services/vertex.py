@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.config import environment
+from estimator_kit.common import environment
 from estimator_kit.config.services.base import Offer, Offers, data_to_use, of_variables
 from estimator_kit.contract import UsageError
 

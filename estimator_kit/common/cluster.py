@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.config import environment
+from estimator_kit.common import environment
 from estimator_kit.contract import UsageError
 
 _KINDS = ("chief", "master", "worker", "ps", "evaluator")
