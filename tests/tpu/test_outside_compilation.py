@@ -117,3 +117,11 @@ def test_pjrt_refuses_text_that_leaves_a_branch(tmp_path, control_flow):
     model_fn = regression(lambda x: two_layers(outside(text, x)))
     with pytest.raises(UsageError, match="The host cannot take it"):
         stock_estimator(model_fn, tmp_path, "pjrt://cpu:2").train(input_fn, max_steps=1)
+
+
+def test_a_branch_within_it_is_outside_too(tmp_path, control_flow, on):
+    def sometimes(x):
+        return tf.cond(tf.train.get_global_step() > 1, lambda: in_python(x), lambda: x)
+
+    model_fn = regression(lambda x: two_layers(outside(sometimes, x)))
+    assert_trains_like_one_device(model_fn, tmp_path, on(2), steps=4)

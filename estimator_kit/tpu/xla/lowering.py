@@ -25,11 +25,6 @@ from estimator_kit.tpu.xla.step import Specs, Step, arrays, is_plain
 _MOST_ATTEMPTS = 40
 _NO_KERNEL = "Detected unsupported operations"
 
-_UNSTRUCTURED = (
-    "Its Switch and Merge ops are not those of a tf.cond or a tf.while_loop. Use these, or turn "
-    "control flow v2 on."
-)
-
 ODD_OUTFEED = "A tensor in the outfeed is not numeric, or has an unknown shape."
 
 
@@ -65,10 +60,13 @@ def lower(step: Step) -> Lowered:
     """Changes the step."""
     is_whole = all(map(is_plain, (*step.batch.values(), *step.outfeed.values())))
     stand_ins.replace_what_is_not_plain(step)
+    if odd := [name for name, x in step.variables.items() if not x.shape.is_fully_defined()]:
+        refusals = [Refusal(None, f"The variable {x!r} has no static shape.") for x in odd]
+        return Lowered(None, refusals, [], [], [], {})
     try:
         host_calls = _make_it_xlas(step)
     except structure.Unstructured as error:
-        return Lowered(None, [Refusal(error.node, _UNSTRUCTURED)], [], [], [], {})
+        return Lowered(None, [Refusal(error.node, error.reason)], [], [], [], {})
     except outside_compilation.Inseparable as error:
         return Lowered(
             None, [Refusal(error.node, f"The host cannot take it. {error.reason}")], [], [], [], {}
@@ -77,7 +75,7 @@ def lower(step: Step) -> Lowered:
     resizing.rewrite(step)
     seeds = randomness.rewrite(step)
     races.read_first(step.nodes, variables.writers(step))
-    refusals: list[Refusal] = []
+    refusals = []
     within: dict[str, Refusal] = {}
     for _ in range(_MOST_ATTEMPTS):
         written = variables.writers(step)
@@ -161,6 +159,8 @@ def _add_outputs(step: Step, changing: Specs, writers: dict[str, list[str]]) -> 
 def _reason(message: str) -> str | None:
     if _NO_KERNEL in message:
         return None
+    if "shapes of loop body do not match" in message:
+        return f"A tensor changes its shape from one pass to the next. {structure.SPARSE_GRADIENT}"
     first = message.removeprefix("Failed getting HLO text: '").partition("\n")[0]
     first = re.sub(r"\{\{node (\S+?)\}\}", r"\1", first.partition(" XLA compilation requires")[0])
     return functions.without_numbers(first).strip(" '.") + "."

@@ -3,6 +3,7 @@
 So a model_fn builds the same graph for every back end.
 """
 
+import graphlib
 from collections import defaultdict
 from collections.abc import Sequence
 
@@ -13,6 +14,11 @@ from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.xla.rewrites import branches, structure
 from estimator_kit.tpu.xla.rewrites.structure import Arguments, Unstructured
+
+_WAITS = (
+    "A loop waits for its own result, as its gradient was built under tf.control_dependencies. "
+    "Use tf.group(train_op, update_ops) instead."
+)
 
 
 def functionalize(
@@ -49,7 +55,9 @@ def _give_stacks_their_shapes(nodes: nd.Nodes) -> None:
 def _replace_loops(nodes: nd.Nodes, library: Library) -> None:
     if any(node.op == "Enter" for node in nodes.values()):
         loops: dict[bytes, list[str]] = defaultdict(list)
-        for name, frames in control_flow.frames(nodes).items():
+        for name, frames in (known := control_flow.frames(nodes)).items():
+            if len({known[x[1:]] for x in nd.control_inputs(nodes[name]) if x[1:] in known}) > 1:
+                raise Unstructured(nodes[name], _WAITS)
             if frames:
                 loops[frames[0]].append(name)
         exits = [node for node in nodes.values() if node.op == "Exit"]
@@ -57,6 +65,17 @@ def _replace_loops(nodes: nd.Nodes, library: Library) -> None:
             within = {name: nodes.pop(name) for name in names}
             own = [x for x in exits if x.name not in within and nd.producer(x.input[0]) in within]
             _Loop(frame, within, library).add_to(nodes, own)
+        _refuse_a_cycle(nodes)
+
+
+def _refuse_a_cycle(nodes: nd.Nodes) -> None:
+    """A gradient adds a counter to the loop, which takes on the gradient's control inputs."""
+    sources = {name: map(nd.producer, node.input) for name, node in nodes.items()}
+    try:
+        graphlib.TopologicalSorter(sources).prepare()
+    except graphlib.CycleError as error:
+        cycle = [nodes[name] for name in error.args[1]]
+        raise Unstructured(next((x for x in cycle if x.op == "While"), cycle[0]), _WAITS) from None
 
 
 class _Loop:

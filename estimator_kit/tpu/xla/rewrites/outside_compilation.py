@@ -58,6 +58,12 @@ def rewrite(step: Step) -> dict[int, HostCall]:
 
     if not any(OUTSIDE_COMPILATION in x.attr or lacks_kernel(x) for x in step.all_nodes()):
         return {}
+    # Of a v2 loop or branch, or of a tf.function, only the calling node has the mark.
+    for function in step.library.used_by(
+        [x for x in step.all_nodes() if OUTSIDE_COMPILATION in x.attr]
+    ):
+        for node in function.node_def:
+            node.attr[OUTSIDE_COMPILATION].s = b"within"
     step.nodes = inline.flatten_around(step.nodes, step.library, lacks_kernel)
     step.prune()
     cutter = _Cutter(step)

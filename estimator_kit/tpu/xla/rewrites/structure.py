@@ -11,15 +11,25 @@ from estimator_kit.tpu.library import Library
 
 Arguments = Mapping[str, tf.DType]
 
+SPARSE_GRADIENT = (
+    "The gradient of a gather within a v1 loop or branch has no fixed size. Gather from "
+    "`table * 1` there, or turn control flow v2 on."
+)
+
 _numbers = itertools.count()
+_USUAL_REASON = (
+    "Its Switch and Merge ops do not amount to a loop or a branch. Use tf.cond and tf.while_loop, "
+    "or turn control flow v2 on."
+)
 
 
 class Unstructured(Exception):
     """Switch and Merge ops that do not amount to a loop or a branch."""
 
-    def __init__(self, node: nd.Node) -> None:
+    def __init__(self, node: nd.Node, reason: str | None = None) -> None:
         super().__init__(node.name)
-        self.node = node
+        is_sparse = "/cond_grad/Merge_" in node.name  # A part of IndexedSlices.
+        self.node, self.reason = node, reason or (SPARSE_GRADIENT if is_sparse else _USUAL_REASON)
 
 
 def resources_last(arguments: Arguments) -> dict[str, tf.DType]:
