@@ -9,25 +9,28 @@ from collections.abc import Callable, Sequence
 from types import ModuleType, TracebackType
 
 from estimator_kit import installation, startup
+from estimator_kit.common import environment
 from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.versions import VersionError
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import Lost, UsageError, exit_code
 
-_HELP = """usage: {program} [--tf1] [--tpu=ADDRESS] SCRIPT [ARG ...]
-       {program} [--tf1] [--tpu=ADDRESS] -m MODULE [ARG ...]
+_HELP = """usage: {program} [FLAG ...] SCRIPT [ARG ...]
+       {program} [FLAG ...] -m MODULE [ARG ...]
 
 Runs code written for Estimator, with its own arguments, exit code and tracebacks.
 
   --tf1          give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15
-  --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu"""
+  --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu
+  --peer-timeout=SECONDS
+                 how long to wait for the other hosts of a pjrt:// TPU (default: 1800)"""
 
 _OUR_FILES = (__file__, redirect.__file__, import_hooks.__file__, runpy.__file__, "<frozen runpy>")
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run") -> int:
     """Returns the exit code, unless the script exits by itself."""
-    rest, tf1, tpu = list(arguments), False, None
+    rest, tf1, values = list(arguments), False, {}
     while rest and rest[0].startswith("-") and rest[0] != "-m":
         name, has_value, value = (word := rest.pop(0)).partition("=")
         if word in ("-h", "--help", "--version"):
@@ -35,16 +38,19 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
             return 0
         if word == "--tf1":
             tf1 = True
-        elif name == "--tpu":
-            tpu = value if has_value or not rest else rest.pop(0)
+        elif name in ("--tpu", "--peer-timeout"):
+            values[name] = value if has_value or not rest else rest.pop(0)
         else:
             return _refuse(
                 f"{word} is not a flag of run. Give a script, or -m and a module, and then its "
                 "own flags. See --help."
             )
     try:
-        if tpu is not None:
-            installation.send_every_tpu_to(tpu)
+        if "--tpu" in values:
+            installation.send_every_tpu_to(values["--tpu"])
+        if "--peer-timeout" in values:
+            environment.seconds(values["--peer-timeout"], "--peer-timeout")
+            os.environ[environment.PEER_TIMEOUT] = values["--peer-timeout"]
     except UsageError as error:
         return _refuse(error)
     return run_script(rest, tf1)
@@ -71,6 +77,9 @@ def run_script(
         _run(words[is_module:], is_module)
     except (_CannotStart, VersionError) as error:
         return _refuse(error)
+    except Lost as error:
+        _refuse(error)
+        return exit_code(error)
     except Exception as error:
         traceback = _without_our_frames(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)

@@ -44,5 +44,12 @@ def install_for_script(tf1: bool) -> None:
 
     from estimator_kit.compat.legacy import restoring
     from estimator_kit.storage import fall_back
+    from estimator_kit.tpu.pod import joining
 
-    restoring.check_first(fall_back.repair, fall_back.replacement)
+    def repair(folder: str) -> None:
+        if pod := joining.current():
+            pod.by_the_first(lambda: fall_back.repair(folder))
+        else:
+            fall_back.repair(folder)
+
+    restoring.check_first(repair, fall_back.replacement)

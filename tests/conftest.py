@@ -5,7 +5,16 @@ import os
 # Before TensorFlow loads, so that no TPU client or file system asks a cloud host for anything.
 os.environ.update(NO_GCE_CHECK="True", TPU_SKIP_MDS_QUERY="1")
 os.environ["JAX_PLATFORMS"] = "cpu"  # Or this process would keep libtpu's lock from the compiler's.
-_OF_A_JOB = ("AIP_", "CLOUD_ML_", "CLUSTER_SPEC", "KUBE_GOOGLE", "SM_", "TF_CONFIG", "TPU_CONFIG")
+_OF_A_JOB = (
+    "AIP_",
+    "CLOUD_ML_",
+    "CLUSTER_SPEC",
+    "KUBE_GOOGLE",
+    "SLURM_",
+    "SM_",
+    "TF_CONFIG",
+    "TPU_CONFIG",
+)
 for _name in list(os.environ):
     # gRPC would send even loopback traffic through a proxy.
     if _name.startswith((*_OF_A_JOB, "TPU_N")) or _name.lower().endswith("_proxy"):
@@ -16,6 +25,7 @@ os.environ.pop("ESTIMATOR_KIT_TPU", None)
 # Only `make test-legacy` names the originals of tf.contrib, whatever this user's cache holds.
 os.environ.setdefault("ESTIMATOR_KIT_CONTRIB", os.path.join(os.path.dirname(__file__), "nowhere"))
 
+os.environ["JAX_ENABLE_COMPILATION_CACHE"] = "false"  # Tests leave the user's cache alone.
 # The programs here are too small to repay the time that LLVM's optimizer takes.
 os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0")
 gc.set_threshold(50_000)  # TensorFlow makes objects by the million, and frees few.

@@ -30,12 +30,40 @@ def loss_on(address, folder, *flags):
     return json.loads(pathlib.Path(folder, "result.json").read_text())["metrics"]["loss"]
 
 
+def masked(features, labels, mode, params):
+    import tensorflow.compat.v1 as tf
+
+    kept = tf.boolean_mask(features * tf.get_variable("w", initializer=1.0), features > 0)
+    optimizer = tf.tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.5))
+    step = optimizer.minimize(loss := tf.reduce_sum(kept), tf.train.get_global_step())
+    return tf.estimator.tpu.TPUEstimatorSpec(mode, loss=loss, train_op=step)
+
+
+def try_a_size_that_depends_on_the_data(folder):
+    """An older JAX trains it. A newer one may not, and must then say which to install."""
+    import jax
+    import tensorflow.compat.v1 as tf
+
+    config = tf.estimator.tpu.RunConfig(master="pjrt://cpu:2", model_dir=folder)
+    estimator = tf.estimator.tpu.TPUEstimator(masked, config=config, train_batch_size=4)
+    batch = [3.0, -1.0, -2.0, 5.0]
+    try:
+        estimator.train(lambda params: tf.data.Dataset.from_tensors((batch, batch)), steps=1)
+    except ek.UsageError as error:
+        if jax.__version_info__ < (0, 12) or "pip install jax==" not in str(error):
+            raise
+    else:
+        assert estimator.get_variable_value("w") == 1 - 0.5 * (3 + 5) / 2
+
+
 def main(folder):
     assert info.main([]) == info.main(["--patches"]) == check.main(FLAGS) == 0
     expected = loss_on(None, f"{folder}/cpu")
     no_pjrt = requirements.missing(with_libtpu=False)
     for address in ["virtual://2"] if no_pjrt else ["virtual://2", "pjrt://cpu:2"]:
         assert abs(loss_on(address, f"{folder}/{address[:4]}") - expected) < 1e-4
+    if not no_pjrt:
+        try_a_size_that_depends_on_the_data(f"{folder}/masked")
     if importlib.util.find_spec("jax"):
         flags = [f"--model={__file__}:jax_network", "--learning-rate=0.05"]
         assert loss_on("virtual://2", f"{folder}/jax", *flags) < 0.9 * math.log(10)

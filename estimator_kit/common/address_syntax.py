@@ -67,7 +67,10 @@ def virtual_cores_and_hosts(address: str) -> tuple[int, int]:
 def pjrt_platform_and_count(address: str) -> tuple[str, int | None]:
     """The count is None unless the address states it, which only that of CPUs can."""
     if "hosts=" in address:
-        raise one_host_only(address, "the address names several")
+        raise UsageError(
+            f"{address} names hosts, but pjrt:// counts one host's devices. Run the same command "
+            "on each host, with TF_CONFIG or under Slurm."
+        )
     match = re.fullmatch(r"pjrt://(tpu|gpu|cpu)(?:(?<=cpu):([0-9]{1,3}))?", address)
     if not match or not 1 <= int(match[2] or 1) <= _MOST_CPU_DEVICES:
         raise UsageError(
@@ -75,13 +78,6 @@ def pjrt_platform_and_count(address: str) -> tuple[str, int | None]:
             f"with N from 1 to {_MOST_CPU_DEVICES}."
         )
     return match[1], int(match[2]) if match[2] else None
-
-
-def one_host_only(address: str, evidence: str) -> UsageError:
-    return UsageError(
-        f"{address} cannot run a multi-host slice, and {evidence} hosts. "
-        "Use a TPU with one host, such as v5e-8 or v6e-8."
-    )
 
 
 def grpc_workers(address: str, given_as: str) -> list[str]:

@@ -5,9 +5,12 @@ An error names the variable and the field, and never the content, which may hold
 
 import json
 import os
+import re
 from typing import Any
 
 from estimator_kit.contract import UsageError
+
+PEER_TIMEOUT = "ESTIMATOR_KIT_PEER_TIMEOUT"
 
 _KINDS: dict[type, str] = {dict: "a JSON object", list: "a JSON list", str: "text"}
 
@@ -15,6 +18,12 @@ _KINDS: dict[type, str] = {dict: "a JSON object", list: "a JSON list", str: "tex
 def text(name: str) -> str | None:
     """Launchers leave a variable empty as often as they leave it out."""
     return os.environ.get(name, "").strip() or None
+
+
+def seconds(given: str, name: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?", given):
+        raise UsageError(f"{name} takes a number of seconds, not {given!r}.")
+    return float(given)
 
 
 def json_value(name: str, kind: type) -> Any:

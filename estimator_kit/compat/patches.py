@@ -21,7 +21,7 @@ _PACKAGES = {
     "python.": "tensorflow.python.",
     "estimator.": "tensorflow_estimator.python.estimator.",
 }
-_OPTIONAL = ("_pytest", "cgi", "cloud_tpu_client", "jaxlib", "pandas", "tensorflow_hub")
+_OPTIONAL = ("_pytest", "cgi", "cloud_tpu_client", "jax", "jaxlib", "pandas", "tensorflow_hub")
 _declared: list["Patch"] = []
 _wrapped: set[tuple["Patch", int, str]] = set()
 
@@ -34,6 +34,7 @@ class Scope(enum.Enum):
     RUN = "Under `run`"
     TF1 = "Under `--tf1`, and after `install(tf1=True)`"
     BACKEND = "On `virtual://` and `pjrt://`"
+    POD = "On `pjrt://` with several hosts"
     MODEL = "In a built model_fn"
     DRIVER = "In the commands and `train_and_evaluate`"
     CHECK = "Under `check`"

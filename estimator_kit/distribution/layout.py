@@ -35,7 +35,10 @@ class Layout:
         name = options.strategy or _default(options, cluster)
         if options.use_tpu and name != "none":
             asked = f"--strategy={name}" if options.strategy else "A cluster of several machines"
-            raise UsageError(f"{asked} does not go with --use-tpu, whose cores are the replicas.")
+            raise UsageError(
+                f"{asked} does not go with --use-tpu, whose cores are the replicas."
+                + " Only pjrt:// makes one TPU of several machines." * (not options.strategy)
+            )
         if name == "parameter_server" and not (cluster and cluster.tasks("ps")):
             raise UsageError("--strategy=parameter_server needs a cluster with ps in TF_CONFIG.")
         if name == "multi_worker" and not (cluster and cluster.trainers[1:]):

@@ -16,7 +16,7 @@ from estimator_kit.distribution.layout import Layout
 from estimator_kit.installation import install
 from estimator_kit.job import model_dir, stored_run, wrappers
 from estimator_kit.job.job import AfterEvaluation, Assemble, Job
-from estimator_kit.training import cluster_tasks, modes
+from estimator_kit.training import cluster_tasks, modes, pod_tasks
 from estimator_kit.training.result import Result
 
 
@@ -33,7 +33,8 @@ def train_and_evaluate(
 
     `options.mode` picks among those. It prints its progress and leaves `result.json` in the model
     directory. SIGTERM and Ctrl-C take their usual effect once the work so far is saved. In a
-    cluster, every task calls it, and all but the chief get an empty Result.
+    cluster, every task calls it, and all but the chief get an empty Result. The hosts of a
+    `pjrt://` pod all get the first one's.
 
     Args:
         train_input_fn: may be None in the mode "eval".
@@ -70,6 +71,8 @@ def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Res
     with contextlib.nullcontext() if options.verbose else noise.quiet():
         install(tf1=options.tf1)
         run_config.reserve_the_devices(options)
+        if pod := pod_tasks.joined(options):
+            return pod_tasks.run(pod, lambda: assemble(options))
         layout = Layout.of(options)
         _say_what_was_detected(options, cluster := layout.cluster)
         if not cluster:

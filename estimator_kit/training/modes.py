@@ -31,6 +31,7 @@ from estimator_kit.training.loop.progress import Progress
 from estimator_kit.training.loop.trainer import Trainer
 from estimator_kit.training.loop.warm_start import WarmStart
 from estimator_kit.training.result import Result
+from estimator_kit.training.session import orders
 from estimator_kit.training.setup import Setup
 
 _logger = logging.getLogger(__name__)
@@ -170,6 +171,7 @@ class _Run:
             )
         if self._chief:
             self._chief.announce(peer.BUILDING, fitted_state=self._sidecars().get(DATA_FILE, ""))
+        orders.give("train")
         progress = Progress(setup.timetable.last, options)
         trainer = Trainer(
             options,

@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import pathlib
+import signal
 import subprocess
 import sys
 import time
@@ -39,7 +41,8 @@ class Job(contextlib.ExitStack):
         for job, index in tasks or listed:
             (place := self.folder / f"{job}{index}").mkdir(exist_ok=True)
             config = {"cluster": cluster, "task": {"type": job, "index": index}}
-            own = {"TF_CONFIG": json.dumps(config), "PYTHONPATH": f"{ROOT}:{self.folder}"}
+            paths = filter(None, [str(ROOT), str(self.folder), os.environ.get("PYTHONPATH")])
+            own = {"TF_CONFIG": json.dumps(config), "PYTHONPATH": ":".join(paths)}
             process = subprocess.Popen(
                 [sys.executable, *map(str, arguments)],
                 cwd=place,
@@ -67,6 +70,12 @@ class Job(contextlib.ExitStack):
     def expect(self, usual=0, **codes):
         self.wait_until(lambda: None not in self._codes().values())
         if self._codes() != dict.fromkeys(self.processes, usual) | codes:
+            self._fail()
+
+    def expect_sigterm(self):
+        """A shell reports both of these as 143."""
+        self.wait_until(lambda: None not in self._codes().values())
+        if not set(self._codes().values()) <= {-signal.SIGTERM, 128 + signal.SIGTERM}:
             self._fail()
 
     def _codes(self):

@@ -12,7 +12,13 @@ from estimator_kit import UsageError, train
 from estimator_kit.tpu.xla import requirements
 from tests import support
 from tests.support import stock_estimator, tpu
-from tests.tpu.test_estimator import X, input_fn, regression, two_layers
+from tests.tpu.test_estimator import (
+    X,
+    assert_trains_like_one_device,
+    input_fn,
+    regression,
+    two_layers,
+)
 
 pytestmark = support.needs_pjrt
 
@@ -156,7 +162,7 @@ def test_a_closed_session_leaves_no_weights_on_the_devices(tmp_path):
         return two_layers(tf.layers.dense(x, 77))
 
     def held():
-        client = _find_devices("pjrt://cpu:2", "cpu", 2)[0].client
+        client = _find_devices("pjrt://cpu:2", "cpu", 2, None)[0].client
         return sum(each.shape == (5, 77) for each in client.live_arrays())
 
     class Looks(tf.train.SessionRunHook):
@@ -280,7 +286,7 @@ def test_a_hand_written_program_is_refused(graph):
         ("pjrt://cpu:0", "not a PJRT address"),
         ("pjrt://gpu:2", "not a PJRT address"),
         ("pjrt:cpu", "not a TPU address"),
-        ("pjrt://tpu/hosts=2", "multi-host slice"),
+        ("pjrt://tpu/hosts=2", "same command on each host"),
     ],
 )
 def test_bad_addresses(tmp_path, capsys, address, words):
@@ -289,7 +295,7 @@ def test_bad_addresses(tmp_path, capsys, address, words):
 
 
 ACCELERATORS = """
-import os, sys
+import sys
 import estimator_kit as ek
 ek.install()
 import tensorflow.compat.v1 as tf
@@ -300,9 +306,7 @@ gpu = context.PhysicalDevice("/physical_device:GPU:0", "GPU")
 context.context()._physical_devices.append(gpu)
 context.context()._visible_device_list.append(gpu)
 sys.modules["libtpu"] = None
-cases = ("gpu", "", ""), ("tpu", "a", ""), ("tpu", "a,b", ""), ("tpu", "", "a:1,b:1")
-for kind, hosts, peers in cases:
-    os.environ.update(TPU_WORKER_HOSTNAMES=hosts, TPU_PROCESS_ADDRESSES=peers)
+for kind in ("gpu", "tpu"):
     try:
         ek.make_run_config(ek.Options(use_tpu=True, tpu=f"pjrt://{kind}"))
     except ek.UsageError as error:
@@ -314,10 +318,9 @@ print(tf.config.get_visible_devices("GPU"), session._config.device_count["GPU"])
 
 def test_accelerators_are_kept_from_tensorflow_and_missed_clearly():
     done = support.python("-c", ACCELERATORS, JAX_PLATFORMS="cpu")
-    gpu, tpu_, *slices, seen = done.stdout.splitlines() or [done.stderr]
+    gpu, tpu_, seen = done.stdout.splitlines() or [done.stderr]
     assert "JAX finds no device for pjrt://gpu" in gpu
     assert "estimator-kit[xla]" in tpu_ or "Linux on x86-64" in tpu_
-    assert ["cannot run a multi-host slice" in each for each in slices] == [True, True]
     assert seen == "[] 0"
 
 
@@ -355,8 +358,78 @@ def test_the_very_program_that_runs_compiles_for_a_tpu(tmp_path, monkeypatch, tp
     from estimator_kit.tpu.xla.tpu_types import TpuType
 
     launched, program = [], loop.DeviceLoop
-    monkeypatch.setattr(loop, "DeviceLoop", lambda x, y: launched.append(x) or program(x, y))
+    monkeypatch.setattr(loop, "DeviceLoop", lambda x, *y: launched.append(x) or program(x, *y))
     flags = ["--use-tpu", "--tpu=pjrt://cpu:8", "--max-steps=1", "--model=mlp", "--dropout=0.1"]
     assert train.main([*flags, f"--model-dir={tmp_path}"]) == 0
     with compiler.started(TpuType.parse(tpu_type)) as started:
         assert [started.compile(each).refusal for each in launched] == [None, None]
+
+
+def gathers(within, scale=lambda table: table):
+    def network(x):
+        table = tf.get_variable("table", initializer=np.float32(np.eye(3, x.shape[1])))
+
+        def add(x):
+            return x + tf.gather(scale(table), tf.cast(x[:, 0] > 0, tf.int32))
+
+        if within == "branch":
+            return two_layers(tf.cond(tf.train.get_global_step() > 0, lambda: add(x), lambda: x))
+        loop = tf.while_loop(lambda x: True, add, [x], maximum_iterations=2)
+        return two_layers(tf.nest.flatten(loop)[0])
+
+    return regression(network)
+
+
+@pytest.mark.parametrize("control_flow", ["v1"], indirect=True)
+@pytest.mark.parametrize("within", ["branch", "loop"])
+def test_a_sparse_gradient_in_control_flow_gets_advice_that_works(tmp_path, control_flow, within):
+    with pytest.raises(UsageError, match=r"Gather from `table \* 1` there"):
+        stock_estimator(gathers(within), tmp_path / "a", "pjrt://cpu:2").train(input_fn, steps=1)
+    model_fn = gathers(within, lambda table: table * 1)
+    assert_trains_like_one_device(model_fn, tmp_path, "pjrt://cpu:2", steps=3)
+
+
+@pytest.mark.parametrize("control_flow", ["v1"], indirect=True)
+@pytest.mark.parametrize("fault", ["waits for its own result", "'w' has no static shape"])
+def test_a_step_that_xla_cannot_be_given_is_explained(tmp_path, control_flow, fault):
+    def model_fn(features, labels, mode, params):
+        w = tf.Variable(1.0, name="w", shape=tf.TensorShape(None if "shape" in fault else []))
+        loss = tf.while_loop(lambda x: True, tf.sin, [tf.reshape(w, [])], maximum_iterations=2)
+        with tf.control_dependencies([loss] if "waits" in fault else []):
+            step = tf.train.GradientDescentOptimizer(0.1).minimize(loss, tf.train.get_global_step())
+        return tpu.TPUEstimatorSpec(mode, loss=loss, train_op=step)
+
+    with pytest.raises(UsageError, match=fault):
+        stock_estimator(model_fn, tmp_path, "pjrt://cpu:1").train(input_fn, steps=1)
+
+
+IN_TURNS = """
+import sys
+import jax
+from tests.tpu.pod import script
+
+def note(event, *_, **labels):
+    if event.endswith("backend_compile_duration") and "_steps" in labels["fun_name"]:
+        print("program")
+    if event.endswith("cache_misses"):
+        print("miss")
+
+jax.monitoring.register_event_duration_secs_listener(note)
+jax.monitoring.register_event_listener(note)
+script.run("pjrt://cpu:2", sys.argv[1], "Everything")
+"""
+
+
+@pytest.mark.large
+def test_each_program_is_compiled_once_and_a_restart_finds_it_on_disk(tmp_path):
+    cache = {"JAX_ENABLE_COMPILATION_CACHE": "true", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    cache["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    said = []
+    for run in "12":
+        arguments = "-c", f"import estimator_kit as ek; ek.install()\n{IN_TURNS}", tmp_path / run
+        done = support.python(*arguments, PYTHONHASHSEED=run, **cache)
+        assert done.returncode == 0, done.stderr[-3000:]
+        said.append(done.stdout.split())
+    assert said[0].count("program") == 2  # Two turns, of training and of evaluation.
+    assert ("miss" in said[0], "miss" in said[1]) == (True, False)
+    assert list((tmp_path / "cache/estimator-kit/xla").iterdir())

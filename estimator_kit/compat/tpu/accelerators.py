@@ -1,5 +1,7 @@
 """Keeps TensorFlow and JAX, which share a process, out of each other's way."""
 
+import atexit
+import ctypes
 import functools
 import glob
 from typing import Any
@@ -20,6 +22,13 @@ _NO_METADATA = Patch(
     Scope.BACKEND,
     "On a machine without chips, libtpu would ask a cloud host about them",
 )
+_GLOO = Patch(
+    "jaxlib._jax:make_gloo_tcp_collectives",
+    Scope.POD,
+    "Uses the address by which the hosts have met, as a machine's name may lead nowhere",
+    since=(2, 20),
+)
+_LONG_AGO_SECONDS = 365 * 24 * 3600
 
 
 @functools.cache
@@ -56,3 +65,42 @@ def new_cpu_devices(count: int) -> list[Any]:
     from jaxlib import xla_client
 
     return xla_client.make_cpu_client(num_devices=count).devices()
+
+
+def hosts_that_jax_finds() -> tuple[str, int, int, list[int] | None] | None:
+    """Returns the first host's address, the count, this host's rank, and its devices if not all."""
+    from jax._src import clusters
+
+    found = clusters.ClusterEnv.auto_detect_unset_distributed_params(*[None] * 5, 300)
+    return found if (found[1] or 1) > 1 else None
+
+
+def start_jax_among_hosts(
+    coordinator: str, count: int, rank: int, own_address: str, cpus: int, devices: list[int] | None
+) -> None:
+    """The pod watches its hosts by itself. JAX would abort the process at the loss of one."""
+    import jax
+    from jax._src import distributed, xla_bridge
+
+    if xla_bridge.backends_are_initialized():
+        raise UsageError(
+            "JAX has started on this host alone. Make the TPU's RunConfig before you use JAX."
+        )
+    jax.config.update("jax_num_cpu_devices", cpus)
+    jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM.
+    _GLOO.wrap(lambda make, **given: make(**given, hostname=own_address))
+    jax.distributed.initialize(
+        coordinator,
+        count,
+        rank,
+        devices,
+        cluster_detection_method="deactivate",
+        heartbeat_timeout_seconds=_LONG_AGO_SECONDS,
+    )
+
+    @atexit.register
+    def never_shut_down() -> None:
+        """That waits for every host, and aborts if one has gone."""
+        for name in ("client", "service"):
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(getattr(distributed.global_state, name)))
+            setattr(distributed.global_state, name, None)

@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.common import address_syntax
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.tpu.pods import Pod
 
 _SERVERS = Patch(
     "python.training.server_lib:Server.__init__",
@@ -45,6 +46,10 @@ class Backend(Protocol):
 
     @property
     def cores_per_host(self) -> int: ...
+
+    @property
+    def pod(self) -> Pod | None:
+        """Joins the other processes that are its hosts, if there are any."""
 
     def open(self, graph: tf.Graph, config: Any) -> Executor: ...
 

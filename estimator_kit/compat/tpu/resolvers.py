@@ -73,15 +73,15 @@ class _BackendResolver(_Resolver):  # type: ignore[misc,valid-type]
         # "local" is the one address for which the base class asks no cloud service.
         super().__init__("local", job_name=job_name)
         asked = tf.compat.as_str(_asked_for(tpu) or "local")
-        self._address = addresses.destination(asked)
+        self.backend_address = addresses.destination(asked)
         self._has_workers = address_syntax.kind(asked) in ("grpc", "name")
 
     def master(self, task_type: Any = None, task_id: Any = None, rpc_layer: Any = None) -> Any:
-        return self._address
+        return self.backend_address
 
     def cluster_spec(self) -> Any:
         """A script that asked for a remote TPU may list or count its workers."""
-        backend = addresses.backend_for(self._address) if self._has_workers else None
+        backend = addresses.backend_for(self.backend_address) if self._has_workers else None
         workers = [
             address_syntax.stand_in_worker(x) for x in range(backend.hosts if backend else 0)
         ]

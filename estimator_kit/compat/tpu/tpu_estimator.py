@@ -1,7 +1,10 @@
 """Fits TPUEstimator to the back end behind its address."""
 
+import contextlib
+import inspect
 from typing import Any
 
+from estimator_kit.compat.driver import run_configs
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.compat.tpu.tpu_sessions import BackendSession
@@ -10,6 +13,11 @@ _JOB = Patch(
     "python.tpu.tpu_system_metadata:master_job",
     Scope.BACKEND,
     "Names the job of a pod that stands in for an empty master, or all input would go to one host",
+)
+_CONFIG = Patch(
+    "estimator.tpu.tpu_config:RunConfig.__init__",
+    Scope.BACKEND,
+    "Hides TF_CONFIG where its tasks are the hosts of a `pjrt://` TPU, and not Estimator's workers",
 )
 _OUTFEED = Patch(
     "estimator.tpu.tpu_estimator:TPUInfeedOutfeedSessionHook._run_outfeed",
@@ -20,6 +28,7 @@ _OUTFEED = Patch(
 
 def fit() -> None:
     _JOB.wrap(_job_of_a_pod)
+    _CONFIG.wrap(_as_a_lone_chief)
     _OUTFEED.wrap(_read_the_outfeed)
 
 
@@ -27,6 +36,14 @@ def _job_of_a_pod(master_job: Any, master: Any, cluster_def: Any) -> Any:
     address = addresses.destination(master)
     backend = addresses.backend_for(address)
     return master_job(address if backend and backend.hosts > 1 else master, cluster_def)
+
+
+def _as_a_lone_chief(construct: Any, *args: Any, **kwargs: Any) -> None:
+    given = inspect.signature(construct).bind(*args, **kwargs).arguments
+    master = getattr(given.get("cluster"), "backend_address", given.get("master"))
+    backend = addresses.backend_for(addresses.destination(master))
+    with run_configs.of_a_lone_machine() if backend and backend.pod else contextlib.nullcontext():
+        construct(*args, **kwargs)
 
 
 class _PreparedSession:

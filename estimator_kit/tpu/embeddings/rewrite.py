@@ -34,10 +34,12 @@ class Embeddings:
         ops = [x for x in everything if "TPUEmbedding" in x.op and x.op != "ConfigureTPUEmbedding"]
         self.dtypes: list[tf.DType] = []
         """Of one core's ids, with where they go and their weights. Empty without embeddings."""
+        self.variables: list[nd.Node] = []
         if not ops:
             return
         self._config = _configuration(ops)
         self._tables = self._find_tables(host)
+        self.variables = [x for table in self._tables for shard in table.shards for x in shard]
         self._features = [
             (self._tables[each.table_id], list(each.input_shape))
             for each in self._config.feature_descriptor

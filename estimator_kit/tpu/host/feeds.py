@@ -69,6 +69,11 @@ def rewrite(nodes: nd.Nodes, layout: CoreLayout, capacities: dict[Channel, int])
     return ends
 
 
+def cores_with_input(nodes: nd.Nodes, layout: CoreLayout) -> set[int]:
+    enqueues = (node for node in nodes.values() if node.op.startswith("InfeedEnqueue"))
+    return {_channel(node, layout).core for node in enqueues}
+
+
 def _channel(node: nd.Node, layout: CoreLayout) -> Channel:
     dtypes = nd.dtypes(node, "dtypes") if node.op.endswith("Tuple") else [nd.dtype(node, "dtype")]
     direction = "infeed" if node.op.startswith("Infeed") else "outfeed"

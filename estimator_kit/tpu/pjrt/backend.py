@@ -1,7 +1,6 @@
 """What `pjrt://` addresses resolve to."""
 
 import functools
-import os
 from typing import Any
 
 import tensorflow as tf
@@ -10,11 +9,11 @@ from estimator_kit.common import address_syntax
 from estimator_kit.compat.tpu import accelerators, addresses
 from estimator_kit.contract import UsageError, gist
 from estimator_kit.tpu.host.layout import CoreLayout
+from estimator_kit.tpu.pod import joining
+from estimator_kit.tpu.pod.pod import Pod
 
 
 class PjrtDevices:
-    hosts = 1
-
     def __init__(self, address: str) -> None:
         self._platform, count = address_syntax.pjrt_platform_and_count(address)
         self._address, self._count = address, count or 1
@@ -22,29 +21,44 @@ class PjrtDevices:
             accelerators.keep_from_tensorflow()
 
     @property
+    def pod(self) -> Pod | None:
+        return self.join()
+
+    def join(self, timeout: float | None = None) -> Pod | None:
+        _require_jax(self._address, self._platform)
+        return joining.join(self._platform, self._count, timeout)
+
+    @property
+    def hosts(self) -> int:
+        return pod.count if (pod := self.pod) else 1
+
+    @property
     def cores_per_host(self) -> int:
-        return len(self._devices())
+        return len(self._devices()) // self.hosts
 
     def open(self, graph: tf.Graph, config: Any) -> addresses.Executor:
-        devices = self._devices()
+        layout = CoreLayout(self._address, self.hosts, self.cores_per_host)
         from estimator_kit.tpu.pjrt.executor import PjrtExecutor  # It imports JAX.
 
-        return PjrtExecutor(graph, config, CoreLayout(self._address, 1, len(devices)), devices)
+        return PjrtExecutor(graph, config, layout, self._devices(), self.pod)
 
     def _devices(self) -> list[Any]:
-        return _find_devices(self._address, self._platform, self._count)
+        return _find_devices(self._address, self._platform, self._count, self.pod)
 
 
 @functools.cache
-def _find_devices(address: str, platform: str, count: int) -> list[Any]:
+def _require_jax(address: str, platform: str) -> None:
     from estimator_kit.tpu.xla import requirements
 
-    if platform == "tpu":
-        _refuse_a_slice(address)  # JAX would wait for the other hosts.
     if problem := requirements.missing(with_libtpu=platform == "tpu"):
         raise UsageError(f"{address} is not available. {problem}")
     accelerators.spare_the_metadata_server()
-    if platform == "cpu":
+
+
+@functools.cache
+def _find_devices(address: str, platform: str, count: int, pod: Pod | None) -> list[Any]:
+    """Returns those of all hosts, host by host."""
+    if platform == "cpu" and not pod:
         return accelerators.new_cpu_devices(count)
     import jax
 
@@ -56,14 +70,13 @@ def _find_devices(address: str, platform: str, count: int) -> list[Any]:
             f"JAX finds no device for {address}: {gist(str(error)).rstrip('.')}.{install} "
             "To rehearse, use pjrt://cpu:8."
         ) from None
-    if (hosts := len({each.process_index for each in devices})) > 1:
-        raise address_syntax.one_host_only(address, f"JAX finds {hosts}")
-    return devices
-
-
-def _refuse_a_slice(address: str) -> None:
-    for name in ("TPU_PROCESS_ADDRESSES", "TPU_WORKER_HOSTNAMES"):
-        if (hosts := len(os.environ.get(name, "").split(","))) > 1:
-            raise address_syntax.one_host_only(address, f"{name} lists {hosts}")
-    if os.environ.get("MEGASCALE_NUM_SLICES", "") not in ("", "1"):
-        raise address_syntax.one_host_only(address, "MEGASCALE_NUM_SLICES asks for several")
+    # A TPU slice numbers its processes by itself.
+    processes = pod.gather(jax.process_index(platform), "start") if pod else [0]
+    by_host = [[x for x in devices if x.process_index == each] for each in processes]
+    counts = list(map(len, by_host))
+    if len(set(counts)) > 1 or sum(counts) < len(devices):
+        raise UsageError(
+            f"{address} has {len(devices)} devices, of which the hosts that have joined have "
+            f"{counts}. Start the command on every host, and give each as many."
+        )
+    return [device for own in by_host for device in own]

@@ -5,9 +5,12 @@ from collections.abc import Sequence
 from typing import Any
 
 from estimator_kit.contract import UsageError
+from estimator_kit.tpu.pjrt import executables
 from estimator_kit.tpu.pjrt.host_work import HostWork
-from estimator_kit.tpu.xla import loop, lowering, variables
+from estimator_kit.tpu.pod.pod import Pod
+from estimator_kit.tpu.xla import lowering, variables
 from estimator_kit.tpu.xla.computation import Computation
+from estimator_kit.tpu.xla.loop import DeviceLoop, Refused
 from estimator_kit.tpu.xla.step import Loop, Step
 
 _ADVICE = "`python -m estimator_kit.check` gives the line, and virtual://N runs it uncompiled."
@@ -15,8 +18,7 @@ _ADVICE = "`python -m estimator_kit.check` gives the line, and virtual://N runs 
 
 @dataclasses.dataclass(frozen=True)
 class Compiled:
-    run: Any
-    program: loop.DeviceLoop
+    executable: executables.Executable
     computation: Computation
     lowered: lowering.Lowered
     loop: Loop
@@ -30,23 +32,24 @@ class Compiled:
     may_differ: set[str]
     host: HostWork
 
+    @property
+    def program(self) -> DeviceLoop:
+        return self.executable.program
 
-def compile_step(step: Step, devices: Sequence[Any], address: str) -> Compiled:
+
+def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | None) -> Compiled:
     may_differ = variables.that_may_differ(step) if step.replicas > 1 else set()
     lowered = lowering.lower(step)
     if lowered.computation is None:
         reasons = " ".join(map(str, lowered.refusals[:3])) or lowering.ODD_OUTFEED
         raise UsageError(f"{address} cannot run this model. {reasons} {_ADVICE}")
-    host = HostWork(lowered.host_calls)
-    program = loop.DeviceLoop(lowered.computation, devices, host.answer)
     try:
-        run = program.compile()
-    except loop.Refused as error:
+        executable = executables.of(lowered.computation, devices, pod)
+    except Refused as error:
         raise UsageError(f"{address} cannot run this model. {error}") from error
     sources = [step.sources[name] for name in step.given]
     return Compiled(
-        run=run,
-        program=program,
+        executable=executable,
         computation=lowered.computation,
         lowered=lowered,
         loop=step.loop,
@@ -56,5 +59,5 @@ def compile_step(step: Step, devices: Sequence[Any], address: str) -> Compiled:
         for_the_tables=step.for_the_tables,
         outfeed_is_optional=step.outfeed_is_optional,
         may_differ={name for name in may_differ if len(step.holders[name]) == 1},
-        host=host,
+        host=HostWork(lowered.host_calls),
     )

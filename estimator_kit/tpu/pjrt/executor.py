@@ -1,9 +1,10 @@
 """Runs a TPU graph: its program through PJRT, and all the rest in a local session."""
 
+import contextlib
 import dataclasses
 import functools
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import jax
@@ -13,14 +14,16 @@ from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.host import rewrite
+from estimator_kit.tpu.host import feeds, rewrite
 from estimator_kit.tpu.host.executor import HostExecutor, RunPlan, is_input
 from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.pjrt import ports, threads
 from estimator_kit.tpu.pjrt.compiled import Compiled, compile_step
+from estimator_kit.tpu.pjrt.hosts import Hosts
 from estimator_kit.tpu.pjrt.launch import Launch
 from estimator_kit.tpu.pjrt.tables import Tables
 from estimator_kit.tpu.pjrt.weights import Weights
+from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.tpu.xla import parts
 
 # A run's evaluations have one graph, and a session each.
@@ -38,10 +41,10 @@ class _Needs:
 
 class PjrtExecutor(HostExecutor):
     def __init__(
-        self, graph: tf.Graph, config: Any, layout: CoreLayout, devices: list[Any]
+        self, graph: tf.Graph, config: Any, layout: CoreLayout, devices: list[Any], pod: Pod | None
     ) -> None:
         super().__init__(graph, config, layout)
-        self._devices = devices
+        self._devices, self._pod = devices, pod
         self._uses = ports.Uses({}, {}, {}, set())
         self._weights: Weights | None = None
         self._needs: dict[int, _Needs] = {}
@@ -80,24 +83,24 @@ class PjrtExecutor(HostExecutor):
         if not found.program:
             return rewrite.finish(nodes, graph_def, layout, self._capacities)
         cores = layout.cores_of_replicas(found.program.metadata)
+        hosts, with_input = Hosts(self._pod, layout, cores), feeds.cores_with_input(nodes, layout)
+        fed = [replica for replica, own in enumerate(cores) if own[0] in with_input]
         self._program = self._compile(found, [self._devices[own[0]] for own in cores])
-        self._uses = ports.add(nodes, self._program, cores)
-        tables = Tables(
-            nodes, found.embeddings, [own[0] for own in cores], self._program.for_the_tables
-        )
+        self._uses = ports.add(nodes, self._program, cores, fed)
+        tables = Tables(nodes, found.embeddings, hosts, self._program.for_the_tables)
         shapes = ports.infeed_shapes(nodes)
         rewritten = rewrite.finish(nodes, graph_def, layout, self._capacities)
         ports.move_many_at_once(nodes, rewritten.feed_ends, shapes)
         if self._weights is None:
-            self._weights = Weights(self._program, self._run_ports, self._uses.captured)
-            self._loop = Launch(self._program, self._weights, tables, cores, self._run_ports)
+            self._weights = Weights(self._program, self._run_ports, self._uses.captured, hosts)
+            self._loop = Launch(self._program, self._weights, tables, hosts, fed, self._run_ports)
             self._feeds = RunPlan([], [], set(rewritten.feed_ends.values()), set())
         return rewritten
 
     def _compile(self, found: parts.Parts, devices: list[Any]) -> Compiled:
         address, known = self._layout.address, _compiled.setdefault(self._graph, {})
         if address not in known:
-            known[address] = compile_step(found.step(), devices, address)
+            known[address] = compile_step(found.step(), devices, address, self._pod)
         return known[address]
 
     def _run_on_fresh_weights(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
@@ -159,19 +162,40 @@ class PjrtExecutor(HostExecutor):
             values = iter(self._serve(request) if wanted else ())
             given = [[next(values) for _ in each] for each in sources]
             steps = None if length is None else int(*self._run_ports([ports.read(length)], (), {}))
-            try:
-                carried = self._loop.run(given, steps)
-                if not self._said_diverged:
-                    self._warn_of_divergence(self._weights.diverged(self._trainable))
-            except jax.errors.JaxRuntimeError as error:
-                is_full = "RESOURCE_EXHAUSTED" in str(error)
-                kind = tf.errors.ResourceExhaustedError if is_full else tf.errors.InternalError
-                raise kind(None, None, f"On {self._layout.address}: {error}") from error
-            except (tf.errors.OpError, KeyboardInterrupt):
-                self._weights.end_the_loop()
-                raise
-            self._weights.end_the_loop()
+            with self._ending_the_pod_on_failure():
+                carried = self._loop_and_end(given, steps)
         return {ports.LAUNCH: True} | {ports.result(i): x for i, x in enumerate(carried)}
+
+    def _loop_and_end(self, given: list[list[Any]], steps: int | None) -> list[Any]:
+        assert self._weights
+        try:
+            carried = self._loop.run(given, steps)
+            if not self._said_diverged:
+                self._warn_of_divergence(self._weights.diverged(self._trainable))
+        except jax.errors.JaxRuntimeError as error:
+            if self._pod and "Gloo" in str(error):
+                self._pod.end()
+            is_full = "RESOURCE_EXHAUSTED" in str(error)
+            kind = tf.errors.ResourceExhaustedError if is_full else tf.errors.InternalError
+            raise kind(None, None, f"On {self._layout.address}: {error}") from error
+        except (tf.errors.OpError, KeyboardInterrupt):
+            if not self._pod:
+                self._weights.end_the_loop()
+            raise
+        self._weights.end_the_loop()
+        return carried
+
+    @contextlib.contextmanager
+    def _ending_the_pod_on_failure(self) -> Iterator[None]:
+        """The other hosts may be waiting for this one inside a step."""
+        try:
+            yield
+        except BaseException:
+            if self._pod:
+                self._pod.leave(in_order=False)
+            raise
+        if self._pod:
+            self._pod.gather(None, "launch")  # No host leaves before all have their results.
 
     def _check_for_nan(self, messages: Mapping[str, str]) -> None:
         assert self._weights

@@ -1,6 +1,7 @@
 """Runs one loop of a TPU program, between TensorFlow's infeed and outfeed."""
 
 import collections
+import functools
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -8,10 +9,12 @@ from typing import Any
 import jax
 import numpy as np
 
+from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.pjrt import ports
 from estimator_kit.tpu.pjrt.compiled import Compiled
 from estimator_kit.tpu.pjrt.host_work import RunOnHost
+from estimator_kit.tpu.pjrt.hosts import Hosts
 from estimator_kit.tpu.pjrt.tables import Tables
 from estimator_kit.tpu.pjrt.weights import Weights
 
@@ -26,25 +29,34 @@ class Launch:
         compiled: Compiled,
         weights: Weights,
         tables: Tables,
-        cores: Sequence[Sequence[int]],
+        hosts: Hosts,
+        fed: Sequence[int],
         run_on_host: RunOnHost,
     ) -> None:
+        """`fed` lists the replicas that this host's graph has input for."""
         self._compiled, self._weights, self._tables = compiled, weights, tables
-        self._cores, self._run_on_host = [own[0] for own in cores], run_on_host
+        self._hosts, self._fed, self._run_on_host = hosts, fed, run_on_host
+        self._program, self._cores = compiled.program, [own[0] for own in hosts.cores]
         self._batches = [
-            nd.output(ports.infeed(own[logical]), port)
+            nd.output(ports.infeed(hosts.cores[replica][logical]), port)
             for logical, count in compiled.infeeds
             for port in range(count)
-            for own in cores
+            for replica in fed
         ]
-        counts = np.arange(compiled.computation.steps_per_call + 1, dtype=np.int32)
-        self._count, self._numbers = 1, jax.device_put(list(counts), compiled.program.alike)
+        self._numbers = functools.cache(lambda x: self._program.put([np.int32(x)] * len(hosts.own)))
+        # Hosts that went by their own clocks would exchange their outfeeds at different steps.
+        self._count = compiled.computation.steps_per_call if hosts.pod else 1
 
     def run(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
         """Returns what the loop carries at its end, with a row for each replica."""
+        if len(set(lengths := self._hosts.gather(length))) > 1:
+            raise UsageError(f"The hosts ask for {lengths} steps. Give each the same flags.")
+        self._compiled.executable.on_host = self._compiled.host.answer
         self._compiled.host.serve_with(self._run_on_host)
+        self._tables.agree(self._run_on_host)
+        self._weights.begin_a_loop()
         try:
-            return self._loop(given, length)
+            return self._loop(self._hosts.share(given), length)
         finally:
             self._compiled.host.serve_with(None)
 
@@ -60,7 +72,7 @@ class Launch:
             batches, outfeeds = self._take_batches(count), []
             for end in [count] if self._compiled.program.loops else range(1, count + 1):
                 carried, outfeed = self._weights.take_steps(
-                    self._numbers[end], carried, given, batches
+                    self._numbers(end), carried, given, batches
                 )
                 outfeeds.append(outfeed)
                 under_way.append(carried)
@@ -73,10 +85,14 @@ class Launch:
                 self._send(*unsent)
                 unsent = None
             # Without a length, only a step can tell whether another batch will come.
-            if length is None and any(x.dtype == bool and np.asarray(x)[0] for x in carried):
+            if length is None and any(x.dtype == bool and x[0] for x in self._read(carried)):
                 break
-            self._pace(count, time.monotonic() - began)
-        return [np.array(each) for each in carried]
+            if not self._hosts.pod:
+                self._pace(count, time.monotonic() - began)
+        return self._read(carried)
+
+    def _read(self, arrays: list[Any]) -> list[Any]:
+        return [np.array(each) for each in self._program.whole(arrays)]
 
     def _pace(self, count: int, seconds: float) -> None:
         """Keeps host calls prompt when steps are slow. How they are grouped changes no result."""
@@ -85,25 +101,31 @@ class Launch:
         self._count = max(1, min(affordable, most))
 
     def _take_batches(self, count: int) -> list[Any]:
-        rows, replicas = self._compiled.computation.steps_per_call, len(self._cores)
+        rows, replicas = self._compiled.computation.steps_per_call, len(self._hosts.own)
         taken = self._run_on_host(self._batches, (), {ports.COUNT: np.array(count, np.int32)})
+        if len(self._fed) > replicas:
+            taken = self._as_the_first_host_has_them(taken)
         taken = [
             *taken,
             *map(np.stack, zip(*self._tables.look_up(self._run_on_host, count), strict=True)),
         ]
         if count < rows:
             taken = [_padded(each, rows) for each in taken]
-        return [
-            jax.make_array_from_single_device_arrays(
-                (replicas * rows, *taken[start].shape[1:]),
-                self._compiled.program.split,
-                jax.device_put(taken[start : start + replicas], self._compiled.program.devices),
-            )
-            for start in range(0, len(taken), replicas)
-        ]
+        starts = range(0, len(taken), replicas)
+        return [self._program.put(taken[i : i + replicas], is_split=True) for i in starts]
+
+    def _as_the_first_host_has_them(self, taken: list[Any]) -> list[Any]:
+        """Broadcast input is read once for the whole pod. Returns this host's replicas' part."""
+        count, own = len(self._fed), []
+        for start in range(0, len(taken), count):
+            first, *others = every = taken[start : start + count]
+            are_alike = all(np.array_equal(first, other) for other in others)
+            parts = self._hosts.share([first] if are_alike else every)
+            own += [parts[replica % len(parts)] for replica in self._hosts.own]
+        return own
 
     def _split(self, values: list[Any]) -> list[Any]:
-        return jax.device_put(values, self._compiled.program.split)
+        return [self._program.put([x[i : i + 1] for i in self._hosts.own], True) for x in values]
 
     def _send(self, count: int, carried: list[Any], outfeeds: list[list[Any]]) -> None:
         """Waits for the call, so that at most two calls' batches are ever held."""
@@ -111,11 +133,10 @@ class Launch:
         self._compiled.host.raise_any_failure()
         feeds: dict[str, Any] = {}
         gradients, start = [], self._compiled.for_the_tables
+        calls = [[np.split(x, len(self._cores)) for x in self._read(each)] for each in outfeeds]
         for replica, core in enumerate(self._cores):
-            rows = [
-                np.concatenate([np.asarray(x.addressable_data(replica))[:count] for x in parts])
-                for parts in zip(*outfeeds, strict=True)
-            ]
+            tensors = zip(*calls, strict=True)
+            rows = [np.concatenate([x[replica][:count] for x in parts]) for parts in tensors]
             gradients.append([each[0] for each in rows[:start]])
             rows = rows[start:]
             if self._compiled.outfeed_is_optional:

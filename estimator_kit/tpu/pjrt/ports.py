@@ -59,20 +59,32 @@ class Uses:
     """Variables that a dataset or a function may read at any later time."""
 
 
-def add(host: nd.Nodes, compiled: Compiled, cores: Sequence[Sequence[int]]) -> Uses:
-    """Takes each replica's cores."""
+def add(
+    host: nd.Nodes, compiled: Compiled, cores: Sequence[Sequence[int]], fed: Sequence[int]
+) -> Uses:
+    """Takes each replica's cores, and the replicas that have input here."""
     holders = {holder: name for name, each in compiled.holders.items() for holder in each}
     _add_results(host, compiled)
     uses = _find_uses(host, holders, _take_nan_checks(host, set(compiled.lowered.changing)))
     for name in {*holders, *filter(None, [compiled.loop.length])}:
-        dtype = nd.dtype(host[name], "dtype")
-        nd.add(host, "ReadVariableOp", read(name), [name], dtype=dtype)
-        value = nd.add(host, "Placeholder", value_for(name), dtype=dtype)
-        nd.add(host, "AssignVariableOp", store(name), [name, value], dtype=dtype)
+        add_access(host, host[name])
+    for replica in fed:
+        _add_infeeds(host, compiled, cores[replica])
     for own in cores:
-        _add_feeds(host, compiled, own)
+        _add_outfeed(host, compiled, own[0])
     compiled.host.add_to(host)
     return uses
+
+
+def add_access(host: nd.Nodes, variable: nd.Node) -> None:
+    name, dtype = variable.name, nd.dtype(variable, "dtype")
+    value = nd.add(host, "Placeholder", value_for(name), dtype=dtype)
+    if variable.op == "VarHandleOp":
+        nd.add(host, "ReadVariableOp", read(name), [name], dtype=dtype)
+        nd.add(host, "AssignVariableOp", store(name), [name, value], dtype=dtype)
+    else:
+        nd.add(host, "Identity", read(name), [name], T=dtype)
+        nd.add(host, "Assign", store(name), [name, value], T=dtype)
 
 
 def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], shapes: dict[str, Any]) -> None:
@@ -136,14 +148,17 @@ def _find_uses(host: nd.Nodes, holders: dict[str, str], checks: dict[str, tuple[
     return uses
 
 
-def _add_feeds(host: nd.Nodes, compiled: Compiled, cores: Sequence[int]) -> None:
-    batch, sent = iter(compiled.computation.batch), compiled.computation.outfeed
+def _add_infeeds(host: nd.Nodes, compiled: Compiled, cores: Sequence[int]) -> None:
+    batch = iter(compiled.computation.batch)
     for logical, count in compiled.infeeds:
         own, core = list(itertools.islice(batch, count)), cores[logical]
         shapes = [tf.TensorShape(each.shape) for each in own]
         nd.add(host, "InfeedDequeueTuple", infeed(core), dtypes=_dtypes(own), shapes=shapes)
         feeds.assign_core(host[infeed(core)], core)
-    core = cores[0]
+
+
+def _add_outfeed(host: nd.Nodes, compiled: Compiled, core: int) -> None:
+    sent = compiled.computation.outfeed
     if dtypes := _dtypes(sent[compiled.for_the_tables : len(sent) - compiled.outfeed_is_optional]):
         rows = [
             nd.add(host, "Placeholder", rows_for(core, i), dtype=x) for i, x in enumerate(dtypes)

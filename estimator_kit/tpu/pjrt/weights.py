@@ -1,7 +1,8 @@
 """Keeps the variables on the devices, and brings each back only when the host reads it."""
 
 import threading
-from collections.abc import Collection, Iterable
+import zlib
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 import jax
@@ -11,15 +12,22 @@ import numpy as np
 from estimator_kit.tpu.pjrt import ports
 from estimator_kit.tpu.pjrt.compiled import Compiled
 from estimator_kit.tpu.pjrt.host_work import RunOnHost
+from estimator_kit.tpu.pjrt.hosts import Hosts
 
 
 class Weights:
-    def __init__(self, compiled: Compiled, run_on_host: RunOnHost, watched: Iterable[str]) -> None:
-        self._compiled, self._run_on_host = compiled, run_on_host
+    """On a pod, the devices get the first host's values, and the other hosts get the devices'."""
+
+    def __init__(
+        self, compiled: Compiled, run_on_host: RunOnHost, watched: Iterable[str], hosts: Hosts
+    ) -> None:
+        self._compiled, self._run_on_host, self._hosts = compiled, run_on_host, hosts
+        self._program, self._holders = compiled.program, compiled.holders
         self._changing, self._fixed = compiled.lowered.changing, compiled.lowered.fixed
         self._lock = threading.RLock()
         self._on_devices: dict[str, Any] = {}
         self._newer_on_devices: set[str] = set()
+        self._newer_on_the_host = {*self._changing, *self._fixed}
         self._watched = set(watched)
         self._is_in_a_loop = False
 
@@ -33,94 +41,100 @@ class Weights:
             return
         with self._lock:
             due = sorted(self._newer_on_devices.intersection(names))
-            # A copy, as the next step may overwrite a CPU device's buffer.
-            values = {
-                holder: np.array(value)
-                for name in due
-                for holder, value in zip(
-                    self._compiled.holders[name], self._of_each_replica(name), strict=False
-                )
-            }
-            feeds = {ports.value_for(holder): value for holder, value in values.items()}
-            self._run_on_host((), map(ports.store, values), feeds)
-            self._newer_on_devices = self._newer_on_devices.difference(due)
+            self._store({name: self._on_this_host(name) for name in due})
 
     def forget(self, names: Iterable[str]) -> None:
         """The host has written to these. As on a TPU, a loop that is under way overwrites that."""
         with self._lock:
-            for name in set(names).difference(self._changing if self._is_in_a_loop else ()):
-                self._on_devices.pop(name, None)
-                self._newer_on_devices = self._newer_on_devices - {name}
+            written = set(names).difference(self._changing if self._is_in_a_loop else ())
+            self._newer_on_the_host |= written
+            self._newer_on_devices = self._newer_on_devices - written
 
     def release(self) -> None:
         """The garbage collector cannot tell that a device's memory is scarce."""
         with self._lock:
             self._on_devices, self._newer_on_devices = {}, set()
 
+    def begin_a_loop(self) -> None:
+        with self._lock:
+            self._send(self._hosts.share(sorted(self._newer_on_the_host)))
+            self._newer_on_the_host, self._is_in_a_loop = set(), True
+
     def take_steps(self, *inputs: Any) -> tuple[list[Any], list[Any]]:
         """Returns the carried values and the outfeeds at once, while the devices work on them."""
         with self._lock:
-            self._send_what_is_missing()
-            self._is_in_a_loop = True
-            held = self._on_devices
+            if not (held := self._on_devices) and (self._changing or self._fixed):
+                raise RuntimeError("The session has been closed.")
             changing, fixed = ([held[x] for x in names] for names in (self._changing, self._fixed))
-            carried, outfeeds, changing = self._compiled.run(*inputs, changing, fixed)
+            carried, outfeeds, changing = self._compiled.executable.run(*inputs, changing, fixed)
             held.update(zip(self._changing, changing, strict=True))
             return carried, outfeeds
 
     def diverged(self, names: Collection[str]) -> list[str]:
         with self._lock:
             suspects = sorted(self._on_devices.keys() & self._compiled.may_differ & set(names))
-            return [name for name in suspects if self._differs(name)]
+            if not suspects:
+                return []
+            own = {x: [zlib.crc32(y.tobytes()) for y in self._of_own_replicas(x)] for x in suspects}
+        everywhere = self._hosts.gather(own)
+        return [x for x in suspects if len({y for each in everywhere for y in each[x]}) > 1]
 
     def end_the_loop(self) -> None:
         """As on a TPU, only replica 0's values outlive it."""
         with self._lock:
-            for name in self._on_devices.keys() & self._compiled.may_differ:
-                self._on_devices[name] = self._to_all_devices(self._of_replica_0(name))
-            self._newer_on_devices = self._on_devices.keys() & self._changing
+            held = self._on_devices
+            names = sorted(held.keys() & self._compiled.may_differ)
+            held.update(zip(names, self._program.as_on(0, [held[x] for x in names]), strict=True))
+            changed = held.keys() & self._changing & self._holders.keys()
+            self._newer_on_devices = self._newer_on_devices | changed
             self._is_in_a_loop = False
+            # Later, the other hosts might not be asking.
+            if self._hosts.pod and (split := sorted(x for x in changed if self._holders[x][1:])):
+                self._store({x: self._hosts.by_replica(self._of_own_replicas(x)) for x in split})
             self.bring_back(self._watched)
 
     def first_not_finite(self, names: list[str]) -> str | None:
         with self._lock, jax.enable_x64(True):
             held = [name for name in names if name in self._on_devices]
-            verdicts = _are_finite(list(map(self._of_replica_0, held))).tolist() if held else []
+            values = [self._on_devices[name].addressable_data(0) for name in held]
+            verdicts = _are_finite(values).tolist() if held else []
         return next((name for name, is_so in zip(held, verdicts, strict=True) if not is_so), None)
 
-    def _send_what_is_missing(self) -> None:
-        if len(self._on_devices) == len(self._changing) + len(self._fixed):
+    def _send(self, names: list[str]) -> None:
+        if not names:
             return
-        holders, held = self._compiled.holders, self._on_devices
-        for name, value in self._compiled.lowered.own_variables().items():
-            held.setdefault(name, self._to_all_devices(value))
-        missing = [name for name in holders if name not in held]
-        values = iter(
-            self._run_on_host((ports.read(x) for y in missing for x in holders[y]), (), {})
-        )
-        for name in missing:
-            own = [next(values) for _ in holders[name]]
-            held[name] = self._to_each_device(own) if own[1:] else self._to_all_devices(own[0])
+        program, holders, hosts = self._program, self._holders, self._hosts
+        wanted = [ports.read(holder) for name in names for holder in holders.get(name, ())]
+        read = iter(self._run_on_host(wanted, (), {}))
+        values = {name: [value] for name, value in self._compiled.lowered.own_variables().items()}
+        values |= {name: [next(read) for _ in holders[name]] for name in names if name in holders}
+        alike = [name for name in names if not values[name][1:]]
+        split = hosts.share({name: values[name] for name in names if values[name][1:]})
+        for name, parts in split.items():
+            self._on_devices[name] = program.put([parts[replica] for replica in program.own])
+        placed = [program.put(values[name] * len(program.own)) for name in alike]
+        placed = program.as_on(hosts.replicas[0][0], placed) if hosts.pod else placed
+        self._on_devices.update(zip(alike, placed, strict=True))
+        if not hosts.is_first:
+            self._store(split)
+            self._newer_on_devices = self._newer_on_devices | (holders.keys() & alike)
 
-    def _to_each_device(self, values: list[Any]) -> Any:
-        """JAX takes the devices' values to be alike, and never looks."""
-        program = self._compiled.program
-        parts = jax.device_put(values, program.devices, may_alias=False)
-        return jax.make_array_from_single_device_arrays(parts[0].shape, program.alike, parts)
+    def _store(self, values: Mapping[str, list[Any]]) -> None:
+        """Takes a value for each of a variable's holders."""
+        pairs = (zip(self._holders[name], own, strict=True) for name, own in values.items())
+        held = {holder: value for each in pairs for holder, value in each}
+        feeds = {ports.value_for(holder): value for holder, value in held.items()}
+        self._run_on_host((), map(ports.store, held), feeds)
+        self._newer_on_devices = self._newer_on_devices.difference(values)
 
-    def _to_all_devices(self, values: Any) -> Any:
-        return jax.device_put(values, self._compiled.program.alike, may_alias=False)
+    def _on_this_host(self, name: str) -> list[Any]:
+        if self._holders[name][1:]:
+            return self._of_own_replicas(name)
+        return [np.array(self._on_devices[name].addressable_data(0))]
 
-    def _of_replica_0(self, name: str) -> Any:
-        return self._on_devices[name].addressable_data(0)
-
-    def _of_each_replica(self, name: str) -> list[Any]:
-        shards = {shard.device: shard.data for shard in self._on_devices[name].addressable_shards}
-        return [shards[device] for device in self._compiled.program.devices]
-
-    def _differs(self, name: str) -> bool:
-        first, *others = map(np.array, self._of_each_replica(name))
-        return any(first.tobytes() != other.tobytes() for other in others)
+    def _of_own_replicas(self, name: str) -> list[Any]:
+        """Copies them, as the next step may overwrite a CPU device's buffer."""
+        return list(map(np.array, self._program.own_parts(self._on_devices[name])))
 
 
 @jax.jit

@@ -9,6 +9,8 @@ from estimator_kit.tpu.virtual.executor import VirtualExecutor
 
 
 class VirtualTPU:
+    pod = None
+
     def __init__(self, address: str) -> None:
         self._layout = CoreLayout.parse(address)
         self.hosts = self._layout.hosts

@@ -4,7 +4,9 @@
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import functools
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import jax
@@ -18,7 +20,11 @@ from estimator_kit.tpu.xla.computation import Array, Computation
 
 _AXIS = "replica"
 _ALIKE, _SPLIT = PartitionSpec(), PartitionSpec(_AXIS)
-_SHARDY = "jax_use_shardy_partitioner"
+_SHARDY = "jax_use_shardy_partitioner"  # It has no effect from JAX 0.12 on.
+_NEEDS_AN_OLDER_JAX = (
+    f"On several devices, JAX {jax.__version__} cannot compile a size that depends on the data, "
+    "such as that of tf.boolean_mask. Run `pip install jax==0.10.2`, or weigh with tf.where."
+)
 
 
 class Refused(Exception):
@@ -49,24 +55,61 @@ class DeviceLoop:
         is_slow_in_a_loop = devices[0].platform == "cpu" and b"convolution" in computation.hlo
         self.loops = computation.steps_per_call > 1 and not is_slow_in_a_loop
         self.alike, self.split = (NamedSharding(self._mesh, x) for x in (_ALIKE, _SPLIT))
+        self._gather = jax.jit(lambda arrays: arrays, out_shardings=self.alike)
+        self._spread = jax.jit(self._on_each(_from_one_replica, (_ALIKE, _ALIKE), _ALIKE))
 
-    def compile(self) -> Any:
+    @functools.cached_property
+    def own(self) -> list[int]:
+        """The replicas whose devices are this host's."""
+        return [i for i, x in enumerate(self.devices) if x in self.alike.addressable_devices]
+
+    def compile(self, reuse: Callable[[str], Any] = lambda _: None) -> Any:
+        """`reuse` takes a digest of the program, and may return what it was compiled to before."""
         has_dynamic_shapes = self._computation.has_dynamic_shapes
         with _older_partitioner() if has_dynamic_shapes else contextlib.nullcontext():
             try:
-                return self._lower().compile()
+                lowered = self._lower()
+                digest = hashlib.sha256(lowered.as_text().encode()).hexdigest()
+                return reuse(digest) or lowered.compile()
             except jax.errors.JaxRuntimeError as error:
+                if has_dynamic_shapes and "Shardy" in str(error):
+                    raise Refused(_NEEDS_AN_OLDER_JAX) from error
                 raise Refused(f"XLA cannot compile the step: {gist(str(error))}") from error
+
+    def put(self, parts: Sequence[Any], is_split: bool = False) -> Any:
+        """Takes a value for each of this host's replicas. Unless split, JAX takes them as alike."""
+        placed = jax.device_put(
+            list(parts), [self.devices[i] for i in self.own], may_alias=is_split and None
+        )
+        shape = placed[0].shape
+        if is_split:
+            shape = (shape[0] * len(self.devices), *shape[1:])
+        return jax.make_array_from_single_device_arrays(
+            shape, self.split if is_split else self.alike, placed
+        )
+
+    def own_parts(self, array: Any) -> list[Any]:
+        shards = {shard.device: shard.data for shard in array.addressable_shards}
+        return [shards[self.devices[replica]] for replica in self.own]
+
+    def whole(self, arrays: Any) -> Any:
+        """Brings split arrays within this host's reach. All hosts must call it."""
+        return arrays if len(self.own) == len(self.devices) else self._gather(arrays)
+
+    def as_on(self, replica: int, arrays: list[Any]) -> list[Any]:
+        """Gives every device one replica's values. All hosts must call it."""
+        if len(self.own) == len(self.devices):
+            return [self.put([self.own_parts(x)[replica]] * len(self.own)) for x in arrays]
+        return self._spread(self.put([np.int32(replica)] * len(self.own)), arrays) if arrays else []
+
+    def _on_each(self, function: Any, takes: Any, gives: Any) -> Any:
+        specs = {"in_specs": takes, "out_specs": gives}
+        return jax.shard_map(function, mesh=self._mesh, check_vma=False, **specs)
 
     def _lower(self) -> Any:
         step, steps = self._computation, self._computation.steps_per_call
-        on_each_device = jax.shard_map(
-            self._steps,
-            mesh=self._mesh,
-            in_specs=(_ALIKE, _SPLIT, _SPLIT, _SPLIT, _ALIKE, _ALIKE),
-            out_specs=(_SPLIT, _SPLIT, _ALIKE),
-            check_vma=False,
-        )
+        takes = _ALIKE, _SPLIT, _SPLIT, _SPLIT, _ALIKE, _ALIKE
+        on_each_device = self._on_each(self._steps, takes, (_SPLIT, _SPLIT, _ALIKE))
         with jax.enable_x64(True):  # For the global step.
             return jax.jit(on_each_device, donate_argnums=4, keep_unused=True).lower(
                 *self._whole([Array((), np.dtype(np.int32))]),
@@ -108,6 +151,13 @@ class DeviceLoop:
         if not self.loops:
             return take_one(count - 1, state)
         return jax.lax.fori_loop(np.int32(0), count, take_one, state)
+
+
+def _from_one_replica(replica: Any, arrays: list[Any]) -> list[Any]:
+    is_it = jax.lax.axis_index(_AXIS) == replica
+    return [
+        jax.lax.psum(jnp.where(is_it, x, jnp.zeros_like(x)), _AXIS).astype(x.dtype) for x in arrays
+    ]
 
 
 @contextlib.contextmanager

@@ -42,6 +42,7 @@ def _abstract(arrays: Sequence[Array]) -> list[Any]:
 
 def _lower(context: Any, *arguments: Any, step: _Step) -> list[Any]:
     module, into = ir.Module.parse(hlo_to_stablehlo(step.hlo)), context.module_context
+    _name_by_place(module)
     _adapt(module, context, step)
     main = ir.SymbolTable(module.operation)["main"]
     for inherited in ("arg_attrs", "res_attrs"):  # The outer program decides what is donated.
@@ -51,6 +52,14 @@ def _lower(context: Any, *arguments: Any, step: _Step) -> list[Any]:
     callee = {"callee": ir.FlatSymbolRefAttr.get(name)}
     called = ir.Operation.create("func.call", main.type.results, list(arguments), callee)
     return list(called.results)[: len(step.results)]
+
+
+def _name_by_place(module: Any) -> None:
+    """TensorFlow's names count up through a process, and would hide a program from the caches."""
+    for number, function in enumerate(module.body.operations):
+        if (name := ir.SymbolTable.get_symbol_name(function).value) != "main":
+            ir.SymbolTable.replace_all_symbol_uses(name, f"part_{number}", module.operation)
+            ir.SymbolTable.set_symbol_name(function, f"part_{number}")
 
 
 def _adapt(module: Any, context: Any, step: _Step) -> None:

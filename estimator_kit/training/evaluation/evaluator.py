@@ -19,6 +19,7 @@ from estimator_kit.job import input_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training.evaluation.one_pass import Evaluation
+from estimator_kit.training.session import orders
 
 FOLDER = "eval"
 
@@ -75,7 +76,8 @@ class Evaluator:
 
     def evaluate(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
         metrics: dict[str, Any] = {}
-        for split in self._splits:
+        for number, split in enumerate(self._splits):
+            orders.give("evaluate", number, beside_training)
             with input_checks.failures_explained(split.input_fn, self._model_fn):
                 values = split.evaluation.run(checkpoint, beside_training)
             events.write_metrics(split.folder, checkpoint.step, values)
@@ -88,6 +90,10 @@ class Evaluator:
             metrics |= {split.prefix + name: value for name, value in plain.items()}
         self.tuner.report(checkpoint.step, checkpoint.path, metrics)
         return metrics
+
+    def take_part(self, split: int, beside_training: bool) -> None:
+        """On a further host of a pod, feeds an evaluation that the first host runs."""
+        self._splits[split].evaluation.run(None, beside_training)
 
 
 def _once_through(train_fn: InputFn) -> InputFn:

@@ -28,7 +28,7 @@ class Evaluation:
     def program(self) -> Program:
         return build_evaluation(self._estimator, input_checks.taking_params(self._input_fn))
 
-    def run(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
+    def run(self, checkpoint: Checkpoint | None, beside_training: bool) -> dict[str, Any]:
         program = self.program
         del self.program  # It is kept only after a success.
         run = functools.partial(self._run, program, checkpoint, beside_training)
@@ -38,16 +38,19 @@ class Evaluation:
         return metrics
 
     def _run(
-        self, program: Program, checkpoint: Checkpoint, beside_training: bool
+        self, program: Program, checkpoint: Checkpoint | None, beside_training: bool
     ) -> dict[str, Any]:
-        matching.check_same_model(checkpoint.path, program.scaffold)
+        if checkpoint:
+            matching.check_same_model(checkpoint.path, program.scaffold)
         program.leave_tpu_running(beside_training)
         stepper, steps, done = Stepper(program), self._steps, 0
         # Last, as a TPU's metrics are complete only once its own hook has ended.
         final = _v1.train.FinalOpsHook(program.results)
         with (
             self._watchdog.watching("Evaluation"),
-            stepper.opened(checkpoint.path, [self._watchdog], [final]) as session,
+            stepper.opened(
+                checkpoint.path if checkpoint else None, [self._watchdog], [final]
+            ) as session,
         ):
             if program.loop_length is not None:
                 program.loop_length.load(steps, session)

@@ -26,6 +26,7 @@ from estimator_kit.training.loop.profiling import Profiler
 from estimator_kit.training.loop.progress import Progress
 from estimator_kit.training.loop.saving import CheckpointWriter
 from estimator_kit.training.loop.warm_start import WarmStart
+from estimator_kit.training.session import orders
 from estimator_kit.training.session.stepper import ENDS_OF_INPUT, InputEnded, Stepper
 
 _logger = logging.getLogger(__name__)
@@ -69,7 +70,7 @@ class Trainer:
         if self._fetches_step:
             with tf.control_dependencies(tf.nest.flatten(program.work)):
                 self._fetches.append(_v1.train.get_global_step().read_value())
-        first = [self.watchdog, *filter(None, [self.warm_start])]
+        first = [self.watchdog, *filter(None, [self.warm_start]), orders.Opening()]
         with (
             contextlib.ExitStack() as until_hooks_have_ended,
             self.watchdog.watching("Training"),
@@ -82,6 +83,7 @@ class Trainer:
             until_hooks_have_ended.enter_context(self.signals.deferred())
             try:
                 self._train()
+                orders.give("close")
             except ENDS_OF_INPUT as error:
                 if type(error) in ENDS_OF_INPUT:  # The session would take it for a success.
                     raise RuntimeError(f"Saving or evaluating failed: {error!r}") from error
@@ -165,6 +167,7 @@ class Trainer:
         elif not self.progress.model_reports:  # Its loss can be seen only between loops.
             ends.append(next_multiple(step, options.log_every_steps))
         self._program.loop_length.load(min(ends) - step, self._raw)
+        orders.give("steps", min(ends) - step)
         return min(ends) - step
 
     def _run(self, count: int) -> list[Any]:

@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import shutil
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ from sklearn.metrics import accuracy_score, log_loss, ndcg_score
 
 from tests import support
 from tests.compat.legacy import bert_job
+from tests.distribution.support import Job
 
 pytestmark = pytest.mark.third_party
 
@@ -87,6 +89,26 @@ def test_bert_trains_through_pjrt_as_on_the_virtual_tpu(tmp_path, run):
     before, after = (support.checkpoint(tmp_path / name) for name in ("start", "1"))
     name = "bert/pooler/dense/kernel"
     assert (after["global_step"], np.abs(after[name] - before[name]).max() > 0.01) == (21, True)
+
+
+@support.needs_pjrt
+@pytest.mark.exhaustive
+@pytest.mark.parametrize("hosts", [2, 4])
+def test_bert_trains_on_several_hosts_as_on_one(tmp_path, run, hosts):
+    run(script := HERE / "programs/bert_steps.py", "pjrt://cpu:8")
+    shutil.copytree(tmp_path / "start", tmp_path / "pod")
+    with Job(tmp_path) as job:
+        for index in range(hosts):
+            (folder := tmp_path / f"worker{index}").mkdir()
+            shutil.copy(tmp_path / "config.json", folder)
+        arguments = "--tf1", script, f"pjrt://cpu:{8 // hosts}", tmp_path / "pod"
+        job.start(job.cluster(worker=hosts), "-m", "estimator_kit.run", *arguments)
+        job.expect()
+    alone, together = (support.checkpoint(tmp_path / name) for name in ("0", "pod"))
+    for name, value in alone.items():
+        # A key's bias has no true gradient, and Adam magnifies the rounding that it gets instead.
+        tolerance = 1e-4 if name.endswith("key/bias") else 1e-5
+        np.testing.assert_allclose(together[name], value, rtol=0, atol=tolerance, err_msg=name)
 
 
 @pytest.mark.parametrize("program", ["classifier", "pretraining"])

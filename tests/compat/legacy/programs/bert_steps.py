@@ -1,5 +1,6 @@
 """Pre-trains a tiny BERT, on fixed data and from one start, on each address that it is given."""
 
+import os
 import shutil
 import sys
 
@@ -24,7 +25,8 @@ def input_fn(params):
     features = {name: np.int32(x) for name, x in features.items()}
     features["masked_lm_weights"] = np.ones((320, 2), np.float32)
     dataset = tf.data.Dataset.from_tensor_slices(features)
-    return dataset.batch(params["batch_size"], drop_remainder=True)
+    _, host, hosts, _ = params["context"].current_input_fn_deployment()
+    return dataset.batch(params["batch_size"], drop_remainder=True).shard(hosts, host)
 
 
 def train(address, folder, steps):
@@ -38,7 +40,10 @@ def train(address, folder, steps):
     )
 
 
-train("virtual://1", "start", 1)
-for index, address in enumerate(sys.argv[1:]):
-    shutil.copytree("start", str(index))
-    train(address, str(index), 20)
+if "TF_CONFIG" in os.environ:  # A host of a pod, with its address and the folder to go on in.
+    train(*sys.argv[1:], 20)
+else:
+    train("virtual://1", "start", 1)
+    for index, address in enumerate(sys.argv[1:]):
+        shutil.copytree("start", str(index))
+        train(address, str(index), 20)

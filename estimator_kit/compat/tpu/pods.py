@@ -1,0 +1,156 @@
+"""Makes an unchanged script, which every host of a pod runs, act as one program.
+
+Each host is a chief in its own eyes. The first one writes the files and keeps the time for all.
+"""
+
+import contextlib
+import functools
+import inspect
+import tempfile
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from tensorflow_estimator.python.estimator.tpu import tpu_estimator
+
+from estimator_kit.compat.patches import Patch, Scope
+
+_WRITERS = [
+    Patch(target, Scope.POD, "Only the first host writes, and the others wait for its result")
+    for target in (
+        "python.training.saver:Saver.save",
+        "python.training.training_util:write_graph",
+        "estimator.estimator:Estimator._export_all_saved_models",
+        "estimator.exporter:BestExporter.export",
+        "estimator.exporter:LatestExporter.export",
+    )
+]
+_EVENT_FILES = [
+    Patch(target, Scope.POD, "Sends the events of all but the first host to a temporary folder")
+    for target in (
+        "python.summary.writer.writer:FileWriter.__init__",
+        "python.ops.gen_summary_ops:create_summary_file_writer",
+    )
+]
+_TIMERS = Patch(
+    "python.training.basic_session_run_hooks:SecondOrStepTimer.should_trigger_for_step",
+    Scope.POD,
+    "Goes by the first host's clock, so that all hosts save and evaluate at the same step",
+)
+_LOOP_LENGTH = Patch(
+    "estimator.tpu.tpu_estimator:_TPUStopAtStepHook._next_iterations",
+    Scope.POD,
+    "Takes the first host's, as a length in seconds would differ",
+)
+_RUN = Patch(
+    "python.training.monitored_session:_HookedSession.run",
+    Scope.POD,
+    "Stops the training on all hosts after the same loop",
+)
+_TRAIN = Patch(
+    "estimator.tpu.tpu_estimator:TPUEstimator.train",
+    Scope.POD,
+    "Holds SIGTERM back until the last checkpoint is saved",
+)
+_PIPELINES = Patch(
+    "estimator.tpu.tpu_estimator:generate_per_core_enqueue_ops_fn_for_host,"
+    "generate_per_host_enqueue_ops_fn_for_host,generate_per_host_v2_enqueue_ops_fn_for_host",
+    Scope.POD,
+    "Builds only this host's input pipeline",
+)
+_INFEED = Patch(
+    "estimator.tpu.tpu_estimator:_InputPipeline._invoke_input_fn_and_record_structure",
+    Scope.POD,
+    "Reads the infeed's shapes from this host's pipeline rather than the first one's",
+)
+
+
+class Pod(Protocol):
+    rank: int
+    count: int
+    runs_one_script: bool
+    is_interrupted: bool
+
+    @property
+    def is_in_step(self) -> bool: ...
+
+    def share(self, value: Any, topic: str) -> Any: ...
+
+    def gather(self, value: Any, topic: str) -> list[Any]: ...
+
+    def by_the_first(self, act: Callable[[], Any]) -> Any: ...
+
+    def finishing_first(self) -> contextlib.AbstractContextManager[None]: ...
+
+
+def keep_in_step(pod: Pod) -> None:
+    def by_the_first(write: Any, *args: Any, **kwargs: Any) -> Any:
+        act = functools.partial(write, *args, **kwargs)
+        return pod.by_the_first(act) if pod.is_in_step else act()
+
+    def on_the_firsts_clock(is_due: Any, timer: Any, step: int) -> bool:
+        is_timed = timer._every_secs is not None and pod.is_in_step
+        return pod.share(bool(is_due(timer, step)), "script") if is_timed else is_due(timer, step)
+
+    def firsts_length(length: Any, hook: Any, *steps: Any) -> int:
+        hook._next_iteration_count = pod.share(int(length(hook, *steps)), "script")
+        return hook._next_iteration_count
+
+    def run(run_hooks: Any, session: Any, *args: Any, **kwargs: Any) -> Any:
+        values = run_hooks(session, *args, **kwargs)
+        if any(isinstance(hook, tpu_estimator._TPUStopAtStepHook) for hook in session._hooks):
+            wishes = pod.gather(bool(session._should_stop or pod.is_interrupted), "script")
+            session._should_stop = any(wishes)
+        return values
+
+    def train(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        defers = pod.is_in_step and estimator._ctx._use_tpu
+        with pod.finishing_first() if defers else contextlib.nullcontext():
+            return method(estimator, *args, **kwargs)
+
+    for patch in _WRITERS:
+        patch.wrap(by_the_first)
+    for patch in _EVENT_FILES if pod.rank else ():
+        patch.wrap(_elsewhere)
+    _TIMERS.wrap(on_the_firsts_clock)
+    _LOOP_LENGTH.wrap(firsts_length)
+    _RUN.wrap(run)
+    _TRAIN.wrap(train)
+    build_only_the_input_of(pod.rank)
+
+
+def build_only_the_input_of(host: int) -> None:
+    own_queues = []
+
+    def pipeline(build: Any, *args: Any) -> Any:
+        is_per_core = "per_core" in build.__name__
+        if (
+            inspect.signature(build).bind(*args).arguments["host_id"] != host
+            and args[0].num_hosts > 1
+        ):
+            nothing = tpu_estimator._CapturedObject()
+            nothing.capture(None)
+            return (list, nothing) if is_per_core else (list, nothing, None)
+        made = build(*args)
+        own_queues.append(made[1])
+        return made
+
+    def all_pipelines(build: Any, pipelines: Any) -> Any:
+        made = build(pipelines)
+        if own_queues:
+            pipelines._infeed_queue = own_queues[-1].get()
+            own_queues.clear()
+        return made
+
+    _PIPELINES.wrap(pipeline)
+    _INFEED.wrap(all_pipelines)
+
+
+@functools.cache
+def _scratch() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="events-", ignore_cleanup_errors=True)
+
+
+def _elsewhere(make: Any, *args: Any, **kwargs: Any) -> Any:
+    call = inspect.signature(make).bind(*args, **kwargs)
+    call.arguments["logdir"] = _scratch().name
+    return make(*call.args, **call.kwargs)

@@ -1,0 +1,60 @@
+"""Compiles each program once: in a process, and through JAX's persistent cache across restarts."""
+
+import collections
+import functools
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import platformdirs
+
+from estimator_kit.contract import UsageError
+from estimator_kit.tpu.pod.pod import Pod
+from estimator_kit.tpu.xla import fillings, loop
+from estimator_kit.tpu.xla.computation import Computation
+
+_MOST_KEPT = 8  # Training, evaluation and prediction, of more than one model.
+
+
+class Executable:
+    """Graphs whose steps lower to the same program share one, and take turns at it."""
+
+    run: Any
+    on_host: fillings.OnHost
+
+    def __init__(self, computation: Computation, devices: Sequence[Any]) -> None:
+        self.program = loop.DeviceLoop(computation, devices, lambda *call: self.on_host(*call))
+
+
+_kept: collections.OrderedDict[object, Executable] = collections.OrderedDict()
+
+
+def of(computation: Computation, devices: Sequence[Any], pod: Pod | None) -> Executable:
+    """Raises loop.Refused."""
+    _keep_compilations_on_disk()
+    new, key = Executable(computation, devices), ("", *devices)
+
+    def earlier(digest: str) -> Any:
+        nonlocal key
+        key = digest, *devices
+        if pod and len(set(pod.gather(digest, "launch"))) > 1:
+            raise UsageError(
+                "The hosts have built different steps. Give each the same code, flags and data. "
+                "If the model_fn draws constants or goes through a set, seed it and set "
+                "PYTHONHASHSEED=0."
+            )
+        return _kept[key].run if key in _kept else None
+
+    new.run = new.program.compile(earlier)
+    _kept[key] = _kept.pop(key, new)
+    if len(_kept) > _MOST_KEPT:
+        _kept.popitem(last=False)
+    return _kept[key]
+
+
+@functools.cache
+def _keep_compilations_on_disk() -> None:
+    if jax.config.jax_compilation_cache_dir is None:
+        folder = os.path.join(platformdirs.user_cache_dir("estimator-kit"), "xla")
+        jax.config.update("jax_compilation_cache_dir", folder)

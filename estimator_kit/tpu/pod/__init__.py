@@ -1,0 +1,1 @@
+"""Joins several hosts into one `pjrt://` TPU, and keeps them in step."""

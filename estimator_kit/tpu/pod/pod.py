@@ -1,0 +1,168 @@
+"""The hosts of a running pod: their messages, and how they end together."""
+
+import collections
+import contextlib
+import os
+import queue
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NoReturn
+
+from estimator_kit.contract import EXIT_CODES, Unavailable
+from estimator_kit.tpu.pod.links import Link
+
+# So that a host with a failure of its own, such as one that all share, can report that instead.
+_GRACE_SECONDS = 5.0
+_GONE = object()
+
+
+class Pod:
+    """The first host has a link to each other one. All must make the same calls on a topic."""
+
+    def __init__(self, rank: int, names: Sequence[str], links: Mapping[int, Link]) -> None:
+        self.rank, self.count, self.names, self._links = rank, len(names), names, links
+        self.runs_one_script = True
+        """False if the first host decides everything, and the others take its orders."""
+        self.is_interrupted = self._defers = self._has_left = self._is_alone = False
+        self._culprit: int | None = None
+        self._lock = threading.Lock()
+        self._inboxes: dict[tuple[int, str], queue.Queue[Any]] = collections.defaultdict(
+            queue.Queue
+        )
+        self._closed: set[int] = set()
+        self._handler: Any = None
+        if threading.current_thread() is threading.main_thread():
+            self._handler = signal.signal(signal.SIGTERM, self._on_sigterm)
+        for peer in links:
+            threading.Thread(target=self._listen, args=(peer,), daemon=True).start()
+
+    def share(self, value: Any, topic: str) -> Any:
+        """Returns the first host's value. That host does not wait for the others."""
+        if self.rank:
+            return self._receive(0, topic)
+        self._tell(topic, value)
+        return value
+
+    def gather(self, value: Any, topic: str) -> list[Any]:
+        """Returns every host's value."""
+        if self.rank:
+            self._tell(topic, value)
+            return self._receive(0, topic)
+        others = [self._receive(peer, topic) for peer in sorted(self._links)]
+        return self.share([value, *others], topic)
+
+    def by_the_first(self, act: Callable[[], Any]) -> Any:
+        """Has the first host act while the others wait, and gives all of them its result."""
+        if self._is_alone or not self.runs_one_script:
+            return act()
+        self.gather(None, "script")
+        self._is_alone = True
+        try:
+            outcome: Any = None if self.rank else act()
+        finally:
+            self._is_alone = False
+        is_bytes = isinstance(outcome, bytes)
+        is_bytes, shared = self.share(
+            [is_bytes, os.fsdecode(outcome) if is_bytes else outcome], "script"
+        )
+        return os.fsencode(shared) if is_bytes else shared
+
+    @property
+    def is_in_step(self) -> bool:
+        """Whether the other hosts are running the same Python as this thread."""
+        is_main = threading.current_thread() is threading.main_thread()
+        return is_main and self.runs_one_script and not self._is_alone
+
+    @contextlib.contextmanager
+    def finishing_first(self) -> Iterator[None]:
+        """Within, a SIGTERM to any host only sets `is_interrupted`. It takes effect afterwards."""
+        outer, self._defers = self._defers, True
+        try:
+            yield
+        finally:
+            self._defers = outer
+        if self.is_interrupted:
+            self._on_sigterm()
+
+    def leave(self, in_order: bool = True) -> None:
+        """If it is in order, the others end only once they need this host."""
+        if not self._has_left:
+            if in_order:
+                self._tell("farewell", None)
+            self._has_left = True
+            for link in self._links.values():
+                link.close()
+
+    def end(self, peer: int | None = None) -> NoReturn:
+        """Ends the process, as no exception can reach a thread that waits inside a collective."""
+        if peer is None and self._culprit is None:
+            time.sleep(1)  # A collective may fail before the news arrives of who has gone.
+        with self._lock:
+            culprit = peer if self._culprit is None else self._culprit
+            if self.is_interrupted:
+                code = 128 + signal.SIGTERM
+            else:
+                self._tell("culprit", culprit)
+                who = "A host" if culprit is None else self.names[culprit].capitalize()
+                advice = "Run the same command again on every host, to resume."
+                print(f"error: {who} has left the pod. {advice}", file=sys.stderr)
+                code = EXIT_CODES[Unavailable]
+            for stream in (sys.stdout, sys.stderr):
+                stream.flush()
+            os._exit(code)
+
+    def _tell(self, topic: str, value: Any) -> None:
+        for link in self._links.values():
+            link.send([topic, value])
+
+    def _inbox(self, peer: int, topic: str) -> "queue.Queue[Any]":
+        with self._lock:
+            return self._inboxes[peer, topic]
+
+    def _receive(self, peer: int, topic: str) -> Any:
+        inbox = self._inbox(peer, topic)
+        if (peer in self._closed and inbox.empty()) or (value := inbox.get()) is _GONE:
+            self.end(peer)
+        return value
+
+    def _listen(self, peer: int) -> None:
+        has_said_farewell = False
+        with contextlib.suppress(OSError, EOFError, ValueError):
+            while True:
+                topic, value = self._links[peer].receive()
+                has_said_farewell |= topic == "farewell"
+                if topic == "culprit":
+                    self._culprit = self._culprit if value is None else value
+                elif topic == "interrupt" and not self.is_interrupted:
+                    self.is_interrupted = True
+                    self._tell("interrupt", None)
+                    os.kill(os.getpid(), signal.SIGTERM)
+                else:
+                    self._inbox(peer, topic).put(value)
+        with self._lock:
+            self._closed.add(peer)
+            for (sender, _), inbox in self._inboxes.items():
+                if sender == peer:
+                    inbox.put(_GONE)
+        if not (has_said_farewell or self._has_left or self.is_interrupted):
+            self._culprit = peer if self._culprit is None else self._culprit
+            self._tell("culprit", self._culprit)
+            time.sleep(_GRACE_SECONDS)
+            if not self._has_left:
+                self.end()
+
+    def _on_sigterm(self, *_: Any) -> None:
+        if not self.is_interrupted:
+            self.is_interrupted = True
+            # The main thread may be in the middle of a message.
+            telling = threading.Thread(target=self._tell, args=("interrupt", None), daemon=True)
+            telling.start()
+            telling.join(1)
+        if not self._defers:
+            signal.signal(signal.SIGTERM, self._handler or signal.SIG_DFL)
+            sys.stdout.flush()
+            signal.raise_signal(signal.SIGTERM)
+            raise SystemExit(128 + signal.SIGTERM)

@@ -1,0 +1,71 @@
+"""What each host of a `pjrt://` pod does in a run. The first does all that a lone one would."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from estimator_kit.compat.tpu import addresses
+from estimator_kit.config.options import Options
+from estimator_kit.console import say
+from estimator_kit.contract import PeerFailed, UsageError, gist
+from estimator_kit.devices import tpu_address
+from estimator_kit.distribution.layout import Layout
+from estimator_kit.job.job import Job
+from estimator_kit.tpu.pjrt.backend import PjrtDevices
+from estimator_kit.tpu.pod.pod import Pod
+from estimator_kit.training import modes
+from estimator_kit.training.result import Result
+from estimator_kit.training.session import orders
+from estimator_kit.training.setup import Setup
+
+
+def joined(options: Options) -> Pod | None:
+    """Waits for the other hosts, if the TPU has several and the mode needs it."""
+    needs_it = options.use_tpu and options.mode != "export" and not options.debug
+    requested = tpu_address.requested_tpu(options) if needs_it else None
+    backend = addresses.backend_for(requested.address) if requested else None
+    if not isinstance(backend, PjrtDevices) or options.strategy not in (None, "none"):
+        return None
+    return backend.join(options.peer_timeout)
+
+
+def run(pod: Pod, assemble: Callable[[], Job]) -> Result:
+    say(f"This is {pod.names[pod.rank]}, one of {pod.count} hosts")
+    pod.runs_one_script = False
+    try:
+        return _follow(pod, assemble) if pod.rank else _lead(assemble)
+    finally:
+        pod.runs_one_script = True
+
+
+def _lead(assemble: Callable[[], Job]) -> Result:
+    try:
+        outcome = modes.run(assemble(), Layout(), None)
+    except (UsageError, FloatingPointError, OSError) as error:
+        if not isinstance(error, ConnectionError | TimeoutError):  # A restart would not help.
+            orders.give("failed", gist(str(error)))
+        raise
+    orders.give("done", dataclasses.asdict(outcome))
+    return outcome
+
+
+def _follow(pod: Pod, assemble: Callable[[], Job]) -> Result:
+    with pod.finishing_first():
+        setup = Setup(assemble(), Layout())
+        while (order := orders.take())[0] != "done":
+            _obey(setup, order)
+    return Result(**order[1])
+
+
+def _obey(setup: Setup, order: list[Any]) -> None:
+    match order:
+        case ["train"]:
+            otherwise = functools.partial(_obey, setup)
+            setup.train(setup.train_fn, lambda program: orders.train(program, otherwise))
+        case ["evaluate", split, beside_training] if setup.evaluator:
+            setup.evaluator.take_part(split, beside_training)
+        case ["failed", reason]:
+            raise PeerFailed(f"The first host has failed: {reason}")
+        case _:
+            raise UsageError(f"The first host orders {order[0]!r}. Give every host the same flags.")

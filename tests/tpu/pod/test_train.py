@@ -1,0 +1,109 @@
+"""The train command on a `pjrt://` pod of real processes. A host's relative paths are its own."""
+
+import json
+import re
+import shutil
+import signal
+
+import numpy as np
+import pytest
+
+from estimator_kit import train
+from tests import support
+from tests.distribution.support import TRAIN, Job, assert_same_runs
+
+pytestmark = [pytest.mark.large, support.needs_pjrt]
+
+SLOW = """
+import time
+import tensorflow.compat.v1 as tf
+
+class Slow(tf.train.SessionRunHook):
+    def after_run(self, run_context, run_values):
+        time.sleep(0.1)
+"""
+
+
+@pytest.fixture
+def job(tmp_path):
+    (tmp_path / "slow.py").write_text(SLOW)
+    with Job(tmp_path) as job:
+        yield job
+
+
+@pytest.fixture
+def flags(tmp_path):
+    x = np.random.RandomState(0).randn(203, 4).astype(np.float32)
+    np.savez(tmp_path / "a.npz", x=x, y=np.int32(x[:, 0] > x[:, 1]))
+    data = [f"--{split}-data={tmp_path}/a.npz" for split in ("train", "eval")]
+    sizes = ["--train-batch-size=16", "--eval-batch-size=16", "--iterations-per-loop=5"]
+    return [*data, *sizes, "--model=mlp", "--optimizer=momentum", "--seed=1", "--use-tpu"]
+
+
+def result_in(folder):
+    return json.loads((folder / "result.json").read_text())
+
+
+@pytest.mark.parametrize("hosts", [2, pytest.param(4, marks=pytest.mark.exhaustive)])
+def test_hosts_go_on_from_one_hosts_checkpoint_as_it_would(job, flags, tmp_path, hosts):
+    alone, together = tmp_path / "alone", tmp_path / "chief0/run"
+    flags += ["--eval-every-steps=10", "--log-every-steps=5"]
+    one_host = [*flags, "--tpu=pjrt://cpu:8", f"--model-dir={alone}"]
+    assert train.main([*one_host, "--max-steps=3", "--mode=train"]) == 0
+    shutil.copytree(alone, together)
+    pod = [*flags, f"--tpu=pjrt://cpu:{8 // hosts}", "--model-dir=run", "--max-steps=23"]
+    job.start(job.cluster(chief=1, worker=hosts - 1), *TRAIN, *pod)
+    assert train.main([*one_host, "--max-steps=23"]) == 0
+    job.expect()
+    assert_same_runs(alone, together)
+    assert not list((tmp_path / "worker0").iterdir())
+    found = result_in(together)
+    assert found["metrics"] == pytest.approx(result_in(alone)["metrics"], abs=1e-5)
+    assert (found["metrics"]["examples"], bool(found["export_dir"])) == (203, True)
+
+
+@pytest.mark.exhaustive
+def test_a_run_that_is_killed_and_interrupted_ends_as_an_undisturbed_one(job, flags, tmp_path):
+    flags += ["--max-steps=300", "--log-every-steps=5", "--mode=train"]
+    run = tmp_path / "worker0/run"
+    pod = [*TRAIN, *flags, "--tpu=pjrt://cpu:2", "--model-dir=run", "--hooks=slow:Slow"]
+
+    def saved():
+        return sorted(int(re.findall(r"\d+", path.name)[0]) for path in run.glob("*.index"))
+
+    job.start(job.cluster(worker=2), *pod, "--save-checkpoints-steps=20")
+    assert train.main([*flags, "--tpu=pjrt://cpu:4", f"--model-dir={tmp_path}/alone"]) == 0
+    job.wait_until(lambda: 20 in saved())
+    job.processes["worker1"].kill()
+    job.expect(42, worker1=-signal.SIGKILL)
+    assert re.search("Worker.1 at .* has left the pod", job.log("worker0"))
+
+    before = saved()
+    job.start(job.cluster(worker=2), *pod, "--save-checkpoints-steps=1000")
+    job.wait_until(lambda: job.log("worker0").count("loss") > 1)
+    job.processes["worker1"].terminate()
+    job.expect_sigterm()
+    assert len(set(saved()) - set(before)) == 1
+    assert saved()[-1] < 300
+
+    job.start(job.cluster(worker=2), *pod[:-1])
+    job.expect()
+    support.assert_same_checkpoints(tmp_path / "alone", run)
+
+
+@pytest.mark.exhaustive
+def test_a_host_that_never_arrives_is_named(job, flags):
+    cluster = job.cluster(chief=1, worker=2)
+    flags += ["--tpu=pjrt://cpu:2", "--model-dir=run", "--peer-timeout=10"]
+    job.start(cluster, *TRAIN, *flags, tasks=[("chief", 0), ("worker", 0)])
+    job.expect(42)
+    for name in job.processes:
+        assert re.search(f"did not join: [^,]*{cluster['worker'][1]}'. Start", job.log(name))
+
+
+@pytest.mark.exhaustive
+def test_a_mistake_that_only_the_first_host_sees_ends_all_without_a_restart(job, flags, tmp_path):
+    flags += ["--tpu=pjrt://cpu:2", "--model-dir=run", "--mode=eval"]
+    job.start(job.cluster(worker=2), *TRAIN, *flags)
+    job.expect(1, worker0=2)
+    assert "The first host has failed" in job.log("worker1")
