@@ -101,6 +101,11 @@ class Program:
         """Returns the hooks that see every step, but for those of `host_calls`."""
         return [x for x in self.hooks if x not in self._host_hooks and _sees_steps(x)]
 
+    def has_own_hooks_of_each_step(self) -> bool:
+        ours = ("estimator_kit.", "model_fns.")
+        hooks = (x for x in self.hooks_of_each_step() if x not in self._feeds)
+        return not all(type(x).__module__.startswith(ours) for x in hooks)
+
     def has_own_hooks(self) -> bool:
         """Whether any hook is the user's."""
         stock = (*_INPUT_HOOKS, tpu_estimator._OutfeedHostCallHook)
