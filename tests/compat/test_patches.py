@@ -28,7 +28,7 @@ for name, module in list(sys.modules.items()):
                 value = value.__func__ if type(value) in (classmethod, staticmethod) else value
                 if type(value) is type(lambda: 0) and value.__code__.co_filename.startswith(home):
                     found.add(key)
-assert {"__new__", "_call_model_fn", "predict_proba", "_dropout"} <= found, found
+assert {"__new__", "master_job", "predict_proba", "_dropout"} <= found, found
 print("Undeclared:", sorted(found - {name for x in patches.every() for name in x.names}))
 """
 
