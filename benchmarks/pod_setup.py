@@ -26,7 +26,7 @@ def measure(cores):
     estimator_kit.install()
     import tensorflow.compat.v1 as tf
 
-    from estimator_kit.compat.tpu import accelerators, pods
+    from estimator_kit.compat.tpu import accelerators, pod_input
     from estimator_kit.tpu.pjrt import backend
     from estimator_kit.tpu.pod import joining, pod
 
@@ -50,7 +50,7 @@ def measure(cores):
 
     first = pod.Pod(0, [""] * (cores // CORES_PER_HOST), {})
     devices = accelerators.new_cpu_devices(cores)
-    pods.build_only_the_input_of(0)
+    pod_input.build_only_that_of(0)
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(joining, "join", return_value=first),

@@ -13,6 +13,7 @@ from typing import Any, Protocol
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.tpu import pod_input
 
 _WRITERS = [
     Patch(target, Scope.POD, "Only the first host writes, and the others wait for its result")
@@ -50,17 +51,6 @@ _TRAIN = Patch(
     "estimator.tpu.tpu_estimator:TPUEstimator.train",
     Scope.POD,
     "Holds SIGTERM back until the last checkpoint is saved",
-)
-_PIPELINES = Patch(
-    "estimator.tpu.tpu_estimator:generate_per_core_enqueue_ops_fn_for_host,"
-    "generate_per_host_enqueue_ops_fn_for_host,generate_per_host_v2_enqueue_ops_fn_for_host",
-    Scope.POD,
-    "Builds only this host's input pipeline",
-)
-_INFEED = Patch(
-    "estimator.tpu.tpu_estimator:_InputPipeline._invoke_input_fn_and_record_structure",
-    Scope.POD,
-    "Reads the infeed's shapes from this host's pipeline rather than the first one's",
 )
 
 
@@ -115,34 +105,7 @@ def keep_in_step(pod: Pod) -> None:
     _LOOP_LENGTH.wrap(firsts_length)
     _RUN.wrap(run)
     _TRAIN.wrap(train)
-    build_only_the_input_of(pod.rank)
-
-
-def build_only_the_input_of(host: int) -> None:
-    own_queues = []
-
-    def pipeline(build: Any, *args: Any) -> Any:
-        is_per_core = "per_core" in build.__name__
-        if (
-            inspect.signature(build).bind(*args).arguments["host_id"] != host
-            and args[0].num_hosts > 1
-        ):
-            nothing = tpu_estimator._CapturedObject()
-            nothing.capture(None)
-            return (list, nothing) if is_per_core else (list, nothing, None)
-        made = build(*args)
-        own_queues.append(made[1])
-        return made
-
-    def all_pipelines(build: Any, pipelines: Any) -> Any:
-        made = build(pipelines)
-        if own_queues:
-            pipelines._infeed_queue = own_queues[-1].get()
-            own_queues.clear()
-        return made
-
-    _PIPELINES.wrap(pipeline)
-    _INFEED.wrap(all_pipelines)
+    pod_input.build_only_that_of(pod.rank)
 
 
 @functools.cache

@@ -99,6 +99,16 @@ class Everything(Case):
         return {"export": export.decode(), **{name: float(x) for name, x in found.items()}}
 
 
+class Unsharded(Everything):
+    def input_fn(self, params):
+        rows = tf.data.Dataset.from_tensor_slices(({"x": X}, Y)).shuffle(len(X)).repeat()
+        return rows.batch(params["batch_size"], drop_remainder=True)
+
+
+class UnshardedHostBatches(Case):
+    pipeline, input_fn = Pipeline.PER_HOST_V1, Unsharded.input_fn
+
+
 class InTurns(Case):
     def run(self, estimator):
         training = tf.estimator.TrainSpec(self.input_fn, 20)

@@ -51,6 +51,19 @@ def test_hosts_train_evaluate_and_export_as_one_does(job, tmp_path, hosts):
 
 
 @pytest.mark.exhaustive
+def test_an_input_fn_that_does_not_shard_is_read_once(job, tmp_path):
+    names = ["Unsharded", "UnshardedHostBatches"]
+    job.start(job.cluster(worker=2), *RUN, SCRIPT, "pjrt://cpu:2", tmp_path, *names)
+    for name in names:
+        script.run("virtual://4", tmp_path / "alone" / name, name)
+    job.expect()
+    for name in names:
+        support.assert_same_checkpoints(tmp_path / "alone" / name, tmp_path / name)
+    assert results_of(job)["Unsharded"]["label"] == pytest.approx(script.Y.mean(), abs=1e-6)
+    assert job.log("worker1").count("keeps its own part") == 1
+
+
+@pytest.mark.exhaustive
 def test_each_kind_of_input_and_embeddings(job, tmp_path):
     names = ["Broadcast", "WholeHostBatches", "Embeds", "InTurns", "Predicts"]
     job.start(job.cluster(worker=2), *RUN, SCRIPT, "pjrt://cpu:2", tmp_path, *names)

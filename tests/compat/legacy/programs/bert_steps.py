@@ -25,8 +25,7 @@ def input_fn(params):
     features = {name: np.int32(x) for name, x in features.items()}
     features["masked_lm_weights"] = np.ones((320, 2), np.float32)
     dataset = tf.data.Dataset.from_tensor_slices(features)
-    _, host, hosts, _ = params["context"].current_input_fn_deployment()
-    return dataset.batch(params["batch_size"], drop_remainder=True).shard(hosts, host)
+    return dataset.batch(params["batch_size"], drop_remainder=True)
 
 
 def train(address, folder, steps):
