@@ -76,12 +76,14 @@ def test_a_large_model_fits_one_type_and_not_another(capsys):
 
 @pytest.mark.large
 @pytest.mark.usefixtures("any_compiler")
-@pytest.mark.skipif(sys.platform != "linux", reason="Elsewhere ru_maxrss has another unit.")
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
 def test_a_large_model_takes_little_host_memory():
     flags = [*own("wide"), "--graphs=train", "--tpu-type=v5p-8", "--json"]
     code = (
         "import resource, sys; from estimator_kit import check; check.main(sys.argv[1:]);"
-        "print(sum(resource.getrusage(who).ru_maxrss for who in (0, -1)), file=sys.stderr)"
+        # Its own ru_maxrss would be at least the size of pytest's process, which started it.
+        "own = int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]);"
+        "print(own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
     )
     done = support.python("-c", code, *flags, cwd=ROOT)
     assert json.loads(done.stdout)["compilations"][0]["hbm_bytes"] > 19e9
