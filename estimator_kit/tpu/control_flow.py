@@ -13,7 +13,7 @@ def predicates(nodes: nd.Nodes) -> dict[str, set[str]]:
 
     A loop's predicate is its LoopCond node. `nodes` must use control flow v1.
     """
-    order = _in_order(nodes)
+    order = in_order(nodes)
     loops = _loops(nodes, order)
     guards: dict[str, frozenset[_Guard]] = {}
 
@@ -45,7 +45,7 @@ def loop_conditions(nodes: nd.Nodes) -> dict[bytes, str]:
 
 
 def frames(nodes: nd.Nodes) -> dict[str, tuple[bytes, ...]]:
-    return _frames(nodes, _in_order(nodes))
+    return _frames(nodes, in_order(nodes))
 
 
 def _loops(nodes: nd.Nodes, order: list[str]) -> dict[str, list[str]]:
@@ -80,6 +80,7 @@ def _forward_inputs(node: nd.Node, nodes: nd.Nodes) -> list[str]:
     ]
 
 
-def _in_order(nodes: nd.Nodes) -> list[str]:
+def in_order(nodes: nd.Nodes) -> list[str]:
+    """Sorts the nodes after their inputs, but for a loop's way back. Raises CycleError."""
     sources = {name: map(nd.producer, _forward_inputs(node, nodes)) for name, node in nodes.items()}
     return list(graphlib.TopologicalSorter(sources).static_order())

@@ -56,8 +56,6 @@ _TRAIN = Patch(
 
 class Pod(Protocol):
     rank: int
-    count: int
-    runs_one_script: bool
     is_interrupted: bool
 
     @property

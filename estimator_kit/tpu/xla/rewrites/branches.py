@@ -1,13 +1,12 @@
 """Turns Switch and Merge into If, in nodes whose loops are While ops already."""
 
-import graphlib
 from collections import defaultdict
 from collections.abc import Iterable
 
 import tensorflow as tf
 
+from estimator_kit.tpu import control_flow, sharing
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu import sharing
 from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.xla.rewrites import structure
 from estimator_kit.tpu.xla.rewrites.structure import Arguments, Unstructured
@@ -56,11 +55,6 @@ def drop_guards_of_the_loop(nodes: nd.Nodes, outputs: Iterable[str]) -> None:
         )
 
 
-def _in_order(nodes: nd.Nodes) -> list[str]:
-    sources = {name: map(nd.producer, node.input) for name, node in nodes.items()}
-    return [name for name in graphlib.TopologicalSorter(sources).static_order() if name in nodes]
-
-
 def _predicate(nodes: nd.Nodes, switch: nd.Node) -> str:
     tensor = switch.input[1]
     while tensor in nodes and nodes[tensor].op == "Identity":
@@ -77,7 +71,9 @@ def _guards(nodes: nd.Nodes) -> dict[str, _Guards]:
             return guards[name]
         return guards[name] | {(_predicate(nodes, source), nd.port(reference))}
 
-    for name in _in_order(nodes) if any(x.op == "Switch" for x in nodes.values()) else ():
+    for name in (
+        control_flow.in_order(nodes) if any(x.op == "Switch" for x in nodes.values()) else ()
+    ):
         if nodes[name].op == "Merge":
             guards[name] = frozenset.intersection(*map(carried_by, nd.data_inputs(nodes[name])))
         elif nodes[name].op != "ControlTrigger":  # It fires even after branches not taken.
@@ -148,7 +144,7 @@ class _Conditional:
             return stages.setdefault(levels[name], _Stage(title))
 
         merged = set()
-        for name in _in_order(nodes):
+        for name in control_flow.in_order(nodes):
             node, inputs = nodes[name], [x for x in nodes[name].input if nd.producer(x) in nodes]
             is_inside = name in self._sides
             if node.op == "Merge" and {self._side(x) for x in nd.data_inputs(node)} == {0, 1}:

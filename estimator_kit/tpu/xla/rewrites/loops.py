@@ -70,9 +70,8 @@ def _replace_loops(nodes: nd.Nodes, library: Library) -> None:
 
 def _refuse_a_cycle(nodes: nd.Nodes) -> None:
     """A gradient adds a counter to the loop, which takes on the gradient's control inputs."""
-    sources = {name: map(nd.producer, node.input) for name, node in nodes.items()}
     try:
-        graphlib.TopologicalSorter(sources).prepare()
+        control_flow.in_order(nodes)
     except graphlib.CycleError as error:
         cycle = [nodes[name] for name in error.args[1]]
         raise Unstructured(next((x for x in cycle if x.op == "While"), cycle[0]), _WAITS) from None
