@@ -150,8 +150,10 @@ def test_unseeded_workers_share_out_an_epoch_and_an_evaluator_follows(job, flags
 
 
 def test_parameter_servers_train_and_every_task_exits(job, flags, tmp_path):
-    flags += [f"--model-dir={tmp_path}/run", "--max-steps=200", "--hooks=parts:Slow"]
-    flags += ["--learning-rate=0.02", "--optimizer=nadam", "--moving-average-decay=0.5"]
+    # The order of the updates is chance, so the classes lie far apart and the rate is low.
+    np.savez(tmp_path / "a.npz", x=cases.X + 10 * np.eye(4, dtype="f")[cases.Y], y=cases.Y)
+    flags += [f"--model-dir={tmp_path}/run", "--max-steps=200", "--hooks=parts:Slow", "--seed=1"]
+    flags += ["--learning-rate=0.002", "--optimizer=nadam", "--moving-average-decay=0.5"]
     job.start(job.cluster(chief=1, worker=1, ps=2, evaluator=1), *TRAIN, *flags)
     job.expect()
     assert "on 2 workers (parameter_server)" in job.log("chief0")

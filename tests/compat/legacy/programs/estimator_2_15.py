@@ -37,6 +37,8 @@ SAME = [
 X = np.random.default_rng(0).normal(size=(256, 2)).astype("f")
 COLOUR = np.where(X[:, 1] > 0, "red", "blue")
 Y = np.int32((X[:, 0] > 0) & (COLOUR == "red"))
+CONFIG = tf.estimator.RunConfig(tf_random_seed=0)
+keras.utils.set_random_seed(0)
 
 
 def batches(features):
@@ -54,7 +56,11 @@ def canned():
     colour = tf.feature_column.categorical_column_with_vocabulary_list("colour", ["red", "blue"])
     columns = [tf.feature_column.numeric_column("x"), tf.feature_column.indicator_column(colour)]
     model = tf.estimator.DNNClassifier(
-        [16], columns, "canned", optimizer=lambda: tf.keras.optimizers.legacy.Adam(0.05)
+        [16],
+        columns,
+        "canned",
+        optimizer=lambda: tf.keras.optimizers.legacy.Adam(0.05),
+        config=CONFIG,
     )
     data, hook = batches({"x": X[:, 0], "colour": COLOUR}), CountSteps()
     spec = tf.feature_column.make_parse_example_spec(columns)
@@ -80,7 +86,7 @@ def from_keras():
     )
     model.compile(keras.optimizers.legacy.Adam(0.05), "binary_crossentropy", ["accuracy"])
     converted, data = (
-        tf.keras.estimator.model_to_estimator(model, model_dir="keras"),
+        tf.keras.estimator.model_to_estimator(model, model_dir="keras", config=CONFIG),
         batches({"x": X}),
     )
     return float(converted.train(lambda: data().repeat(), steps=100).evaluate(data)["accuracy"])

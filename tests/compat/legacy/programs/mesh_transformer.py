@@ -55,6 +55,7 @@ def estimator(use_tpu):
 
 
 def batches(**features):
+    tf.set_random_seed(0)  # Of the Estimator's graph.
     return tf.data.Dataset.from_tensor_slices(features).batch(BATCH, drop_remainder=True)
 
 

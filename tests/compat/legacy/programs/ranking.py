@@ -10,7 +10,11 @@ X = np.random.default_rng(0).normal(size=(64, 5, 2)).astype("f")
 RELEVANCE = np.float32(X[..., 0] > 0.5)
 
 
+tf.keras.utils.set_random_seed(0)
+
+
 def input_fn():
+    tf.random.set_seed(0)  # Of the Estimator's graph.
     return tf.data.Dataset.from_tensor_slices(({"x": X}, RELEVANCE)).batch(64)
 
 
