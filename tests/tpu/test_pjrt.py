@@ -135,7 +135,7 @@ def test_nearest_neighbour_resizing_has_the_gradient_of_tensorflows_own_kernel(t
 def test_weights_return_only_when_they_are_read(tmp_path, monkeypatch):
     from estimator_kit.tpu.pjrt.executor import PjrtExecutor
 
-    moves, run_ports = [], PjrtExecutor._run_ports  # noqa: SLF001
+    moves, run_ports = [], PjrtExecutor._run_lightly  # noqa: SLF001
 
     def spy(executor, fetches, targets, feeds):
         fetches, targets = list(fetches), list(targets)
@@ -148,7 +148,7 @@ def test_weights_return_only_when_they_are_read(tmp_path, monkeypatch):
             if moves.count("loop") == 2:
                 run_context.session.run([tf.trainable_variables()[0]] * 2)
 
-    monkeypatch.setattr(PjrtExecutor, "_run_ports", spy)
+    monkeypatch.setattr(PjrtExecutor, "_run_lightly", spy)
     estimator = stock_estimator(regression(), tmp_path, "pjrt://cpu:2", iterations_per_loop=4)
     estimator.train(input_fn, max_steps=20, hooks=[Loops()])
     # The last is for the checkpoint.

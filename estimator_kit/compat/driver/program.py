@@ -20,6 +20,7 @@ from tensorflow_estimator.python.estimator import util
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 from tensorflow_estimator.python.estimator.tpu import util as tpu_util
 
+from estimator_kit.common import address_syntax
 from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat.driver import iterators, strategy_graph
 from estimator_kit.compat.patches import Patch, Scope
@@ -77,7 +78,7 @@ class Program:
     master: str
     config: Any
     datasets: list[Any]
-    """Its input pipelines. Known only where all of it runs on this machine's CPU."""
+    """Its input pipelines. Known only where they run on this machine's CPU."""
     listeners: list[Any] = dataclasses.field(default_factory=list)
     in_cluster: bool = False
 
@@ -268,7 +269,9 @@ def outside_any_graph() -> Iterator[None]:
 
 
 def _inputs_for(estimator: Any) -> Any:
-    if estimator.params["use_tpu"] or tf.config.get_visible_devices("GPU"):
+    # A virtual TPU's replicas need the session's threads, and a remote one has its own.
+    is_pjrt = address_syntax.kind(estimator.config.master) == "pjrt"
+    if (estimator.params["use_tpu"] and not is_pjrt) or tf.config.get_visible_devices("GPU"):
         return contextlib.nullcontext([])
     return iterators.on_their_own_threads()
 

@@ -37,6 +37,7 @@ def prepared_run(
     fetches: Sequence[tf.Tensor],
     targets: Sequence[Any],
     feeds: Sequence[tf.Tensor] = (),
+    on_this_thread: bool = False,
 ) -> Callable[..., list[Any]]:
     """Returns a call that, unlike `Session.make_callable`'s, looks up nothing. It takes arrays."""
     elements = map(session.graph.as_graph_element, targets)
@@ -44,6 +45,7 @@ def prepared_run(
         feed=[tensor.name for tensor in feeds],
         fetch=[tensor.name for tensor in fetches],
         target=sorted({getattr(each, "op", each).name for each in elements}),
+        run_options=config_pb2.RunOptions(inter_op_thread_pool=-1 if on_this_thread else 0),
     )
     # `_do_call` adds the lines where the user made the failing op.
     call = session._do_call

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import logging
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -22,6 +22,9 @@ from estimator_kit.tpu.host.rewrite import Rewritten
 
 _logger = logging.getLogger(__name__)
 
+# These may hide much work, borrow the run's threads, or wait for another op of the same run.
+_NEED_THREADS = ("Iterator", "Dataset", "Enter", "While", "If", "Call", "PyFunc", "tage", "Peek")
+
 
 class InputRanOutError(tf.errors.OutOfRangeError):
     """A MonitoredSession takes a plain OutOfRangeError for success, but not a subclass."""
@@ -35,6 +38,8 @@ class RunPlan:
     targets: list[tf.Operation]
     feed_ends: set[feeds.End]
     involved: set[str]
+    is_light: bool = False
+    """Whether it runs on the caller's thread. Waking another would take longer than its ops."""
 
 
 class HostExecutor(abc.ABC):
@@ -50,6 +55,7 @@ class HostExecutor(abc.ABC):
         self._version = 0
         self._capacities: dict[feeds.Channel, int] = {}
         self._plans: dict[object, RunPlan] = {}
+        self._calls: dict[object, Callable[..., list[Any]]] = {}
         self._first_error: tf.errors.OpError | None = None
         self._said_diverged = False
         self._closed = False
@@ -65,16 +71,33 @@ class HostExecutor(abc.ABC):
     def prepare(self, request: addresses.RunRequest) -> Callable[[], object]:
         plan = self._plan(request)
         with self._failures_shared(plan):
-            run = sessions.prepared_run(self._session, plan.fetches, plan.targets)
+            run = sessions.prepared_run(
+                self._session, plan.fetches, plan.targets, (), plan.is_light
+            )
         return self._failures_shared(plan)(run)
 
     def _run(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
-        feed_dict = {self._mirror.tensor(name): value for name, value in request.feeds.items()}
         with self._failures_shared(plan):
+            if plan.is_light and not (plan.feed_ends or request.options or request.run_metadata):
+                return self._run_lightly(request.fetches, request.targets, request.feeds)
+            feed_dict = {self._mirror.tensor(name): x for name, x in request.feeds.items()}
             everything = plan.fetches, plan.targets
-            return self._session.run(everything, feed_dict, request.options, request.run_metadata)[
-                0
-            ]
+            values, _ = self._session.run(
+                everything, feed_dict, request.options, request.run_metadata
+            )
+            return values
+
+    def _run_lightly(
+        self, fetches: Iterable[str], targets: Iterable[str], feeds: Mapping[str, Any]
+    ) -> list[Any]:
+        key, mirror = (tuple(fetches), tuple(targets), tuple(feeds)), self._mirror
+        if not any(key):
+            return []
+        if key not in self._calls:
+            wanted, fed = (list(map(mirror.tensor, names)) for names in (key[0], key[2]))
+            ops = list(map(mirror.op, key[1]))
+            self._calls[key] = sessions.prepared_run(self._session, wanted, ops, fed, True)
+        return self._calls[key](*feeds.values())
 
     @contextlib.contextmanager
     def _failures_shared(self, plan: RunPlan) -> Iterator[None]:
@@ -118,11 +141,13 @@ class HostExecutor(abc.ABC):
                     f"This run would wait forever: no op in the graph writes to {end.channel}. "
                     "Both ends of a feed need the same core and dtypes, and the same session."
                 )
+        kinds = {unfed[name].op for name in involved if name in unfed}
         return RunPlan(
             fetches=[self._mirror.tensor(name) for name in request.fetches],
             targets=[self._mirror.op(name) for name in request.targets],
             feed_ends=ends,
             involved=involved,
+            is_light=not any(word in kind for kind in kinds for word in _NEED_THREADS),
         )
 
     def _fail(self, plan: RunPlan, error: tf.errors.OpError) -> tf.errors.OpError:

@@ -4,13 +4,12 @@ import contextlib
 import dataclasses
 import functools
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import jax
 import tensorflow as tf
 
-from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
@@ -48,7 +47,6 @@ class PjrtExecutor(HostExecutor):
         self._uses = ports.Uses({}, {}, {}, set())
         self._weights: Weights | None = None
         self._needs: dict[int, _Needs] = {}
-        self._ports: dict[object, Callable[..., list[Any]]] = {}
         self._trainable = {each.op.name for each in graph.get_collection("trainable_variables")}
 
     def run(self, request: addresses.RunRequest) -> list[Any]:
@@ -92,8 +90,8 @@ class PjrtExecutor(HostExecutor):
         rewritten = rewrite.finish(nodes, graph_def, layout, self._capacities)
         ports.move_many_at_once(nodes, rewritten.feed_ends, shapes)
         if self._weights is None:
-            self._weights = Weights(self._program, self._run_ports, self._uses.captured, hosts)
-            self._loop = Launch(self._program, self._weights, tables, hosts, fed, self._run_ports)
+            self._weights = Weights(self._program, self._run_lightly, self._uses.captured, hosts)
+            self._loop = Launch(self._program, self._weights, tables, hosts, fed, self._run_lightly)
             self._feeds = RunPlan([], [], set(rewritten.feed_ends.values()), set())
         return rewritten
 
@@ -161,7 +159,9 @@ class PjrtExecutor(HostExecutor):
             request = addresses.RunRequest(tuple(wanted), (), feeds, None, None)
             values = iter(self._serve(request) if wanted else ())
             given = [[next(values) for _ in each] for each in sources]
-            steps = None if length is None else int(*self._run_ports([ports.read(length)], (), {}))
+            steps = (
+                None if length is None else int(*self._run_lightly([ports.read(length)], (), {}))
+            )
             with self._ending_the_pod_on_failure():
                 carried = self._loop_and_end(given, steps)
         return {ports.LAUNCH: True} | {ports.result(i): x for i, x in enumerate(carried)}
@@ -202,15 +202,3 @@ class PjrtExecutor(HostExecutor):
         if name := self._weights.first_not_finite(list(messages)):
             message = f"{messages[name]} : Tensor had NaN or Inf values"
             raise tf.errors.InvalidArgumentError(None, None, message)
-
-    def _run_ports(
-        self, fetches: Iterable[str], targets: Iterable[str], feeds: Mapping[str, Any]
-    ) -> list[Any]:
-        key, mirror = (tuple(fetches), tuple(targets), tuple(feeds)), self._mirror
-        if not any(key):
-            return []
-        if key not in self._ports:
-            wanted, fed = (list(map(mirror.tensor, names)) for names in (key[0], key[2]))
-            ops = list(map(mirror.op, key[1]))
-            self._ports[key] = sessions.prepared_run(self._session, wanted, ops, fed)
-        return self._ports[key](*feeds.values())

@@ -61,9 +61,7 @@ class Launch:
             self._compiled.host.serve_with(None)
 
     def _loop(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
-        replicas = len(self._cores)
-        carried = self._split([np.full(replicas, each) for each in self._compiled.loop.initial])
-        given = self._split([np.stack(each) for each in given])
+        carried, given = self._initial, self._split([np.stack(each) for each in given])
         done, unsent = 0, None
         under_way: collections.deque[list[Any]] = collections.deque()
         while done != length:
@@ -90,6 +88,10 @@ class Launch:
             if not self._hosts.pod:
                 self._pace(count, time.monotonic() - began)
         return self._read(carried)
+
+    @functools.cached_property
+    def _initial(self) -> list[Any]:
+        return self._split([np.full(len(self._cores), x) for x in self._compiled.loop.initial])
 
     def _read(self, arrays: list[Any]) -> list[Any]:
         return [np.array(each) for each in self._program.whole(arrays)]

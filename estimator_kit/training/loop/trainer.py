@@ -56,6 +56,7 @@ class Trainer:
             matching.check_same_model(start.path, program.scaffold)
             matching.warn_of_dropped_averages(start.path, program.scaffold)
         self._program, self._stops, self._idle_steps = program, False, 0
+        self._last_length = 0
         self._workers_have_stopped, self._own_scorer = False, self.scorer
         self._writer = CheckpointWriter(program, self.manager, self.options.model_dir)
         self._profiler = Profiler(
@@ -166,9 +167,12 @@ class Trainer:
             ends.append(step + options.iterations_per_loop)
         elif not self.progress.model_reports:  # Its loss can be seen only between loops.
             ends.append(next_multiple(step, options.log_every_steps))
-        self._program.loop_length.load(min(ends) - step, self._raw)
-        orders.give("steps", min(ends) - step)
-        return min(ends) - step
+        count = min(ends) - step
+        if count != self._last_length:
+            self._program.loop_length.load(count, self._raw)
+            self._last_length = count
+        orders.give("steps", count)
+        return count
 
     def _run(self, count: int) -> list[Any]:
         """Returns the loss, and then the model's own scalars."""
