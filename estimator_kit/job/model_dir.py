@@ -1,13 +1,19 @@
 """Checks a model directory before use."""
 
+import contextlib
 import os
+import tempfile
+from collections.abc import Iterator
 
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.common.locations import WILDCARD, local_path
 from estimator_kit.config.options import FOLDERS, Options
 from estimator_kit.contract import DATA_FILE, UsageError, flag
 from estimator_kit.storage import checkpoints
+
+_stand_ins: list[str | None] = []
 
 
 def check_usable(options: Options) -> None:
@@ -43,5 +49,20 @@ def _check_writable(folder: str, given_as: str) -> None:
 
 def fitted_state_file(model_dir: str) -> str | None:
     """Returns the file that says how the data was encoded, once a model has learned from it."""
+    if _stand_ins:
+        return _stand_ins[-1]
     path = os.path.join(model_dir, DATA_FILE)
     return path if tf.io.gfile.exists(path) and checkpoints.on_disk(model_dir) else None
+
+
+@contextlib.contextmanager
+def with_fitted_state(text: str | None) -> Iterator[str | None]:
+    """Takes that of another machine's model directory, which then stands for this one's."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = os.path.join(folder, DATA_FILE)
+        files.replace(path, text or "", durable=False)
+        _stand_ins.append(path if text else None)
+        try:
+            yield _stand_ins[-1]
+        finally:
+            _stand_ins.pop()

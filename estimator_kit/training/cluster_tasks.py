@@ -3,19 +3,16 @@
 import contextlib
 import dataclasses
 import functools
-import os
-import tempfile
 
 import tensorflow as tf
 
 from estimator_kit.common import files
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.common.cluster import EVALUATOR
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import DATA_FILE, Dismissed, InputFn, UsageError
+from estimator_kit.contract import Dismissed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.layout import Layout
@@ -80,18 +77,8 @@ def _work(member: Member, setup: Setup) -> None:
             progress = Progress(setup.timetable.last, setup.job.options)
             with progress.shown():
                 take_steps = functools.partial(_take_steps, member, setup, signals, progress)
-                setup.train(_as_the_chief_reads_it(setup.train_fn, member), take_steps)
+                setup.train(setup.train_fn_like(member.chiefs_fitted_state), take_steps)
         member.wait_until(lambda: False)
-
-
-def _as_the_chief_reads_it(input_fn: InputFn, member: Member) -> InputFn:
-    """Without a seed each process would draw its own order, and the shards would overlap."""
-    if not isinstance(input_fn, BuiltInputFn):
-        return input_fn
-    with tempfile.TemporaryDirectory() as folder:
-        with open(path := os.path.join(folder, DATA_FILE), "w", encoding="utf-8") as file:
-            file.write(member.chiefs_fitted_state())
-        return input_fn.like(path)
 
 
 def _take_steps(

@@ -72,7 +72,7 @@ def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Res
         install(tf1=options.tf1)
         run_config.reserve_the_devices(options)
         if pod := pod_tasks.joined(options):
-            return pod_tasks.run(pod, lambda: assemble(options))
+            return pod_tasks.run(pod, options, assemble)
         layout = Layout.of(options)
         _say_what_was_detected(options, cluster := layout.cluster)
         if not cluster:

@@ -171,7 +171,7 @@ class _Run:
             )
         if self._chief:
             self._chief.announce(peer.BUILDING, fitted_state=self._sidecars().get(DATA_FILE, ""))
-        orders.give("train")
+        orders.give("train", self._sidecars().get(DATA_FILE, ""))
         progress = Progress(setup.timetable.last, options)
         trainer = Trainer(
             options,

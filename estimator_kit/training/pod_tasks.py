@@ -2,16 +2,17 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable
 from typing import Any
 
+from estimator_kit.common import files
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import PeerFailed, UsageError, gist
 from estimator_kit.devices import tpu_address
 from estimator_kit.distribution.layout import Layout
-from estimator_kit.job.job import Job
+from estimator_kit.job import model_dir
+from estimator_kit.job.job import Assemble
 from estimator_kit.tpu.pjrt.backend import PjrtDevices
 from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.training import modes
@@ -30,18 +31,20 @@ def joined(options: Options) -> Pod | None:
     return backend.join(options.peer_timeout)
 
 
-def run(pod: Pod, assemble: Callable[[], Job]) -> Result:
+def run(pod: Pod, options: Options, assemble: Assemble) -> Result:
     say(f"This is {pod.names[pod.rank]}, one of {pod.count} hosts")
     pod.runs_one_script = False
     try:
-        return _follow(pod, assemble) if pod.rank else _lead(assemble)
+        return _follow(pod, options, assemble) if pod.rank else _lead(options, assemble)
     finally:
         pod.runs_one_script = True
 
 
-def _lead(assemble: Callable[[], Job]) -> Result:
+def _lead(options: Options, assemble: Assemble) -> Result:
+    stored = model_dir.fitted_state_file(options.model_dir)
+    orders.give("encode", stored and (files.read(stored) or b"").decode())
     try:
-        outcome = modes.run(assemble(), Layout(), None)
+        outcome = modes.run(assemble(options), Layout(), None)
     except (UsageError, FloatingPointError, OSError) as error:
         if not isinstance(error, ConnectionError | TimeoutError):  # A restart would not help.
             orders.give("failed", gist(str(error)))
@@ -50,9 +53,9 @@ def _lead(assemble: Callable[[], Job]) -> Result:
     return outcome
 
 
-def _follow(pod: Pod, assemble: Callable[[], Job]) -> Result:
-    with pod.finishing_first():
-        setup = Setup(assemble(), Layout())
+def _follow(pod: Pod, options: Options, assemble: Assemble) -> Result:
+    with pod.finishing_first(), model_dir.with_fitted_state(orders.take()[1]):
+        setup = Setup(assemble(options), Layout())
         while (order := orders.take())[0] != "done":
             _obey(setup, order)
     return Result(**order[1])
@@ -60,9 +63,10 @@ def _follow(pod: Pod, assemble: Callable[[], Job]) -> Result:
 
 def _obey(setup: Setup, order: list[Any]) -> None:
     match order:
-        case ["train"]:
+        case ["train", fitted_state]:
+            train_fn = setup.train_fn_like(lambda: fitted_state)
             otherwise = functools.partial(_obey, setup)
-            setup.train(setup.train_fn, lambda program: orders.train(program, otherwise))
+            setup.train(train_fn, lambda program: orders.train(program, otherwise))
         case ["evaluate", split, beside_training] if setup.evaluator:
             setup.evaluator.take_part(split, beside_training)
         case ["failed", reason]:

@@ -71,6 +71,13 @@ class Setup:
             raise UsageError("Only the mode 'eval' does without a training input_fn. Give one.")
         return self._train_fn
 
+    def train_fn_like(self, fitted_state: Callable[[], str]) -> InputFn:
+        """Takes the chief's. Without a seed each process would draw its own order."""
+        if not isinstance(self.train_fn, BuiltInputFn):
+            return self.train_fn
+        with model_dir.with_fitted_state(fitted_state()) as path:
+            return self.train_fn.like(path) if path else self.train_fn
+
     @functools.cached_property
     def timetable(self) -> Timetable:
         return Timetable.of(self.job.options, self.train_fn, self.job.evaluates)

@@ -262,3 +262,11 @@ def test_other_sessions_are_untouched():
     assert tf.get_default_graph().as_graph_def() == before
     resolver = tf.distribute.cluster_resolver.TPUClusterResolver("grpc://127.0.0.1:1")
     assert resolver.master() == "grpc://127.0.0.1:1"
+
+
+def test_a_fetched_array_is_the_callers_own(on):
+    weights = resource("weights", np.ones(64, "f"))
+    with tf.Session(on(2)) as session:
+        session.run(weights.initializer)
+        session.run(weights)[:] = 0
+        assert session.run(weights).all()

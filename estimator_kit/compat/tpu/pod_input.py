@@ -3,14 +3,19 @@
 import functools
 import inspect
 import logging
+import zlib
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import tensorflow as tf
 from tensorflow_estimator.python.estimator.tpu import tpu_context, tpu_estimator
 
+from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
 
 _logger = logging.getLogger(__name__)
+
+Gather = Callable[[Any], list[Any]]
 
 _PIPELINES = Patch(
     "estimator.tpu.tpu_estimator:generate_per_core_enqueue_ops_fn_for_host,"
@@ -25,7 +30,8 @@ _INFEED = Patch(
 )
 
 
-def build_only_that_of(host: int) -> None:
+def build_only_that_of(host: int, seed: int, gather: Gather) -> None:
+    """`seed` is the same on all hosts."""
     own_queues = []
 
     def pipeline(build: Any, context: Any, input_fn: Any, *args: Any) -> Any:
@@ -36,7 +42,8 @@ def build_only_that_of(host: int) -> None:
             return (list, nothing) if "per_core" in build.__name__ else (list, nothing, None)
         if context.num_hosts > 1:
             per_step = context.num_of_replicas_per_host if "_v2_" in build.__name__ else 1
-            input_fn = functools.partial(own_share, input_fn, host, per_step)
+            shared = None if context.mode == tf.estimator.ModeKeys.TRAIN else seed
+            input_fn = functools.partial(own_share, input_fn, host, per_step, shared, gather)
         made = build(context, input_fn, *args)
         own_queues.append(made[1])
         return made
@@ -65,16 +72,30 @@ class _WatchedContext(tpu_context.TPUContext):
         return super().current_host
 
 
-def own_share(input_fn: Any, host: int, batches_per_step: int, context: Any) -> Any:
-    """Each core gets the rows that it would get on a single host."""
+def own_share(
+    input_fn: Any, host: int, batches_per_step: int, seed: int | None, gather: Gather, context: Any
+) -> Any:
+    """Each core gets the rows that it would get on a single host.
+
+    With a `seed`, all hosts shuffle alike, so that no example counts twice.
+    """
     context.__class__ = _WatchedContext
-    made = input_fn(context)
+    graph = tf.compat.v1.get_default_graph()
+    own_seed, graph.seed = graph.seed, seed if graph.seed is None else graph.seed
+    try:
+        made = input_fn(context)
+    finally:
+        graph.seed = own_seed
     if context.has_told_the_host:
         return made
     if not isinstance(made, tf.data.Dataset):
         _warn("returns no Dataset, so all hosts may read the same examples")
         return made
-    if _is_shuffled_without_a_seed(made):  # The hosts read different examples as it is.
+    ops = graphs.ops_behind([tf.data.experimental.to_variant(made).op])
+    if any(map(_shuffles_without_a_seed, ops)):  # Each host has its own order, as on a TPU pod.
+        return made
+    if len(set(gather(_digest(ops)))) > 1:
+        _warn("holds other data on each host, so the hosts may read some examples twice")
         return made
     _warn("is the same on every host, so each reads all of it and keeps its own part")
     hosts = context.num_hosts
@@ -84,14 +105,15 @@ def own_share(input_fn: Any, host: int, batches_per_step: int, context: Any) -> 
     return own.map(lambda _, batch: batch).prefetch(batches_per_step)
 
 
-def _is_shuffled_without_a_seed(dataset: tf.data.Dataset) -> bool:
-    pending = [tf.data.experimental.to_variant(dataset).op]
-    while pending:
-        op = pending.pop()
-        if op.type.startswith("Shuffle") and [*map(tf.get_static_value, op.inputs[2:4])] == [0, 0]:
-            return True
-        pending += (each.op for each in op.inputs if each.dtype == tf.variant)
-    return False
+def _shuffles_without_a_seed(op: tf.Operation) -> bool:
+    return op.type.startswith("Shuffle") and [*map(tf.get_static_value, op.inputs[2:4])] == [0, 0]
+
+
+def _digest(ops: Iterable[tf.Operation]) -> int:
+    """Shows an order that Python has drawn, as with `np.random.permutation`."""
+    return sum(
+        zlib.crc32(x.get_attr("value").SerializeToString()) for x in ops if x.type == "Const"
+    )
 
 
 @functools.cache

@@ -6,14 +6,18 @@ Each host is a chief in its own eyes. The first one writes the files and keeps t
 import contextlib
 import functools
 import inspect
+import os
+import secrets
 import tempfile
 from collections.abc import Callable
 from typing import Any, Protocol
 
+import numpy as np
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import pod_input
+from estimator_kit.contract import UsageError, listing
 
 _WRITERS = [
     Patch(target, Scope.POD, "Only the first host writes, and the others wait for its result")
@@ -51,6 +55,11 @@ _TRAIN = Patch(
     "estimator.tpu.tpu_estimator:TPUEstimator.train",
     Scope.POD,
     "Holds SIGTERM back until the last checkpoint is saved",
+)
+_EVALUATE = Patch(
+    "estimator.tpu.tpu_estimator:TPUEstimator.evaluate",
+    Scope.POD,
+    "Returns the first host's metrics, where each host evaluates on its own CPU",
 )
 
 
@@ -92,8 +101,22 @@ def keep_in_step(pod: Pod) -> None:
 
     def train(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         defers = pod.is_in_step and estimator._ctx._use_tpu
+        if defers:
+            newest = os.path.basename(estimator.latest_checkpoint() or "none")
+            if len(set(seen := pod.gather(newest, "script"))) > 1:
+                raise UsageError(
+                    f"The hosts see other checkpoints: {listing(seen)}. Give the Estimator a "
+                    "model_dir that all of them share."
+                )
         with pod.finishing_first() if defers else contextlib.nullcontext():
             return method(estimator, *args, **kwargs)
+
+    def evaluate(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        metrics = method(estimator, *args, **kwargs)
+        if not (pod.is_in_step and estimator._ctx._use_tpu) or estimator._ctx._eval_on_tpu:
+            return metrics
+        numbers = {k: np.asarray(x) for k, x in metrics.items() if not isinstance(x, bytes)}
+        return metrics | {k: x.copy()[()] for k, x in pod.share(numbers, "script").items()}
 
     for patch in _WRITERS:
         patch.wrap(by_the_first)
@@ -103,7 +126,11 @@ def keep_in_step(pod: Pod) -> None:
     _LOOP_LENGTH.wrap(firsts_length)
     _RUN.wrap(run)
     _TRAIN.wrap(train)
-    pod_input.build_only_that_of(pod.rank)
+    _EVALUATE.wrap(evaluate)
+    seed = pod.share(secrets.randbits(31), "start")
+    pod_input.build_only_that_of(
+        pod.rank, seed, lambda x: pod.gather(x, "script") if pod.is_in_step else [x]
+    )
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
@@ -79,7 +80,8 @@ class HostExecutor(abc.ABC):
     def _run(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
         with self._failures_shared(plan):
             if plan.is_light and not (plan.feed_ends or request.options or request.run_metadata):
-                return self._run_lightly(request.fetches, request.targets, request.feeds)
+                shared = self._run_lightly(request.fetches, request.targets, request.feeds)
+                return [x.copy() if isinstance(x, np.ndarray) else x for x in shared]
             feed_dict = {self._mirror.tensor(name): x for name, x in request.feeds.items()}
             everything = plan.fetches, plan.targets
             values, _ = self._session.run(
@@ -90,6 +92,7 @@ class HostExecutor(abc.ABC):
     def _run_lightly(
         self, fetches: Iterable[str], targets: Iterable[str], feeds: Mapping[str, Any]
     ) -> list[Any]:
+        """Its arrays may be the session's own memory."""
         key, mirror = (tuple(fetches), tuple(targets), tuple(feeds)), self._mirror
         if not any(key):
             return []

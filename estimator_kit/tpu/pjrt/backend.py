@@ -62,6 +62,8 @@ def _find_devices(address: str, platform: str, count: int, pod: Pod | None) -> l
         return accelerators.new_cpu_devices(count)
     import jax
 
+    if pod:
+        pod.gather(None, "start")  # JAX would wait for ever for a host that has left.
     try:
         devices = jax.devices(platform)
     except RuntimeError as error:

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import functools
+import threading
 import weakref
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -19,11 +20,13 @@ from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.pjrt import ports, threads
 from estimator_kit.tpu.pjrt.compiled import Compiled, compile_step
 from estimator_kit.tpu.pjrt.hosts import Hosts
-from estimator_kit.tpu.pjrt.launch import Launch
+from estimator_kit.tpu.pjrt.launch import Abandoned, Launch
 from estimator_kit.tpu.pjrt.tables import Tables
 from estimator_kit.tpu.pjrt.weights import Weights
 from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.tpu.xla import parts
+
+_SECONDS_TO_END_A_PREDICTION = 60
 
 # A run's evaluations have one graph, and a session each.
 _compiled: weakref.WeakKeyDictionary[tf.Graph, dict[str, Compiled]] = weakref.WeakKeyDictionary()
@@ -47,6 +50,8 @@ class PjrtExecutor(HostExecutor):
         self._uses = ports.Uses({}, {}, {}, set())
         self._weights: Weights | None = None
         self._needs: dict[int, _Needs] = {}
+        self._is_not_predicting = threading.Event()
+        self._is_not_predicting.set()
         self._trainable = {each.op.name for each in graph.get_collection("trainable_variables")}
 
     def run(self, request: addresses.RunRequest) -> list[Any]:
@@ -71,7 +76,11 @@ class PjrtExecutor(HostExecutor):
         return functools.partial(self.run, request) if needs.reads else super().prepare(request)
 
     def close(self) -> None:
+        if self._weights:
+            self._loop.is_closing = True
         super().close()
+        # The other hosts must hear of it before this one starts something else.
+        self._is_not_predicting.wait(_SECONDS_TO_END_A_PREDICTION)
         if self._weights:
             self._weights.release()
 
@@ -162,7 +171,7 @@ class PjrtExecutor(HostExecutor):
             steps = (
                 None if length is None else int(*self._run_lightly([ports.read(length)], (), {}))
             )
-            with self._ending_the_pod_on_failure():
+            with self._ending_the_pod_on_failure(is_prediction=steps is None):
                 carried = self._loop_and_end(given, steps)
         return {ports.LAUNCH: True} | {ports.result(i): x for i, x in enumerate(carried)}
 
@@ -186,16 +195,23 @@ class PjrtExecutor(HostExecutor):
         return carried
 
     @contextlib.contextmanager
-    def _ending_the_pod_on_failure(self) -> Iterator[None]:
+    def _ending_the_pod_on_failure(self, is_prediction: bool) -> Iterator[None]:
         """The other hosts may be waiting for this one inside a step."""
+        if not self._pod:
+            yield
+            return
+        if is_prediction:
+            self._is_not_predicting.clear()
         try:
             yield
-        except BaseException:
-            if self._pod:
-                self._pod.leave(in_order=False)
-            raise
-        if self._pod:
             self._pod.gather(None, "launch")  # No host leaves before all have their results.
+        except Abandoned:
+            raise
+        except BaseException:
+            self._pod.leave(in_order=False)
+            raise
+        finally:
+            self._is_not_predicting.set()
 
     def _check_for_nan(self, messages: Mapping[str, str]) -> None:
         assert self._weights

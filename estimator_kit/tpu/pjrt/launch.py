@@ -8,6 +8,7 @@ from typing import Any
 
 import jax
 import numpy as np
+import tensorflow as tf
 
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
@@ -23,6 +24,10 @@ _SECONDS_PER_CALL = 0.1
 _MOST_UNDER_WAY = 16
 
 
+class Abandoned(tf.errors.AbortedError):
+    """All hosts have ended a prediction at the same batch, as one has closed its session."""
+
+
 class Launch:
     def __init__(
         self,
@@ -35,7 +40,8 @@ class Launch:
     ) -> None:
         """`fed` lists the replicas that this host's graph has input for."""
         self._compiled, self._weights, self._tables = compiled, weights, tables
-        self._hosts, self._fed, self._run_on_host = hosts, fed, run_on_host
+        self._hosts, self._fed, self._run_here = hosts, fed, run_on_host
+        self._may_be_abandoned = self.is_closing = False
         self._program, self._cores = compiled.program, [own[0] for own in hosts.cores]
         self._batches = [
             nd.output(ports.infeed(hosts.cores[replica][logical]), port)
@@ -52,13 +58,27 @@ class Launch:
         if len(set(lengths := self._hosts.gather(length))) > 1:
             raise UsageError(f"The hosts ask for {lengths} steps. Give each the same flags.")
         self._compiled.executable.on_host = self._compiled.host.answer
-        self._compiled.host.serve_with(self._run_on_host)
-        self._tables.agree(self._run_on_host)
+        self._compiled.host.serve_with(self._run_here)
+        self._tables.agree(self._run_here)
+        self._may_be_abandoned = length is None and bool(self._hosts.pod)
         self._weights.begin_a_loop()
         try:
             return self._loop(self._hosts.share(given), length)
         finally:
             self._compiled.host.serve_with(None)
+
+    def _run_on_host(self, *request: Any) -> list[Any]:
+        """A script may stop reading its predictions, and each host finds out at another time."""
+        if not self._may_be_abandoned:
+            return self._run_here(*request)
+        try:
+            values = self._run_here(*request)
+        except (tf.errors.OpError, RuntimeError):
+            if not self.is_closing:
+                raise
+        if any(self._hosts.gather(self.is_closing)):
+            raise Abandoned(None, None, "A host has stopped reading its predictions.")
+        return values
 
     def _loop(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
         carried, given = self._initial, self._split([np.stack(each) for each in given])

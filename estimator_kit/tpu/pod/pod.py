@@ -17,6 +17,9 @@ from estimator_kit.tpu.pod.links import Link
 # So that a host with a failure of its own, such as one that all share, can report that instead.
 _GRACE_SECONDS = 5.0
 _GONE = object()
+_FAILURES = {
+    x.__name__: x for x in (KeyError, OSError, TypeError, ValueError, RuntimeError, Exception)
+}
 
 
 class Pod:
@@ -62,13 +65,17 @@ class Pod:
         self._is_alone = True
         try:
             outcome: Any = None if self.rank else act()
+        except Exception as error:  # The script may catch it, and go on.
+            kind = next(name for name, each in _FAILURES.items() if isinstance(error, each))
+            self.share([kind, f"On the first host: {type(error).__name__}: {error}"], "script")
+            raise
         finally:
             self._is_alone = False
-        is_bytes = isinstance(outcome, bytes)
-        is_bytes, shared = self.share(
-            [is_bytes, os.fsdecode(outcome) if is_bytes else outcome], "script"
-        )
-        return os.fsencode(shared) if is_bytes else shared
+        own = ["bytes", os.fsdecode(outcome)] if isinstance(outcome, bytes) else ["", outcome]
+        kind, shared = self.share(own, "script")
+        if kind in _FAILURES:
+            raise _FAILURES[kind](shared)
+        return os.fsencode(shared) if kind else shared
 
     @property
     def is_in_step(self) -> bool:

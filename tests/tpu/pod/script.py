@@ -1,5 +1,6 @@
 """A legacy script that knows nothing of pods: `script.py ADDRESS FOLDER CASE...`."""
 
+import contextlib
 import json
 import os
 import sys
@@ -29,7 +30,7 @@ def with_sparse_ids(features, labels):
 
 
 class Case:
-    pipeline, embedding = Pipeline.PER_HOST_V2, None
+    pipeline, embedding, seed = Pipeline.PER_HOST_V2, None, 1
 
     def input_fn(self, params):
         rows = own_rows(params, self.pipeline == Pipeline.BROADCAST).repeat()
@@ -62,7 +63,7 @@ class Case:
         config = tpu.RunConfig(
             master=address,
             model_dir=folder,
-            tf_random_seed=1,
+            tf_random_seed=self.seed,
             save_checkpoints_secs=600,
             tpu_config=tpu.TPUConfig(5, per_host_input_for_training=self.pipeline),
         )
@@ -128,6 +129,31 @@ class Predicts(Case):
             return tf.data.Dataset.from_tensor_slices({"x": X[:37]}).batch(params["batch_size"])
 
         return {"y": [float(each["y"][0]) for each in estimator.predict(input_fn)]}
+
+
+class CarriesOn(Predicts):
+    def run(self, estimator):
+        def endless(params):
+            return (
+                tf.data.Dataset.from_tensor_slices({"x": X})
+                .repeat()
+                .batch(params["batch_size"], True)
+            )
+
+        for steps in (5, 10):
+            estimator.train(self.input_fn, max_steps=steps)
+            first = float(next(estimator.predict(endless))["y"][0])
+            with contextlib.suppress(KeyError):
+                estimator.export_saved_model(estimator.model_dir, lambda: {}["a slip"])
+        return first
+
+
+class Unseeded(Unsharded):
+    seed = None
+
+    def run(self, estimator):
+        estimator.train(self.input_fn, max_steps=5)
+        return float(estimator.evaluate(self.input_fn, steps=5)["label"])
 
 
 class Broadcast(Case):

@@ -64,6 +64,24 @@ def test_an_input_fn_that_does_not_shard_is_read_once(job, tmp_path):
 
 
 @pytest.mark.exhaustive
+def test_unread_predictions_a_caught_error_and_a_shuffle_without_a_seed(job, tmp_path):
+    job.start(
+        job.cluster(worker=2), *RUN, SCRIPT, "pjrt://cpu:2", tmp_path, "CarriesOn", "Unseeded"
+    )
+    expected = script.run("virtual://4", tmp_path / "alone", "CarriesOn")
+    job.expect()
+    wanted = {"CarriesOn": expected, "Unseeded": script.Y.mean()}
+    assert results_of(job) == pytest.approx(wanted, abs=1e-5)
+
+
+@pytest.mark.exhaustive
+def test_hosts_that_share_no_model_directory_are_told_so(job):
+    job.start(job.cluster(worker=2), *RUN, SCRIPT, "pjrt://cpu:2", "own", "Everything")
+    job.expect(1)
+    assert "model_dir that all of them share" in job.log("worker1")
+
+
+@pytest.mark.exhaustive
 def test_each_kind_of_input_and_embeddings(job, tmp_path):
     names = ["Broadcast", "WholeHostBatches", "Embeds", "InTurns", "Predicts"]
     job.start(job.cluster(worker=2), *RUN, SCRIPT, "pjrt://cpu:2", tmp_path, *names)

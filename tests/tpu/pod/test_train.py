@@ -23,6 +23,20 @@ class Slow(tf.train.SessionRunHook):
         time.sleep(0.1)
 """
 
+COUNTS = """
+import tensorflow.compat.v1 as tf
+
+def model_fn(features, labels, mode, params):
+    seen = tf.get_variable("seen", [64], initializer=tf.zeros_initializer())
+    x = features["inputs"] if isinstance(features, dict) else features
+    if mode == "infer":
+        return tf.estimator.tpu.TPUEstimatorSpec(mode, {"x": x})
+    counts = tf.tpu.cross_replica_sum(tf.reduce_sum(tf.one_hot(tf.cast(labels, tf.int32), 64), 0))
+    step = tf.group(seen.assign_add(counts), tf.train.get_global_step().assign_add(1))
+    metrics = lambda x: {"x": tf.metrics.mean(x)}, [x]
+    return tf.estimator.tpu.TPUEstimatorSpec(mode, None, tf.reduce_mean(x), step, metrics)
+"""
+
 
 @pytest.fixture
 def job(tmp_path):
@@ -89,6 +103,34 @@ def test_a_run_that_is_killed_and_interrupted_ends_as_an_undisturbed_one(job, fl
     job.start(job.cluster(worker=2), *pod[:-1])
     job.expect()
     support.assert_same_checkpoints(tmp_path / "alone", run)
+
+
+@pytest.mark.exhaustive
+def test_all_hosts_shuffle_and_encode_as_the_first_does(job, tmp_path):
+    (tmp_path / "counts.py").write_text(COUNTS)
+    for name, start in (("old", 0), ("new", 1000)):
+        rows = "".join(f"{start + row},{row}\n" for row in range(64))
+        (tmp_path / f"{name}.csv").write_text(f"x,label\n{rows}")
+    flags = ["--use-tpu", "--tpu=pjrt://cpu:2", "--model-dir=run", "--model-fn=counts:model_fn"]
+    flags += ["--train-batch-size=16", f"--eval-data={tmp_path}/old.csv"]
+    for data, more in (("old", "--max-steps=4"), ("new", "--mode=eval")):
+        job.start(
+            job.cluster(worker=2), *TRAIN, *flags, f"--train-data={tmp_path}/{data}.csv", more
+        )
+        job.expect()
+        assert (support.checkpoint(tmp_path / "worker0/run")["seen"] == 1).all()
+        assert result_in(tmp_path / "worker0/run")["metrics"]["x"] == pytest.approx(0, abs=1e-5)
+
+
+@pytest.mark.exhaustive
+def test_a_host_that_fails_to_set_up_ends_the_first(job, flags):
+    cluster, flags = (
+        job.cluster(worker=2),
+        [*TRAIN, *flags, "--tpu=pjrt://cpu:2", "--model-dir=run"],
+    )
+    job.start(cluster, *flags, tasks=[("worker", 0)])
+    job.start(cluster, *flags, "--train-data=missing.csv", tasks=[("worker", 1)])
+    job.expect(42, worker1=2)
 
 
 @pytest.mark.exhaustive
