@@ -2,13 +2,15 @@
 
 import sys
 
-from estimator_kit import check, info, install_contrib, predict, run, train
+from estimator_kit import check, compare, info, install_contrib, predict, run, scan, train
 from estimator_kit.compat import versions
 
 _COMMANDS = {
     "train": train,
     "predict": predict,
+    "scan": scan,
     "run": run,
+    "compare": compare,
     "check": check,
     "info": info,
     "install-contrib": install_contrib,
@@ -19,7 +21,9 @@ _USAGE = """usage: estimator-kit COMMAND [FLAG ...]
 commands:
   train            train, evaluate and export a model
   predict          write a model's predictions for a data set
+  scan             tell what in legacy code will break, without running it
   run              run a legacy script or module unchanged
+  compare          tell whether a script gives the same results here as on its old TensorFlow
   check            tell whether a model will run on a TPU, and fit
   info             show the installed versions, or what a model directory or export holds
   install-contrib  get TensorFlow 1.15's own tf.contrib, for legacy code

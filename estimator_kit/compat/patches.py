@@ -38,6 +38,7 @@ class Scope(enum.Enum):
     MODEL = "In a built model_fn"
     DRIVER = "In the commands and `train_and_evaluate`"
     CHECK = "Under `check`"
+    COMPARE = "Under `compare`, on both sides"
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

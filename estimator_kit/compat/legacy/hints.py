@@ -58,6 +58,25 @@ _CURES = {
         "Python has dropped this module. To get it back: pip install {package}"
     ),
 }
+_SUCCESSORS = {
+    r"(?i:\w*boosted_?trees\w*)": "TensorFlow Decision Forests",
+    "CheckpointInputPipelineHook": "tf.data.experimental.make_saveable_from_iterator",
+    "StatsAggregator|StatsOptions|latency_stats|bytes_produced_stats": "TensorBoard's profiler",
+    "graph_transforms": "Grappler, or TFLite's converter",
+    "multi_gpu_model": "tf.distribute.MirroredStrategy",
+    "scikit_learn": "the package scikeras",
+    "export_saved_model|load_from_saved_model": "Model.save and load_model",
+    # These were gone by 1.0.
+    "(scalar|histogram|image|audio)_summary|merge_(all_summaries|summary)": "tf.summary",
+    "SummaryWriter": "tf.summary.FileWriter",
+    "batch_matmul": "tf.matmul",
+    "mul": "tf.multiply",
+    "neg": "tf.negative",
+    "pack": "tf.stack",
+    "select": "tf.where",
+    "sub": "tf.subtract",
+    "unpack": "tf.unstack",
+}
 _PACKAGES = {
     "audioop": "audioop-lts",
     "cgi": "legacy-cgi",
@@ -82,11 +101,22 @@ def advice(
 ) -> str | None:
     if not tf1 and needs_tf1(error):
         return f"This looks like TensorFlow 1.x code. {switch}."
-    for pattern, cure in _CURES.items():
-        if match := re.search(pattern, str(error)):
+    return cure(str(error))
+
+
+def cure(message: str) -> str | None:
+    for pattern, advice in _CURES.items():
+        if match := re.search(pattern, message):
             name = match[match.lastindex or 0]
-            return cure.format(package=_PACKAGES.get(name, f"standard-{name}"))
-    return None
+            return advice.format(package=_PACKAGES.get(name, f"standard-{name}"))
+    missing = next(filter(None, (re.search(each, message) for each in _MISSING_NAME)), None)
+    return missing and (successor(f"{missing['module']}.{missing['name']}") or None)
+
+
+def successor(name: str) -> str:
+    """Takes the full name of something that is gone, and returns advice or nothing."""
+    found = (new for old, new in _SUCCESSORS.items() if re.search(rf"\.({old})(\.|$)", name))
+    return next((f"Use {new}." for new in found), "")
 
 
 def needs_tf1(error: BaseException) -> bool:

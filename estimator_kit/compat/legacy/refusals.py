@@ -1,7 +1,14 @@
 """Stand-ins for what is gone, so that code which only mentions it runs."""
 
-from types import ModuleType
+import functools
+import inspect
+from collections.abc import Iterator
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
+
+from estimator_kit.compat.legacy import redirect
+
+_MOST_CALLS_DEEP = 3
 
 
 class Removed(Exception):
@@ -29,3 +36,45 @@ class GoneModule(ModuleType):
         if name.startswith("__"):
             raise AttributeError(name)
         return refusal(f"{self.__name__}.{name}")
+
+
+def reason(value: Any) -> str:
+    """Returns what a stand-in says when it is called, and nothing for any other value."""
+    function = vars(value).get("__new__") if isinstance(value, type) else value
+    if isinstance(function, staticmethod | functools.partial):
+        function = getattr(function, "func", None) or function.__func__  # type: ignore[union-attr]
+    is_ours = isinstance(function, FunctionType) and "estimator_kit" in str(function.__module__)
+    if is_ours and function.__annotations__.get("return") is NoReturn:
+        try:
+            value()
+        except (Removed, NotImplementedError) as error:
+            return str(error)
+    return ""
+
+
+def reason_within(value: Any) -> str:
+    """Looks for a stand-in among what one of 1.15's originals may call."""
+    reached = [value]
+    for _ in range(_MOST_CALLS_DEEP):
+        reached = list({id(x): x for each in reached for x in _named_by(each)}.values())
+        if found := next(filter(None, map(reason, reached)), ""):
+            return found
+    return ""
+
+
+def _named_by(value: Any) -> Iterator[Any]:
+    members = vars(value).values() if isinstance(value, type) else [value]
+    for function in (inspect.unwrap(each) for each in members if isinstance(each, FunctionType)):
+        if redirect.ORIGINAL in (scope := getattr(function, "__globals__", {})):
+            names = set(_names_in(function.__code__))
+            for found in (scope[name] for name in sorted(names & scope.keys())):
+                yield found
+                if isinstance(found, ModuleType) and redirect.ORIGINAL in vars(found):
+                    yield from (vars(found)[name] for name in sorted(names & vars(found).keys()))
+
+
+def _names_in(code: CodeType) -> Iterator[str]:
+    yield from code.co_names
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _names_in(inner)

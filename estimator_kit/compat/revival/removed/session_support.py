@@ -1,7 +1,7 @@
 """Stands where the heartbeat protocol of TPU Nodes was. TPUEstimator uses it by default."""
 
 import logging
-from typing import Any
+from typing import Any, NoReturn
 
 import tensorflow as tf
 
@@ -29,7 +29,7 @@ class ResetComputation:
     """TPUEstimator's default response to maintenance, which the hook above never detects."""
 
 
-def _refuse(*args: Any, **kwargs: Any) -> None:
+def _refuse(*args: Any, **kwargs: Any) -> NoReturn:
     raise NotImplementedError(
         "TensorFlow has removed the TPU worker watchdog and shutdown modes. Unset "
         "TF_TPU_WATCHDOG_TIMEOUT and TF_TPU_GRACEFUL_SHUTDOWN_MODE, or use TensorFlow 2.15."

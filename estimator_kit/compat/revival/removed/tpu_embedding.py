@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import tensorflow as tf
 from tensorflow.python.framework import op_def_registry
@@ -27,7 +27,7 @@ def __getattr__(name: str) -> Any:
     raise AttributeError(f"module 'tensorflow.python.tpu.tpu_embedding' has no attribute {name!r}")
 
 
-def _refuse(name: str, *args: Any, **kwargs: Any) -> None:
+def _refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
     raise NotImplementedError(
         f"TPU embeddings' {name} has been removed from TensorFlow. Use AdagradParameters, "
         "AdamParameters or FtrlParameters."

@@ -1,0 +1,35 @@
+"""`python -m estimator_kit.compare`: does a script give the same results here as it did?"""
+
+import pathlib
+import sys
+import tempfile
+from collections.abc import Sequence
+
+from estimator_kit import command
+from estimator_kit.comparison import request
+from estimator_kit.contract import WriteFailed
+
+
+def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compare") -> int:
+    verdicts: list[bool] = []
+    work = lambda: verdicts.append(_compare(request.parse(arguments, program)))  # noqa: E731
+    return command.exit_code_of(work) or int(not verdicts[0])
+
+
+def _compare(asked: request.CompareRequest) -> bool:
+    from estimator_kit.comparison import report, sides  # They import NumPy.
+
+    with tempfile.TemporaryDirectory(prefix="estimator-kit-compare-") as scratch:
+        found = report.Report(asked, *sides.run_both(asked, pathlib.Path(scratch)))
+    print(found.as_json() if asked.json else found.as_text())
+    for path in asked.report:
+        text = found.as_json() if path.lower().endswith(".json") else found.as_markdown()
+        try:
+            pathlib.Path(path).write_text(f"{text}\n", "utf-8", "backslashreplace")
+        except OSError as error:
+            raise WriteFailed(f"Cannot write {path}: {error.strerror}.") from None
+    return found.is_equal
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

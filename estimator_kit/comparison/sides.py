@@ -1,0 +1,87 @@
+"""Starts the script for each side, and reads what that has measured."""
+
+import dataclasses
+import json
+import os
+import pathlib
+import subprocess
+import sys
+from typing import Any
+
+from estimator_kit.common import address_syntax
+from estimator_kit.comparison.request import CompareRequest
+from estimator_kit.compat import versions
+from estimator_kit.compat.compare import arrays, side
+from estimator_kit.contract import UsageError, gist
+
+_LAST_LINES = 15
+# With these, a side would take itself for a task of a cluster, or the old one would be ours.
+_UNWANTED = ("TF_CONFIG", "TPU_CONFIG", "ESTIMATOR_KIT", address_syntax.EVERY_TPU)
+
+
+@dataclasses.dataclass(frozen=True)
+class Side:
+    folder: pathlib.Path
+    outcome: dict[str, Any]
+    """Empty if the script did not reach an Estimator."""
+    last_words: str
+
+    def arrays(self, name: str) -> dict[str, Any]:
+        return dict(arrays.read(str(self.folder / f"{name}.npz")))
+
+    def error(self, part: str) -> str | None:
+        if part not in self.outcome["errors"]:
+            return None
+        kind, message = self.outcome["errors"][part]
+        return f"{kind}: {gist(message)}"
+
+
+def run_both(request: CompareRequest, scratch: pathlib.Path) -> tuple[Side, Side]:
+    """Raises UsageError if the old side gives nothing to compare with."""
+    kit = [sys.executable, "-m", "estimator_kit.run", *["--tf1"] * request.tf1]
+    old = _run(request, scratch, "old", [request.old_python] if request.old_python else kit)
+    where = f"under {request.old_python}" if request.old_python else "on the CPU"
+    if not old.outcome:
+        raise UsageError(f"The script called no Estimator {where}. {old.last_words}")
+    mode = {"evaluate": "eval", "predict": "infer"}.get(old.outcome["call"], "train")
+    if old.error(f"{mode} input") or old.error(mode):
+        raise UsageError(f"The script's {old.outcome['call']} fails {where}. {old.last_words}")
+    new = _run(request, scratch, "new", [*kit, *[f"--tpu={request.tpu}"] * bool(request.tpu)])
+    for each, is_ours in ((old, not request.old_python), (new, True)):
+        stack = each.outcome.get("stack", {})
+        stack["estimator_kit"] = versions.installed("estimator-kit") if is_ours else None
+        stack["tpu"] = request.tpu if each is new else None
+    return old, new
+
+
+def _run(request: CompareRequest, scratch: pathlib.Path, name: str, start: list[str]) -> Side:
+    print(f"Running the {name} side", file=sys.stderr, flush=True)
+    (folder := scratch / name).mkdir()
+    tpu = request.tpu if name == "new" else None
+    settings = {"folder": str(folder), "old_folder": str(scratch / "old"), "steps": request.steps}
+    settings |= {"tpu": tpu, "serves_tpus": bool(tpu), "needs_a_tpu_estimator": bool(request.tpu)}
+    environment = {key: value for key, value in os.environ.items() if key not in _UNWANTED}
+    environment |= {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
+    if request.tpu:
+        environment.setdefault("COLAB_TPU_ADDR", address_syntax.stand_in_worker(0))
+        environment.setdefault("TPU_NAME", "local")
+        if not (tpu or request.old_python):
+            environment["CUDA_VISIBLE_DEVICES"] = ""
+    log = scratch / f"{name}.log"
+    with log.open("wb") as file:
+        output = 2 if request.verbose else file
+        command = [*start, side.__file__, json.dumps(settings), *request.script]
+        try:
+            code = subprocess.call(
+                command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
+            )
+        except OSError as error:
+            raise UsageError(f"Cannot start {start[0]}: {error.strerror}.") from None
+    path = folder / "outcome.json"
+    outcome = json.loads(path.read_text()) if path.exists() else {}
+    if "refusal" in outcome:
+        raise UsageError(f"{outcome['refusal']} There is nothing to compare.")
+    lines = log.read_text(errors="replace").strip().splitlines()[-_LAST_LINES:]
+    ending = f"It ended with exit code {code}." * (not outcome)
+    said = "\n  ".join([" Its last output:", *lines]) * bool(lines)
+    return Side(folder, outcome, f"{ending}{said}".strip())

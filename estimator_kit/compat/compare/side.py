@@ -1,0 +1,60 @@
+"""Runs a script up to its first Estimator call: `python side.py SETTINGS SCRIPT [ARG ...]`."""
+
+from __future__ import annotations
+
+import builtins
+import importlib.util
+import json
+import os
+import runpy
+import sys
+from typing import Any, Callable
+
+_PACKAGE = "estimator_kit_compare"
+
+
+def main() -> None:
+    settings, words = json.loads(sys.argv[1]), sys.argv[2:]
+    is_module = words[0] == "-m"
+    sys.argv = words[is_module:]
+    sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(words[0]))
+    _load("script").prepare()
+    _once_tensorflow_has_loaded(lambda: _load("interception").start(settings))
+    if is_module:
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
+    else:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+
+
+def _load(name: str) -> Any:
+    if _PACKAGE not in sys.modules:
+        path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__init__.py")
+        spec = importlib.util.spec_from_file_location(_PACKAGE, path)
+        assert spec
+        sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
+    return importlib.import_module(f"{_PACKAGE}.{name}")
+
+
+def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
+    """Leaves the import to the script, which may set environment variables above it."""
+    real, waiting, is_within = builtins.__import__, [action], False
+
+    def watch(name: str, *args: Any, **kwargs: Any) -> Any:
+        nonlocal is_within
+        if is_within or not waiting or not name.startswith(("tensorflow", "keras", "tf_keras")):
+            return real(name, *args, **kwargs)
+        is_within = True
+        try:
+            with _load("script").drawing_aside():
+                module = real(name, *args, **kwargs)
+                if "tensorflow" in sys.modules:
+                    waiting.pop()()
+        finally:
+            is_within = False
+        return module
+
+    vars(builtins)["__import__"] = watch
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""The work behind `scan`: what in legacy code will break, told without running it."""

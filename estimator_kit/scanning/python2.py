@@ -1,0 +1,74 @@
+"""Finds Python 2's syntax, and rewrites it just enough for the rest of a file to be parsed."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+
+class Form(NamedTuple):
+    name: str
+    pattern: str
+    stand_in: str
+    fix: str
+
+
+_TEXT = re.compile(
+    r"""(?s)#[^\n]*|(?P<quote>\'\'\'|\"\"\"|'|")(?:\\.|(?!(?P=quote))[^\\])*(?P=quote)"""
+)
+_STATEMENT = r"(?m)((?:^|[:;])[ \t]*)"
+_NESTED = r"\((?:[^()]|\([^()]*\))*\)"
+_FORMS = (
+    Form("print", _STATEMENT + r"print(?:[ \t]*>>|\b(?=[ \t]*[\w'\"\[{`\\-]))", r"\1print, ",
+         "Call print(...)."),
+    Form("exec", _STATEMENT + r"exec[ \t]+(?=[\w'\"])", r"\1exec, ", "Call exec(...)."),
+    Form("except X, e", rf"(?m)^([ \t]*except\b[ \t]*(?:[\w.]+|{_NESTED}))[ \t]*,(?=[ \t]*\w+\s*:)",
+         r"\1 as ", "Write `except X as e`."),
+    Form("raise X, text", _STATEMENT + r"raise(?=[ \t]+[\w.]+[ \t]*,)", r"\1_, ",
+         "Write `raise X(text)`."),
+    Form("backticks", r"`([^`\n]*)`", r"(\1)", "Call repr(...)."),
+    Form("<>", r"<>", "!=", "Write `!=`."),
+    Form("a long literal", r"(?<![\w.])(\d+|0[xX][\da-fA-F]+)[lL]\b", r"\1", "Leave out the L."),
+    Form("an octal literal", r"(?<![\w.])(?<![\d.][eE][+-])0+(?=[1-9]\d*(?![\w.]))", "",
+         "Write 0o755 for 0755."),
+    Form("ur'...'", r"(?i)\bur(?=['\"])", "r", "Leave out the u."),
+    Form("a tuple parameter", rf"\b(lambda[ \t]*){_NESTED}", r"\1 _", "Unpack it in the body."),
+    Form("a tuple parameter", r"\b(def \w+\((?:[\w \t]*,)*[ \t]*)\([\w \t,]*\)", r"\1_",
+         "Unpack it in the body."),
+    Form("async as a name", r"\basync(?=[ \t]*[=,)])", "_", "Rename it."),
+)  # fmt: skip
+
+MODULES = {
+    "__builtin__": "builtins", "BaseHTTPServer": "http.server", "commands": "subprocess",
+    "ConfigParser": "configparser", "cookielib": "http.cookiejar", "copy_reg": "copyreg",
+    "cPickle": "pickle", "cStringIO": "io", "HTMLParser": "html.parser", "httplib": "http.client",
+    "Queue": "queue", "sets": "set", "SimpleHTTPServer": "http.server", "StringIO": "io",
+    "SocketServer": "socketserver", "thread": "threading", "Tkinter": "tkinter",
+    "urllib2": "urllib.request", "urlparse": "urllib.parse",
+}  # fmt: skip
+BUILTINS = {
+    "basestring": "str", "cmp": "(a > b) - (a < b)", "execfile": "runpy.run_path", "long": "int",
+    "raw_input": "input", "reduce": "functools.reduce", "reload": "importlib.reload",
+    "unichr": "chr", "unicode": "str", "xrange": "range",
+}  # fmt: skip
+METHODS = {"has_key": "`in`", "iteritems": "items", "iterkeys": "keys", "itervalues": "values"}
+
+
+def rewritten(text: str) -> tuple[str, list[tuple[int, Form]]]:
+    """Returns code with the same lines and empty strings, and each form with its line."""
+    code, found = _TEXT.sub(_emptied, text).expandtabs(), []
+    for form in _FORMS:
+        found += [(line, form) for line in _lines_with(form.pattern, code)]
+        code = re.sub(form.pattern, form.stand_in, code)
+    return code, found
+
+
+def _emptied(match: re.Match[str]) -> str:
+    breaks = "\n" * match[0].count("\n")
+    return f'"""{breaks}""" ' if match["quote"] else ""
+
+
+def _lines_with(pattern: str, code: str) -> Iterator[int]:
+    line, position = 1, 0
+    for match in re.finditer(pattern, code):
+        line, position = line + code.count("\n", position, match.start()), match.start()
+        yield line

@@ -1,0 +1,162 @@
+"""Finds Python files and notebooks, and parses them."""
+
+import ast
+import dataclasses
+import json
+import os
+import pathlib
+import re
+import tokenize
+import warnings
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from estimator_kit.contract import UsageError
+from estimator_kit.scanning import python2
+from estimator_kit.scanning.findings import BLOCKER, NOTE, Finding, Place
+
+_NOTEBOOK = ".ipynb"
+_NOT_THE_USERS = ("__pycache__", "node_modules", "site-packages")
+_MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
+_CELL_OF_PYTHON = re.compile(r"%%(time|timeit|capture|prun|debug|(write)?file .*\.py\s*$)\b")
+_TIMED = re.compile(r"(?m)^([ \t]*)%(?:time|timeit|prun)[ \t]+(?!-)")
+# A shell command, a magic, a request for help, or a magic without its percent sign.
+_FOR_IPYTHON = re.compile(
+    r"([ \t]*)(?:(?:[\w, ]+=[ \t]*)?[!%?]|[\w.]+\?+\s*$|(?:cd|ls|pip|cat|mkdir|rm|cp|mv) +[^=(])"
+)
+
+
+@dataclasses.dataclass
+class Source:
+    path: pathlib.Path
+    cells: dict[int, ast.Module] = dataclasses.field(default_factory=dict)
+    """By number. A Python file is one cell, numbered 0."""
+    findings: list[Finding] = dataclasses.field(default_factory=list)
+    lines: int = 0
+
+    @property
+    def is_notebook(self) -> bool:
+        return self.path.suffix.lower() == _NOTEBOOK
+
+    def place(self, cell: int, line: int | None) -> Place:
+        return Place(str(self.path), cell, line or 1)
+
+
+def find(paths: Sequence[str]) -> list[pathlib.Path]:
+    """A file that is named counts as Python, whatever its ending."""
+    found: dict[str, pathlib.Path] = {}
+    for given in paths:
+        path = pathlib.Path(given).expanduser()
+        if not path.exists():
+            raise UsageError(f"{given} does not exist. Give Python files, notebooks or folders.")
+        for each in _files_in(path) if path.is_dir() else [path]:
+            found.setdefault(os.path.realpath(each), each)
+    if not found:
+        raise UsageError(f"There is no Python file or notebook in {', '.join(paths)}.")
+    return list(found.values())
+
+
+def _files_in(root: pathlib.Path) -> Iterator[pathlib.Path]:
+    for folder, inner, names in os.walk(root):
+        inner[:] = sorted(x for x in inner if _is_the_users(pathlib.Path(folder, x)))
+        for name in sorted(names):
+            if name.lower().endswith((".py", ".pyw", _NOTEBOOK)) and name[0] != ".":
+                yield pathlib.Path(folder, name)
+
+
+def _is_the_users(folder: pathlib.Path) -> bool:
+    is_environment = any(os.path.exists(folder / mark) for mark in _MARKS_OF_AN_ENVIRONMENT)
+    return not (folder.name[0] == "." or folder.name in _NOT_THE_USERS or is_environment)
+
+
+def read(path: pathlib.Path) -> Source:
+    source = Source(path)
+    try:
+        if source.is_notebook:
+            texts = dict(_code_cells(json.loads(path.read_bytes())))
+        else:
+            with tokenize.open(path) as file:
+                texts = {0: file.read()}
+    except (OSError, SyntaxError, ValueError, LookupError, TypeError, AttributeError) as error:
+        kind = "a notebook" if source.is_notebook else "Python"
+        fix = "Save it from Jupyter again." if source.is_notebook else "Save it as UTF-8."
+        problem = f"It cannot be read as {kind}: {error}."
+        fix = "Allow access to it, or leave it out." if isinstance(error, OSError) else fix
+        source.findings += [Finding(source.place(0, 1), BLOCKER, "unreadable", "", problem, fix)]
+        return source
+    for cell, text in texts.items():
+        source.lines += len(text.splitlines())
+        _add(source, cell, _without_magics(source, cell, text) if cell else text)
+    return source
+
+
+def _code_cells(notebook: Any) -> Iterator[tuple[int, str]]:
+    kernel = notebook.get("metadata", {}).get("kernelspec", {})
+    if not kernel.get("language", "python").lower().startswith("python"):
+        return
+    sheets = notebook.get("worksheets", [notebook])  # As before version 4 of the format.
+    for number, cell in enumerate((x for sheet in sheets for x in sheet["cells"]), 1):
+        if cell["cell_type"] == "code":
+            yield number, "".join(cell.get("source", cell.get("input", ""))).replace("\r\n", "\n")
+
+
+def _without_magics(source: Source, cell: int, text: str) -> str:
+    """Keeps the lines' numbers."""
+    first = re.sub(r"^(\s*#.*)*\s*", "", text).partition("\n")[0]
+    if first.startswith("%%") and not _CELL_OF_PYTHON.match(first):
+        return ""
+    text = _TIMED.sub(r"\1", text)
+    margin = re.match(r"(?:[ \t]*\n)*([ \t]*)", text)
+    lines = [line.removeprefix(margin[1] if margin else "") for line in text.split("\n")]
+    goes_on = False
+    for index, line in enumerate(lines):
+        match = _FOR_IPYTHON.match(line)
+        if goes_on or (match and not _is_open("\n".join(lines[:index]))):
+            lines[index] = "" if goes_on or not match else f"{match[1]}pass"
+            goes_on = line.endswith("\\")
+            if line.lstrip().startswith("%tensorflow_version"):
+                place, name = source.place(cell, index + 1), "%tensorflow_version"
+                fix = "Call estimator_kit.install(tf1=True) for 1.x, and else install()."
+                problem = f"{name} was Colab's, and is gone."
+                source.findings += [Finding(place, NOTE, "notebook", name, problem, fix)]
+    return "\n".join(lines)
+
+
+def _is_open(code: str) -> bool:
+    """Whether the next line would continue an expression, as one that starts with `%` may."""
+    code = python2.rewritten(code)[0]
+    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}")) or code.endswith("\\")
+
+
+def _add(source: Source, cell: int, text: str) -> None:
+    try:
+        source.cells[cell] = _parse(text)
+        return
+    except SyntaxError as error:
+        failure = error
+    code, forms = python2.rewritten(text)
+    for line, form in forms:
+        problem = f"This is Python 2's syntax: {form.name}."
+        source.findings += [
+            Finding(source.place(cell, line), BLOCKER, "python2", form.name, problem, form.fix)
+        ]
+    try:
+        source.cells[cell] = _parse(code)
+        if forms:
+            return
+        fix = "Mend the line."
+    except SyntaxError as error:
+        failure = error if forms else failure
+        fix = f"Mend it and scan again, as the rest of the {'cell' if cell else 'file'} is unread."
+    problem = f"Python cannot parse this: {failure.msg}."
+    place = source.place(cell, failure.lineno)
+    source.findings += [Finding(place, BLOCKER, "syntax", "", problem, fix)]
+
+
+def _parse(text: str) -> ast.Module:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(text)
+        except (ValueError, RecursionError, MemoryError) as error:  # A null byte, or deep nesting.
+            raise SyntaxError(str(error)) from None

@@ -1,0 +1,78 @@
+"""A small TPUEstimator. `--plant` names what it does otherwise under estimator-kit or on a TPU."""
+
+import argparse
+import sys
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+import tensorflow.compat.v2 as v2
+
+parser = argparse.ArgumentParser()
+parser.add_argument("--plant", default="")
+parser.add_argument("--call", default="train")
+parser.add_argument("--input-mode", default="PER_HOST_V1")
+FLAGS = parser.parse_args()
+tpu = tf.estimator.tpu
+X = np.random.normal(size=(64, 3)).astype("f")
+
+
+def planted(name):
+    return name in FLAGS.plant.split(",") and "estimator_kit" in sys.modules
+
+
+def host_fn(loss):
+    with v2.summary.create_file_writer("model").as_default():
+        return [v2.summary.scalar("loss", loss[0], step=0)]
+
+
+def model_fn(features, labels, mode, params):
+    is_training = mode == tf.estimator.ModeKeys.TRAIN
+    x = tf.layers.dense(features["x"], 6, tf.tanh, name="renamed" if planted("name") else "hidden")
+    x = tf.layers.dropout(x, 0.45 if planted("dropout") else 0.25, training=is_training)
+    gain = tf.get_variable("gain", [6], initializer=tf.ones_initializer())
+    if is_training:
+        x = tf.transpose(tf.transpose(x) + 0.1 * tf.random.normal([6, x.shape[0]]))
+        gain = gain + 0.1 * tf.random.truncated_normal([6])
+    y = tf.layers.dense(x * gain, 1, name="last")[:, 0]
+    if mode == tf.estimator.ModeKeys.PREDICT:
+        return tpu.TPUEstimatorSpec(mode, {"y": y + 0.001 * planted("prediction")})
+    loss, step = tf.losses.mean_squared_error(labels, y), tf.train.get_global_step()
+    if not is_training:
+        metric = (
+            tf.metrics.mean_squared_error if planted("metric") else tf.metrics.mean_absolute_error
+        )
+        return tpu.TPUEstimatorSpec(
+            mode, loss=loss, eval_metrics=(lambda *x: {"error": metric(*x)}, [labels, y])
+        )
+    optimizer = tf.tpu.CrossShardOptimizer(tf.train.MomentumOptimizer(0.1, 0.5))
+    gradients = optimizer.compute_gradients(loss)
+    if planted("late") or ("summed" in FLAGS.plant and params["use_tpu"]):
+        factor = 1 + tf.cast(step.read_value() >= 2, tf.float32)
+        gradients = [(g * factor if "last/bias" in v.name else g, v) for g, v in gradients]
+    hooks = [] if params["use_tpu"] else [tf.train.CheckpointSaverHook("model", save_steps=1)]
+    return tpu.TPUEstimatorSpec(
+        mode,
+        loss=loss,
+        train_op=optimizer.apply_gradients(gradients, step),
+        training_hooks=hooks,
+        host_call=(host_fn, [loss[None]]),
+    )
+
+
+def input_fn(params):
+    rows = {"x": X + 0.01 * planted("input")}, X.sum(1)
+    return tf.data.Dataset.from_tensor_slices(rows).repeat().batch(params["batch_size"], True)
+
+
+if planted("crash"):
+    raise KeyError("only here")
+resolver = tf.distribute.cluster_resolver.TPUClusterResolver("my-tpu", "my-zone", "my-project")
+mode = getattr(tpu.InputPipelineConfig, FLAGS.input_mode)
+loops = tpu.TPUConfig(iterations_per_loop=50, per_host_input_for_training=mode)
+config = tpu.RunConfig(cluster=resolver, model_dir="model", tpu_config=loops)
+sizes = {"train_batch_size": 16, "eval_batch_size": 8, "predict_batch_size": 8}
+estimator = tpu.TPUEstimator(model_fn, config=config, **sizes)
+if FLAGS.call == "predict":
+    next(estimator.predict(input_fn))
+elif FLAGS.call:
+    getattr(estimator, FLAGS.call)(input_fn, steps=100)
