@@ -4,12 +4,16 @@ VENV ?= .venv
 PINS ?=
 # For `make bench`: a Python 3.10 or 3.11, on which stock Estimator still installs.
 STOCK_PYTHON ?= $(PYTHON)
+# For `make test-legacy`: a Python 3.7. Without one, it skips the comparisons with TensorFlow 1.15.
+PYTHON_3_7 ?= $(shell python3.7 -c "import sys; print(sys.executable)" 2>/dev/null)
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 THIRD_PARTY := $(VENV)/third-party
 CLOUD := $(VENV)/cloud-libraries
 LIBRARIES := $(VENV)/legacy-libraries
+CONVERTERS := $(VENV)/converters
+OLD := $(VENV)/tensorflow-1.15
 CONTRIB := $(abspath $(VENV))/contrib
 STOCK := .venv-stock
 SMOKE := .venv-smoke
@@ -47,10 +51,12 @@ smoke-own-build:
 test-large: $(INSTALLED)
 	$(BIN)/python -m pytest --numprocesses=2 -m large $(FLAGS)
 
-test-legacy: $(INSTALLED) $(THIRD_PARTY) $(CLOUD)/installed $(LIBRARIES)/installed
+test-legacy: $(INSTALLED) $(THIRD_PARTY) $(CLOUD)/installed $(LIBRARIES)/installed \
+		$(CONVERTERS)/installed $(if $(PYTHON_3_7),$(OLD)/installed)
 	ESTIMATOR_KIT_CONTRIB=$(CONTRIB) $(BIN)/estimator-kit install-contrib
 	PYTHONPATH=$(abspath $(THIRD_PARTY)) CLOUD_LIBRARIES=$(abspath $(CLOUD)) \
 		LEGACY_LIBRARIES=$(abspath $(LIBRARIES)) ESTIMATOR_KIT_CONTRIB=$(CONTRIB) \
+		CONVERTERS=$(abspath $(CONVERTERS)) OLD_PYTHON=$(if $(PYTHON_3_7),$(abspath $(OLD))) \
 		$(BIN)/python -m pytest --numprocesses=2 -m third_party $(FLAGS)
 
 lint: $(INSTALLED)
@@ -86,6 +92,16 @@ $(LIBRARIES)/installed: tests/compat/legacy/libraries.txt | $(INSTALLED)
 	$(BIN)/python -m pip install --quiet --no-deps --no-compile --target $(LIBRARIES)/all -r $<
 	for release in 0.12 0.16; do $(BIN)/python -m pip install --quiet --no-deps \
 		--target $(LIBRARIES)/hub-$$release "tensorflow-hub==$$release.*" || exit; done
+	touch $@
+
+$(CONVERTERS)/installed: | $(INSTALLED)
+	$(BIN)/python -m pip install --quiet --no-deps --no-compile --upgrade --target $(CONVERTERS) \
+		"ai-edge-litert==2.4.*" backports.strenum "onnx==1.24.*" "onnxruntime==1.32.*" "tf2onnx==1.17.*"
+	touch $@
+
+$(OLD)/installed: | $(INSTALLED)
+	$(PYTHON_3_7) -m venv --clear $(OLD)
+	$(OLD)/bin/python -m pip install --quiet tensorflow==1.15.5 "protobuf<3.21"
 	touch $@
 
 # Apart, as their pins clash with each other's and with TensorFlow's.

@@ -96,6 +96,9 @@ class Serving(NamedTuple):
     from_examples: Callable[[Any], Mapping[str, Any]] | None = None
     """Parses serialized Examples into `specs`, if they hold more than those values as they are."""
     classes: Sequence[str] | None = None
+    recipe: Sequence[Mapping[str, Any]] = ()
+    """The steps from the data to the features, as JSON. Each has its name as `step`, what it
+    `does` in words, and its settings."""
 
 
 class Display(Protocol):

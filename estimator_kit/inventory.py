@@ -14,6 +14,7 @@ from estimator_kit.config import file
 from estimator_kit.config.options import Options, as_params
 from estimator_kit.contract import DATA_FILE, UsageError, flag, listing
 from estimator_kit.serving import export
+from estimator_kit.serving.signatures import SIDECARS
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation.history import History
 
@@ -65,7 +66,7 @@ def _flags(folder: str) -> Iterator[str]:
 
 
 def _classes(folder: str) -> Iterator[str]:
-    for place in (folder, os.path.join(folder, export.SIDECARS)):
+    for place in (folder, os.path.join(folder, SIDECARS)):
         if classes := (state_files.read(os.path.join(place, DATA_FILE), 1) or {}).get("classes"):
             yield f"Classes: {listing(classes)}"
 

@@ -18,9 +18,13 @@ def _train(arguments: Sequence[str], program: str) -> None:
     options = Options(**given)
     with command.with_tensorflow(options.verbose, options.tf1):
         from estimator_kit.assembly import assemble
-        from estimator_kit.training import dispatch
+        from estimator_kit.training import conclusion, dispatch
         from estimator_kit.training.evaluation import continuous
 
+        is_of_weights = (options.mode, options.export_format) == ("export", "safetensors")
+        if is_of_weights and not (options.model or options.model_fn):
+            conclusion.export_weights_alone(options)
+            return
         if options.mode == "continuous_eval" and continuous.waited_for_a_trainer(options):
             options = flags.parse(arguments, program)  # Its config.yaml has the defaults.
         dispatch.run(options, assemble.assemble, is_told_what_to_keep="keep_checkpoints" in given)

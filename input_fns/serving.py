@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import tensorflow as tf
 
 from estimator_kit.common import receivers
-from estimator_kit.contract import LOSS_KEYS, Serving
+from estimator_kit.contract import LOSS_KEYS, Serving, name_of
 from input_fns import pipeline
 from input_fns.base.data_source import LABELS, Columns, Source
 from input_fns.order import Share
@@ -34,4 +34,12 @@ def of(source: Source, preprocess: Preprocess | None) -> Serving:
 
     # A function of the labels may have renumbered them.
     is_named = not (preprocess and preprocess.takes_labels)
-    return raw._replace(features=features, classes=source.classes if is_named else None)
+    recipe = list(raw.recipe)
+    if preprocess:
+        does = "Apply this function of yours to each example, as outside training."
+        recipe.append(
+            {"step": "preprocess", "does": does, "function": name_of(preprocess.function)}
+        )
+    return raw._replace(
+        features=features, classes=source.classes if is_named else None, recipe=recipe
+    )

@@ -27,9 +27,9 @@ def with_mask(features: Mapping[str, Any]) -> dict[str, Any]:
     return {**features, MASK_KEY: tf.ones(tf.shape(next(iter(features.values())))[:1])}
 
 
-def receiver(serving: Serving) -> Any:
+def receiver(serving: Serving, with_examples: bool = True) -> Any:
     """Returns a ServingInputReceiver, with the Examples as its alternative where they can be."""
-    if takes_examples(serving):
+    if with_examples and takes_examples(serving):
         examples = tf.compat.v1.placeholder(tf.string, [None])
         parsed = from_examples(serving, examples)
         values = {

@@ -19,9 +19,9 @@ from estimator_kit.common.locations import local_path
 from estimator_kit.console import say
 from estimator_kit.contract import DATA_FILE, UsageError, listing
 from estimator_kit.prediction import models, rows
-from estimator_kit.serving import export, feeding
+from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader
-from estimator_kit.serving.signatures import EXAMPLES, Arrays, Refused
+from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Arrays, Refused
 
 _logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ def predict(given: argparse.Namespace) -> None:
     output_format = given.output_format or _format_by_name(output)
     with models.export_for(given.model_dir, given.checkpoint) as path:
         loader = ExportLoader(path, given.signature)
-        stored = os.path.join(path, export.SIDECARS, DATA_FILE)
+        stored = os.path.join(path, SIDECARS, DATA_FILE)
         stream = references.import_builder("input_fns.streams").Stream(
             data.path_or_function(given.data, "--data"),
             like=stored if tf.io.gfile.exists(stored) else None,

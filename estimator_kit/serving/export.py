@@ -1,4 +1,4 @@
-"""Writes a SavedModel under a number, for TensorFlow Serving, which must never see half of one."""
+"""Puts an export under a number, for TensorFlow Serving, which must never see half of one."""
 
 import contextlib
 import functools
@@ -6,33 +6,41 @@ import logging
 import os
 import tempfile
 import time
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common import files, receivers, state_files
+from estimator_kit.common import files, state_files
 from estimator_kit.common.locations import in_full, local_path
-from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import run_configs, saved_models
-from estimator_kit.contract import DATA_FILE, NotExportable, Serving, listing
-from estimator_kit.serving import reusable
-from estimator_kit.serving.any_batch import Model, Predict, named_predictions
-from estimator_kit.serving.signatures import DEFAULT, EXAMPLES
-from estimator_kit.storage import downloads, locks, matching
+from estimator_kit.contract import DATA_FILE, Serving, listing
+from estimator_kit.serving import estimator_export, numeric, reusable, weights
+from estimator_kit.serving.any_batch import Model
+from estimator_kit.serving.signatures import GRAPH_FILE, SIDECARS
+from estimator_kit.storage import downloads, locks
 from estimator_kit.storage.checkpoints import Checkpoint
 
 _logger = logging.getLogger(__name__)
 
 FOLDER = "export"
-SIDECARS = "assets.extra"
 
-_GRAPH_FILE = "saved_model.pb"
 _ORIGIN_FILE = "export.json"
 _FORMAT = 1
 _ALSO_AT_THE_TOP = ("example_info.json",)  # As in the exports of DeepVariant's trainer.
 
-RESERVED_NAMES = (DATA_FILE, _ORIGIN_FILE)
+RESERVED_NAMES = (DATA_FILE, _ORIGIN_FILE, numeric.RECIPE_FILE)
+
+_SAVERS = {
+    "serving": estimator_export.save,
+    "reusable": reusable.save,
+    "numeric": numeric.save,
+    "safetensors": weights.save,
+}
+
+
+def base_in(model_dir: str, export_format: str) -> str:
+    """Keeps out of `export/` what a server that watches it could not answer requests with."""
+    is_served = export_format in ("serving", "reusable")
+    return os.path.join(model_dir, FOLDER if is_served else f"{FOLDER}-{export_format}")
 
 
 def write(
@@ -44,10 +52,25 @@ def write(
     sidecars: Mapping[str, bytes],
 ) -> str:
     """Returns the new folder in `base`, whose number is the highest there."""
-    save = reusable.save if export_format == "reusable" else _save
+    if export_format == "numeric":  # With it, `predict` would feed raw data.
+        sidecars = {name: content for name, content in sidecars.items() if name != DATA_FILE}
+
+    def save(path: str, staging: str) -> str:
+        return model.built(functools.partial(_SAVERS[export_format], model, serving, path, staging))
+
+    return write_with(save, checkpoint, base, sidecars)
+
+
+def write_with(
+    save: Callable[[str, str], str],
+    checkpoint: Checkpoint,
+    base: str,
+    sidecars: Mapping[str, bytes],
+) -> str:
+    """`save` takes the checkpoint and a temporary folder, and returns what it has made there."""
     nearest = downloads.nearest(checkpoint.path)
     with locks.locked(base, refusal=None), files.writing(base), _staging(base) as staging:
-        made = model.built(functools.partial(save, model, serving, nearest, staging))
+        made = save(nearest, staging)
         _add_sidecars(made, sidecars, checkpoint)
         return _publish(made, base)
 
@@ -122,37 +145,6 @@ def _can_rename_folders(place: str) -> bool:
     return True
 
 
-def _save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
-    def model_fn(features: Any) -> Any:
-        spec = predict(features)
-        matching.check_same_model(checkpoint, spec.scaffold)
-        ops = graphs.ops_behind([each.op for each in tf.nest.flatten(spec.predictions)])
-        if in_python := [op.name for op in ops if "PyFunc" in op.type]:
-            raise NotExportable(
-                f"The predictions need the Python function {in_python[0]!r}, which no other "
-                "process could run. Use TensorFlow ops, or give Predictor the model_fn itself."
-            )
-        return spec._replace(export_outputs=_outputs(spec, serving))
-
-    with run_configs.of_a_lone_machine():
-        estimator = tf.compat.v1.estimator.Estimator(model_fn, model_dir=staging)
-    receiver_fn = functools.partial(receivers.receiver, serving)
-    made = os.fsdecode(estimator.export_saved_model(staging, receiver_fn, None, False, checkpoint))
-    graph_file, renames = (
-        os.path.join(made, _GRAPH_FILE),
-        {f"{receivers.EXAMPLES_KEY}:{DEFAULT}": EXAMPLES},
-    )
-    files.replace(graph_file, saved_models.with_signatures_renamed(files.read(graph_file), renames))
-    return made
-
-
-def _outputs(spec: Any, serving: Serving) -> dict[str, Any]:
-    """A model_fn's own signatures stay. One that needs Examples cannot be the default."""
-    outputs, kind = dict(spec.export_outputs), tf.estimator.export.PredictOutput
-    chosen = outputs[DEFAULT].outputs if isinstance(outputs[DEFAULT], kind) else spec.predictions
-    return outputs | {DEFAULT: kind(named_predictions(chosen, serving.classes))}
-
-
 def _add_sidecars(made: str, sidecars: Mapping[str, bytes], checkpoint: Checkpoint) -> None:
     origin = {"global_step": checkpoint.step}
     state_files.write(os.path.join(made, SIDECARS, _ORIGIN_FILE), _FORMAT, origin)
@@ -189,6 +181,6 @@ def _contents(folder: str) -> list[str]:
 
 def _copy(source: str, target: str) -> None:
     """Copies an export file by file, with the graph last: a server loads nothing before that."""
-    files.remove(os.path.join(target, _GRAPH_FILE))
-    for name in sorted(_contents(source), key=_GRAPH_FILE.__eq__):
+    files.remove(os.path.join(target, GRAPH_FILE))
+    for name in sorted(_contents(source), key=GRAPH_FILE.__eq__):
         files.copy(os.path.join(source, name), os.path.join(target, name))

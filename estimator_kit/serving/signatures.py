@@ -1,4 +1,4 @@
-"""The names of an export's signatures, and how to call one that is loaded."""
+"""The names of an export's signatures and files, and how to call a signature that is loaded."""
 
 import dataclasses
 from collections.abc import Mapping
@@ -12,6 +12,8 @@ from estimator_kit.contract import UsageError, gist
 
 DEFAULT = "serving_default"
 EXAMPLES = "serving_examples"
+GRAPH_FILE = "saved_model.pb"
+SIDECARS = "assets.extra"
 
 Arrays = dict[str, npt.NDArray[Any]]
 

@@ -2,14 +2,16 @@
 
 import dataclasses
 import logging
-import os
 from typing import Any
 
 from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import NotExportable
-from estimator_kit.serving import export
+from estimator_kit.job import model_dir
+from estimator_kit.job.export import users_files
+from estimator_kit.serving import export, weights
+from estimator_kit.storage import checkpoints
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.training import result
 from estimator_kit.training.evaluation import checkpoint_choice
@@ -63,13 +65,29 @@ def _export(setup: Setup, newest: Checkpoint) -> str | None:
     options = setup.job.options
     checkpoint = checkpoint_choice.choose(options, newest)
     try:
-        path = setup.export(checkpoint, os.path.join(options.model_dir, export.FOLDER))
+        path = setup.export(checkpoint, export.base_in(options.model_dir, options.export_format))
     except NotExportable as error:
         if isinstance(setup.job.model_fn, BuiltModelFn) or options.mode == "export":
             raise
         # Many a legacy model_fn was written only to train.
         _logger.warning("Nothing was exported: %s", error)
         return None
+    return _handed_over(path, checkpoint, options)
+
+
+def export_weights_alone(options: Options) -> None:
+    """Exports a checkpoint whose model is not known, as safetensors."""
+    model_dir.check_usable(options)
+    sidecars, newest = users_files(options), checkpoints.survey(options.model_dir).newest
+    checkpoint = checkpoint_choice.choose(options, newest)
+    base = export.base_in(options.model_dir, options.export_format)
+    path = export.write_with(weights.save_alone, checkpoint, base, sidecars)
+    summed_up = outcome(options, newest or checkpoint, None)
+    path = _handed_over(path, checkpoint, options)
+    result.write(dataclasses.replace(summed_up, export_dir=path), options.model_dir)
+
+
+def _handed_over(path: str, checkpoint: Checkpoint, options: Options) -> str:
     if options.export_dir:
         path = export.copy(path, options.export_dir, options.export_numbered)
     say(f"Exported step {checkpoint.step} to {path}")

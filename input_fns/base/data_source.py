@@ -25,6 +25,12 @@ MAX_CHECKED_RECORDS = 200_000
 MAX_CHECKED_IMAGES = 20_000
 
 
+def scaling(feature: str, offset: float, divisor: float) -> dict[str, Any]:
+    """Returns a step of an export's recipe."""
+    does = "Take (pixel - offset) / divisor, as float32."
+    return {"step": "scale", "does": does, "feature": feature, "offset": offset, "divisor": divisor}
+
+
 def map_examples(stage: Stage, batch: Columns) -> Columns:
     """Applies a function of one example to a batch, outside of a Dataset."""
     specs = {name: tf.TensorSpec(x.shape[1:], x.dtype) for name, x in batch.items()}

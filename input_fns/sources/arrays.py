@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError, listing
+from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, Serving, UsageError, listing
 from input_fns.base import selection, sequences
-from input_fns.base.data_source import LABELS, Columns
+from input_fns.base.data_source import LABELS, Columns, scaling
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
@@ -76,6 +76,9 @@ class PixelSource(ArraySource):
     def finish(self, columns: Columns) -> Columns:
         scaled = tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0
         return columns | {INPUTS_KEY: scaled[..., None] if scaled.shape.rank == 3 else scaled}
+
+    def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
+        return Serving(specs, dict, recipe=[scaling(INPUTS_KEY, 0, 255)])
 
 
 def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> ArraySource:

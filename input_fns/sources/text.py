@@ -77,7 +77,15 @@ class TextSource(IndexedSource):
         }
 
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
-        return Serving({TEXT_KEY: tf.TensorSpec([None], tf.string)}, self._encoded)
+        pieces = "UTF-8 bytes" if self._words is None else "words, split at white space"
+        does = (
+            f"`inputs` is `boundary`, then an id for each of the text's {pieces}, cut or padded to "
+            "`length`. A line break is `boundary`. Another id is `first` plus the byte, or plus "
+            "the word's place in `words`, or else `unknown`."
+        )
+        ids = {"padding": PADDING, "boundary": BOUNDARY, "unknown": UNKNOWN, "first": FIRST_TOKEN}
+        step = {"step": "tokens", "does": does, **ids, "length": self._length, "words": self._words}
+        return Serving({TEXT_KEY: tf.TensorSpec([None], tf.string)}, self._encoded, recipe=[step])
 
     def _encoded(self, raw: Mapping[str, tf.Tensor]) -> Columns:
         texts = raw[TEXT_KEY]

@@ -37,6 +37,22 @@ def signatures(path: str) -> Iterator[tuple[str, Any]]:
             yield name + tags, graph.signature_def[name]
 
 
+def without_checks(content: bytes | None) -> bytes:
+    """Takes out the ops that only check values, which LiteRT and ONNX lack."""
+    saved = saved_model_pb2.SavedModel.FromString(content)
+    graph = saved.meta_graphs[0].graph_def
+    for node in (
+        x for body in (graph.node, *(f.node_def for f in graph.library.function)) for x in body
+    ):
+        if node.op == "CheckNumerics":
+            node.op = "Identity"  # Its output has the same name, which a function's nodes use.
+            del node.attr["message"]
+        elif node.op == "Assert":
+            node.op, node.input[:] = "NoOp", []
+            node.ClearField("attr")
+    return saved.SerializeToString()
+
+
 def with_signatures_renamed(content: bytes | None, renames: Mapping[str, str]) -> bytes:
     """Renames signatures, as Estimator puts a colon in those of an alternative receiver."""
     saved = saved_model_pb2.SavedModel.FromString(content)

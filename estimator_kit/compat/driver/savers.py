@@ -4,6 +4,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from google.protobuf import message
+from tensorflow.core.framework import variable_pb2
 
 _v1 = tf.compat.v1
 
@@ -50,3 +52,16 @@ def _saved(group: list[Any]) -> Saved:
         return tuple(slice(start, start + size) for start, size in extents)
 
     return Saved(list(first.full_shape), [(x, slices(x._save_slice_info)) for x in group])
+
+
+def trainable_in(meta_graph: bytes | None) -> set[str]:
+    """Takes a `.meta` file, and returns saved names. It gives none if it is missing or damaged."""
+    try:
+        collections = _v1.MetaGraphDef.FromString(meta_graph or b"").collection_def
+        listed = collections[_v1.GraphKeys.TRAINABLE_VARIABLES].bytes_list.value
+        variables = [variable_pb2.VariableDef.FromString(each) for each in listed]
+    except message.DecodeError:
+        return set()
+    return {
+        x.save_slice_info_def.full_name or x.variable_name.rpartition(":")[0] for x in variables
+    }

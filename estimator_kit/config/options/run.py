@@ -30,7 +30,7 @@ class RunOptions:
     hooks: tuple[str, ...] | None = option(None, "module:attr,...",
         "[SessionRunHooks](runs.md#hooks) for training, or functions that return them")
     tf1: bool = option(False, "BOOL",
-        "Gives your own functions [TensorFlow 1.x](migration.md) and `tf.contrib`")
+        "Gives your own functions [TensorFlow 1.x](legacy-code.md) and `tf.contrib`")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)
     debug: bool = option(False, "BOOL",
         "Runs one step on the CPU, and [names the first NaN](models.md#finding-a-nan)")
@@ -125,8 +125,8 @@ class ExportOptions:
     """Export"""
 
     export_format: str = option("serving", "NAME",
-        "To serve, or to [fine-tune in TensorFlow 2](serving.md#reusable-savedmodels)",
-        choices=("serving", "reusable"))
+        "To serve, to [fine-tune in TensorFlow 2](serving.md#reusable-savedmodels), or to "
+        "[leave TensorFlow](way-out.md)", choices=("serving", "reusable", "numeric", "safetensors"))
     export_files: tuple[str, ...] | None = option(None, "PATH,...",
         "Further files to put in the export")
     export_dir: str | None = option(None, "DIR", "A further folder for the export",

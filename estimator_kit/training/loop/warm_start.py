@@ -11,17 +11,13 @@ from estimator_kit.compat.driver import savers
 from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.console import say
 from estimator_kit.contract import UsageError, flag, listing
-from estimator_kit.storage import checkpoints
+from estimator_kit.storage import checkpoints, optimizer_state
 from estimator_kit.storage.matching import AVERAGE
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
 
 _STEP = "global_step"
-_OPTIMIZERS_OWN = re.compile(
-    r"^keras_optimizer/|(^|/)(beta\d_power|beta_\d|iter|iteration|learning_rate|decay|momentum"
-    r"|momentum_cache|rho|current_loss_scale|good_steps)(_\d+)?$"
-)
 
 
 class WarmStart(tf.compat.v1.train.SessionRunHook):
@@ -94,10 +90,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
 
 
 def _is_slot(name: str, trained: set[str]) -> bool:
-    """Optimizers name a slot after its weight, as in `dense/bias/Adam` or `Adam/dense/bias/m`."""
-    parts = name.split("/")
-    spans = ("/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j))
-    return bool(_OPTIMIZERS_OWN.search(name)) or not trained.isdisjoint(spans)
+    return optimizer_state.is_of_no_weight(name) or any(optimizer_state.owners(name, trained))
 
 
 def _matching(names: list[str], options: WarmStartOptions, rule: str) -> set[str]:

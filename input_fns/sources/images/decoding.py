@@ -3,6 +3,7 @@
 import dataclasses
 import zlib
 from collections.abc import Sequence
+from typing import Any
 
 import tensorflow as tf
 
@@ -26,6 +27,13 @@ class ImageFormat:
     @property
     def is_mask(self) -> bool:
         return len(self.shape) == 2
+
+    def as_step(self, feature: str) -> dict[str, Any]:
+        """Returns a step of an export's recipe."""
+        does = "Decode the image to uint8 of this shape, which is height, width, and RGB or grey."
+        if self.resizes:
+            does += " Resize it bilinearly, with half-pixel centres and no antialiasing, and round."
+        return {"step": "decode", "does": does, "feature": feature, "shape": self.shape}
 
     def decode(self, content: tf.Tensor) -> tf.Tensor:
         """Returns a uint8 image or an int32 mask."""

@@ -111,7 +111,11 @@ class ImageSource(IndexedSource):
             )
             return self.finish(data_source.map_examples(decode, parsed))
 
-        return Serving(specs, dict, from_examples)
+        recipe = [
+            self._formats[INPUTS_KEY].as_step(INPUTS_KEY),
+            data_source.scaling(INPUTS_KEY, 0, 255),
+        ]
+        return Serving(specs, dict, from_examples, recipe=recipe)
 
     def identities(self, items: Any, names: Sequence[str]) -> dict[str, Any]:
         return super().identities(items, names) | {"file": self._store[INPUTS_KEY][items]}

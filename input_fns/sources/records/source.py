@@ -152,7 +152,17 @@ class RecordSource(Source):
             columns, decode = parsing.loaded(fields, examples), parsing.decoder(fields)
             return self.finish(data_source.map_examples(decode, columns) if decode else columns)
 
-        return Serving(specs, dict, from_examples)
+        recipe = [step for key, field in fields.items() for step in self._steps(key, field)]
+        return Serving(specs, dict, from_examples, recipe=recipe)
+
+    def _steps(self, key: str, field: Any) -> Iterator[dict[str, Any]]:
+        does = "Read it from the record as in training, and decode it if it is an image."
+        yield {"step": "parse", "does": does, "feature": key, "field": dataclasses.asdict(field)}
+        if field.kind in ("image", "pixels"):
+            if self._channels:
+                does = "Keep these channels, counted from 0."
+                yield {"step": "channels", "does": does, "feature": key, "keep": self._channels}
+            yield data_source.scaling(key, *((128, 128) if self._is_deepvariant else (0, 255)))
 
     def identities(self, items: Any, names: Sequence[str]) -> dict[str, Any]:
         return parsing.values_named(items, names)

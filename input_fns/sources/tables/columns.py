@@ -12,6 +12,12 @@ from estimator_kit.contract import INPUTS_KEY, Serving
 from input_fns.base.data_source import Columns
 from input_fns.base.stores import Array
 
+_IN_WORDS = (
+    "`inputs` has a number for each of `columns`. With `mean` it is (value - mean) / deviation, or "
+    "0 if the value is missing. With `is_missing` it is 1 if the value is missing, and else 0. "
+    "With `equals` it is 1 if the text is that, less any spaces around it, and else 0."
+)
+
 
 @dataclasses.dataclass(frozen=True)
 class Numeric:
@@ -74,7 +80,17 @@ class Schema:
         dtypes = {name: tf.float32 if value else tf.string for name, value in missing.items()}
         parsers = {x: tf.io.FixedLenFeature([], dtypes[x], missing[x]) for x in missing}
         specs = {name: tf.TensorSpec([None], dtype) for name, dtype in dtypes.items()}
-        return Serving(specs, self._encoded, lambda x: tf.io.parse_example(x, parsers))
+        recipe = [{"step": "table", "does": _IN_WORDS, "columns": self._matrix_columns()}]
+        return Serving(
+            specs, self._encoded, lambda x: tf.io.parse_example(x, parsers), None, recipe
+        )
+
+    def _matrix_columns(self) -> list[dict[str, Any]]:
+        return [
+            *({"column": x.name, "mean": x.mean, "deviation": x.deviation} for x in self.numeric),
+            *({"column": x.name, "is_missing": True} for x in self.numeric if x.has_missing),
+            *({"column": x.name, "equals": value} for x in self.categorical for value in x.values),
+        ]
 
     def _encoded(self, raw: Mapping[str, tf.Tensor]) -> Columns:
         numbers, ids = [raw[each.name] for each in self.numeric], []

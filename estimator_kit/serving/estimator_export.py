@@ -1,0 +1,60 @@
+"""Has a stock Estimator write a SavedModel."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.common import files, receivers
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import run_configs, saved_models
+from estimator_kit.contract import NotExportable, Serving
+from estimator_kit.serving.any_batch import Model, Predict, named_predictions
+from estimator_kit.serving.signatures import DEFAULT, EXAMPLES, GRAPH_FILE
+from estimator_kit.storage import matching
+
+
+def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
+    """Writes the one for TensorFlow Serving."""
+    receiver_fn = functools.partial(receivers.receiver, serving)
+    made = write(receiver_fn, predict, lambda spec: _outputs(spec, serving), checkpoint, staging)
+    path, renames = (
+        os.path.join(made, GRAPH_FILE),
+        {f"{receivers.EXAMPLES_KEY}:{DEFAULT}": EXAMPLES},
+    )
+    files.replace(path, saved_models.with_signatures_renamed(files.read(path), renames))
+    return made
+
+
+def write(
+    receiver_fn: Callable[[], Any],
+    predict: Predict,
+    outputs: Callable[[Any], dict[str, Any]],
+    checkpoint: str,
+    staging: str,
+) -> str:
+    """`outputs` takes the EstimatorSpec, and returns its `export_outputs`."""
+
+    def model_fn(features: Any) -> Any:
+        spec = predict(features)
+        matching.check_same_model(checkpoint, spec.scaffold)
+        ops = graphs.ops_behind([each.op for each in tf.nest.flatten(spec.predictions)])
+        if in_python := [op.name for op in ops if "PyFunc" in op.type]:
+            raise NotExportable(
+                f"The predictions need the Python function {in_python[0]!r}, which no other "
+                "process could run. Use TensorFlow ops, or give Predictor the model_fn itself."
+            )
+        return spec._replace(export_outputs=outputs(spec))
+
+    with run_configs.of_a_lone_machine():
+        estimator = tf.compat.v1.estimator.Estimator(model_fn, model_dir=staging)
+    return os.fsdecode(estimator.export_saved_model(staging, receiver_fn, None, False, checkpoint))
+
+
+def _outputs(spec: Any, serving: Serving) -> dict[str, Any]:
+    """A model_fn's own signatures stay. One that needs Examples cannot be the default."""
+    outputs, kind = dict(spec.export_outputs), tf.estimator.export.PredictOutput
+    chosen = outputs[DEFAULT].outputs if isinstance(outputs[DEFAULT], kind) else spec.predictions
+    return outputs | {DEFAULT: kind(named_predictions(chosen, serving.classes))}

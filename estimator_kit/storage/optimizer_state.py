@@ -1,0 +1,55 @@
+"""Tells an optimizer's state from a model's weights, by the names in a checkpoint."""
+
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+from estimator_kit.common import files
+from estimator_kit.compat.driver import savers
+from estimator_kit.storage.matching import AVERAGE
+
+_OPTIMIZER = (
+    r"(?i:ada(m|max|mw|grad|delta|factor)|nadam|rmsprop|sgd|ftrl|momentum|lamb|lars|yogi"
+    r"|proximaladagrad)\w*"
+)
+_OF_NO_WEIGHT = re.compile(
+    r"^keras_optimizer/|(^|/)(beta\d_power|beta_\d|iter|iteration|learning_rate|decay|momentum"
+    r"|momentum_cache|rho|current_loss_scale|good_steps)(_\d+)?$"
+)
+# Counters, FTRL's settings, Mesh TensorFlow's slots, and a checkpoint of objects.
+_FURTHER = re.compile(
+    r"(^|/)(global_step|STOP|learning_rate_power|l[12]_regularization_strength|Ftrl/beta)$"
+    r"|_slot_(m|v|vr|vc)$|\.OPTIMIZER_SLOT|(^|/)(optimizer|save_counter|step)/.*\.ATTRIBUTES/"
+)
+
+
+def names_in(path: str, shapes: Mapping[str, Sequence[int]]) -> set[str]:
+    """Takes a checkpoint and its variables. A moving average counts as weights."""
+    trained = savers.trainable_in(files.read(f"{path}.meta"))
+
+    def is_state(name: str) -> bool:
+        if name in trained or name.endswith(AVERAGE):
+            return False
+        return (
+            is_of_no_weight(name)
+            or bool(_FURTHER.search(name))
+            or any(
+                trained
+                or shapes[owner] == shapes[name]
+                or re.search(_OPTIMIZER, name.replace(owner, ""))
+                for owner in owners(name, shapes)
+            )
+        )
+
+    return set(filter(is_state, shapes))
+
+
+def is_of_no_weight(name: str) -> bool:
+    """Whether it is an optimizer's counter or setting."""
+    return bool(_OF_NO_WEIGHT.search(name))
+
+
+def owners(name: str, variables: Collection[str]) -> Iterator[str]:
+    """Optimizers name a slot after its weight, as in `dense/bias/Adam` or `Adam/dense/bias/m`."""
+    parts = name.split("/")
+    spans = ("/".join(parts[i:j]) for j in range(len(parts)) for i in range(j))
+    return (span for span in spans if span in variables)
