@@ -34,6 +34,10 @@ def test_examples(page, tmp_path, monkeypatch):
             continue
         for command in commands(code):
             assert command[:2] == ["python", "-m"]
+            if "--tf1" in command:  # It would change this process for good.
+                done = support.python(*command[1:])
+                assert done.returncode == 0, done.stdout + done.stderr
+                continue
             main, flags = MAINS[command[2]], command[3:]
             if "$DIR" in code:  # The end-to-end tests run this one in full, on the real data.
                 for prefix in ("train", "t10k"):
