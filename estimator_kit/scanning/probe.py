@@ -91,7 +91,7 @@ def _answer(name: Name, may_import: bool) -> Answer:
     if package not in sys.modules and not importlib.util.find_spec(package):
         error = f"No module named {package!r}"
         return Answer(error, is_installed=False, advice=hints.cure(error) or "")
-    if not may_import:
+    if not may_import or "__main__" in name.parts:
         return Answer()
     found, resolved = None, 0
     try:

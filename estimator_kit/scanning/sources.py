@@ -18,11 +18,18 @@ from estimator_kit.scanning.findings import BLOCKER, NOTE, Finding, Place
 _NOTEBOOK = ".ipynb"
 _NOT_THE_USERS = ("__pycache__", "node_modules", "site-packages")
 _MARKS_OF_AN_ENVIRONMENT = ("pyvenv.cfg", "conda-meta")
-_CELL_OF_PYTHON = re.compile(r"%%(time|timeit|capture|prun|debug|(write)?file .*\.py\s*$)\b")
-_TIMED = re.compile(r"(?m)^([ \t]*)%(?:time|timeit|prun)[ \t]+(?!-)")
+_CELL_OF_PYTHON = re.compile(
+    r"%%(time|timeit|capture|prun|debug|python3?|(write)?file (?!-a).*\.py\s*$)\b"
+)
+_TIMED = re.compile(
+    r"(?m)^([ \t]*(?:[\w, ]+=[ \t]*)?)%(?:time|timeit|prun)(?:[ \t]+-[nr] ?\d+)*[ \t]+(?![-\s]|$)"
+)
+_PROMPT = re.compile(r"(?m)^(>>>|\.\.\.)( |$)")
+_BARE_MAGICS = "cat|cd|conda|cp|env|load_ext|ls|mamba|matplotlib|mkdir|mv|pip|rm|run|tensorboard"
 # A shell command, a magic, a request for help, or a magic without its percent sign.
 _FOR_IPYTHON = re.compile(
-    r"([ \t]*)(?:(?:[\w, ]+=[ \t]*)?[!%?]|[\w.]+\?+\s*$|(?:cd|ls|pip|cat|mkdir|rm|cp|mv) +[^=(])"
+    r"([ \t]*)(?:(?:[\w, .\[\]'\"]+=[ \t]*)?[!%?]|[\w.*]+\?+\s*$"
+    rf"|(?:{_BARE_MAGICS}) +(?![-+*/]?=)[^ (])"
 )
 
 
@@ -91,8 +98,9 @@ def read(path: pathlib.Path) -> Source:
 
 
 def _code_cells(notebook: Any) -> Iterator[tuple[int, str]]:
-    kernel = notebook.get("metadata", {}).get("kernelspec", {})
-    if not kernel.get("language", "python").lower().startswith("python"):
+    about = notebook.get("metadata") or {}
+    kernel, info = (about.get(key) or {} for key in ("kernelspec", "language_info"))
+    if "python" not in (kernel.get("language") or info.get("name") or "python").lower():
         return
     sheets = notebook.get("worksheets", [notebook])  # As before version 4 of the format.
     for number, cell in enumerate((x for sheet in sheets for x in sheet["cells"]), 1):
@@ -105,7 +113,7 @@ def _without_magics(source: Source, cell: int, text: str) -> str:
     first = re.sub(r"^(\s*#.*)*\s*", "", text).partition("\n")[0]
     if first.startswith("%%") and not _CELL_OF_PYTHON.match(first):
         return ""
-    text = _TIMED.sub(r"\1", text)
+    text = _TIMED.sub(r"\1", _PROMPT.sub("", text) if first.startswith(">>>") else text)
     margin = re.match(r"(?:[ \t]*\n)*([ \t]*)", text)
     lines = [line.removeprefix(margin[1] if margin else "") for line in text.split("\n")]
     goes_on = False
@@ -123,7 +131,9 @@ def _without_magics(source: Source, cell: int, text: str) -> str:
 
 
 def _is_open(code: str) -> bool:
-    """Whether the next line would continue an expression, as one that starts with `%` may."""
+    """Whether the next line would continue a string or an expression, where `%` is Python's."""
+    if any(code.count(quote * 3) % 2 for quote in "'\""):
+        return True
     code = python2.rewritten(code)[0]
     return sum(map(code.count, "([{")) > sum(map(code.count, ")]}")) or code.endswith("\\")
 

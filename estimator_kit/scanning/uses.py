@@ -4,12 +4,16 @@ import ast
 import collections
 import contextlib
 import dataclasses
+import sys
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from estimator_kit.scanning import guards, python2
 from estimator_kit.scanning.findings import Place
 from estimator_kit.scanning.sources import Source
+
+_MOST_FRAMES = 50_000  # A long sum or chain of `elif` is a deep tree.
+_IMPORT_MODULE = ["importlib", "import_module"]
 
 
 class Name(NamedTuple):
@@ -57,10 +61,14 @@ class Uses:
 
 def of(source: Source, inherited: dict[str, Meanings]) -> Uses:
     """`inherited` holds what its `import *` of other sources gives it."""
-    reader = _Reader(source, inherited)
-    for reader.cell, module in source.cells.items():
-        reader.block(module.body)
-    reader.finish()
+    reader, usual = _Reader(source, inherited), sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual, _MOST_FRAMES))
+    try:
+        for reader.cell, module in source.cells.items():
+            reader.block(module.body)
+        reader.finish()
+    finally:
+        sys.setrecursionlimit(usual)
     return reader.found
 
 
@@ -121,21 +129,42 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
-        meanings = self._meanings(node.value)
-        for target in node.targets:
+        self._assign(node.targets, node.value)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign | ast.NamedExpr) -> None:
+        self.block(filter(None, [getattr(node, "annotation", None), node.value]))
+        if node.value:
+            self._assign([node.target], node.value)
+
+    visit_NamedExpr = visit_AnnAssign
+
+    def _assign(self, targets: Iterable[ast.expr], value: ast.expr) -> None:
+        pairs = [pair for each in targets for pair in _paired(each, value)]
+        for target, own, meanings in [(*x, self._meanings(x[1])) for x in pairs]:
+            if self._tests_a_version(own):
+                self._outcomes.update(guards.variables_in(target))
+            is_none = isinstance(own, ast.Constant) and own.value is None
             if not isinstance(target, ast.Name):
                 self.visit(target)
-                continue
-            if not meanings and self._tests_a_version(node.value):
-                self._outcomes.add(target.id)
-            is_none = isinstance(node.value, ast.Constant) and node.value.value is None
-            if not (is_none and self._is_guarded and target.id in self._scope):
+            elif not (is_none and self._is_guarded and target.id in self._scope):
                 self._scope[target.id] = meanings
 
     def _meanings(self, node: ast.expr) -> Meanings:
         if isinstance(node, ast.Attribute):
             return tuple(each.plus([node.attr]) for each in self._meanings(node.value))
+        if isinstance(node, ast.IfExp):
+            both = self._meanings(node.body), self._meanings(node.orelse)
+            return (*both[0], *both[1]) if all(both) else ()
+        if isinstance(node, ast.Call):
+            return self._imported_by(node)
         return self._scope.get(node.id, ()) if isinstance(node, ast.Name) else ()
+
+    def _imported_by(self, call: ast.Call) -> Meanings:
+        match call.args:
+            case [ast.Constant(str(name))] if all(map(str.isidentifier, name.split("."))):
+                imports = any(x.parts == _IMPORT_MODULE for x in self._meanings(call.func))
+                return (Name(name),) * imports
+        return ()
 
     def visit_Name(self, node: ast.Name) -> None:
         if not isinstance(node.ctx, ast.Load):
@@ -152,6 +181,7 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Call(self, node: ast.Call) -> None:
         self._read(node.func, tuple(each.arg for each in node.keywords if each.arg))
+        self.found.names += [self._use(node, each) for each in self._imported_by(node)]
         self.block([*node.args, *(each.value for each in node.keywords)])
 
     def _read(self, node: ast.expr, keywords: tuple[str, ...]) -> None:
@@ -161,8 +191,7 @@ class _Reader(ast.NodeVisitor):
         if meanings := self._meanings(node):
             use = self._use(node, *meanings)
             self.found.names.append(use._replace(own_parts=written, keywords=keywords))
-            return
-        if isinstance(node, ast.Attribute):
+        elif isinstance(node, ast.Attribute):
             place = self._source.place(self.cell, node.end_lineno)
             self.found.on_values.append(Use(place, (Name("", node.attr),), self._is_guarded))
         self.visit(base)
@@ -171,6 +200,8 @@ class _Reader(ast.NodeVisitor):
         self.block([*getattr(node, "decorator_list", ()), *node.args.defaults])
         self.block(filter(None, node.args.kw_defaults))
         self._bind_all([getattr(node, "name", None)])
+        if not isinstance(node, ast.Lambda) and guards.answers_a_test(node, self._outcomes):
+            self._outcomes.add(node.name)
         self._functions.append((node, self._outside_classes, self.cell, self._is_guarded))
 
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
@@ -236,3 +267,11 @@ class _Reader(ast.NodeVisitor):
         for name, each in given.items():
             every = [*each, *filter(None, [before.get(name)] * (len(each) < len(branches)))]
             own[name] = tuple(dict.fromkeys(x for one in every for x in one)) if all(every) else ()
+
+
+def _paired(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
+    """Takes `a, b = x, y` apart."""
+    match target, value:
+        case ast.Tuple(names), ast.Tuple(values) if len(names) == len(values):
+            return list(zip(names, values, strict=True))
+    return [(target, value)]

@@ -1,0 +1,91 @@
+"""Code as people write and save it, which `scan` once misread."""
+
+import ast
+import json
+
+import pytest
+
+from estimator_kit.scanning import probe, sources, uses
+
+START = "import importlib\nimport tensorflow as tf\nimport tensorflow.compat.v1 as tf1\n"
+
+
+def uses_of_gone(tmp_path, code):
+    (path := tmp_path / "a.py").write_text(START + code)
+    found = uses.of(sources.read(path), {}).names
+    return [use for use in found if use.meanings[0].parts[-1] == "gone"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "a, b = tf.nn, tf.math\nb.gone",
+        "a = 1\na, tf = tf, a\na.gone",
+        "a: object = tf.nn\na.gone",
+        "if a := tf.nn:\n  a.gone",
+        "a = tf.compat.v1 if tf.__version__ >= '2' else tf\na.gone",
+        "a = importlib.import_module('tensorflow')\na.gone",
+        "importlib.import_module('tensorflow.gone')",
+        "if tf1.executing_eagerly():\n  tf.gone",
+        "a = tf1.placeholder('f')\nif a:\n  tf.gone",
+        "if dir:\n  tf.gone",
+        pytest.param("a = tf.gone" + " + 1" * 900, id="a long sum"),
+        pytest.param("if a: pass\n" + "elif a: pass\n" * 300 + "else: tf.gone", id="a long elif"),
+    ],
+)
+def test_a_use_is_seen_and_unguarded(tmp_path, code):
+    assert [use.is_guarded for use in uses_of_gone(tmp_path, code)] == [False]
+
+
+@pytest.mark.parametrize(
+    "test",
+    [
+        "major, minor, _ = tf.__version__.split('.')\nif int(major) < 2:",
+        "OLD: bool = tf.__version__ < '2'\nif OLD:",
+        "release = tf.__version__\nif release < '2':",
+        "def is_old():\n  'Doc.'\n  return tf.__version__ < '2'\nif is_old():",
+        "if 'gone' in dir(tf):",
+        "if not tf2.enabled():",
+        "if tf1.__version__ < '2':",
+    ],
+)
+def test_a_version_test_guards(tmp_path, test):
+    assert [use.is_guarded for use in uses_of_gone(tmp_path, f"{test}\n  tf.gone")] == [True]
+
+
+def notebook(tmp_path, cell, metadata=None):
+    content = {"metadata": metadata, "cells": [{"cell_type": "code", "source": cell}]}
+    (path := tmp_path / "a.ipynb").write_text(json.dumps(content), "utf-8-sig")
+    return sources.read(path)
+
+
+@pytest.mark.parametrize(
+    ("cell", "code"),
+    [
+        ("a = '''\n%s\n!b'''", r"a = '\n%s\n!b'"),
+        (">>> if a:\n...   b", "if a:\n    b"),
+        ("a = %time b", "a = b"),
+        ("%timeit -n 3 a", "a"),
+        ("%%python\na", "pass\na"),
+        ("cd += 1", "cd += 1"),
+        ("run = 1", "run = 1"),
+        ("a['b'] = !ls", "pass"),
+        ("conda install a", "pass"),
+        ("tensorboard --logdir a", "pass"),
+        ("tf.nn.*conv*?", "pass"),
+        ("%%writefile -a b.py\n  a\nb", ""),
+    ],
+)
+def test_a_cell_is_read_as_ipython_reads_it(tmp_path, cell, code):
+    source = notebook(tmp_path, cell)
+    assert (source.findings, ast.unparse(source.cells[1])) == ([], code)
+
+
+def test_a_notebook_in_another_language_is_left_alone(tmp_path):
+    source = notebook(tmp_path, "f <- function(a) {", {"language_info": {"name": "R"}})
+    assert (source.findings, source.cells) == ([], {})
+
+
+def test_no_main_module_is_run():
+    name = uses.Name("numpy.f2py", "__main__")
+    assert probe._answer(name, may_import=True) == probe.Answer()  # noqa: SLF001
