@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from estimator_kit.comparison.sides import Side
+from estimator_kit.compat.compare import noise
 from estimator_kit.contract import listing
 
 EQUAL, DIFFERS, NOT_COMPARED = "equal", "differs", "not compared"
@@ -93,6 +94,11 @@ class Comparison:
         if part not in self._old.outcome["done"]:
             return Check(subject, NOT_COMPARED, f"The first call is {self._old.outcome['call']}")
         if error := self._new.error(part):
+            # The old side had a CPU, so this may never have worked on a TPU.
+            is_unasked = part in ("eval", "infer") and part not in self._old.outcome["inputs"]
+            if is_unasked and self._new.outcome["stack"]["tpu"]:
+                why = "It fails on the TPU, but the first call does not need it."
+                return Check(subject, NOT_COMPARED, f"{why} {error}")
             return Check(subject, DIFFERS, f"It fails on the new side. {error}")
         return None
 
@@ -184,6 +190,17 @@ class Comparison:
             yield "The old side's loss is not finite, so equal values prove little."
         if self.steps[1:] and not self._moves():
             yield "No weight changed after the first step, so equal training proves little."
+        if adrift := sorted(set(new.get("adrift", ()))):
+            yield (
+                f"Values in {listing(adrift, 3)} have a gradient within rounding of zero, which "
+                "Adam scales up to a whole step. The new side took those from the old side."
+            )
+        parting = self.first_parting
+        if parting and noise.is_faint(parting[1], self._old.arrays(f"step-{parting[0]}")):
+            yield (
+                f"{parting[1]} has almost no gradient, as a bias before a batch norm has. Adam "
+                "scales rounding errors there up to whole steps, so they may be the only cause."
+            )
         if old["has_strategy"]:
             yield "Both sides ran without the script's distribution strategy."
 

@@ -44,8 +44,9 @@ def run_both(request: CompareRequest, scratch: pathlib.Path) -> tuple[Side, Side
     if not old.outcome:
         raise UsageError(f"The script called no Estimator {where}. {old.last_words}")
     mode = {"evaluate": "eval", "predict": "infer"}.get(old.outcome["call"], "train")
-    if old.error(f"{mode} input") or old.error(mode):
-        raise UsageError(f"The script's {old.outcome['call']} fails {where}. {old.last_words}")
+    if error := old.error(f"{mode} input") or old.error(mode):
+        fault = f"The script's {old.outcome['call']} fails {where}."
+        raise UsageError(f"{fault} {error}\n{old.last_words}")
     new = _run(request, scratch, "new", [*kit, *[f"--tpu={request.tpu}"] * bool(request.tpu)])
     for each, is_ours in ((old, not request.old_python), (new, True)):
         stack = each.outcome.get("stack", {})
@@ -60,6 +61,7 @@ def _run(request: CompareRequest, scratch: pathlib.Path, name: str, start: list[
     tpu = request.tpu if name == "new" else None
     settings = {"folder": str(folder), "old_folder": str(scratch / "old"), "steps": request.steps}
     settings |= {"tpu": tpu, "serves_tpus": bool(tpu), "needs_a_tpu_estimator": bool(request.tpu)}
+    settings["tolerance"] = request.tolerance
     environment = {key: value for key, value in os.environ.items() if key not in _UNWANTED}
     environment |= {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
     if request.tpu:

@@ -33,10 +33,23 @@ def chance_in(graph: Any) -> str | None:
     bodies = [graph_def.node, *(each.node_def for each in graph_def.library.function)]
     for node in (node for body in bodies for node in body):
         is_sloppy = "sloppy" in node.attr and node.attr["sloppy"].b
+        is_sloppy |= "deterministic" in node.attr and node.attr["deterministic"].s == b"false"
         if (_BY_CHANCE.search(node.op) and "Initializer" not in node.name) or is_sloppy:
             return node.op
     runners = graph.get_collection(tf.GraphKeys.QUEUE_RUNNERS)
     return "a queue with several threads" if any(x.enqueue_ops[1:] for x in runners) else None
+
+
+def taken(session: Any, tensors: Mapping[str, Any], hooks: Sequence[Any]) -> Any:
+    """Returns the next batch. An input_fn may make placeholders, which the hooks feed."""
+    try:
+        return session.run(tensors)
+    except tf.errors.InvalidArgumentError as error:
+        if "must feed a value" not in error.message:
+            raise
+    context = tf.train.SessionRunContext(tf.train.SessionRunArgs(tensors), session)
+    asked = filter(None, (hook.before_run(context) for hook in hooks))
+    return session.run(tensors, {k: x for each in asked for k, x in (each.feed_dict or {}).items()})
 
 
 def played(
@@ -46,7 +59,8 @@ def played(
     is_dataset = isinstance(made, _Dataset)
     element = tf.data.make_initializable_iterator(made).get_next() if is_dataset else made
     features, labels = element if isinstance(element, (list, tuple)) else (element, None)
-    labels = labels if with_labels else None
+    is_paired = isinstance(features, (list, tuple))  # Alone, they would pass for both.
+    labels = labels if with_labels or is_paired else None
     tensors = tensors_of(features, labels)
     unknown = sorted(tensors.keys() - batches[0].keys())
     if unknown:
@@ -58,7 +72,7 @@ def played(
             yield from _shares(values, tensors, context) if context else [values]
 
     def packed(*values: Any) -> Any:
-        template = features if labels is None else (features, labels)
+        template = features if labels is None and not is_paired else (features, labels)
         given = dict(zip(map(id, tensors.values()), values))
         flat = [given.get(id(x), x) for x in tf.nest.flatten(template, expand_composites=True)]
         return tf.nest.pack_sequence_as(template, flat, expand_composites=True)

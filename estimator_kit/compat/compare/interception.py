@@ -12,7 +12,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import draws, script, stand_ins, trial
+from . import draws, folders, stand_ins, trial
 from .patching import declare, wrap
 
 _STOPS = "The comparison starts here, in place of the call"
@@ -34,12 +34,12 @@ _SUMMARIES = declare("python.ops.gen_summary_ops:create_summary_file_writer", _E
 _SAVES = declare("python.training.saver:Saver.save", _ELSEWHERE)
 _OF_KERAS = declare("estimator.keras_lib:_save_first_checkpoint", _ELSEWHERE)
 _DELETIONS = [
-    declare(target, "Many scripts start by deleting their model directory")
+    declare(target, folders.SPARES)
     for target in (
-        "python.lib.io.file_io:delete_recursively_v2",
-        "tensorflow:compat.v1.io.gfile.rmtree",
-        "tensorflow:compat.v2.io.gfile.rmtree",
-        "tensorflow:io.gfile.rmtree",
+        "python.lib.io.file_io:delete_file_v2,delete_recursively_v2",
+        "tensorflow:compat.v1.io.gfile.remove,rmtree",
+        "tensorflow:compat.v2.io.gfile.remove,rmtree",
+        "tensorflow:io.gfile.remove,rmtree",
     )
 ]
 _MODES = {"train": "train", "evaluate": "eval", "predict": "infer"}
@@ -73,7 +73,7 @@ def _keep_writers_within(folder: str) -> None:
     is_renamed = importlib.util.find_spec("tensorflow_estimator.python.estimator.keras_lib")
     wrap(_OF_KERAS if is_renamed else _OF_KERAS.replace("keras_lib", "keras"), first_checkpoint)
     for target in _DELETIONS:
-        wrap(target, script.spare_checkpoints)
+        wrap(target, folders.spare_tree)
 
 
 class _Interception:
@@ -109,9 +109,7 @@ class _Interception:
         if self._settings["needs_a_tpu_estimator"] and not stand_ins.is_for_a_tpu(estimator):
             kind = type(estimator).__name__
             self._end({"refusal": f"--tpu needs a TPUEstimator, and the script's is a {kind}."})
-        if not checkpoint and not script.counts_as_deleted(estimator.model_dir):
-            checkpoint = estimator.latest_checkpoint()
-        checkpoint = checkpoint and os.fsdecode(checkpoint)
+        checkpoint = os.fsdecode(checkpoint) if checkpoint else _latest_checkpoint(estimator)
         if checkpoint and "://" not in checkpoint:
             checkpoint = os.path.abspath(checkpoint)
         self._is_comparing = True
@@ -130,6 +128,13 @@ class _Interception:
             with open(os.path.join(self._settings["folder"], trial.OUTCOME), "w") as file:
                 json.dump(outcome, file)
         sys.exit(0)
+
+
+def _latest_checkpoint(estimator: Any) -> str | None:
+    if folders.counts_as_deleted(os.path.join(estimator.model_dir, "checkpoint")):
+        return None
+    found = estimator.latest_checkpoint()
+    return None if folders.counts_as_deleted(f"{found}.index") else found
 
 
 def _stack() -> dict[str, str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import functools
 import importlib.util
 import json
 import os
@@ -19,6 +20,7 @@ def main() -> None:
     sys.argv = words[is_module:]
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(words[0]))
     _load("script").prepare()
+    _load("folders").guard(settings["folder"], settings["old_folder"])
     _once_tensorflow_has_loaded(lambda: _load("interception").start(settings))
     if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
@@ -37,9 +39,9 @@ def _load(name: str) -> Any:
 
 def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
     """Leaves the import to the script, which may set environment variables above it."""
-    real, waiting, is_within = builtins.__import__, [action], False
+    waiting, is_within = [action], False
 
-    def watch(name: str, *args: Any, **kwargs: Any) -> Any:
+    def watch(real: Any, name: str, *args: Any, **kwargs: Any) -> Any:
         nonlocal is_within
         if is_within or not waiting or not name.startswith(("tensorflow", "keras", "tf_keras")):
             return real(name, *args, **kwargs)
@@ -53,7 +55,15 @@ def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
             is_within = False
         return module
 
-    vars(builtins)["__import__"] = watch
+    def import_module(name: str, package: str | None = None) -> Any:
+        """Calls from the caller's globals, as what the kit gives depends on who asks."""
+        caller = sys._getframe(1).f_globals
+        given = {"load": by_name, "name": name, "package": package}
+        return watch(lambda _: eval("load(name, package)", caller, given), name)
+
+    by_name = importlib.import_module
+    vars(builtins)["__import__"] = functools.partial(watch, builtins.__import__)
+    vars(importlib)["import_module"] = import_module
 
 
 if __name__ == "__main__":

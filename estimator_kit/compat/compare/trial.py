@@ -9,9 +9,10 @@ import tempfile
 import traceback
 from typing import Any, Callable, NamedTuple
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
-from . import arrays, batches, draws, races, script, stand_ins
+from . import arrays, batches, draws, noise, races, script, stand_ins
 
 OUTCOME = "outcome.json"
 _HOOKS = ("training_hooks", "training_chief_hooks", "evaluation_hooks", "prediction_hooks")
@@ -33,6 +34,7 @@ class Trial:
         self._estimator, self._inputs, self._checkpoint = estimator, inputs, checkpoint
         self._folder, self._old_folder = settings["folder"], settings["old_folder"]
         self._steps, self._tpu = settings["steps"], settings["tpu"]
+        self._tolerance = settings["tolerance"]
         self._found: dict[str, Any] = {"inputs": {}, "draws": {}, "errors": {}, "done": []}
         self._is_old, self._old = self._folder == self._old_folder, self._found
         if not self._is_old:
@@ -86,7 +88,7 @@ class Trial:
             found["count"] = 0
             try:
                 for number in range(self._steps):
-                    self._write(f"{mode}-batch-{number}", session.run(tensors))
+                    self._write(f"{mode}-batch-{number}", batches.taken(session, tensors, own))
                     found["count"] += 1
             except tf.errors.OutOfRangeError:
                 if not found["count"]:
@@ -99,7 +101,8 @@ class Trial:
         script.seed()
         estimator = self._stand_in(mode, self._checkpoint, look)
         given = self._inputs[mode]
-        hooks = [*stand_ins.needed(given.hooks), _Recorder(note_variables, take)]
+        own = stand_ins.needed(given.hooks)
+        hooks = [*own, _Recorder(note_variables, take)]
         try:
             if mode == "infer":
                 next(estimator.predict(given.function, hooks=hooks))
@@ -110,13 +113,14 @@ class Trial:
             self._found["inputs"][mode] = found
 
     def _train(self, checkpoint: str) -> None:
-        self._found["losses"] = []
+        self._found.update(losses=[], adrift=[])
 
         def note(session: Any, loss: Any) -> None:
             self._found["losses"].append(float(loss))
-            self._write(
-                f"step-{len(self._found['losses'])}", session.run(_variables(session.graph))
-            )
+            name = f"step-{len(self._found['losses'])}"
+            values = session.run(_variables(session.graph))
+            self._undo_noise(session, values, f"{self._old_folder}/{name}.npz")
+            self._write(name, values)
 
         def end(session: Any) -> None:
             if self._is_old and not self._checkpoint:
@@ -125,6 +129,14 @@ class Trial:
         hooks = [*stand_ins.needed(self._inputs["train"].hooks), _Watcher(note, end)]
         estimator = self._stand_in("train", checkpoint)
         estimator.train(self._played("train", True), steps=self._count("train"), hooks=hooks)
+
+    def _undo_noise(self, session: Any, values: dict[str, Any], of_old_side: str) -> None:
+        if os.path.exists(of_old_side):
+            old = dict(arrays.read(of_old_side))
+            for name, mask in noise.adrift(old, values, self._tolerance):
+                values[name] = np.where(mask, old[name], values[name])
+                _variables(session.graph)[name].load(values[name], session)
+                self._found["adrift"].append(name)
 
     def _evaluate(self, source: str, checkpoint: str) -> None:
         metrics = self._stand_in(source, checkpoint).evaluate(
