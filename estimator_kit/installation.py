@@ -51,6 +51,10 @@ def install_for_script(tf1: bool) -> None:
     install()
     noise.hide_deprecation_notices()
     install(tf1=tf1)
+
+    from estimator_kit.compat.driver import fast_estimators
+
+    fast_estimators.speed_up_all()
     if not tf1:
         from estimator_kit.compat.legacy import legacy_imports
 

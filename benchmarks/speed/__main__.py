@@ -47,10 +47,24 @@ def pjrt(model):
     }
 
 
-def comparisons(old_python):
+def unchanged(old_pythons, function, **arguments):
+    script = functools.partial(trial.run, contender="scripts", function=function, **arguments)
+    return {
+        "under run": lambda: script(sys.executable, variables={"ESTIMATOR_KIT": "tf2"}),
+        **{
+            name: functools.partial(script, python)
+            for name, python in old_pythons.items()
+            if python
+        },
+    }
+
+
+def comparisons(old_python, python_1_15=None):
     """Returns, by name, the reading to compare and the contenders. The first is the subject."""
     cnn = {"model": "template_cnn", **WORKLOADS["template_cnn"]._asdict()}
     stock = functools.partial(trial.run, old_python, "stock")
+    script = functools.partial(unchanged, {"2.15": old_python, "1.15": python_1_15})
+    small = {"batch_size": 16, "steps": 4000, "interval": 100}
 
     def against_stock(function, **arguments):
         return {
@@ -68,6 +82,12 @@ def comparisons(old_python):
             for model, steps in (("mlp", 2000), ("template_cnn", 1000), ("fashion_cnn", 500))
         },
         **{f"pjrt_{model}": ("speed", pjrt(model)) for model in WORKLOADS},
+        "script_mlp": ("speed", script("train", model="mlp", **small)),
+        "script_wide_and_deep": ("speed", script("wide_and_deep", **small)),
+        "script_evaluations": (
+            "seconds",
+            script("evaluate_often", **cnn | {"steps": 2000}, examples=1024),
+        ),
         "graph": ("seconds", {"32 cores": graph_for(32), "8 cores": graph_for(8)}),
         "evaluations": (
             "seconds",
@@ -113,13 +133,14 @@ def compare(name, reading, contenders, rounds):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--stock-python", required=True, help="One with TensorFlow 2.15.1 and JAX.")
+    parser.add_argument("--python-1-15", help="One with TensorFlow 1.15, for the scripts.")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--only", nargs="+", choices=list(comparisons(None)))
     given = parser.parse_args()
     print(
         "| Comparison | Contender | Unit | Value | The first over this one |\n|---|---|---|---|---|"
     )
-    for name, (reading, contenders) in comparisons(given.stock_python).items():
+    for name, (reading, contenders) in comparisons(given.stock_python, given.python_1_15).items():
         if not given.only or name in given.only:
             compare(name, reading, contenders, given.rounds)
 

@@ -1,8 +1,8 @@
 """Reads an Estimator's speed and size from its model directory, so that no hook slows it."""
 
-import math
 import pathlib
 
+import numpy as np
 import tensorflow.compat.v1 as tf
 
 from benchmarks.speed.workloads import WARM_INTERVALS
@@ -21,5 +21,5 @@ def of_training(folder, interval):
     return {
         "first_step_at": times[min(times)],
         "speed": (last - warm) / (times[last] - times[warm]) if last > warm else None,
-        "weights": sum(math.prod(shapes[name]) for name in shapes if f"{name}/Adam" in shapes),
+        "weights": sum(int(np.prod(shapes[name])) for name in shapes if f"{name}/Adam" in shapes),
     }

@@ -12,11 +12,12 @@ import time
 _READINGS = "readings.json"
 
 
-def run(python, contender, function, **arguments):
+def run(python, contender, function, variables=(), **arguments):
     """Adds `peak_mib`, and `seconds_to_first_step` for an Estimator."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         command = [python, "-m", __name__, contender, function, folder, json.dumps(arguments)]
-        began, process = time.time(), subprocess.Popen(command, stdout=log, stderr=log)
+        began, environment = time.time(), os.environ | dict(variables)
+        process = subprocess.Popen(command, stdout=log, stderr=log, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         if status:
             log.seek(0)

@@ -37,6 +37,7 @@ class Scope(enum.Enum):
     POD = "On `pjrt://` with several hosts"
     MODEL = "In a built model_fn"
     DRIVER = "In the commands and `train_and_evaluate`"
+    FAST = "In the commands, under `run`, and from `make_estimator`"
     CHECK = "Under `check`"
     COMPARE = "Under `compare`, on both sides"
 

@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common.built import BuiltModelFn
+from estimator_kit.compat.driver import fast_estimators
 from estimator_kit.compat.model import seeds
 from estimator_kit.config.options import Options, as_params
 from estimator_kit.contract import ModelFn, UsageError, call_with_accepted, check_signature
@@ -21,7 +22,11 @@ def make_estimator(
     if isinstance(model_fn, BuiltModelFn):
         # It writes the loss itself. Estimator's copy would land on other steps on each device.
         config = config.replace(save_summary_steps=0)
-    return _estimator(_guarded(model_fn, checks_checkpoint=True), options, config, params or {})
+    estimator = _estimator(
+        _guarded(model_fn, checks_checkpoint=True), options, config, params or {}
+    )
+    fast_estimators.choose(estimator, is_fast=True)
+    return estimator
 
 
 def driven_estimator(
@@ -33,7 +38,9 @@ def driven_estimator(
     """
     guarded = _guarded(model_fn, checks_checkpoint=False)
     driven = guarded if isinstance(model_fn, BuiltModelFn) else _with_the_global_loss(guarded)
-    return _estimator(driven, options, config, params, replicas)
+    estimator = _estimator(driven, options, config, params, replicas)
+    fast_estimators.choose(estimator, is_fast=False)  # The driver has its own sessions.
+    return estimator
 
 
 def _estimator(

@@ -21,29 +21,45 @@ _ANY_BATCH_SIZE = ("FlatMap", "Interleave", "Window", "Rebatch")
 _datasets: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar(
     "datasets", default=None
 )
+_is_for_later = contextvars.ContextVar("is_for_later", default=False)
 _OWN_THREADS = Patch(
     "python.data.ops.dataset_ops:DatasetV2._apply_debug_options",
-    Scope.DRIVER,
+    Scope.FAST,
     "Gives a pipeline its own threads on a CPU, or a step on one thread would make it serial",
 )
 _DIRECT_READ = Patch(
     "python.ops.gen_dataset_ops:iterator_get_next",
-    Scope.DRIVER,
+    Scope.FAST,
     "Reads a pipeline that has its own threads without a helper thread",
 )
 
 
 @contextlib.contextmanager
-def on_their_own_threads() -> Iterator[list[Any]]:
-    """Gives the iterators made within their own threads, and collects their datasets."""
+def on_their_own_threads(later: bool = False) -> Iterator[list[Any]]:
+    """Gives the iterators made within their own threads, and collects their datasets.
+
+    With `later`, it adds no op to the graph, and `give_threads` must follow.
+    """
     _OWN_THREADS.wrap(_with_own_threads)
     _DIRECT_READ.wrap(_get_next_directly)
     datasets: list[Any] = []
-    token = _datasets.set(datasets)
+    token, waiting = _datasets.set(datasets), _is_for_later.set(later)
     try:
         yield datasets
     finally:
         _datasets.reset(token)
+        _is_for_later.reset(waiting)
+
+
+def give_threads(datasets: list[Any]) -> None:
+    for dataset in datasets:
+        source = dataset._variant_tensor
+        if starts := [op for op in source.consumers() if op.type == "MakeIterator"]:
+            source.graph._unsafe_unfinalize()
+            with tf.compat.v1.colocate_with(source):
+                threaded = _threaded(dataset)._variant_tensor
+            for op in starts:
+                op._update_input(0, threaded)
 
 
 def stages(dataset: Any) -> list[Any]:
@@ -78,12 +94,19 @@ def _has_own_threads(iterator: tf.Tensor, datasets: list[Any]) -> bool:
 def _with_own_threads(finish: Any, dataset: Any) -> Any:
     datasets, dataset = _datasets.get(), finish(dataset)
     if datasets is not None and not tf.executing_eagerly():
-        if dataset._options_attr.threading.private_threadpool_size is None:
-            options = tf.data.Options()
-            options.threading.private_threadpool_size = 0  # One for each core.
-            dataset = dataset.with_options(options)
+        # A one-shot iterator's dataset is in a function, whose ops do not count.
+        if tf.inside_function() or not _is_for_later.get():
+            dataset = _threaded(dataset)
         datasets.append(dataset)
     return dataset
+
+
+def _threaded(dataset: Any) -> Any:
+    if dataset._options_attr.threading.private_threadpool_size is not None:
+        return dataset
+    options = tf.data.Options()
+    options.threading.private_threadpool_size = 0  # One for each core.
+    return dataset.with_options(options)
 
 
 def _get_next_directly(get_next: Any, iterator: Any, *args: Any, **kwargs: Any) -> Any:

@@ -18,7 +18,7 @@ _THREAD_POOLS = Patch(
 )
 _ONEDNN_PLANS = Patch(
     "$TF_MKL_OPTIMIZE_PRIMITIVE_MEMUSE",
-    Scope.DRIVER,
+    Scope.FAST,
     "Otherwise oneDNN plans each convolution's gradient anew in every step",
 )
 

@@ -8,10 +8,9 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import address_syntax
-from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.driver import sessions, step_cost, stepping
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.storage import downloads
-from estimator_kit.training.session import step_cost
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
@@ -35,9 +34,9 @@ class Stepper:
         # A MonitoredSession's own `run` raises what went wrong in their threads.
         self._has_threads = program.on_tpu or program.has_queue_runners()
         self._shares_coordinator = self._has_threads or program.has_own_hooks()
-        ops = [getattr(each, "op", each) for each in self._work]
-        may_choose = not (self._has_threads or sessions.has_thread_settings())
-        self._is_small = may_choose and step_cost.is_small(ops, program.datasets)
+        self._is_small = not self._has_threads and stepping.is_small(
+            self._work, program.datasets, program.config
+        )
         self._prepared: dict[tuple[int, ...], Callable[[], list[Any]]] = {}
         self._agreement = program.agreement
         self._stop_requested, self._owes_note, self._slow_steps = False, self._is_small, 0
@@ -49,7 +48,8 @@ class Stepper:
             sessions.keep_convolution_plans()
         if checkpoint and address_syntax.kind(self._program.master) != "grpc":
             checkpoint = downloads.nearest(checkpoint)
-        with self._program.session(checkpoint, first, last, self._config()) as self._monitored:
+        config = stepping.tuned(self._program.config, self._is_small)
+        with self._program.session(checkpoint, first, last, config) as self._monitored:
             self._session = self._monitored.raw_session()
             yield self._session
 
@@ -77,17 +77,6 @@ class Stepper:
         if self._has_threads:
             return self._monitored.run([self._program.work, list(fetches)])[1]
         return self._run_with_hooks(fetches) if self._hooks else self._run_prepared(fetches)
-
-    def _config(self) -> Any:
-        config = _v1.ConfigProto()
-        config.CopyFrom(self._program.config)
-        if self._is_small:
-            config.intra_op_parallelism_threads = 1
-            config.inter_op_parallelism_threads = -1  # The caller's thread.
-            # Setting up one of oneDNN's fused ops takes longer than it saves.
-            rewrites = config.graph_options.rewrite_options
-            rewrites.remapping = rewrites.OFF
-        return config
 
     def _run_prepared(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
         key = tuple(map(id, fetches))

@@ -50,7 +50,9 @@ def init_run_config(config: Any, tf_config: dict[str, Any]) -> None:
 
 
 def should_run_distribute_coordinator(config: Any) -> bool:
-    return bool(getattr(config, "_distribute_coordinator_mode", None))
+    mode = getattr(config, "_distribute_coordinator_mode", None)
+    # A test's stand-in for an Estimator has every attribute.
+    return mode == distribute_coordinator.CoordinatorMode.INDEPENDENT_WORKER
 
 
 def train_and_evaluate(estimator: Any, train_spec: Any, eval_spec: Any, executor_cls: Any) -> None:

@@ -1,0 +1,146 @@
+"""Gives a stock Estimator's sessions the driver's quick steps.
+
+Its own loop, hooks and savers stay, and so does the number of ops that it builds: that decides the
+seeds.
+"""
+
+import copy
+import dataclasses
+import inspect
+import os
+import weakref
+from typing import Any
+
+import tensorflow as tf
+
+from estimator_kit.common import files
+from estimator_kit.compat.driver import graph_text, iterators, sessions, step_cost, stepping
+from estimator_kit.compat.patches import Patch, Scope
+
+SWITCH = "ESTIMATOR_KIT_FAST"
+
+_INPUT = Patch(
+    "estimator.estimator:Estimator._get_features_and_labels_from_input_fn,"
+    "_get_features_from_input_fn",
+    Scope.FAST,
+    "Notes the input pipelines, which get threads of their own",
+)
+_MODEL = Patch(
+    "estimator.estimator:Estimator._call_model_fn", Scope.FAST, "Notes what a step will run"
+)
+_SESSION = Patch(
+    "python.training.monitored_session:ChiefSessionCreator.create_session",
+    Scope.FAST,
+    "Chooses the threads for that step",
+)
+_HAS_A_DATASET = Patch(
+    "estimator.estimator:_has_dataset_or_queue_runner",
+    Scope.FAST,
+    "It does not know the op that reads directly, and `predict` would warn of an endless input",
+)
+_GRAPH_TEXT = Patch(
+    "python.training.training_util:write_graph",
+    Scope.FAST,
+    "Writes the same `graph.pbtxt`, in which protobuf takes seconds for a large constant",
+)
+
+
+@dataclasses.dataclass
+class _Notes:
+    datasets: list[Any]
+    work: Any = None
+    is_small: bool | None = None
+
+
+_is_for_all: list[bool] = []
+_chosen: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
+
+
+def speed_up_all() -> None:
+    _is_for_all.append(True)
+    _patch()
+
+
+def choose(estimator: Any, is_fast: bool) -> None:
+    _chosen[estimator] = is_fast
+    _patch()
+
+
+def _patch() -> None:
+    _INPUT.wrap(_note_the_input)
+    _MODEL.wrap(_note_the_work)
+    _SESSION.wrap(_create_session)
+    _HAS_A_DATASET.wrap(lambda has, x: has(x) or bool((notes := _notes()) and notes.datasets))
+    _GRAPH_TEXT.wrap(_write_graph)
+
+
+def _is_suited(estimator: Any) -> bool:
+    """It must run on this machine's one device, without a TPU."""
+    is_off = os.environ.get(SWITCH, "").strip().lower() in ("0", "false", "no", "off")
+    if is_off or not _chosen.get(estimator, _is_for_all):
+        return False
+    config, context = estimator.config, getattr(estimator, "_ctx", None)
+    is_spread = config.master or config.evaluation_master or config.cluster_spec
+    has_strategy = estimator._train_distribution or estimator._eval_distribution
+    return not (is_spread or has_strategy or getattr(context, "_use_tpu", False))
+
+
+def _note_the_input(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+    if not _is_suited(estimator):
+        return build(estimator, *args, **kwargs)
+    graph = tf.compat.v1.get_default_graph()
+    graph._fast_steps = notes = _Notes([])
+    if tf.config.get_visible_devices("GPU"):
+        return build(estimator, *args, **kwargs)
+    with iterators.on_their_own_threads(later=True) as notes.datasets:
+        return build(estimator, *args, **kwargs)
+
+
+def _note_the_work(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+    spec = build(estimator, *args, **kwargs)
+    if notes := _notes():
+        mode = inspect.signature(build).bind(estimator, *args, **kwargs).arguments["mode"]
+        if mode == tf.estimator.ModeKeys.EVAL:
+            metrics = spec.eval_metric_ops.values()
+            notes.work = [spec.loss, *(x[1] if isinstance(x, tuple) else None for x in metrics)]
+        else:
+            notes.work = [spec.train_op, spec.loss] if mode == "train" else [spec.predictions]
+    return spec
+
+
+def _create_session(create: Any, creator: Any) -> Any:
+    graph, notes = tf.compat.v1.get_default_graph(), _notes()
+    if not notes or notes.work is None or creator._master or creator._config is None:
+        return create(creator)
+    if notes.is_small is None:
+        iterators.give_threads(notes.datasets)
+        is_known = all(
+            tf.is_tensor(x) or isinstance(x, tf.Operation) for x in tf.nest.flatten(notes.work)
+        )
+        has_threads = graph.get_collection(tf.compat.v1.GraphKeys.QUEUE_RUNNERS)
+        notes.is_small = (
+            is_known
+            and not has_threads
+            and stepping.is_small(notes.work, notes.datasets, creator._config)
+        )
+    if step_cost.has_fixed_examples(graph):
+        sessions.keep_convolution_plans()
+    creator._config = stepping.tuned(creator._config, notes.is_small)
+    stepping.remember_runs(session := create(creator))
+    return session
+
+
+def _write_graph(write: Any, graph_def: Any, *args: Any, **kwargs: Any) -> Any:
+    """Takes over only the call that CheckpointSaverHook makes."""
+    if (
+        kwargs
+        or args[1:] != ("graph.pbtxt",)
+        or not (_notes() and isinstance(graph_def, tf.compat.v1.GraphDef))
+    ):
+        return write(graph_def, *args, **kwargs)
+    files.replace(path := os.path.join(*args), graph_text.of(copy.copy(graph_def)), durable=False)
+    return path
+
+
+def _notes() -> _Notes | None:
+    return getattr(tf.compat.v1.get_default_graph(), "_fast_steps", None)

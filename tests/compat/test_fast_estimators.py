@@ -1,0 +1,120 @@
+"""A stock Estimator shows a script the same with the quick steps as without."""
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+from google.protobuf import text_format
+
+from estimator_kit.compat.driver import fast_estimators, graph_text, stepping
+from tests import support
+
+X = np.random.default_rng(0).normal(size=(40, 3)).astype("f")
+
+
+class Witness(tf.train.SessionRunHook, tf.train.CheckpointSaverListener):
+    def __init__(self):
+        self.seen, self.saved = [], []
+
+    def after_create_session(self, session, coord):
+        self.threads = session._config.inter_op_parallelism_threads  # noqa: SLF001
+
+    def before_run(self, run_context):
+        wanted = {
+            "batch": "IteratorGetNext:0",
+            "pair": ("dense/BiasAdd:0", [tf.get_collection("step")[0]]),
+        }
+        feeds = {"gain:0": 2.0} if len(self.seen) == 3 else None
+        return tf.train.SessionRunArgs(wanted, feeds)
+
+    def after_run(self, run_context, run_values):
+        weights = run_context.session.run(tf.trainable_variables())
+        self.seen.append([run_values.results, [each.copy() for each in weights]])
+        weights[0][:] = 0  # It is the hook's own copy.
+
+    def after_save(self, session, global_step_value):
+        self.saved.append(global_step_value)
+
+    def end(self, session, global_step_value=None):
+        """A hook's and a listener's differ."""
+
+
+def model_fn(features, labels, mode, params):
+    tf.get_variable_scope().set_use_resource(params["resources"])
+    tf.add_to_collection("step", tf.no_op())
+    x = features * tf.placeholder_with_default(1.0, [], "gain")
+    start = tf.glorot_uniform_initializer()
+    x = tf.layers.dense(tf.nn.dropout(x, rate=0.3), 1, kernel_initializer=start)
+    if mode == tf.estimator.ModeKeys.PREDICT:
+        return tf.estimator.EstimatorSpec(mode, {"x": x})
+    loss = tf.losses.mean_squared_error(labels, x)
+    step = tf.train.AdagradOptimizer(0.1).minimize(loss, tf.train.get_global_step())
+    return tf.estimator.EstimatorSpec(mode, None, loss, step, {"mean": tf.metrics.mean(x)})
+
+
+def input_fn():
+    return tf.data.Dataset.from_tensor_slices((X, X[:, :1])).shuffle(40).repeat(3).batch(8)
+
+
+def all_that_shows(folder, is_fast, resources):
+    config = tf.estimator.RunConfig(str(folder), 1, save_summary_steps=3, save_checkpoints_steps=4)
+    estimator = tf.estimator.Estimator(model_fn, config=config, params={"resources": resources})
+    fast_estimators.choose(estimator, is_fast)
+    witness = Witness()
+    estimator.train(input_fn, [witness], saving_listeners=[witness])
+    shown = [
+        witness.seen,
+        witness.saved,
+        support.checkpoint(folder),
+        support.scalars(folder, "loss"),
+    ]
+    return witness.threads, [
+        *shown,
+        estimator.evaluate(input_fn),
+        list(estimator.predict(input_fn)),
+    ]
+
+
+@pytest.mark.parametrize("resources", [True, False])
+def test_hooks_saves_summaries_and_seeded_results_are_the_same(tmp_path, resources):
+    (threads, fast), (usual, stock) = (
+        all_that_shows(tmp_path / str(x), x, resources) for x in (True, False)
+    )
+    assert (threads, usual, fast[1]) == (-1, 0, [0, 4, 8, 12, 15])
+    tf.nest.assert_same_structure(fast, stock)
+    for one, other in zip(tf.nest.flatten(fast), tf.nest.flatten(stock), strict=True):
+        assert type(one) is type(other)
+        if one is not None:
+            np.testing.assert_allclose(one, other, rtol=1e-6, atol=1e-6)
+    texts = ((tmp_path / name / "graph.pbtxt").read_text() for name in ("True", "False"))
+    ours, theirs = ({x.name for x in text_format.Parse(text, tf.GraphDef()).node} for text in texts)
+    assert ours - theirs <= {"OptionsDataset"}
+    assert ours >= theirs
+
+
+def test_the_switch_turns_it_off(tmp_path, monkeypatch):
+    monkeypatch.setenv("ESTIMATOR_KIT_FAST", "0")
+    assert all_that_shows(tmp_path, True, True)[0] == 0
+
+
+def test_a_remembered_run_fails_and_follows_changes_as_a_plain_one(graph):
+    one, two, unfed = tf.constant(1), tf.constant([2]), tf.placeholder(tf.int32)
+    with tf.Session() as session:
+        stepping.remember_runs(session)
+        fetches = {"a": one}
+        assert session.run(fetches) == {"a": 1}
+        fetches["a"] = tf.sparse.from_dense(two)
+        assert session.run(fetches)["a"].values == [2]
+        assert (session.run([]), session.run(one + 2), session.run(unfed, {unfed: 5})) == ([], 3, 5)
+        with pytest.raises(tf.errors.InvalidArgumentError, match="feed a value"):
+            session.run(unfed)
+        with pytest.raises(ValueError, match="cannot be interpreted"):
+            session.run("absent:0")
+    with pytest.raises(RuntimeError, match="closed"):
+        session.run(one)
+
+
+def test_a_graphs_text_is_protobufs(graph):
+    tf.add(np.arange(50_000).astype(np.uint8), np.ones(50_000, np.uint8), name="sum")
+    assert graph_text.of(graph.as_graph_def()).decode() == text_format.MessageToString(
+        graph.as_graph_def()
+    )
