@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 
 from estimator_kit import installation
 from estimator_kit.compat.legacy import hints, redirect, refusals
+from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.contract import UsageError
 from estimator_kit.scanning.uses import Name
 
@@ -50,6 +51,7 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
     # Imports come first, as they add attributes to their packages.
     questions = sorted(set(names), key=lambda name: (bool(name.attributes), name))
     environment = {name: x for name, x in os.environ.items() if name != "ESTIMATOR_KIT"}
+    environment |= {"ESTIMATOR_KIT_CONTRIB": str(wheels.folder().parent), "NO_GCE_CHECK": "True"}
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
         pathlib.Path(folder, _QUESTIONS).write_bytes(pickle.dumps(questions))
         processes = {}
@@ -58,7 +60,7 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
             processes[mode] = process = subprocess.Popen(
                 [sys.executable, "-c", f"import {__name__} as probe; probe.serve({mode!r})"],
                 cwd=folder,
-                env=environment | {"NO_GCE_CHECK": "True"},
+                env=environment,
                 stdin=subprocess.DEVNULL,
                 stdout=(log := stack.enter_context(open(f"{folder}/{mode}.log", "wb"))),
                 stderr=log,

@@ -118,3 +118,11 @@ def test_a_graphs_text_is_protobufs(graph):
     assert graph_text.of(graph.as_graph_def()).decode() == text_format.MessageToString(
         graph.as_graph_def()
     )
+
+
+@pytest.mark.parametrize(("width", "is_small"), [(4, True), (4000, False)])
+def test_the_work_behind_an_assignment_counts(graph, width, is_small):
+    rows = tf.data.Dataset.from_tensor_slices(X).batch(8)
+    with tf.control_dependencies([tf.random.uniform([width, width])]):
+        step = tf.train.get_or_create_global_step().assign_add(1)
+    assert stepping.is_small([step], [rows], tf.ConfigProto()) == is_small

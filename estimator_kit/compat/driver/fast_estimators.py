@@ -114,15 +114,9 @@ def _create_session(create: Any, creator: Any) -> Any:
         return create(creator)
     if notes.is_small is None:
         iterators.give_threads(notes.datasets)
-        is_known = all(
-            tf.is_tensor(x) or isinstance(x, tf.Operation) for x in tf.nest.flatten(notes.work)
-        )
         has_threads = graph.get_collection(tf.compat.v1.GraphKeys.QUEUE_RUNNERS)
-        notes.is_small = (
-            is_known
-            and not has_threads
-            and stepping.is_small(notes.work, notes.datasets, creator._config)
-        )
+        is_small = stepping.is_small(notes.work, notes.datasets, creator._config)
+        notes.is_small = is_small and not has_threads
     if step_cost.has_fixed_examples(graph):
         sessions.keep_convolution_plans()
     creator._config = stepping.tuned(creator._config, notes.is_small)

@@ -31,8 +31,9 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
         or config.inter_op_parallelism_threads
         or config.session_inter_op_thread_pool
     )
-    ops = [getattr(each, "op", each) for each in tf.nest.flatten(work, expand_composites=True)]
-    return not has_chosen and step_cost.is_small(ops, datasets)
+    ops = [getattr(each, "op", each) for each in tf.nest.flatten(work)]
+    is_known = all(isinstance(each, tf.Operation) for each in ops)
+    return is_known and not has_chosen and step_cost.is_small(ops, datasets)
 
 
 def tuned(config: Any, for_small_steps: bool) -> Any:

@@ -12,7 +12,7 @@ from tensorflow.python.ops.data_flow_ops import StagingArea
 import estimator_kit as ek
 import input_fns
 import model_fns
-from estimator_kit.compat.driver import program, sessions, step_cost
+from estimator_kit.compat.driver import fast_estimators, program, sessions, step_cost
 from estimator_kit.job import input_checks
 from tests import support
 from tests.training.support import ON_BOTH, AtStep, counter, numbers, run, saved_steps
@@ -104,6 +104,7 @@ def is_small(model_fn, input_fn, folder, batch_size=16):
         return step_cost.is_small([program.work], program.datasets)
 
     estimator = ek.make_estimator(model_fn, options_for(folder, train_batch_size=batch_size))
+    fast_estimators.choose(estimator, is_fast=False)  # As the driver does with its own.
     return program.drive_training(estimator, input_checks.taking_params(input_fn), [], judge)
 
 
