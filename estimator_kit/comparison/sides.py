@@ -16,7 +16,9 @@ from estimator_kit.contract import UsageError, gist
 
 _LAST_LINES = 15
 # With these, a side would take itself for a task of a cluster, or the old one would be ours.
-_UNWANTED = ("TF_CONFIG", "TPU_CONFIG", "ESTIMATOR_KIT", address_syntax.EVERY_TPU)
+_UNWANTED: tuple[str, ...] = ("TF_CONFIG", "TPU_CONFIG", "ESTIMATOR_KIT", address_syntax.EVERY_TPU)
+# A notebook that has imported TensorFlow hands these down, and 1.15 would then act as 2.0.
+_UNWANTED += ("TF2_BEHAVIOR", "TF_USE_LEGACY_KERAS")
 
 
 @dataclasses.dataclass(frozen=True)
