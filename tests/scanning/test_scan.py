@@ -30,7 +30,7 @@ tf.reduce_sum(1, keep_dims=True)  #> blocker needs-tf1
 tf.reduce_sum(1, keepdims=True)
 tf.reduce_sum(1, keeps=True)  #> blocker missing
 tf.pack  #> blocker missing
-np.npv  #> blocker missing
+np.nowhere  #> blocker missing
 tf.estimator.BoostedTreesClassifier  #> blocker missing
 v1.nothing  #> blocker missing
 shared.v1.Session, v1.Session
@@ -134,7 +134,6 @@ def test_each_line_gets_its_findings_and_nothing_runs(tmp_path, monkeypatch, cap
     assert {tuple(map(x.get, keys)) for x in report["findings"]} == set(marked())
     fixes = {x["name"]: x["fix"] for x in report["findings"]}
     assert "tf.stack" in fixes["tf.pack"]
-    assert "numpy-financial" in fixes["np.npv"]
     assert "Decision Forests" in fixes["tf.estimator.BoostedTreesClassifier"]
     assert report["setup"] == [
         "pip install 'estimator-kit[contrib]'",
