@@ -56,7 +56,8 @@ def input_fn():
 
 
 def all_that_shows(folder, is_fast, resources):
-    config = tf.estimator.RunConfig(str(folder), 1, save_summary_steps=3, save_checkpoints_steps=4)
+    # Stock's summary hook races with the step, so a longer interval would slip now and then.
+    config = tf.estimator.RunConfig(str(folder), 1, save_summary_steps=1, save_checkpoints_steps=4)
     estimator = tf.estimator.Estimator(model_fn, config=config, params={"resources": resources})
     fast_estimators.choose(estimator, is_fast)
     witness = Witness()
