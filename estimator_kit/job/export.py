@@ -27,7 +27,7 @@ def users_files(options: ExportOptions) -> dict[str, bytes]:
         name = os.path.basename(path)
         if tf.io.gfile.isdir(path) or (content := files.read(path)) is None:
             raise UsageError(f"--export-files: {path} is not a file. Check the path.")
-        if name in found or name in export.RESERVED_NAMES:
+        if name in found or name in export.reserved_names(options.export_format):
             raise UsageError(f"--export-files: the export has a {name} already. Rename {path}.")
         found[name] = content
     return found

@@ -27,14 +27,16 @@ _ORIGIN_FILE = "export.json"
 _FORMAT = 1
 _ALSO_AT_THE_TOP = ("example_info.json",)  # As in the exports of DeepVariant's trainer.
 
-RESERVED_NAMES = (DATA_FILE, _ORIGIN_FILE, numeric.RECIPE_FILE)
-
 _SAVERS = {
     "serving": estimator_export.save,
     "reusable": reusable.save,
     "numeric": numeric.save,
     "safetensors": weights.save,
 }
+
+
+def reserved_names(export_format: str) -> list[str]:
+    return [DATA_FILE, _ORIGIN_FILE, *[numeric.RECIPE_FILE] * (export_format == "numeric")]
 
 
 def base_in(model_dir: str, export_format: str) -> str:

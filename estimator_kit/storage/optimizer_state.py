@@ -37,6 +37,7 @@ def names_in(path: str, shapes: Mapping[str, Sequence[int]]) -> set[str]:
                 or shapes[owner] == shapes[name]
                 or re.search(_OPTIMIZER, name.replace(owner, ""))
                 for owner in owners(name, shapes)
+                if not f"/{name}".endswith(f"/{owner}")  # Itself, or its twin in another scope.
             )
         )
 
@@ -51,5 +52,5 @@ def is_of_no_weight(name: str) -> bool:
 def owners(name: str, variables: Collection[str]) -> Iterator[str]:
     """Optimizers name a slot after its weight, as in `dense/bias/Adam` or `Adam/dense/bias/m`."""
     parts = name.split("/")
-    spans = ("/".join(parts[i:j]) for j in range(len(parts)) for i in range(j))
+    spans = ("/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j))
     return (span for span in spans if span in variables)

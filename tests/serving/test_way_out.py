@@ -103,6 +103,27 @@ def test_the_recipe_names_the_decoding_the_scaling_and_a_users_function():
     assert recipe["inputs"]["inputs"]["shape"] == [None, 16, 16, 3]
 
 
+def test_a_users_own_recipe_is_refused_only_where_the_export_has_one(capsys):
+    pathlib.Path("preprocessing.json").write_text('"mine"')
+    flags = [*table(), *BRIEFLY, "--export-files=preprocessing.json"]
+    assert recipe_of(run(*flags)) == "mine"
+    assert train.main([*flags, "--model-dir=other", "--export-format=numeric"]) == 2
+    assert "has a preprocessing.json already" in capsys.readouterr().err
+
+
+def test_the_recipe_of_records_names_each_field():
+    with tf.io.TFRecordWriter("a.tfrecord") as writer:
+        for number in range(8):
+            example = tf.train.Example()
+            example.features.feature["x"].float_list.value.extend([number, 1])
+            example.features.feature["label"].int64_list.value.append(number % 2)
+            writer.write(example.SerializeToString())
+    served, numeric = both_exports(["--train-data=a.tfrecord"])
+    assert [each["step"] for each in recipe_of(numeric)["steps"]] == ["parse"]
+    found, expected = (ek.Predictor(str(x))([[3.0, 1.0]])["logits"] for x in (numeric, served))
+    np.testing.assert_allclose(found, expected, atol=1e-6)
+
+
 @pytest.mark.third_party
 @pytest.mark.parametrize(
     "networks",
