@@ -169,9 +169,10 @@ class _Run:
             _logger.warning(
                 "--init-checkpoint is not loaded, as %s has a run to resume.", self._dir
             )
+        fitted_state = self._sidecars().get(DATA_FILE, "")
         if self._chief:
-            self._chief.announce(peer.BUILDING, fitted_state=self._sidecars().get(DATA_FILE, ""))
-        orders.give("train", self._sidecars().get(DATA_FILE, ""))
+            self._chief.announce(peer.BUILDING, fitted_state=fitted_state)
+        orders.give("train", fitted_state)
         progress = Progress(setup.timetable.last, options)
         trainer = Trainer(
             options,

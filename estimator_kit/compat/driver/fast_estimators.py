@@ -4,7 +4,6 @@ Its own loop, hooks and savers stay, and so does the number of ops that it build
 seeds.
 """
 
-import copy
 import dataclasses
 import inspect
 import os
@@ -132,7 +131,7 @@ def _write_graph(write: Any, graph_def: Any, *args: Any, **kwargs: Any) -> Any:
         or not (_notes() and isinstance(graph_def, tf.compat.v1.GraphDef))
     ):
         return write(graph_def, *args, **kwargs)
-    files.replace(path := os.path.join(*args), graph_text.of(copy.copy(graph_def)), durable=False)
+    files.replace(path := os.path.join(*args), graph_text.of(graph_def), durable=False)
     return path
 
 

@@ -1,5 +1,6 @@
 """Turns a graph into the text of `graph.pbtxt`, quickly even if it holds a data set."""
 
+import copy
 import secrets
 from typing import Any
 
@@ -12,7 +13,8 @@ _ESCAPES = np.array([text_encoding.CEscape(bytes([x]), False) for x in range(256
 
 
 def of(graph_def: Any) -> bytes:
-    """Returns what `text_format.MessageToString` would. It leaves `graph_def` without its data."""
+    """Returns what `text_format.MessageToString` would."""
+    graph_def = copy.copy(graph_def)
     mark, contents = secrets.token_hex(16).encode(), []
     for node in graph_def.node:
         if (

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import files
-from estimator_kit.compat.driver import events
+from estimator_kit.compat.driver import events, graph_text
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.contract import NotFinite, listing
 from estimator_kit.storage.checkpoint_manager import CheckpointManager
@@ -71,7 +71,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
     def _meta_graph(self) -> bytes:
         meta_graph = self._program.scaffold.saver.export_meta_graph()
         path = os.path.join(self._folder, "graph.pbtxt")
-        files.replace(path, str(meta_graph.graph_def), durable=False)
+        files.replace(path, graph_text.of(meta_graph.graph_def), durable=False)
         events.write_graph(self._folder, _v1.get_default_graph())
         return meta_graph.SerializeToString()
 
