@@ -296,6 +296,7 @@ def test_an_own_loss_is_over_all_replicas_and_own_log_lines_show(tmp_path, devic
         )
 
     hook = tf.train.LoggingTensorHook({"at": "global_step/Read/ReadVariableOp"}, at_end=True)
+    caplog.clear()  # The first such hook of a process draws a notice of deprecation.
     result = run(tmp_path, model_fn, hooks=[hook], max_steps=1, log_every_steps=1, **device)
     assert set(caplog.messages) == {"mine", "at = 1"}
     assert (result.metrics["loss"], support.scalars(tmp_path, "loss")) == (3.5, [(1, 0.5)])
