@@ -65,8 +65,9 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED) $(STOCK)/installed
-	$(BIN)/python -m benchmarks.speed --stock-python=$(STOCK)/bin/python $(FLAGS)
+bench: $(INSTALLED) $(STOCK)/installed $(STOCK)/bert
+	PYTHONPATH=$(abspath $(STOCK))/bert \
+		$(BIN)/python -m benchmarks.speed --stock-python=$(STOCK)/bin/python $(FLAGS)
 
 docs: $(INSTALLED)
 	$(BIN)/python docs/tables.py
@@ -76,6 +77,9 @@ $(STOCK)/installed:
 	$(STOCK_PYTHON) -m venv $(STOCK)
 	$(STOCK)/bin/python -m pip install --quiet tensorflow==2.15.1 jax
 	touch $@
+
+$(STOCK)/bert: | $(STOCK)/installed
+	$(STOCK)/bin/python -m pip install --quiet --no-deps --target $@ bert-tensorflow==1.0.4
 
 $(INSTALLED): pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 
 from estimator_kit import contract
 from estimator_kit.compat import noise
+from estimator_kit.compat.driver import machine
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.config.services import sagemaker
 from estimator_kit.installation import install
@@ -41,6 +42,7 @@ def exit_code_of(work: Callable[[], object]) -> int:
 
 @contextlib.contextmanager
 def with_tensorflow(verbose: bool, tf1: bool = False) -> Iterator[None]:
+    machine.prefer_onednn()
     with contextlib.ExitStack() as stack:
         if verbose:
             logging.getLogger("tensorflow").setLevel(logging.INFO)

@@ -12,7 +12,8 @@ import sys
 from benchmarks.speed import trial
 from benchmarks.speed.workloads import WORKLOADS
 
-ours = functools.partial(trial.run, sys.executable, "ours")
+# As the train command has it.
+ours = functools.partial(trial.run, sys.executable, "ours", variables={"TF_ENABLE_ONEDNN_OPTS": "1"})
 
 
 def training(old_python, model):
@@ -20,12 +21,13 @@ def training(old_python, model):
     here = functools.partial(trial.run, sys.executable, function="train", **shared)
     old = functools.partial(trial.run, old_python, function="train", **shared)
     return {
-        "ours": lambda: here("ours"),
+        "ours": lambda: ours("train", **shared),
         "stock": lambda: old("stock"),
         "Keras 3, XLA": lambda: here("keras_peer", xla=True),
         "Keras 3": lambda: here("keras_peer", xla=False),
         "JAX": lambda: here("jax_peer"),
-        "ours, own model_fn": lambda: here("ours", own=True),
+        "ours, saving only at the end": lambda: ours("train", **shared, save_checkpoints_steps=10**6),
+        "ours, own model_fn": lambda: ours("train", **shared, own=True),
     }
 
 
@@ -47,10 +49,10 @@ def pjrt(model):
     }
 
 
-def unchanged(old_pythons, function, **arguments):
+def unchanged(old_pythons, function, mode="tf2", **arguments):
     script = functools.partial(trial.run, contender="scripts", function=function, **arguments)
     return {
-        "under run": lambda: script(sys.executable, variables={"ESTIMATOR_KIT": "tf2"}),
+        "under run": lambda: script(sys.executable, variables={"ESTIMATOR_KIT": mode}),
         **{
             name: functools.partial(script, python)
             for name, python in old_pythons.items()
@@ -86,8 +88,16 @@ def comparisons(old_python, python_1_15=None):
         "script_wide_and_deep": ("speed", script("wide_and_deep", **small)),
         "script_evaluations": (
             "seconds",
-            script("evaluate_often", **cnn | {"steps": 2000}, examples=1024),
+            script("train_and_evaluate", **cnn | {"steps": 2000}, examples=1024),
         ),
+        "script_bert": ("speed", script("bert", "tf1", batch_size=8, steps=24)),
+        **{
+            f"products_{model}": (
+                "share",
+                {"ours": functools.partial(ours, "share_of_products", model=model)},
+            )
+            for model in WORKLOADS
+        },
         "graph": ("seconds", {"32 cores": graph_for(32), "8 cores": graph_for(8)}),
         "evaluations": (
             "seconds",

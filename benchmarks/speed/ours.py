@@ -1,12 +1,15 @@
 """estimator-kit with its defaults, which include a checkpoint every 100 steps."""
 
 import functools
+import re
+import statistics
 import time
 
 import estimator_kit as ek
 import input_fns
 import model_fns
 from benchmarks.speed import legacy, readings, workloads
+from benchmarks.speed.legacy import tf  # Only after the builders, which install Estimator.
 
 
 def _parts(model):
@@ -34,6 +37,30 @@ def train(folder, model, batch_size, steps, interval, tpu=None, own=False, **mor
     options = _options(folder, batch_size, steps, tpu, log_every_steps=interval, **more)
     ek.train_and_evaluate(*(own_parts if own else _parts(model)), None, options)
     return readings.of_training(folder, interval)
+
+
+class _Tracer(tf.train.SessionRunHook):
+    def begin(self):
+        self.shares = []
+
+    def before_run(self, context):
+        return tf.train.SessionRunArgs(None, options=tf.RunOptions(trace_level=1))
+
+    def after_run(self, context, values):
+        ops = [x for each in values.run_metadata.step_stats.dev_stats for x in each.node_stats]
+        products = [x for x in ops if re.search(r"= \w*(MatMul|Conv)", x.timeline_label)]
+        self.shares.append(
+            sum(x.all_end_rel_nanos for x in products) / sum(x.all_end_rel_nanos for x in ops)
+        )
+
+
+def share_of_products(folder, model):
+    """Of the time in ops, traced one at a time."""
+    (model_fn, input_fn), tracer = _parts(model), _Tracer()
+    config = tf.estimator.RunConfig(folder, session_config=tf.ConfigProto(inter_op_parallelism_threads=-1))
+    params = {"batch_size": workloads.WORKLOADS[model].batch_size}
+    tf.estimator.Estimator(model_fn, None, config, params).train(input_fn, [tracer], steps=30)
+    return {"share": statistics.median(tracer.shares)}
 
 
 def evaluate_often(folder, model, batch_size, steps, interval, examples):

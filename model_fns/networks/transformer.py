@@ -66,7 +66,8 @@ def _attention(x: tf.Tensor, heads: int) -> tf.Tensor:
     joined = _v1.layers.dense(x, 3 * width, use_bias=False, name="query_key_value")
     split = tf.reshape(joined, [-1, length, 3, heads, width // heads])
     query, key, value = tf.unstack(tf.transpose(split, [2, 0, 3, 1, 4]))
-    scores = tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32) * (width // heads) ** -0.5
+    query *= (width // heads) ** -0.5  # The scores are several times as many.
+    scores = tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32)
     is_later = tf.range(length)[None, :] > tf.range(length)[:, None]
     attention = tf.cast(tf.nn.softmax(scores - 1e9 * tf.cast(is_later, tf.float32)), x.dtype)
     mixed = tf.reshape(tf.transpose(tf.matmul(attention, value), [0, 2, 1, 3]), [-1, length, width])
@@ -79,5 +80,6 @@ def _normalized(x: tf.Tensor) -> tf.Tensor:
         gamma = _v1.get_variable("gamma", x.shape[-1], initializer=_v1.ones_initializer())
         beta = _v1.get_variable("beta", x.shape[-1], initializer=_v1.zeros_initializer())
     floats = tf.cast(x, tf.float32)
-    mean, variance = tf.nn.moments(floats, -1, keepdims=True)
-    return tf.cast((floats - mean) * tf.math.rsqrt(variance + 1e-5) * gamma + beta, x.dtype)
+    centred = floats - tf.reduce_mean(floats, -1, keepdims=True)
+    variance = tf.reduce_mean(tf.square(centred), -1, keepdims=True)
+    return tf.cast(centred * tf.math.rsqrt(variance + 1e-5) * gamma + beta, x.dtype)

@@ -9,7 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.client import session as session_lib
 
-from estimator_kit.compat.driver import sessions, step_cost
+from estimator_kit.compat.driver import machine, sessions, step_cost
 from estimator_kit.compat.patches import Patch, Scope
 
 _v1 = tf.compat.v1
@@ -37,7 +37,7 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
 
 
 def tuned(config: Any, for_small_steps: bool) -> Any:
-    """Returns a copy."""
+    """Returns a copy, and readies the process for such steps."""
     copy = _v1.ConfigProto()
     copy.CopyFrom(config)
     if for_small_steps:
@@ -46,6 +46,8 @@ def tuned(config: Any, for_small_steps: bool) -> Any:
         # Setting up one of oneDNN's fused ops takes longer than it saves.
         rewrites = copy.graph_options.rewrite_options
         rewrites.remapping = rewrites.remapping or rewrites.OFF
+    else:
+        machine.keep_freed_memory()
     return copy
 
 

@@ -51,6 +51,7 @@ class Stepper:
         config = stepping.tuned(self._program.config, self._is_small)
         with self._program.session(checkpoint, first, last, config) as self._monitored:
             self._session = self._monitored.raw_session()
+            stepping.remember_runs(self._session)
             yield self._session
 
     def should_stop(self) -> bool:
@@ -95,7 +96,7 @@ class Stepper:
             feeds = _merged(list(requests.values()), options)
             everything = list(fetches), wanted, self._work
             values, answers, _ = self._session.run(everything, feeds, options, metadata)
-            self._count_slow_step(self._hooks[min(requests)])
+            self._count_slow_step([i for i, x in requests.items() if x.feed_dict or x.options])
         else:
             values, answers, self._slow_steps = self._run_prepared(fetches), {}, 0
         for index, hook in enumerate(self._hooks):
@@ -105,14 +106,14 @@ class Stepper:
         self._stop_requested |= context.stop_requested
         return values
 
-    def _count_slow_step(self, hook: Any) -> None:
-        self._slow_steps += 1
+    def _count_slow_step(self, slow_hooks: list[int]) -> None:
+        self._slow_steps = self._slow_steps + 1 if slow_hooks else 0
         if self._owes_note and self._slow_steps == _NOTE_AFTER_STEPS:
             self._owes_note = False
             _logger.warning(
-                "%s asks for values in every step, which slows a model this small. Steps in "
-                "which each hook's before_run returns None take the fast path.",
-                type(hook).__name__,
+                "%s gives feeds or run options in every step, which slows a model this small. "
+                "Steps without either take the fast path.",
+                type(self._hooks[slow_hooks[0]]).__name__,
             )
 
 

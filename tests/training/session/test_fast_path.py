@@ -20,7 +20,7 @@ from tests.training.support import ON_BOTH, AtStep, counter, numbers, run, saved
 RANDOM = np.random.default_rng(0)
 IMAGES, LABELS = RANDOM.random((200, 28, 28, 1), np.float32), RANDOM.integers(0, 3, 200)
 ROWS = IMAGES[:, 0, :6, 0]
-NOTE = "asks for values in every step"
+NOTE = "gives feeds or run options in every step"
 
 
 def built(network):
@@ -190,14 +190,16 @@ def test_a_hook_can_stop_the_run_through_the_coordinator(tmp_path):
     assert run(tmp_path, hooks=[stopper, AtStep([4], lambda _: stopper.stop())]).global_step == 4
 
 
-@pytest.mark.parametrize(("every", "notes"), [(1, 1), (10, 0)])
-def test_a_hook_that_fetches_in_every_step_is_named_once(tmp_path, caplog, every, notes):
-    def logger(loss):
-        return [tf.train.LoggingTensorHook([loss], every_n_iter=every)]
+@pytest.mark.parametrize(("timeout", "notes"), [(60_000, 1), (0, 0)])
+def test_a_hook_that_slows_every_step_is_named_once(tmp_path, caplog, timeout, notes):
+    class Asker(tf.train.SessionRunHook):
+        def before_run(self, context):
+            options = tf.RunOptions(timeout_in_ms=timeout) if timeout else None
+            return tf.train.SessionRunArgs(tf.train.get_global_step(), options=options)
 
     options = options_for(tmp_path, max_steps=120, save_checkpoints_steps=100)
-    ek.train_and_evaluate(legacy(training_hooks=logger), rows, None, options)
-    assert caplog.text.count(f"LoggingTensorHook {NOTE}") == notes
+    ek.train_and_evaluate(legacy(training_hooks=lambda _: [Asker()]), rows, None, options)
+    assert caplog.text.count(f"Asker {NOTE}") == notes
 
 
 def test_a_host_call_runs_in_every_step_and_summaries_on_the_logged_ones(tmp_path):

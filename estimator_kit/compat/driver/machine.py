@@ -1,0 +1,34 @@
+"""Settings of the whole process that make a CPU's large steps quicker. Imports no TensorFlow."""
+
+import ctypes
+import functools
+import os
+import platform
+import sys
+
+from estimator_kit.compat.patches import Patch, Scope
+
+_ONEDNN = Patch(
+    "$TF_ENABLE_ONEDNN_OPTS",
+    Scope.DRIVER,
+    "On x86-64 Linux. TensorFlow leaves oneDNN off without AVX-512, where it is also twice as fast",
+)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_LARGEST_MMAP_THRESHOLD = 32 << 20
+_MOST_KEPT = 1 << 30
+
+
+def prefer_onednn() -> None:
+    """TensorFlow reads the choice as it loads."""
+    if (sys.platform, platform.machine()) == ("linux", "x86_64") and "tensorflow" not in sys.modules:
+        _ONEDNN.set("1")
+
+
+@functools.cache
+def keep_freed_memory() -> None:
+    """Stops glibc from returning a step's tensors to the kernel, which must then clear them again."""
+    has_chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
+    if platform.libc_ver()[0] == "glibc" and not has_chosen:
+        mallopt = ctypes.CDLL(None).mallopt
+        if mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD):
+            mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
