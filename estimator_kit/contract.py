@@ -25,6 +25,13 @@ LOSS_KEYS = (MASK_KEY, WEIGHT_KEY, LABEL_MASK_KEY)
 INPUTS_KEY = "inputs"
 """The name given to features that are one tensor rather than a dict."""
 
+ID_PREFIX = "ids/"
+"""Starts the name of a feature whose int32 values are rows of an embedding: one an example, or a
+padded list that has a `NAME_mask` beside it."""
+
+CROSS_PREFIX = "crosses/"
+"""Starts the name of a feature with one int32 an example, which numbers a combination of values."""
+
 DATA_FILE = "data.json"
 """Where a model directory keeps what was learned from the training data."""
 
@@ -95,7 +102,8 @@ class Serving(NamedTuple):
     features: Callable[[Mapping[str, Any]], Any]
     from_examples: Callable[[Any], Mapping[str, Any]] | None = None
     """Parses serialized Examples into `specs`, if they hold more than those values as they are."""
-    classes: Sequence[str] | None = None
+    classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+    """With several labels, those of each label that has names."""
     recipe: Sequence[Mapping[str, Any]] = ()
     """The steps from the data to the features, as JSON. Each has its name as `step`, what it
     `does` in words, and its settings."""
@@ -117,6 +125,15 @@ display: contextvars.ContextVar[Display | None] = contextvars.ContextVar("displa
 class PlacedLabel(NamedTuple):
     label: int
     place: str
+
+
+class LabelColumn(NamedTuple):
+    """One of several labels. It reaches the model as int32 if it has extremes, else as float32."""
+
+    name: str
+    classes: Sequence[str] | None
+    extremes: Sequence[PlacedLabel]
+    """Its lowest and highest value, if all are whole numbers or classes."""
 
 
 def exit_code(error: Exception) -> int:

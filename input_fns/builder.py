@@ -18,6 +18,7 @@ from estimator_kit.contract import (
     DATA_FILE,
     INPUTS_KEY,
     MASK_KEY,
+    LabelColumn,
     PlacedLabel,
     Serving,
     UsageError,
@@ -30,7 +31,7 @@ from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import whole_number
 from input_fns.opening import open_source
-from input_fns.order import Plan, Share
+from input_fns.order import Plan, Share, as_written
 from input_fns.preprocess import Preprocess
 from input_fns.sources.records.deepvariant import INFO_FILE
 
@@ -63,13 +64,14 @@ def input_fn_builder(
     source = source if isinstance(source, Source) else open_source(source)
     if training:
         source.fitted_itself = False  # It is the training data, so that was right.
+    stage = None if preprocess is None else Preprocess(preprocess, training)
     return SourceInputFn(
-        source,
+        source.for_preprocess(stage),
         training,
         whole_number("seed", seed, minimum=0),
         whole_number("start_step", start_step, minimum=0),
         whole_number("shuffle_buffer", shuffle_buffer, minimum=1),
-        None if preprocess is None else Preprocess(preprocess, training),
+        stage,
     )
 
 
@@ -166,6 +168,13 @@ class SourceInputFn(BuiltInputFn):
         changed = self._preprocess and self._preprocess.takes_labels
         return [] if changed else self._source.label_extremes(read_all=not self.repeats)
 
+    def label_columns(self) -> list[LabelColumn]:
+        return list(self._source.label_columns)
+
+    @property
+    def id_counts(self) -> Mapping[str, int]:
+        return self._source.id_counts
+
     def first_labels(self) -> Any:
         return diagnosis.first_labels(self._source, self._preprocess)
 
@@ -182,7 +191,7 @@ class SourceInputFn(BuiltInputFn):
         else:
             fitted_state = other._source.fitted_state  # noqa: SLF001
         if fitted_state != source.fitted_state and source.reopen:
-            source = source.reopen(fitted_state)
+            source = source.reopen(fitted_state).for_preprocess(self._preprocess)
         source.fitted_itself = False
         return dataclasses.replace(self, _source=source, _unseeded=seed)
 
@@ -202,6 +211,8 @@ class SourceInputFn(BuiltInputFn):
                 "params={'batch_size': ...}, or a TPUEstimator the batch size for this mode."
             )
         dataset = self._dataset(params, mode, input_context)
+        if self._source.label_columns:
+            dataset = dataset.map(as_written(self._with_named_labels))
         if self._whole_batches_of:
             dataset = dataset.map(_without_mask)
         if (calls := input_calls.get()) is not None:
@@ -213,6 +224,12 @@ class SourceInputFn(BuiltInputFn):
                 "other data does not know. Use open_source(..., like=the training source)."
             )
         return dataset
+
+    def _with_named_labels(self, features: Any, labels: tf.Tensor) -> Any:
+        return features, {
+            column.name: tf.cast(labels[:, index], tf.int32 if column.extremes else tf.float32)
+            for index, column in enumerate(self._source.label_columns)
+        }
 
     def _dataset(self, params: Any, mode: str | None, input_context: Any) -> tf.data.Dataset:
         context, staging_dir = params.get("context"), None

@@ -34,6 +34,8 @@ def of(source: Source, preprocess: Preprocess | None) -> Serving:
 
     # A function of the labels may have renumbered them.
     is_named = not (preprocess and preprocess.takes_labels)
+    by_label = {each.name: each.classes for each in source.label_columns if each.classes}
+    classes = (by_label or source.classes) if is_named else None
     recipe = list(raw.recipe)
     if preprocess:
         does = "Apply this function of yours to each example, as outside training."
@@ -41,5 +43,5 @@ def of(source: Source, preprocess: Preprocess | None) -> Serving:
             {"step": "preprocess", "does": does, "function": name_of(preprocess.function)}
         )
     return raw._replace(
-        features=features, classes=source.classes if is_named else None, recipe=recipe
+        features=features, classes=classes, recipe=recipe
     )

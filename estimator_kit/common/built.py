@@ -6,7 +6,7 @@ import contextvars
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.contract import PlacedLabel, Serving
+from estimator_kit.contract import LabelColumn, PlacedLabel, Serving
 
 
 class BuiltModelFn(abc.ABC):
@@ -71,6 +71,15 @@ class BuiltInputFn(abc.ABC):
     @abc.abstractmethod
     def label_extremes(self) -> list[PlacedLabel]:
         """Returns the lowest and highest whole-number label. Of training data, so far as read."""
+
+    @abc.abstractmethod
+    def label_columns(self) -> list[LabelColumn]:
+        """Describes the labels if they are a dict of several, and is empty otherwise."""
+
+    @property
+    @abc.abstractmethod
+    def id_counts(self) -> Mapping[str, int]:
+        """How many different ids each feature of ids or crosses can hold."""
 
     @abc.abstractmethod
     def first_labels(self) -> Any:

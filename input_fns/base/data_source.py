@@ -1,12 +1,13 @@
 """What every source offers to the pipeline."""
 
 import abc
+import types
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import PlacedLabel, Serving, UsageError
+from estimator_kit.contract import LabelColumn, PlacedLabel, Serving, UsageError
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.order import Plan
@@ -40,7 +41,8 @@ def map_examples(stage: Stage, batch: Columns) -> Columns:
 
 
 class Source(abc.ABC):
-    """A data set. Users may rely on `name`, `num_examples`, `classes`, `skipped` and `truncated`.
+    """A data set. Users may rely on `name`, `num_examples`, `classes`, `id_counts`, `skipped` and
+    `truncated`.
 
     The pipeline draws *items* from it, such as row numbers or serialized records, and batches them.
     It then applies the `loader`, the `decoder` to each example, and `finish`.
@@ -57,6 +59,12 @@ class Source(abc.ABC):
 
     num_classes: int | None = None
     """Set where the format tells, so that no label has to."""
+
+    id_counts: Mapping[str, int] = types.MappingProxyType({})
+    """How many different ids each feature of ids or crosses can hold."""
+
+    label_columns: Sequence[LabelColumn] = ()
+    """Set if there are several labels, which `LABELS` then holds as the columns of a matrix."""
 
     def __init__(self, name: str, fitted_state: FittedState, findings: Findings) -> None:
         self.name = name
@@ -92,6 +100,10 @@ class Source(abc.ABC):
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
         """The lowest and highest whole-number label: so far, or after a pass over the data."""
         return self.findings.label_extremes
+
+    def for_preprocess(self, preprocess: Stage | None) -> "Source":
+        """Returns it without the features that no model can take and `preprocess` does not use."""
+        return self
 
     def examine(self) -> None:  # noqa: B027
         """Raises UsageError for a bad record in data that was too large to check at the start."""
