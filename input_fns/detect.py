@@ -11,10 +11,9 @@ from input_fns.reading import files, lines, paths
 from input_fns.sources.images import folders
 from input_fns.sources.records import framing
 
-_JSON = (".json", ".jsonl", ".ndjson")
-_CONVERT = "Save it as CSV, NumPy arrays or TFRecord, or read it in a Dataset factory."
+_CONVERT = "Save it as CSV, Parquet, NumPy arrays or TFRecord, or read it in a Dataset factory."
 _UNREADABLE = {
-    rb"PAR1": f"a Parquet file. {_CONVERT}",
+    rb"ARROW1|ORC\n|Obj\x01": f"an Arrow, ORC or Avro file. {_CONVERT}",
     rb"\x89HDF": f"an HDF5 file. {_CONVERT}",
     rb"\x80[\x02-\x05]": f"a pickle, and unpickling can run any code. {_CONVERT}",
     rb"\xd0\xcf\x11\xe0|PK\x03\x04.*(\[Content_Types\]|xl/|_rels/|docProps/|opendocument)": (
@@ -47,14 +46,15 @@ def _kind_of_image_folder(found: list[str]) -> str | None:
         return "images"
     inner = [os.path.join(found[0], name) for name in folders.subfolders(found[0])]
     has_images = any(folders.has_image_name(x) for each in inner for x in files.names_in(each))
-    return "images" if has_images or (inner and len(inner) == len(names)) else None
+    are_classes = len(inner) == len(names) and not any(map(paths.PARTITION.fullmatch, names))
+    return "images" if has_images or (inner and are_classes) else None
 
 
 def _files_of(path: str) -> list[str]:
     if not files.is_folder(path):
         return [path]
     found = paths.data_files_in(path)
-    names = [os.path.basename(each) for each in found]
+    names = [each.removeprefix(path).lstrip("/") for each in found]
     if not found:
         raise UsageError(f"The folder {path} has no data in it. Check the path.")
     if all(any(split.search(x.lower()) for x in names) for split in (_TRAINING, _EVALUATION)):
@@ -78,18 +78,12 @@ def _format_of(found: list[str], settings: Settings) -> str:
         return by_content
     named = (kind for kind, x in formats.every().items() if x.names and re.search(x.names, name))
     by_name = next(named, None)
-    may_be_a_table = (
-        settings.label_column and by_name in (None, "text") and not name.endswith(_JSON)
-    )
+    may_be_a_table = settings.label_column and by_name in (None, "text")
     if may_be_a_table and (settings.encoding or lines.guess_encoding(start)):
         return "csv"
     if by_name:
         return by_name
-    raise UsageError(
-        f"{path} is JSON. {_CONVERT}"
-        if name.endswith(_JSON)
-        else f"Cannot tell the format of {path}. Name it with --data-format."
-    )
+    raise UsageError(f"Cannot tell the format of {path}. Name it with --data-format.")
 
 
 def _by_content(start: bytes, path: str) -> str | None:

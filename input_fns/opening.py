@@ -16,6 +16,8 @@ from input_fns.base.settings import Names, Settings
 from input_fns.cache import CachedSource
 from input_fns.reading import paths
 from input_fns.sources import arrays, datasets
+from input_fns.sources.tables import source as tables
+from input_fns.sources.tables.readers import typed
 
 _ENCODED = {"table", "text"}
 """Kinds that reach the model in a form that no other kind shares."""
@@ -27,11 +29,15 @@ def open_source(
     like: "Source | FittedState | str | os.PathLike[str] | None" = None,
     data_format: str | None = None,
     split: str | None = None,
-    label_column: str | None = None,
+    label_column: Names | None = None,
     weight_column: str | None = None,
     features: Names | Mapping[str, Any] | None = None,
     ignore_features: Names | None = None,
     categorical_columns: Names | None = None,
+    id_columns: Names | None = None,
+    list_columns: Names | None = None,
+    bucket_columns: Names | None = None,
+    crosses: Names | None = None,
     encoding: str | None = None,
     decimal_mark: str | None = None,
     image_size: int | str | Sequence[int] | None = None,
@@ -47,9 +53,9 @@ def open_source(
     The keywords from `label_column` on, and `data_format`, mean what the flags of those names do.
 
     Args:
-        data: a path, glob, comma list or `name@N` shard spec, or a list of them; arrays, as
-            features, `(features, labels)` or `(features, labels, weights)`; or a function without
-            arguments that returns a `tf.data.Dataset` of single examples.
+        data: a path, glob, comma list or `name@N` shard spec, or a list of them; a pandas or
+            Arrow table; arrays, as features, `(features, labels)` or `(features, labels, weights)`;
+            or a function without arguments that returns a `tf.data.Dataset` of single examples.
         like: the training source, or the model directory or export of a run. The data then gets
             its settings, classes, vocabularies and scaling.
         split: "train", "eval" or a split's own name, for an `.npz` file that holds several.
@@ -66,6 +72,10 @@ def open_source(
         features=features,
         ignore_features=ignore_features,
         categorical_columns=categorical_columns,
+        id_columns=id_columns,
+        list_columns=list_columns,
+        bucket_columns=bucket_columns,
+        crosses=crosses,
         decimal_mark=decimal_mark,
         image_size=image_size,
         sequence_length=sequence_length,
@@ -102,6 +112,9 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
         _check_understood(given, chosen.settings, f"{name}, which is read as {kind}", like)
         source = chosen.open(found, name, settings, like)
         source.paths = found
+    elif typed.is_table(data):
+        _check_understood(given, tables.SETTINGS, "a table", like)
+        source = tables.open_in_memory(data, settings, like)
     elif callable(data):
         _check_understood(given, datasets.SETTINGS, "a function that returns a Dataset", like)
         source = datasets.FactorySource(data, settings, like)

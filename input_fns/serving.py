@@ -42,6 +42,4 @@ def of(source: Source, preprocess: Preprocess | None) -> Serving:
         recipe.append(
             {"step": "preprocess", "does": does, "function": name_of(preprocess.function)}
         )
-    return raw._replace(
-        features=features, classes=classes, recipe=recipe
-    )
+    return raw._replace(features=features, classes=classes, recipe=recipe)

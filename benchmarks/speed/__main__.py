@@ -13,7 +13,9 @@ from benchmarks.speed import trial
 from benchmarks.speed.workloads import WORKLOADS
 
 # As the train command has it.
-ours = functools.partial(trial.run, sys.executable, "ours", variables={"TF_ENABLE_ONEDNN_OPTS": "1"})
+ours = functools.partial(
+    trial.run, sys.executable, "ours", variables={"TF_ENABLE_ONEDNN_OPTS": "1"}
+)
 
 
 def training(old_python, model):
@@ -26,7 +28,9 @@ def training(old_python, model):
         "Keras 3, XLA": lambda: here("keras_peer", xla=True),
         "Keras 3": lambda: here("keras_peer", xla=False),
         "JAX": lambda: here("jax_peer"),
-        "ours, saving only at the end": lambda: ours("train", **shared, save_checkpoints_steps=10**6),
+        "ours, saving only at the end": lambda: ours(
+            "train", **shared, save_checkpoints_steps=10**6
+        ),
         "ours, own model_fn": lambda: ours("train", **shared, own=True),
     }
 

@@ -57,7 +57,9 @@ class _Tracer(tf.train.SessionRunHook):
 def share_of_products(folder, model):
     """Of the time in ops, traced one at a time."""
     (model_fn, input_fn), tracer = _parts(model), _Tracer()
-    config = tf.estimator.RunConfig(folder, session_config=tf.ConfigProto(inter_op_parallelism_threads=-1))
+    config = tf.estimator.RunConfig(
+        folder, session_config=tf.ConfigProto(inter_op_parallelism_threads=-1)
+    )
     params = {"batch_size": workloads.WORKLOADS[model].batch_size}
     tf.estimator.Estimator(model_fn, None, config, params).train(input_fn, [tracer], steps=30)
     return {"share": statistics.median(tracer.shares)}

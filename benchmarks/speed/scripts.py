@@ -17,7 +17,10 @@ def train_and_evaluate(folder, model, batch_size, steps, interval, examples):
     def evaluation_input():
         return tf.data.Dataset.from_tensor_slices(workloads.data(model, examples)).batch(batch_size)
 
-    began, config = time.perf_counter(), tf.estimator.RunConfig(folder, save_checkpoints_steps=interval)
+    began, config = (
+        time.perf_counter(),
+        tf.estimator.RunConfig(folder, save_checkpoints_steps=interval),
+    )
     tf.estimator.train_and_evaluate(
         tf.estimator.Estimator(legacy.model_fn_of(model), config=config),
         tf.estimator.TrainSpec(lambda: workloads.dataset(model, batch_size), steps),

@@ -45,9 +45,11 @@ NETWORKS = {
     "mlp": Network("model_fns.networks.mlp:mlp"),
     "template_cnn": Network("model_fns.networks.cnns:template_cnn"),
     "transformer_lm": Network("model_fns.networks.transformer:transformer_lm"),
+    "wide_deep": Network("model_fns.networks.wide_deep:wide_deep"),
 }
 OPTIMIZERS = {
     "adafactor": Optimizer("model_fns.optimizers.rules:adafactor"),
+    "adagrad": Optimizer("model_fns.optimizers.rules:adagrad"),
     "adam": Optimizer("model_fns.optimizers.rules:adam"),
     "adamw": Optimizer("model_fns.optimizers.rules:adamw"),
     "momentum": Optimizer("model_fns.optimizers.rules:momentum"),
@@ -66,6 +68,8 @@ SCHEDULES = {
 # Each is a `Format`. Where a file's name or content suits several, the first one is taken.
 FORMATS = {
     "csv": "input_fns.sources.tables.source:CSV",
+    "parquet": "input_fns.sources.tables.source:PARQUET",
+    "jsonl": "input_fns.sources.tables.source:JSON_LINES",
     "deepvariant": "input_fns.sources.records.source:DEEPVARIANT",
     "tfrecord": "input_fns.sources.records.source:TFRECORD",
     "npy": "input_fns.sources.numpy_files:NPY",

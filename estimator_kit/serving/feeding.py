@@ -1,13 +1,15 @@
 """Fits what a caller gives to a signature's inputs, and makes its outputs easy to read."""
 
 import contextlib
+import json
+import pkgutil
 from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common import receivers
+from estimator_kit.common import files, receivers
 from estimator_kit.contract import UsageError, listing
 from estimator_kit.serving.signatures import Arrays
 
@@ -15,6 +17,13 @@ from estimator_kit.serving.signatures import Arrays
 def is_named(inputs: Any) -> bool:
     """A pandas DataFrame has `keys` and is no Mapping. So has a Series, which is one array."""
     return isinstance(inputs, Mapping) or hasattr(inputs, "columns")
+
+
+def table_feeder(data_file: str) -> Any:
+    """Returns None unless this is the `data.json` of a table."""
+    if json.loads(files.read(data_file) or "{}").get("kind") != "table":
+        return None
+    return pkgutil.resolve_name("input_fns.sources.tables.feeding:Feeder")(data_file)
 
 
 def as_array(value: Any, name: str) -> Any:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import ModelFn, UsageError, listing
+from estimator_kit.contract import DATA_FILE, ModelFn, UsageError, listing
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader, Loader, ModelFnLoader
-from estimator_kit.serving.signatures import EXAMPLES, Arrays, Signature, blank
+from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Arrays, Signature, blank
 
 
 class Predictor:
-    """Call it with an array or a dict of arrays, with one row per example, or with Examples.
+    """Call it with an array, a dict of arrays or a table, one row per example, or with Examples.
 
     It returns a dict of arrays. Any number of threads may call it at once.
 
@@ -59,6 +59,7 @@ class Predictor:
             else ModelFnLoader(place, model_fn, features, params)
         )
         self._batch_size, self._carried = batch_size, dict(state or {})
+        self._is_export, self._feeder = model_fn is None, ("", None)
         self._state: Arrays = {}
         self._state_lock = threading.Lock()
 
@@ -79,6 +80,8 @@ class Predictor:
         if are_examples:
             inputs = [example.SerializeToString() for example in inputs]
         signature = self._loader.signature(inputs, EXAMPLES if are_examples else None)
+        if self._is_export and feeding.is_named(inputs) and (feeder := self._table_feeder()):
+            inputs = feeder(inputs)
         if not self._carried:
             return self._predict(signature, feeding.fitted(inputs, signature.inputs))
         self._check_carried(signature)
@@ -102,6 +105,12 @@ class Predictor:
                 self._state = {}
             for value in self._state.values() if np.size(rows) else ():
                 value[np.asarray(rows)] = blank(value.dtype, ())
+
+    def _table_feeder(self) -> Any:
+        """Returns what spells columns as in training, if the export is of a table's model."""
+        if self._feeder[0] != (path := self.path):
+            self._feeder = path, feeding.table_feeder(os.path.join(path, SIDECARS, DATA_FILE))
+        return self._feeder[1]
 
     def _predict(self, signature: Signature, values: Arrays) -> Arrays:
         outputs = signature.run(values, self._batch_size)

@@ -29,6 +29,12 @@ def with_progress(items: Iterable[_Item], name: str, unit: str = "") -> Iterable
     return tqdm(items, f"Reading {name}", unit=unit, delay=2, leave=False, disable=None)
 
 
+def progress_bar(activity: str, total: int | None) -> "tqdm[Any]":
+    """Like `with_progress`, for work that is counted with `update`."""
+    form = "{l_bar}{bar}| {elapsed}<{remaining}" if total else "{desc}: {elapsed}"
+    return tqdm(desc=activity, total=total, bar_format=form, delay=1, leave=False, disable=None)
+
+
 class Findings:
     def __init__(self, skip_bad_records: bool = False) -> None:
         self._skips = skip_bad_records
@@ -48,8 +54,12 @@ class Findings:
 
     def note_length(self, feature: str, length: int, limit: int) -> None:
         if length > limit:
-            self.truncated[feature] += 1
-            self._longest[feature] = max(length, self._longest.get(feature, 0))
+            self.note_truncated(feature, 1, length)
+
+    def note_truncated(self, feature: str, count: int, longest: int) -> None:
+        if count:
+            self.truncated[feature] += count
+            self._longest[feature] = max(longest, self._longest.get(feature, 0))
 
     def note_label(self, label: int, place: str) -> None:
         if not self.label_extremes:

@@ -24,9 +24,11 @@ def elements(make: Callable[[], tf.data.Dataset]) -> Iterator[Any]:
 
 
 @contextlib.contextmanager
-def function_of_bytes(build: Callable[[tf.Tensor], Any]) -> Iterator[Callable[[bytes], Any]]:
+def function_of_bytes(
+    build: Callable[[tf.Tensor], Any], shape: Any = ()
+) -> Iterator[Callable[[Any], Any]]:
     with tf.Graph().as_default() as graph:
-        content = _v1.placeholder(tf.string, [])
+        content = _v1.placeholder(tf.string, shape)
         result = build(content)
     with _session(graph) as session:
         yield session.make_callable(result, [content])

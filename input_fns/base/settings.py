@@ -16,9 +16,8 @@ from estimator_kit.contract import UsageError, flag
 Names = str | Sequence[str]
 
 NAMING = ("label_column", "weight_column", "features", "ignore_features")
-_SHAPING = (
-    *NAMING, "categorical_columns", "image_size", "sequence_length", "tokens", "vocabulary_size"
-)  # fmt: skip
+OF_COLUMNS = ("categorical_columns", "id_columns", "list_columns", "bucket_columns", "crosses")
+_SHAPING = (*NAMING, *OF_COLUMNS, "image_size", "sequence_length", "tokens", "vocabulary_size")
 """The settings that decide what the model receives, and so stay with a run."""
 
 MAX_SEQUENCE_LENGTH = 1 << 24
@@ -32,6 +31,10 @@ class Settings:
     features: list[str] | None = None
     ignore_features: list[str] | None = None
     categorical_columns: list[str] | None = None
+    id_columns: list[str] | None = None
+    list_columns: list[str] | None = None
+    bucket_columns: list[str] | None = None
+    crosses: list[str] | None = None
     image_size: list[int] | None = None
     sequence_length: int | None = None
     tokens: str | None = None
@@ -48,7 +51,9 @@ class Settings:
         given = dataclasses.asdict(cls()) | given
         _check_choice("data_format", given["data_format"], parts.FORMATS)
         _check_encoding(given["encoding"])
-        for name in ("features", "ignore_features", "categorical_columns"):
+        if isinstance(given["label_column"], list | tuple):
+            given["label_column"] = ",".join(given["label_column"])
+        for name in ("features", "ignore_features", *OF_COLUMNS):
             given[name] = _names(given[name])
         for name in ("sequence_length", "vocabulary_size", "limit"):
             given[name] = whole_number(name, given[name], minimum=1)

@@ -52,6 +52,17 @@ class Spool:
         data = b"".join([os.pread(descriptor, size, row * size) for row in numbers.tolist()])
         return np.frombuffer(data, self.dtype).reshape(len(numbers), self.shape[1])
 
+    def mapped(self, dtype: npt.DTypeLike | None = None) -> Array:
+        """Returns the rows as an array that stays on disk. Another dtype takes a copy there."""
+        if dtype is None:
+            return np.asarray(np.memmap(self._file, self.dtype, "r", shape=self.shape))
+        copy = Spool(dtype, self.shape[1])
+        size = (_CHUNK_BYTES >> 4) // self.shape[1] * self.shape[1] * self.dtype.itemsize
+        for start in range(0, self.shape[0] * self.shape[1] * self.dtype.itemsize, size):
+            data = os.pread(self._file.fileno(), size, start)
+            copy.append(np.frombuffer(data, self.dtype).reshape(-1, self.shape[1]))
+        return copy.mapped()
+
 
 Rows = Array | Spool
 Gather = Callable[[tf.Tensor], dict[str, tf.Tensor]]

@@ -19,6 +19,7 @@ DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
 
 _BUFFER_BYTES = 1 << 16
 _CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "_success", "icon\r", "@eadir")
+_SPARK_MARKERS = ("_started_", "_committed_", "_metadata", "_common_metadata", "_temporary")
 
 
 def is_folder(path: str) -> bool:
@@ -37,12 +38,16 @@ def is_file(path: str) -> bool:
 
 def is_clutter(name: str) -> bool:
     """Whether an operating system or a tool left this file, rather than a person."""
-    return name.startswith((".", "~$")) or name.lower() in _CLUTTER
+    return name.startswith((".", "~$", *_SPARK_MARKERS)) or name.lower() in _CLUTTER
 
 
 def size(path: str) -> int:
     with _explained(path):
         return tf.io.gfile.stat(path).length
+
+
+def unpacked_size(path: str) -> int | None:
+    return None if is_gzip(start_of(path, 3)) else size(path)
 
 
 def modified(path: str) -> int:

@@ -4,6 +4,7 @@ import functools
 import io
 import itertools
 import re
+import unicodedata
 from collections.abc import Iterator
 
 import chardet
@@ -13,6 +14,7 @@ from input_fns.base.findings import warn
 from input_fns.reading import files
 
 MAX_LINE_CHARACTERS = 1 << 24
+BLOCK_CHARACTERS = 1 << 22
 
 # Any bytes make sense in some other encoding, and a wrong guess would be a silent misread.
 _DETECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
@@ -58,8 +60,39 @@ def lines(path: str, encoding: str, *, split_long: bool = False) -> Iterator[str
                 yield line.removeprefix("\ufeff")  # Also where files were joined.
                 number += line.endswith("\n")
         except UnicodeError:
-            place = f"{path}, line {number} or later"
-            raise UsageError(f"{place}: this is not valid {encoding}. {_ADVICE}") from None
+            raise _undecodable(path, number, encoding) from None
+
+
+def blocks(path: str, encoding: str, size: int | None = None, skip: int = 0) -> Iterator[str]:
+    """Yields whole lines many at a time, after the first `skip`. They end as those of `lines` do.
+
+    The text is in NFC, as macOS splits accented letters.
+    """
+    number, size = skip + 1, min(size or BLOCK_CHARACTERS, MAX_LINE_CHARACTERS)
+    with files.unpacked(path) as stream:
+        text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
+        try:
+            for _ in range(skip):
+                text.readline()
+            while block := text.read(size):
+                begun = len(block) - block.rfind("\n") - 1
+                rest = text.readline(MAX_LINE_CHARACTERS + 1 - begun) if begun else ""
+                block += rest
+                if begun + len(rest) > MAX_LINE_CHARACTERS or _problem(block, encoding, True):
+                    for offset, line in enumerate(block.split("\n")):
+                        if problem := _problem(line, encoding, False):
+                            raise UsageError(f"{path}, line {number + offset}: {problem}")
+                number += block.count("\n")
+                if not block.isascii():  # Files that were joined may each have had a BOM.
+                    block = re.sub("(?m)^\ufeff", "", unicodedata.normalize("NFC", block))
+                if block:
+                    yield block
+        except UnicodeError:
+            raise _undecodable(path, number, encoding) from None
+
+
+def _undecodable(path: str, line: int, encoding: str) -> UsageError:
+    return UsageError(f"{path}, line {line} or later: this is not valid {encoding}. {_ADVICE}")
 
 
 def _problem(line: str, encoding: str, split_long: bool) -> str | None:

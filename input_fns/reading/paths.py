@@ -11,6 +11,9 @@ from estimator_kit.contract import UsageError, listing
 from input_fns.base.findings import warn
 from input_fns.reading import files
 
+PARTITION = re.compile(r"([^=]+)=(.*)")
+"""The name of a folder that stands for one value of a column, as Spark and Hive write them."""
+
 _SHARD_SPEC = re.compile(r"(.*)@(\d+)(\.[^/]*)?")
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)")
 _MAX_SHARDS = 1_000_000
@@ -39,9 +42,22 @@ def expand(specs: Sequence[str]) -> list[str]:
 
 
 def data_files_in(folder: str) -> list[str]:
+    """Returns its files, or those in its partitions if it has no others."""
     paths = [os.path.join(folder, name) for name in files.names_in(folder)]
     inner = {os.path.join(folder, name) for name in files.folders_in(folder)}
-    paths = _without_sidecars([path for path in paths if path not in inner])
+    if os.path.join(folder, "_delta_log") in inner:
+        raise UsageError(
+            f"{folder} is a Delta table, whose files may hold rows that were deleted or replaced. "
+            "Save the table as plain Parquet."
+        )
+    paths = [path for path in paths if path not in inner]
+    partitions = sorted(x for x in inner if PARTITION.fullmatch(os.path.basename(x)))
+    if partitions and all(_SIDECAR.fullmatch(os.path.basename(x)) for x in paths):
+        paths, inner = (
+            [x for each in partitions for x in data_files_in(each)],
+            inner - {*partitions},
+        )
+    paths = _without_sidecars(paths)
     if inner and paths:
         warn(f"Leaving out the folders in {folder}: {listing(sorted(inner), most=3)}.")
     _check_shards(paths, wanted="*")

@@ -20,13 +20,16 @@ _MOST_KEPT = 1 << 30
 
 def prefer_onednn() -> None:
     """TensorFlow reads the choice as it loads."""
-    if (sys.platform, platform.machine()) == ("linux", "x86_64") and "tensorflow" not in sys.modules:
+    if (sys.platform, platform.machine()) == (
+        "linux",
+        "x86_64",
+    ) and "tensorflow" not in sys.modules:
         _ONEDNN.set("1")
 
 
 @functools.cache
 def keep_freed_memory() -> None:
-    """Stops glibc from returning a step's tensors to the kernel, which must then clear them again."""
+    """Stops glibc from returning a step's tensors to the kernel, which must clear them again."""
     has_chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not has_chosen:
         mallopt = ctypes.CDLL(None).mallopt

@@ -35,7 +35,8 @@ class SourceOptions:
 
     data_format: str | None = option(None, "NAME", "The [format](data.md#formats) of the files",
         choices=parts.FORMATS, unset="detected")
-    label_column: str | None = option(None, "NAME", "The column or feature to predict",
+    label_column: str | None = option(None, "NAME",
+        "The column or feature to predict, or [several columns](table-data.md#several-labels)",
         unset="one named like `label`")
     weight_column: str | None = option(None, "NAME",
         "How much each example counts, in the loss and the metrics")
@@ -46,6 +47,15 @@ class SourceOptions:
         "The columns or features to leave out")
     categorical_columns: tuple[str, ...] | None = option(None, "NAME,...",
         "Columns of categories that look like numbers")
+    id_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
+        "Columns of [ids](table-data.md#ids-lists-buckets-and-crosses) to embed: looked up, or "
+        "hashed into N rows")
+    list_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
+        "Columns with several ids in each cell")
+    bucket_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
+        "Numbers that are also cut into N ranges, by default 10")
+    crosses: tuple[str, ...] | None = option(None, "A+B[:N],...",
+        "Columns whose combinations get a weight each, in at most N rows, by default 100000")
     encoding: str | None = option(None, "NAME",
         "The [encoding](data.md#encodings) of tables and text, such as `cp1251`", unset="detected")
     decimal_mark: str | None = option(None, "NAME", "`point` or `comma`, in a table",
@@ -54,11 +64,11 @@ class SourceOptions:
         "Resizes images: one side, height and width, or those and the channels", 1,
         separators="xX\u00d7", unset="the images' own")
     sequence_length: int | None = option(None, "N", "Pads or truncates variable-length features",
-        1, unset="128 for text")
+        1, unset="128 for text, and a table's longest list up to 64")
     tokens: str | None = option(None, "NAME", "What text is cut into", choices=("bytes", "words"),
         unset="`bytes`")
     vocabulary_size: int | None = option(None, "N", "Most values to tell apart", 1,
-        unset="10000 words, or 1000 per column")
+        unset="10000 words, 1000 categories or 2000000 ids")
     skip_bad_records: bool = option(False, "BOOL",
         "Skips and counts [bad records, rows and images](data.md#bad-input)")
     cache: bool = option(False, "BOOL", "Decodes the data once, and keeps it in memory")

@@ -1,130 +1,152 @@
-"""Turns a table's rows into arrays, a chunk at a time."""
+"""Turns a table's rows into arrays, a block at a time."""
 
-import collections
-import itertools
+import functools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from estimator_kit.contract import listing
+from estimator_kit.contract import UsageError, listing
 from input_fns.base import selection
-from input_fns.base.findings import BadRecord, Findings, with_progress
+from input_fns.base.findings import Findings, warn
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array
-from input_fns.sources.tables import fitting, numerals
-from input_fns.sources.tables.columns import Schema
-from input_fns.sources.tables.reader import Row, Table
-
-_CHUNK_CELLS = 1 << 16
+from input_fns.sources.tables import cells, fitting
+from input_fns.sources.tables.decimals import NumberReader, Refuse
+from input_fns.sources.tables.readers.table import Block, Table, blocks_of
+from input_fns.sources.tables.schema import Label, Schema
+from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
 
 
 class Chunk(NamedTuple):
-    lines: Array
+    """The good rows of a block."""
+
+    table: Table
+    places: Array
     numbers: Array
-    ids: Array
+    ids: Mapping[str, Array]
     labels: Array
     weights: Array
-    cells: Array
-    """The columns that were asked for as they are."""
+    columns: Mapping[str, pa.Array]
+    """As the table has them."""
 
 
 class Converter:
-    def __init__(
-        self,
-        table: Table,
-        schema: Schema,
-        classes: list[str] | None,
-        settings: Settings,
-        verbatim: Sequence[str] = (),
-    ) -> None:
-        self._table, self._schema, self._classes = table, schema, classes
-        self.label, self.weight = (
-            name if name and selection.find(name, table.names) else None
-            for name in (schema.label, schema.weight)
-        )
-        names = [*schema.features, *filter(None, (self.label, self.weight))]
-        self._positions = dict(zip(names, fitting.positions(table, names), strict=True))
-        self._verbatim = fitting.positions(table, verbatim)
-        self._ids = [_numbering(column.values) for column in schema.categorical]
-        self._class_ids = _numbering(classes or [])
-        numeric = [each.name for each in schema.numeric]
-        numeric += filter(None, (None if classes else self.label, self.weight))
-        sample = itertools.chain(*fitting.sampled(table, numeric).values())
-        self.mark = settings.decimal_mark or numerals.mark_shown_by(sample)
-        self.unknown = collections.Counter[str]()
+    def __init__(self, tables: Sequence[Table], schema: Schema, settings: Settings) -> None:
+        """The tables may lack the labels, or the weight."""
+        self._tables, self._schema, self._limit = tables, schema, settings.limit or math.inf
+        self.labels = schema.labels if _have(tables, [x.name for x in schema.labels]) else []
+        self.weight = schema.weight if schema.weight and _have(tables, [schema.weight]) else None
+        self._names = [
+            *schema.features,
+            *(x.name for x in self.labels),
+            *filter(None, [self.weight]),
+        ]
+        self._classes = {
+            x.name: Vocabulary(x.classes) for x in self.labels if x.classes is not None
+        }
+        self._lists = {x.name: IdVocabulary(x) for x in schema.ids}
+        self._vocabularies = {
+            x.name: Vocabulary(x.values) for x in schema.categorical
+        } | self._lists
+        numeric = [x for x in self._names if x not in self._vocabularies and x not in self._classes]
+        self.numbers = NumberReader(tables, numeric, settings.decimal_mark, schema.decimal_marks)
+        for table in tables:
+            table.own_names(self._names)
+        self.count = 0
 
-    def chunks(self, findings: Findings, limit: float, usual_mark: str | None) -> Iterator[Chunk]:
-        """Yields up to `limit` good rows."""
-        self._numbers = numerals.NumberReader(self.mark or usual_mark, self._table.delimiter)
-        rows = iter(with_progress(self._table.rows(findings.bad), self._table.path))
-        size = max(64, _CHUNK_CELLS // len(self._table.header.cells))
-        while limit > 0 and (chunk := list(itertools.islice(rows, int(min(size, limit))))):
+    def chunks(self, findings: Findings, source: str, also: Sequence[str] = ()) -> Iterator[Chunk]:
+        for table, block in blocks_of(self._tables, [*self._names, *also], f"Reading {source}"):
             problems: dict[int, str] = {}
-            converted = self._convert(chunk, problems)
-            for index, problem in sorted(problems.items()):
-                findings.bad(self._table.place(chunk[index].line), problem)
-            limit -= len(chunk) - len(problems)
-            yield Chunk(*(np.delete(each, list(problems), axis=0) for each in converted))
+            numbers, labels, weights = self._checked(table, block, problems)
+            good = np.delete(np.arange(len(block.places)), list(problems))
+            end = math.inf
+            if len(good) >= self._limit - self.count:
+                good = good[: int(self._limit - self.count)]
+                end = block.places[good[-1]]
+            for place, problem in sorted(
+                [*block.bad, *((block.places[i], x) for i, x in problems.items())]
+            ):
+                if place < end:
+                    findings.bad(table.place(place), problem)
+            columns = block.columns
+            if len(good) < len(block.places):
+                columns = {name: column.take(good) for name, column in columns.items()}
+                numbers, labels, weights = numbers[good], labels[good], weights[good]
+            if len(good):
+                ids = {name: each.ids(columns[name]) for name, each in self._vocabularies.items()}
+                self.count += len(good)
+                yield Chunk(table, block.places[good], numbers, ids, labels, weights, columns)
+            if end < math.inf:
+                break
+        for name, each in self._lists.items():
+            findings.note_truncated(name, each.truncated, each.longest)
 
-    def _convert(self, rows: list[Row], problems: dict[int, str]) -> Chunk:
-        columns = list(zip(*(row.cells for row in rows), strict=False))
-        cells = {name: columns[position] for name, position in self._positions.items()}
+    def warn_of_unknown(self, source: str) -> None:
+        for name, each in self._vocabularies.items():
+            if each.unknown and each.values:
+                warn(
+                    f"In {each.unknown:,} of the {self.count:,} rows of {source}, "
+                    f"{name!r} has {each.complaint()}"
+                )
+
+    def _checked(
+        self, table: Table, block: Block, problems: dict[int, str]
+    ) -> tuple[Array, Array, Array]:
+        """Returns the numbers, labels and weights, and notes the first problem of each bad row."""
+
+        def refuse(name: str, wrong: Array, problem: str) -> None:
+            texts = cells.as_text(block.columns[name]) if wrong.any() else pa.array([])
+            for row in np.flatnonzero(wrong).tolist():
+                problems.setdefault(row, problem.replace("%r", repr(texts[row].as_py()[:60]), 1))
 
         def numbers(name: str) -> Array:
-            values = self._numbers.read_plain(cells[name])
-            return self._read_each(cells[name], name, rows, problems) if values is None else values
+            column, refuse_here = block.columns[name], functools.partial(refuse, name)
+            return self.numbers.read(table, name, column, block.places, refuse_here)
 
-        def refuse(wrong: Array, name: str, problem: str) -> None:
-            for index in np.flatnonzero(wrong).tolist():
-                problems.setdefault(index, problem.replace("%r", repr(cells[name][index][:60]), 1))
-
-        labels = weights = np.ones(len(rows))
-        if self.label and self._classes:
-            labels = _looked_up(cells[self.label], self._class_ids)
-            missing = np.array([fitting.is_missing_label(cell) for cell in cells[self.label]])
-            refuse(missing & (labels < 0), self.label, "the label is missing.")
-            known = listing(self._classes)
-            refuse(labels < 0, self.label, f"the label %r is not among the classes {known}.")
-        elif self.label:
-            labels = numbers(self.label)
-            refuse(np.isnan(labels), self.label, "the label is missing.")
-            if self._schema.label_is_whole:
-                refuse(labels % 1 != 0, self.label, "the label %r is not a whole number.")
+        count = len(block.places)
+        labels = np.empty((count, len(self.labels)))
+        for index, label in enumerate(self.labels):
+            column, refuse_here = block.columns[label.name], functools.partial(refuse, label.name)
+            is_text = label.name in self._classes
+            labels[:, index] = (
+                self._classes[label.name].ids(column) if is_text else numbers(label.name)
+            )
+            self._check_label(label, labels[:, index], column, refuse_here)
+        weights = numbers(self.weight) if self.weight else np.ones(count)
         if self.weight:
-            weights = numbers(self.weight)
-            refuse(~(weights >= 0), self.weight, "the weight is %r. Weights are 0 or more.")
-        ids = [
-            _looked_up(cells[column.name], numbering)
-            for column, numbering in zip(self._schema.categorical, self._ids, strict=True)
-        ]
-        for column, found in zip(self._schema.categorical, ids, strict=True):
-            self.unknown[column.name] += int((found < 0).sum())
-        return Chunk(
-            np.array([row.line for row in rows]),
-            np.reshape([numbers(each.name) for each in self._schema.numeric], (-1, len(rows))).T,
-            np.reshape(ids, (-1, len(rows))).T,
-            labels,
-            weights,
-            np.array([columns[each] for each in self._verbatim], object).reshape(-1, len(rows)).T,
-        )
+            refuse(self.weight, ~(weights >= 0), "the weight is %r. Weights are 0 or more.")
+        matrix = np.empty((count, len(self._schema.numeric)), order="F")
+        for index, each in enumerate(self._schema.numeric):
+            matrix[:, index] = numbers(each.name)
+        return matrix, labels, weights
 
-    def _read_each(
-        self, cells: tuple[str, ...], name: str, rows: list[Row], problems: dict[int, str]
-    ) -> Array:
-        values = np.full(len(cells), math.nan)
-        for index, cell in enumerate(cells):
-            try:
-                values[index] = self._numbers.read(cell, name, self._table.place(rows[index].line))
-            except BadRecord as problem:
-                problems.setdefault(index, str(problem))
-        return values
+    def _check_label(self, label: Label, values: Array, column: pa.Array, refuse: Refuse) -> None:
+        which = f"in {label.name!r}, the label" if self.labels[1:] else "the label"
+        if label.classes is None:
+            refuse(np.isnan(values), f"{which} is missing.")
+            refuse(
+                (np.floor(values) < values) & label.is_whole, f"{which} %r is not a whole number."
+            )
+        elif (is_unknown := values < 0).any():
+            missing = np.array(
+                list(map(fitting.is_missing_label, cells.as_text(column).to_pylist()))
+            )
+            refuse(is_unknown & missing, f"{which} is missing.")
+            refuse(is_unknown, f"{which} %r is not among the classes {listing(label.classes)}.")
 
 
-def _numbering(values: list[str]) -> dict[str, int]:
-    return {value: number for number, value in enumerate(values)}
-
-
-def _looked_up(cells: tuple[str, ...], numbering: dict[str, int]) -> Array:
-    return np.array([numbering.get(cell.strip(), -1) for cell in cells])
+def _have(tables: Sequence[Table], names: list[str]) -> bool:
+    """Whether the tables have these columns. It is an error to have only some."""
+    absent = [[name for name in names if not selection.find(name, x.names)] for x in tables]
+    if all(each == names for each in absent):
+        return False
+    for table, lacked in zip(tables, absent, strict=True):
+        if lacked:
+            raise UsageError(
+                f"{table.path} lacks {listing(lacked)}. "
+                "Give every file all of the labels and the weight, or none."
+            )
+    return True

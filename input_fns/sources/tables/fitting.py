@@ -1,140 +1,146 @@
 """Learns from a training table which columns are numbers, and the values of the others."""
 
-import collections
-import dataclasses
-import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from estimator_kit.contract import UsageError, listing
-from input_fns.base import data_source, selection, vocabulary
-from input_fns.base.findings import warn, with_progress
+from estimator_kit.contract import UsageError
+from input_fns.base import data_source, vocabulary
+from input_fns.base.findings import warn
 from input_fns.base.settings import Settings
 from input_fns.reading import files
-from input_fns.sources.tables import numerals
-from input_fns.sources.tables.columns import Categorical, Numeric, Schema
-from input_fns.sources.tables.reader import Table
+from input_fns.sources.tables import hints, numerals, survey
+from input_fns.sources.tables.readers.table import Table
+from input_fns.sources.tables.roles import Roles
+from input_fns.sources.tables.schema import Categorical, Ids, Label, Numeric, Schema
 
-USUAL_LABELS = ("label", "target")
-
-_SAMPLED_ROWS, _SAMPLED_CELLS = 10_000, 200_000
-_DEFAULT_VOCABULARY = 1000
+_DEFAULT_VOCABULARY, _DEFAULT_IDS, _DEFAULT_LONGEST_LIST = 1000, 2_000_000, 64
 _MAX_CLASSES = 100_000
 _LEAST_ROWS_TO_SPOT_IDS = 20
 
 
-def positions(table: Table, names: Sequence[str]) -> list[int]:
-    exact = {name: index for index, name in enumerate(table.header.cells)}
-    found = [name if name in exact else selection.find(name, table.names) for name in names]
-    if absent := [name for name, match in zip(names, found, strict=True) if match is None]:
-        raise UsageError(
-            f"{table.place(table.header.line)}: the header lacks {listing(absent)}, which the "
-            f"training data has. It has {listing(table.names)}."
-        )
-    return [exact[str(name)] for name in found]
-
-
-def sampled(table: Table, names: Sequence[str]) -> dict[str, list[str]]:
-    count = min(_SAMPLED_ROWS, max(100, _SAMPLED_CELLS // max(len(names), 1)))
-    rows = list(itertools.islice(table.rows(on_bad=None), count))
-    return {
-        name: [row.cells[position] for row in rows]
-        for name, position in zip(names, positions(table, names), strict=True)
-    }
-
-
 def is_missing_label(cell: str) -> bool:
-    return numerals.is_missing(cell) and cell.strip().lower() not in ("none", "-")
-
-
-def fit(tables: list[Table], settings: Settings, name: str) -> tuple[Schema, list[str] | None]:
-    """Returns the schema, whose numbers are yet to be measured, and the classes' names."""
-    first = tables[0]
-    chosen = selection.select(first.names, settings, first.path, USUAL_LABELS)
-    stated = [
-        selection.require(each, first.names, "--categorical-columns", first.path)
-        for each in settings.categorical_columns or ()
-    ]
-    typed = chosen.features + ([chosen.label] if chosen.label else [])
-    sample = sampled(first, typed)
-    textual = [each for each in typed if each in stated or not _is_numeric(sample[each])]
-    size = settings.vocabulary_size or _DEFAULT_VOCABULARY
-    # A trial on a table that is sorted by class should still know every class.
-    is_small = sum(files.size(table.path) for table in tables) <= data_source.MAX_CHECKED_BYTES // 8
-    counts, rows = _count_values(tables, textual, None if is_small else settings.limit, name)
-
-    for column in textual:
-        _warn_of_spellings(column, vocabulary.most_common(counts[column], size), name)
-
-    categorical = []
-    for column in (each for each in textual if each != chosen.label):
-        is_id = rows >= _LEAST_ROWS_TO_SPOT_IDS and _singletons(counts[column]) > 0.9 * min(
-            rows, vocabulary.LEAST_KEPT
-        )
-        if is_id and column not in stated:
-            warn(f"Leaving out the column {column!r} of {name}: nearly every row has its own text.")
-            continue
-        if len(counts[column]) > size:
-            warn(
-                f"The column {column!r} of {name} has over {size:,} values, so the rarer ones "
-                "count as unknown. --vocabulary-size keeps more."
-            )
-        categorical.append(
-            Categorical(column, sorted(vocabulary.most_common(counts[column], size)))
-        )
-    numeric = [Numeric(each) for each in chosen.features if each not in textual]
-    if not numeric and not categorical:
-        raise UsageError(f"{name} has no feature left to learn from.")
-    schema = Schema(numeric, categorical, chosen.label, True, chosen.weight)
-    if chosen.label not in counts:
-        return dataclasses.replace(schema, label_is_whole=False), None
-    is_literal = chosen.label in stated  # So that NA can be North America.
-    classes = sorted(
-        x for x in counts[chosen.label] if x and (is_literal or not is_missing_label(x))
+    return (spelled := cell.strip().lower()) in numerals.MISSING and spelled not in (
+        "none",
+        "-",
+        ".",
     )
-    if len(classes) > _MAX_CLASSES:
+
+
+def fit(
+    tables: Sequence[Table], paths: Sequence[str], roles: Roles, settings: Settings, source: str
+) -> Schema:
+    """Returns the schema, whose numbers are yet to be measured."""
+    size, most_ids = (settings.vocabulary_size or x for x in (_DEFAULT_VOCABULARY, _DEFAULT_IDS))
+    sizes = roles.ids | roles.lists
+    ids = {
+        name: survey.IdColumn(
+            None if hashed else most_ids,
+            survey.separator_of(tables, name, source) if name in roles.lists else None,
+        )
+        for name, hashed in sizes.items()
+    }
+    columns = {
+        name: survey.Column(size, is_text=name in roles.categorical)
+        for name in (*roles.features, *roles.labels)
+        if name not in ids
+    }
+    # A trial on a table that is sorted by class should still know every class.
+    is_large = settings.limit and sum(map(files.size, paths)) > data_source.MAX_CHECKED_BYTES // 8
+    limit = settings.limit if is_large else None
+    rows = survey.run(tables, {**columns, **ids}, limit, source)
+    late = {
+        k: survey.Column(size, True)
+        for k, x in columns.items()
+        if not (x.is_numeric or x.is_counted)
+    }
+    survey.run(tables, late, limit, source)
+    columns |= late
+
+    labels = [
+        _label(name, columns.pop(name), name in roles.categorical, source) for name in roles.labels
+    ]
+    numeric, categorical = [], []
+    needed = {*roles.categorical, *(name for cross in roles.crosses for name in cross.columns)}
+    for name, column in columns.items():
+        if name in roles.buckets and (column.holds_lists or not column.is_numeric):
+            raise UsageError(
+                f"--bucket-columns takes numbers, and {name!r} in {source} holds none."
+            )
+        if column.holds_lists:
+            problem = f"The column {name!r} of {source} holds lists. Name it in --list-columns"
+            if name in needed:
+                raise UsageError(f"{problem} alone.")
+            warn(f"{problem}, or it is left out.")
+        elif column.is_numeric:
+            hints.of_number(name, column, source)
+            numeric.append(Numeric(name))
+        elif values := _categories(
+            name, column.counts, size, 0 if name in needed else rows, source
+        ):
+            categorical.append(Categorical(name, values))
+    if not (numeric or categorical or ids):
+        raise UsageError(f"{source} has no feature left to learn from.")
+    fitted = [_ids(name, x, sizes[name], most_ids, settings, source) for name, x in ids.items()]
+    return Schema(numeric, categorical, labels, roles.weight, ids=fitted, crosses=roles.crosses)
+
+
+def _label(name: str, column: survey.Column, is_literal: bool, source: str) -> Label:
+    """`is_literal` lets NA be North America."""
+    if column.holds_lists:
+        raise UsageError(f"The label {name!r} of {source} holds lists. Give each label a column.")
+    if column.is_numeric:
+        return Label(name, None, False)
+    if len(column.counts) > _MAX_CLASSES:
         raise UsageError(
-            f"The label {chosen.label!r} of {name} has over {_MAX_CLASSES:,} values. "
+            f"The label {name!r} of {source} has over {_MAX_CLASSES:,} values. "
             "Check --label-column."
         )
-    return schema, classes
+    values = column.counts.most_common(_MAX_CLASSES)
+    hints.of_spellings(name, values[:_DEFAULT_VOCABULARY], source)
+    return Label(
+        name, sorted(x for x in values if x and (is_literal or not is_missing_label(x))), True
+    )
 
 
-def _is_numeric(cells: list[str]) -> bool:
-    """More than half are numbers, so that a stray word is an error and not a new category."""
-    present = collections.Counter(cell for cell in cells if not numerals.is_missing(cell))
-    numbers = sum(count for cell, count in present.items() if numerals.is_number(cell))
-    return not present or 2 * numbers > present.total()
-
-
-def _warn_of_spellings(column: str, values: list[str], source: str) -> None:
-    """They are not merged, as `a` and `A` may well be two classes."""
-    spellings = collections.defaultdict(list)
-    for value in values:
-        spellings[selection.folded(value).rstrip(".")].append(value)
-    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+def _categories(name: str, counts: survey.Counts, size: int, rows: int, source: str) -> list[str]:
+    """Returns none if nearly each of the `rows` has its own."""
+    values = counts.most_common(size)
+    if hints.looks_like_lists(values):
         warn(
-            f"In the column {column!r} of {source}, {listing(alike)} count as different values. "
-            "If they are one, spell them alike."
+            f"The column {name!r} of {source} looks like lists, and each whole cell counts as one "
+            "value. Name it in --list-columns."
         )
+    singletons = (counts.totals()[1] == 1).sum()
+    if rows >= _LEAST_ROWS_TO_SPOT_IDS and singletons > 0.9 * min(rows, vocabulary.LEAST_KEPT):
+        warn(
+            f"Leaving out the column {name!r} of {source}: nearly every row has its own text. "
+            "--id-columns would keep it."
+        )
+        return []
+    hints.of_spellings(name, values, source)
+    if len(counts) > size:
+        warn(
+            f"The column {name!r} of {source} has over {size:,} values, so the rarer ones count "
+            "as unknown. If it is an id, name it in --id-columns. --vocabulary-size keeps more."
+        )
+    return sorted(values)
 
 
-def _singletons(counts: collections.Counter[str]) -> int:
-    return sum(count == 1 for count in counts.values())
-
-
-def _count_values(
-    tables: list[Table], names: list[str], limit: int | None, source: str
-) -> tuple[dict[str, collections.Counter[str]], int]:
-    def cells() -> Iterator[list[str]]:
-        for table in tables if names else ():
-            wanted = positions(table, names)
-            for row in table.rows(on_bad=None):
-                yield [row.cells[position].strip() for position in wanted]
-
-    counts = {name: collections.Counter[str]() for name in names}
-    rows, remaining = 0, iter(with_progress(itertools.islice(cells(), limit), source))
-    while chunk := list(itertools.islice(remaining, 1024)):
-        rows += len(chunk)
-        for name, values in zip(names, zip(*chunk, strict=True), strict=True):
-            vocabulary.count(counts[name], values, _MAX_CLASSES)
-    return counts, rows
+def _ids(
+    name: str,
+    column: survey.IdColumn,
+    hashed: int | None,
+    most: int,
+    settings: Settings,
+    source: str,
+) -> Ids:
+    length = settings.sequence_length or min(column.longest, _DEFAULT_LONGEST_LIST)
+    length = length if column.separator else 1
+    if hashed:
+        return Ids(name, hashed, None, column.separator, length)
+    if len(column.counts) > most:
+        warn(
+            f"The column {name!r} of {source} has over {most:,} ids, so the rarer ones count as "
+            f"unknown. Hash them, as in {name}:{most}, or raise --vocabulary-size."
+        )
+    values = column.counts.most_common(most)
+    return Ids(name, len(values) + 1, values, column.separator, length)

@@ -1,100 +1,85 @@
 """Reads numbers as spreadsheets write them, with either decimal mark."""
 
-import collections
 import contextlib
-import math
 import re
-from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from estimator_kit.contract import UsageError
-from input_fns.base.findings import BadRecord
 from input_fns.base.stores import Array
+from input_fns.sources.tables import cells
 
-MISSING = frozenset(("", "?", "-", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n"))
+MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 
-_LARGEST = float(np.finfo(np.float32).max)
-_UNIT = re.compile(r"^([+-]?)[$\u20ac\u00a3\u00a5]\s*|\s*[%$\u20ac\u00a3\u00a5]$")
-_BOOKKEEPERS_MINUS = re.compile(r"^\((.+)\)$|^(.+)-$")
-_TO_ASCII = {0x2212: "-"} | {
-    full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)
-}
+_SPELLINGS = pa.array(
+    sorted({"NaN", *(f(x) for x in MISSING for f in (str.lower, str.upper, str.title))})
+)
+_PLAIN = b"0123456789+-.,eE"
+_OF_MISSING = "".join(_SPELLINGS.to_pylist()).encode()
+_OF_A_NUMBER = re.compile(rb"[0-9\xef]|inf")  # That byte starts a full-width digit.
+_CURRENCY = "$\u20ac\u00a3\u00a5"
+_TO_ASCII = {0x2212: "-"} | dict.fromkeys((0xA0, 0x202F, 0x2019), " ")
+_TO_ASCII |= {full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)}
+_WITHOUT_ORNAMENTS = (
+    (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),  # A bookkeeper's minus.
+    (rf"^([+-]?)[{_CURRENCY}]\s*|\s*[%{_CURRENCY}]$", r"\1"),
+)
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
-_FORMS = {
-    name: re.compile(
-        rf"[+-]?(([1-9]\d{{0,2}}([{group} '\u00a0\u202f\u2019]\d{{3}})+|\d+)([{mark}]\d*)?"
-        rf"|[{mark}]\d+)(e[+-]?\d+)?|[+-]?inf(inity)?",
-        re.IGNORECASE | re.ASCII,
-    )
-    for name, (mark, group) in _MARKS.items()
-}
 
 
-def is_missing(cell: str) -> bool:
-    return cell.strip().lower() in MISSING
+class Readings(NamedTuple):
+    """Each cell's value under each decimal mark, or NaN if it has none."""
+
+    point: Array
+    comma: Array
+    is_missing: Array
+
+    @property
+    def is_number(self) -> Array:
+        return ~(np.isnan(self.point) & np.isnan(self.comma))
 
 
-def is_number(cell: str) -> bool:
-    return bool(_readings(cell))
-
-
-def mark_shown_by(cells: Iterable[str]) -> str | None:
-    """Returns the mark that most cells prove. `1,234` and `12` prove nothing."""
-    readings = (_readings(cell) for cell in cells if "." in cell or "," in cell)
-    proofs = collections.Counter(next(iter(each)) for each in readings if len(each) == 1)
-    return proofs.most_common(1)[0][0] if proofs else None
-
-
-class NumberReader:
-    def __init__(self, mark: str | None, delimiter: str) -> None:
-        """Without a `mark`, the first cell that proves one settles it."""
-        self.mark = mark
-        self._point_is_usual = delimiter != ";"
-
-    def read_plain(self, cells: Sequence[str]) -> Array | None:
-        """Reads a whole column at once, if it has nothing that `read` would think about."""
-        joined = "".join(cells)
-        is_point = self.mark == "point" or (self.mark is None and self._point_is_usual)
-        if "_" in joined or not joined.isascii() or ("." in joined and not is_point):
-            return None
-        with contextlib.suppress(ValueError):
-            values = np.array([cell or "nan" for cell in cells], float)
-            return None if (np.abs(values) > _LARGEST).any() else values
+def plain(column: pa.Array, mark: str) -> Array | None:
+    """Reads a column at once, if it has only bare numbers and missing values. Those are NaN."""
+    if cells.is_numeric(column.type):
+        return cells.as_numpy(column.cast(pa.float64(), safe=False))
+    data = cells.bytes_of(column := cells.as_text(column))
+    others = data.translate(None, _PLAIN)
+    if others.translate(None, _OF_MISSING) or _MARKS[mark][1].encode() in data:
         return None
-
-    def read(self, cell: str, column: str, place: str) -> float:
-        """Returns NaN for a missing value."""
-        if is_missing(cell):
-            return math.nan
-        readings = _readings(cell)
-        if self.mark is None and len(readings) == 1:
-            (self.mark,) = readings
-        mark = self.mark or "point"
-        if mark not in readings:
-            advice = (
-                f"Others have a decimal {mark}: see --decimal-mark."
-                if readings
-                else "Correct it, or name the column in --categorical-columns."
-            )
-            raise BadRecord(f"{cell[:60]!r} in the column {column!r} is not a number. {advice}")
-        is_ambiguous = self.mark is None and len(set(readings.values())) > 1
-        if is_ambiguous and ("," in cell or not self._point_is_usual):
-            raise UsageError(
-                f"{place}: {cell!r} in the column {column!r} could be {readings['point']:g} or "
-                f"{readings['comma']:g}. Give --decimal-mark=point or --decimal-mark=comma."
-            )
-        if abs(readings[mark]) > _LARGEST:
-            raise BadRecord(f"{cell[:60]!r} in the column {column!r} is too large for float32.")
-        return readings[mark]
+    if b"," in data:
+        column = pc.replace_substring(column, ",", ".")
+    if not others and pc.min(pc.binary_length(column)).as_py():
+        with contextlib.suppress(pa.ArrowInvalid):
+            return cells.as_numpy(column.cast(pa.float64()))
+    present = pc.if_else(pc.is_in(column, _SPELLINGS), None, column)
+    with contextlib.suppress(pa.ArrowInvalid):
+        present[:64].cast(pa.float64())  # Arrow takes long over each cell that fails.
+        return cells.as_numpy(present.cast(pa.float64()))
+    return None
 
 
-def _readings(cell: str) -> dict[str, float]:
-    """Returns the cell's value under each decimal mark that it allows."""
-    text = _BOOKKEEPERS_MINUS.sub(r"-\1\2", cell.strip().translate(_TO_ASCII))
-    text = _UNIT.sub(r"\1", text)
-    return {
-        name: float(re.sub(rf"[{group}\s'\u2019]", "", text).replace(mark, "."))
-        for name, (mark, group) in _MARKS.items()
-        if _FORMS[name].fullmatch(text)
-    }
+def readings(values: pa.Array) -> Readings:
+    texts = pc.utf8_lower(cells.trimmed(values))
+    is_missing = cells.as_numpy(pc.is_in(texts, pa.array(MISSING)))
+    found = np.full((len(_MARKS), len(texts)), np.nan)
+    if not _OF_A_NUMBER.search(cells.bytes_of(texts)):
+        return Readings(found[0], found[1], is_missing)
+    could_be = pc.match_substring_regex(texts, r"^[^a-df-z:/]+$|^.?inf")
+    hopeful = np.flatnonzero(cells.as_numpy(could_be))
+    if not len(texts := texts.take(hopeful)):
+        return Readings(found[0], found[1], is_missing)
+    if not cells.bytes_of(texts).isascii():
+        texts = pa.array([each.translate(_TO_ASCII) for each in cells.as_numpy(texts)], pa.string())
+    for pattern, replacement in _WITHOUT_ORNAMENTS:
+        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    for row, (mark, group) in zip(found, _MARKS.values(), strict=True):
+        digits = rf"([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+"
+        fits = pc.match_substring_regex(texts, rf"^[+-]?(({digits})(e[+-]?\d+)?|inf(inity)?)$")
+        bare = texts.filter(fits)
+        for old, new in ((group, ""), (" ", ""), ("'", ""), ("+", ""), (mark, ".")):
+            bare = pc.replace_substring(bare, old, new)
+        row[hopeful[cells.as_numpy(fits)]] = cells.as_numpy(bare.cast(pa.float64()))
+    return Readings(found[0], found[1], is_missing)

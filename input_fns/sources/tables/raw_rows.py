@@ -1,46 +1,51 @@
 """Reads a table's columns as they are, for an export that encodes them itself."""
 
 import dataclasses
-import math
 from collections.abc import Iterator
 
+import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError, listing
 from input_fns.base import selection
 from input_fns.base.fitted_state import fitted_for
 from input_fns.base.formats import Batch, PredictionData
-from input_fns.sources.tables.columns import Categorical, Numeric, Schema
+from input_fns.sources.tables import cells, feeding
 from input_fns.sources.tables.conversion import Converter
-from input_fns.sources.tables.reader import Table
+from input_fns.sources.tables.readers import parts
+from input_fns.sources.tables.schema import Categorical, Numeric, Schema
 
 
-def batches(data: PredictionData) -> Iterator[Batch] | None:
-    return _rows(data) if data.like is None or data.like.kind == "table" else None
+def batches(read: parts.Reader, data: PredictionData) -> Iterator[Batch] | None:
+    return None if data.like and data.like.kind == "text" else _rows(read, data)
 
 
-def _rows(data: PredictionData) -> Iterator[Batch]:
-    schema, left = _schema(data), data.settings.limit or math.inf
-    size, texts = data.batch_size, [each.name for each in schema.categorical]
-    for path in data.paths:
-        table = Table.open(path, schema.features, data.settings.encoding)
-        kept = [selection.require(x, table.names, "--keep-columns", path) for x in data.keep]
-        converter = Converter(table, schema, None, data.settings, verbatim=[*texts, *kept])
-        for chunk in converter.chunks(
-            data.findings, left, schema.decimal_marks.get(table.delimiter)
-        ):
-            left -= len(chunk.lines)
-            numbers = dict(zip((x.name for x in schema.numeric), chunk.numbers.T, strict=True))
-            inputs = numbers | dict(zip(texts, chunk.cells.T, strict=False))
-            places = {"file": [path] * len(chunk.lines)} if data.paths[1:] else {}
-            copies = dict(zip(data.keep, chunk.cells.T[len(texts) :], strict=True))
-            batch = Batch(inputs, places | {"line": chunk.lines} | copies)
-            yield from (batch.rows(x, x + size) for x in range(0, batch.size, size))
+def _rows(read: parts.Reader, data: PredictionData) -> Iterator[Batch]:
+    schema, size = _schema(data), data.batch_size
+    tables = parts.open_all(
+        read, data.paths, [*schema.features, *data.keep], data.settings.encoding
+    )
+    for table in tables:
+        for name in data.keep:
+            selection.require(name, table.names, "--keep-columns", table.path)
+    converter = Converter(tables, schema, data.settings)
+    for chunk in converter.chunks(data.findings, data.name, data.keep):
+        inputs = dict(zip((x.name for x in schema.numeric), chunk.numbers.T, strict=True))
+        for x in schema.categorical:
+            inputs[x.name] = feeding.as_trained(chunk.columns[x.name], chunk.ids[x.name], x.values)
+        inputs |= {x.name: feeding.texts(chunk.columns[x.name], x.separator) for x in schema.ids}
+        places = (
+            {"file": np.full(len(chunk.places), chunk.table.path, object)} if data.paths[1:] else {}
+        )
+        copies = {name: cells.as_numpy(cells.as_text(chunk.columns[name])) for name in data.keep}
+        batch = Batch(inputs, places | {chunk.table.unit: chunk.places} | copies)
+        yield from (batch.rows(x, x + size) for x in range(0, batch.size, size))
+    converter.warn_of_unknown(data.name)
 
 
 def _schema(data: PredictionData) -> Schema:
     if fitted := fitted_for("table", data.like):
-        return dataclasses.replace(Schema.from_json(fitted), label=None, weight=None)
+        return dataclasses.replace(Schema.from_json(fitted, None), labels=[], weight=None)
     if wide := [name for name, x in data.specs.items() if x.shape[1:] not in ([], [1])]:
         raise UsageError(
             f"{data.name} is a table, but the model's {listing(wide)} takes more than one "
@@ -48,4 +53,4 @@ def _schema(data: PredictionData) -> Schema:
         )
     numeric = [Numeric(name) for name, x in data.specs.items() if x.dtype != tf.string]
     texts = [Categorical(name, []) for name, x in data.specs.items() if x.dtype == tf.string]
-    return Schema(numeric, texts, label=None, label_is_whole=False, weight=None)
+    return Schema(numeric, texts, labels=[], weight=None)

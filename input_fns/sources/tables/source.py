@@ -1,130 +1,192 @@
-"""Tables, converted once and kept in a temporary file."""
+"""Tables, converted once and kept in temporary files."""
 
-import collections
 import dataclasses
-import math
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, Serving, UsageError, listing
-from input_fns.base import selection
-from input_fns.base.data_source import LABELS, Columns
-from input_fns.base.findings import Findings, warn
+from estimator_kit.contract import WEIGHT_KEY, LabelColumn, Serving, UsageError
+from input_fns.base.data_source import LABELS, Columns, Source
+from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
-from input_fns.base.settings import NAMING, Settings
+from input_fns.base.settings import NAMING, OF_COLUMNS, Settings
 from input_fns.base.stores import Array, Rows, Spool
-from input_fns.sources.tables import fitting, raw_rows
-from input_fns.sources.tables.columns import Moments, Schema
+from input_fns.reading import fingerprints
+from input_fns.sources.tables import features, fitting, hints, moments, raw_rows, roles, serving
 from input_fns.sources.tables.conversion import Chunk, Converter
-from input_fns.sources.tables.reader import Table
+from input_fns.sources.tables.readers import delimited, json_lines, parts, typed
+from input_fns.sources.tables.readers.table import Table
+from input_fns.sources.tables.schema import Schema
+
+SETTINGS = (*NAMING, *OF_COLUMNS, "sequence_length", "vocabulary_size")
+
+_DEFAULT_BUCKETS, _SAMPLED_CELLS = 10, 1 << 21
+
+
+def open_in_memory(data: Any, settings: Settings, like: FittedState | None) -> Source:
+    table = typed.InMemory(data)
+    return TableSource([table], [], table.path, settings, like)
+
+
+def _open_files(
+    read: parts.Reader, paths: list[str], name: str, settings: Settings, like: FittedState | None
+) -> Source:
+    expected = roles.expected_names(settings)
+    if like and (fitted := fitted_for("table", like)):
+        schema = Schema.from_json(fitted, like.classes)
+        expected = [*schema.features, *(x.name for x in schema.labels)]
+    tables = parts.open_all(read, paths, expected, settings.encoding)
+    return TableSource(tables, paths, name, settings, like)
 
 
 class TableSource(IndexedSource):
     def __init__(
-        self, paths: list[str], name: str, settings: Settings, like: FittedState | None
+        self,
+        tables: list[Table],
+        paths: list[str],
+        name: str,
+        settings: Settings,
+        like: FittedState | None,
     ) -> None:
-        fitted = fitted_for("table", like)
-        self.fitted_itself = fitted is None
-        if like and fitted:
-            schema, classes = Schema.from_json(fitted), like.classes
-            tables = [Table.open(path, schema.features, settings.encoding) for path in paths]
+        stated = None
+        if like and (fitted := fitted_for("table", like)):
+            schema = Schema.from_json(fitted, like.classes)
         else:
-            expected = [settings.label_column] if settings.label_column else fitting.USUAL_LABELS
-            tables = [Table.open(path, expected, settings.encoding) for path in paths]
-            schema, classes = fitting.fit(tables, settings, name)
-
-        findings, gathered = Findings(settings.skip_bad_records), _Gathered(schema)
-        converters = [Converter(table, schema, classes, settings) for table in tables]
-        _check_same_roles(tables, converters)
-        pairs = list(zip(tables, converters, strict=True))
-        marks = {x.delimiter: each.mark for x, each in pairs if each.mark} | schema.decimal_marks
-        for table, converter in pairs:
-            wanted = (settings.limit or math.inf) - gathered.count
-            for chunk in converter.chunks(findings, wanted, marks.get(table.delimiter)):
-                gathered.add(chunk)
-                if converter.label and not (chunk.labels % 1).any():
-                    _note_labels(chunk, table, findings)
-        findings.report(name, gathered.count)
-
-        labels = np.concatenate(gathered.labels)
-        if self.fitted_itself:
-            numeric = gathered.moments.columns([each.name for each in schema.numeric])
-            is_whole = not (labels % 1).any() and np.abs(labels).max() < 2**31
+            stated = roles.of(tables[0].names, settings, tables[0].path)
+            if settings.sequence_length and not stated.lists:
+                raise UsageError(
+                    "In a table, --sequence-length is for --list-columns. Leave it out."
+                )
+            schema = fitting.fit(tables, paths, stated, settings, name)
+        findings, converter = (
+            Findings(settings.skip_bad_records),
+            Converter(tables, schema, settings),
+        )
+        gathered = _Gathered(schema, len(converter.labels))
+        for chunk in converter.chunks(findings, name):
+            gathered.add(chunk)
+        findings.report(name, converter.count)
+        if stated:
             schema = dataclasses.replace(
-                schema, numeric=numeric, label_is_whole=bool(is_whole), decimal_marks=marks
+                gathered.measured(stated), decimal_marks=converter.numbers.marks
             )
-            _warn_of_unnamed(tables[0])
+            fitted = schema.to_json()
+            unwanted = [x for table in tables for x in table.names] if settings.features else []
+            hints.of_unread_columns(tables, settings.ignore_features or unwanted)
         else:
-            _warn_of_unknown(converters, gathered.count, name)
-        store = {key: spool for key, spool in gathered.spools.items() if spool.shape[1]}
-        if converters[0].label:
-            store[LABELS] = labels.astype(np.int32 if schema.label_is_whole else np.float32)
-        if not schema.label_is_whole:
-            findings.label_extremes = []
-        if converters[0].weight:
-            store[WEIGHT_KEY] = np.concatenate(gathered.weights).astype(np.float32)
-        self._schema = schema
-        fitted_state = FittedState("table", settings.shaping(), classes, dataclasses.asdict(schema))
-        super().__init__(name, fitted_state, findings, store)
+            converter.warn_of_unknown(name)
+
+        labels = [
+            LabelColumn(x.name, x.classes, found.label_extremes if x.is_whole else [])
+            for x, found in zip(schema.labels, gathered.label_findings, strict=False)
+        ]
+        if len(labels) == 1:
+            findings.label_extremes = list(labels[0].extremes)
+        self.label_columns = labels if len(labels) > 1 else []
+        self.fitted_itself, self.id_counts = stated is not None, schema.id_counts
+        self._schema, self._gathered = schema, gathered
+        fitted_state = FittedState("table", settings.shaping(), schema.classes, fitted or {})
+        super().__init__(
+            name, fitted_state, findings, gathered.store(schema, bool(converter.weight))
+        )
+
+    def fingerprint(self) -> str | None:
+        return super().fingerprint() or self._gathered.fingerprint()
 
     def finish(self, columns: Columns) -> Columns:
-        matrix = self._schema.matrix(columns.pop("numbers", None), columns.pop("ids", None))
-        return columns | {INPUTS_KEY: matrix}
+        made = features.of(self._schema, columns.pop("numbers", None), columns.pop("ids", None))
+        return columns | made
 
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
-        return self._schema.served()
+        return serving.of(self._schema)
+
+
+class _Numbers(Spool):
+    """Keeps float64, and gives each value less its column's offset."""
+
+    offsets: Any = 0.0
+
+    def __getitem__(self, numbers: Array) -> Array:
+        return super().__getitem__(numbers) - self.offsets
 
 
 class _Gathered:
-    def __init__(self, schema: Schema) -> None:
-        self._numbers = Spool(np.float32, len(schema.numeric))
-        self._ids = Spool(np.int32, len(schema.categorical))
-        self.spools: dict[str, Rows] = {"numbers": self._numbers, "ids": self._ids}
-        self.moments = Moments(len(schema.numeric))
-        self.labels: list[Array] = []
-        self.weights: list[Array] = []
-        self.count = 0
+    def __init__(self, schema: Schema, labels: int) -> None:
+        self._schema, self._moments = schema, moments.Moments(len(schema.numeric))
+        self._numbers = _Numbers(np.float64, len(schema.numeric))
+        self._ids = Spool(np.int32, len(schema.categorical) + sum(x.length for x in schema.ids))
+        self._labels, self._weights = Spool(np.float64, labels), Spool(np.float32, 1)
+        self._are_whole = np.ones(labels, bool)
+        self.label_findings = [Findings() for _ in range(labels)]
 
     def add(self, chunk: Chunk) -> None:
         self._numbers.append(chunk.numbers)
-        self._ids.append(chunk.ids)
-        self.moments.add(chunk.numbers)
-        self.labels.append(chunk.labels)
-        self.weights.append(chunk.weights.astype(np.float32))
-        self.count += len(chunk.lines)
+        self._moments.add(chunk.numbers)
+        if chunk.ids:
+            self._ids.append(np.column_stack(list(chunk.ids.values())))
+        self._labels.append(chunk.labels)
+        self._weights.append(chunk.weights[:, None])
+        # Several labels travel as one matrix of float32.
+        largest = 2**24 if len(self._are_whole) > 1 else 2**31
+        self._are_whole &= (
+            (np.floor(chunk.labels) == chunk.labels) & (np.abs(chunk.labels) < largest)
+        ).all(axis=0)
+        wholes = chunk.labels.clip(-(2**62), 2**62).astype(np.int64)
+        for found, labels in zip(self.label_findings, wholes.T, strict=True):
+            found.note_labels(labels, lambda row: chunk.table.place(chunk.places[row]))
 
-
-def _note_labels(chunk: Chunk, table: Table, findings: Findings) -> None:
-    labels = chunk.labels.clip(-(2**62), 2**62).astype(np.int64)
-    findings.note_labels(labels, lambda row: table.place(chunk.lines[row]))
-
-
-def _check_same_roles(tables: list[Table], converters: list[Converter]) -> None:
-    roles = {name for each in converters for name in (each.label, each.weight) if name}
-    for table in tables:
-        if absent := [name for name in sorted(roles) if not selection.find(name, table.names)]:
-            raise UsageError(f"{table.path} lacks {listing(absent)}, which the other files have.")
-
-
-def _warn_of_unknown(converters: list[Converter], rows: int, name: str) -> None:
-    for column, count in sum((each.unknown for each in converters), collections.Counter()).items():
-        warn(
-            f"In {count:,} of the {rows:,} rows of {name}, {column!r} has a value that is not in "
-            "the training vocabulary."
+    def measured(self, stated: roles.Roles) -> Schema:
+        """Returns the schema with what only the converted values can tell."""
+        schema, rows = self._schema, len(self._weights)
+        numeric = self._moments.columns([each.name for each in schema.numeric])
+        buckets = (
+            dict.fromkeys(x for cross in schema.crosses for x in cross.columns) | stated.buckets
         )
+        if bucketed := [i for i, each in enumerate(numeric) if each.name in buckets]:
+            count = min(rows, _SAMPLED_CELLS // max(len(numeric), 32))
+            sample = self._numbers[np.random.default_rng(0).choice(rows, count, replace=False)]
+            for index in bucketed:
+                wanted = buckets[numeric[index].name] or _DEFAULT_BUCKETS
+                numeric[index] = moments.with_buckets(numeric[index], sample[:, index], wanted)
+        labels = [
+            dataclasses.replace(label, is_whole=is_whole)
+            for label, is_whole in zip(schema.labels, self._are_whole.tolist(), strict=True)
+        ]
+        return dataclasses.replace(schema, numeric=numeric, labels=labels)
+
+    def store(self, schema: Schema, has_weights: bool) -> dict[str, Rows]:
+        self._numbers.offsets = np.array([each.offset for each in schema.numeric])
+        spools = {"numbers": self._numbers, "ids": self._ids}
+        store: dict[str, Rows] = {key: x for key, x in spools.items() if x.shape[1]}
+        if (count := self._labels.shape[1]) == 1:
+            store[LABELS] = self._labels.mapped(
+                np.int32 if schema.labels[0].is_whole else np.float32
+            )[:, 0]
+        elif count:
+            store[LABELS] = self._labels.mapped(np.float32)
+        if has_weights:
+            store[WEIGHT_KEY] = self._weights.mapped()[:, 0]
+        return store
+
+    def fingerprint(self) -> str:
+        spools: Sequence[Spool] = self._numbers, self._ids, self._labels, self._weights
+        return fingerprints.of_arrays([each.mapped() for each in spools if each.shape[1]])
 
 
-def _warn_of_unnamed(table: Table) -> None:
-    row = next(table.rows(on_bad=None), None)
-    first = row.cells if row else []
-    for position, (name, cell) in enumerate(zip(table.header.cells, first, strict=False), 1):
-        if name not in table.names and cell.strip():
-            warn(f"Leaving out column {position} of {table.path}, which has no name.")
+def _format(read: parts.Reader, names: str, **more: Any) -> Format:
+    raw_batches = functools.partial(raw_rows.batches, read)
+    return Format(
+        functools.partial(_open_files, read), SETTINGS, names, raw_batches=raw_batches, **more
+    )
 
 
-_SETTINGS = (*NAMING, "categorical_columns", "vocabulary_size")
-CSV = Format(TableSource, _SETTINGS, r"\.(csv|tsv|tab)$", raw_batches=raw_rows.batches)
+CSV = _format(delimited.open_table, r"\.(csv|tsv|tab)$")
+PARQUET = _format(
+    typed.open_parquet, r"\.(parquet|pq)$", recognizes=lambda x: x.startswith(b"PAR1\x15")
+)
+JSON_LINES = _format(json_lines.open_table, r"\.(jsonl?|ndjson)$")

@@ -1,4 +1,6 @@
+import csv
 import gzip
+import io
 
 import numpy as np
 import pytest
@@ -190,11 +192,12 @@ def test_the_training_datas_decimal_mark_settles_a_file_that_proves_none(tmp_pat
     assert read(write(tmp_path / "b.tsv", "x\tlabel\n2.500\t1\n"), like=train)["inputs"] == [[1]]
 
 
-def test_stray_quotation_marks_swallow_no_rows(tmp_path):
+def test_stray_quotation_marks_swallow_no_rows_in_silence(tmp_path, caplog):
     content = 'item,kind\n"Big one,a\nfoo,b\npipe 5",a\n"Big" two,b\n'
     assert table(tmp_path, content.replace(",", "\t"))["labels"].tolist() == [0, 1, 0, 1]
-    with pytest.raises(UsageError, match="line 2: a quotation mark"):
+    with pytest.raises(UsageError, match="line 5: a quotation mark"):
         table(tmp_path, content)
+    assert "line 2: a quoted cell runs on to line 4" in caplog.text
 
 
 def test_a_trial_knows_every_class_and_na_can_be_one(tmp_path):
@@ -207,3 +210,56 @@ def test_a_folder_of_parts_with_a_readme(tmp_path, caplog):
         write(tmp_path / name, CLEAN)
     assert open_source(tmp_path, label_column="kind").num_examples == 8
     assert "Leaving out the folders" in caplog.text
+
+
+@pytest.mark.parametrize("block", [7, 50, 1 << 20])
+@pytest.mark.parametrize("dialect", ["minimal", "all", "spark"])
+def test_any_text_survives_quoting_wherever_the_blocks_end(tmp_path, monkeypatch, block, dialect):
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", block)
+    random, pieces = np.random.default_rng(block), ["a", "b", ",", '"', "\n", "\\", "é", " ", ";"]
+    texts = ['x"x"x', *(f"x{''.join(random.choice(pieces, i % 5))}x" for i in range(60))]
+    escapes = {"doublequote": False, "escapechar": "\\"} if dialect == "spark" else {}
+    quoting = csv.QUOTE_MINIMAL if dialect == "minimal" else csv.QUOTE_ALL
+    writer = csv.writer(content := io.StringIO(), quoting=quoting, **escapes)
+    writer.writerows([("n", "label"), *enumerate(texts)])
+    source = open_source(write(tmp_path / "a.csv", content.getvalue()))
+    assert [source.classes[each] for each in read(source)["labels"]] == texts
+
+
+@pytest.mark.parametrize("separator", ["\t", " ", ","])
+def test_r_gives_the_header_no_cell_for_the_row_names(tmp_path, separator):
+    content = '"x" "kind"\n"Fiat" 0.5 "a"\n"Volvo" 0.7 "b"\n'.replace(" ", separator)
+    found = table(tmp_path, content)
+    assert_allclose(found["inputs"], [[-1], [1]], atol=1e-6)
+    assert found["labels"].tolist() == [0, 1]
+
+
+def test_a_bad_line_is_named_in_a_later_block_and_not_beyond_the_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 64)
+    content = "x,kind\n" + "1,a\n" * 40 + "\n" + "2,b\n" * 40 + "oops,a\n3\n"
+    with pytest.raises(UsageError, match="line 83: 'oops'"):
+        table(tmp_path, content)
+    assert len(table(tmp_path, content, limit=80)["labels"]) == 80
+
+
+def test_types_and_the_decimal_mark_come_from_all_rows(tmp_path, monkeypatch):
+    monkeypatch.setattr(lines, "BLOCK_CHARACTERS", 64)
+    rows = (
+        ["950\t\t.\t7\ta", "1.250\t\t.\t7\tb"] * 20
+        + ["1.250.000\tSAVE\t4\tx\ta"]
+        + ["5\t\t6\tx\tb"] * 60
+    )
+    found = table(tmp_path, "\n".join(["price\tcoupon\tsas\tcode\tkind", *rows]))["inputs"]
+    numbers = [[950, np.nan], [1250, np.nan]] * 20 + [[1_250_000, 4]] + [[5, 6]] * 60
+    scaled = StandardScaler().fit_transform(numbers)
+    one_hot = OneHotEncoder().fit_transform([row.split("\t")[1::2] for row in rows]).toarray()
+    assert_allclose(found, np.c_[np.nan_to_num(scaled), np.isnan(scaled[:, 1]), one_hot], atol=1e-5)
+
+
+@pytest.mark.parametrize(("first", "step"), [(1_700_000_000, 1), (20240101, 1), (52.52, 1e-5)])
+def test_close_values_are_centred_before_they_become_float32(tmp_path, first, step):
+    values = first + step * np.arange(28)
+    path = write(tmp_path / "a.csv", "t,label\n" + "".join(f"{x},1\n" for x in values))
+    source, expected = open_source(path), StandardScaler().fit_transform(values[:, None])
+    assert_allclose(read(source)["inputs"], expected, atol=1e-5)
+    assert_allclose(served(source, t=values)["inputs"], expected, atol=1e-5)

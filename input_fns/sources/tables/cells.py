@@ -1,0 +1,122 @@
+"""Brings Arrow columns of any type to the text that a CSV file of them would hold."""
+
+import unicodedata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from input_fns.base.stores import Array
+
+SPACES = r"^[\s\pZ]+|[\s\pZ]+$"
+"""This and the next two are for RE2, so that Arrow and an export's graph both follow them."""
+
+AROUND_AN_ITEM = r"""^[\s\pZ\[\]'"]+|[\s\pZ\[\]'"]+$"""
+WHOLE_FLOAT = r"^(-?\d+)\.0$"
+"""pandas writes whole numbers so, once one in their column is missing."""
+
+
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def as_numpy(column: pa.Array) -> Array:
+    return column.to_numpy(zero_copy_only=False)
+
+
+def column_of(values: Any) -> pa.Array:
+    """Converts a list, an array or a Series. One of several types becomes text."""
+    try:
+        column = (
+            values
+            if isinstance(values, pa.Array | pa.ChunkedArray)
+            else pa.array(values, from_pandas=True)
+        )
+    except (pa.ArrowException, OverflowError):
+        return pa.array([_text_of(each) for each in values], pa.string())
+    return whole(column) if isinstance(column, pa.ChunkedArray) else column
+
+
+def is_numeric(kind: pa.DataType) -> bool:
+    return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
+
+
+def is_list(kind: pa.DataType) -> bool:
+    return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
+
+
+def as_text(column: pa.Array, separator: str = "|") -> pa.Array:
+    """A missing value becomes empty, and a list is joined with `separator`."""
+    kind = column.type
+    if pa.types.is_dictionary(kind):
+        column = as_text(column.dictionary, separator).take(column.indices)
+    elif is_list(kind):
+        lengths = as_numpy(pc.list_value_length(column).fill_null(0))
+        lists = pa.ListArray.from_arrays(
+            np.r_[0, lengths.cumsum()], as_text(column.flatten(), separator)
+        )
+        column = pc.binary_join(lists, separator)
+    elif pa.types.is_boolean(kind):
+        column = pc.if_else(column, "True", "False")
+    elif pa.types.is_floating(kind):
+        column = _floats_as_text(column if kind == pa.float64() else column.cast(pa.float32()))
+    elif kind != pa.string():
+        try:
+            column = column.cast(pa.string())
+        except pa.ArrowException:  # Bytes, maps and the like.
+            column = pa.array([x if x is None else str(x) for x in column.to_pylist()], pa.string())
+    return column.fill_null("") if column.null_count else column
+
+
+def trimmed(texts: pa.Array) -> pa.Array:
+    return pc.utf8_trim_whitespace(texts)
+
+
+def distinct(texts: pa.Array) -> tuple[pa.Array, Array]:
+    """Returns the different cells, trimmed and in NFC, and each row's index among them."""
+    encoded = texts.dictionary_encode()
+    values = trimmed(encoded.dictionary)
+    if not bytes_of(values).isascii():
+        values = pa.array([unicodedata.normalize("NFC", x) for x in as_numpy(values)], pa.string())
+    return values, as_numpy(encoded.indices)
+
+
+def bytes_of(texts: pa.Array) -> bytes:
+    """Returns all cells end to end, for a quick look at which characters they have."""
+    _, offsets, data = texts.buffers()
+    if not len(texts) or data is None:
+        return b""
+    start, stop = np.frombuffer(offsets, np.int32)[[texts.offset, texts.offset + len(texts)]]
+    return data[int(start) : int(stop)].to_pybytes()
+
+
+def ids_in(column: pa.Array, separator: str | None) -> tuple[pa.Array, Array, Array]:
+    """Returns the different ids, the index among them of each id in turn, and its row."""
+    texts, rows = as_text(column, separator or "|"), np.arange(len(column))
+    if separator:
+        lists = pc.split_pattern(texts, separator)
+        texts, rows = lists.flatten(), as_numpy(pc.list_parent_indices(lists))
+    values, indexes = distinct(texts)
+    if separator:
+        values = pc.replace_substring_regex(values, AROUND_AN_ITEM, "")
+        kept = as_numpy(pc.not_equal(values, ""))[indexes]
+        indexes, rows = indexes[kept], rows[kept]
+    if b".0" in bytes_of(values):
+        values = pc.replace_substring_regex(values, WHOLE_FLOAT, r"\1")
+    return values, indexes, rows
+
+
+def _floats_as_text(column: pa.Array) -> pa.Array:
+    values = as_numpy(column)
+    is_whole = (np.abs(values) < 2**63) & (values == np.floor(values))
+    wholes = pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(pa.string())
+    return pc.if_else(np.isnan(values), "", pc.if_else(is_whole, wholes, column.cast(pa.string())))
+
+
+def _text_of(value: Any) -> str | None:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    if isinstance(value, float):
+        return None if value != value else str(value).removesuffix(".0")
+    return str(value)

@@ -1,0 +1,85 @@
+"""The graph from a table's converted columns to the model's features."""
+
+import math
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.contract import ID_PREFIX, INPUTS_KEY
+from input_fns.base.data_source import Columns
+from input_fns.base.sequences import mask_name
+from input_fns.base.stores import Array
+from input_fns.sources.tables.schema import Numeric, Schema
+
+CROSS_MODULUS, CROSS_FACTOR = 2**31 - 1, 1_103_515_245
+
+
+def of(schema: Schema, numbers: tf.Tensor | None, ids: tf.Tensor | None) -> Columns:
+    """Returns the matrix of numbers and categories, and each feature of ids.
+
+    Args:
+        numbers: a column for each numeric one, less its offset and with NaN for a missing value.
+        ids: a column for each categorical one, with -1 for a value outside its vocabulary. Then
+            `length` columns for each of the ids, with -1 for padding.
+    """
+    parts, features, crossable = [], {}, {}
+    if numbers is not None:
+        parts += _scaled(schema, numbers)
+        for index, column in enumerate(schema.numeric):
+            if column.boundaries is not None:
+                features[ID_PREFIX + column.name] = crossable[column.name] = _bucket(
+                    column, numbers[:, index]
+                )
+    if ids is not None:
+        if sizes := [len(each.values) for each in schema.categorical]:
+            own = tf.gather(ids, np.repeat(np.arange(len(sizes)), sizes), axis=1)
+            parts.append(tf.cast(tf.equal(own, numbered_within(sizes)), tf.float32))
+        crossed = {name for cross in schema.crosses for name in cross.columns}
+        crossable |= {
+            x.name: ids[:, i] + 1 for i, x in enumerate(schema.categorical) if x.name in crossed
+        }
+        start = len(sizes)
+        for each in schema.ids:
+            key = ID_PREFIX + each.name
+            if each.separator:
+                padded = ids[:, start : start + each.length]
+                features |= {
+                    key: tf.maximum(padded, 0),
+                    mask_name(key): tf.cast(padded >= 0, tf.float32),
+                }
+            else:
+                features[key] = crossable[each.name] = ids[:, start]
+            start += each.length
+    counts, column_sizes = schema.id_counts, schema.sizes
+    for cross in schema.crosses:
+        pairs = [(crossable[name], column_sizes[name]) for name in cross.columns]
+        features[cross.key] = _crossed(pairs, counts[cross.key])
+    return ({INPUTS_KEY: tf.concat(parts, axis=1)} if parts else {}) | features
+
+
+def numbered_within(sizes: list[int]) -> Array:
+    return np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
+
+
+def _scaled(schema: Schema, numbers: tf.Tensor) -> list[tf.Tensor]:
+    is_missing = tf.math.is_nan(numbers)
+    means, deviations = np.array([(x.mean - x.offset, x.deviation) for x in schema.numeric], "f").T
+    scaled = tf.where(is_missing, 0.0, (numbers - means) / deviations)
+    if flagged := [i for i, each in enumerate(schema.numeric) if each.has_missing]:
+        return [scaled, tf.cast(tf.gather(is_missing, flagged, axis=1), tf.float32)]
+    return [scaled]
+
+
+def _bucket(column: Numeric, values: tf.Tensor) -> tf.Tensor:
+    starts = (np.array(column.boundaries) - column.offset).astype(np.float32)
+    passed = tf.reduce_sum(tf.cast(values[:, None] >= starts, tf.int32), axis=1)
+    return tf.where(tf.math.is_nan(values), len(starts) + 1, passed)
+
+
+def _crossed(columns: list[tuple[tf.Tensor, int]], count: int) -> tf.Tensor:
+    """Each combination has an id of its own where there is room for all, and else a hash."""
+    has_room, total = math.prod(size for _, size in columns) <= count, tf.constant(0, tf.int64)
+    for ids, size in columns:
+        ids = tf.cast(ids, tf.int64)
+        total = total * size + ids if has_room else (total + ids + 1) * CROSS_FACTOR % CROSS_MODULUS
+    return tf.cast(total % count, tf.int32)

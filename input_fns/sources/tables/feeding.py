@@ -1,0 +1,154 @@
+"""Spells a caller's columns as the training table did, for `Predictor` to give to an export."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError
+from input_fns.base import selection
+from input_fns.base.findings import warn
+from input_fns.base.fitted_state import FittedState
+from input_fns.base.stores import Array
+from input_fns.sources.tables import cells
+from input_fns.sources.tables.decimals import NumberReader
+from input_fns.sources.tables.readers import typed
+from input_fns.sources.tables.schema import Schema
+from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
+
+# The words that `pandas.read_csv` turns into NaN, unless it is told not to.
+_LOST_TO_PANDAS = {
+    "",
+    "NA",
+    "N/A",
+    "n/a",
+    "#N/A",
+    "#NA",
+    "<NA>",
+    "NULL",
+    "null",
+    "None",
+    "NaN",
+    "nan",
+}
+
+
+def texts(column: pa.Array, separator: str | None = None) -> Array:
+    values, indexes = cells.distinct(cells.as_text(column, separator or "|"))
+    return cells.as_numpy(values)[indexes]
+
+
+def as_trained(column: pa.Array, ids: Array, values: Sequence[str]) -> Array:
+    """Returns the cells, with the known ones in their vocabulary's spelling."""
+    if not values:
+        return cells.as_numpy(cells.as_text(column))
+    return np.where(ids < 0, texts(column), np.array(values, object)[ids])
+
+
+class Feeder:
+    """Call it with a dict of columns or a table. It leaves alone what is not a column."""
+
+    def __init__(self, data_file: str) -> None:
+        self._schema = schema = Schema.from_json(FittedState.load(data_file).fitted, None)
+        self._separators = {x.name: x.separator for x in schema.ids}
+        self._known = {
+            x.name: frozenset(x.values or ())
+            for kind in (schema.categorical, schema.ids)
+            for x in kind
+        }
+        self._vocabularies = {x.name: Vocabulary(x.values) for x in schema.categorical}
+        self._said: set[tuple[str, str]] = set()
+
+    def __call__(self, inputs: Any) -> Any:
+        if typed.is_table(inputs) and not hasattr(inputs, "iloc"):
+            table = typed.flattened(pa.table(inputs))
+            inputs = dict(zip(table.column_names, table.columns, strict=True))
+        elif not (isinstance(inputs, Mapping) or hasattr(inputs, "columns")):
+            return inputs
+        given = {str(name): inputs[name] for name in inputs}
+        for name in self._schema.features:
+            found = name if name in given else selection.find(name, given)
+            if found is not None and _is_column(values := given[found]):
+                given[name] = (
+                    self._text(name, values) if name in self._known else self._numbers(name, values)
+                )
+        return given
+
+    def _numbers(self, name: str, values: Any) -> Any:
+        if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "biuf":
+            return values
+        column = cells.column_of(values)
+        if pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
+            return values
+
+        def refuse(wrong: Array, problem: str) -> None:
+            if wrong.any():
+                row = int(wrong.argmax())
+                cause = problem.partition(" Correct")[0].replace("%r", repr(column[row].as_py()), 1)
+                raise UsageError(f"Row {row:,}: {cause} Give numbers that fit the model's float32.")
+
+        table = typed.InMemory(pa.table({name: column}))
+        usual = {table.delimiter: next(iter(self._schema.decimal_marks.values()), "point")}
+        reader = NumberReader([table], [name], None, usual)
+        return reader.read(table, name, column, np.arange(len(column)), refuse)
+
+    def _text(self, name: str, values: Any) -> Any:
+        known = self._known[name]
+        if not isinstance(values, pa.ChunkedArray | pa.Array) and all(
+            isinstance(x, str) and x in known for x in values
+        ):
+            return values
+        column = cells.column_of(values)
+        if column.null_count and hasattr(values, "iloc"):
+            column = self._without_nulls(name, column)
+        if name not in self._vocabularies:
+            self._vocabularies[name] = IdVocabulary(
+                next(x for x in self._schema.ids if x.name == name)
+            )
+        vocabulary = self._vocabularies[name]
+        if name not in self._separators:
+            spelled = as_trained(column, vocabulary.ids(column), vocabulary.values)
+        else:
+            spelled = texts(column, self._separators[name])
+            if known and (name, "unknown") not in self._said:
+                vocabulary.ids(column)
+        if vocabulary.unknown and (name, "unknown") not in self._said:
+            self._warn(name, "unknown", f"The column {name!r} has {vocabulary.complaint()}")
+        return spelled
+
+    def _without_nulls(self, name: str, column: pa.Array) -> pa.Array:
+        """Returns the column with the word that its NaN stood for, where only one can be meant."""
+        lost = sorted(_LOST_TO_PANDAS & self._known[name])
+        if lost in ([], [""]) or cells.is_list(column.type):
+            return column
+        filled = cells.as_text(column)
+        if not set(lost).isdisjoint(filled.filter(column.is_valid()).unique().to_pylist()):
+            return column  # These words have survived, so NaN is something else.
+        if len(lost) == 1:
+            return pa.array(
+                np.where(cells.as_numpy(column.is_null()), lost[0], cells.as_numpy(filled))
+            )
+        self._warn(
+            name,
+            "nulls",
+            f"The column {name!r} has NaN, which is taken for an empty cell. In training it had "
+            f"the values {', '.join(map(repr, lost))}, and pandas reads all of those as NaN. "
+            "Read the file with keep_default_na=False.",
+        )
+        return column
+
+    def _warn(self, name: str, topic: str, message: str) -> None:
+        if (name, topic) not in self._said:
+            self._said.add((name, topic))
+            warn(message)
+
+
+def _is_column(values: Any) -> bool:
+    is_listed = isinstance(values, list | tuple | pa.ChunkedArray | pa.Array)
+    return (
+        (is_listed or getattr(values, "ndim", 0) == 1)
+        and not tf.is_tensor(values)
+        and len(values) > 0
+    )

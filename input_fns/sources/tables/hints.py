@@ -1,0 +1,66 @@
+"""Warns of columns that are probably not what they are read as."""
+
+import collections
+import re
+from collections.abc import Sequence
+
+from estimator_kit.contract import listing
+from input_fns.base import selection
+from input_fns.base.findings import warn
+from input_fns.sources.tables.readers.table import Table
+from input_fns.sources.tables.survey import Column
+
+_ID_NAME = re.compile(
+    r"(?i:(^|[^a-z])(u?id|key|code|sku|zip(code)?|postcode|hash)|(user|item|movie)id)$|[a-z]I[dD]$"
+)
+
+
+def of_number(name: str, column: Column, source: str) -> None:
+    if not column.has_fractions and (column.has_leading_zeros or _ID_NAME.search(name)):
+        warn(
+            f"The column {name!r} of {source} looks like an id, and is scaled as a quantity. "
+            "Name it in --id-columns, --categorical-columns or --ignore-features."
+        )
+
+
+def looks_like_lists(values: list[str]) -> bool:
+    """Prose and addresses have commas too, but their parts seldom come back in other company."""
+    if any(re.fullmatch(r"\[.*[, ].*\]", value) for value in values):
+        return True
+    for separator in "|;,":
+        joined = [value.split(separator) for value in values if separator in value]
+        first, later = (
+            {x.strip() for each in joined for x in each[part]}
+            for part in (slice(1), slice(1, None))
+        )
+        if 20 * len(joined) >= len(values) > 0 and (
+            separator == "|" or 4 * len(first & later) > len(first)
+        ):
+            return True
+    return False
+
+
+def of_spellings(name: str, values: list[str], source: str) -> None:
+    """They are not merged, as `a` and `A` may well be two classes."""
+    spellings = collections.defaultdict(list)
+    for value in values:
+        spellings[selection.folded(value).rstrip(".")].append(value)
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        warn(
+            f"In the column {name!r} of {source}, {listing(alike)} count as different values. "
+            "If they are one, spell them alike."
+        )
+
+
+def of_unread_columns(tables: Sequence[Table], ignored: Sequence[str]) -> None:
+    first, *others = tables
+    for position in first.unnamed_columns():
+        warn(f"Leaving out column {position} of {first.path}, which has no name.")
+    seen = set(map(selection.folded, (*first.names, *ignored)))
+    for table in others:
+        if extra := [name for name in table.names if selection.folded(name) not in seen]:
+            seen.update(map(selection.folded, extra))
+            warn(
+                f"Leaving out {listing(extra)} of {table.path}, as {first.path} has no such "
+                "column. Give every file the same columns."
+            )

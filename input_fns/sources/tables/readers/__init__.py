@@ -1,0 +1,1 @@
+"""Reads each kind of table as blocks of Arrow columns."""

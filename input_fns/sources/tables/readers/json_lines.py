@@ -1,0 +1,104 @@
+"""JSON Lines: one object a line, whose keys are the columns."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.json
+
+from estimator_kit.contract import UsageError
+from input_fns.reading import files, lines
+from input_fns.sources.tables import cells
+from input_fns.sources.tables.readers import typed
+from input_fns.sources.tables.readers.table import Block, Table
+
+_Lines = list[tuple[int, str]]
+
+
+def open_table(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:
+    encoding = lines.encoding_of(path, encoding)
+    start = next(lines.blocks(path, encoding, 1 << 10), "").lstrip()
+    if re.match(r"\[|\{\s*\n", start):
+        raise UsageError(
+            f"{path} is one JSON document. Save it as JSON Lines, with an object on each line: "
+            'in pandas, `to_json(path, orient="records", lines=True)`.'
+        )
+    return JsonLines(path, encoding) if start else None
+
+
+class JsonLines(Table):
+    """A key that an object leaves out is a missing value."""
+
+    def __init__(self, path: str, encoding: str) -> None:
+        self.path, self._encoding, self.work = path, encoding, files.unpacked_size(path)
+        names, bad = dict[str, None](), list[tuple[int, str]]()
+        for block in self._parsed():
+            names |= dict.fromkeys(block.columns)
+            bad = bad or list(block.bad)
+        if bad and not names:
+            raise UsageError(f"{self.place(bad[0][0])}: {bad[0][1]}")
+        super().__init__(path, list(names))
+
+    def _blocks(self, names: list[str]) -> Iterator[Block]:
+        for block in self._parsed():
+            yield block._replace(
+                columns=dict.fromkeys(names, pa.nulls(len(block.places))) | {**block.columns}
+            )
+
+    def _parsed(self) -> Iterator[Block]:
+        first = 1
+        for text in lines.blocks(self.path, self._encoding):
+            numbered = [x for x in enumerate(text.split("\n"), first) if x[1].strip()]
+            first += text.count("\n")
+            bad: _Lines = []
+            table = _table_of(numbered, bad) if numbered else pa.table({})
+            places = np.setdiff1d([x for x, _ in numbered], [x for x, _ in bad], True).astype(int)
+            yield Block(
+                places, {x: cells.whole(table[x]) for x in table.column_names}, bad, len(text)
+            )
+
+
+def _table_of(numbered: _Lines, bad: _Lines) -> pa.Table:
+    """Halves the lines until Arrow takes them, which sets apart bad ones and changes of type."""
+    try:
+        return _read([line for _, line in numbered])
+    except pa.ArrowException as error:
+        if len(numbered) == 1:
+            cause = re.sub(r"^JSON parse error: |\.? in row 0$", "", str(error))
+            bad.append((numbered[0][0], f"it is not one JSON object ({cause})."))
+            return pa.table({})
+    middle = len(numbered) // 2
+    halves = [_table_of(numbered[:middle], bad), _table_of(numbered[middle:], bad)]
+    for name in set(halves[0].column_names).intersection(halves[1].column_names):
+        if halves[0][name].type != halves[1][name].type:
+            halves = [
+                x.set_column(x.column_names.index(name), name, cells.as_text(cells.whole(x[name])))
+                for x in halves
+            ]
+    return pa.concat_tables(halves, promote_options="default")
+
+
+def _read(objects: list[str]) -> pa.Table:
+    data = "\n".join(objects).encode()
+    sizes = pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1)
+    if not all(each.lstrip().startswith("{") for each in objects):  # A lone `null` crashes Arrow.
+        raise pa.ArrowInvalid("it does not start with a brace")
+    table = pyarrow.json.read_json(pa.BufferReader(data), sizes)
+    if (as_written := _without_times(pa.struct(table.schema))) != pa.struct(table.schema):
+        types = pyarrow.json.ParseOptions(explicit_schema=pa.schema(list(as_written)))
+        table = pyarrow.json.read_json(pa.BufferReader(data), sizes, types)
+    if len(table) != len(objects):
+        raise pa.ArrowInvalid("it has several")
+    table = typed.flattened(table)
+    # A row needs a column to be counted when the halves are joined.
+    return table if table.num_columns else pa.table({"": pa.nulls(len(objects))})
+
+
+def _without_times(kind: pa.DataType) -> pa.DataType:
+    """Arrow takes text such as `2024-01-31` for a time, and would spell it differently."""
+    if pa.types.is_struct(kind):
+        return pa.struct([(field.name, _without_times(field.type)) for field in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(_without_times(kind.value_type))
+    return pa.string() if pa.types.is_timestamp(kind) else kind

@@ -1,0 +1,92 @@
+"""Parses delimited text a row at a time, which can tell the line of each row and of each fault."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from input_fns.reading import lines
+
+_BACKSLASH = re.compile(r'\\([\\"]?)')
+
+
+class Row(NamedTuple):
+    line: int
+    last_line: int
+    cells: list[str]
+    problem: str = ""
+    joins_rows: bool = False
+    """Whether it has several lines, of which each would be a whole row."""
+
+
+def parse(
+    text: Iterable[str], delimiter: str, line: int, width: int = 0, backslashes: bool = False
+) -> Iterator[Row]:
+    r"""Reads no further than the row that it yields.
+
+    Args:
+        width: that of the header.
+        backslashes: whether a quotation mark in a cell is written `\"`, as Spark does.
+    """
+    csv.field_size_limit(max(csv.field_size_limit(), lines.MAX_LINE_CHARACTERS))
+    taken: list[str] = []
+
+    def noted() -> Iterator[str]:
+        for each in text:
+            taken.append(each)
+            # Before anything else, a backslash is just text.
+            yield _BACKSLASH.sub(lambda x: x[0] if x[1] else r"\\", each) if backslashes else each
+
+    escape = "\\" if backslashes else None
+    reader = csv.reader(
+        noted(), delimiter=delimiter, escapechar=escape, skipinitialspace=True, strict=True
+    )
+    while True:
+        try:
+            cells, problem = next(reader), ""
+        except StopIteration:
+            return
+        except csv.Error as error:
+            cells, problem = [], str(error)
+        is_doubtful = bool(problem) or len(taken) > 1
+        are_rows = is_doubtful and all(each.count(delimiter) + 1 == width for each in taken)
+        if are_rows and delimiter == "\t":  # There, quotation marks are often just text.
+            parsed = [
+                Row(number, number, each.removesuffix("\n").split(delimiter))
+                for number, each in enumerate(taken, line)
+            ]
+        else:
+            parsed = [Row(line, line + len(taken) - 1, cells, problem, are_rows)]
+        line += len(taken)
+        taken.clear()
+        yield from parsed
+
+
+def with_its_escaping(text: str, later: Iterator[str], delimiter: str) -> tuple[str, bool]:
+    """Tells whether backslashes explain more of the text than doubled quotation marks do.
+
+    Also returns the text, with those of the `later` blocks that it took to close its last cell.
+    """
+
+    def faulty(backslashes: bool) -> list[Row]:
+        parsed = parse(split_lines(text), delimiter, 1, backslashes=backslashes)
+        return [row for row in parsed if row.problem]
+
+    faults = faulty(False)
+    while len(faults) == 1 and "end of data" in faults[0].problem and (more := next(later, "")):
+        text += more
+        faults = faulty(False)
+    return text, bool(faults) and _line_count(faulty(True)) < _line_count(faults)
+
+
+def _line_count(rows: list[Row]) -> int:
+    return sum(row.last_line - row.line + 1 for row in rows)
+
+
+def split_lines(text: str) -> list[str]:
+    """`str.splitlines` would also split at characters that a cell may hold."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not (cells and cells[0].strip()) and not "".join(cells).strip()

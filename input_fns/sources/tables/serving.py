@@ -1,0 +1,127 @@
+"""What the export of a table's model takes, and its graph from those raw columns."""
+
+import functools
+import math
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.contract import ID_PREFIX, Serving
+from input_fns.base.data_source import Columns
+from input_fns.sources.tables import cells, features, hashing
+from input_fns.sources.tables.schema import Ids, Schema
+
+_MATRIX = (
+    "`inputs` has a number for each of `columns`. With `mean` it is (value - mean) / deviation, or "
+    "0 if the value is missing. With `is_missing` it is 1 if the value is missing, and else 0. "
+    "With `equals` it is 1 if the text is that, less any spaces around it, and else 0."
+)
+_BUCKETS = "Count the `boundaries` at or below the value. A missing value gets `size` - 1."
+_IDS = (
+    "Take the text less any spaces around it, and a whole number less any `.0`. Its id is its "
+    "place in `values`, from 1, or else 0. Without `values` it is FarmHash's Fingerprint64 of it, "
+    "modulo `size`. With a `separator`, split the text first, take brackets and quotation marks "
+    "off each item, leave out empty ones, and pad with 0 or cut to `length`. `FEATURE_mask` is 1 "
+    "for each item, and 0 for padding."
+)
+_CROSS = (
+    "Take each column's id. That of a one-hot column is the place of its 1, from 1, or else 0. "
+    "Start from 0. If the product of `sizes` is at most `size`, multiply by each column's size and "
+    f"add its id. Otherwise add each id and 1, and multiply by {features.CROSS_FACTOR} modulo "
+    f"{features.CROSS_MODULUS}. End with the remainder by `size`."
+)
+
+
+def of(schema: Schema) -> Serving:
+    dtypes = dict.fromkeys(schema.features, tf.string)
+    dtypes |= {x.name: tf.float64 if x.is_precise else tf.float32 for x in schema.numeric}
+    specs = {name: tf.TensorSpec([None], dtype) for name, dtype in dtypes.items()}
+    parse = functools.partial(_from_examples, dtypes)
+    return Serving(specs, functools.partial(_encoded, schema), parse, None, list(_recipe(schema)))
+
+
+def _from_examples(dtypes: Mapping[str, tf.DType], examples: tf.Tensor) -> Columns:
+    """A column that is left out counts as missing. An Example holds a float64 only as text."""
+    missing = {tf.string: "", tf.float32: math.nan, tf.float64: "nan"}
+    parsers = {
+        name: tf.io.FixedLenFeature([], x if x == tf.float32 else tf.string, missing[x])
+        for name, x in dtypes.items()
+    }
+    # Outside a function, each walk through the graph would take the square of the columns.
+    parse = tf.function(lambda x: tf.io.parse_example(x, parsers), autograph=False)
+    return {
+        name: tf.strings.to_number(x, tf.float64) if dtypes[name] == tf.float64 else x
+        for name, x in parse(examples).items()
+    }
+
+
+def _encoded(schema: Schema, raw: Mapping[str, tf.Tensor]) -> Columns:
+    numbers = [
+        tf.cast(raw[x.name] - x.offset, tf.float32) if x.is_precise else raw[x.name]
+        for x in schema.numeric
+    ]
+    ids = [_ids(column, raw[column.name]) for column in schema.ids]
+    if columns := schema.categorical:
+        texts = tf.strings.regex_replace(
+            tf.stack([raw[x.name] for x in columns], 1), cells.SPACES, ""
+        )
+        known = [f"{index} {value}" for index, x in enumerate(columns) for value in x.values]
+        lookup = hashing.Lookup(
+            known, features.numbered_within([len(x.values) for x in columns]), -1
+        )
+        ids.insert(0, lookup.in_graph(tf.constant([f"{i} " for i in range(len(columns))]) + texts))
+    return features.of(
+        schema, tf.stack(numbers, 1) if numbers else None, tf.concat(ids, 1) if ids else None
+    )
+
+
+def _ids(column: Ids, texts: tf.Tensor) -> tf.Tensor:
+    def numbered(items: tf.Tensor) -> tf.Tensor:
+        items = tf.strings.regex_replace(items, cells.WHOLE_FLOAT, r"\1")
+        if column.values is None:
+            return tf.cast(tf.strings.to_hash_bucket_fast(items, column.size), tf.int32)
+        return hashing.of_ids(column.values).in_graph(items)
+
+    if not column.separator:
+        return numbered(tf.strings.regex_replace(texts, cells.SPACES, ""))[:, None]
+    lists = tf.strings.regex_replace(
+        tf.strings.split(texts, column.separator), cells.AROUND_AN_ITEM, ""
+    )
+    lists = tf.ragged.boolean_mask(lists, tf.not_equal(lists, ""))
+    padded = lists.with_values(numbered(lists.values)).to_tensor(
+        np.int32(-1), shape=[None, column.length]
+    )
+    return tf.ensure_shape(padded, [None, column.length])
+
+
+def _recipe(schema: Schema) -> Iterator[dict[str, Any]]:
+    sizes, counts = schema.sizes, schema.id_counts
+
+    def step(name: str, does: str, key: str, **settings: Any) -> dict[str, Any]:
+        return {"step": name, "does": does, "feature": key, "size": counts[key], **settings}
+
+    if matrix := [
+        *({"column": x.name, "mean": x.mean, "deviation": x.deviation} for x in schema.numeric),
+        *({"column": x.name, "is_missing": True} for x in schema.numeric if x.has_missing),
+        *({"column": x.name, "equals": value} for x in schema.categorical for value in x.values),
+    ]:
+        yield {"step": "table", "does": _MATRIX, "columns": matrix}
+    for number in schema.numeric:
+        if number.boundaries is not None:
+            key = ID_PREFIX + number.name
+            yield step("buckets", _BUCKETS, key, column=number.name, boundaries=number.boundaries)
+    for ids in schema.ids:
+        of_a_list = {"separator": ids.separator, "length": ids.length} if ids.separator else {}
+        yield step(
+            "ids", _IDS, ID_PREFIX + ids.name, column=ids.name, values=ids.values, **of_a_list
+        )
+    for cross in schema.crosses:
+        yield step(
+            "cross",
+            _CROSS,
+            cross.key,
+            columns=cross.columns,
+            sizes=[sizes[x] for x in cross.columns],
+        )

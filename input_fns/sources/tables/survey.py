@@ -1,0 +1,142 @@
+"""One pass over a training table, which notes what each column holds."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from input_fns.base import vocabulary
+from input_fns.base.stores import Array
+from input_fns.sources.tables import cells, numerals
+from input_fns.sources.tables.readers.table import Table, blocks_of
+
+_SEPARATORS = "|;,\t"
+
+
+class Counts:
+    """Counts values. It forgets the rarest once there are far more than `size`."""
+
+    def __init__(self, size: int) -> None:
+        self._kept = max(vocabulary.LEAST_KEPT, size)
+        self._values = [pa.array([], pa.large_string())]
+        self._counts: list[Array] = [np.zeros(0)]
+
+    def add(self, values: pa.Array, indexes: Array) -> None:
+        self._values.append(values.cast(pa.large_string()))
+        self._counts.append(np.bincount(indexes, minlength=len(values)))
+        if sum(map(len, self._counts)) > 3 * self._kept or len(self._counts) > 64:
+            values, counts = self.totals()
+            if len(counts) > 2 * self._kept:
+                kept = np.argsort(-counts, kind="stable")[: self._kept + 1]
+                self._values, self._counts = [values.take(kept)], [counts[kept]]
+
+    def totals(self) -> tuple[pa.Array, Array]:
+        if len(self._values) > 1:
+            joined = pa.concat_arrays(self._values).dictionary_encode()
+            counts = np.bincount(cells.as_numpy(joined.indices), np.concatenate(self._counts))
+            self._values, self._counts = (
+                [joined.dictionary.filter(counts > 0)],
+                [counts[counts > 0]],
+            )
+        return self._values[0], self._counts[0]
+
+    def __len__(self) -> int:
+        return len(self.totals()[1])
+
+    def most_common(self, size: int) -> list[str]:
+        """Breaks ties by value, so that the order of the rows does not matter."""
+        values, counts = self.totals()
+        by_value = cells.as_numpy(pc.sort_indices(values))
+        chosen = by_value[np.argsort(-counts[by_value], kind="stable")[:size]]
+        return cells.as_numpy(values.take(chosen)).tolist()
+
+
+class Column:
+    """A column that is numbers or categories, whichever most of its cells are."""
+
+    def __init__(self, size: int, is_text: bool = False) -> None:
+        self.counts, self._is_text = Counts(size), is_text
+        self.is_counted = True
+        """Numbers are not counted, in the hope that the column stays numeric."""
+        self.holds_lists = self.has_fractions = self.has_leading_zeros = False
+        self._present = self._numbers = 0
+
+    @property
+    def is_numeric(self) -> bool:
+        """A stray word among numbers is then an error, and not a new category."""
+        return not self._is_text and (not self._present or 2 * self._numbers > self._present)
+
+    def add(self, column: pa.Array) -> None:
+        self.holds_lists |= cells.is_list(column.type)
+        self._is_text |= pa.types.is_dictionary(column.type) and not cells.is_numeric(
+            column.type.value_type
+        )
+        if self.holds_lists:
+            return
+        if self.is_numeric and self._added_plain_numbers(column):
+            self.is_counted = False
+            return
+        values, indexes = cells.distinct(cells.as_text(column))
+        if not self._is_text:
+            found = numerals.readings(values)
+            self._present += int((~found.is_missing)[indexes].sum())
+            self._numbers += int(found.is_number[indexes].sum())
+            self.has_fractions |= bool((np.floor(found.point) < found.point).any())
+        if self.is_numeric:
+            self.is_counted = False
+        else:
+            self.counts.add(values, indexes)
+
+    def _added_plain_numbers(self, column: pa.Array) -> bool:
+        values = numerals.plain(column, "point")
+        if values is None and (values := numerals.plain(column, "comma")) is None:
+            return False
+        present = int((~np.isnan(values)).sum())
+        self._present, self._numbers = self._present + present, self._numbers + present
+        self.has_fractions = self.has_fractions or bool((np.floor(values) < values).any())
+        if not (self.has_fractions or cells.is_numeric(column.type)):
+            starts = pc.match_substring_regex(cells.as_text(column[:1000]), r"^0\d{3}")
+            self.has_leading_zeros |= bool(pc.any(starts).as_py())
+        return True
+
+
+class IdColumn:
+    def __init__(self, size: int | None, separator: str | None) -> None:
+        """Without a vocabulary's `size`, the ids are hashed and need no counting."""
+        self.counts, self.separator, self.longest = Counts(size or 0), separator, 1
+        self._is_hashed = size is None
+
+    def add(self, column: pa.Array) -> None:
+        if self.separator or not self._is_hashed:
+            values, indexes, rows = cells.ids_in(column, self.separator)
+            self.longest = max(self.longest, int(np.bincount(rows).max(initial=0)))
+            if not self._is_hashed:
+                self.counts.add(values, indexes)
+
+
+def run(
+    tables: Sequence[Table],
+    columns: Mapping[str, Column | IdColumn],
+    limit: int | None,
+    source: str,
+) -> int:
+    """Adds the rows to the columns, and returns their number."""
+    rows = 0
+    for _, block in blocks_of(tables, list(columns), f"Surveying {source}") if columns else ():
+        count = min(len(block.places), limit - rows) if limit else len(block.places)
+        for name, column in columns.items() if count else ():
+            column.add(block.columns[name][:count])
+        if (rows := rows + count) == limit:
+            break
+    return rows
+
+
+def separator_of(tables: Sequence[Table], name: str, source: str) -> str:
+    """Returns what stands between a list's items, or for typed lists what can."""
+    for _, block in blocks_of(tables, [name], f"Surveying {source}"):
+        data = cells.bytes_of(cells.as_text(column := block.columns[name], ""))
+        is_typed = cells.is_list(column.type)
+        if fitting := [each for each in _SEPARATORS if (each.encode() in data) != is_typed]:
+            return fitting[0]
+    return " "

@@ -1,0 +1,97 @@
+"""Finds cells in the vocabularies of the training data, and tells of those that are not there."""
+
+import collections
+import functools
+import re
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from input_fns.base.selection import folded
+from input_fns.base.stores import Array
+from input_fns.sources.tables import cells, hashing
+from input_fns.sources.tables.schema import Ids
+
+_MOST_COMPARED = 10_000
+_RESPELLED = r"(?i)^(true|false|-?\d+(\.0)?)$"
+
+
+class Vocabulary:
+    """Categories or classes. Programs respell `True` and `1.0` unasked, so those match any way."""
+
+    def __init__(self, values: Sequence[str]) -> None:
+        self.values, self.unknown, self._example = values, 0, ""
+
+    def ids(self, column: pa.Array) -> Array:
+        """Returns -1 for an unknown value."""
+        texts, indexes = cells.distinct(cells.as_text(column))
+        found = cells.as_numpy(pc.index_in(texts, self._known).fill_null(-1)).copy()
+        if (found < 0).any() and self._by_meaning:
+            for index in np.flatnonzero(
+                (found < 0) & cells.as_numpy(pc.match_substring_regex(texts, _RESPELLED))
+            ):
+                found[index] = self._by_meaning.get(_meaning(texts[index].as_py()), -1)
+        self._note(texts, indexes, found < 0)
+        return found[indexes]
+
+    def complaint(self) -> str:
+        """Ends a sentence about the unknown values."""
+        alike = [x for x in self.values[:_MOST_COMPARED] if _loosely(x) == _loosely(self._example)]
+        advice = f" There it is spelled {alike[0]!r}." if alike else ""
+        shown = self._example[:60]
+        return f"a value that is not in the training vocabulary, such as {shown!r}.{advice}"
+
+    def _note(
+        self, texts: pa.Array, indexes: Array, is_unknown: Array, rows: Array | None = None
+    ) -> None:
+        if (wrong := is_unknown[indexes]).any():
+            self._example = (
+                self._example if self.unknown else texts[indexes[wrong.argmax()]].as_py()
+            )
+            self.unknown += int(wrong.sum()) if rows is None else len(np.unique(rows[wrong]))
+
+    @functools.cached_property
+    def _known(self) -> pa.Array:
+        return pa.array(self.values, pa.string())
+
+    @functools.cached_property
+    def _by_meaning(self) -> dict[str, int]:
+        groups = collections.defaultdict(list)
+        for index, value in enumerate(self.values):
+            if re.match(_RESPELLED, value):
+                groups[_meaning(value)].append(index)
+        return {meaning: group[0] for meaning, group in groups.items() if len(group) == 1}
+
+
+class IdVocabulary(Vocabulary):
+    def __init__(self, column: Ids) -> None:
+        super().__init__(column.values or [])
+        self._column = column
+        self._lookup = None if column.values is None else hashing.of_ids(column.values)
+        self.truncated = self.longest = 0
+
+    def ids(self, column: pa.Array) -> Array:
+        """Returns a row of ids for each cell, padded with -1."""
+        texts, indexes, rows = cells.ids_in(column, self._column.separator)
+        if self._lookup:
+            found = self._lookup.of(cells.as_numpy(texts))
+            self._note(texts, indexes, found == 0, rows)
+        else:
+            found = hashing.hashed(cells.as_numpy(texts), self._column.size)
+        length, lengths = self._column.length, np.bincount(rows, minlength=len(column))
+        self.truncated += int((lengths > length).sum())
+        self.longest = max(self.longest, int(lengths.max(initial=0)))
+        places = np.arange(len(rows)) - (lengths.cumsum() - lengths)[rows]
+        padded, kept = np.full((len(column), length), -1, np.int32), places < length
+        padded[rows[kept], places[kept]] = found[indexes[kept]]
+        return padded
+
+
+def _meaning(text: str) -> str:
+    return text.lower().removesuffix(".0")
+
+
+def _loosely(text: str) -> str:
+    return folded(text).lstrip("0")
