@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -10,7 +10,7 @@ import tensorflow as tf
 from estimator_kit import contract
 from estimator_kit.common import infeed
 from estimator_kit.contract import INPUTS_KEY, LOSS_KEYS, UsageError, name_of
-from input_fns.base.data_source import LABELS, Columns, map_examples
+from input_fns.base.data_source import LABELS, Columns, Stage, map_examples
 
 
 @dataclasses.dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Preprocess:
                 f"{name_of(self.function)} must return features as a tensor or a dict of tensors, "
                 "and any labels as a tensor."
             )
+        if numeric := {k: x for k, x in named.items() if x.dtype != tf.string or k not in example}:
+            named = numeric  # Texts that it only passed on are of no use to a model.
         infeed.check_example_shapes(named, (kept | named).get(LABELS), name_of(self.function))
         return kept | named
 
@@ -67,3 +69,74 @@ class Preprocess:
             return {name: x for name, x in self(example | zeros).items() if name != LABELS}
 
         return map_examples(one, features)
+
+
+Specs = Mapping[str, tf.TensorSpec]
+
+
+def needed_texts(stage: Stage | None, others: Specs, texts: Mapping[str, Specs]) -> list[str]:
+    """Returns the texts that `stage` cannot be traced without.
+
+    Args:
+        others: the columns of an example that it gets in any case.
+        texts: the columns that each text would add.
+    """
+
+    def failure(names: Iterable[str]) -> Exception | None:
+        specs = {**others, **{key: x for name in names for key, x in texts[name].items()}}
+        outcomes = (_traced(each, specs) for each in _in_each_mode(stage))
+        return next((each for each in outcomes if isinstance(each, Exception)), None)
+
+    if not texts or (without := failure([])) is None:
+        return []
+    needed = list(texts)
+    if remaining := failure(needed):
+        # With the texts, the pipeline will show the function's own mistake, and not their absence.
+        return needed if _gist(remaining) != _gist(without) else []
+    for name in texts:
+        fewer = [each for each in needed if each != name]
+        if fewer and not failure(fewer):
+            needed = fewer
+    return needed
+
+
+def numbers_text_labels(stage: Stage | None, specs: Callable[[], Specs]) -> bool:
+    """Whether `stage` turns text labels into numbers. `specs` has them as numbers already."""
+    if not isinstance(stage, Preprocess) or not stage.takes_labels:
+        return False
+    numbered = specs()
+    as_text = {**numbered, LABELS: tf.TensorSpec(numbered[LABELS].shape, tf.string)}
+    outcome = _traced(stage, as_text)
+    if isinstance(outcome, Exception):
+        return False
+    return bool(outcome[LABELS].dtype != tf.string)
+
+
+def _gist(error: Exception) -> list[str]:
+    return str(error).strip().splitlines()[-1:]
+
+
+def _in_each_mode(stage: Stage | None) -> list[Stage]:
+    """Training and the export share one source, and must both find what they need in it."""
+    if isinstance(stage, Preprocess):
+        return [dataclasses.replace(stage, training=training) for training in (True, False)]
+    return [stage] if stage else []
+
+
+def _traced(stage: Stage, specs: Specs) -> Columns | Exception:
+    try:
+        with tf.Graph().as_default():
+            function = tf.function(lambda example: stage(dict(example)), autograph=False)
+            traced = function.get_concrete_function(dict(specs))
+    except Exception as error:  # A user's function may raise anything.
+        return error
+    if _casts_text(traced.graph.as_graph_def()):
+        return TypeError("Text cannot be cast to a number.")
+    return dict(traced.structured_outputs)
+
+
+def _casts_text(graph: Any) -> bool:
+    """TensorFlow traces such a cast, and refuses it only when it runs."""
+    nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
+    text = tf.string.as_datatype_enum
+    return any(node.op == "Cast" and node.attr["SrcT"].type == text for node in nodes)

@@ -1,7 +1,8 @@
 """A user's function that returns a `tf.data.Dataset` of single examples."""
 
+import copy
 import dataclasses
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,12 +12,13 @@ from estimator_kit import contract
 from estimator_kit.common import infeed
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, PlacedLabel, UsageError, listing
 from input_fns.base import selection, sequences
-from input_fns.base.data_source import LABELS, Columns, Source
+from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.findings import Findings, warn, with_progress
-from input_fns.base.fitted_state import FittedState
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.session import elements
 from input_fns.base.settings import NAMING, Settings
 from input_fns.order import Plan, as_written
+from input_fns.preprocess import needed_texts
 from input_fns.sources.images.decoding import resized
 
 SETTINGS = (*NAMING, "image_size", "sequence_length")
@@ -41,9 +43,42 @@ class FactorySource(Source):
         if settings.skip_bad_records:
             warn(f"--skip-bad-records cannot reach into {self.name}. Use Dataset.ignore_errors.")
         with tf.Graph().as_default():
-            specs = _named(self._dataset().element_spec, self.name)
-            self._keys = self._choose(specs, is_like=like is not None)
-            self._padded = [key for key, name in self._keys.items() if self._pads(specs[name])]
+            self._specs = _named(self._dataset().element_spec, self.name)
+        self._always, self._texts = self._choose(self._specs, is_like=like is not None)
+        self._has_warned = False
+        self._use_texts((fitted_for("dataset", like) or {}).get("texts", []))
+
+    def for_preprocess(self, preprocess: Stage | None) -> Source:
+        """Returns it with just those of its text features that `preprocess` needs."""
+        dense = [name for name in self._texts if isinstance(self._specs[name], tf.TensorSpec)]
+        used = []
+        if preprocess and dense:
+            texts = {name: self._static_specs({name: name}) for name in dense}
+            used = needed_texts(preprocess, self._static_specs(self._always), texts)
+        if (unused := [name for name in self._texts if name not in used]) and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"Leaving out the text features of {self.name}: {listing(unused)}. "
+                "A --preprocess function gets those that it asks for by name."
+            )
+        if used == self.fitted_state.fitted.get("texts", []):
+            return self
+        other = copy.copy(self)
+        other._use_texts(used)  # noqa: SLF001
+        return other
+
+    def _use_texts(self, texts: Sequence[str]) -> None:
+        if absent := [name for name in texts if name not in self._specs]:
+            raise UsageError(
+                f"{self.name} lacks {listing(absent)}, which --preprocess used in training. "
+                f"It has {listing(self._specs)}."
+            )
+        fitted = {"texts": list(texts)} if texts else {}
+        self.fitted_state = dataclasses.replace(self.fitted_state, fitted=fitted)
+        self.findings = Findings()
+        self._keys = self._always | {name: name for name in texts}
+        self._padded = self._padded_among(self._keys)
+        with tf.Graph().as_default():
             sequences.check_mask_names(self._padded, self._keys, self.name)
             example = dict(self.in_order().element_spec)
         self._example_bytes = sum(
@@ -92,7 +127,9 @@ class FactorySource(Source):
         self._count, self._surveyed = self._count if endless else count, True
 
     def in_order(self) -> tf.data.Dataset:
-        return self._dataset().map(as_written(lambda *x: self._static(self._columns(x))))
+        return self._dataset().map(
+            as_written(lambda *x: self._static(self._columns(x), self._padded))
+        )
 
     def shuffled(self, plan: Plan) -> tf.data.Dataset:
         examples, seen = self.in_order(), plan.seen
@@ -116,20 +153,20 @@ class FactorySource(Source):
             )
         return dataset.take(self._settings.limit) if self._settings.limit else dataset
 
-    def _choose(self, specs: dict[str, Any], is_like: bool) -> dict[str, str]:
-        """Returns the name in the user's examples of each of our columns."""
+    def _choose(self, specs: dict[str, Any], is_like: bool) -> tuple[dict[str, str], list[str]]:
+        """Returns the user's name for each of our columns, and the texts that are left out."""
         given = {key: key for key in (LABELS, WEIGHT_KEY) if key in specs}
         names, settings = [name for name in specs if name not in given], self._settings
         if is_like:
             settings = selection.without_absent_roles(settings, names)
         usual = () if LABELS in given else selection.USUAL_LABELS
         chosen = selection.select(names, settings, self.name, usual)
+        left_out = []
         if not settings.features:
             texts = [x for x in chosen.features if getattr(specs[x], "dtype", None) == tf.string]
             numeric = [name for name in chosen.features if name not in texts]
             if texts and numeric:
-                warn(f"Leaving out the text features of {self.name}: {listing(texts)}.")
-                chosen = dataclasses.replace(chosen, features=numeric)
+                chosen, left_out = dataclasses.replace(chosen, features=numeric), texts
         keys = given | chosen.by_key(self.name)
         for name in keys.values():
             if not isinstance(specs[name], tf.TensorSpec):
@@ -138,7 +175,17 @@ class FactorySource(Source):
                 )
         if WEIGHT_KEY in keys and specs[keys[WEIGHT_KEY]].shape.num_elements() != 1:
             raise UsageError(f"The weights of {self.name} must be one number per example.")
-        return keys
+        return keys, left_out
+
+    def _static_specs(self, keys: Mapping[str, str]) -> dict[str, tf.TensorSpec]:
+        with tf.Graph().as_default():
+            specs = {key: self._specs[name] for key, name in keys.items()}
+            columns = {key: tf.compat.v1.placeholder(x.dtype, x.shape) for key, x in specs.items()}
+            static = self._static(columns, self._padded_among(keys))
+        return {key: tf.TensorSpec(value.shape, value.dtype) for key, value in static.items()}
+
+    def _padded_among(self, keys: Mapping[str, str]) -> list[str]:
+        return [key for key, name in keys.items() if self._pads(self._specs[name])]
 
     def _pads(self, spec: tf.TensorSpec) -> bool:
         varies = bool(spec.shape.rank) and spec.shape[0] is None
@@ -148,14 +195,14 @@ class FactorySource(Source):
         named = _named(arguments if len(arguments) > 1 else arguments[0], self.name)
         return {key: named[name] for key, name in self._keys.items()}
 
-    def _static(self, columns: Columns) -> Columns:
+    def _static(self, columns: Columns, padded: Sequence[str]) -> Columns:
         size, length = self._settings.image_size, self._settings.sequence_length
         for key, value in list(columns.items()):
-            if length and key in self._padded:
+            if length and key in padded:
                 columns |= sequences.padded_example(key, value, length)
             elif size and key == LABELS and value.shape.rank in (2, 3):
                 columns[key] = resized(value, size, is_mask=True)
-            elif size and value.shape.rank == 3:
+            elif size and value.shape.rank == 3 and value.dtype != tf.string:
                 columns[key] = resized(value, size)
             elif key == WEIGHT_KEY:
                 columns[key] = tf.reshape(tf.cast(value, tf.float32), [])

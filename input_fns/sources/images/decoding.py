@@ -1,19 +1,13 @@
-"""Graph functions from an encoded image or mask to a tensor of a set shape."""
+"""The format of a run's images or masks, which takes an encoded one to a tensor of a set shape."""
 
 import dataclasses
-import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-IGNORED_LABEL = 255
-
-_GREY_PALETTE = b"PLTE" + bytes(value for value in range(256) for _ in range(3))
-_GREY_PALETTE_CHUNK = (
-    (768).to_bytes(4, "big") + _GREY_PALETTE + zlib.crc32(_GREY_PALETTE).to_bytes(4, "big")
-)
-_PNG_BIT_DEPTH_AT, _PNG_WITH_PALETTE = 24, 3
+from input_fns.sources.images import masks, pixels
+from input_fns.sources.images.pixels import Reading
 
 
 @dataclasses.dataclass(frozen=True)
@@ -23,29 +17,71 @@ class ImageFormat:
     resizes: bool
     is_binary: bool = False
     """A mask of black and white, where 255 is class 1 rather than the ignored label."""
+    reading: Reading | None = None
+    """None for a run that was trained on the pixels as TensorFlow's decoders give them."""
+
+    @classmethod
+    def from_json(cls, fields: Mapping[str, Any]) -> "ImageFormat":
+        return cls(**{**fields, "reading": reading_in(fields)})
+
+    def to_json(self) -> dict[str, Any]:
+        return {name: x for name, x in dataclasses.asdict(self).items() if x is not None}
 
     @property
     def is_mask(self) -> bool:
         return len(self.shape) == 2
 
+    @property
+    def white(self) -> int:
+        """The decoded value that the model gets as 1."""
+        return (self.reading and self.reading.white) or 255
+
     def as_step(self, feature: str) -> dict[str, Any]:
         """Returns a step of an export's recipe."""
         does = "Decode the image to uint8 of this shape, which is height, width, and RGB or grey."
+        if self.reading and self.reading.white:
+            does = does.replace("uint8", "uint16")
+            does += f" Keep 16-bit values, and multiply 8-bit ones by {self.white} / 255."
+        if self.reading:
+            does += (
+                " Turn it as its EXIF orientation says, and lay it over the grey level "
+                f"{self.reading.background} out of 255."
+            )
         if self.resizes:
             does += " Resize it bilinearly, with half-pixel centres and no antialiasing, and round."
         return {"step": "decode", "does": does, "feature": feature, "shape": self.shape}
 
-    def decode(self, content: tf.Tensor) -> tf.Tensor:
-        """Returns a uint8 image or an int32 mask."""
+    def decode(self, content: tf.Tensor, is_plain: bool = False) -> tf.Tensor:
+        """Returns a uint8 or uint16 image, or an int32 mask.
+
+        Args:
+            is_plain: whether the file's `Header` is known to say so, which spares a large graph.
+        """
+        return self.conformed(self.at_own_size(content, is_plain))
+
+    def at_own_size(self, content: tf.Tensor, is_plain: bool) -> tf.Tensor:
         if self.is_mask:
-            decoded = mask_values(content)
-            if self.is_binary:
-                decoded = tf.where(tf.equal(decoded, IGNORED_LABEL), 1, decoded)
-        else:
-            decoded = _pixels(content, self.shape[2])
+            as_stored = is_plain or not self.reading
+            return masks.as_stored(content) if as_stored else masks.as_shown(content)
+        if not self.reading:
+            return pixels.as_stored(content, self.shape[2])
+        read = pixels.plain if is_plain else pixels.as_shown
+        return read(content, self.shape[2], self.reading)
+
+    def conformed(self, values: tf.Tensor) -> tf.Tensor:
+        """Gives the result of `at_own_size` this format's classes and shape."""
+        if self.is_binary and self.reading:
+            values = masks.two_classes(values)
+        elif self.is_binary:
+            values = tf.where(tf.equal(values, masks.IGNORED_LABEL), 1, values)
         if self.resizes:
-            decoded = resized(decoded, self.shape, self.is_mask)
-        return tf.ensure_shape(decoded, self.shape)
+            values = resized(values, self.shape, self.is_mask)
+        return tf.ensure_shape(values, self.shape)
+
+
+def reading_in(fields: Mapping[str, Any]) -> Reading | None:
+    """Returns the reading in the stored form of an image's format or a record's field."""
+    return Reading(**fields["reading"]) if fields.get("reading") else None
 
 
 def resized(image: tf.Tensor, size: Sequence[int], is_mask: bool = False) -> tf.Tensor:
@@ -55,37 +91,3 @@ def resized(image: tf.Tensor, size: Sequence[int], is_mask: bool = False) -> tf.
         return tf.image.resize(image, size[:2], "nearest")
     smooth = tf.image.resize(image, size[:2])
     return tf.cast(smooth + 0.5, image.dtype) if image.dtype.is_integer else smooth
-
-
-def mask_values(png: tf.Tensor) -> tf.Tensor:
-    """Returns the numbers that a PNG stores. TensorFlow alone would give colours or brightness."""
-    header = tf.io.decode_raw(tf.strings.substr(png, _PNG_BIT_DEPTH_AT, 2), tf.uint8)
-    bit_depth, has_palette = tf.cast(header[0], tf.int32), tf.equal(header[1], _PNG_WITH_PALETTE)
-    png = tf.cond(has_palette, lambda: _with_grey_palette(png), lambda: png)
-    colours = tf.cast(tf.io.decode_png(png, channels=3, dtype=tf.uint16), tf.int32)
-    is_grey = tf.reduce_all(tf.equal(colours, colours[..., :1]))
-    with tf.control_dependencies([tf.Assert(is_grey, ["the mask has colours"])]):
-        return colours[..., 0] // (65535 // (2 ** tf.where(has_palette, 8, bit_depth) - 1))
-
-
-def _with_grey_palette(png: tf.Tensor) -> tf.Tensor:
-    parts = tf.strings.split(png, "PLTE", maxsplit=1)
-    before, after = parts[0], parts[1]
-    length = tf.io.decode_raw(tf.strings.substr(before, -4, 4), tf.int32, little_endian=False)[0]
-    head = tf.strings.substr(before, 0, tf.strings.length(before) - 4)
-    tail = tf.strings.substr(after, length + 4, tf.strings.length(after))
-    return tf.strings.join([head, _GREY_PALETTE_CHUNK, tail])
-
-
-def _pixels(content: tf.Tensor, channels: int) -> tf.Tensor:
-    def decode(channels: int) -> tf.Tensor:
-        image = tf.io.decode_image(content, channels, expand_animations=False)
-        return tf.ensure_shape(image, [None, None, channels])
-
-    if channels == 3:
-        return decode(3)
-    # Only these two decoders can make grey themselves.
-    is_direct = tf.equal(tf.strings.substr(content, 0, 2), [b"\x89P", b"\xff\xd8"])
-    return tf.cond(
-        tf.reduce_any(is_direct), lambda: decode(1), lambda: tf.image.rgb_to_grayscale(decode(3))
-    )

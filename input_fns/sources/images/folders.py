@@ -56,7 +56,10 @@ def image_and_mask_folders(paths: list[str]) -> tuple[str, str] | None:
 
 
 def has_masks_beside_images(folder: str) -> bool:
-    return any(_MASK_ENDING.search(_stem(x)) for x in files.names_in(folder) if has_image_name(x))
+    """Whether most of its images have a mask. A name such as `wine_label.png` alone is none."""
+    images, masks = _images_and_masks(list(filter(has_image_name, files.names_in(folder))))
+    masked = {_MASK_ENDING.sub("", _stem(mask)) for mask in masks}
+    return 2 * sum(_stem(image) in masked for image in images) > len(images)
 
 
 def by_class(paths: list[str], name: str) -> list[Entry]:
@@ -111,8 +114,7 @@ def with_masks(paths: list[str], name: str, findings: Findings) -> list[Entry]:
     others = list[str]()
     images = _images_under(image_folder, others)
     if image_folder == mask_folder:
-        masks = [path for path in images if _MASK_ENDING.search(_stem(path))]
-        images = sorted(set(images) - set(masks))
+        images, masks = _images_and_masks(images)
     else:
         masks = _images_under(mask_folder, others)
     _warn_of(others, name)
@@ -147,6 +149,14 @@ def _images_under(folder: str, others: list[str], depth: int = 0) -> list[str]:
         else:
             others.append(path)
     return images
+
+
+def _images_and_masks(paths: list[str]) -> tuple[list[str], list[str]]:
+    """Tells them by their endings. What has a mask of its own is an image, whatever its name."""
+    stems = {path: _stem(path) for path in paths if _MASK_ENDING.search(_stem(path))}
+    masked = {_MASK_ENDING.sub("", stem) for stem in stems.values()}
+    masks = [path for path, stem in stems.items() if stem not in masked]
+    return sorted(set(paths) - set(masks)), masks
 
 
 def _by_key(paths: list[str], folder: str, known: dict[str, str] | None) -> dict[str, str]:

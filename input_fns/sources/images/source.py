@@ -20,8 +20,9 @@ from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.reading import files
-from input_fns.sources.images import folders, inspection
+from input_fns.sources.images import folders, inspection, memory
 from input_fns.sources.images.decoding import ImageFormat
+from input_fns.sources.images.fitting import Fitter
 from input_fns.sources.images.folders import Entry
 
 _SAMPLE_SIZE = 128
@@ -49,8 +50,10 @@ class ImageSource(IndexedSource):
         if not entries:
             findings.report(name, 0)
         sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
-        self._formats = _formats(sample, entries, settings, fitted_for("images", like))
+        self._formats = _formats(sample, entries, settings, Fitter(name, like))
         self.name = name
+        if not like and not self._formats[INPUTS_KEY].resizes:
+            memory.warn_if_large(self._formats[INPUTS_KEY].shape, name)
 
         sampled_bytes = sum(files.size(x.image) for x in sample if files.exists(x.image))
         total_bytes = sampled_bytes * len(entries) / len(sample)
@@ -59,6 +62,7 @@ class ImageSource(IndexedSource):
             and total_bytes <= data_source.MAX_CHECKED_BYTES
         )
         self._examined = is_small or settings.skip_bad_records
+        self._are_plain = self._examined  # Until a check finds otherwise.
         good = self._checked(entries if self._examined else sample, findings)
         entries = good if self._examined else entries
         findings.report(name, len(entries))
@@ -70,7 +74,7 @@ class ImageSource(IndexedSource):
             numbers = {label: number for number, label in enumerate(classes)}
             store[LABELS] = np.array([numbers[str(x.class_name)] for x in entries], np.int32)
             findings.note_labels(store[LABELS], lambda row: store[INPUTS_KEY][row].decode())
-        fitted = {key: dataclasses.asdict(form) for key, form in self._formats.items()}
+        fitted = {key: form.to_json() for key, form in self._formats.items()}
         super().__init__(
             name, FittedState("images", settings.shaping(), classes, fitted), findings, store
         )
@@ -93,13 +97,16 @@ class ImageSource(IndexedSource):
         return lambda example: (
             example
             | {
-                key: form.decode(tf.io.read_file(example[key]))
+                key: form.decode(tf.io.read_file(example[key]), self._are_plain)
                 for key, form in self._formats.items()
             }
         )
 
     def finish(self, columns: Columns) -> Columns:
-        return columns | {INPUTS_KEY: tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0}
+        form = self._formats[INPUTS_KEY]
+        if not form.resizes:
+            memory.check_batch(columns[INPUTS_KEY].shape, self.name)
+        return columns | {INPUTS_KEY: tf.cast(columns[INPUTS_KEY], tf.float32) / float(form.white)}
 
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         def decode(example: Columns) -> Columns:
@@ -113,7 +120,7 @@ class ImageSource(IndexedSource):
 
         recipe = [
             self._formats[INPUTS_KEY].as_step(INPUTS_KEY),
-            data_source.scaling(INPUTS_KEY, 0, 255),
+            data_source.scaling(INPUTS_KEY, 0, self._formats[INPUTS_KEY].white),
         ]
         return Serving(specs, dict, from_examples, recipe=recipe)
 
@@ -143,14 +150,14 @@ class ImageSource(IndexedSource):
             def outcome(entry: Entry) -> tuple[Entry, str, Any]:
                 place = entry.image
                 try:
-                    found = image = checks[0](_content(place))
+                    found = image = checks[0](_content(place), place)
                     if entry.mask:
-                        found = checks[1](_content(place := entry.mask))
-                    if found.size != image.size:
-                        sizes = [inspection.shown(each.size) for each in (found, image)]
-                        raise BadRecord(f"the mask is {sizes[0]}, but its image is {sizes[1]}.")
+                        found = checks[1](_content(place := entry.mask), place)
+                        inspection.check_pair(image.header, found.header)
                 except BadRecord as problem:
                     return entry, place, problem
+                if not (image.header.is_plain and found.header.is_plain):
+                    self._are_plain = False
                 return entry, place, found.labels
 
             pool = stack.enter_context(concurrent.futures.ThreadPoolExecutor(_READERS))
@@ -175,15 +182,16 @@ def _classes(entries: list[Entry], like: FittedState | None) -> list[str] | None
 
 
 def _formats(
-    sample: list[Entry], entries: list[Entry], settings: Settings, fitted: dict[str, Any] | None
+    sample: list[Entry], entries: list[Entry], settings: Settings, fitter: Fitter
 ) -> dict[str, ImageFormat]:
-    known = {key: ImageFormat(**fields) for key, fields in (fitted or {}).items()}
-    images = known.get(INPUTS_KEY) or inspection.fit_images(
+    fitted = fitted_for("images", fitter.like) or {}
+    known = {key: ImageFormat.from_json(fields) for key, fields in fitted.items()}
+    images = known.get(INPUTS_KEY) or fitter.images(
         _readable([entry.image for entry in sample]), settings.image_size
     )
     if sample[0].mask is None:
         return {INPUTS_KEY: images}
-    masks = known.get(LABELS) or inspection.fit_masks(
+    masks = known.get(LABELS) or fitter.masks(
         _readable([str(entry.mask) for entry in sample]),
         settings.image_size,
         _readable(str(entry.mask) for entry in entries),

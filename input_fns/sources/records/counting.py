@@ -10,8 +10,9 @@ from input_fns.base import session
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress
 from input_fns.order import as_written, untuned
-from input_fns.sources.records import runs
+from input_fns.sources.records import parsing, runs
 from input_fns.sources.records.fields import Field
+from input_fns.sources.records.labels import Numbering
 from input_fns.sources.records.runs import Run
 
 _BATCH_BYTES = 1 << 22
@@ -21,6 +22,7 @@ _PARALLEL = 4
 def count(
     estimated: Sequence[Run],
     fields: Mapping[str, Field],
+    numbering: Numbering | None,
     record_bytes: float,
     findings: Findings,
     name: str,
@@ -37,7 +39,7 @@ def count(
 
         @as_written
         def of_file(run: tf.Tensor) -> tf.data.Dataset:
-            summarize = as_written(lambda records: (run, _summary(records, fields)))
+            summarize = as_written(lambda records: (run, _summary(records, fields, numbering)))
             return read(run).batch(batch_size).map(summarize)
 
         numbers = tf.data.Dataset.range(len(estimated))
@@ -50,18 +52,17 @@ def count(
     return counted
 
 
-def _summary(records: tf.Tensor, fields: Mapping[str, Field]) -> dict[str, Any]:
-    parsers = {
-        name: parser for field in fields.values() for name, parser in field.parsers().items()
-    }
-    parsed = tf.io.parse_example(records, parsers)
+def _summary(
+    records: tf.Tensor, fields: Mapping[str, Field], numbering: Numbering | None
+) -> dict[str, Any]:
+    parsed = parsing.parsed(fields, numbering, records)
     lengths: Columns = {
         key: parsed[field.name].row_lengths() for key, field in fields.items() if field.is_padded
     }
     # Taken from the parsed batch, so that parsing runs even if nothing else needs it.
     first = parsed[next(iter(fields.values())).name]
     summary = {"lengths": lengths, "count": tf.shape(lengths.get(next(iter(fields)), first))[0]}
-    if LABELS in fields and fields[LABELS].kind == "int":
+    if LABELS in fields and (fields[LABELS].kind == "int" or fields[LABELS].is_numbered):
         labels = parsed[fields[LABELS].name]
         summary["labels"] = labels.to_tensor() if fields[LABELS].is_padded else labels
     return summary
@@ -73,6 +74,6 @@ def _note(summary: Any, run: Run, fields: Mapping[str, Field], findings: Finding
             summary["labels"], lambda row: f"{run.path}, record {run.length + row + 1:,}"
         )
     for key, lengths in summary["lengths"].items():
-        (limit,) = fields[key].shape
+        limit = fields[key].shape[0]
         for length in lengths[lengths > limit].tolist():
             findings.note_length(fields[key].name, length, limit)

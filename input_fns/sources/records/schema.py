@@ -13,14 +13,12 @@ from input_fns.base.data_source import LABELS
 from input_fns.base.findings import warn
 from input_fns.base.settings import Settings, image_size_of
 from input_fns.sources.images import inspection
+from input_fns.sources.images.fitting import Fitter
+from input_fns.sources.records import bookkeeping, feature_lists
 from input_fns.sources.records.fields import KINDS, LISTS, Field, stated_shape
 
 _ENTRY = re.compile(r"(.+):(\w+)\s*(?:\[(.*)\])?")
-# What the usual converters, DeepVariant's among them, write beside an image.
-_BOOKKEEPING = re.compile(
-    r"image/.*|(img_|image_)?(height|width|depth|channels|shape|format|filename)|variant/encoded"
-    r"|alt_allele_indices/encoded|locus|variant_type|sequencing_type|denovo_label"
-)
+_SAMPLED_STEPS = 1024
 
 
 class _Stated(NamedTuple):
@@ -30,7 +28,7 @@ class _Stated(NamedTuple):
 
 
 def infer(
-    sample: list[Any], settings: Settings, source: str, raw_shape: list[int] | None
+    sample: list[Any], settings: Settings, fitter: Fitter, raw_shape: list[int] | None
 ) -> dict[str, Field]:
     """Goes by what most of the sample has, so that checking the records finds the odd ones.
 
@@ -38,6 +36,7 @@ def infer(
         sample: the feature maps of some records.
         raw_shape: the shape of `image/encoded`, where a file beside the data states it.
     """
+    source = fitter.name
     names = sorted({name for features in sample for name in features})
     entries = [_parse_entry(entry, names) for entry in settings.features or ()]
     stated = {selection.require(x, names, "--features", source): spec for x, spec in entries}
@@ -53,7 +52,9 @@ def infer(
 
     def field(name: str) -> Field:
         spec = (stated | given).get(name, _Stated())
-        return _field(name, spec, sample, settings, is_label=name == chosen.label)
+        has_steps = any(name in x and feature_lists.is_list(x[name]) for x in sample)
+        make = _list_field if has_steps else _field
+        return make(name, spec, sample, settings, fitter, is_label=name == chosen.label)
 
     fields = {name: field(name) for name in chosen.features}
     if not settings.features:
@@ -63,10 +64,11 @@ def infer(
     if WEIGHT_KEY in found and (found[WEIGHT_KEY].kind == "string" or found[WEIGHT_KEY].shape):
         raise UsageError(f"The weight {chosen.weight!r} in {source} must be one number a record.")
     if LABELS in found and found[LABELS].kind == "mask":
-        images = [x.shape[:2] for x in found.values() if x.kind in ("image", "pixels")]
-        found[LABELS] = dataclasses.replace(
-            found[LABELS], shape=(images or [found[LABELS].shape])[0]
-        )
+        mask = found[LABELS]
+        size = next((x.step_shape[:2] for x in found.values() if x.is_picture), mask.step_shape)
+        found[LABELS] = dataclasses.replace(mask, shape=mask.shape[:-2] + size)
+    if lengths := {x.name: x.shape[0] for x in found.values() if x.steps_of}:
+        _tell_lengths(lengths, settings, source)
     if settings.sequence_length and not any(each.is_padded for each in found.values()):
         # The sample has one length, so the setting can only mean every list of no stated shape.
         for key, each in found.items():
@@ -94,15 +96,16 @@ def _parse_entry(entry: str, names: list[str]) -> tuple[str, _Stated]:
 
 
 def _useful(fields: dict[str, Field], sample: list[Any], source: str) -> list[str]:
-    images = [name for name, field in fields.items() if field.kind in ("image", "pixels")]
-    names = [x for x in fields if x in images or not (images and _BOOKKEEPING.fullmatch(x))]
+    notes = bookkeeping.names_in(fields, sample, source)
+    names = [name for name in fields if name not in notes]
     texts = [name for name in names if fields[name].kind == "string"]
     rare = [
         name
         for name in names
         if not fields[name].is_padded and 2 * sum(name in x for x in sample) < len(sample)
     ]
-    useful = [name for name in names if name not in texts + rare]
+    empty = [name for name in names if fields[name].steps_of and not _steps(name, sample)]
+    useful = [name for name in names if name not in texts + rare + empty]
     advice = (
         "Name what bytes hold in --features, as in NAME:pixels[28x28x1] or NAME:raw_float32[64]."
     )
@@ -114,11 +117,53 @@ def _useful(fields: dict[str, Field], sample: list[Any], source: str) -> list[st
         warn(f"Leaving out the text or bytes in {source}: {listing(texts)}. {advice}")
     if rare:
         warn(f"Leaving out what most records of {source} lack: {listing(rare)}.")
+    if empty:
+        warn(f"Leaving out the lists of {source} that have no steps: {listing(empty)}.")
     return useful
 
 
+def _tell_lengths(lengths: dict[str, int], settings: Settings, source: str) -> None:
+    if not settings.sequence_length:
+        longest = ", ".join(f"{name!r} to {length:,}" for name, length in lengths.items())
+        warn(
+            f"Padding the lists of {source} to the most steps found: {longest}. "
+            "--sequence-length sets another number."
+        )
+
+
+def _steps(name: str, sample: list[Any]) -> list[Any]:
+    lists = (features[name] for features in sample if name in features)
+    return [step for each in filter(feature_lists.is_list, lists) for step in each.feature]
+
+
+def _list_field(
+    name: str, spec: _Stated, sample: list[Any], settings: Settings, fitter: Fitter, is_label: bool
+) -> Field:
+    """Reads a step like a feature of its own. A stated shape is that of one step."""
+    having = [x for x in sample if name in x and feature_lists.is_list(x[name])]
+    steps = _steps(name, having)
+    one = _field(
+        name,
+        spec._replace(is_padded=False),
+        [{name: step} for step in steps[:: 1 + len(steps) // _SAMPLED_STEPS]] or [{}],
+        dataclasses.replace(settings, sequence_length=None),
+        fitter,
+        is_label,
+    )
+    widths = {len(feature_lists.values_of(step)) for step in steps}
+    pads_steps = one.kind in LISTS and spec.shape is None and len(widths) > 1
+    length = settings.sequence_length or max(1, *(len(x[name].feature) for x in having))
+    return dataclasses.replace(
+        one,
+        shape=[length, *([max(widths)] if pads_steps else one.shape)],
+        is_padded=True,
+        steps_of=feature_lists.stored_name(name, having[0]),
+        pads_steps=pads_steps,
+    )
+
+
 def _field(
-    name: str, spec: _Stated, sample: list[Any], settings: Settings, is_label: bool
+    name: str, spec: _Stated, sample: list[Any], settings: Settings, fitter: Fitter, is_label: bool
 ) -> Field:
     present = [features for features in sample if name in features]
     stored = _most_common(filter(None, (x[name].WhichOneof("kind") for x in present)), "float_list")
@@ -133,10 +178,17 @@ def _field(
             kind = "pixels"
 
     if kind in ("image", "mask"):
-        fit = inspection.fit_masks if kind == "mask" else inspection.fit_images
+        fit = fitter.masks if kind == "mask" else fitter.images
         size = image_size_of(spec.shape) if spec.shape else settings.image_size
         form = fit(contents, size)
-        return Field(name, kind, form.shape, resizes=form.resizes, is_binary=form.is_binary)
+        return Field(
+            name,
+            kind,
+            form.shape,
+            resizes=form.resizes,
+            is_binary=form.is_binary,
+            reading=form.reading,
+        )
     if kind not in LISTS:
         return _raw_field(name, kind, spec.shape, present, shape_features, settings)
     if spec.shape is not None:

@@ -1,35 +1,37 @@
 """Streams TFRecord files, and parses them a batch at a time."""
 
-import contextlib
-import dataclasses
+import copy
 import functools
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
-from google.protobuf.message import DecodeError
 
 from estimator_kit.common.locations import is_on_this_machine, local_path
-from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, Serving, UsageError
-from input_fns import order
+from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, Serving
+from input_fns import order, pipeline
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.findings import BadRecord, Findings, warn
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import FittedState
 from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.settings import NAMING, Settings
+from input_fns.preprocess import numbers_text_labels
+from input_fns.sources.images import memory
+from input_fns.sources.images.fitting import Fitter
 from input_fns.sources.records import (
     counting,
     deepvariant,
+    fitting,
     framing,
     parsing,
     runs,
-    schema,
     shards,
     survey,
 )
 from input_fns.sources.records.fields import Field
+from input_fns.sources.records.labels import Numbering, RefusedLabel
 
 _MOST_IMBALANCE = 1.1
 
@@ -57,28 +59,52 @@ class RecordSource(Source):
         sample = survey.sample(self._files, settings.limit, shards.number_to_sample(paths))
         features = _features_in(sample, name, settings)
         config_path, self._stated_count = config or (None, 0)
-        fitted = fitted_for("records", like) or _fit(
-            features, paths[0], config_path, settings, name
+        state = fitting.fitted_state(
+            self._files, sum(sizes), features, config_path, settings, Fitter(name, like)
         )
-        self._fields = {
-            key: Field(**field)
-            for key, field in fitted["fields"].items()
-            # Data for prediction has no labels.
+        if like and state.fitted["example_info"]:
+            deepvariant.check_same_channels(paths[0], config_path, state.fitted["example_info"])
+        self._is_deepvariant = state.fitted["is_deepvariant"]
+        self._channels = deepvariant.kept_channels(state.fitted["example_info"])
+        # Data for prediction has no labels.
+        self._keys = [
+            key
+            for key, field in state.fitted["fields"].items()
             if key not in (LABELS, WEIGHT_KEY) or any(field["name"] in x for x in features)
-        }
-        if like and fitted["example_info"]:
-            deepvariant.check_same_channels(paths[0], config_path, fitted["example_info"])
-        self._is_deepvariant = fitted["is_deepvariant"]
-        self._channels = deepvariant.kept_channels(fitted["example_info"])
-        classes = deepvariant.CLASSES if self._is_deepvariant else like.classes if like else None
-        fitted_state = FittedState("records", settings.shaping(), classes, fitted)
-        super().__init__(name, fitted_state, Findings(settings.skip_bad_records))
-
-        self._settings = settings
+        ]
+        self._settings, self._sample, self._sizes = settings, sample, sizes
         self._record_bytes = sum(len(each.record.data) for each in sample) / len(sample)
-        self._runs = self._estimated_runs(sample, sizes)
-        self._counted = self._decoded = False
-        self._check_at_the_start(sample, sum(sizes))
+        self._read_as(name, state)
+
+    def _read_as(self, name: str, state: FittedState) -> None:
+        self.num_classes = None
+        super().__init__(name, state, Findings(self._settings.skip_bad_records))
+        self._fields = {key: Field.from_json(state.fitted["fields"][key]) for key in self._keys}
+        is_numbered = any(field.is_numbered for field in self._fields.values())
+        self._numbering = Numbering(state.classes or ()) if is_numbered else None
+        self._runs = self._estimated_runs(self._sample, self._sizes)
+        self._counted = self._decoded = self._are_images_plain = False
+        self._refusal: RefusedLabel | None = None
+        try:
+            self._check_at_the_start(self._sample, sum(self._sizes))
+        except RefusedLabel as refusal:
+            self._refusal = refusal  # Until it is known who numbers the labels.
+
+    def for_preprocess(self, preprocess: Stage | None) -> Source:
+        """Leaves text labels as text for a function that turns them into numbers itself."""
+        if self._numbering and numbers_text_labels(preprocess, self._example_specs):
+            as_text = copy.copy(self)
+            as_text._read_as(self.name, fitting.with_labels_as_text(self.fitted_state))  # noqa: SLF001
+            return as_text
+        if self._refusal:
+            raise self._refusal
+        return self
+
+    def _example_specs(self) -> dict[str, tf.TensorSpec]:
+        with tf.Graph().as_default():
+            batches = pipeline.batches_in_order(self, order.Share(1))
+            specs = pipeline.decoded(self, batches, 1, None, self.finish).element_spec
+        return {key: tf.TensorSpec(spec.shape[1:], spec.dtype) for key, spec in specs.items()}
 
     @property
     def num_examples(self) -> int:
@@ -131,17 +157,19 @@ class RecordSource(Source):
         return order.shuffled_parts([run.examples for run in own], mixed, self._record_bytes, plan)
 
     def loader(self, staging_dir: str | None) -> Callable[[tf.Tensor], Columns]:
-        return functools.partial(parsing.loaded, self._fields)
+        return functools.partial(parsing.loaded, self._fields, self._numbering)
 
     def decoder(self) -> Stage | None:
-        return parsing.decoder(self._fields)
+        return parsing.decoder(self._fields, self._are_images_plain)
 
     def finish(self, columns: Columns) -> Columns:
         for key, field in self._fields.items():
             if key == WEIGHT_KEY and key in columns:
                 columns[key] = tf.cast(columns[key], tf.float32)
-            elif field.kind in ("image", "pixels") and key != LABELS:
-                columns[key] = self._scaled(columns[key])
+            elif field.is_picture and key != LABELS:
+                if not field.resizes and not field.steps_of:
+                    memory.check_batch(columns[key].shape, self.name)
+                columns[key] = self._scaled(columns[key], field)
         return columns
 
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
@@ -149,29 +177,37 @@ class RecordSource(Source):
         fields = {key: x for key, x in self._fields.items() if key not in (LABELS, WEIGHT_KEY)}
 
         def from_examples(examples: tf.Tensor) -> Columns:
-            columns, decode = parsing.loaded(fields, examples), parsing.decoder(fields)
+            columns, decode = parsing.loaded(fields, None, examples), parsing.decoder(fields)
             return self.finish(data_source.map_examples(decode, columns) if decode else columns)
 
         recipe = [step for key, field in fields.items() for step in self._steps(key, field)]
         return Serving(specs, dict, from_examples, recipe=recipe)
 
-    def _steps(self, key: str, field: Any) -> Iterator[dict[str, Any]]:
+    def _steps(self, key: str, field: Field) -> Iterator[dict[str, Any]]:
         does = "Read it from the record as in training, and decode it if it is an image."
-        yield {"step": "parse", "does": does, "feature": key, "field": dataclasses.asdict(field)}
-        if field.kind in ("image", "pixels"):
+        yield {"step": "parse", "does": does, "feature": key, "field": field.to_json()}
+        if field.image_format and field.reading:
+            yield field.image_format.as_step(key)
+        if field.is_picture:
             if self._channels:
                 does = "Keep these channels, counted from 0."
                 yield {"step": "channels", "does": does, "feature": key, "keep": self._channels}
-            yield data_source.scaling(key, *((128, 128) if self._is_deepvariant else (0, 255)))
+            yield data_source.scaling(key, *self._scaling(field))
 
     def identities(self, items: Any, names: Sequence[str]) -> dict[str, Any]:
         return parsing.values_named(items, names)
 
-    def _scaled(self, pixels: tf.Tensor) -> tf.Tensor:
+    def _scaling(self, field: Field) -> tuple[int, int]:
+        """Returns the offset and the divisor of its pixels."""
+        if self._is_deepvariant:
+            return 128, 128
+        return 0, field.image_format.white if field.image_format else 255
+
+    def _scaled(self, pixels: tf.Tensor, field: Field) -> tf.Tensor:
         if self._channels:
             pixels = tf.gather(pixels, self._channels, axis=-1)
-        floats = tf.cast(pixels, tf.float32)
-        return (floats - 128.0) / 128.0 if self._is_deepvariant else floats / 255.0
+        floats, (offset, divisor) = tf.cast(pixels, tf.float32), self._scaling(field)
+        return (floats - float(offset) if offset else floats) / float(divisor)
 
     def _estimated_runs(self, sample: list[survey.Sampled], sizes: list[int]) -> list[runs.Run]:
         joined = b"".join(each.record.data for each in sample)[: 1 << 20]
@@ -200,7 +236,9 @@ class RecordSource(Source):
         elif is_cheap and any(field.is_padded for field in fields):
             self._survey(decodes=False)  # To count what is truncated.
         else:
-            with survey.checker(self._fields, self.findings, decodes=True) as checker:
+            with survey.checker(
+                self._fields, self._numbering, self.findings, decodes=True
+            ) as checker:
                 for each in sample:
                     checker.accepts(*each)
             if self.findings.truncated:
@@ -212,8 +250,9 @@ class RecordSource(Source):
         findings = None if decodes else self._count_quickly()
         if findings is None:
             findings = Findings(self._settings.skip_bad_records)
-            with survey.checker(self._fields, findings, decodes) as checker:
+            with survey.checker(self._fields, self._numbering, findings, decodes) as checker:
                 self._runs = survey.survey(self._files, checker, self._settings.limit, self.name)
+            self._are_images_plain = checker.are_images_plain
         count = sum(run.examples for run in self._runs)
         if not self._counted:
             findings.report(self.name, count)
@@ -229,7 +268,7 @@ class RecordSource(Source):
         findings = Findings()
         try:
             self._runs = counting.count(
-                self._runs, self._fields, self._record_bytes, findings, self.name
+                self._runs, self._fields, self._numbering, self._record_bytes, findings, self.name
             )
         except tf.errors.OpError:
             return None
@@ -246,26 +285,7 @@ def _features_in(sample: list[survey.Sampled], name: str, settings: Settings) ->
             findings.bad(survey.place(path, record), problem)
     if not features:
         findings.report(name, 0)
-    with contextlib.suppress(DecodeError):
-        if tf.train.SequenceExample.FromString(sample[0].record.data).feature_lists.feature_list:
-            raise UsageError(
-                f"{sample[0].path} holds SequenceExamples, not Examples. Parse them in a function "
-                "that returns a tf.data.Dataset, and give that as module:function."
-            )
     return features
-
-
-def _fit(
-    features: list[Any], first_path: str, config_path: str | None, settings: Settings, name: str
-) -> dict[str, Any]:
-    has_image = "image/encoded" in features[0]
-    info = deepvariant.find_info(first_path, config_path) if has_image else None
-    fields = schema.infer(features, settings, name, raw_shape=info["shape"] if info else None)
-    return {
-        "fields": {key: dataclasses.asdict(field) for key, field in fields.items()},
-        "is_deepvariant": bool(info or config_path or deepvariant.is_example(features[0])),
-        "example_info": info,
-    }
 
 
 def _serialized(data: PredictionData) -> Iterator[Batch] | None:

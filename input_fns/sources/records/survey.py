@@ -5,15 +5,15 @@ import math
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from estimator_kit.contract import WEIGHT_KEY
+from estimator_kit.contract import WEIGHT_KEY, UsageError
 from input_fns.base.data_source import LABELS
 from input_fns.base.findings import BadRecord, Findings, warn, with_progress
 from input_fns.sources.images import inspection
-from input_fns.sources.records import framing, runs
+from input_fns.sources.records import feature_lists, framing, runs
 from input_fns.sources.records.fields import Field
+from input_fns.sources.records.labels import BadLabel, Numbering, RefusedLabel
 from input_fns.sources.records.runs import Run
 
 _SAMPLED_RECORDS, _SAMPLED_BYTES = 1024, 1 << 23
@@ -42,9 +42,9 @@ def features_of(record: framing.Record) -> Any:
     if record.damage:
         raise BadRecord(record.damage)
     try:
-        return tf.train.Example.FromString(record.data).features.feature
+        return feature_lists.features_in(record.data)
     except (DecodeError, UnicodeDecodeError):
-        raise BadRecord("it is not a tf.train.Example.") from None
+        raise BadRecord("it is not a tf.train.Example or SequenceExample.") from None
 
 
 def place(path: str, record: framing.Record) -> str:
@@ -57,17 +57,25 @@ class Checker:
     def __init__(
         self,
         fields: Mapping[str, Field],
+        numbering: Numbering | None,
         findings: Findings,
         images: Mapping[str, inspection.Check],
     ) -> None:
-        self._fields, self._images = fields, images
+        self._fields, self._numbering, self._images = fields, numbering, images
         self.findings = findings
+        self.are_images_plain = True
 
     def accepts(self, path: str, record: framing.Record) -> bool:
         try:
             features = features_of(record)
             values = {key: field.values_in(features) for key, field in self._fields.items()}
-            labels = self._check_values(values)
+            labels = self._check_values(values, path, record)
+        except BadLabel as problem:
+            try:
+                self.findings.bad(place(path, record), problem)
+            except UsageError as error:
+                raise RefusedLabel(*error.args) from None
+            return False
         except BadRecord as problem:
             self.findings.bad(place(path, record), problem)
             return False
@@ -78,28 +86,50 @@ class Checker:
             self.findings.note_label(int(label), place(path, record))
         return True
 
-    def _check_values(self, values: dict[str, Any]) -> Any:
+    def _check_values(self, values: dict[str, Any], path: str, record: framing.Record) -> Any:
         """Returns the labels, if they are whole numbers."""
         if WEIGHT_KEY in values and not 0 <= values[WEIGHT_KEY][0] < math.inf:
             raise BadRecord(f"its weight is {values[WEIGHT_KEY][0]}. Weights are 0 or more.")
-        labels = values[LABELS] if LABELS in values and self._fields[LABELS].kind == "int" else ()
+        labels: Any = ()
+        if (label := self._fields.get(LABELS)) and label.kind == "int":
+            labels = _flat(label, values[LABELS])
+        elif label and label.is_numbered and self._numbering:
+            self._numbering.check(_flat(label, values[LABELS]))
+        return (self._check_images(values, place(path, record)) if self._images else ()) or labels
+
+    def _check_images(self, values: dict[str, Any], where: str) -> list[int]:
+        """Returns the extremes of a mask's labels."""
+        labels, headers = [], {}
         for key, check in self._images.items():
+            field = self._fields[key]
             try:
-                labels = check(values[key][0]).labels or labels
+                for content in _flat(field, values[key]):
+                    headers[key], extremes = check(content, where)
+                    self.are_images_plain &= headers[key].is_plain
+                    labels += extremes if key == LABELS else []
             except BadRecord as problem:
-                raise BadRecord(f"in {self._fields[key].name!r}, {problem}") from None
+                raise BadRecord(f"in {field.name!r}, {problem}") from None
+        if LABELS in headers and len(headers) == 2:
+            mask = headers.pop(LABELS)
+            inspection.check_pair(headers.popitem()[1], mask, may_be_scaled=True)
         return labels
 
 
+def _flat(field: Field, values: Any) -> Any:
+    return [value for step in values for value in step] if field.steps_of else values
+
+
 @contextlib.contextmanager
-def checker(fields: Mapping[str, Field], findings: Findings, decodes: bool) -> Iterator[Checker]:
+def checker(
+    fields: Mapping[str, Field], numbering: Numbering | None, findings: Findings, decodes: bool
+) -> Iterator[Checker]:
     with contextlib.ExitStack() as stack:
         images = {
             key: stack.enter_context(inspection.checking(field.image_format, decodes))
             for key, field in fields.items()
             if field.image_format
         }
-        yield Checker(fields, findings, images)
+        yield Checker(fields, numbering, findings, images)
 
 
 def survey(files: Mapping[str, str], check: Checker, limit: int | None, name: str) -> list[Run]:

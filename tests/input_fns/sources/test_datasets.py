@@ -4,8 +4,8 @@ import tensorflow as tf
 from numpy.testing import assert_array_equal
 
 from estimator_kit import UsageError
-from input_fns import open_source
-from tests.input_fns.support import drawn, read
+from input_fns import input_fn_builder, open_source
+from tests.input_fns.support import drawn, read, served, write
 
 Dataset = tf.data.Dataset
 
@@ -75,3 +75,53 @@ def test_mistakes(data, message):
 def test_a_dataset_itself_is_explained():
     with pytest.raises(UsageError, match="Give a function"):
         open_source(Dataset.range(3))
+
+
+def reviews():
+    texts = {"title": ["ab", "c"], "body": ["x y z", "w"], "url": ["u", "v"]}
+    return Dataset.from_tensor_slices((texts | {"inputs": [1.0, 2.0]}, [0, 1]))
+
+
+def with_title_length(features):
+    return features | {"length": tf.strings.length(features["title"])}
+
+
+def test_preprocess_gets_the_texts_that_it_asks_for(caplog):
+    source = open_source(reviews)
+    found = read(source, with_title_length)
+    assert (found.keys(), found["length"].tolist()) == ({"inputs", "length", "labels"}, [2, 1])
+    assert "'body', 'url'" in caplog.text
+    assert "'title'" not in caplog.text
+    assert served(source, with_title_length, inputs=[1.0], title=["abcd"])["length"] == [4]
+    assert read(source).keys() == {"inputs", "labels"}
+
+
+def test_a_text_that_only_training_needs_and_a_mistake_beside_it():
+    def noisy(features, training):
+        return tf.strings.length(features["url"]) if training else features["inputs"]
+
+    assert read(reviews, noisy)["inputs"].tolist() == [1, 2]
+    with pytest.raises(Exception, match="ZeroDivisionError"):
+        read(reviews, lambda x: (x["inputs"], x["title"], 1 // len(x["url"].shape)))
+
+
+def test_a_preprocess_that_works_without_the_texts_never_sees_them():
+    assert served(reviews, lambda x: 2 * x, inputs=[1.0])["inputs"] == [2]
+    input_fn = input_fn_builder(reviews, training=True, preprocess=lambda x: x)
+    assert '"fitted": {}' in input_fn.sidecars()["data.json"]
+
+
+def test_a_stored_run_reads_the_texts_that_its_export_takes(tmp_path):
+    input_fn = input_fn_builder(reviews, training=True, preprocess=with_title_length)
+    stored = write(tmp_path / "data.json", input_fn.sidecars()["data.json"])
+    assert "title" in open_source(reviews, like=stored).in_order().element_spec
+    with pytest.raises(UsageError, match="lacks 'title', which --preprocess used"):
+        open_source(lambda: Dataset.range(3), like=stored)
+
+
+def test_lists_of_words_are_padded_for_preprocess():
+    def words():
+        return reviews().map(lambda x, y: (x | {"body": tf.strings.split(x["body"])}, y))
+
+    found = read(words, lambda x: tf.strings.length(x["body"]), sequence_length=2)
+    assert found["inputs"].tolist() == [[1, 1], [1, 0]]

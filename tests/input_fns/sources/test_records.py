@@ -218,17 +218,13 @@ def test_a_record_above_the_limit_is_refused_unread(tmp_path, monkeypatch):
         ("a-00000*", {"features": "x:complex"}, "cannot read 'x:complex'"),
         ("a-00000*", {"features": "x:int[?]"}, "needs a --sequence-length"),
         ("a-00000*", {"tokens": "words"}, "--tokens means nothing for"),
-        ("a-00000*", {"data_format": "parquet"}, "no choice 'parquet'"),
-        ("sequences", {}, "SequenceExamples"),
+        ("a-00000*", {"data_format": "avro"}, "no choice 'avro'"),
     ],
 )
 def test_mistakes(tmp_path, spec, settings, message):
     for name in ("a-00000-of-00003", "a-00002-of-00003"):
         write_records(tmp_path / name, numbered_records([1]))
     write_records(tmp_path / "empty", [])
-    sequence = tf.train.SequenceExample()
-    sequence.feature_lists.feature_list["frames"].feature.add().int64_list.value.append(1)
-    write_records(tmp_path / "sequences", [sequence.SerializeToString()])
     with pytest.raises(UsageError, match=message):
         open_source(f"{tmp_path}/{spec}", **settings)
 

@@ -1,0 +1,38 @@
+"""Shows a SequenceExample's lists beside its context, as if all were features of an Example."""
+
+from typing import Any
+
+import tensorflow as tf
+
+_IF_TAKEN = "/steps"
+
+
+def features_in(record: bytes) -> Any:
+    """Returns a map of Features and FeatureLists. An Example is a context without lists."""
+    message = tf.train.SequenceExample.FromString(record)
+    context = message.context.feature
+    if not message.HasField("feature_lists"):
+        return context
+    lists = message.feature_lists.feature_list.items()
+    return dict(context) | {name + _IF_TAKEN * (name in context): steps for name, steps in lists}
+
+
+def is_list(feature: Any) -> bool:
+    return isinstance(feature, tf.train.FeatureList)
+
+
+def stored_name(name: str, features: Any) -> str:
+    """Returns the name that the record itself has for one of the lists in `features`."""
+    short = name.removesuffix(_IF_TAKEN)
+    return short if short in features and not is_list(features[short]) else name
+
+
+def steps_of(feature: Any) -> Any:
+    """Returns a list's Features, or a Feature as the only one."""
+    return feature.feature if is_list(feature) else [feature]
+
+
+def values_of(feature: Any) -> list[Any]:
+    """Returns all of the values in a Feature or a list."""
+    kinds = ((step, step.WhichOneof("kind")) for step in steps_of(feature))
+    return [value for step, kind in kinds if kind for value in getattr(step, kind).value]

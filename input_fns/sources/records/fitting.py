@@ -1,0 +1,65 @@
+"""Learns from the training records what stays with a run: their fields and their classes."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from estimator_kit.common.locations import is_on_this_machine
+from input_fns.base import data_source
+from input_fns.base.data_source import LABELS
+from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.settings import Settings
+from input_fns.sources.images import memory
+from input_fns.sources.images.fitting import Fitter
+from input_fns.sources.records import deepvariant, labels, schema
+from input_fns.sources.records.census import Census
+
+
+def fitted_state(
+    files: Mapping[str, str],
+    stored_bytes: int,
+    sample: list[Any],
+    config_path: str | None,
+    settings: Settings,
+    fitter: Fitter,
+) -> FittedState:
+    """Takes what `fitter.like` learned if that was from records, and otherwise learns it."""
+    like, name, first_path = fitter.like, fitter.name, next(iter(files))
+    classes = like.classes if like else None
+    if fitted := fitted_for("records", like):
+        return FittedState("records", settings.shaping(), classes, fitted)
+
+    is_small = stored_bytes <= data_source.MAX_CHECKED_BYTES
+    is_cheap = is_on_this_machine(first_path) or (is_small and len(files) == 1)
+    # A trial on data that is sorted by class should still know every class.
+    is_tiny = stored_bytes <= data_source.MAX_CHECKED_BYTES // 8
+    census = Census(files, name, None if is_tiny else settings.limit, is_cheap)
+    has_image = "image/encoded" in sample[0]
+    info = deepvariant.find_info(first_path, config_path) if has_image else None
+    is_deepvariant = bool(info or config_path or deepvariant.is_example(sample[0]))
+    sample = sample + census.fullest(sample, looks_further=is_small and not is_deepvariant)
+    fields = schema.infer(sample, settings, fitter, raw_shape=info["shape"] if info else None)
+
+    for field in fields.values():
+        if field.is_picture and not field.resizes and not like:
+            memory.warn_if_large(field.step_shape, name)
+    if is_deepvariant:
+        classes = deepvariant.CLASSES
+    elif LABELS in fields and fields[LABELS].kind == "string":
+        classes = (
+            classes if like else labels.classes_in(census.features(), fields[LABELS].name, name)
+        )
+        fields[LABELS] = dataclasses.replace(fields[LABELS], is_numbered=bool(classes))
+    fitted = {
+        "fields": {key: field.to_json() for key, field in fields.items()},
+        "is_deepvariant": is_deepvariant,
+        "example_info": info,
+    }
+    return FittedState("records", settings.shaping(), classes, fitted)
+
+
+def with_labels_as_text(state: FittedState) -> FittedState:
+    fields = state.fitted["fields"]
+    label = {name: value for name, value in fields[LABELS].items() if name != "is_numbered"}
+    fitted = state.fitted | {"fields": fields | {LABELS: label}}
+    return dataclasses.replace(state, classes=None, fitted=fitted)
