@@ -91,6 +91,10 @@ class SourceInputFn(BuiltInputFn):
     """The evaluation's batch size, if the model_fn knows no padding mask."""
 
     @property
+    def source(self) -> Source:
+        return self._source
+
+    @property
     def num_examples(self) -> int:
         size = 1 if self.repeats else self._whole_batches_of or 1
         return self._source.num_examples // size * size
@@ -189,7 +193,7 @@ class SourceInputFn(BuiltInputFn):
             self._check_preprocess(fitted_state)
             seed = seed if fitted_state.shuffle_seed is None else fitted_state.shuffle_seed
         else:
-            fitted_state = other._source.fitted_state  # noqa: SLF001
+            fitted_state = other.source.fitted_state
         if fitted_state != source.fitted_state and source.reopen:
             source = source.reopen(fitted_state).for_preprocess(self._preprocess)
         source.fitted_itself = False

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from estimator_kit.contract import Serving, UsageError
 from input_fns import pipeline
-from input_fns.base.data_source import Columns, Source
+from input_fns.base.data_source import Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.session import elements
 from input_fns.base.stores import Array
@@ -35,6 +35,13 @@ class CachedSource(IndexedSource):
 
     def place_of(self, number: int) -> str:
         return self._source.place_of(number)
+
+    def for_preprocess(self, preprocess: Stage | None) -> Source:
+        if (inner := self._source.for_preprocess(preprocess)) is self._source:
+            return self
+        other = CachedSource(inner)
+        other.reopen = self.reopen
+        return other
 
     def finish(self, columns: Columns) -> Columns:
         return self._source.finish(columns)

@@ -29,9 +29,7 @@ def assemble(options: Options) -> Job:
     eval_fn = sources.eval and data.input_fn(sources.eval, options, training=False)
     # Without training, the evaluation data shows the shapes as well.
     shown_by = train_fn or (None if options.input_fn else eval_fn)
-    options, head_size = defaults.filled_in(
-        options, sources.train or (shown_by and sources.eval), shown_by
-    )
+    options, head_size = defaults.filled_in(options, shown_by and shown_by.source, shown_by)
     own_train_fn, own_eval_fn = _users_input_fns(options)
     if options.model_fn:
         model_fn = references.resolve(options.model_fn, "--model-fn")

@@ -1,8 +1,12 @@
-"""Finds the most common values in bounded memory."""
+"""Finds the most common values in bounded memory, and those that differ only in spelling."""
 
 import collections
 from collections.abc import Iterable
 from typing import AnyStr
+
+from estimator_kit.contract import listing
+from input_fns.base.findings import warn
+from input_fns.base.selection import folded
 
 LEAST_KEPT = 250_000
 
@@ -20,3 +24,15 @@ def count(counts: collections.Counter[AnyStr], values: Iterable[AnyStr], size: i
 def most_common(counts: collections.Counter[AnyStr], size: int) -> list[AnyStr]:
     """Breaks ties by value, so that the order of the rows does not matter."""
     return sorted(counts, key=lambda value: (-counts[value], value))[:size]
+
+
+def warn_of_spellings(values: Iterable[str], place: str) -> None:
+    """They are not merged, as `a` and `A` may well be two classes."""
+    spellings = collections.defaultdict(list)
+    for value in values:
+        spellings[folded(value).rstrip(".")].append(value)
+    if alike := next((group for group in spellings.values() if len(group) > 1), None):
+        warn(
+            f"In {place}, {listing(alike)} count as different values. "
+            "If they are one, spell them alike."
+        )

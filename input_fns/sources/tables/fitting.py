@@ -95,7 +95,7 @@ def _label(name: str, column: survey.Column, is_literal: bool, source: str) -> L
             "Check --label-column."
         )
     values = column.counts.most_common(_MAX_CLASSES)
-    hints.of_spellings(name, values[:_DEFAULT_VOCABULARY], source)
+    vocabulary.warn_of_spellings(values[:_DEFAULT_VOCABULARY], f"the column {name!r} of {source}")
     return Label(
         name, sorted(x for x in values if x and (is_literal or not is_missing_label(x))), True
     )
@@ -116,7 +116,7 @@ def _categories(name: str, counts: survey.Counts, size: int, rows: int, source: 
             "--id-columns would keep it."
         )
         return []
-    hints.of_spellings(name, values, source)
+    vocabulary.warn_of_spellings(values, f"the column {name!r} of {source}")
     if len(counts) > size:
         warn(
             f"The column {name!r} of {source} has over {size:,} values, so the rarer ones count "

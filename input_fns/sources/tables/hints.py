@@ -1,6 +1,5 @@
 """Warns of columns that are probably not what they are read as."""
 
-import collections
 import re
 from collections.abc import Sequence
 
@@ -38,18 +37,6 @@ def looks_like_lists(values: list[str]) -> bool:
         ):
             return True
     return False
-
-
-def of_spellings(name: str, values: list[str], source: str) -> None:
-    """They are not merged, as `a` and `A` may well be two classes."""
-    spellings = collections.defaultdict(list)
-    for value in values:
-        spellings[selection.folded(value).rstrip(".")].append(value)
-    if alike := next((group for group in spellings.values() if len(group) > 1), None):
-        warn(
-            f"In the column {name!r} of {source}, {listing(alike)} count as different values. "
-            "If they are one, spell them alike."
-        )
 
 
 def of_unread_columns(tables: Sequence[Table], ignored: Sequence[str]) -> None:

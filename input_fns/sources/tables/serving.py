@@ -9,8 +9,9 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract import ID_PREFIX, Serving
+from input_fns.base import hashing
 from input_fns.base.data_source import Columns
-from input_fns.sources.tables import cells, features, hashing
+from input_fns.sources.tables import cells, features
 from input_fns.sources.tables.schema import Ids, Schema
 
 _MATRIX = (

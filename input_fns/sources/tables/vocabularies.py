@@ -9,9 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from input_fns.base import hashing
 from input_fns.base.selection import folded
 from input_fns.base.stores import Array
-from input_fns.sources.tables import cells, hashing
+from input_fns.sources.tables import cells
 from input_fns.sources.tables.schema import Ids
 
 _MOST_COMPARED = 10_000

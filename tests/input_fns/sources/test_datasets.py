@@ -125,3 +125,11 @@ def test_lists_of_words_are_padded_for_preprocess():
 
     found = read(words, lambda x: tf.strings.length(x["body"]), sequence_length=2)
     assert found["inputs"].tolist() == [[1, 1], [1, 0]]
+
+
+def test_a_cache_keeps_the_text_that_preprocess_needs():
+    def factory():
+        return tf.data.Dataset.from_tensor_slices({"x": [1.0, 2.0], "word": ["a", "bcd"]})
+
+    found = read(factory, lambda each: tf.strings.length(each["word"]), cache=True)
+    assert found["inputs"].tolist() == [1, 3]
