@@ -184,6 +184,15 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
 
 
+def classes_by_prefix(
+    classes: Sequence[str] | Mapping[str, Sequence[str]] | None,
+) -> dict[str, Sequence[str]]:
+    """Returns the classes' names by how their predictions' names start: "LABEL/", or "" for one."""
+    if isinstance(classes, Mapping):
+        return {f"{label}/": names for label, names in classes.items() if names}
+    return {"": classes} if classes else {}
+
+
 def split_mask(features: Any) -> tuple[Any, Any]:
     """Returns what a network takes, unwrapped if that is only "inputs", and the mask or None."""
     if not isinstance(features, Mapping):

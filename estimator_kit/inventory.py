@@ -67,8 +67,12 @@ def _flags(folder: str) -> Iterator[str]:
 
 def _classes(folder: str) -> Iterator[str]:
     for place in (folder, os.path.join(folder, SIDECARS)):
-        if classes := (state_files.read(os.path.join(place, DATA_FILE), 1) or {}).get("classes"):
+        stored = state_files.read(os.path.join(place, DATA_FILE), 1) or {}
+        if classes := stored.get("classes"):
             yield f"Classes: {listing(classes)}"
+        for label in stored.get("fitted", {}).get("labels", ()):
+            if label["classes"]:
+                yield f"Classes of {label['name']!r}: {listing(label['classes'])}"
 
 
 def _exports(folder: str, depth: int) -> Iterator[Iterator[str]]:

@@ -6,6 +6,7 @@ _install()
 
 from model_fns import networks, optimizers, schedules  # noqa: E402
 from model_fns.builder import model_fn_builder  # noqa: E402
+from model_fns.embeddings import embed  # noqa: E402
 from model_fns.heads.base import Head  # noqa: E402
 from model_fns.heads.binary import Binary, MultiLabel  # noqa: E402
 from model_fns.heads.classification import Classification  # noqa: E402
@@ -26,6 +27,7 @@ __all__ = [
     "Stages",
     "TokenSequence",
     "cross_shard",
+    "embed",
     "gather_over_replicas",
     "make_spec",
     "model_fn_builder",

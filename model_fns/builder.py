@@ -1,7 +1,7 @@
 """Joins a network, a head and an optimizer into a model_fn."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -11,10 +11,11 @@ from estimator_kit.common import infeed
 from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
-from model_fns import evaluation, weighting
+from model_fns import evaluation
 from model_fns.forward import Forward, Pass
 from model_fns.heads.base import Head, Tensors
 from model_fns.networks import kinds
+from model_fns.objective import Objective
 from model_fns.optimizers.factory import OptimizerFactory
 from model_fns.optimizers.wrappers import averaged_scaffold
 from model_fns.replicas import mean_over_replicas, on_tpu
@@ -23,16 +24,16 @@ from model_fns.spec import make_spec
 from model_fns.training import training_step
 
 _Modes = tf.estimator.ModeKeys
-_HEAD_MEMBERS = ("num_outputs", "predictions", "losses", "weights", "sums", "metrics")
 
 
 def model_fn_builder(
     network: Any,
-    head: Head,
+    head: Head | Mapping[str, Head],
     optimizer: Callable[[], Any],
     *,
     precision: str = "float32",
     sync_batch_norm: bool = True,
+    head_weights: Mapping[str, float] | None = None,
 ) -> BuiltModelFn:
     """Returns a model_fn for a stock Estimator or TPUEstimator.
 
@@ -42,26 +43,26 @@ def model_fn_builder(
             returns a tf_keras model or one of those. A function receives whichever of
             `num_outputs`, `training` or `is_training`, `params` and `dtype` it names, and a
             factory `input_shape`.
-        head: the loss, predictions and metrics, such as `Classification(10)`.
+        head: the loss, predictions and metrics, such as `Classification(10)`. For a dict of
+            labels, a dict with the head of each. They share out the network's outputs in their
+            order, unless the network returns such a dict too.
         optimizer: one of `model_fns.optimizers`, or any function without arguments that returns
             a new `tf.compat.v1.train.Optimizer`.
         precision: "bfloat16" runs the network in that type. Variables and the loss stay float32.
         sync_batch_norm: whether batch norm spans a TPU's cores. Without, each has its own
             statistics, which is faster and unlike one device.
+        head_weights: a factor for the loss of each label. The default is 1.
     """
-    if isinstance(head, type) or not all(hasattr(head, name) for name in _HEAD_MEMBERS):
-        raise UsageError(
-            f"{head!r} is no head. Give one such as model_fns.Classification(10), or an instance "
-            "of your own subclass of model_fns.Head."
-        )
-    forward = Forward(network, head.num_outputs, precision, sync_batch_norm)
-    return _ModelFn(forward, head, OptimizerFactory.of(optimizer))
+    objective = Objective.of(head, head_weights)
+    forward = Forward(network, objective.num_outputs, precision, sync_batch_norm)
+    return _ModelFn(forward, head, objective, OptimizerFactory.of(optimizer))
 
 
 @dataclasses.dataclass(frozen=True)
 class _ModelFn(BuiltModelFn):
     _forward: Forward
-    head: Head
+    head: Head | Mapping[str, Head]
+    _objective: Objective
     _optimizer: OptimizerFactory
 
     @property
@@ -77,7 +78,7 @@ class _ModelFn(BuiltModelFn):
         infeed.check_infeed(features, labels)
         if labels is None:
             raise UsageError("Training and evaluation need labels, and the input has none.")
-        batch = inputs, labels, weighting.loss_weights(self.head, features, labels)
+        batch = inputs, labels, self._objective.weights(features, labels)
         if mode == _Modes.EVAL:
             return make_spec(mode, params, **self._evaluate(batch, mask, params))
         return make_spec(mode, params, config=config, **self._train(batch, params, config))
@@ -86,11 +87,10 @@ class _ModelFn(BuiltModelFn):
         return self._forward(contract.split_mask(features)[0], training, params)
 
     def label_weights(self, labels: Any) -> Any:
-        return self.head.weights(labels)
+        return self._objective.weights(None, labels)
 
-    def check_label(self, label: int, place: str) -> None:
-        if hasattr(self.head, "check_label"):  # A head need not derive from `Head`.
-            self.head.check_label(label, place)
+    def check_label(self, label: int, place: str, name: str | None = None) -> None:
+        self._objective.check_label(label, place, name)
 
     @property
     def _plateau(self) -> Plateau | None:
@@ -101,7 +101,7 @@ class _ModelFn(BuiltModelFn):
         return {"scaffold_fn": averaged_scaffold} if self._optimizer.averages else {}
 
     def _predict(self, inputs: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
-        predictions = dict(self.head.predictions(self._forward(inputs, False, params).outputs))
+        predictions = self._objective.predictions(self._forward(inputs, False, params).outputs)
         # The input is padded if a wrapper kept the mode from it, which a TPU's never is.
         if mask is not None and not on_tpu(params):
             predictions = {name: tf.boolean_mask(x, mask > 0) for name, x in predictions.items()}
@@ -112,20 +112,27 @@ class _ModelFn(BuiltModelFn):
             raise UsageError("A built model_fn evaluates on one device. Leave out eval_distribute.")
         inputs, labels, weights = batch
         run = self._forward(inputs, False, params)
-        own = [weighting.loss_sum(self.head, run.outputs, labels, weights), tf.reduce_sum(weights)]
-        # Both are means over the replicas, so their ratio is the mean over the global batch.
-        shared = tf.unstack(mean_over_replicas(tf.stack(own), params))
-        is_real = tf.ones(weights.shape[:1]) if mask is None else tf.cast(mask > 0, tf.float32)
-        sums = {**self.head.sums(run.outputs, labels, weights), "examples": tf.reduce_sum(is_real)}
+        losses = []
+        for number, loss_sum in enumerate(self._objective.loss_sums(run.outputs, labels, weights)):
+            own = tf.stack([loss_sum, tf.reduce_sum(weights[number])])
+            # Both are means over the replicas, so their ratio is the mean over the global batch.
+            loss, weight = tf.unstack(mean_over_replicas(own, params))
+            losses.append(evaluation.loss_that_averages_exactly(loss, weight, f"loss_{number}"))
+        is_real = tf.ones(weights[0].shape[:1]) if mask is None else tf.cast(mask > 0, tf.float32)
+        sums = self._objective.sums(run.outputs, labels, weights)
+        sums["examples"] = tf.reduce_sum(is_real)
         return {
-            "loss": evaluation.loss_that_averages_exactly(*shared) + run.penalty(),
+            "loss": self._objective.total(losses) + run.penalty(),
             "eval_metrics": evaluation.eval_metrics(sums, self._metrics),
             "evaluation_hooks": [EvaluationNotice(self._plateau)] if self._plateau else [],
             **self._restoring,
         }
 
     def _metrics(self, totals: Tensors) -> Tensors:
-        return {**self.head.metrics(totals), "examples": tf.cast(totals["examples"], tf.int64)}
+        return {
+            **self._objective.metrics(totals),
+            "examples": tf.cast(totals["examples"], tf.int64),
+        }
 
     def _train(self, batch: Any, params: Any, config: Any) -> dict[str, Any]:
         if self._optimizer.microbatches > 1 and config and config.num_ps_replicas:
@@ -134,7 +141,7 @@ class _ModelFn(BuiltModelFn):
                 "their sums. Lower --train-batch-size instead, or use multi_worker."
             )
         with replicas.own_collections():
-            step = training_step(self._forward, self.head, self._optimizer, batch, params)
+            step = training_step(self._forward, self._objective, self._optimizer, batch, params)
         fields = {"loss": step.scalars["loss"], "train_op": step.train_op, "scalars": step.scalars}
         if loaded := step.forward_pass.loaded:
             fields["scaffold_fn"] = lambda: tf.compat.v1.train.Scaffold(
@@ -152,5 +159,7 @@ class _ModelFn(BuiltModelFn):
         """Asks the head in a scratch graph, to refuse a misspelt name before the first step."""
         with tf.Graph().as_default():
             ones = tf.nest.map_structure(lambda x: tf.ones([1, *x.shape[1:]], x.dtype), batch)
-            totals = {name: tf.cast(x, tf.float64) for name, x in self.head.sums(*ones).items()}
-            return ["loss", *self.head.metrics(totals)]
+            totals = {
+                name: tf.cast(x, tf.float64) for name, x in self._objective.sums(*ones).items()
+            }
+            return ["loss", *self._objective.metrics(totals)]

@@ -23,14 +23,14 @@ def eval_metrics(sums: Tensors, finish: Callable[[Tensors], Tensors]) -> tuple[A
     return metric_fn, {name: value[None] for name, value in sums.items()}
 
 
-def loss_that_averages_exactly(loss_sum: tf.Tensor, weight_sum: tf.Tensor) -> tf.Tensor:
+def loss_that_averages_exactly(loss_sum: tf.Tensor, weight_sum: tf.Tensor, name: str) -> tf.Tensor:
     """Returns a loss whose plain mean over the steps is the mean over all examples.
 
     Estimator reports that plain mean and allows no other metric named "loss", so a padded batch
     would count as much as a full one. Each step therefore returns what brings the sum of the
     values so far to the number of steps times the true mean so far.
     """
-    state = _local_variable("loss_state", [3], tf.float32)
+    state = _local_variable(f"{name}_state", [3], tf.float32)
     before = state.read_value()
     after = before + tf.stack([loss_sum, weight_sum, 1.0])
 

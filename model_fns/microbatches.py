@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError
+from model_fns.table_gradients import Lookups
 
 _v1 = tf.compat.v1
 
 
 class Gradients(NamedTuple):
     loss: tf.Tensor
-    pairs: list[tuple[tf.Tensor, tf.Variable]]
+    pairs: list[tuple[Any, tf.Variable]]
     updates: list[Any]
 
 
@@ -30,7 +31,7 @@ def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int
         lambda x: tf.reshape(x, [count, size // count, *x.shape[1:]]), batch
     )
     outer_scope = _v1.get_default_graph().get_name_scope()
-    totals: list[tuple[tf.Variable, tf.Variable]] = []
+    totals: list[tuple[Any, tf.Variable]] = []
 
     def body(index: tf.Tensor, loss: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         # Keras names variables after the name scope, which must not mention the loop.
@@ -38,9 +39,14 @@ def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int
             part = compute(tf.nest.map_structure(lambda x: tf.gather(x, index), parts), index)
         added = []
         for gradient, variable in part.pairs:
-            totals.append((total := _accumulator(variable), variable))
             with _v1.device(variable.device):
-                added.append(total.assign(tf.where(index > 0, total + gradient, gradient)))
+                if isinstance(gradient, Lookups):
+                    total = Lookups(*(_accumulator(variable, x, count) for x in gradient))
+                    added += [_placed(*each, index) for each in zip(total, gradient, strict=True)]
+                else:
+                    total = _accumulator(variable, variable)
+                    added.append(total.assign(tf.where(index > 0, total + gradient, gradient)))
+            totals.append((total, variable))
         with tf.control_dependencies([*added, *part.updates]):
             return index + 1, loss + part.loss
 
@@ -52,14 +58,28 @@ def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int
         maximum_iterations=count,
     )
     with tf.control_dependencies([done]):
-        return Gradients(loss, [(total.read_value(), variable) for total, variable in totals], [])
+        return Gradients(loss, [(_read(total), variable) for total, variable in totals], [])
 
 
-def _accumulator(variable: tf.Variable) -> tf.Variable:
+def _placed(stack: tf.Variable, value: tf.Tensor, index: tf.Tensor) -> Any:
+    """Puts a part's value in its place. A strategy's local variables allow no scatter."""
+    value = tf.cast(value, stack.dtype)
+    return stack.assign(tf.tensor_scatter_nd_update(stack.read_value(), [[index]], [value]))
+
+
+def _read(total: Any) -> Any:
+    if not isinstance(total, Lookups):
+        return total.read_value()
+    ids, values = (tf.reshape(x.read_value(), [-1, *x.shape[2:]]) for x in total)
+    return Lookups(tf.cast(ids, tf.int32), values)
+
+
+def _accumulator(variable: tf.Variable, like: Any, *stacked: int) -> tf.Variable:
     """A variable, as the shapes are unknown when the loop begins. Local, so never checkpointed."""
+    dtype = tf.int64 if like.dtype == tf.int32 else like.dtype  # A GPU keeps no int32 variables.
     with tf.init_scope(), _v1.device(variable.device):
         return _v1.Variable(
-            lambda: tf.zeros(variable.shape, variable.dtype),
+            lambda: tf.zeros([*stacked, *like.shape], dtype),
             trainable=False,
             collections=[_v1.GraphKeys.LOCAL_VARIABLES],
             name="gradient_total",

@@ -7,10 +7,10 @@ import tensorflow as tf
 
 from estimator_kit.compat.model import dropout, replicas
 from estimator_kit.contract import UNSPLIT_BATCH_PARAM, UsageError
-from model_fns import microbatches, weighting
+from model_fns import microbatches, table_gradients
 from model_fns.forward import Forward, Pass
-from model_fns.heads.base import Head
 from model_fns.microbatches import Gradients
+from model_fns.objective import Objective
 from model_fns.optimizers.factory import OptimizerFactory
 from model_fns.replicas import cross_shard, mean_over_replicas, replica_count
 
@@ -28,16 +28,16 @@ class TrainingStep:
 
 def training_step(
     forward: Forward,
-    head: Head,
+    objective: Objective,
     factory: OptimizerFactory,
     batch: tuple[Any, Any, Any],
     params: Any,
 ) -> TrainingStep:
     """`batch` holds the network's inputs, the labels and the losses' weights."""
-    optimizer, learning_rate = factory.make()
+    optimizer, learning_rate, apply_with_rows = factory.make()
     optimizer = cross_shard(optimizer, params)
     # With this divisor, the mean of the replicas' losses is the mean over the global batch.
-    mean_weight = mean_over_replicas(tf.reduce_sum(batch[2]), params)
+    mean_weights = [mean_over_replicas(tf.reduce_sum(each), params) for each in batch[2]]
     count = 1 if params.get(UNSPLIT_BATCH_PARAM) else factory.microbatches
     passes = []
 
@@ -45,9 +45,8 @@ def training_step(
         inputs, labels, weights = part
         with dropout.following_the_step(replica_count(params), number):
             passes.append(run := forward(inputs, True, params))
-        loss = tf.math.divide_no_nan(
-            weighting.loss_sum(head, run.outputs, labels, weights), mean_weight
-        )
+        sums = objective.loss_sums(run.outputs, labels, weights)
+        loss = objective.total(list(map(tf.math.divide_no_nan, sums, mean_weights)))
         replicas.take_the_loss_for_a_mean()
         loss += run.penalty() / count
         variables = run.trainable_variables()
@@ -56,8 +55,11 @@ def training_step(
         found = variables and optimizer.compute_gradients(
             loss, variables, colocate_gradients_with_ops=is_spread
         )
-        # A TPU makes sparse gradients dense, and momentum treats the two kinds differently.
-        pairs = [(tf.convert_to_tensor(g), variable) for g, variable in found if g is not None]
+        pairs = [
+            (table_gradients.sparse_or_dense(gradient, variable, bool(apply_with_rows)), variable)
+            for gradient, variable in found
+            if gradient is not None
+        ]
         if not pairs:
             raise UsageError("The network's outputs depend on no trainable variable.")
         updates = [x for x in run.updates() if not any(map(factory.is_frozen, _targets(x)))]
@@ -69,8 +71,11 @@ def training_step(
     scalars |= {} if learning_rate is None else {"learning_rate": learning_rate}
     # What is logged must be read before anything that it depends on changes.
     with tf.control_dependencies(list(scalars.values())):
-        # The optimizer is not given the step, as some advance it and some do not.
-        update = optimizer.apply_gradients(pairs)
+        if apply_with_rows and any(isinstance(x, table_gradients.Lookups) for x, _ in pairs):
+            update = apply_with_rows(table_gradients.over_replicas(pairs, params))
+        else:
+            # The optimizer is not given the step, as some advance it and some do not.
+            update = optimizer.apply_gradients(pairs)
     with tf.control_dependencies([update, *updates]):
         advance = _v1.train.get_or_create_global_step().assign_add(1)
     return TrainingStep(tf.group(advance), scalars, passes[0])

@@ -1,6 +1,7 @@
 """Runs each config in `examples/` for a step on each device, on a little data."""
 
 import json
+import os
 import pathlib
 
 import numpy as np
@@ -12,6 +13,8 @@ from tests import support
 EXAMPLES = pathlib.Path(__file__).parent.parent / "examples"
 WITH_DROPOUT = {"enet", "deepvariant"}
 DEEP = ["deepvariant", "enet"]
+STOCK_AUC = 0.912  # The best that benchmarks/census_stock.py prints.
+SLOW = [*DEEP, "census"]
 SERVICE_SPECS = {"vertex_job"}
 CONFIGS = sorted({path.stem for path in EXAMPLES.glob("*.yaml")} - SERVICE_SPECS)
 
@@ -27,6 +30,15 @@ def folder(tmp_path_factory):
     for prefix in ("train", "t10k"):
         support.write_idx_pair(folder, prefix, images, np.arange(10))
     done = support.python("examples/make_data.py", "--fashion-mnist=.", "--limit=10", cwd=folder)
+    assert done.returncode == 0, done.stderr
+    rows = (
+        f"{20 + x}, job{x % 2}, {x}, school{x % 3}, {x}, a, work{x % 2}, b, c, d, {x}, {x}, {x}, "
+        f"e, {('<=50K', '>50K')[x % 2]}.\n"
+        for x in range(10)
+    )
+    (folder / "adult.data").write_text(made_up := "".join(rows))
+    (folder / "adult.test").write_text(f"|A comment\n{made_up}")
+    done = support.python("examples/make_census.py", "--adult=.", cwd=folder)
     assert done.returncode == 0, done.stderr
     return folder
 
@@ -48,7 +60,7 @@ def test_a_deep_example_trains_and_evaluates_with_its_dropout(folder, tmp_path, 
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=EXHAUSTIVE if name in DEEP else []) for name in CONFIGS]
+    "name", [pytest.param(name, marks=EXHAUSTIVE if name in SLOW else []) for name in CONFIGS]
 )
 def test_an_example_gives_one_result_on_each_device(folder, tmp_path, monkeypatch, name):
     monkeypatch.chdir(folder)
@@ -85,6 +97,17 @@ def test_pjrt_stays_with_the_virtual_tpu_for_20_steps(folder, tmp_path, monkeypa
     # Where rounding tips a ReLU or a max-pool, the sum of gradients jumps, by about 2e-3.
     for weight in (each for each in virtual if not each.endswith("/Momentum")):
         np.testing.assert_allclose(virtual[weight], pjrt[weight], rtol=0, atol=1e-4, err_msg=weight)
+
+
+@pytest.mark.skipif("ADULT_DIR" not in os.environ, reason="ADULT_DIR names no folder of UCI Adult")
+def test_wide_deep_matches_the_canned_estimator_on_the_census(tmp_path, monkeypatch):
+    source = os.path.abspath(os.environ["ADULT_DIR"])
+    monkeypatch.chdir(tmp_path)
+    done = support.python(EXAMPLES / "make_census.py", f"--adult={source}")
+    assert done.returncode == 0, done.stderr
+    assert train.main([f"--config={EXAMPLES}/census.yaml", "--seed=1"]) == 0
+    metrics = json.loads((tmp_path / "runs/census/result.json").read_text())["metrics"]
+    assert metrics["auc"] > STOCK_AUC - 0.01
 
 
 @pytest.mark.parametrize("name", CONFIGS)

@@ -4,7 +4,7 @@ import os
 import re
 from typing import Any, NamedTuple
 
-from estimator_kit.assembly import references
+from estimator_kit.assembly import labels, references
 from estimator_kit.common import parts
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.config.options import GROUPS, Options
@@ -64,6 +64,8 @@ def _needs_training_data(options: Options) -> bool:
     is_sized = options.num_classes or (
         options.head in parts.HEADS and parts.HEADS[options.head].size != "classes"
     )
+    if choices := labels.by_label(options.head):
+        is_sized = all(each.classes or not each.counts_classes for each in choices.values())
     is_known = options.model_fn or (options.model and options.head and is_sized)
     return bool(options.eval_on_train or options.input_fn or not is_known)
 

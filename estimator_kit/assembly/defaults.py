@@ -2,32 +2,42 @@
 
 import dataclasses
 import logging
+import os
 from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.assembly import labels as several
 from estimator_kit.assembly.data import DEFAULT_CLASSES
 from estimator_kit.common import parts
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError, split_mask
+from estimator_kit.contract import LabelColumn, UsageError, split_mask
 from estimator_kit.job import input_checks
 
 _logger = logging.getLogger(__name__)
 
-_MOST_GUESSED_CLASSES = 100_000
 _SMALLEST_IMAGE = 14
 _IGNORED_PIXEL = 255
 
+HeadSize = int | dict[str, several.Choice]
+"""The size of a lone head, or the head and size of each of several labels."""
 
-def filled_in(options: Options, source: Any, train_fn: BuiltInputFn | None) -> tuple[Options, int]:
+
+def filled_in(
+    options: Options, source: Any, train_fn: BuiltInputFn | None
+) -> tuple[Options, HeadSize]:
     """Returns the options with the head, network and classes chosen, and the head's size.
 
     `source` and `train_fn` are None for a user's input_fn.
     """
-    features, labels = train_fn.example_specs() if train_fn else (None, None)
+    labels = train_fn.example_specs()[1] if train_fn else None
+    if train_fn and (columns := train_fn.label_columns()):
+        return _for_several(options, train_fn, columns)
+    if not options.model_fn:
+        _refuse_flags_of_several(options)
     head = None if options.model_fn else options.head or _head(source, train_fn, labels, options)
-    model = None if options.model_fn else options.model or _network(head, features)
+    model = None if options.model_fn else options.model or _network(head, train_fn)
     options = dataclasses.replace(options, head=head, model=model)
     size = parts.HEADS[head].size if head in parts.HEADS else "classes"
     if size == "quantities" and source and source.classes:
@@ -43,8 +53,30 @@ def filled_in(options: Options, source: Any, train_fn: BuiltInputFn | None) -> t
         return options, _fixed_size(labels.shape.num_elements(), options)
     if head == "classification" and labels is not None and labels.shape.num_elements() > 1:
         options = dataclasses.replace(options, num_classes=options.num_classes or labels.shape[-1])
-    classes = options.num_classes or (_num_classes(source, options) if source else DEFAULT_CLASSES)
+    usual = 2 if several.asks_for(options, "auc") else DEFAULT_CLASSES
+    classes = options.num_classes or (_num_classes(source, options) if source else usual)
     return dataclasses.replace(options, num_classes=classes), classes
+
+
+def _for_several(
+    options: Options, train_fn: BuiltInputFn, columns: list[LabelColumn]
+) -> tuple[Options, HeadSize]:
+    if options.model_fn:
+        return dataclasses.replace(options, head=None, model=None), {}
+    choices = several.chosen(options, columns)
+    head = ",".join(f"{label}={choice}" for label, choice in choices.items())
+    model = options.model or _network(None, train_fn)
+    return dataclasses.replace(options, head=head, model=model), choices
+
+
+def _refuse_flags_of_several(options: Options) -> None:
+    head = options.head or ""
+    is_path = ":" in head and os.path.exists(head.rpartition(":")[0])
+    if options.head_weights or (several.by_label(head) and not is_path):
+        given = "--head-weights" if options.head_weights else f"--head={head}"
+        raise UsageError(
+            f"{given} is for several labels. Name them, as in --label-column=click,price."
+        )
 
 
 def _fixed_size(size: int, options: Options) -> int:
@@ -63,7 +95,8 @@ def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Opt
         if ((rows == 0) | (rows == 1)).all() and (rows.sum(axis=1) == 1).all():
             return "classification"
     if labels.dtype.is_floating:
-        return "regression"
+        is_yes_or_no = several.asks_for(options, "auc") and labels.shape.num_elements() == 1
+        return "binary" if is_yes_or_no else "regression"
     rank = len([size for size in labels.shape if size > 1])
     if rank != 1:
         return "segmentation" if rank else "classification"
@@ -72,11 +105,14 @@ def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Opt
     return "multilabel" if is_yes_or_no and options.mask_id is None else "tokens"
 
 
-def _network(head: str | None, features: Any) -> str:
+def _network(head: str | None, train_fn: BuiltInputFn | None) -> str:
     if head in parts.HEADS and (usual := parts.HEADS[head].network):
         return usual
-    if features is None:
+    if train_fn is None:
         return "template_cnn"
+    if train_fn.id_counts:
+        return "wide_deep"
+    features = train_fn.example_specs()[0]
     shapes = [spec.shape for spec in tf.nest.flatten(split_mask(features)[0])]
     is_image = len(shapes) == 1 and shapes[0].rank in (2, 3)
     return "template_cnn" if is_image and min(shapes[0][:2]) >= _SMALLEST_IMAGE else "mlp"
@@ -90,7 +126,9 @@ def _num_classes(source: Any, options: Options) -> int:
         return DEFAULT_CLASSES
     label, place = extremes[1]
     ignored = _IGNORED_PIXEL if options.ignore_label is None else options.ignore_label
-    if label >= _MOST_GUESSED_CLASSES or (options.head == "segmentation" and label == ignored):
+    if label >= several.MOST_GUESSED_CLASSES or (
+        options.head == "segmentation" and label == ignored
+    ):
         advice = "Give --num-classes, or --head=regression for a quantity."
         if label == ignored:
             advice += " That label is ignored, so change it if it marks the foreground."

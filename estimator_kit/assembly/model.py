@@ -1,13 +1,16 @@
 """Builds a model_fn from the options that name its network, head, optimizer and schedule."""
 
+import dataclasses
 import functools
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from estimator_kit.assembly import references
+from estimator_kit.assembly import labels, references
+from estimator_kit.assembly.defaults import HeadSize
 from estimator_kit.common import parts
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.common.metrics import direction_of
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.model import (
@@ -22,9 +25,10 @@ from estimator_kit.job import input_checks
 _NEVER = 1e18
 
 
-def model_fn(options: Options, train_fn: InputFn, head_size: int) -> ModelFn:
+def model_fn(options: Options, train_fn: InputFn, head_size: HeadSize) -> ModelFn:
     model_fns = references.import_builder("model_fns")
-    network, head = _network(options), _head(options, head_size)
+    network = _network(options, train_fn)
+    head = _head(options, head_size) if isinstance(head_size, int) else _heads(options, head_size)
     schedule = _with_extras(model_fns.schedules, _schedule(options, train_fn), options)
     return model_fns.model_fn_builder(
         network,
@@ -32,10 +36,11 @@ def model_fn(options: Options, train_fn: InputFn, head_size: int) -> ModelFn:
         _optimizer(model_fns.optimizers, options, schedule),
         precision=options.precision,
         sync_batch_norm=options.sync_batch_norm,
+        head_weights=labels.weights(options),
     )
 
 
-def _network(options: NetworkOptions) -> Any:
+def _network(options: NetworkOptions, train_fn: InputFn) -> Any:
     name = str(options.model)
     network = _load(name, parts.NETWORKS, "--model")
     if options.dropout and options.dropout >= 1:
@@ -43,13 +48,37 @@ def _network(options: NetworkOptions) -> Any:
     if options.stage_devices and name in parts.NETWORKS and not parts.NETWORKS[name].has_stages:
         raise UsageError(f"--stage-devices means nothing for --model={name}. Leave it out.")
     arguments = _arguments(network, f"--model={name}", options, NetworkOptions)
+    is_open = "id_counts" in _keywords(network).keys() - getattr(network, "keywords", {}).keys()
+    if is_open and isinstance(train_fn, BuiltInputFn):
+        arguments["id_counts"] = dict(train_fn.id_counts)
     return functools.partial(network, **arguments) if arguments else network
 
 
 def _head(options: HeadOptions, size: int) -> Any:
     name = str(options.head)
     make = _load(name, parts.HEADS, "--head")
-    make = functools.partial(make, **_arguments(make, f"--head={name}", options, HeadOptions))
+    return _made(name, make, size, _arguments(make, f"--head={name}", options, HeadOptions))
+
+
+def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[str, Any]:
+    """Makes each label's head, with those of the head's options that it takes."""
+    heads, used = {}, set()
+    given = {name: x for name, x in GROUPS[HeadOptions].items() if x.argument}
+    for label, choice in choices.items():
+        make = _load(choice.head, parts.HEADS, "--head")
+        unset: Any = {k: None for k, x in given.items() if x.argument not in _keywords(make)}
+        arguments = _arguments(make, "--head", dataclasses.replace(options, **unset), HeadOptions)
+        heads[label] = _made(choice.head, make, choice.classes or 1, arguments)
+        used |= given.keys() - unset.keys()
+    if unused := [x for x in given if x not in used and getattr(options, x) is not None]:
+        raise UsageError(
+            f"{flag(unused[0])} means nothing for --head={options.head}. Leave it out."
+        )
+    return heads
+
+
+def _made(name: str, make: Any, size: int, arguments: Mapping[str, Any]) -> Any:
+    make = functools.partial(make, **arguments)
     if name not in parts.HEADS:
         return call_with_accepted(make, num_classes=size)
     return make() if parts.HEADS[name].size == "fixed" else make(size)

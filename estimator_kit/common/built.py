@@ -26,14 +26,19 @@ class BuiltModelFn(abc.ABC):
         """Returns how much each label counts, through ops that fail on a bad one."""
 
     @abc.abstractmethod
-    def check_label(self, label: int, place: str) -> None:
-        """Raises UsageError unless the head can use this whole-number label."""
+    def check_label(self, label: int, place: str, name: str | None = None) -> None:
+        """Raises UsageError unless the head can use this whole-number label, `name` of several."""
 
 
 class BuiltInputFn(abc.ABC):
     """An input_fn from `input_fn_builder`. It knows its length, its raw form and its bad rows."""
 
     repeats: bool
+
+    @property
+    @abc.abstractmethod
+    def source(self) -> Any:
+        """The data set, as it is read for this input_fn's `preprocess`."""
 
     @property
     @abc.abstractmethod

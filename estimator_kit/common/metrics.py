@@ -11,10 +11,15 @@ _WORDS = {
     "max": r"accuracy|precision|recall|(?<![a-z])(acc|auc|bleu|dice|f1|m?iou|ndcg|r2)(?![a-z])",
 }
 DIRECTIONS = tuple(_WORDS)
+_SCORE_OF_A_LABEL = re.compile(
+    r"/(auc|(top_\d+_)?accuracy|precision|recall|f1)(_macro|_weighted)?(/\d+)?$"
+)
 
 
 def usual_direction(metric: str) -> str | None:
     """Returns "min" if lower is better, "max" if higher is, and None if the name does not tell."""
+    if _SCORE_OF_A_LABEL.search(metric):  # The label may be called "error" or "loss".
+        return "max"
     return next((way for way, words in _WORDS.items() if re.search(words, metric.lower())), None)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -49,8 +49,20 @@ def check(input_fn: InputFn, model_fn: Any) -> None:
                 "features.npy,labels.npy, or put each class's images in a folder."
             )
         _check_labels(input_fn.label_extremes(), model_fn)
-        if labels.shape.rank == 1 or (labels.shape.rank == 0 and labels.dtype.is_floating):
+        if isinstance(labels, Mapping):
+            _check_several_labels(input_fn, model_fn, labels)
+        elif labels.shape.rank == 1 or (labels.shape.rank == 0 and labels.dtype.is_floating):
             _try_first_labels(input_fn, model_fn, labels)
+
+
+def _check_several_labels(
+    input_fn: BuiltInputFn, model_fn: BuiltModelFn, specs: Mapping[str, tf.TensorSpec]
+) -> None:
+    with tf.Graph().as_default():
+        model_fn.label_weights({k: tf.zeros([1, *x.shape], x.dtype) for k, x in specs.items()})
+    for column in input_fn.label_columns():
+        for label, place in column.extremes:
+            model_fn.check_label(label, place, column.name)
 
 
 def _try_first_labels(input_fn: BuiltInputFn, model_fn: BuiltModelFn, spec: tf.TensorSpec) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import UsageError, classes_by_prefix
 
 _MOST_COLUMNS = 1000
 _LONGEST_NUMBER = 400
@@ -41,9 +41,16 @@ class JsonRows:
 class CsvRows:
     """Gives each element of a short vector a column, and writes anything larger as JSON."""
 
-    def __init__(self, file: Any, classes: Sequence[str] | None, marked: bool) -> None:
+    def __init__(
+        self, file: Any, classes: Sequence[str] | Mapping[str, Sequence[str]] | None, marked: bool
+    ) -> None:
         """Excel takes a file for UTF-8 only if it is `marked` as such."""
-        self._file, self._classes = file, classes or ()
+        self._file = file
+        self._classes = {
+            prefix + output: names
+            for prefix, names in classes_by_prefix(classes).items()
+            for output in _BY_CLASS
+        }
         self._header: list[str] | None = None
         if marked:
             file.write(codecs.BOM_UTF8)
@@ -68,9 +75,8 @@ class CsvRows:
         ):
             return [(name, values)]
         width = values.shape[1]
-        labels = (
-            self._classes if name in _BY_CLASS and len(self._classes) == width else range(width)
-        )
+        classes = self._classes.get(name, ())
+        labels = classes if len(classes) == width else range(width)
         names = [f"{name}/{label}" for label in labels] if width > 1 else [name] * width
         return list(zip(names, values.T, strict=True))
 

@@ -16,6 +16,7 @@ from estimator_kit.contract import (
     NotExportable,
     UsageError,
     call_with_accepted,
+    classes_by_prefix,
     gist,
     listing,
     name_of,
@@ -146,12 +147,16 @@ def _those_in(specs: Any, predictions: Any) -> Any:
     return {name: predictions[name] for name in specs} if isinstance(specs, dict) else predictions
 
 
-def named_predictions(predictions: Any, classes: Sequence[str] | None = None) -> dict[str, Any]:
+def named_predictions(
+    predictions: Any, classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+) -> dict[str, Any]:
     """Adds `classes`, the name of each example's class, where there is one class an example."""
     named = dict(predictions) if isinstance(predictions, Mapping) else {"output": predictions}
-    ids = named.get("class_ids")
-    if classes and ids is not None and ids.dtype.is_integer and ids.shape[1:] in ([], [1]):
-        # A head may have more classes than the data had names for.
-        known = tf.gather(list(classes), tf.clip_by_value(ids, 0, len(classes) - 1))
-        named.setdefault("classes", tf.where(ids < len(classes), known, tf.strings.as_string(ids)))
+    for prefix, names in classes_by_prefix(classes).items():
+        ids = named.get(f"{prefix}class_ids")
+        if ids is not None and ids.dtype.is_integer and ids.shape[1:] in ([], [1]):
+            # A head may have more classes than the data had names for.
+            known = tf.gather(list(names), tf.clip_by_value(ids, 0, len(names) - 1))
+            shown = tf.where(ids < len(names), known, tf.strings.as_string(ids))
+            named.setdefault(f"{prefix}classes", shown)
     return named

@@ -7,6 +7,7 @@ Each function is then built anew, and handed those variables in the order in whi
 import contextlib
 import functools
 import os
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -94,8 +95,22 @@ def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict:
             root.regularization_losses = functions.regularization_losses()
         root.variables, root.trainable_variables = variables.made, functions.trainable
         root.resources = resources
-        tf.saved_model.save(root, path, signatures)
+        _write(root, path, signatures)
     return path
+
+
+def _write(root: ReusableModel, path: str, signatures: dict[str, Any]) -> None:
+    try:
+        tf.saved_model.save(root, path, signatures)
+    except ValueError as error:
+        if not (
+            found := re.search(r"non-unique argument names.* was named ('.*?')\. ", str(error))
+        ):
+            raise
+        raise NotExportable(
+            f"A reusable export cannot take an input named {found[1]}. Rename it to letters, "
+            "digits and underscores, or use --export-format=serving."
+        ) from error
 
 
 class _Functions:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 import tensorflow as tf
 
 from estimator_kit.common import parts
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import UsageError, listing
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -73,10 +73,7 @@ def checked_outputs(outputs: Any, shape: list[Any], described: str) -> tf.Tensor
 def checked_logits(outputs: Any, shape: list[Any], described: str, activation: str) -> tf.Tensor:
     """Looks behind a final Softmax or Sigmoid, which Keras networks often have."""
     outputs = checked_outputs(outputs, shape, described)
-    op = getattr(outputs, "op", None)
-    while op is not None and op.type in ("Cast", "Identity"):
-        op = op.inputs[0].op
-    if op is None or op.type not in ("Softmax", "Sigmoid"):
+    if (op := final_activation(outputs)) is None:
         return outputs
     if op.type != activation:
         raise UsageError(
@@ -86,7 +83,20 @@ def checked_logits(outputs: Any, shape: list[Any], described: str, activation: s
     return tf.cast(op.inputs[0], tf.float32)
 
 
+def final_activation(outputs: tf.Tensor) -> tf.Operation | None:
+    """Returns the Softmax or Sigmoid that made the outputs, if one did."""
+    op = getattr(outputs, "op", None)
+    while op is not None and op.type in ("Cast", "Identity"):
+        op = op.inputs[0].op
+    return op if op is not None and op.type in ("Softmax", "Sigmoid") else None
+
+
 def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
+    if isinstance(labels, Mapping):
+        return UsageError(
+            f"{type(head).__name__} needs {needs}, but the labels are a dict of {listing(labels)}. "
+            "Give a dict with a head for each."
+        )
     found = type(labels).__name__
     if tf.is_tensor(labels):
         found = f"{labels.dtype.name} of shape {labels.shape[1:]}"

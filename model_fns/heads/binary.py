@@ -1,16 +1,12 @@
 """Yes or no, for one question or for several."""
 
 import dataclasses
-import math
 
 import tensorflow as tf
 
 from model_fns import guards
-from model_fns.heads import base, classes
+from model_fns.heads import auc, base, classes
 from model_fns.heads.base import Head, Tensors, ratio
-
-_BINS = 1024
-_SMALLEST_LOGIT, _LARGEST_LOGIT = 0.05, 100.0
 
 
 @dataclasses.dataclass(frozen=True)
@@ -57,11 +53,12 @@ class MultiLabel(Head):
         logits, actual = self._logits(outputs), self._targets(labels) > 0.5
         predicted = logits > 0
         counts = {"hits": predicted & actual, "predicted": predicted, "actual": actual}
+        apart = self.num_labels if self.num_labels <= classes.MOST_LISTED_CLASSES else 1
         return {
             **{name: tf.reduce_sum(base.weighted_sum(x, weights)) for name, x in counts.items()},
             "correct": base.weighted_sum(tf.reduce_all(tf.equal(predicted, actual), 1), weights),
             "weight": tf.reduce_sum(weights),
-            "histograms": self._histograms(logits, actual, weights),
+            "histograms": auc.histograms(logits, actual, weights, apart),
         }
 
     def metrics(self, totals: Tensors) -> Tensors:
@@ -71,26 +68,14 @@ class MultiLabel(Head):
             "precision": ratio(hits, totals["predicted"]),
             "recall": ratio(hits, totals["actual"]),
             "f1": ratio(2 * hits, totals["predicted"] + totals["actual"]),
-            "auc": _area_under_roc(tf.reduce_sum(histograms, axis=0)),
+            "auc": auc.area(tf.reduce_sum(histograms, axis=0)),
         }
         if histograms.shape[0] > 1:
-            areas = _area_under_roc(histograms)
+            areas = auc.area(histograms)
             is_defined = ~tf.math.is_nan(areas)
             metrics["auc_macro"] = tf.reduce_mean(tf.boolean_mask(areas, is_defined))
             metrics |= classes.listed("auc", areas, per_class=True)
         return metrics
-
-    def _histograms(self, logits: tf.Tensor, actual: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-        """Returns the weight by label, answer and score. Many labels share one histogram."""
-        # Bins that widen with the logit tell apart timid scores and confident ones alike.
-        spread = tf.asinh(logits / _SMALLEST_LOGIT) / math.asinh(_LARGEST_LOGIT / _SMALLEST_LOGIT)
-        spread = tf.clip_by_value(tf.where(tf.math.is_nan(spread), 0.0, spread), -1, 1)
-        bins = tf.minimum(tf.cast((spread + 1) * _BINS / 2, tf.int32), _BINS - 1)
-        count = self.num_labels if self.num_labels <= classes.MOST_LISTED_CLASSES else 1
-        cells = ((tf.range(self.num_labels) % count) * 2 + tf.cast(actual, tf.int32)) * _BINS + bins
-        each = tf.broadcast_to(weights[:, None], logits.shape)
-        flat = tf.math.unsorted_segment_sum(each, cells, count * 2 * _BINS)
-        return tf.reshape(flat, [count, 2, _BINS])
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
         described = f"logits of shape [batch, {self.num_labels}]"
@@ -111,10 +96,3 @@ class Binary(MultiLabel):
 
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         return {name: rows[:, 0] for name, rows in super().predictions(outputs).items()}
-
-
-def _area_under_roc(histograms: tf.Tensor) -> tf.Tensor:
-    """The chance that a yes outscores a no, with half for a tie. NaN if either is absent."""
-    no, yes = histograms[..., 0, :], histograms[..., 1, :]
-    wins = tf.reduce_sum(yes * (tf.cumsum(no, axis=-1) - no / 2), axis=-1)
-    return wins / (tf.reduce_sum(no, axis=-1) * tf.reduce_sum(yes, axis=-1))

@@ -5,7 +5,7 @@ import dataclasses
 import tensorflow as tf
 
 from model_fns import guards
-from model_fns.heads import base, classes
+from model_fns.heads import auc, base, classes
 from model_fns.heads.base import Head, Tensors, ratio
 
 _USUAL_TOP_K = 5
@@ -14,6 +14,8 @@ _USUAL_TOP_K = 5
 @dataclasses.dataclass(frozen=True)
 class Classification(Head):
     """Softmax cross-entropy on labels from 0 to `num_classes - 1`, or on one-hot ones.
+
+    With two classes, the metrics include `auc`.
 
     Args:
         class_weights: a list or a dict of factors for each class's loss. They leave the other
@@ -83,6 +85,9 @@ class Classification(Head):
             ahead = tf.cast(tf.where(is_earlier, outputs >= own, outputs > own), tf.int32)
             is_in_top = (tf.reduce_sum(ahead, axis=1) < self.top_k) & ~tf.math.is_nan(own[:, 0])
             sums["in_top"] = base.weighted_sum(is_in_top, weights)
+        if self.num_classes == 2:
+            odds = outputs[:, 1:] - outputs[:, :1]
+            sums["histograms"] = auc.histograms(odds, tf.equal(ids, 1)[:, None], weights, 1)[0]
         return sums
 
     def metrics(self, totals: Tensors) -> Tensors:
@@ -95,6 +100,8 @@ class Classification(Head):
         }
         if self.top_k:
             metrics[f"top_{self.top_k}_accuracy"] = ratio(totals["in_top"], weight)
+        if self.num_classes == 2:
+            metrics["auc"] = auc.area(totals["histograms"])
         scores = {"precision": ratio(hits, predicted), "recall": ratio(hits, actual), "f1": f1}
         for name, values in scores.items():
             metrics[f"{name}_weighted"] = ratio(tf.reduce_sum(values * actual), weight)

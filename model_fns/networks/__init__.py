@@ -5,5 +5,14 @@ from model_fns.networks.enet import enet
 from model_fns.networks.inception import inception_v3
 from model_fns.networks.mlp import mlp
 from model_fns.networks.transformer import transformer_lm
+from model_fns.networks.wide_deep import wide_deep
 
-__all__ = ["enet", "fashion_cnn", "inception_v3", "mlp", "template_cnn", "transformer_lm"]
+__all__ = [
+    "enet",
+    "fashion_cnn",
+    "inception_v3",
+    "mlp",
+    "template_cnn",
+    "transformer_lm",
+    "wide_deep",
+]

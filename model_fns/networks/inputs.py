@@ -1,10 +1,11 @@
 """Brings features to the form that the built-in networks take."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX, UsageError
 from model_fns import guards
 
 
@@ -22,9 +23,11 @@ def as_floats(feature: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 def as_images(features: Any, network: str, smallest: int, dtype: tf.DType) -> tf.Tensor:
     """Also accepts grey images without a channel axis."""
     if len(tf.nest.flatten(features)) > 1:
+        names = map(str, features) if isinstance(features, Mapping) else ()
+        has_ids = any(name.startswith((ID_PREFIX, CROSS_PREFIX)) for name in names)
         raise UsageError(
             f"{network} takes one tensor of images, not the features {list(features)}. "
-            "Choose one with --features."
+            + ("For ids, use wide_deep or mlp." if has_ids else "Choose one with --features.")
         )
     (images,) = tf.nest.flatten(features)
     if images.shape.rank not in (3, 4) or min(images.shape[1:3]) < smallest:

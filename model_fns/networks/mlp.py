@@ -1,11 +1,11 @@
 """A network for tables and other flat features."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from model_fns.networks.inputs import as_floats
+from model_fns.networks import columns
 
 _layers = tf.compat.v1.layers
 
@@ -18,13 +18,23 @@ def mlp(
     *,
     hidden_units: Sequence[int] = (128, 64),
     dropout: float = 0.0,
+    id_counts: Mapping[str, int] | None = None,
+    embedding_size: int = 16,
 ) -> tf.Tensor:
-    """ReLU layers over all features, flattened and joined."""
-    flat = [
-        tf.reshape(as_floats(each, dtype), [-1, each.shape[1:].num_elements()])
-        for each in tf.nest.flatten(features)
-    ]
-    x = tf.concat(flat, axis=1)
+    """ReLU layers over all features, flattened and joined. Those in `id_counts` are embedded."""
+    numbers, ids = columns.split(features, id_counts, dtype)
+    inputs = numbers + columns.embeddings(ids, embedding_size, dtype)
+    return dense_layers(inputs, hidden_units, num_outputs, dropout, training)
+
+
+def dense_layers(
+    inputs: list[tf.Tensor],
+    hidden_units: Sequence[int],
+    num_outputs: int,
+    dropout: float,
+    training: bool,
+) -> tf.Tensor:
+    x = tf.concat(inputs, axis=1)
     for units in hidden_units:
         x = _layers.dropout(_layers.dense(x, units, tf.nn.relu), dropout, training=training)
     return _layers.dense(x, num_outputs)

@@ -2,6 +2,7 @@
 
 from model_fns.optimizers.rules import (
     adafactor,
+    adagrad,
     adam,
     adamw,
     from_keras,
@@ -20,6 +21,7 @@ from model_fns.optimizers.wrappers import (
 
 __all__ = [
     "adafactor",
+    "adagrad",
     "adam",
     "adamw",
     "from_keras",

@@ -1,6 +1,7 @@
 """Makes an optimizer for each graph, and says what else the model_fn must do for it."""
 
 import dataclasses
+import functools
 import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -9,6 +10,7 @@ import tensorflow as tf
 
 from estimator_kit import contract
 from estimator_kit.contract import UsageError
+from model_fns.optimizers import rows
 from model_fns.schedules.base import LearningRate, Schedule
 
 _train = tf.compat.v1.train
@@ -17,6 +19,8 @@ _train = tf.compat.v1.train
 class Made(NamedTuple):
     optimizer: Any
     learning_rate: tf.Tensor | None
+    apply_with_rows: rows.Apply | None = None
+    """Like `apply_gradients`, but also takes Rows. None if the rule updates only whole tables."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,13 +47,17 @@ class OptimizerFactory:
 
     @classmethod
     def scheduled(
-        cls, create: Callable[[tf.Tensor], Any], rate: LearningRate
+        cls, create: Callable[[tf.Tensor], Any], rate: LearningRate, lazy: rows.Rule | None = None
     ) -> "OptimizerFactory":
         schedule = Schedule.of(rate)
 
         def make() -> Made:
             tensor = schedule(_train.get_or_create_global_step().read_value())
-            return Made(create(tensor), tensor)
+            optimizer = create(tensor)
+            with_rows = lazy and functools.partial(
+                rows.apply, lazy, tensor, optimizer.apply_gradients
+            )
+            return Made(optimizer, tensor, with_rows)
 
         return cls(make, schedule)
 
@@ -58,7 +66,9 @@ class OptimizerFactory:
             inner = self.make()
             if isinstance(inner.optimizer, tf.compat.v1.tpu.CrossShardOptimizer):
                 raise UsageError("Wrap the plain optimizer. CrossShardOptimizer must be outermost.")
-            return Made(wrap(inner), inner.learning_rate)
+            outer = wrap(inner)
+            with_rows = inner.apply_with_rows and outer.around(inner.apply_with_rows)
+            return Made(outer, inner.learning_rate, with_rows)
 
         return dataclasses.replace(self, make=make, **changes)
 

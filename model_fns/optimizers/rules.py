@@ -1,4 +1,4 @@
-"""The update rules, all of them TensorFlow's or tf_keras's own."""
+"""The update rules, TensorFlow's or tf_keras's own, with a lazy one for tables of embeddings."""
 
 import functools
 from collections.abc import Callable
@@ -10,6 +10,7 @@ import tf_keras
 from estimator_kit import contract
 from estimator_kit.compat.model.keras_optimizers import KerasAdapter
 from estimator_kit.contract import UsageError
+from model_fns.optimizers import lazy
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.optimizers.wrappers import with_weight_decay
 from model_fns.schedules.base import LearningRate, check_range
@@ -18,7 +19,7 @@ _train = tf.compat.v1.train
 
 
 def sgd(learning_rate: LearningRate) -> OptimizerFactory:
-    return OptimizerFactory.scheduled(_train.GradientDescentOptimizer, learning_rate)
+    return OptimizerFactory.scheduled(_train.GradientDescentOptimizer, learning_rate, lazy.sgd)
 
 
 def momentum(
@@ -26,7 +27,18 @@ def momentum(
 ) -> OptimizerFactory:
     _check_decays(momentum=momentum)
     create = functools.partial(_train.MomentumOptimizer, momentum=momentum, use_nesterov=nesterov)
-    return OptimizerFactory.scheduled(create, learning_rate)
+    rule = functools.partial(lazy.momentum, momentum=momentum, nesterov=nesterov)
+    return OptimizerFactory.scheduled(create, learning_rate, rule)
+
+
+def adagrad(learning_rate: LearningRate, *, initial_accumulator: float = 0.1) -> OptimizerFactory:
+    """Steps shrink as a weight's squared gradients add up, so 0.05 is a usual rate."""
+    check_range("initial_accumulator", initial_accumulator, 0, above=True)
+    create = functools.partial(
+        _train.AdagradOptimizer, initial_accumulator_value=initial_accumulator
+    )
+    rule = functools.partial(lazy.adagrad, initial=initial_accumulator)
+    return OptimizerFactory.scheduled(create, learning_rate, rule)
 
 
 def rmsprop(
@@ -40,7 +52,8 @@ def rmsprop(
     create = functools.partial(
         _train.RMSPropOptimizer, decay=decay, momentum=momentum, epsilon=epsilon
     )
-    return OptimizerFactory.scheduled(create, learning_rate)
+    rule = functools.partial(lazy.rmsprop, decay=decay, momentum=momentum, epsilon=epsilon)
+    return OptimizerFactory.scheduled(create, learning_rate, rule)
 
 
 def adam(
@@ -48,7 +61,8 @@ def adam(
 ) -> OptimizerFactory:
     _check_decays(beta1=beta1, beta2=beta2)
     create = functools.partial(_train.AdamOptimizer, beta1=beta1, beta2=beta2, epsilon=epsilon)
-    return OptimizerFactory.scheduled(create, learning_rate)
+    rule = functools.partial(lazy.adam, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    return OptimizerFactory.scheduled(create, learning_rate, rule)
 
 
 def adamw(
@@ -71,7 +85,8 @@ def nadam(
     create = functools.partial(
         tf_keras.optimizers.legacy.Nadam, beta_1=beta1, beta_2=beta2, epsilon=epsilon
     )
-    return from_keras(create, learning_rate)
+    rule = functools.partial(lazy.nadam, beta1=beta1, beta2=beta2, epsilon=epsilon)
+    return OptimizerFactory.scheduled(functools.partial(KerasAdapter, create), learning_rate, rule)
 
 
 def adafactor(learning_rate: LearningRate, *, clip_threshold: float = 1.0) -> OptimizerFactory:

@@ -10,19 +10,20 @@ import tensorflow as tf
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
+from model_fns.optimizers.rows import Apply, Pairs, Rows, values_of, with_values
 from model_fns.schedules.base import check_range
 
 _v1 = tf.compat.v1
 
 Factory = Callable[[], Any]
-Pairs = list[tuple[tf.Tensor, tf.Variable]]
-Apply = Callable[[Pairs], tf.Operation]
 
 
 def with_weight_decay(
     optimizer: Factory, weight_decay: float, *, exclude: str | Sequence[str] | None = None
 ) -> OptimizerFactory:
     """Shrinks weights by `learning_rate * weight_decay` in each step, apart from the gradient.
+
+    Of a table with sparse updates, it shrinks the rows that the step uses.
 
     Args:
         exclude: patterns of names to spare. The default spares biases, norms and other vectors.
@@ -39,9 +40,14 @@ def with_weight_decay(
         if (rate := inner.learning_rate) is None:
             raise UsageError("Weight decay needs the learning rate. Use model_fns.optimizers.")
 
+        def shrink(gradient: Any, x: tf.Variable) -> Any:
+            if isinstance(gradient, Rows):
+                return gradient.add(x, -rate * weight_decay * gradient.read(x))
+            return x.assign_sub(rate * weight_decay * x)
+
         def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
-            with tf.control_dependencies([gradient for gradient, _ in pairs]):
-                shrunk = [x.assign_sub(rate * weight_decay * x) for _, x in pairs if decays(x)]
+            with tf.control_dependencies([values_of(gradient) for gradient, _ in pairs]):
+                shrunk = [shrink(gradient, x) for gradient, x in pairs if decays(x)]
             with tf.control_dependencies(shrunk):
                 return apply_inner(pairs)
 
@@ -54,13 +60,21 @@ def with_clipping(optimizer: Factory, global_norm: float) -> OptimizerFactory:
     check_range("The clipping norm", global_norm, 0, above=True)
 
     def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
-        gradients, variables = zip(*pairs, strict=True)
-        # Under a strategy, it is the inner optimizer that adds up the replicas' gradients.
-        norm = tf.linalg.global_norm(replicas.totals(gradients)) if replicas.in_sync() > 1 else None
-        clipped, _ = tf.clip_by_global_norm(gradients, global_norm, norm)
-        return apply_inner(list(zip(clipped, variables, strict=True)))
+        values = [values_of(gradient) for gradient, _ in pairs]
+        norm = _norm_over_replicas(pairs) if replicas.in_sync() > 1 else None
+        clipped, _ = tf.clip_by_global_norm(values, global_norm, norm)
+        return apply_inner(
+            [(with_values(old, new), x) for (old, x), new in zip(pairs, clipped, strict=True)]
+        )
 
     return OptimizerFactory.of(optimizer).wrapped(lambda inner: _Wrapper(inner.optimizer, apply))
+
+
+def _norm_over_replicas(pairs: Pairs) -> tf.Tensor:
+    """Under a strategy, it is the inner optimizer that adds up the replicas' dense gradients."""
+    joined = [gradient.values for gradient, _ in pairs if isinstance(gradient, Rows)]
+    own = [gradient for gradient, _ in pairs if not isinstance(gradient, Rows)]
+    return tf.linalg.global_norm(joined + (replicas.totals(own) if own else []))
 
 
 def with_moving_average(optimizer: Factory, decay: float = 0.999) -> OptimizerFactory:
@@ -145,6 +159,10 @@ class _Wrapper(tf.compat.v1.train.Optimizer):
         update = self._apply(pairs, self._inner.apply_gradients)
         with tf.control_dependencies([update]):
             return tf.group(update if global_step is None else global_step.assign_add(1), name=name)
+
+    def around(self, apply_inner: Apply) -> Apply:
+        """Returns this wrapper's update, around another one than the inner optimizer's."""
+        return lambda pairs: self._apply(pairs, apply_inner)
 
     def get_slot(self, var: tf.Variable, name: str) -> Any:
         return self._inner.get_slot(var, name)

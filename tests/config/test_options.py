@@ -67,7 +67,7 @@ def test_help_lists_each_flag_once_under_its_group(capsys):
     assert sorted(x for each in listed.values() for x in each) == sorted(
         map(flag, ["config", "job_dir", *OPTIONS])
     )
-    assert "adafactor, adam, adamw" in " ".join(sections["Optimizer"].split())
+    assert "adafactor, adagrad, adam" in " ".join(sections["Optimizer"].split())
     assert not re.search(r"`|\.md", text)
 
 

@@ -3,6 +3,7 @@
 `python -m tests.distribution.cases FOLDER` plays one task in each of the clusters in CLUSTERS.
 """
 
+import functools
 import json
 import os
 import sys
@@ -72,6 +73,13 @@ def all_wrappers():
     return built(optimizer=optimizers.with_moving_average(optimizer, 0.5))
 
 
+def sparse_updates():
+    network = functools.partial(model_fns.networks.wide_deep, id_counts={"user": 50})
+    optimizer = optimizers.with_clipping(optimizers.adamw(0.01, epsilon=1e-4), 0.1)
+    features = {"inputs": X, "user": np.arange(44) % 13}
+    return built(network, optimizers.with_microbatches(optimizer, 2), arrays=(features, Y))
+
+
 def plateau():
     rate = schedules.reduce_on_plateau(0.1, patience=1, min_delta=9)
     return built(optimizer=optimizers.sgd(rate), eval_every_steps=2)
@@ -126,6 +134,7 @@ CASES = {
     "tokens": lambda: built(
         head=model_fns.TokenSequence(4, mask_id=0), arrays=(GRID[:, 0], GRID[:, 0].argmax(-1))
     ),
+    "sparse_updates": sparse_updates,
 }
 
 

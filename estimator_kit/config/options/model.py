@@ -17,6 +17,9 @@ class NetworkOptions:
         choices=parts.NETWORKS, unset="one that suits the data")
     dropout: float | None = option(None, "X", "The dropout rate, if the network names `dropout`",
         0, unset="the network's", argument="dropout")
+    embedding_size: int | None = option(None, "N",
+        "The length of an [id's embedding](models.md#ids-and-crosses)", 1, unset="16",
+        argument="embedding_size")
     precision: str = option("float32", "NAME", "The network's [type](models.md#precision)",
         choices=("float32", "bfloat16"))
     sync_batch_norm: bool = option(True, "BOOL", "Batch norm spans a TPU's cores")
@@ -29,8 +32,9 @@ class HeadOptions:
     """Head"""
 
     head: str | None = option(None, "NAME|module:attr",
-        "The [loss and metrics](models.md#heads). Your own is a function of `num_classes`",
-        choices=parts.HEADS, unset="one that suits the labels")
+        "The [loss and metrics](models.md#heads). Your own is a function of `num_classes`. "
+        "For [several labels](models.md#several-labels), as in `click=binary,price=regression`",
+        choices=parts.HEADS, unset="one that suits the labels", by_label=True)
     num_classes: int | None = option(None, "N", "How many classes or tokens there are", 2,
         unset="the training data's, else 10")
     label_smoothing: float | None = option(None, "X",
@@ -42,6 +46,8 @@ class HeadOptions:
     ignore_label: int | None = option(None, "N", "The label of pixels that do not count",
         unset="255", argument="ignore_label")
     mask_id: int | None = option(None, "N", "The token that does not count", argument="mask_id")
+    head_weights: tuple[str, ...] | None = option(None, "click=1,price=0.1",
+        "A factor for the loss of each of several labels", unset="1 each")
 
 
 @dataclass(frozen=True, kw_only=True)

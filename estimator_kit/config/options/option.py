@@ -57,6 +57,8 @@ class Option:
     """Another option that says the same in another way."""
     argument: str | None = None
     """The keyword under which its group's part, such as the optimizer, receives it."""
+    by_label: bool = False
+    """Whether it may also hold a choice for each label, as in `click=binary,price=regression`."""
     remembered: bool = True
     """Whether later commands on a model directory take it from the run's config.yaml."""
     name: str = ""
@@ -115,9 +117,13 @@ class Option:
         if value is None or value is False:
             return
         takes_own = "module:attr" in self.metavar
-        if self.choices and value not in self.choices and not (takes_own and ":" in value):
-            choices = ", ".join([*self.choices, "or module:attr"] if takes_own else self.choices)
-            raise UsageError(f"{name} has no choice {value!r}. Use one of {choices}.")
+        chosen = [value]
+        if self.by_label and "=" in value:
+            chosen = [item.rpartition("=")[2].strip() for item in split_commas(value)]
+        for each in chosen if self.choices else ():
+            if each not in self.choices and not (takes_own and ":" in each):
+                names = [*self.choices, "or module:attr"] if takes_own else self.choices
+                raise UsageError(f"{name} has no choice {each!r}. Use one of {', '.join(names)}.")
         if self.is_list and self.kind is not str and not all(map(self._is_in_range, value)):
             wanted = f"whole numbers from {self.minimum} up" if self.kind is int else "numbers"
             raise UsageError(f"{name} takes {wanted}, as in {self.metavar}, not {str(value)!r}.")

@@ -59,6 +59,7 @@ class Replication:
 
         written = [each for each in self._variables if self._writers[each.entry]]
         self._warn_of_stale_reads({each.node.name for each in written} & set(trainable))
+        written = [each for each in written if not self._is_updated_in_place(each)]
         self._add_launch(written)
         finished = nd.add(
             host,
@@ -80,6 +81,12 @@ class Replication:
         for node in host_nodes:
             self._connect(node, done)
         return check
+
+    def _is_updated_in_place(self, variable: variables.Variable) -> bool:
+        """Whether all replicas change the same few rows, so that a copy would cost the most."""
+        writers = (self._program.nodes[name].op for name in self._writers[variable.entry])
+        is_shared = variable.entry not in self._per_replica
+        return is_shared and all(op.startswith("ResourceScatter") for op in writers)
 
     def _warn_of_stale_reads(self, trained: set[str]) -> None:
         stale = trained & variables.read_before_launch(self._program, self._host)

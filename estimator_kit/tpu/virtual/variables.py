@@ -1,7 +1,8 @@
 """Gives replicas their own variables, as a TPU does.
 
 At every launch each replica starts from the host's values. The host sees no change until the end,
-when it receives replica 0's values and the others' are lost.
+when it receives replica 0's values and the others' are lost. A table of which all replicas
+change the same rows is the exception: the host's own is updated.
 """
 
 import dataclasses

@@ -42,9 +42,11 @@ class History:
 
     def check_metric(self, names: Iterable[str]) -> None:
         if self.metric not in (names := sorted(names)):
+            is_auc = self.metric == "auc" and "accuracy" in names
             raise UsageError(
                 f"--best-metric: there is no metric {self.metric!r} that is one number. "
                 f"Use one of {', '.join(names)}."
+                + (" For auc, the labels must be two names, or 0 and 1." if is_auc else "")
             )
         direction_of(self.metric, self.direction, "--best-direction")
 

@@ -1,0 +1,118 @@
+"""Chooses a head, its size and its weight for each of several labels."""
+
+import logging
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from estimator_kit.common import parts
+from estimator_kit.common.lists import split_commas
+from estimator_kit.config.options import Options
+from estimator_kit.contract import LabelColumn, UsageError, listing
+
+_logger = logging.getLogger(__name__)
+
+MOST_GUESSED_CLASSES = 100_000
+_MOST_USUAL_CLASSES = 100
+
+
+class Choice(NamedTuple):
+    head: str
+    classes: int | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> "Choice":
+        """Reads `regression`, `classification:5` or `module:attr`, whose name is no number."""
+        head, _, count = text.rpartition(":")
+        return cls(head, int(count)) if head and count.isdecimal() else cls(text)
+
+    @property
+    def counts_classes(self) -> bool:
+        return self.head not in parts.HEADS or parts.HEADS[self.head].size == "classes"
+
+    def __str__(self) -> str:
+        return self.head if self.classes is None else f"{self.head}:{self.classes}"
+
+
+def by_label(head: str | None) -> dict[str, Choice]:
+    """Reads a `--head` such as `click=binary,price=regression`. A lone head gives nothing."""
+    items = [item.rpartition("=") for item in split_commas(head)]
+    if not any(label for label, _, _ in items):
+        return {}
+    return {label.strip(): Choice.parse(text.strip()) for label, _, text in items}
+
+
+def chosen(options: Options, columns: Sequence[LabelColumn]) -> dict[str, Choice]:
+    """Returns each label's head in the labels' order: the one given, or one that suits it."""
+    names, given = [column.name for column in columns], by_label(options.head)
+    if unknown := [name for name in given if name not in names]:
+        raise UsageError(
+            f"--head names the label {listing(unknown)}, but the labels are {listing(names)}. "
+            f"Write it as in --head={names[0]}=binary,{names[-1]}=regression."
+        )
+    if options.num_classes:
+        raise UsageError(
+            "--num-classes is for one label. With several, write it as in "
+            f"--head={names[0]}=classification:{options.num_classes}."
+        )
+    if options.head and not given:
+        given = dict.fromkeys(names, Choice.parse(options.head))
+    return {x.name: _sized(given.get(x.name) or _usual(x, options), x) for x in columns}
+
+
+def weights(options: Options) -> dict[str, float]:
+    found = {}
+    for item in options.head_weights or ():
+        label, _, number = item.rpartition("=")
+        try:
+            found[label.strip()] = float(number if label else "")
+        except ValueError:
+            raise UsageError(
+                f"--head-weights takes labels and numbers, as in click=1,price=0.1, not {item!r}."
+            ) from None
+    return found
+
+
+def asks_for(options: Options, metric: str) -> bool:
+    return metric in (options.best_metric, options.plateau_metric)
+
+
+def _usual(column: LabelColumn, options: Options) -> Choice:
+    if not column.extremes:
+        return Choice("binary" if asks_for(options, f"{column.name}/auc") else "regression")
+    label, place = column.extremes[-1]
+    if not column.classes and _MOST_USUAL_CLASSES <= label < MOST_GUESSED_CLASSES:
+        _logger.warning(
+            "%s has %d in %r, which makes that many classes. If it is a quantity, give "
+            "--head=%s=regression.",
+            *(place, label, column.name, column.name),
+        )
+    return Choice("classification")
+
+
+def _sized(choice: Choice, column: LabelColumn) -> Choice:
+    name, part = column.name, parts.HEADS.get(choice.head)
+    if part and part.size == "quantities" and column.classes:
+        raise UsageError(
+            f"The label {name!r} has classes such as {column.classes[0]!r}, and {choice.head} "
+            f"needs quantities. Give --head={name}=classification."
+        )
+    if not choice.counts_classes:
+        if choice.classes is not None:
+            raise UsageError(f"--head: {choice.head} takes no number of classes. Leave it out.")
+        return choice
+    if choice.classes is not None or (not column.extremes and not part):
+        return choice
+    if column.classes:
+        return Choice(choice.head, max(2, len(column.classes)))
+    if not column.extremes:
+        raise UsageError(
+            f"The label {name!r} has fractions, and {choice.head} needs classes. "
+            f"Give --head={name}=regression."
+        )
+    for label, place in column.extremes:
+        if not 0 <= label < MOST_GUESSED_CLASSES:
+            raise UsageError(
+                f"{place} has {label} in {name!r}, which is no class. For a quantity, give "
+                f"--head={name}=regression."
+            )
+    return Choice(choice.head, max(2, column.extremes[-1].label + 1))

@@ -1,0 +1,86 @@
+"""Sorts a table's features into numbers and ids, and embeds the ids."""
+
+import logging
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX, UsageError, listing
+from model_fns.embeddings import embed
+from model_fns.networks.inputs import as_floats
+
+_logger = logging.getLogger(__name__)
+
+_PREFIXES = (ID_PREFIX, CROSS_PREFIX)
+
+
+class Ids(NamedTuple):
+    name: str
+    values: tf.Tensor
+    mask: tf.Tensor | None
+    rows: int
+
+    def embedded(self, size: int, *, mean: bool, **options: float) -> tf.Tensor:
+        """Returns one row an example: the mean or the sum of its ids' rows, or zeros for none."""
+        length = self.values.shape[1:].num_elements()
+        ids = tf.reshape(self.values, [-1, length])
+        if self.mask is None:
+            found = embed(ids, self.name, self.rows, size, **options)
+            return (tf.reduce_mean if mean else tf.reduce_sum)(found, axis=1)
+        shares = tf.reshape(tf.cast(self.mask, tf.float32), [-1, length])
+        ids = tf.where(tf.equal(shares, 0), tf.zeros_like(ids), ids)
+        if mean:
+            shares = tf.math.divide_no_nan(shares, tf.reduce_sum(shares, axis=1, keepdims=True))
+        found = embed(ids, self.name, self.rows, size, **options)
+        return tf.reduce_sum(shares[..., None] * found, axis=1)
+
+
+def split(
+    features: Any, id_counts: Mapping[str, int] | None, dtype: tf.DType
+) -> tuple[list[tf.Tensor], list[Ids]]:
+    """Returns the features that are numbers, each as a matrix, and those that are ids."""
+    named = features if isinstance(features, Mapping) else {}
+    counts = _counts(named, id_counts)
+    masks = {x: f"{x}_mask" for x in counts if f"{x}_mask" not in counts}
+    ids = [Ids(x, named[x], named.get(masks.get(x)), counts[x]) for x in sorted(counts)]
+    if ids:
+        features = {k: x for k, x in named.items() if k not in counts and k not in masks.values()}
+    numbers = [
+        tf.reshape(as_floats(each, dtype), [-1, each.shape[1:].num_elements()])
+        for each in tf.nest.flatten(features)
+    ]
+    return numbers, ids
+
+
+def embeddings(ids: list[Ids], size: int, dtype: tf.DType) -> list[tf.Tensor]:
+    with tf.compat.v1.variable_scope("embeddings"):
+        return [tf.cast(each.embedded(size, mean=True), dtype) for each in ids]
+
+
+def _counts(features: Mapping[Any, Any], id_counts: Mapping[str, int] | None) -> dict[str, int]:
+    given = id_counts or {}
+    # A `preprocess` function may have dropped some of a source's own.
+    if absent := [x for x in given if x not in features and not x.startswith(_PREFIXES)]:
+        raise UsageError(
+            f"id_counts names {listing(absent)}, but the features are "
+            f"{listing(features) or 'one tensor'}. Give a dict that has them."
+        )
+    uncounted = [
+        name
+        for name, value in features.items()
+        if str(name).startswith(_PREFIXES) and name not in given and _is_whole(value)
+        if name.removesuffix("_mask") not in given
+    ]
+    if uncounted and id_counts == {}:  # Records may have features of such names by chance.
+        _logger.warning("The data declares no ids, so %s count as numbers.", listing(uncounted))
+    elif uncounted:
+        raise UsageError(
+            f"The network cannot embed {listing(uncounted)} without the number of ids. Give it "
+            "functools.partial(network, id_counts=input_fn.id_counts), or a dict of your own."
+        )
+    return {name: count for name, count in given.items() if name in features}
+
+
+def _is_whole(value: Any) -> bool:
+    return tf.is_tensor(value) and value.dtype.is_integer

@@ -1,0 +1,154 @@
+"""What a model learns: one head, or a head and a weight for each of several labels."""
+
+import dataclasses
+import math
+import numbers
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.contract import UsageError, listing
+from model_fns import weighting
+from model_fns.heads import base
+from model_fns.heads.base import Head, Tensors
+
+_HEAD_MEMBERS = ("num_outputs", "predictions", "losses", "weights", "sums", "metrics")
+_LOSS, _WEIGHT = "own_loss", "own_weight"
+
+
+class Task(NamedTuple):
+    label: str | None
+    """None for a lone head, which gets the outputs and the labels whole."""
+    head: Head
+    weight: float = 1.0
+
+    def named(self, values: Tensors) -> dict[str, tf.Tensor]:
+        prefix = "" if self.label is None else f"{self.label}/"
+        return {prefix + name: value for name, value in values.items()}
+
+
+@dataclasses.dataclass(frozen=True)
+class Objective:
+    """Each list that its methods take or return has one item a task."""
+
+    tasks: tuple[Task, ...]
+
+    @classmethod
+    def of(cls, heads: Any, weights: Mapping[str, float] | None) -> "Objective":
+        if not isinstance(heads, Mapping):
+            if weights:
+                raise UsageError("head_weights is for a dict of heads, one a label. Leave it out.")
+            return cls((Task(None, _checked(heads)),))
+        if not heads or not all(isinstance(label, str) for label in heads):
+            raise UsageError(f"A dict of heads needs labels' names as keys, not {list(heads)}.")
+        factors = _factors(list(heads), {} if weights is None else weights)
+        return cls(tuple(Task(x, _checked(head), factors[x]) for x, head in heads.items()))
+
+    @property
+    def num_outputs(self) -> int:
+        return sum(task.head.num_outputs for task in self.tasks)
+
+    def check_label(self, label: int, place: str, name: str | None) -> None:
+        for task in self.tasks:
+            # A head need not derive from `Head`.
+            if task.label == name and hasattr(task.head, "check_label"):
+                task.head.check_label(label, place if name is None else f"{place} ({name!r})")
+
+    def weights(self, features: Any, labels: Any) -> list[tf.Tensor]:
+        """Returns how much each loss counts, by its head, its example's weight and the padding."""
+        pairs = zip(self.tasks, self._labels(labels), strict=True)
+        return [weighting.loss_weights(task.head, features, own) for task, own in pairs]
+
+    def loss_sums(self, outputs: Any, labels: Any, weights: list[tf.Tensor]) -> list[tf.Tensor]:
+        return [weighting.loss_sum(x.head, *own) for x, own in self._each(outputs, labels, weights)]
+
+    def total(self, losses: list[tf.Tensor]) -> tf.Tensor:
+        pairs = zip(self.tasks, losses, strict=True)
+        first, *others = (loss if task.weight == 1 else task.weight * loss for task, loss in pairs)
+        return sum(others, first)
+
+    def predictions(self, outputs: Any) -> dict[str, tf.Tensor]:
+        found: dict[str, tf.Tensor] = {}
+        for task, own in zip(self.tasks, self._outputs(outputs), strict=True):
+            found |= task.named(task.head.predictions(own))
+        return found
+
+    def sums(self, outputs: Any, labels: Any, weights: list[tf.Tensor]) -> dict[str, tf.Tensor]:
+        if self._is_lone:
+            return dict(self.tasks[0].head.sums(outputs, labels, weights[0]))
+        found: dict[str, tf.Tensor] = {}
+        for number, (task, own) in enumerate(self._each(outputs, labels, weights)):
+            loss = {_LOSS: weighting.loss_sum(task.head, *own), _WEIGHT: tf.reduce_sum(own[2])}
+            # They name variables, which a label's name may not.
+            found |= {f"{number}/{name}": x for name, x in {**task.head.sums(*own), **loss}.items()}
+        return found
+
+    def metrics(self, totals: Tensors) -> dict[str, tf.Tensor]:
+        if self._is_lone:
+            return dict(self.tasks[0].head.metrics(totals))
+        found: dict[str, tf.Tensor] = {}
+        for number, task in enumerate(self.tasks):
+            prefix = f"{number}/"
+            own = {k.removeprefix(prefix): x for k, x in totals.items() if k.startswith(prefix)}
+            loss = base.ratio(own.pop(_LOSS), own.pop(_WEIGHT))
+            found |= task.named({"loss": loss, **task.head.metrics(own)})
+        return found
+
+    @property
+    def _is_lone(self) -> bool:
+        return self.tasks[0].label is None
+
+    def _each(self, outputs: Any, labels: Any, weights: Any) -> Iterator[tuple[Task, Any]]:
+        parts = zip(self._outputs(outputs), self._labels(labels), weights, strict=True)
+        return zip(self.tasks, parts, strict=True)
+
+    def _labels(self, labels: Any) -> list[Any]:
+        if self._is_lone:
+            return [labels]
+        return self._by_label(labels, "The labels", "Name them in --label-column or the input_fn.")
+
+    def _outputs(self, outputs: Any) -> list[Any]:
+        if self._is_lone:
+            return [outputs]
+        if isinstance(outputs, Mapping):
+            return self._by_label(outputs, "The network's outputs", "Return one for each head.")
+        described = f"{self.num_outputs} outputs for its heads, or a dict with those of each label"
+        rank = outputs.shape.rank if tf.is_tensor(outputs) else None
+        base.checked_outputs(outputs, [None] * ((rank or 2) - 1) + [self.num_outputs], described)
+        if op := base.final_activation(outputs):
+            raise UsageError(
+                f"The network ends in one {op.type.lower()} over the outputs of all heads. Remove "
+                "it, or return a dict with the outputs of each label."
+            )
+        return tf.split(outputs, [task.head.num_outputs for task in self.tasks], axis=-1)
+
+    def _by_label(self, values: Any, what: str, fix: str) -> list[Any]:
+        names = [task.label for task in self.tasks]
+        if not isinstance(values, Mapping) or not set(names) <= set(values):
+            found = listing(values) if isinstance(values, Mapping) else "no dict"
+            raise UsageError(f"{what} are {found}, but the heads are for {listing(names)}. {fix}")
+        return [values[name] for name in names]
+
+
+def _checked(head: Any) -> Head:
+    if isinstance(head, type) or not all(hasattr(head, name) for name in _HEAD_MEMBERS):
+        raise UsageError(
+            f"{head!r} is no head. Give one such as model_fns.Classification(10), or an instance "
+            "of your own subclass of model_fns.Head."
+        )
+    return head
+
+
+def _factors(labels: list[str], weights: Any) -> dict[str, float]:
+    if not isinstance(weights, Mapping):
+        raise UsageError(f"head_weights is a dict such as {{{labels[0]!r}: 0.5}}, not {weights!r}.")
+    if unknown := [name for name in weights if name not in labels]:
+        raise UsageError(f"The head weights name {listing(unknown)}. Use {listing(labels)}.")
+    factors = {label: weights.get(label, 1.0) for label in labels}
+    are_valid = all(
+        isinstance(x, numbers.Real) and 0 <= float(x) < math.inf for x in factors.values()
+    )
+    if not are_valid or not any(factors.values()):
+        raise UsageError(f"The head weights must be 0 or more, and not all 0, not {factors}.")
+    return {label: float(factor) for label, factor in factors.items()}

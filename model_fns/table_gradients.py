@@ -1,0 +1,62 @@
+"""Keeps the gradients of embedding tables sparse, from the backward pass to the update."""
+
+import logging
+from typing import Any, NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.compat.model import replicas
+from model_fns.embeddings import is_table
+from model_fns.optimizers.rows import Pairs, Rows
+from model_fns.replicas import gather_over_replicas, on_tpu
+
+_logger = logging.getLogger(__name__)
+
+_SLOW_TABLE = 1_000_000
+"""From this many numbers on, a dense update outweighs the rest of a usual step."""
+
+
+class Lookups(NamedTuple):
+    """One replica's gradient of a table: a row for each lookup, so that ids may repeat."""
+
+    ids: tf.Tensor
+    values: tf.Tensor
+
+
+def sparse_or_dense(gradient: Any, variable: tf.Variable, has_row_rule: bool) -> Any:
+    """Returns Lookups for a table whose rows the optimizer can update, and else a tensor."""
+    if is_table(variable):
+        if has_row_rule and (lookups := _lookups(gradient, variable)):
+            return lookups
+        if variable.shape.num_elements() >= _SLOW_TABLE:
+            _logger.warning(
+                "Every step updates all of %s, which is slow. %s",
+                replicas.name_of(variable),
+                "Read it only through embed, with ids of a static shape and no regularizer."
+                if has_row_rule
+                else "Use adam, adamw, nadam, adagrad, rmsprop, momentum or sgd.",
+            )
+    # A TPU makes sparse gradients dense, and momentum treats the two kinds differently.
+    return tf.convert_to_tensor(gradient)
+
+
+def over_replicas(pairs: Pairs, params: Any) -> Pairs:
+    """Does CrossShardOptimizer's sum, but has the replicas exchange only a table's used rows."""
+
+    def joined(gradient: Any) -> Any:
+        if isinstance(gradient, Lookups):
+            return Rows.summed(*map(gather_over_replicas, gradient))
+        # Under a strategy, it is the optimizer that adds up dense gradients.
+        is_replicated = on_tpu(params) and replicas.of_the_program() > 1
+        return replicas.total(gradient) if is_replicated else gradient
+
+    return [(joined(gradient), variable) for gradient, variable in pairs]
+
+
+def _lookups(gradient: Any, table: tf.Variable) -> Lookups | None:
+    if not isinstance(gradient, tf.IndexedSlices):
+        return None
+    if (count := gradient.indices.shape.num_elements()) is None:
+        return None
+    values = tf.reshape(gradient.values, [count, table.shape[1]])
+    return Lookups(tf.cast(gradient.indices, tf.int32), values)
