@@ -53,10 +53,8 @@ def data_files_in(folder: str) -> list[str]:
     paths = [path for path in paths if path not in inner]
     partitions = sorted(x for x in inner if PARTITION.fullmatch(os.path.basename(x)))
     if partitions and all(_SIDECAR.fullmatch(os.path.basename(x)) for x in paths):
-        paths, inner = (
-            [x for each in partitions for x in data_files_in(each)],
-            inner - {*partitions},
-        )
+        paths += [path for each in partitions for path in data_files_in(each)]
+        inner -= {*partitions}
     paths = _without_sidecars(paths)
     if inner and paths:
         warn(f"Leaving out the folders in {folder}: {listing(sorted(inner), most=3)}.")
@@ -97,7 +95,11 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _without_sidecars(paths: list[str]) -> list[str]:
-    return [path for path in paths if not _SIDECAR.fullmatch(os.path.basename(path))] or paths
+    """JSON files describe other data, unless the data is JSON too."""
+    kept = {path for path in paths if not _SIDECAR.fullmatch(os.path.basename(path))}
+    if all(path.lower().endswith(".json.gz") for path in kept):
+        kept |= {path for path in paths if path.lower().endswith(".json")}
+    return [path for path in paths if path in kept] or paths
 
 
 def _check_shards(paths: list[str], wanted: str) -> None:

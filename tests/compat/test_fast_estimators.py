@@ -127,3 +127,12 @@ def test_the_work_behind_an_assignment_counts(graph, width, is_small):
     with tf.control_dependencies([tf.random.uniform([width, width])]):
         step = tf.train.get_or_create_global_step().assign_add(1)
     assert stepping.is_small([step], [rows], tf.ConfigProto()) == is_small
+
+
+def test_a_sessions_timeout_keeps_the_threads_that_can_watch_it(tmp_path):
+    limited = tf.ConfigProto(operation_timeout_in_ms=60_000)
+    config = tf.estimator.RunConfig(str(tmp_path), session_config=limited)
+    estimator = tf.estimator.Estimator(model_fn, config=config, params={"resources": True})
+    fast_estimators.choose(estimator, True)
+    estimator.train(input_fn, [witness := Witness()], steps=1)
+    assert witness.threads == 0

@@ -86,3 +86,17 @@ def test_a_model_of_a_dataset_factory_takes_a_table(tmp_path, capsys):
     assert predict.main([f"--model-dir={tmp_path}/run", f"--data={tmp_path}/a.csv"]) == 0
     expected = ek.Predictor(tmp_path / "run")({"a": [0.5], "b": [3]})["logits"][0]
     assert json.loads(capsys.readouterr().out)["logits"] == pytest.approx(expected.tolist())
+
+
+def test_predictor_takes_an_index_and_tells_of_hashed_ids_that_pandas_changed(tmp_path, caplog):
+    (tmp_path / "a.csv").write_text(text := "shop,x,label\n007,1,0\n12,2,1\n")
+    flags = [f"--train-data={tmp_path}/a.csv", f"--model-dir={tmp_path}/run", "--max-steps=1"]
+    assert train.main([*flags, "--id-columns=shop:1000"]) == 0
+    predictor = ek.Predictor(tmp_path / "run")
+    expected = predictor({"shop": ["007", "12"], "x": [True, 2]})["logits"]
+    assert (
+        predictor(pd.read_csv(io.StringIO(text), dtype=str, index_col="x"))["logits"] == expected
+    ).all()
+    assert "dtype=str" not in caplog.text
+    predictor(pd.read_csv(io.StringIO(text)))
+    assert "dtype=str" in caplog.text

@@ -30,6 +30,7 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
         config.intra_op_parallelism_threads
         or config.inter_op_parallelism_threads
         or config.session_inter_op_thread_pool
+        or config.operation_timeout_in_ms  # The caller's thread cannot watch itself.
     )
     ops = [getattr(each, "op", each) for each in tf.nest.flatten(work)]
     is_known = all(isinstance(each, tf.Operation) for each in ops)

@@ -9,12 +9,11 @@ import pyarrow.compute as pc
 
 from input_fns.base.stores import Array
 
-SPACES = r"^[\s\pZ]+|[\s\pZ]+$"
-"""This and the next two are for RE2, so that Arrow and an export's graph both follow them."""
+ITEM_END = "\x01"
+"""Ends each item of a typed list, which may then hold any separator."""
 
-AROUND_AN_ITEM = r"""^[\s\pZ\[\]'"]+|[\s\pZ\[\]'"]+$"""
-WHOLE_FLOAT = r"^(-?\d+)\.0$"
-"""pandas writes whole numbers so, once one in their column is missing."""
+_TRAILING_ZEROS = r"(?:(\.\d*[1-9])0+|\.0+|^(0)E-\d+)(Z|[+-]\d{4})?$"
+_PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
@@ -46,26 +45,31 @@ def is_list(kind: pa.DataType) -> bool:
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
-def as_text(column: pa.Array, separator: str = "|") -> pa.Array:
-    """A missing value becomes empty, and a list is joined with `separator`."""
+def as_text(column: pa.Array) -> pa.Array:
+    """A missing value becomes empty. The text does not depend on a type's unit or scale."""
     kind = column.type
     if pa.types.is_dictionary(kind):
-        column = as_text(column.dictionary, separator).take(column.indices)
+        column = as_text(column.dictionary).take(column.indices)
     elif is_list(kind):
         lengths = as_numpy(pc.list_value_length(column).fill_null(0))
-        lists = pa.ListArray.from_arrays(
-            np.r_[0, lengths.cumsum()], as_text(column.flatten(), separator)
-        )
-        column = pc.binary_join(lists, separator)
+        items = pc.binary_join_element_wise(as_text(column.flatten()), "", ITEM_END)
+        column = pc.binary_join(pa.ListArray.from_arrays(np.r_[0, lengths.cumsum()], items), "")
     elif pa.types.is_boolean(kind):
         column = pc.if_else(column, "True", "False")
     elif pa.types.is_floating(kind):
         column = _floats_as_text(column if kind == pa.float64() else column.cast(pa.float32()))
+    elif pa.types.is_duration(kind):
+        column = _floats_as_text(
+            pa.array(as_numpy(column.cast(pa.int64())) / _PER_SECOND[kind.unit])
+        )
+    elif pa.types.is_decimal(kind) or pa.types.is_temporal(kind):
+        column = pc.replace_substring_regex(column.cast(pa.string()), _TRAILING_ZEROS, r"\1\2\3")
+        column = pc.replace_substring_regex(column, " 00:00:00$", "")
     elif kind != pa.string():
         try:
             column = column.cast(pa.string())
         except pa.ArrowException:  # Bytes, maps and the like.
-            column = pa.array([x if x is None else str(x) for x in column.to_pylist()], pa.string())
+            column = pa.array(list(map(_text_of, column.to_pylist())), pa.string())
     return column.fill_null("") if column.null_count else column
 
 
@@ -91,22 +95,6 @@ def bytes_of(texts: pa.Array) -> bytes:
     return data[int(start) : int(stop)].to_pybytes()
 
 
-def ids_in(column: pa.Array, separator: str | None) -> tuple[pa.Array, Array, Array]:
-    """Returns the different ids, the index among them of each id in turn, and its row."""
-    texts, rows = as_text(column, separator or "|"), np.arange(len(column))
-    if separator:
-        lists = pc.split_pattern(texts, separator)
-        texts, rows = lists.flatten(), as_numpy(pc.list_parent_indices(lists))
-    values, indexes = distinct(texts)
-    if separator:
-        values = pc.replace_substring_regex(values, AROUND_AN_ITEM, "")
-        kept = as_numpy(pc.not_equal(values, ""))[indexes]
-        indexes, rows = indexes[kept], rows[kept]
-    if b".0" in bytes_of(values):
-        values = pc.replace_substring_regex(values, WHOLE_FLOAT, r"\1")
-    return values, indexes, rows
-
-
 def _floats_as_text(column: pa.Array) -> pa.Array:
     values = as_numpy(column)
     is_whole = (np.abs(values) < 2**63) & (values == np.floor(values))
@@ -119,4 +107,4 @@ def _text_of(value: Any) -> str | None:
         return None
     if isinstance(value, float):
         return None if value != value else str(value).removesuffix(".0")
-    return str(value)
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)

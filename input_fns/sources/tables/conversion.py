@@ -13,8 +13,9 @@ from input_fns.base import selection
 from input_fns.base.findings import Findings, warn
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array
-from input_fns.sources.tables import cells, fitting
+from input_fns.sources.tables import cells
 from input_fns.sources.tables.decimals import NumberReader, Refuse
+from input_fns.sources.tables.fitting.columns import is_missing_label
 from input_fns.sources.tables.readers.table import Block, Table, blocks_of
 from input_fns.sources.tables.schema import Label, Schema
 from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
@@ -54,6 +55,7 @@ class Converter:
         numeric = [x for x in self._names if x not in self._vocabularies and x not in self._classes]
         self.numbers = NumberReader(tables, numeric, settings.decimal_mark, schema.decimal_marks)
         for table in tables:
+            table.allow_absent(schema.features)
             table.own_names(self._names)
         self.count = 0
 
@@ -131,9 +133,7 @@ class Converter:
                 (np.floor(values) < values) & label.is_whole, f"{which} %r is not a whole number."
             )
         elif (is_unknown := values < 0).any():
-            missing = np.array(
-                list(map(fitting.is_missing_label, cells.as_text(column).to_pylist()))
-            )
+            missing = np.array(list(map(is_missing_label, cells.as_text(column).to_pylist())))
             refuse(is_unknown & missing, f"{which} is missing.")
             refuse(is_unknown, f"{which} %r is not among the classes {listing(label.classes)}.")
 

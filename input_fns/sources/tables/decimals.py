@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from estimator_kit.contract import UsageError
+from input_fns.base.findings import warn
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, numerals
 from input_fns.sources.tables.readers.table import Table
@@ -28,6 +29,7 @@ class NumberReader:
         """`usual` are the marks by delimiter, for a file whose own cells prove none."""
         self._tables, self._names, self._stated = tables, names, stated
         self._proven: dict[Table, str | None] = {}
+        self._settled: set[str] = set()
         self.marks = dict(usual)
 
     def read(
@@ -52,6 +54,8 @@ class NumberReader:
                     "Give --decimal-mark=point or --decimal-mark=comma."
                 )
             values = found.comma if mark == "comma" else found.point
+            if mark == "comma" and table.delimiter != ";" and not self._stated:
+                self._warn_if_unproven(table, name, column, found)
             problem = f"%r in the column {name!r} is not a number. "
             refuse(
                 np.isnan(values) & found.is_number,
@@ -63,6 +67,19 @@ class NumberReader:
             )
         refuse(np.abs(values) > _LARGEST, f"%r in the column {name!r} is too large for float32.")
         return values
+
+    def _warn_if_unproven(
+        self, table: Table, name: str, column: pa.Array, found: numerals.Readings
+    ) -> None:
+        """Other cells' commas may be lists, and no decimal marks at all."""
+        if name not in self._settled and (differs := np.abs(found.point - found.comma) > 0).any():
+            self._settled.add(name)
+            if not (np.isnan(found.point) & found.is_number).any():
+                row = int(differs.argmax())
+                warn(
+                    f"Reading {column[row].as_py()!r} in the column {name!r} of {table.path} as "
+                    f"{found.comma[row]:g}, as others have a decimal comma. See --decimal-mark."
+                )
 
     def _mark_of(self, table: Table) -> str | None:
         alike = (self._proof_in(x) for x in self._tables if x.delimiter == table.delimiter)

@@ -20,23 +20,13 @@ from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
 
 # The words that `pandas.read_csv` turns into NaN, unless it is told not to.
 _LOST_TO_PANDAS = {
-    "",
-    "NA",
-    "N/A",
-    "n/a",
-    "#N/A",
-    "#NA",
-    "<NA>",
-    "NULL",
-    "null",
-    "None",
-    "NaN",
-    "nan",
-}
+    "", "NA", "N/A", "n/a", "#N/A", "#NA", "<NA>", "NULL", "null", "None", "NaN", "nan"
+}  # fmt: skip
+_ADVICE = "With pandas, read the file with dtype=str and keep_default_na=False."
 
 
-def texts(column: pa.Array, separator: str | None = None) -> Array:
-    values, indexes = cells.distinct(cells.as_text(column, separator or "|"))
+def texts(column: pa.Array) -> Array:
+    values, indexes = cells.distinct(cells.as_text(column))
     return cells.as_numpy(values)[indexes]
 
 
@@ -52,22 +42,25 @@ class Feeder:
 
     def __init__(self, data_file: str) -> None:
         self._schema = schema = Schema.from_json(FittedState.load(data_file).fitted, None)
-        self._separators = {x.name: x.separator for x in schema.ids}
+        self._ids = {x.name: x for x in schema.ids}
+        self._precise = {x.name for x in schema.numeric if x.is_precise}
         self._known = {
             x.name: frozenset(x.values or ())
             for kind in (schema.categorical, schema.ids)
             for x in kind
         }
         self._vocabularies = {x.name: Vocabulary(x.values) for x in schema.categorical}
+        self._id_vocabularies: dict[str, IdVocabulary] = {}
         self._said: set[tuple[str, str]] = set()
 
     def __call__(self, inputs: Any) -> Any:
-        if typed.is_table(inputs) and not hasattr(inputs, "iloc"):
-            table = typed.flattened(pa.table(inputs))
-            inputs = dict(zip(table.column_names, table.columns, strict=True))
-        elif not (isinstance(inputs, Mapping) or hasattr(inputs, "columns")):
+        is_table = typed.is_table(inputs)
+        if not (is_table or isinstance(inputs, Mapping)):
             return inputs
-        given = {str(name): inputs[name] for name in inputs}
+        is_arrow = is_table and not hasattr(inputs, "iloc")
+        given = {} if is_arrow else {str(name): inputs[name] for name in inputs}
+        if is_table and not given.keys() >= set(self._schema.features):
+            given = typed.InMemory(inputs).columns | given  # A record's fields, or an index.
         for name in self._schema.features:
             found = name if name in given else selection.find(name, given)
             if found is not None and _is_column(values := given[found]):
@@ -77,7 +70,13 @@ class Feeder:
         return given
 
     def _numbers(self, name: str, values: Any) -> Any:
-        if isinstance(getattr(values, "dtype", None), np.dtype) and values.dtype.kind in "biuf":
+        dtype = getattr(values, "dtype", None)
+        if name in self._precise and str(dtype).lower() == "float32":
+            message = f"The values of {name!r} lie too close together for float32. Give float64."
+            self._warn(name, "precision", message)
+        if isinstance(dtype, np.dtype) and dtype.kind in "biufM":
+            return values
+        if isinstance(values, list | tuple) and not any(isinstance(x, str) for x in values):
             return values
         column = cells.column_of(values)
         if pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
@@ -103,20 +102,31 @@ class Feeder:
         column = cells.column_of(values)
         if column.null_count and hasattr(values, "iloc"):
             column = self._without_nulls(name, column)
-        if name not in self._vocabularies:
-            self._vocabularies[name] = IdVocabulary(
-                next(x for x in self._schema.ids if x.name == name)
-            )
-        vocabulary = self._vocabularies[name]
-        if name not in self._separators:
-            spelled = as_trained(column, vocabulary.ids(column), vocabulary.values)
+        if name in self._ids:
+            vocabulary, spelled = self._checked_ids(name, column), texts(column)
         else:
-            spelled = texts(column, self._separators[name])
-            if known and (name, "unknown") not in self._said:
-                vocabulary.ids(column)
+            vocabulary = self._vocabularies[name]
+            spelled = as_trained(column, vocabulary.ids(column), vocabulary.values)
         if vocabulary.unknown and (name, "unknown") not in self._said:
             self._warn(name, "unknown", f"The column {name!r} has {vocabulary.complaint()}")
         return spelled
+
+    def _checked_ids(self, name: str, column: pa.Array) -> Vocabulary:
+        if name not in self._id_vocabularies:
+            self._id_vocabularies[name] = IdVocabulary(self._ids[name])
+        vocabulary = self._id_vocabularies[name]
+        vocabulary.check_digits(column)
+        if vocabulary.values and (name, "unknown") not in self._said:
+            vocabulary.ids(column)
+        is_converted = cells.is_numeric(column.type) or pa.types.is_boolean(column.type)
+        if self._ids[name].needs_text and (is_converted or column.null_count):
+            self._warn(
+                name,
+                "text",
+                f"In training, {name!r} had ids such as 007, true or NA, which are others unless "
+                f"they come as text. {_ADVICE}",
+            )
+        return vocabulary
 
     def _without_nulls(self, name: str, column: pa.Array) -> pa.Array:
         """Returns the column with the word that its NaN stood for, where only one can be meant."""
@@ -135,7 +145,7 @@ class Feeder:
             "nulls",
             f"The column {name!r} has NaN, which is taken for an empty cell. In training it had "
             f"the values {', '.join(map(repr, lost))}, and pandas reads all of those as NaN. "
-            "Read the file with keep_default_na=False.",
+            f"{_ADVICE}",
         )
         return column
 

@@ -22,10 +22,8 @@ _OF_A_NUMBER = re.compile(rb"[0-9\xef]|inf")  # That byte starts a full-width di
 _CURRENCY = "$\u20ac\u00a3\u00a5"
 _TO_ASCII = {0x2212: "-"} | dict.fromkeys((0xA0, 0x202F, 0x2019), " ")
 _TO_ASCII |= {full_width: chr(full_width - 0xFEE0) for full_width in range(0xFF01, 0xFF5F)}
-_WITHOUT_ORNAMENTS = (
-    (r"^\((.+)\)$|^(.+)-$", r"-\1\2"),  # A bookkeeper's minus.
-    (rf"^([+-]?)[{_CURRENCY}]\s*|\s*[%{_CURRENCY}]$", r"\1"),
-)
+_UNIT = rf"^([+-]?)[{_CURRENCY}]\s*|\s*[%{_CURRENCY}]$", r"\1"
+_BOOKKEEPERS_MINUS = r"^\((.+)\)$|^(.+)-$", r"-\1\2"
 _MARKS = {"point": (".", ","), "comma": (",", ".")}
 
 
@@ -73,7 +71,7 @@ def readings(values: pa.Array) -> Readings:
         return Readings(found[0], found[1], is_missing)
     if not cells.bytes_of(texts).isascii():
         texts = pa.array([each.translate(_TO_ASCII) for each in cells.as_numpy(texts)], pa.string())
-    for pattern, replacement in _WITHOUT_ORNAMENTS:
+    for pattern, replacement in (_UNIT, _BOOKKEEPERS_MINUS, _UNIT):
         texts = pc.replace_substring_regex(texts, pattern, replacement)
     for row, (mark, group) in zip(found, _MARKS.values(), strict=True):
         digits = rf"([1-9]\d{{0,2}}([{group} ']\d{{3}})+|\d+)([{mark}]\d*)?|[{mark}]\d+"

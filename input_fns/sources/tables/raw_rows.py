@@ -33,7 +33,7 @@ def _rows(read: parts.Reader, data: PredictionData) -> Iterator[Batch]:
         inputs = dict(zip((x.name for x in schema.numeric), chunk.numbers.T, strict=True))
         for x in schema.categorical:
             inputs[x.name] = feeding.as_trained(chunk.columns[x.name], chunk.ids[x.name], x.values)
-        inputs |= {x.name: feeding.texts(chunk.columns[x.name], x.separator) for x in schema.ids}
+        inputs |= {x.name: feeding.texts(chunk.columns[x.name]) for x in schema.ids}
         places = (
             {"file": np.full(len(chunk.places), chunk.table.path, object)} if data.paths[1:] else {}
         )

@@ -40,6 +40,8 @@ class Ids:
     separator: str | None = None
     """Set for a list."""
     length: int = 1
+    needs_text: bool = False
+    """Whether hashed ids, such as `007` or `NA`, would change if read as anything but text."""
 
 
 @dataclasses.dataclass(frozen=True)

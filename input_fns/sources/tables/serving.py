@@ -11,7 +11,7 @@ import tensorflow as tf
 from estimator_kit.contract import ID_PREFIX, Serving
 from input_fns.base import hashing
 from input_fns.base.data_source import Columns
-from input_fns.sources.tables import cells, features
+from input_fns.sources.tables import features, id_cells
 from input_fns.sources.tables.schema import Ids, Schema
 
 _MATRIX = (
@@ -23,8 +23,8 @@ _BUCKETS = "Count the `boundaries` at or below the value. A missing value gets `
 _IDS = (
     "Take the text less any spaces around it, and a whole number less any `.0`. Its id is its "
     "place in `values`, from 1, or else 0. Without `values` it is FarmHash's Fingerprint64 of it, "
-    "modulo `size`. With a `separator`, split the text first, take brackets and quotation marks "
-    "off each item, leave out empty ones, and pad with 0 or cut to `length`. `FEATURE_mask` is 1 "
+    "modulo `size`. With a `separator`, split the text first, there or else as its brackets show. "
+    "Leave out empty items, and pad with 0 or cut to `length`. `FEATURE_mask` is 1 "
     "for each item, and 0 for padding."
 )
 _CROSS = (
@@ -66,7 +66,7 @@ def _encoded(schema: Schema, raw: Mapping[str, tf.Tensor]) -> Columns:
     ids = [_ids(column, raw[column.name]) for column in schema.ids]
     if columns := schema.categorical:
         texts = tf.strings.regex_replace(
-            tf.stack([raw[x.name] for x in columns], 1), cells.SPACES, ""
+            tf.stack([raw[x.name] for x in columns], 1), id_cells.SPACES, ""
         )
         known = [f"{index} {value}" for index, x in enumerate(columns) for value in x.values]
         lookup = hashing.Lookup(
@@ -80,17 +80,13 @@ def _encoded(schema: Schema, raw: Mapping[str, tf.Tensor]) -> Columns:
 
 def _ids(column: Ids, texts: tf.Tensor) -> tf.Tensor:
     def numbered(items: tf.Tensor) -> tf.Tensor:
-        items = tf.strings.regex_replace(items, cells.WHOLE_FLOAT, r"\1")
         if column.values is None:
             return tf.cast(tf.strings.to_hash_bucket_fast(items, column.size), tf.int32)
         return hashing.of_ids(column.values).in_graph(items)
 
+    lists = id_cells.in_graph(texts, column.separator)
     if not column.separator:
-        return numbered(tf.strings.regex_replace(texts, cells.SPACES, ""))[:, None]
-    lists = tf.strings.regex_replace(
-        tf.strings.split(texts, column.separator), cells.AROUND_AN_ITEM, ""
-    )
-    lists = tf.ragged.boolean_mask(lists, tf.not_equal(lists, ""))
+        return numbered(lists)[:, None]
     padded = lists.with_values(numbered(lists.values)).to_tensor(
         np.int32(-1), shape=[None, column.length]
     )

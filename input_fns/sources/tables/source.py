@@ -17,8 +17,10 @@ from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import NAMING, OF_COLUMNS, Settings
 from input_fns.base.stores import Array, Rows, Spool
 from input_fns.reading import fingerprints
-from input_fns.sources.tables import features, fitting, hints, moments, raw_rows, roles, serving
+from input_fns.sources.tables import features, raw_rows, serving
 from input_fns.sources.tables.conversion import Chunk, Converter
+from input_fns.sources.tables.fitting import hints, moments, roles
+from input_fns.sources.tables.fitting.columns import fit
 from input_fns.sources.tables.readers import delimited, json_lines, parts, typed
 from input_fns.sources.tables.readers.table import Table
 from input_fns.sources.tables.schema import Schema
@@ -62,7 +64,7 @@ class TableSource(IndexedSource):
                 raise UsageError(
                     "In a table, --sequence-length is for --list-columns. Leave it out."
                 )
-            schema = fitting.fit(tables, paths, stated, settings, name)
+            schema = fit(tables, paths, stated, settings, name)
         findings, converter = (
             Findings(settings.skip_bad_records),
             Converter(tables, schema, settings),
@@ -76,6 +78,8 @@ class TableSource(IndexedSource):
                 gathered.measured(stated), decimal_marks=converter.numbers.marks
             )
             fitted = schema.to_json()
+            for label, found in zip(schema.labels, gathered.label_findings, strict=True):
+                hints.of_label(label.name, found.label_extremes, name)
             unwanted = [x for table in tables for x in table.names] if settings.features else []
             hints.of_unread_columns(tables, settings.ignore_features or unwanted)
         else:

@@ -10,9 +10,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from input_fns.base import hashing
+from input_fns.base.findings import warn
 from input_fns.base.selection import folded
 from input_fns.base.stores import Array
-from input_fns.sources.tables import cells
+from input_fns.sources.tables import cells, id_cells
 from input_fns.sources.tables.schema import Ids
 
 _MOST_COMPARED = 10_000
@@ -72,10 +73,23 @@ class IdVocabulary(Vocabulary):
         self._column = column
         self._lookup = None if column.values is None else hashing.of_ids(column.values)
         self.truncated = self.longest = 0
+        self._has_warned = False
+
+    def check_digits(self, column: pa.Array) -> None:
+        values = column.flatten() if cells.is_list(column.type) else column
+        if pa.types.is_floating(values.type) and not self._has_warned:
+            largest = pc.max(pc.abs(values.cast(pa.float64()))).as_py() or 0
+            if largest > 2 ** (53 if values.type == pa.float64() else 24):
+                self._has_warned = True
+                warn(
+                    f"The ids in {self._column.name!r} came as floats as large as {largest:.3g}, "
+                    "which have lost their last digits. Save and read that column as text."
+                )
 
     def ids(self, column: pa.Array) -> Array:
         """Returns a row of ids for each cell, padded with -1."""
-        texts, indexes, rows = cells.ids_in(column, self._column.separator)
+        texts, indexes, rows = id_cells.in_column(column, self._column.separator)
+        self.check_digits(column)
         if self._lookup:
             found = self._lookup.of(cells.as_numpy(texts))
             self._note(texts, indexes, found == 0, rows)

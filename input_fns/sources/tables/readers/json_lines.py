@@ -7,7 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import UsageError, listing
+from input_fns.base import selection
+from input_fns.base.findings import warn
 from input_fns.reading import files, lines
 from input_fns.sources.tables import cells
 from input_fns.sources.tables.readers import typed
@@ -40,6 +42,11 @@ class JsonLines(Table):
             raise UsageError(f"{self.place(bad[0][0])}: {bad[0][1]}")
         super().__init__(path, list(names))
 
+    def allow_absent(self, names: Sequence[str]) -> None:
+        if 0 < len(absent := [x for x in names if not selection.find(x, self.names)]) < len(names):
+            warn(f"No object in {self.path} has {listing(absent)}, so all of those are missing.")
+            self.names = [*self.names, *absent]
+
     def _blocks(self, names: list[str]) -> Iterator[Block]:
         for block in self._parsed():
             yield block._replace(
@@ -66,7 +73,7 @@ def _table_of(numbered: _Lines, bad: _Lines) -> pa.Table:
     except pa.ArrowException as error:
         if len(numbered) == 1:
             cause = re.sub(r"^JSON parse error: |\.? in row 0$", "", str(error))
-            bad.append((numbered[0][0], f"it is not one JSON object ({cause})."))
+            bad.append((numbered[0][0], f"it is not a JSON object that fits a table ({cause})."))
             return pa.table({})
     middle = len(numbered) // 2
     halves = [_table_of(numbered[:middle], bad), _table_of(numbered[middle:], bad)]
@@ -85,12 +92,16 @@ def _read(objects: list[str]) -> pa.Table:
     if not all(each.lstrip().startswith("{") for each in objects):  # A lone `null` crashes Arrow.
         raise pa.ArrowInvalid("it does not start with a brace")
     table = pyarrow.json.read_json(pa.BufferReader(data), sizes)
-    if (as_written := _without_times(pa.struct(table.schema))) != pa.struct(table.schema):
+    # A list that starts with a null also comes out right only once its type is given.
+    as_written = _without_times(pa.struct(table.schema))
+    if as_written != pa.struct(table.schema) or (b"null" in data and b"[" in data):
         types = pyarrow.json.ParseOptions(explicit_schema=pa.schema(list(as_written)))
         table = pyarrow.json.read_json(pa.BufferReader(data), sizes, types)
     if len(table) != len(objects):
         raise pa.ArrowInvalid("it has several")
     table = typed.flattened(table)
+    if len(set(table.column_names)) < table.num_columns:
+        raise pa.ArrowInvalid("a key with a dot names the same column as a nested one")
     # A row needs a column to be counted when the halves are joined.
     return table if table.num_columns else pa.table({"": pa.nulls(len(objects))})
 

@@ -53,6 +53,10 @@ class InMemory(Table):
         super().__init__(name, self._table.column_names)
         self.work = len(self._table)
 
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {name: self._table[name] for name in self.names}
+
     def _blocks(self, names: list[str]) -> Iterator[Block]:
         size = _rows_at_a_time(names)
         for start in range(0, len(self._table), size):

@@ -263,3 +263,8 @@ def test_close_values_are_centred_before_they_become_float32(tmp_path, first, st
     source, expected = open_source(path), StandardScaler().fit_transform(values[:, None])
     assert_allclose(read(source)["inputs"], expected, atol=1e-5)
     assert_allclose(served(source, t=values)["inputs"], expected, atol=1e-5)
+
+
+def test_a_decimal_comma_that_only_other_columns_prove_is_pointed_out(tmp_path, caplog):
+    table(tmp_path, 'price,items,kind\n1.250,"12,15",a\n2.500,7,b\n')
+    assert "Reading '1.250' in the column 'price'" in caplog.text

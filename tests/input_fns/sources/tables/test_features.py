@@ -1,5 +1,7 @@
 """Ids, lists, buckets, crosses and several labels, in the pipeline and in an export."""
 
+import json
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -61,13 +63,40 @@ def test_each_role_gives_its_ids_and_the_export_gives_the_same(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "spelled", [list, str, ";".join, ", ".join, lambda x: str(x).replace("'", '"')]
+    "spelled",
+    [
+        list,
+        str,
+        json.dumps,
+        ";".join,
+        ", ".join,
+        lambda x: str(np.array(x)),
+        lambda x: "{" + ",".join(x) + "}",
+    ],
 )
 def test_lists_as_programs_write_them(spelled):
     source = open_source(
         FRAME[["label"]].assign(tags=list(map(spelled, LISTS))), list_columns="tags"
     )
     assert lists_in(read(source), source) == LISTS
+    if spelled is not list:
+        assert lists_in(served(source, tags=list(map(spelled, LISTS))), source) == LISTS
+
+
+@pytest.mark.parametrize("spelled", [list, str])
+def test_a_list_that_marks_its_items_keeps_them_whole(spelled):
+    lists = [["Food, Drink", "rock|pop"], ["[deleted]"], ["'80s", "12 b"], []]
+    source = open_source(
+        pd.DataFrame({"tags": map(spelled, lists), "label": 0}), list_columns="tags"
+    )
+    assert lists_in(read(source), source) == lists
+
+
+def test_digits_that_floats_lose_are_told_of(caplog):
+    frame = pd.DataFrame({"user": [1e18, 2.0], "label": [1_700_000_001.5, 1_700_000_002.5]})
+    open_source(frame, id_columns="user")
+    assert "'user' came as floats" in caplog.text
+    assert "Subtract 1,700,000,001" in caplog.text
 
 
 def test_unknown_ids_and_cut_lists_are_told_of(caplog):
@@ -129,3 +158,10 @@ def test_several_labels_are_a_dict():
     assert_array_equal(labels["age"], FRAME.age.astype("f"))
     with pytest.raises(UsageError, match="lacks 'age'"):
         open_source(FRAME.drop(columns="age"), like=source)
+
+
+@pytest.mark.parametrize("separator", [" ", "\t"])
+def test_white_space_separates_where_nothing_else_does(separator):
+    cells = [f"12{separator}7", "7"]
+    source = open_source(pd.DataFrame({"tags": cells, "label": 0}), list_columns="tags")
+    assert lists_in(served(source, tags=cells), source) == [["12", "7"], ["7"]]

@@ -1,6 +1,7 @@
 """The same table gives the same features, whichever program saved it. pandas writes the files."""
 
 import decimal
+import gzip
 
 import numpy as np
 import pandas as pd
@@ -123,3 +124,29 @@ def test_a_later_files_extra_column_is_named(tmp_path, caplog):
     write(tmp_path / "2.csv", "x,age,label\n1,30,cat\n")
     open_source(tmp_path)
     assert f"Leaving out 'age' of {tmp_path}/2.csv" in caplog.text
+
+
+def test_a_types_unit_or_scale_changes_nothing():
+    def table(unit, kind):
+        return pa.table(
+            {
+                "wait": pa.array([1, 2], pa.duration("s")).cast(pa.duration(unit)),
+                "day": pa.array([0, 90_000], pa.timestamp("s")).cast(pa.timestamp(unit)),
+                "user": pa.array([0, 120]).cast(kind),
+            }
+        )
+
+    train = open_source(table("ns", pa.int64()), id_columns="user")
+    found = read(table("ms", pa.decimal128(38, 9)), like=train)
+    assert found["inputs"].tolist() == [[-1, 1, 0], [1, 0, 1]]
+    assert found["ids/user"].tolist() == [1, 2]
+
+
+def test_sparks_json_with_nulls_and_beside_other_files(tmp_path, caplog):
+    write(tmp_path / "a/part-0.json", '{"t": [null, "a"], "x": 1, "label": 0}\n')
+    write(tmp_path / "a/part-1.json.gz", gzip.compress(b'{"t": ["b"], "x": 3, "label": 1}\n'))
+    write(tmp_path / "a/README.md", "Clicks")
+    train = open_source(tmp_path / "a", list_columns="t")
+    assert read(train)["ids/t"].tolist() == [[1], [2]]
+    assert read(write(tmp_path / "b.json", '{"t": ["b"]}\n'), like=train)["inputs"] == [[0]]
+    assert "b.json has 'x', so all of those are missing" in caplog.text

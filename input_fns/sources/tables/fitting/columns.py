@@ -7,9 +7,10 @@ from input_fns.base import data_source, vocabulary
 from input_fns.base.findings import warn
 from input_fns.base.settings import Settings
 from input_fns.reading import files
-from input_fns.sources.tables import hints, numerals, survey
+from input_fns.sources.tables import numerals
+from input_fns.sources.tables.fitting import hints, survey
+from input_fns.sources.tables.fitting.roles import Roles
 from input_fns.sources.tables.readers.table import Table
-from input_fns.sources.tables.roles import Roles
 from input_fns.sources.tables.schema import Categorical, Ids, Label, Numeric, Schema
 
 _DEFAULT_VOCABULARY, _DEFAULT_IDS, _DEFAULT_LONGEST_LIST = 1000, 2_000_000, 64
@@ -136,7 +137,7 @@ def _ids(
     length = settings.sequence_length or min(column.longest, _DEFAULT_LONGEST_LIST)
     length = length if column.separator else 1
     if hashed:
-        return Ids(name, hashed, None, column.separator, length)
+        return Ids(name, hashed, None, column.separator, length, column.needs_text)
     if len(column.counts) > most:
         warn(
             f"The column {name!r} of {source} has over {most:,} ids, so the rarer ones count as "

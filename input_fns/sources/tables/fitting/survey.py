@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from input_fns.base import vocabulary
 from input_fns.base.stores import Array
-from input_fns.sources.tables import cells, numerals
+from input_fns.sources.tables import cells, id_cells, numerals
 from input_fns.sources.tables.readers.table import Table, blocks_of
 
-_SEPARATORS = "|;,\t"
+# What `pandas.read_csv` does not give back as it was written.
+_RESPELLED_BY_PANDAS = r"^(0\d+|true|false|TRUE|FALSE|NA|N/A|NULL|null|None)$"
 
 
 class Counts:
@@ -105,14 +106,17 @@ class IdColumn:
     def __init__(self, size: int | None, separator: str | None) -> None:
         """Without a vocabulary's `size`, the ids are hashed and need no counting."""
         self.counts, self.separator, self.longest = Counts(size or 0), separator, 1
-        self._is_hashed = size is None
+        self._is_hashed, self.needs_text = size is None, False
 
     def add(self, column: pa.Array) -> None:
-        if self.separator or not self._is_hashed:
-            values, indexes, rows = cells.ids_in(column, self.separator)
-            self.longest = max(self.longest, int(np.bincount(rows).max(initial=0)))
-            if not self._is_hashed:
-                self.counts.add(values, indexes)
+        values, indexes, rows = id_cells.in_column(column, self.separator)
+        self.longest = max(self.longest, int(np.bincount(rows).max(initial=0)))
+        if not self._is_hashed:
+            self.counts.add(values, indexes)
+        elif not (self.separator or self.needs_text):
+            self.needs_text = bool(
+                pc.any(pc.match_substring_regex(values, _RESPELLED_BY_PANDAS)).as_py()
+            )
 
 
 def run(
@@ -133,10 +137,6 @@ def run(
 
 
 def separator_of(tables: Sequence[Table], name: str, source: str) -> str:
-    """Returns what stands between a list's items, or for typed lists what can."""
-    for _, block in blocks_of(tables, [name], f"Surveying {source}"):
-        data = cells.bytes_of(cells.as_text(column := block.columns[name], ""))
-        is_typed = cells.is_list(column.type)
-        if fitting := [each for each in _SEPARATORS if (each.encode() in data) != is_typed]:
-            return fitting[0]
-    return " "
+    blocks = blocks_of(tables, [name], f"Surveying {source}")
+    shown = (id_cells.separator_shown_by(block.columns[name]) for _, block in blocks)
+    return next(filter(None, shown), " ")

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
-from estimator_kit.contract import listing
+from estimator_kit.contract import PlacedLabel, listing
 from input_fns.base import selection
 from input_fns.base.findings import warn
+from input_fns.sources.tables.fitting.survey import Column
 from input_fns.sources.tables.readers.table import Table
-from input_fns.sources.tables.survey import Column
 
 _ID_NAME = re.compile(
     r"(?i:(^|[^a-z])(u?id|key|code|sku|zip(code)?|postcode|hash)|(user|item|movie)id)$|[a-z]I[dD]$"
@@ -19,6 +19,15 @@ def of_number(name: str, column: Column, source: str) -> None:
         warn(
             f"The column {name!r} of {source} looks like an id, and is scaled as a quantity. "
             "Name it in --id-columns, --categorical-columns or --ignore-features."
+        )
+
+
+def of_label(name: str, extremes: Sequence[PlacedLabel], source: str) -> None:
+    lowest, highest = (each.label for each in extremes)
+    if max(-lowest, highest) > 100_000 * (highest - lowest + 1):
+        warn(
+            f"The labels in {name!r} of {source} lie too close together for float32, in which "
+            f"the model computes. Subtract {lowest:,} from them."
         )
 
 

@@ -1,0 +1,1 @@
+"""Learns a schema from the settings and the training table."""

@@ -1,0 +1,67 @@
+"""Finds the ids in a column's cells: with Arrow for a data set, and alike in an export's graph."""
+
+import re
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import tensorflow as tf
+
+from input_fns.base.stores import Array
+from input_fns.sources.tables import cells
+from input_fns.sources.tables.cells import ITEM_END
+
+# These are for RE2, which Arrow and TensorFlow both use.
+SPACES = r"^[\s\pZ]+|[\s\pZ]+$"
+_WHOLE_FLOAT = r"^(-?\d+)\.0$"  # pandas writes them so, once one in their column is missing.
+_BRACKETED = r"(?s)^\s*(?:\[|\{|c\()(.*)[\]})]\s*$"  # Python, NumPy, JSON, PostgreSQL and R.
+_ITEM = r"""[\s,]*(?:'([^']*)'|"([^"]*)"|(-?[\d.]+)(?:[\s,]|$)|([^,]+))[\s,]*"""
+_ITEM_ALONE = r"\1\2\3\4" + ITEM_END
+_SEPARATORS = "|;,\t"
+
+
+def in_column(column: pa.Array, separator: str | None) -> tuple[pa.Array, Array, Array]:
+    """Returns the different ids, the index among them of each id in turn, and its row."""
+    texts, rows = cells.as_text(column), np.arange(len(column))
+    if separator:
+        ended = pc.replace_substring(texts, separator, ITEM_END)
+        if pc.any(is_bracketed := pc.match_substring_regex(texts, _BRACKETED)).as_py():
+            inner = pc.replace_substring_regex(texts, _BRACKETED, r"\1")
+            items = pc.replace_substring_regex(inner, _ITEM, _ITEM_ALONE)
+            ended = pc.if_else(is_bracketed, items, ended)
+        lists = pc.split_pattern(
+            pc.if_else(pc.match_substring(texts, ITEM_END), texts, ended), ITEM_END
+        )
+        texts, rows = lists.flatten(), cells.as_numpy(pc.list_parent_indices(lists))
+    values, indexes = cells.distinct(texts)
+    if separator:
+        kept = cells.as_numpy(pc.not_equal(values, ""))[indexes]
+        indexes, rows = indexes[kept], rows[kept]
+    if b".0" in cells.bytes_of(values):
+        values = pc.replace_substring_regex(values, _WHOLE_FLOAT, r"\1")
+    return values, indexes, rows
+
+
+def in_graph(texts: tf.Tensor, separator: str | None) -> tf.Tensor | tf.RaggedTensor:
+    """Returns an id for each cell, or with a `separator` a list of them."""
+    replace, matches = tf.strings.regex_replace, tf.strings.regex_full_match
+    if separator:
+        items = replace(replace(texts, _BRACKETED, r"\1"), _ITEM, _ITEM_ALONE)
+        plain = replace(texts, re.escape(separator), ITEM_END)
+        ended = tf.where(matches(texts, _BRACKETED), items, plain)
+        texts = tf.strings.split(
+            tf.where(matches(texts, f"(?s).*{ITEM_END}.*"), texts, ended), ITEM_END
+        )
+    ids = replace(replace(texts, SPACES, ""), _WHOLE_FLOAT, r"\1")
+    return tf.ragged.boolean_mask(ids, tf.not_equal(ids, "")) if separator else ids
+
+
+def separator_shown_by(column: pa.Array) -> str | None:
+    """Lists that are typed or bracketed need none, and get the usual one."""
+    texts = cells.as_text(column)
+    if cells.is_list(column.type):
+        return _SEPARATORS[0]
+    is_bracketed = pc.match_substring_regex(texts, _BRACKETED)
+    data = cells.bytes_of(texts.filter(pc.invert(is_bracketed)))
+    usual = _SEPARATORS[0] if pc.any(is_bracketed).as_py() and b" " not in data else None
+    return next((each for each in _SEPARATORS if each.encode() in data), usual)
