@@ -49,7 +49,12 @@ class Stream:
         read_raw = self._format and self._format.raw_batches
         self._raw = read_raw(self._data) if read_raw else None
         self.is_serialized = kind == "tfrecord" and self._raw is not None
-        self.classes = state.classes if state and not state.preprocess else None
+        self.classes: Any = None
+        if state and not state.preprocess:
+            labels = state.fitted.get("labels", ()) if state.kind == "table" else ()
+            self.classes = {
+                x["name"]: x["classes"] for x in labels if x["classes"]
+            } or state.classes
 
     def answered(
         self, answer: Callable[[dict[str, Any]], Any], refusal: type[Exception]

@@ -48,7 +48,7 @@ class SourceOptions:
     categorical_columns: tuple[str, ...] | None = option(None, "NAME,...",
         "Columns of categories that look like numbers")
     id_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
-        "Columns of [ids](table-data.md#ids-lists-buckets-and-crosses) to embed: looked up, or "
+        "Columns of [ids](table-data.md#ids-and-crosses) to embed: looked up, or "
         "hashed into N rows")
     list_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
         "Columns with several ids in each cell")

@@ -74,9 +74,9 @@ class _Delimited(Table):
         line = self._header.last_line + 1
         texts = lines.blocks(self.path, self._encoding, skip=line - 1)
         for text in texts:
-            if not self._backslashes and '\\"' in text:
+            if not self._backslashes and "\\" in text and '\\"' in text:
                 text, self._backslashes = rows.with_its_escaping(text, texts, self.delimiter)
-            count, bad = text.count("\n") + (not text.endswith("\n")), list[tuple[int, str]]()
+            count, bad = lines.count_of(text), list[tuple[int, str]]()
             fatal = None
             if columns := self._regular(text, count):
                 places, line = np.arange(line, line + count), line + count
