@@ -221,7 +221,7 @@ def test_files_with_one_name_stay_apart_and_training_data_is_not_evaluated(tmp_p
         ([*TPU, "--eval-batch-size=6"], "4 cores do not divide"),
         (["--use-tpu"], "--use-tpu needs a TPU"),
         (["--model=resnet"], "Use one of enet, fashion_cnn, inception_v3, mlp"),
-        (["--optimizer=Adamw"], "Use one of adafactor, adam, adamw"),
+        (["--optimizer=Adamw"], "Use one of adafactor, adagrad, adam"),
         (["--model-fn=legacy"], "takes module:attr"),
         (["--model-fn=nowhere:fn"], "no module 'nowhere'"),
         (["--model-fn=legacy:nothing"], "no function named 'nothing'"),
