@@ -74,6 +74,13 @@ def test_predict_reads_a_spreadsheets_booleans_and_tells_of_unknown_values(model
     assert "such as 'BIG'. There it is spelled 'Big'." in warning
 
 
+def test_a_kept_list_stays_a_list(model, tmp_path, capsys):
+    frame()[:2].assign(tags=[["a", "b"], []]).to_parquet(path := tmp_path / "a.parquet")
+    capsys.readouterr()
+    assert predict.main([f"--model-dir={model}", f"--data={path}", "--keep-columns=tags"]) == 0
+    assert [json.loads(x)["tags"] for x in capsys.readouterr().out.splitlines()] == [["a", "b"], []]
+
+
 def factory():
     return tf.data.Dataset.from_tensor_slices(({"a": [0.0, 1.0], "b": [3, 4]}, [0, 1]))
 

@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Iterator
 
 import numpy as np
+import pyarrow as pa
 import tensorflow as tf
 
 from estimator_kit.contract import UsageError, listing
 from input_fns.base import selection
 from input_fns.base.fitted_state import fitted_for
 from input_fns.base.formats import Batch, PredictionData
+from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, feeding
 from input_fns.sources.tables.conversion import Converter
 from input_fns.sources.tables.readers import parts
@@ -37,10 +39,17 @@ def _rows(read: parts.Reader, data: PredictionData) -> Iterator[Batch]:
         places = (
             {"file": np.full(len(chunk.places), chunk.table.path, object)} if data.paths[1:] else {}
         )
-        copies = {name: cells.as_numpy(cells.as_text(chunk.columns[name])) for name in data.keep}
+        copies = {name: _copied(chunk.columns[name]) for name in data.keep}
         batch = Batch(inputs, places | {chunk.table.unit: chunk.places} | copies)
         yield from (batch.rows(x, x + size) for x in range(0, batch.size, size))
     converter.warn_of_unknown(data.name)
+
+
+def _copied(column: pa.Array) -> Array:
+    texts = cells.as_numpy(cells.as_text(column))
+    if not cells.is_list(column.type):
+        return texts
+    return np.fromiter((each.split(cells.ITEM_END)[:-1] for each in texts), object)
 
 
 def _schema(data: PredictionData) -> Schema:
