@@ -23,7 +23,7 @@ SMOKE := .venv-smoke
 QUICK := $(addprefix tests/,config/test_*.py input_fns/sources input_fns/reading job release \
 	training/evaluation tpu/test_programs.py serving/test_predictor.py assembly/test_parts.py)
 
-.PHONY: run test test-quick smoke smoke-own-build test-large test-legacy lint bench docs
+.PHONY: run test test-quick smoke smoke-own-build test-large test-legacy test-pretrained lint bench docs
 
 run: $(INSTALLED)
 	$(BIN)/python -m estimator_kit.train --model-dir=run --use-tpu --tpu=virtual://8 $(FLAGS)
@@ -59,6 +59,9 @@ test-legacy: $(INSTALLED) $(THIRD_PARTY) $(CLOUD)/installed $(LIBRARIES)/install
 		LEGACY_LIBRARIES=$(abspath $(LIBRARIES)) ESTIMATOR_KIT_CONTRIB=$(CONTRIB) \
 		CONVERTERS=$(abspath $(CONVERTERS)) OLD_PYTHON=$(if $(PYTHON_3_7),$(abspath $(OLD))) \
 		$(BIN)/python -m pytest --numprocesses=2 -m third_party $(FLAGS)
+
+test-pretrained: $(INSTALLED)
+	$(BIN)/python -m pytest -m downloads $(FLAGS)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .

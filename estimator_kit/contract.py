@@ -32,11 +32,20 @@ padded list that has a `NAME_mask` beside it."""
 CROSS_PREFIX = "crosses/"
 """Starts the name of a feature with one int32 an example, which numbers a combination of values."""
 
+TOKEN_KEYS = ("input_ids", "input_mask", "segment_ids")
+"""The features of a tokenized text, by the names that BERT gave them."""
+
+WORD_STARTS_KEY = "word_starts"
+"""The feature that has the position of each word's first token, for a label per word."""
+
 DATA_FILE = "data.json"
 """Where a model directory keeps what was learned from the training data."""
 
 BAD_VALUE = "Bad value: "
 """Starts the message of a check in the graph, which the driver turns into a UsageError."""
+
+AVERAGE = "/ExponentialMovingAverage"
+"""Ends the name of a weight's moving average."""
 
 LOG_EVERY_PARAM = "log_every_steps"
 

@@ -160,7 +160,8 @@ class SourceInputFn(BuiltInputFn):
         run: dict[str, Any] = {"preprocess": function, "shuffle_seed": self._unseeded}
         fitted_state = dataclasses.replace(self._source.fitted_state, **run)
         info = fitted_state.fitted.get("example_info")
-        return {DATA_FILE: fitted_state.to_json()} | ({INFO_FILE: json.dumps(info)} if info else {})
+        others = {INFO_FILE: json.dumps(info)} if info else self._source.sidecars()
+        return {DATA_FILE: fitted_state.to_json(), **others}
 
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()

@@ -33,6 +33,9 @@ class CachedSource(IndexedSource):
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()
 
+    def sidecars(self) -> Mapping[str, str]:
+        return self._source.sidecars()
+
     def place_of(self, number: int) -> str:
         return self._source.place_of(number)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.contract import UsageError, flag
 from input_fns import detect
 from input_fns.base import formats
@@ -38,6 +39,7 @@ def open_source(
     list_columns: Names | None = None,
     bucket_columns: Names | None = None,
     crosses: Names | None = None,
+    text_column: Names | None = None,
     encoding: str | None = None,
     decimal_mark: str | None = None,
     image_size: int | str | Sequence[int] | None = None,
@@ -47,6 +49,7 @@ def open_source(
     skip_bad_records: bool = False,
     limit: int | None = None,
     cache: bool = False,
+    pretrained: str | os.PathLike[str] | None = None,
 ) -> Source:
     """Opens a data set for `input_fn_builder`.
 
@@ -59,6 +62,8 @@ def open_source(
         like: the training source, or the model directory or export of a run. The data then gets
             its settings, classes, vocabularies and scaling.
         split: "train", "eval" or a split's own name, for an `.npz` file that holds several.
+        pretrained: the model that will get the data. It supplies the vocabulary of a
+            `text_column`, and the default `image_size`.
 
     Raises:
         UsageError: the data is missing, damaged, or of a kind that a TPU cannot take.
@@ -76,6 +81,7 @@ def open_source(
         list_columns=list_columns,
         bucket_columns=bucket_columns,
         crosses=crosses,
+        text_column=text_column,
         decimal_mark=decimal_mark,
         image_size=image_size,
         sequence_length=sequence_length,
@@ -83,6 +89,7 @@ def open_source(
         vocabulary_size=vocabulary_size,
         skip_bad_records=skip_bad_records,
         limit=limit,
+        pretrained=None if pretrained is None or like else Pretrained.of(pretrained),
     )
     if isinstance(data, Source):
         if settings != Settings() or like or cache:

@@ -1,6 +1,8 @@
 """Joins a network, a head and an optimizer into a model_fn."""
 
 import dataclasses
+import functools
+import os
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -9,12 +11,14 @@ import tensorflow as tf
 from estimator_kit import contract
 from estimator_kit.common import infeed
 from estimator_kit.common.built import BuiltModelFn
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns import evaluation
 from model_fns.forward import Forward, Pass
 from model_fns.heads.base import Head, Tensors
 from model_fns.networks import kinds
+from model_fns.networks.pretrained import loader
 from model_fns.objective import Objective
 from model_fns.optimizers.factory import OptimizerFactory
 from model_fns.optimizers.wrappers import averaged_scaffold
@@ -34,6 +38,7 @@ def model_fn_builder(
     precision: str = "float32",
     sync_batch_norm: bool = True,
     head_weights: Mapping[str, float] | None = None,
+    pretrained: str | os.PathLike[str] | None = None,
 ) -> BuiltModelFn:
     """Returns a model_fn for a stock Estimator or TPUEstimator.
 
@@ -52,9 +57,12 @@ def model_fn_builder(
         sync_batch_norm: whether batch norm spans a TPU's cores. Without, each has its own
             statistics, which is faster and unlike one device.
         head_weights: a factor for the loss of each label. The default is 1.
+        pretrained: a model's name on Hugging Face, or its folder. It shapes `networks.bert`,
+            `resnet18` or `resnet50`, and a new run starts from its weights.
     """
     objective = Objective.of(head, head_weights)
-    forward = Forward(network, objective.num_outputs, precision, sync_batch_norm)
+    model = None if pretrained is None else Pretrained.of(pretrained)
+    forward = Forward(network, objective.num_outputs, precision, sync_batch_norm, model)
     return _ModelFn(forward, head, objective, OptimizerFactory.of(optimizer))
 
 
@@ -85,6 +93,9 @@ class _ModelFn(BuiltModelFn):
 
     def forward_pass(self, features: Any, training: bool, params: Any) -> Pass:
         return self._forward(contract.split_mask(features)[0], training, params)
+
+    def sidecars(self) -> Mapping[str, str]:
+        return self._forward.pretrained.sidecars() if self._forward.pretrained else {}
 
     def label_weights(self, labels: Any) -> Any:
         return self._objective.weights(None, labels)
@@ -143,10 +154,8 @@ class _ModelFn(BuiltModelFn):
         with replicas.own_collections():
             step = training_step(self._forward, self._objective, self._optimizer, batch, params)
         fields = {"loss": step.scalars["loss"], "train_op": step.train_op, "scalars": step.scalars}
-        if loaded := step.forward_pass.loaded:
-            fields["scaffold_fn"] = lambda: tf.compat.v1.train.Scaffold(
-                init_fn=lambda _, session: loaded.initialize(session)
-            )
+        if step.forward_pass.loaded or self._forward.pretrained:
+            fields["scaffold_fn"] = functools.partial(self._first_scaffold, step.forward_pass)
         if self._plateau:
             if config is None:
                 raise UsageError("reduce_on_plateau needs the model directory. Pass `config` on.")
@@ -154,6 +163,18 @@ class _ModelFn(BuiltModelFn):
             hook = PlateauHook(self._plateau, config.model_dir)
             fields["training_hooks"] = [hook] if config.is_chief else []
         return fields
+
+    def _first_scaffold(self, run: Pass) -> Any:
+        """Its `init_fn` runs only where there is no checkpoint to restore."""
+        model = self._forward.pretrained
+        load = loader(model, run.weight_names) if model else None
+
+        def initialize(_: Any, session: Any) -> None:
+            run.loaded.initialize(session)
+            if load:
+                load(session)
+
+        return tf.compat.v1.train.Scaffold(init_fn=initialize)
 
     def _metric_names(self, *batch: Any) -> list[str]:
         """Asks the head in a scratch graph, to refuse a misspelt name before the first step."""

@@ -7,10 +7,12 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.pretrained.model import Pretrained
+from estimator_kit.compat.driver import savers
 from estimator_kit.compat.model import batch_norm, keras_layers, seeds
 from estimator_kit.compat.model.keras_weights import LoadedWeights
 from estimator_kit.contract import UsageError
-from model_fns.networks import kinds
+from model_fns.networks import kinds, pretrained
 from model_fns.replicas import replica_count
 
 _v1 = tf.compat.v1
@@ -23,6 +25,8 @@ class Pass:
     outputs: Any
     layers: keras_layers.CalledLayers
     loaded: LoadedWeights
+    weight_names: list[str]
+    """Those of the variables so far, which are the network's before an optimizer adds its own."""
 
     def penalties(self) -> list[tf.Tensor]:
         return [*_v1.losses.get_regularization_losses(), *self.layers.losses()]
@@ -45,6 +49,7 @@ class Forward:
     num_outputs: int
     precision: str
     sync_batch_norm: bool
+    pretrained: Pretrained | None = None
 
     def __post_init__(self) -> None:
         kinds.check(self.network)
@@ -63,10 +68,13 @@ class Forward:
             loaded.recording(),
             batch_norm.over_replicas(replicas),
             _float32_variables(dtype),
+            pretrained.using(self.pretrained),
         ):
             inputs = inputs if dtype == tf.float32 else _floats_cast(inputs, dtype)
             outputs = kinds.call(self.network, inputs, offered | {"params": params, "dtype": dtype})
-        return Pass(_floats_cast(outputs, tf.float32), layers, loaded)
+        names = savers.by_saved_name(_v1.global_variables()) if self.pretrained else {}
+        names.pop("global_step", None)
+        return Pass(_floats_cast(outputs, tf.float32), layers, loaded, list(names))
 
 
 @contextlib.contextmanager

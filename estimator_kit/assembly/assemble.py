@@ -10,7 +10,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.assembly import callbacks, data, defaults, model, references
+from estimator_kit.assembly import callbacks, data, defaults, model, pretrained, references
 from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config.options import MODEL_GROUPS, Options, check
 from estimator_kit.config.options.data import InputOptions, SourceOptions
@@ -18,13 +18,16 @@ from estimator_kit.contract import UsageError, name_of, split_mask
 from estimator_kit.job import wrappers
 from estimator_kit.job.job import Job
 
-_WARM_UP = ("warmup_steps", "warmup_start")
+_WARM_UP = ("warmup_steps", "warmup_proportion", "warmup_start")
 
 
 def assemble(options: Options) -> Job:
     """Returns the job, whose options have the defaults filled in that depend on the data."""
     check(options, InputOptions, SourceOptions, *() if options.model_fn else MODEL_GROUPS)
-    sources = data.open_sources(options)
+    start = pretrained.of(options)
+    if start and not (options.model or options.model_fn):
+        options = dataclasses.replace(options, model=start.network)
+    sources = data.open_sources(options, start)
     train_fn = sources.train and data.input_fn(sources.train, options, training=True)
     eval_fn = sources.eval and data.input_fn(sources.eval, options, training=False)
     # Without training, the evaluation data shows the shapes as well.
@@ -37,7 +40,7 @@ def assemble(options: Options) -> Job:
         # Counted in the epochs of other data, a decay might seem to end within the warm-up.
         changes: Any = {} if train_fn or own_train_fn else dict.fromkeys(_WARM_UP)
         built_as = dataclasses.replace(options, **changes)
-        model_fn = model.model_fn(built_as, shown_by or own_train_fn, head_size)
+        model_fn = model.model_fn(built_as, shown_by or own_train_fn, head_size, start)
     if not options.model_fn and train_fn and eval_fn:
         _check_shapes(train_fn, eval_fn)
     if not isinstance(model_fn, BuiltModelFn):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from estimator_kit.assembly import labels, references
 from estimator_kit.common import parts
 from estimator_kit.common.built import BuiltInputFn
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.data import SourceOptions
 from estimator_kit.contract import UsageError, flag
@@ -22,7 +23,7 @@ class Sources(NamedTuple):
     eval: Any
 
 
-def open_sources(options: Options) -> Sources:
+def open_sources(options: Options, pretrained: Pretrained | None) -> Sources:
     if not options.train_data and not options.eval_data:
         _refuse_unused(options)
     stored = model_dir.fitted_state_file(options.model_dir)
@@ -34,7 +35,7 @@ def open_sources(options: Options) -> Sources:
     ):
         return Sources(None, _open(options.eval_data, "eval", options, stored))
     if options.train_data or options.input_fn:
-        train = _open(options.train_data, "train", options, stored)
+        train = _open(options.train_data, "train", options, stored, pretrained)
         eval_data = None if options.mode in ("train", "export") else options.eval_data
         return Sources(train, _open(eval_data, "eval", options, like=train))
     if options.eval_data or options.eval_input_fn:
@@ -77,7 +78,9 @@ def _refuse_unused(options: Options) -> None:
             raise UsageError(f"{flag(name)} is for --train-data and --eval-data. Give one of them.")
 
 
-def _open(spec: str | None, split: str, options: Options, like: Any) -> Any:
+def _open(
+    spec: str | None, split: str, options: Options, like: Any, pretrained: Pretrained | None = None
+) -> Any:
     if not spec:
         return None
     return references.import_builder("input_fns").open_source(
@@ -85,5 +88,6 @@ def _open(spec: str | None, split: str, options: Options, like: Any) -> Any:
         like=like,
         split=split,
         limit=options.limit,
+        pretrained=pretrained,
         **{name: getattr(options, name) for name in GROUPS[SourceOptions]},
     )

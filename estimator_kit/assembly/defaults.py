@@ -12,7 +12,7 @@ from estimator_kit.assembly.data import DEFAULT_CLASSES
 from estimator_kit.common import parts
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.config.options import Options
-from estimator_kit.contract import LabelColumn, UsageError, split_mask
+from estimator_kit.contract import TOKEN_KEYS, LabelColumn, UsageError, split_mask
 from estimator_kit.job import input_checks
 
 _logger = logging.getLogger(__name__)
@@ -106,6 +106,8 @@ def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Opt
 
 
 def _network(head: str | None, train_fn: BuiltInputFn | None) -> str:
+    if train_fn and TOKEN_KEYS[0] in train_fn.id_counts:
+        return "text_cnn"
     if head in parts.HEADS and (usual := parts.HEADS[head].network):
         return usual
     if train_fn is None:

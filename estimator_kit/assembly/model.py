@@ -12,6 +12,7 @@ from estimator_kit.assembly.defaults import HeadSize
 from estimator_kit.common import parts
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.common.metrics import direction_of
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.model import (
     HeadOptions,
@@ -25,7 +26,10 @@ from estimator_kit.job import input_checks
 _NEVER = 1e18
 
 
-def model_fn(options: Options, train_fn: InputFn, head_size: HeadSize) -> ModelFn:
+def model_fn(
+    options: Options, train_fn: InputFn, head_size: HeadSize, pretrained: Pretrained | None
+) -> ModelFn:
+    options = _with_warmup_steps(options, train_fn)
     model_fns = references.import_builder("model_fns")
     network = _network(options, train_fn)
     head = _head(options, head_size) if isinstance(head_size, int) else _heads(options, head_size)
@@ -37,10 +41,20 @@ def model_fn(options: Options, train_fn: InputFn, head_size: HeadSize) -> ModelF
         precision=options.precision,
         sync_batch_norm=options.sync_batch_norm,
         head_weights=labels.weights(options),
+        pretrained=pretrained,
     )
 
 
-def _network(options: NetworkOptions, train_fn: InputFn) -> Any:
+def _with_warmup_steps(options: Options, train_fn: InputFn) -> Options:
+    if (share := options.warmup_proportion) is None:
+        return options
+    if share >= 1:
+        raise UsageError(f"--warmup-proportion must be below 1, not {share}.")
+    steps = int(round(share * input_checks.last_step(train_fn, options), 9))
+    return dataclasses.replace(options, warmup_steps=steps, warmup_proportion=None)
+
+
+def _network(options: Options, train_fn: InputFn) -> Any:
     name = str(options.model)
     network = _load(name, parts.NETWORKS, "--model")
     if options.dropout and options.dropout >= 1:
@@ -51,6 +65,8 @@ def _network(options: NetworkOptions, train_fn: InputFn) -> Any:
     is_open = "id_counts" in _keywords(network).keys() - getattr(network, "keywords", {}).keys()
     if is_open and isinstance(train_fn, BuiltInputFn):
         arguments["id_counts"] = dict(train_fn.id_counts)
+    if name in parts.NETWORKS and "per_token" in _keywords(network):
+        arguments["per_token"] = options.head == "tokens"
     return functools.partial(network, **arguments) if arguments else network
 
 

@@ -22,6 +22,10 @@ class BuiltModelFn(abc.ABC):
         """Runs the network without its head, for a reusable export."""
 
     @abc.abstractmethod
+    def sidecars(self) -> Mapping[str, str]:
+        """Returns the text of the files that describe its pretrained model."""
+
+    @abc.abstractmethod
     def label_weights(self, labels: Any) -> Any:
         """Returns how much each label counts, through ops that fail on a bad one."""
 
@@ -105,6 +109,12 @@ class BuiltInputFn(abc.ABC):
     @abc.abstractmethod
     def like(self, other: "BuiltInputFn | str") -> "BuiltInputFn":
         """Returns the same input, encoded like another one or as a `DATA_FILE` says."""
+
+
+def sidecars_of(*functions: Any) -> dict[str, str]:
+    """Returns the files that stay with a model, from those of the functions that were built."""
+    built = (each for each in functions if isinstance(each, BuiltModelFn | BuiltInputFn))
+    return {name: text for each in built for name, text in each.sidecars().items()}
 
 
 class ReusableHook:

@@ -18,6 +18,8 @@ class Head(NamedTuple):
 class Network(NamedTuple):
     reference: str
     has_stages: bool = False
+    architecture: str | None = None
+    """An `Architecture`, if `--pretrained` can supply its weights."""
 
 
 class Optimizer(NamedTuple):
@@ -30,6 +32,8 @@ class Schedule(NamedTuple):
     """Whether its `decay_steps` are its whole length, which is by default that of the run."""
 
 
+_PRETRAINED = "estimator_kit.common.pretrained"
+
 HEADS = {
     "classification": Head("model_fns.heads.classification:Classification"),
     "binary": Head("model_fns.heads.binary:Binary", size="fixed"),
@@ -39,11 +43,15 @@ HEADS = {
     "tokens": Head("model_fns.heads.tokens:TokenSequence", network="transformer_lm"),
 }
 NETWORKS = {
+    "bert": Network(
+        "model_fns.networks.text.bert:bert", architecture=f"{_PRETRAINED}.bert:ARCHITECTURE"
+    ),
     "enet": Network("model_fns.networks.enet:enet", has_stages=True),
     "fashion_cnn": Network("model_fns.networks.cnns:fashion_cnn"),
     "inception_v3": Network("model_fns.networks.inception:inception_v3"),
     "mlp": Network("model_fns.networks.mlp:mlp"),
     "template_cnn": Network("model_fns.networks.cnns:template_cnn"),
+    "text_cnn": Network("model_fns.networks.text.cnn:text_cnn"),
     "transformer_lm": Network("model_fns.networks.transformer:transformer_lm"),
     "wide_deep": Network("model_fns.networks.wide_deep:wide_deep"),
 }

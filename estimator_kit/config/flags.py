@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from estimator_kit.common.locations import local_path
-from estimator_kit.config import file, launch
+from estimator_kit.config import file, launch, recipes
 from estimator_kit.config.options import FOLDERS, GROUPS, OPTIONS, Options
 from estimator_kit.config.options.option import Option
 from estimator_kit.config.options.run import TRAINING_MODES
@@ -89,7 +89,7 @@ def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
         _check_not_copied(path, values.get("model_dir") or Options.model_dir)
     if not path and given.get("mode", "train") not in TRAINING_MODES:
         values = _over(file.of_run(values.get("model_dir") or Options.model_dir), values)
-    return values
+    return _over(recipes.defaults_for(values), values)
 
 
 def _check_not_copied(path: str, named: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import files, receivers
-from estimator_kit.common.built import BuiltInputFn, recording_input_calls
+from estimator_kit.common.built import BuiltInputFn, recording_input_calls, sidecars_of
 from estimator_kit.config.options import Options
 from estimator_kit.config.options.run import ExportOptions
 from estimator_kit.contract import InputFn, ModelFn, NotExportable, UsageError, name_of
@@ -45,10 +45,10 @@ def export_run(
     """Exports a checkpoint into a new folder in `base`, and returns that."""
     if isinstance(input_fn, BuiltInputFn):
         serving = input_fn.serving()
-        own = {name: text.encode() for name, text in input_fn.sidecars().items()}
-        sidecars = {**own, **sidecars}
     else:
         serving = receivers.of_features(_feature_specs(input_fn, estimator))
+    own = {name: text.encode() for name, text in sidecars_of(model_fn, input_fn).items()}
+    sidecars = {**own, **sidecars}
     sizes = (None, 1, options.train_batch_size)
     model = Model(model_fn, estimator.params | {"use_tpu": False}, estimator.config, sizes)
     return export.write(model, serving, checkpoint, base, options.export_format, sidecars)

@@ -4,12 +4,10 @@ import logging
 from typing import Any
 
 from estimator_kit.compat.driver import savers
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import AVERAGE, UsageError
 from estimator_kit.storage import checkpoints
 
 _logger = logging.getLogger(__name__)
-
-AVERAGE = "/ExponentialMovingAverage"
 
 _OBJECT_BASED = "_CHECKPOINTABLE_OBJECT_GRAPH"
 

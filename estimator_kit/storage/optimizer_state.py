@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from estimator_kit.common import files
 from estimator_kit.compat.driver import savers
-from estimator_kit.storage.matching import AVERAGE
+from estimator_kit.contract import AVERAGE
 
 _OPTIMIZER = (
     r"(?i:ada(m|max|mw|grad|delta|factor)|nadam|rmsprop|sgd|ftrl|momentum|lamb|lars|yogi"

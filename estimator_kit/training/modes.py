@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
+from estimator_kit.common.built import BuiltModelFn, sidecars_of
 from estimator_kit.config import file
 from estimator_kit.console import say
 from estimator_kit.contract import DATA_FILE, NotFinite, UsageError
@@ -209,7 +209,7 @@ class _Run:
 
     def _sidecars(self) -> Mapping[str, str]:
         train_fn = self._setup.train_fn
-        return train_fn.sidecars() if isinstance(train_fn, BuiltInputFn) else {}
+        return sidecars_of(self._job.model_fn, train_fn)
 
     def _score_the_last(self, scorer: Scorer, last: Checkpoint) -> None:
         try:

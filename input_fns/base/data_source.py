@@ -117,6 +117,10 @@ class Source(abc.ABC):
         paths = list(self.streamed_files()) or self.paths
         return fingerprints.of_files(paths) if paths else None
 
+    def sidecars(self) -> Mapping[str, str]:
+        """Returns the text of the files that other programs need to prepare the model's input."""
+        return {}
+
     def place_of(self, number: int) -> str:
         return f"{self.name}, example {number + 1:,}"
 

@@ -11,13 +11,15 @@ import tensorflow as tf
 
 from estimator_kit.common import parts
 from estimator_kit.common.lists import split_commas
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.contract import UsageError, flag
 
 Names = str | Sequence[str]
 
 NAMING = ("label_column", "weight_column", "features", "ignore_features")
 OF_COLUMNS = ("categorical_columns", "id_columns", "list_columns", "bucket_columns", "crosses")
-_SHAPING = (*NAMING, *OF_COLUMNS, "image_size", "sequence_length", "tokens", "vocabulary_size")
+_OF_SEQUENCES = ("text_column", "sequence_length", "tokens", "vocabulary_size")
+_SHAPING = (*NAMING, *OF_COLUMNS, "image_size", *_OF_SEQUENCES)
 """The settings that decide what the model receives, and so stay with a run."""
 
 MAX_SEQUENCE_LENGTH = 1 << 24
@@ -35,6 +37,7 @@ class Settings:
     list_columns: list[str] | None = None
     bucket_columns: list[str] | None = None
     crosses: list[str] | None = None
+    text_column: list[str] | None = None
     image_size: list[int] | None = None
     sequence_length: int | None = None
     tokens: str | None = None
@@ -45,6 +48,8 @@ class Settings:
     decimal_mark: str | None = None
     skip_bad_records: bool = False
     limit: int | None = None
+    pretrained: Pretrained | None = None
+    """What the training data is fitted to. Other data follows that, and does not need it."""
 
     @classmethod
     def parse(cls, **given: Any) -> "Settings":
@@ -53,7 +58,7 @@ class Settings:
         _check_encoding(given["encoding"])
         if isinstance(given["label_column"], list | tuple):
             given["label_column"] = ",".join(given["label_column"])
-        for name in ("features", "ignore_features", *OF_COLUMNS):
+        for name in ("features", "ignore_features", "text_column", *OF_COLUMNS):
             given[name] = _names(given[name])
         for name in ("sequence_length", "vocabulary_size", "limit"):
             given[name] = whole_number(name, given[name], minimum=1)

@@ -22,6 +22,8 @@ class InputOptions:
         "Examples of records or a Dataset that are mixed at a time", 1, unset="about 32 MiB")
     preprocess: str | None = option(None, "module:attr",
         "A [function of each example](data.md#shapes)")
+    augment: tuple[str, ...] | None = option(None, "NAME,...", "[Random changes]"
+        "(pretrained.md#augmentation) to training images: `crop`, `flip` or `colour`")
     model_fn: str | None = option(None, "module:attr", "Your own model_fn", instead_of="model")
     input_fn: str | None = option(None, "module:attr",
         "Your own input_fn. If it takes `mode`, it also evaluates", instead_of="train_data")
@@ -56,13 +58,15 @@ class SourceOptions:
         "Numbers that are also cut into N ranges, by default 10")
     crosses: tuple[str, ...] | None = option(None, "A+B[:N],...",
         "Columns whose combinations get a weight each, in at most N rows, by default 100000")
+    text_column: tuple[str, ...] | None = option(None, "NAME[,NAME]",
+        "The column of [text](text.md) to learn from, or a pair of them")
     encoding: str | None = option(None, "NAME",
         "The [encoding](data.md#encodings) of tables and text, such as `cp1251`", unset="detected")
     decimal_mark: str | None = option(None, "NAME", "`point` or `comma`, in a table",
         unset="detected")
     image_size: tuple[int, ...] | None = option(None, "224x224",
         "Resizes images: one side, height and width, or those and the channels", 1,
-        separators="xX\u00d7", unset="the images' own")
+        separators="xX\u00d7", unset="the images' own, or the pretrained model's")
     sequence_length: int | None = option(None, "N", "Pads or truncates variable-length features",
         1, unset="128 for text, and a table's longest list up to 64")
     tokens: str | None = option(None, "NAME", "What text is cut into", choices=("bytes", "words"),

@@ -15,6 +15,8 @@ class NetworkOptions:
 
     model: str | None = option(None, "NAME|module:attr", "The [network](models.md#networks)",
         choices=parts.NETWORKS, unset="one that suits the data")
+    pretrained: str | None = option(None, "NAME|FOLDER", "A [BERT or ResNet](pretrained.md) to "
+        "start from, on Hugging Face or in a folder. It also changes some defaults")
     dropout: float | None = option(None, "X", "The dropout rate, if the network names `dropout`",
         0, unset="the network's", argument="dropout")
     embedding_size: int | None = option(None, "N",
@@ -103,8 +105,10 @@ class ScheduleOptions:
     rates: tuple[float, ...] | None = option(None, "0.1,0.01", "The rate from each boundary on",
         argument="rates")
     warmup_steps: int | None = option(None, "N", "Steps of linear warm-up", 0, unset="0")
+    warmup_proportion: float | None = option(None, "X", "The warm-up as a share of the run", 0,
+        instead_of="warmup_steps")
     warmup_start: float | None = option(None, "X", "The rate at step 0", 0, unset="0",
-        needs="warmup_steps")
+        needs="warmup_steps warmup_proportion")
     plateau_patience: int | None = option(None, "N",
         "Lowers the rate after this many evaluations without a new best", 1)
     plateau_factor: float | None = option(None, "X", "What that multiplies the rate by", 0,

@@ -51,8 +51,8 @@ class Option:
     choices: Collection[str] = ()
     separators: str = ""
     """What may stand between a list's numbers, besides commas and spaces."""
-    needs: str | None = None
-    """Another option, without which this one means nothing."""
+    needs: str = ""
+    """Another option, or any of several, without which this one means nothing."""
     instead_of: str | None = None
     """Another option that says the same in another way."""
     argument: str | None = None
@@ -127,8 +127,8 @@ class Option:
         if self.is_list and self.kind is not str and not all(map(self._is_in_range, value)):
             wanted = f"whole numbers from {self.minimum} up" if self.kind is int else "numbers"
             raise UsageError(f"{name} takes {wanted}, as in {self.metavar}, not {str(value)!r}.")
-        if self.needs and not getattr(options, self.needs):
-            raise UsageError(f"{name} needs {flag(self.needs)}.")
+        if (needed := self.needs.split()) and not any(getattr(options, x) for x in needed):
+            raise UsageError(f"{name} needs {' or '.join(map(flag, needed))}.")
         if self.instead_of and getattr(options, self.instead_of):
             raise UsageError(f"Give {flag(self.instead_of)} or {name}, not both.")
 

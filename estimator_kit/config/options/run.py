@@ -91,11 +91,12 @@ class WarmStartOptions:
     """Warm start"""
 
     init_checkpoint: str | None = option(None, "PATH",
-        "A checkpoint, model directory or export whose weights [start a run](runs.md#warm-start)")
+        "A checkpoint, model directory, export or safetensors file whose weights "
+        "[start a run](runs.md#warm-start)")
     init_include: tuple[str, ...] | None = option(None, "REGEX,...", "The variables to load",
         unset="all", needs="init_checkpoint")
     init_exclude: tuple[str, ...] | None = option(None, "REGEX,...", "The variables to leave out",
-        needs="init_checkpoint")
+        needs="init_checkpoint pretrained")
     init_rename: tuple[str, ...] | None = option(None, "OLD=NEW,...",
         "Rules that rename the checkpoint's variables", needs="init_checkpoint")
     init_slots: bool = option(False, "BOOL", "Loads the optimizer's state too",

@@ -1,18 +1,20 @@
 """Starts a new run from the weights of another."""
 
 import logging
+import os
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.pretrained import weights
+from estimator_kit.common.pretrained.model import with_our_names
 from estimator_kit.compat.driver import savers
 from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.console import say
-from estimator_kit.contract import UsageError, flag, listing
+from estimator_kit.contract import AVERAGE, UsageError, flag, listing
 from estimator_kit.storage import checkpoints, optimizer_state
-from estimator_kit.storage.matching import AVERAGE
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
@@ -25,10 +27,10 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
 
     def __init__(self, options: WarmStartOptions) -> None:
         self._options = options
-        self._path = checkpoints.from_path(str(options.init_checkpoint), "--init-checkpoint").path
-        self._reader = checkpoints.reader(self._path)
-        self._shapes = self._reader.get_variable_to_shape_map()
-        self._sources = _renamed(self._shapes, options.init_rename or ())
+        self._weights = _opened(str(options.init_checkpoint))
+        self._path = self._weights.path
+        renamed = _renamed(self._weights.names, options.init_rename or ())
+        self._sources = {name: renamed[x] for name, x in with_our_names(renamed).items()}
 
     def begin(self) -> None:
         self._variables = savers.by_saved_name(_v1.global_variables())
@@ -41,14 +43,14 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         if not set(self._loaded) - {_STEP}:
             raise UsageError(
                 f"--init-checkpoint: no variable of {self._path} fits the model. It has "
-                f"{listing(sorted(self._sources), 6)}, and the model {listing(offered, 6)}. "
+                f"{listing(sorted(self._weights.names), 6)}, and the model {listing(offered, 6)}. "
                 "Check the path, the shapes, and --init-rename=OLD=NEW."
             )
         self._report({name: reason for name, reason in skipped.items() if reason}, included)
 
     def after_create_session(self, session: Any, coord: Any) -> None:
         for name in sorted(self._loaded, key=self._sources.__getitem__):  # As in the file.
-            value = self._reader.get_tensor(self._sources[name])
+            value = self._weights.value(self._sources[name], name)
             # An average of the random weights would spoil the first evaluations.
             average = [] if name + AVERAGE in self._loaded else [name + AVERAGE]
             for target in filter(self._variables.__contains__, [name, *average]):
@@ -70,7 +72,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
             return "left out by the rules"
         if name not in self._sources:
             return "not in the checkpoint"
-        saved, wanted = self._shapes[self._sources[name]], self._variables[name].shape
+        saved, wanted = self._weights.shape(self._sources[name], name), self._variables[name].shape
         return None if wanted in (None, saved) else f"{saved} in the checkpoint, and {wanted} here"
 
     def _report(self, skipped: Mapping[str, str], included: set[str]) -> None:
@@ -87,6 +89,19 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
                 "If that is meant, name them in --init-exclude.",
                 listing(unforeseen, 6),
             )
+
+
+def _opened(place: str) -> weights.Weights:
+    path = os.path.expanduser(place)
+    if path.endswith(weights.SUFFIX) and not tf.io.gfile.isdir(path):
+        if not tf.io.gfile.exists(path):
+            raise UsageError(f"--init-checkpoint: there is no file {place}. Check the path.")
+        return weights.Safetensors([path])
+    is_of_no_run = tf.io.gfile.isdir(path) and not checkpoints.on_disk(path)
+    if is_of_no_run and (found := weights.safetensors_in(path)):
+        return found
+    path = checkpoints.from_path(place, "--init-checkpoint").path
+    return weights.CheckpointWeights(path, checkpoints.reader(path))
 
 
 def _is_slot(name: str, trained: set[str]) -> bool:

@@ -1,0 +1,49 @@
+"""Finds the model that `--pretrained` names, or what the run has kept of it."""
+
+import dataclasses
+import logging
+
+from estimator_kit.common import parts
+from estimator_kit.common.pretrained.model import Pretrained
+from estimator_kit.config.options import Options
+from estimator_kit.contract import UsageError
+from estimator_kit.storage import checkpoints
+
+_logger = logging.getLogger(__name__)
+
+
+def of(options: Options) -> Pretrained | None:
+    if not options.pretrained or (options.model_fn and not options.text_column):
+        return None
+    has_begun = bool(checkpoints.on_disk(options.model_dir))
+    model = Pretrained.kept_in(options.model_dir) if has_begun else None
+    if model is None or model.name != options.pretrained:
+        model = Pretrained.of(options.pretrained)
+    if options.model_fn:
+        if not has_begun and not options.init_checkpoint:
+            _logger.warning(
+                "Your model_fn gets only the tokens of --pretrained. For its weights, give "
+                "--init-checkpoint."
+            )
+        return model
+    _check_suits(model, options)
+    if not options.init_checkpoint:
+        model = dataclasses.replace(model, excluded=tuple(options.init_exclude or ()))
+    if options.trains and not has_begun:
+        _ = model.weights  # A failed download should not wait until the data is read.
+    return model
+
+
+def _check_suits(model: Pretrained, options: Options) -> None:
+    if options.model in parts.NETWORKS and options.model != model.network:
+        raise model.not_for(str(options.model))
+    if options.text_column and model.network != "bert":
+        raise UsageError(
+            f"{model.name} is a {model.network}, which takes no --text-column. Choose a BERT."
+        )
+    has_tokens = options.input_fn or (options.model and options.train_data)
+    if model.network == "bert" and not (options.text_column or has_tokens):
+        raise UsageError(
+            f"{model.name} learns from text. Give a table as --train-data, and name its "
+            "--text-column."
+        )

@@ -1,0 +1,1 @@
+"""Pretrained models: where they are, what they say of themselves, and their weights."""
