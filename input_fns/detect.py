@@ -10,6 +10,7 @@ from input_fns.base.settings import Settings
 from input_fns.reading import files, lines, paths
 from input_fns.sources.images import folders
 from input_fns.sources.records import framing
+from input_fns.sources.tables.readers import sentences
 
 _CONVERT = "Save it as CSV, Parquet, NumPy arrays or TFRecord, or read it in a Dataset factory."
 _UNREADABLE = {
@@ -78,7 +79,10 @@ def _format_of(found: list[str], settings: Settings) -> str:
         return by_content
     named = (kind for kind, x in formats.every().items() if x.names and re.search(x.names, name))
     by_name = next(named, None)
-    may_be_a_table = settings.label_column and by_name in (None, "text")
+    has_sentences = settings.text_column or settings.pretrained
+    if has_sentences and by_name in (None, "text") and sentences.is_conll(start):
+        return "conll"
+    may_be_a_table = (settings.label_column or settings.text_column) and by_name in (None, "text")
     if may_be_a_table and (settings.encoding or lines.guess_encoding(start)):
         return "csv"
     if by_name:

@@ -17,7 +17,7 @@ from input_fns.base.settings import Names, Settings
 from input_fns.cache import CachedSource
 from input_fns.reading import paths
 from input_fns.sources import arrays, datasets
-from input_fns.sources.tables import source as tables
+from input_fns.sources.tables import formats as tables
 from input_fns.sources.tables.readers import typed
 
 _ENCODED = {"table", "text"}

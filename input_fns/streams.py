@@ -11,13 +11,15 @@ from input_fns import detect, pipeline
 from input_fns.base import formats
 from input_fns.base.data_source import LABELS, Source
 from input_fns.base.findings import Findings
-from input_fns.base.fitted_state import FittedState
+from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.session import elements
 from input_fns.base.settings import Settings
 from input_fns.opening import open_source
 from input_fns.order import Share, untuned
 from input_fns.reading import paths
+from input_fns.sources.tables.texts import feeding
+from input_fns.sources.tables.texts.columns import TextColumns
 
 
 class Stream:
@@ -38,7 +40,8 @@ class Stream:
         kind, self.paths = "", list[str]()
         if not callable(data):
             label = "any" if state and state.kind == "table" else None  # Then text is a table.
-            hinted = dataclasses.replace(parsed, label_column=label)
+            texts = state and state.settings.get("text_column")
+            hinted = dataclasses.replace(parsed, label_column=label, text_column=texts or None)
             kind, self.paths = detect.resolve(paths.expand([data]), hinted)
         name = f"{name_of(data)}()" if callable(data) else data
         findings = Findings(parsed.skip_bad_records)
@@ -49,6 +52,8 @@ class Stream:
         read_raw = self._format and self._format.raw_batches
         self._raw = read_raw(self._data) if read_raw else None
         self.is_serialized = kind == "tfrecord" and self._raw is not None
+        stored = (fitted_for("table", state) or {}).get("text")
+        self._text = TextColumns.from_json(stored) if stored else None
         self.classes: Any = None
         if state and not state.preprocess:
             labels = state.fitted.get("labels", ()) if state.kind == "table" else ()
@@ -76,6 +81,10 @@ class Stream:
             seen, good = seen + batch.size, good + sum(each.size for each, _ in answers)
             yield from answers
         findings.report(name, good)
+
+    def in_words(self, inputs: Mapping[str, Any], outputs: dict[str, Any]) -> dict[str, Any]:
+        """Returns a batch's outputs, with those for a list of labels cut to size and named."""
+        return feeding.in_words(self._text, inputs, outputs) if self._text else outputs
 
     def _open(self) -> Source:
         data, like = self._data, self._data.like

@@ -1,7 +1,6 @@
 """Joins a network, a head and an optimizer into a model_fn."""
 
 import dataclasses
-import functools
 import os
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -107,16 +106,32 @@ class _ModelFn(BuiltModelFn):
     def _plateau(self) -> Plateau | None:
         return self._optimizer.schedule.plateau if self._optimizer.schedule else None
 
-    @property
-    def _restoring(self) -> dict[str, Any]:
-        return {"scaffold_fn": averaged_scaffold} if self._optimizer.averages else {}
+    def _scaffolding(self, run: Pass, training: bool = False) -> dict[str, Any]:
+        """Returns the spec's `scaffold_fn`, whose `init_fn` runs only without a checkpoint."""
+        model, averages = self._forward.pretrained, self._optimizer.averages and not training
+        if not (model or (training and run.loaded)):
+            return {"scaffold_fn": averaged_scaffold} if averages else {}
+
+        def scaffold_fn() -> Any:
+            load = loader(model, run.weight_names) if model else None
+
+            def initialize(_: Any, session: Any) -> None:
+                run.loaded.initialize(session)
+                if load:
+                    load(session)
+
+            saver = averaged_scaffold().saver if averages else None
+            return tf.compat.v1.train.Scaffold(init_fn=initialize, saver=saver)
+
+        return {"scaffold_fn": scaffold_fn}
 
     def _predict(self, inputs: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
-        predictions = self._objective.predictions(self._forward(inputs, False, params).outputs)
+        run = self._forward(inputs, False, params)
+        predictions = self._objective.predictions(run.outputs)
         # The input is padded if a wrapper kept the mode from it, which a TPU's never is.
         if mask is not None and not on_tpu(params):
             predictions = {name: tf.boolean_mask(x, mask > 0) for name, x in predictions.items()}
-        return {"predictions": predictions, **self._restoring}
+        return {"predictions": predictions, **self._scaffolding(run)}
 
     def _evaluate(self, batch: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
         if replicas.in_sync() > 1:
@@ -136,7 +151,7 @@ class _ModelFn(BuiltModelFn):
             "loss": self._objective.total(losses) + run.penalty(),
             "eval_metrics": evaluation.eval_metrics(sums, self._metrics),
             "evaluation_hooks": [EvaluationNotice(self._plateau)] if self._plateau else [],
-            **self._restoring,
+            **self._scaffolding(run),
         }
 
     def _metrics(self, totals: Tensors) -> Tensors:
@@ -154,8 +169,7 @@ class _ModelFn(BuiltModelFn):
         with replicas.own_collections():
             step = training_step(self._forward, self._objective, self._optimizer, batch, params)
         fields = {"loss": step.scalars["loss"], "train_op": step.train_op, "scalars": step.scalars}
-        if step.forward_pass.loaded or self._forward.pretrained:
-            fields["scaffold_fn"] = functools.partial(self._first_scaffold, step.forward_pass)
+        fields |= self._scaffolding(step.forward_pass, training=True)
         if self._plateau:
             if config is None:
                 raise UsageError("reduce_on_plateau needs the model directory. Pass `config` on.")
@@ -163,18 +177,6 @@ class _ModelFn(BuiltModelFn):
             hook = PlateauHook(self._plateau, config.model_dir)
             fields["training_hooks"] = [hook] if config.is_chief else []
         return fields
-
-    def _first_scaffold(self, run: Pass) -> Any:
-        """Its `init_fn` runs only where there is no checkpoint to restore."""
-        model = self._forward.pretrained
-        load = loader(model, run.weight_names) if model else None
-
-        def initialize(_: Any, session: Any) -> None:
-            run.loaded.initialize(session)
-            if load:
-                load(session)
-
-        return tf.compat.v1.train.Scaffold(init_fn=initialize)
 
     def _metric_names(self, *batch: Any) -> list[str]:
         """Asks the head in a scratch graph, to refuse a misspelt name before the first step."""

@@ -45,6 +45,11 @@ def filled_in(
             f"The labels of {source.name} are classes such as {source.classes[0]!r}, and "
             f"--head={head} needs quantities. Choose another head or --label-column."
         )
+    if size == "flags" and options.text_column and labels is not None and not labels.shape.rank:
+        raise UsageError(
+            f"--head={head} needs a list of labels in each row. Name that column in "
+            "--list-columns, or name several columns of 0 and 1 in --label-column."
+        )
     if size == "fixed":
         return options, _fixed_size(2, options)
     if size != "classes":
@@ -88,6 +93,8 @@ def _fixed_size(size: int, options: Options) -> int:
 def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options) -> str:
     if labels is None:
         return "classification"
+    if source.usual_head:
+        return str(source.usual_head)
     is_row = labels.shape.rank == 1 and labels.shape[0] > 1
     if is_row and not source.num_classes and options.mask_id is None:
         with input_checks.failures_explained(train_fn, None):

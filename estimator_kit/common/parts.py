@@ -75,9 +75,10 @@ SCHEDULES = {
 }
 # Each is a `Format`. Where a file's name or content suits several, the first one is taken.
 FORMATS = {
-    "csv": "input_fns.sources.tables.source:CSV",
-    "parquet": "input_fns.sources.tables.source:PARQUET",
-    "jsonl": "input_fns.sources.tables.source:JSON_LINES",
+    "csv": "input_fns.sources.tables.formats:CSV",
+    "parquet": "input_fns.sources.tables.formats:PARQUET",
+    "jsonl": "input_fns.sources.tables.formats:JSON_LINES",
+    "conll": "input_fns.sources.tables.formats:CONLL",
     "deepvariant": "input_fns.sources.records.source:DEEPVARIANT",
     "tfrecord": "input_fns.sources.records.source:TFRECORD",
     "npy": "input_fns.sources.numpy_files:NPY",

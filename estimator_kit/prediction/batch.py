@@ -70,18 +70,16 @@ def _predictions(
     loader: ExportLoader, stream: Any, given: argparse.Namespace
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     signature = loader.signature(preferred=EXAMPLES if stream.is_serialized else None)
-    wanted = split_commas(given.outputs) or list(signature.outputs)
-    if unknown := [name for name in wanted if name not in signature.outputs]:
-        raise UsageError(
-            f"--outputs: the model has no {listing(unknown)}. It has {listing(signature.outputs)}."
-        )
     is_lone = len(signature.inputs) == 1
 
     def predicted(inputs: Arrays) -> Arrays:
         values = feeding.fitted(
             inputs[next(iter(inputs))] if is_lone and len(inputs) == 1 else inputs, signature.inputs
         )
-        return _with_a_row_each(signature.run(values, given.batch_size), wanted, _size(values))
+        outputs = stream.in_words(values, signature.run(values, given.batch_size))
+        return _with_a_row_each(
+            outputs, split_commas(given.outputs) or list(outputs), _size(values)
+        )
 
     absent = set(split_commas(given.keep_columns))
     for (_, identities), chosen in stream.answered(predicted, Refused):
@@ -99,6 +97,10 @@ def _size(batch: Arrays) -> int:
 
 
 def _with_a_row_each(outputs: Arrays, wanted: Sequence[str], size: int) -> Arrays:
+    if unknown := [name for name in wanted if name not in outputs]:
+        raise UsageError(
+            f"--outputs: the model has no {listing(unknown)}. It has {listing(outputs)}."
+        )
     chosen = {}
     for name in wanted:
         if np.shape(outputs[name])[:1] != (size,):

@@ -21,9 +21,11 @@ def is_named(inputs: Any) -> bool:
 
 def table_feeder(data_file: str) -> Any:
     """Returns None unless this is the `data.json` of a table."""
-    if json.loads(files.read(data_file) or "{}").get("kind") != "table":
+    stored = json.loads(files.read(data_file) or "{}")
+    if stored.get("kind") != "table":
         return None
-    return pkgutil.resolve_name("input_fns.sources.tables.feeding:Feeder")(data_file)
+    package = "tables.texts" if "text" in stored["fitted"] else "tables"
+    return pkgutil.resolve_name(f"input_fns.sources.{package}.feeding:Feeder")(data_file)
 
 
 def as_array(value: Any, name: str) -> Any:
@@ -62,7 +64,8 @@ def fitted(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = 
 def readable(name: str, value: Any) -> Any:
     """Turns bytes into text, unless TensorFlow Serving's rule for names marks them as binary."""
     array = np.asarray(value, object if isinstance(value, bytes) else None)
-    if array.dtype.kind == "O" and not name.endswith("_bytes"):
+    is_bytes = array.dtype.kind == "O" and all(isinstance(each, bytes) for each in array.flat)
+    if is_bytes and not name.endswith("_bytes"):
         with contextlib.suppress(UnicodeDecodeError):
             return np.array([each.decode() for each in array.flat], object).reshape(array.shape)
     return array

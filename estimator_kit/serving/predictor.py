@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common.receivers import EXAMPLES_KEY
 from estimator_kit.contract import DATA_FILE, ModelFn, UsageError, listing
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader, Loader, ModelFnLoader
@@ -17,7 +18,8 @@ from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Arrays, Signatu
 class Predictor:
     """Call it with an array, a dict of arrays or a table, one row per example, or with Examples.
 
-    It returns a dict of arrays. Any number of threads may call it at once.
+    A model that was trained on a `--text-column` also takes a list of texts or of pairs. It
+    returns a dict of arrays. Any number of threads may call it at once.
 
     Args:
         path: an export, a folder of numbered exports, or a model directory. With `model_fn`, a
@@ -80,10 +82,12 @@ class Predictor:
         if are_examples:
             inputs = [example.SerializeToString() for example in inputs]
         signature = self._loader.signature(inputs, EXAMPLES if are_examples else None)
-        if self._is_export and feeding.is_named(inputs) and (feeder := self._table_feeder()):
-            inputs = feeder(inputs)
+        takes_examples = list(signature.inputs) == [EXAMPLES_KEY]
+        feeder = self._table_feeder() if self._is_export and not takes_examples else None
+        inputs = feeder(inputs) if feeder else inputs
         if not self._carried:
-            return self._predict(signature, feeding.fitted(inputs, signature.inputs))
+            outputs = self._predict(signature, feeding.fitted(inputs, signature.inputs))
+            return feeder.answer(inputs, outputs) if feeder else outputs
         self._check_carried(signature)
         values = feeding.fitted(inputs, signature.inputs, optional=self._carried)
         with self._state_lock:

@@ -60,6 +60,9 @@ class Source(abc.ABC):
     num_classes: int | None = None
     """Set where the format tells, so that no label has to."""
 
+    usual_head: str | None = None
+    """Set where the labels' shape would not tell what they mean."""
+
     id_counts: Mapping[str, int] = types.MappingProxyType({})
     """How many different ids each feature of ids or crosses can hold."""
 

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,8 +38,8 @@ class Converter:
     def __init__(self, tables: Sequence[Table], schema: Schema, settings: Settings) -> None:
         """The tables may lack the labels, or the weight."""
         self._tables, self._schema, self._limit = tables, schema, settings.limit or math.inf
-        self.labels = schema.labels if _have(tables, [x.name for x in schema.labels]) else []
-        self.weight = schema.weight if schema.weight and _have(tables, [schema.weight]) else None
+        self.labels = schema.labels if have(tables, [x.name for x in schema.labels]) else []
+        self.weight = schema.weight if schema.weight and have(tables, [schema.weight]) else None
         self._names = [
             *schema.features,
             *(x.name for x in self.labels),
@@ -59,9 +59,16 @@ class Converter:
             table.own_names(self._names)
         self.count = 0
 
-    def chunks(self, findings: Findings, source: str, also: Sequence[str] = ()) -> Iterator[Chunk]:
+    def chunks(
+        self,
+        findings: Findings,
+        source: str,
+        also: Sequence[str] = (),
+        check: Callable[[Block], dict[int, str]] = lambda block: {},
+    ) -> Iterator[Chunk]:
+        """Reads the columns in `also` too. `check` returns what is wrong with any row of those."""
         for table, block in blocks_of(self._tables, [*self._names, *also], f"Reading {source}"):
-            problems: dict[int, str] = {}
+            problems = check(block)
             numbers, labels, weights = self._checked(table, block, problems)
             good = np.delete(np.arange(len(block.places)), list(problems))
             end = math.inf
@@ -138,7 +145,7 @@ class Converter:
             refuse(is_unknown, f"{which} %r is not among the classes {listing(label.classes)}.")
 
 
-def _have(tables: Sequence[Table], names: list[str]) -> bool:
+def have(tables: Sequence[Table], names: list[str]) -> bool:
     """Whether the tables have these columns. It is an error to have only some."""
     absent = [[name for name in names if not selection.find(name, x.names)] for x in tables]
     if all(each == names for each in absent):

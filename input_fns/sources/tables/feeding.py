@@ -69,6 +69,9 @@ class Feeder:
                 )
         return given
 
+    def answer(self, inputs: Any, outputs: Any) -> Any:
+        return outputs
+
     def _numbers(self, name: str, values: Any) -> Any:
         dtype = getattr(values, "dtype", None)
         if name in self._precise and str(dtype).lower() == "float32":

@@ -56,6 +56,12 @@ def in_graph(texts: tf.Tensor, separator: str | None) -> tf.Tensor | tf.RaggedTe
     return tf.ragged.boolean_mask(ids, tf.not_equal(ids, "")) if separator else ids
 
 
+def are_bracketed(column: pa.Array) -> bool:
+    """Whether most cells are printed lists."""
+    found = pc.match_substring_regex(cells.as_text(column), _BRACKETED)
+    return bool(2 * pc.sum(found, min_count=0).as_py() > len(column))
+
+
 def separator_shown_by(column: pa.Array) -> str | None:
     """Lists that are typed or bracketed need none, and get the usual one."""
     texts = cells.as_text(column)

@@ -1,7 +1,7 @@
 """Reads a table's columns as they are, for an export that encodes them itself."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -13,36 +13,37 @@ from input_fns.base.fitted_state import fitted_for
 from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, feeding
-from input_fns.sources.tables.conversion import Converter
+from input_fns.sources.tables.conversion import Chunk, Converter
 from input_fns.sources.tables.readers import parts
+from input_fns.sources.tables.readers.table import Table
 from input_fns.sources.tables.schema import Categorical, Numeric, Schema
 
 
-def batches(read: parts.Reader, data: PredictionData) -> Iterator[Batch] | None:
-    return None if data.like and data.like.kind == "text" else _rows(read, data)
-
-
-def _rows(read: parts.Reader, data: PredictionData) -> Iterator[Batch]:
-    schema, size = _schema(data), data.batch_size
-    tables = parts.open_all(
-        read, data.paths, [*schema.features, *data.keep], data.settings.encoding
-    )
-    for table in tables:
-        for name in data.keep:
-            selection.require(name, table.names, "--keep-columns", table.path)
+def batches(read: parts.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
+    tables, size = opened(read, data, schema.features), data.batch_size
     converter = Converter(tables, schema, data.settings)
     for chunk in converter.chunks(data.findings, data.name, data.keep):
         inputs = dict(zip((x.name for x in schema.numeric), chunk.numbers.T, strict=True))
         for x in schema.categorical:
             inputs[x.name] = feeding.as_trained(chunk.columns[x.name], chunk.ids[x.name], x.values)
         inputs |= {x.name: feeding.texts(chunk.columns[x.name]) for x in schema.ids}
-        places = (
-            {"file": np.full(len(chunk.places), chunk.table.path, object)} if data.paths[1:] else {}
-        )
-        copies = {name: _copied(chunk.columns[name]) for name in data.keep}
-        batch = Batch(inputs, places | {chunk.table.unit: chunk.places} | copies)
+        batch = Batch(inputs, identities(chunk, data))
         yield from (batch.rows(x, x + size) for x in range(0, batch.size, size))
     converter.warn_of_unknown(data.name)
+
+
+def opened(read: parts.Reader, data: PredictionData, names: Sequence[str]) -> list[Table]:
+    tables = parts.open_all(read, data.paths, [*names, *data.keep], data.settings.encoding)
+    for table in tables:
+        for name in data.keep:
+            selection.require(name, table.names, "--keep-columns", table.path)
+    return tables
+
+
+def identities(chunk: Chunk, data: PredictionData) -> dict[str, Array]:
+    files = {"file": np.full(len(chunk.places), chunk.table.path, object)} if data.paths[1:] else {}
+    copies = {name: _copied(chunk.columns[name]) for name in data.keep}
+    return files | {chunk.table.unit: chunk.places} | copies
 
 
 def _copied(column: pa.Array) -> Array:
@@ -52,7 +53,7 @@ def _copied(column: pa.Array) -> Array:
     return np.fromiter((each.split(cells.ITEM_END)[:-1] for each in texts), object)
 
 
-def _schema(data: PredictionData) -> Schema:
+def schema_for(data: PredictionData) -> Schema:
     if fitted := fitted_for("table", data.like):
         return dataclasses.replace(Schema.from_json(fitted, None), labels=[], weight=None)
     if wide := [name for name, x in data.specs.items() if x.shape[1:] not in ([], [1])]:

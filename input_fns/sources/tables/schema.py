@@ -80,6 +80,8 @@ class Schema:
     """By delimiter, for a file whose own cells prove nothing."""
     ids: list[Ids] = dataclasses.field(default_factory=list)
     crosses: list[Cross] = dataclasses.field(default_factory=list)
+    text: dict[str, Any] | None = None
+    """`TextColumns`, which then are the only features."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: list[str] | None) -> "Schema":
@@ -93,6 +95,8 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """A lone label has fields of its own, and its classes are the data set's."""
         fields = {k: list(map(vars, x)) if k in _KINDS else x for k, x in vars(self).items()}
+        if not self.text:
+            del fields["text"]
         if len(self.labels) > 1:
             return fields | {"label": None, "label_is_whole": False}
         (label,) = fields.pop("labels") or [{"name": None, "is_whole": False}]

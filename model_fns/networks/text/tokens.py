@@ -26,7 +26,7 @@ class Tokens(NamedTuple):
             named.get(ours, named.get(other))
             for ours, other in zip(TOKEN_KEYS, _OTHER_KEYS, strict=True)
         )
-        if not tf.is_tensor(ids) or not ids.dtype.is_integer or ids.shape.rank != 2:
+        if ids is None or not tf.is_tensor(ids) or not ids.dtype.is_integer or ids.shape.rank != 2:
             found = listing(features) if isinstance(features, Mapping) else "one without tokens"
             raise UsageError(
                 f"{network} takes the features {listing(TOKEN_KEYS)}, not {found}. Name the "

@@ -78,7 +78,7 @@ def fit(
             name, column.counts, size, 0 if name in needed else rows, source
         ):
             categorical.append(Categorical(name, values))
-    if not (numeric or categorical or ids):
+    if roles.features and not (numeric or categorical or ids):
         raise UsageError(f"{source} has no feature left to learn from.")
     fitted = [_ids(name, x, sizes[name], most_ids, settings, source) for name, x in ids.items()]
     return Schema(numeric, categorical, labels, roles.weight, ids=fitted, crosses=roles.crosses)
@@ -114,7 +114,7 @@ def _categories(name: str, counts: survey.Counts, size: int, rows: int, source: 
     if rows >= _LEAST_ROWS_TO_SPOT_IDS and singletons > 0.9 * min(rows, vocabulary.LEAST_KEPT):
         warn(
             f"Leaving out the column {name!r} of {source}: nearly every row has its own text. "
-            "--id-columns would keep it."
+            "--id-columns would keep it as an id, and --text-column as prose."
         )
         return []
     vocabulary.warn_of_spellings(values, f"the column {name!r} of {source}")

@@ -1,0 +1,66 @@
+"""The formats of tables, and the choice of the source that reads one."""
+
+import dataclasses
+import functools
+from collections.abc import Iterator
+from typing import Any
+
+from input_fns.base.data_source import Source
+from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.formats import Batch, Format, PredictionData
+from input_fns.base.settings import NAMING, OF_COLUMNS, Settings
+from input_fns.sources.tables import raw_rows
+from input_fns.sources.tables.fitting import roles
+from input_fns.sources.tables.readers import delimited, json_lines, parts, sentences, typed
+from input_fns.sources.tables.schema import Schema
+from input_fns.sources.tables.source import TableSource
+from input_fns.sources.tables.texts import feeding
+from input_fns.sources.tables.texts.source import TextTableSource
+
+SETTINGS = (*NAMING, *OF_COLUMNS, "text_column", "sequence_length", "vocabulary_size")
+
+
+def open_in_memory(data: Any, settings: Settings, like: FittedState | None) -> Source:
+    table = typed.InMemory(data)
+    kind = TextTableSource if settings.text_column else TableSource
+    return kind([table], [], table.path, settings, like)
+
+
+def _open_files(
+    read: parts.Reader, paths: list[str], name: str, settings: Settings, like: FittedState | None
+) -> Source:
+    expected = roles.expected_names(settings)
+    if like and (fitted := fitted_for("table", like)):
+        schema = Schema.from_json(fitted, like.classes)
+        expected = [*schema.features, *(x.name for x in schema.labels)]
+    if read is sentences.Conll:
+        settings = dataclasses.replace(
+            settings, text_column=settings.text_column or [sentences.TEXT]
+        )
+    tables = parts.open_all(
+        read, paths, [*(settings.text_column or ()), *expected], settings.encoding
+    )
+    kind = TextTableSource if settings.text_column else TableSource
+    return kind(tables, paths, name, settings, like)
+
+
+def _raw_batches(read: parts.Reader, data: PredictionData) -> Iterator[Batch] | None:
+    if data.like and data.like.kind == "text":
+        return None
+    schema = raw_rows.schema_for(data)
+    return (feeding.batches if schema.text else raw_rows.batches)(read, data, schema)
+
+
+def _format(read: parts.Reader, names: str, **more: Any) -> Format:
+    raw_batches = functools.partial(_raw_batches, read)
+    return Format(
+        functools.partial(_open_files, read), SETTINGS, names, raw_batches=raw_batches, **more
+    )
+
+
+CSV = _format(delimited.open_table, r"\.(csv|tsv|tab)$")
+PARQUET = _format(
+    typed.open_parquet, r"\.(parquet|pq)$", recognizes=lambda x: x.startswith(b"PAR1\x15")
+)
+JSON_LINES = _format(json_lines.open_table, r"\.(jsonl?|ndjson)$")
+CONLL = _format(sentences.Conll, r"\.(conllu?|iob2?|bio)$")

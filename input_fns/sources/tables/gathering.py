@@ -1,0 +1,89 @@
+"""Keeps a table's converted rows in temporary files, and measures them on the way."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from estimator_kit.contract import WEIGHT_KEY
+from input_fns.base.data_source import LABELS
+from input_fns.base.findings import Findings
+from input_fns.base.stores import Array, Rows, Spool
+from input_fns.sources.tables.conversion import Chunk
+from input_fns.sources.tables.fitting import moments, roles
+from input_fns.sources.tables.schema import Schema
+
+_DEFAULT_BUCKETS, _SAMPLED_CELLS = 10, 1 << 21
+
+
+class _Numbers(Spool):
+    """Keeps float64, and gives each value less its column's offset."""
+
+    offsets: Any = 0.0
+
+    def __getitem__(self, numbers: Array) -> Array:
+        return super().__getitem__(numbers) - self.offsets
+
+
+class Gathered:
+    def __init__(self, schema: Schema, labels: int) -> None:
+        self._schema, self._moments = schema, moments.Moments(len(schema.numeric))
+        self._numbers = _Numbers(np.float64, len(schema.numeric))
+        self._ids = Spool(np.int32, len(schema.categorical) + sum(x.length for x in schema.ids))
+        self._labels, self._weights = Spool(np.float64, labels), Spool(np.float32, 1)
+        self._are_whole = np.ones(labels, bool)
+        self.label_findings = [Findings() for _ in range(labels)]
+
+    def add(self, chunk: Chunk) -> None:
+        self._numbers.append(chunk.numbers)
+        self._moments.add(chunk.numbers)
+        if chunk.ids:
+            self._ids.append(np.column_stack(list(chunk.ids.values())))
+        self._labels.append(chunk.labels)
+        self._weights.append(chunk.weights[:, None])
+        # Several labels travel as one matrix of float32.
+        largest = 2**24 if len(self._are_whole) > 1 else 2**31
+        self._are_whole &= (
+            (np.floor(chunk.labels) == chunk.labels) & (np.abs(chunk.labels) < largest)
+        ).all(axis=0)
+        wholes = chunk.labels.clip(-(2**62), 2**62).astype(np.int64)
+        for found, labels in zip(self.label_findings, wholes.T, strict=True):
+            found.note_labels(labels, lambda row: chunk.table.place(chunk.places[row]))
+
+    def measured(self, stated: roles.Roles) -> Schema:
+        """Returns the schema with what only the converted values can tell."""
+        schema, rows = self._schema, len(self._weights)
+        numeric = self._moments.columns([each.name for each in schema.numeric])
+        buckets = (
+            dict.fromkeys(x for cross in schema.crosses for x in cross.columns) | stated.buckets
+        )
+        if bucketed := [i for i, each in enumerate(numeric) if each.name in buckets]:
+            count = min(rows, _SAMPLED_CELLS // max(len(numeric), 32))
+            sample = self._numbers[np.random.default_rng(0).choice(rows, count, replace=False)]
+            for index in bucketed:
+                wanted = buckets[numeric[index].name] or _DEFAULT_BUCKETS
+                numeric[index] = moments.with_buckets(numeric[index], sample[:, index], wanted)
+        labels = [
+            dataclasses.replace(label, is_whole=is_whole)
+            for label, is_whole in zip(schema.labels, self._are_whole.tolist(), strict=True)
+        ]
+        return dataclasses.replace(schema, numeric=numeric, labels=labels)
+
+    def store(self, schema: Schema, has_weights: bool) -> dict[str, Rows]:
+        self._numbers.offsets = np.array([each.offset for each in schema.numeric])
+        spools = {"numbers": self._numbers, "ids": self._ids}
+        store: dict[str, Rows] = {key: x for key, x in spools.items() if x.shape[1]}
+        if (count := self._labels.shape[1]) == 1:
+            store[LABELS] = self._labels.mapped(
+                np.int32 if schema.labels[0].is_whole else np.float32
+            )[:, 0]
+        elif count:
+            store[LABELS] = self._labels.mapped(np.float32)
+        if has_weights:
+            store[WEIGHT_KEY] = self._weights.mapped()[:, 0]
+        return store
+
+    def arrays(self) -> list[Array]:
+        spools: Sequence[Spool] = self._numbers, self._ids, self._labels, self._weights
+        return [each.mapped() for each in spools if each.shape[1]]

@@ -1,0 +1,96 @@
+"""Files of sentences as tables: CoNLL's word a line, or plain text with a sentence a line."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from input_fns.base.selection import folded
+from input_fns.reading import lines
+from input_fns.sources.tables.readers import header
+from input_fns.sources.tables.readers.parts import Reader
+from input_fns.sources.tables.readers.table import Block, Table
+
+TEXT, LABEL = "text", "label"
+
+_ROWS_IN_A_BLOCK = 4096
+_COMMENT = re.compile(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|id)\b\S* ?[=\s]|# \S+ = ")
+_UNIVERSAL_COLUMNS = 10
+_TAGGED_WORD = re.compile(rb"\S+([ \t]+\S+)*[ \t]+(O|[BIESLU]-\S+)\s*")
+
+
+class Conll(Table):
+    """The first column is the word and the last its tag. CoNLL-U gives its parts of speech."""
+
+    def __init__(self, path: str, expected: Sequence[str], encoding: str | None) -> None:
+        super().__init__(path, [TEXT, LABEL])
+        self._encoding = lines.encoding_of(path, encoding)
+
+    def name_the_words(self, name: str) -> None:
+        self.names[0] = name
+
+    def _blocks(self, names: list[str]) -> Iterator[Block]:
+        sentences = self._sentences()
+        while chunk := list(itertools.islice(sentences, _ROWS_IN_A_BLOCK)):
+            kind = pa.list_(pa.string())
+            columns = {
+                self.names[0]: pa.array([[x[0] for x in cells] for _, cells in chunk], kind),
+                LABEL: pa.array([[x[-1] for x in cells if x[1:]] for _, cells in chunk], kind),
+            }
+            places = np.array([line for line, _ in chunk])
+            yield Block(places, {name: columns[name] for name in names}, [], len(chunk))
+
+    def _sentences(self) -> Iterator[tuple[int, list[list[str]]]]:
+        """Yields each one's first line, and the cells of its words."""
+        numbered = enumerate(lines.lines(self.path, self._encoding), 1)
+        for is_blank, group in itertools.groupby(numbered, lambda x: not x[1].strip(" \t\n")):
+            found = [(i, _cells(x)) for i, x in group if not is_blank and not _COMMENT.match(x)]
+            if kept := [cells for _, cells in found if cells]:
+                yield found[0][0], kept
+
+
+def _cells(line: str) -> list[str]:
+    cells = re.split("\t+" if "\t" in line.strip() else " +", line.strip(" \t\n"))
+    if len(cells) == _UNIVERSAL_COLUMNS and re.fullmatch(r"[\d.-]+", cells[0]):
+        # A range or a fraction stands for words that have lines of their own, or for none.
+        return [cells[1], cells[3]] if cells[0].isdecimal() else []
+    return cells
+
+
+def is_conll(start: bytes) -> bool:
+    """Tells it by the tags of spans, which end every line of a word."""
+    first = start.removeprefix(b"\xef\xbb\xbf").splitlines()[:-1]
+    words = [x for x in first if x.strip() and not _COMMENT.match(x.decode(errors="replace"))]
+    return bool(words) and all(map(_TAGGED_WORD.fullmatch, words))
+
+
+class _Lines(Table):
+    def __init__(self, path: str, name: str, encoding: str) -> None:
+        super().__init__(path, [name])
+        self._encoding = encoding
+
+    def _blocks(self, names: list[str]) -> Iterator[Block]:
+        texts = (
+            (i, x) for i, x in enumerate(lines.lines(self.path, self._encoding), 1) if x.strip()
+        )
+        while chunk := list(itertools.islice(texts, _ROWS_IN_A_BLOCK)):
+            column = pa.array([text.removesuffix("\n") for _, text in chunk], pa.string())
+            yield Block(
+                np.array([i for i, _ in chunk]), dict.fromkeys(names, column), [], len(chunk)
+            )
+
+
+def or_lines(read: Reader, name: str) -> Reader:
+    """Reads a `.txt` file as one text a line, unless it has a header with this name."""
+
+    def opened(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:
+        if read is Conll or not re.search(r"\.te?xt(\.gz)?$", path.lower()):
+            return read(path, expected, encoding)
+        found = lines.encoding_of(path, encoding)
+        first = header.find(list(itertools.islice(lines.lines(path, found), 1)), [name])
+        has_header = first and folded(name) in map(folded, first[1].cells)
+        return read(path, expected, encoding) if has_header else _Lines(path, name, found)
+
+    return opened

@@ -1,0 +1,1 @@
+"""Tables whose features are one text or a pair, which `--text-column` names."""

@@ -1,0 +1,48 @@
+"""A table's text as it was fitted to the training data. `data.json` keeps it."""
+
+import dataclasses
+import functools
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from input_fns.base.findings import Findings
+from input_fns.sources.tables.texts import words
+from input_fns.sources.tables.texts.list_labels import ListLabel
+from input_fns.sources.tables.texts.tokenizer import Encoded, Tokenizer
+
+
+@dataclasses.dataclass(frozen=True)
+class TextColumns:
+    names: list[str]
+    length: int
+    tokenizer_json: str
+    label: ListLabel | None
+    """Set if the label is a list. Any other is among the labels of the table's schema."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "TextColumns":
+        label = stored["label"] and ListLabel(**stored["label"])
+        return cls(stored["names"], stored["length"], stored["tokenizer_json"], label)
+
+    def to_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @functools.cached_property
+    def tokenizer(self) -> Tokenizer:
+        return Tokenizer(self.tokenizer_json, len(self.names), self.length)
+
+    @property
+    def is_by_word(self) -> bool:
+        return bool(self.label and self.label.kind == "tags")
+
+    def encoded(self, columns: Mapping[str, pa.Array], findings: Findings) -> Encoded:
+        """Counts in `findings` the examples that are cut."""
+        if self.is_by_word:
+            encoded = self.tokenizer.of_words(words.words_in(columns[self.names[0]]))
+        else:
+            encoded = self.tokenizer.of_texts([words.texts_in(columns[x]) for x in self.names])
+        cut = int((encoded.lengths > self.length).sum())
+        findings.note_truncated("+".join(self.names), cut, int(encoded.lengths.max(initial=0)))
+        return encoded

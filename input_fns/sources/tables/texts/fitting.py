@@ -1,0 +1,122 @@
+"""Learns from a training table its kind of label, and a vocabulary if no model brings one."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Sequence
+
+from estimator_kit.contract import UsageError, flag
+from input_fns.base import selection
+from input_fns.base.findings import warn
+from input_fns.base.settings import Settings
+from input_fns.sources.tables import cells, id_cells
+from input_fns.sources.tables.fitting import columns, hints, roles
+from input_fns.sources.tables.readers.table import Table, blocks_of
+from input_fns.sources.tables.schema import Schema
+from input_fns.sources.tables.texts import list_labels, tokenizer, words
+from input_fns.sources.tables.texts.columns import TextColumns
+from input_fns.sources.tables.texts.list_labels import ListLabel
+
+_DEFAULT_LENGTH, _DEFAULT_VOCABULARY = 128, 20_000
+_OF_OTHER_FEATURES = ("features", "id_columns", "bucket_columns", "crosses")
+_USUAL_LABELS = ("label", "target", "labels", "tags", "ner_tags")
+_SAMPLED_ROWS, _LEAST_ROWS_TO_SPOT_IDS = 2000, 20
+
+
+def fit(
+    tables: Sequence[Table], paths: Sequence[str], settings: Settings, source: str
+) -> tuple[Schema, roles.Roles]:
+    names, stated = _roles(tables[0], settings)
+    labels, listed = [], None
+    if len(stated.labels) == 1 and stated.labels[0] not in stated.categorical:
+        listed = _list_label(tables, names, stated.labels[0], bool(settings.list_columns), source)
+    if not listed:
+        labels = columns.fit(tables, paths, stated, settings, source).labels
+    if len(labels) == 1 and labels[0].classes and labels[0].name not in stated.categorical:
+        listed = _if_classes_are_lists(tables, labels[0].name, labels[0].classes, source)
+    most = settings.pretrained and settings.pretrained.config.get("max_position_embeddings")
+    length = settings.sequence_length or min(_DEFAULT_LENGTH, most or _DEFAULT_LENGTH)
+    if most and length > most:
+        raise UsageError(f"This BERT takes {most} tokens at most. Give --sequence-length={most}.")
+    text = TextColumns(names, length, _tokenizer_json(tables, names, settings, source), listed)
+    return Schema([], [], [] if listed else labels, stated.weight, text=text.to_json()), stated
+
+
+def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
+    """Returns the columns of text, and the roles of the others."""
+    if other := next((x for x in _OF_OTHER_FEATURES if getattr(settings, x)), None):
+        raise UsageError(
+            f"With --text-column, the text is the only feature. Leave out {flag(other)}."
+        )
+    given = settings.text_column or []
+    given = [whole] if selection.find(whole := ",".join(given), table.names) else given
+    names = [selection.require(each, table.names, "--text-column", table.path) for each in given]
+    if len(names) > 2 or len(set(names)) < len(names):
+        raise UsageError("--text-column takes one column, or two different ones for a pair.")
+    others = [each for each in table.names if each not in names]
+    usual = next(filter(None, (selection.find(each, others) for each in _USUAL_LABELS)), None)
+    plain = dataclasses.replace(
+        settings, label_column=settings.label_column or usual, features=names, list_columns=None
+    )
+    taken = [x for x in names if selection.find(x, roles.expected_names(plain))]
+    if taken and plain.label_column:
+        raise UsageError(f"{taken[0]!r} cannot be both the text and the label. Check the flags.")
+    stated = roles.of(table.names, plain, table.path)
+    lists = [selection.find(each, stated.labels) for each in settings.list_columns or ()]
+    if lists and (None in lists or stated.labels[1:]):
+        raise UsageError("With --text-column, --list-columns can name only a lone label.")
+    return names, dataclasses.replace(stated, features=[])
+
+
+def _list_label(
+    tables: Sequence[Table], names: list[str], label: str, is_stated: bool, source: str
+) -> ListLabel | None:
+    """Returns None unless the first rows, or the user, say that the label is a list."""
+    blocks = blocks_of(tables, [*names, label], f"Surveying {source}")
+    if (first := next((block for _, block in blocks if len(block.places)), None)) is None:
+        return None
+    text, labels = (first.columns[name][:_SAMPLED_ROWS] for name in (names[0], label))
+    separator = None if names[1:] else list_labels.separator_of_tags(text, labels)
+    if separator or is_stated or cells.is_list(labels.type) or id_cells.are_bracketed(labels):
+        return list_labels.fit(tables, label, separator, source)
+    return None
+
+
+def _if_classes_are_lists(
+    tables: Sequence[Table], label: str, classes: list[str], source: str
+) -> ListLabel | None:
+    if hints.looks_like_lists(classes):
+        listed = list_labels.fit(tables, label, None, source)
+        if listed.separator != "|":
+            warn(
+                f"Taking each cell of {label!r} in {source} for several labels, split at "
+                f"{listed.separator!r}. --list-columns={label} confirms that, and "
+                f"--categorical-columns={label} makes each whole cell a class."
+            )
+        return listed
+    rows = sum(len(x.places) for _, x in blocks_of(tables, [label], f"Surveying {source}"))
+    if len(classes) > max(rows // 2, _LEAST_ROWS_TO_SPOT_IDS):
+        warn(
+            f"{label!r} has {len(classes):,} classes in the {rows:,} rows of {source}. If its "
+            f"cells are lists, give --list-columns={label}. Otherwise check --label-column."
+        )
+    return None
+
+
+def _tokenizer_json(
+    tables: Sequence[Table], names: list[str], settings: Settings, source: str
+) -> str:
+    def texts() -> Iterator[tuple[str, ...]]:
+        for _, block in blocks_of(tables, names, f"Surveying {source}"):
+            yield from zip(*(words.texts_in(block.columns[x]) for x in names), strict=True)
+
+    if not (model := settings.pretrained):
+        rows = map(" ".join, itertools.islice(texts(), settings.limit))
+        return tokenizer.fitted_to(rows, settings.vocabulary_size or _DEFAULT_VOCABULARY)
+    if settings.vocabulary_size:
+        raise UsageError(f"{model.name} brings its own vocabulary. Leave out --vocabulary-size.")
+    if not model.tokenizer:
+        raise UsageError(
+            f"Cannot use --pretrained={model.name} for --text-column: it has no tokenizer.json "
+            "and no vocab.txt. Add the one that the model was trained with."
+        )
+    return model.tokenizer

@@ -1,0 +1,123 @@
+"""A label that is a list: a tag for each word, a set of classes, or a row of numbers."""
+
+import dataclasses
+import re
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from estimator_kit.contract import LABEL_MASK_KEY, UsageError, listing
+from input_fns.base import vocabulary
+from input_fns.base.data_source import LABELS
+from input_fns.base.stores import Array
+from input_fns.sources.tables import cells, id_cells
+from input_fns.sources.tables.fitting import survey
+from input_fns.sources.tables.readers.table import Table, blocks_of
+from input_fns.sources.tables.texts import words
+
+_MOST_CLASSES = 10_000
+_UNLABELLED = "-100"
+"""Marks a word that does not count, in data that was made for PyTorch."""
+_SPAN_TAG = re.compile(r"[BI]-\w+")
+_NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII | re.IGNORECASE)
+
+
+@dataclasses.dataclass(frozen=True)
+class ListLabel:
+    name: str
+    kind: Literal["tags", "set", "flags", "numbers"]
+    separator: str
+    classes: list[str] | None
+    size: int
+    """How many classes or numbers there are."""
+
+    def problems(self, column: pa.Array, text: Callable[[], list[list[str]]]) -> dict[int, str]:
+        """Returns what is wrong with each bad row. `text` returns the rows' words."""
+        rows, found = items_in(column, self.separator), {}
+        counts = [len(x) for x in text()] if self.kind == "tags" else [self.size] * len(rows)
+        known = {*(self.classes or ("0", "1")), *([_UNLABELLED] if self.kind == "tags" else [])}
+        is_valid = _NUMBER.fullmatch if self.kind == "numbers" else known.__contains__
+        for row, (items, count) in enumerate(zip(rows, counts, strict=True)):
+            if self.kind == "tags" and len(items) != count:
+                found[row] = f"it has {count} words and {len(items)} labels. Give each word one."
+            elif self.kind != "set" and len(items) != count:
+                found[row] = f"its label has {len(items)} values, and the others have {count}."
+            elif wrong := next((each for each in items if not is_valid(each)), None):
+                among = "a number" if self.kind == "numbers" else f"among {listing(sorted(known))}"
+                found[row] = f"the label {wrong!r} is not {among}."
+        return found
+
+    def encoded(self, column: pa.Array, word_starts: Array | None) -> dict[str, Array]:
+        rows = items_in(column, self.separator)
+        if self.classes is None:
+            return {LABELS: np.array(rows, np.float32 if self.kind == "numbers" else np.int32)}
+        numbers = {_UNLABELLED: -1} | {name: number for number, name in enumerate(self.classes)}
+        if word_starts is None:
+            flags = np.zeros((len(rows), self.size), np.uint8)
+            for row, items in zip(flags, rows, strict=True):
+                row[[numbers[each] for each in items]] = 1
+            return {LABELS: flags}
+        tags = np.full(word_starts.shape, -1, np.int32)
+        for row, items, count in zip(tags, rows, (word_starts > 0).sum(axis=1), strict=True):
+            row[:count] = [numbers[each] for each in items[:count]]
+        return {LABELS: tags.clip(0), LABEL_MASK_KEY: (tags >= 0).astype(np.uint8)}
+
+
+def items_in(column: pa.Array, separator: str) -> list[list[str]]:
+    if separator == " " and not cells.is_list(column.type):  # A tag may be a comma or a bracket.
+        return words.words_in(column)
+    values, indexes, rows = id_cells.in_column(column, separator)
+    items = cells.as_numpy(values)[indexes]
+    return [x.tolist() for x in np.split(items, np.searchsorted(rows, range(1, len(column))))]
+
+
+def separator_of_tags(text: pa.Array, labels: pa.Array) -> str | None:
+    """Returns None unless these first rows have a label for each word."""
+    counts = [len(each) for each in words.words_in(text)]
+    for separator in (" ", id_cells.separator_shown_by(labels) or " "):
+        rows = items_in(labels, separator)
+        if any(x[0].startswith("[") and x[-1].endswith("]") and x[0] != "[" for x in rows if x):
+            continue  # A printed list of numbers.
+        long = [(count, items) for count, items in zip(counts, rows, strict=True) if count > 1]
+        # Tags of spans are known even where the words are split otherwise, so that a message shows.
+        has_spans = any("O" in x and any(map(_SPAN_TAG.fullmatch, x)) for _, x in long)
+        is_aligned = 2 * sum(count == len(items) for count, items in long) > len(long)
+        if has_spans or (is_aligned and _repeat_or_vary(long)):
+            return separator
+    return None
+
+
+def _repeat_or_vary(rows: list[tuple[int, list[str]]]) -> bool:
+    """A class of two words, such as `very good`, may happen to go with texts of two words."""
+    return any(count > 2 and len(x) == count for count, x in rows) or any(
+        len(set(x)) < len(x) for _, x in rows
+    )
+
+
+def fit(tables: Sequence[Table], name: str, tag_separator: str | None, source: str) -> ListLabel:
+    separator = tag_separator or survey.separator_of(tables, name, source)
+    seen, lengths = set[str](), set[int]()
+    for _, block in blocks_of(tables, [name], f"Surveying {source}"):
+        rows = items_in(block.columns[name], separator) if len(block.places) else []
+        lengths.update(map(len, rows))
+        if len(seen) <= _MOST_CLASSES:
+            seen.update(each for items in rows for each in items)
+    if not tag_separator and len(lengths) == 1 and (size := min(lengths)) > 1:
+        if seen <= {"0", "1"}:
+            return ListLabel(name, "flags", separator, None, size)
+        if all(map(_NUMBER.fullmatch, seen)) and not all(map(str.isdecimal, seen)):
+            return ListLabel(name, "numbers", separator, None, size)
+    seen -= {_UNLABELLED} if tag_separator else set()
+    if not 2 <= len(seen) <= _MOST_CLASSES:
+        raise UsageError(
+            f"The lists in {name!r} of {source} must hold from 2 to {_MOST_CLASSES:,} different "
+            "labels. Check --label-column."
+        )
+    vocabulary.warn_of_spellings(seen, f"the column {name!r} of {source}")
+    classes = sorted(seen)
+    are_numbers = all(x.isascii() and x.isdecimal() and str(int(x[:9])) == x for x in seen)
+    if are_numbers and (highest := max(map(int, seen))) < _MOST_CLASSES:
+        classes = list(map(str, range(highest + 1)))
+    return ListLabel(name, "tags" if tag_separator else "set", separator, classes, len(classes))

@@ -1,0 +1,122 @@
+"""A table's text, tokenized once and kept in temporary files."""
+
+import collections
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from estimator_kit.common.pretrained.model import TOKENIZER_FILE
+from estimator_kit.contract import LABEL_MASK_KEY, TOKEN_KEYS, WORD_STARTS_KEY, Serving
+from input_fns.base.data_source import Columns
+from input_fns.base.findings import Findings, warn
+from input_fns.base.fitted_state import FittedState
+from input_fns.base.settings import Settings
+from input_fns.base.stores import Array, Spool
+from input_fns.sources.tables import conversion
+from input_fns.sources.tables.conversion import Chunk, Converter
+from input_fns.sources.tables.fitting.roles import Roles
+from input_fns.sources.tables.readers.table import Block, Table
+from input_fns.sources.tables.schema import Schema
+from input_fns.sources.tables.source import TableSource
+from input_fns.sources.tables.texts import fitting, words
+from input_fns.sources.tables.texts.columns import TextColumns
+
+_HEADS = {"tags": "tokens", "set": "multilabel"}
+_TOKENS_AT_A_TIME = 1 << 20
+_TOKENIZE = (
+    "Encode the text of `columns` with `tokenizer`, special tokens included, and two as a pair. "
+    "Cut the longer text first, to `length` tokens in all, and pad with 0. `input_mask` is 1 "
+    "for each token, and `segment_ids` are the type ids. If `by_word`, encode each word apart, and "
+    "give as `word_starts` the position of each word's first token, padded with 0."
+)
+
+
+class TextTableSource(TableSource):
+    def __init__(
+        self,
+        tables: list[Table],
+        paths: list[str],
+        name: str,
+        settings: Settings,
+        like: FittedState | None,
+    ) -> None:
+        self._spools: dict[str, Spool] = {}
+        self._tables = tables
+        super().__init__(tables, paths, name, settings, like)
+        self._store = {**self._store, **self._spools}
+        self.id_counts = {TOKEN_KEYS[0]: self._text.tokenizer.size}
+        if label := self._text.label:
+            self.fitted_state = dataclasses.replace(self.fitted_state, classes=label.classes)
+            self.num_classes = label.size if label.classes else None
+            self.usual_head = _HEADS.get(label.kind)
+
+    @property
+    def num_examples(self) -> int:
+        return len(self._spools[TOKEN_KEYS[0]])
+
+    def finish(self, columns: Columns) -> Columns:
+        def widened(name: str, values: tf.Tensor) -> tf.Tensor:
+            is_kept = name not in self._spools or values.dtype.is_floating
+            dtype = tf.float32 if name == LABEL_MASK_KEY else tf.int32
+            return values if is_kept else tf.cast(values, dtype)
+
+        return {name: widened(name, values) for name, values in columns.items()}
+
+    def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
+        text = self._text
+        step = {"columns": text.names, "length": text.length, "by_word": text.is_by_word}
+        recipe = [{"step": "tokenize", "does": _TOKENIZE, "tokenizer": TOKENIZER_FILE, **step}]
+        return Serving(specs, dict, recipe=recipe)
+
+    def sidecars(self) -> Mapping[str, str]:
+        listed = self._text.tokenizer.vocabulary_file()
+        return {TOKENIZER_FILE: self._text.tokenizer_json} | (
+            {"vocab.txt": listed} if listed else {}
+        )
+
+    def _fingerprinted(self) -> list[Array]:
+        return [*super()._fingerprinted(), *(each.mapped() for each in self._spools.values())]
+
+    def _fit(
+        self, tables: Sequence[Table], paths: list[str], name: str, settings: Settings
+    ) -> tuple[Schema, Roles]:
+        return fitting.fit(tables, paths, settings, name)
+
+    def _chunks(
+        self, schema: Schema, converter: Converter, findings: Findings, name: str
+    ) -> Iterator[Chunk]:
+        self._text = text = TextColumns.from_json(schema.text or {})
+        has_label = text.label and conversion.have(self._tables, [text.label.name])
+        label, blank = text.label if has_label else None, collections.Counter[str]()
+
+        def problems(block: Block) -> dict[int, str]:
+            if not label or not len(block.places):
+                return {}
+            own = block.columns[text.names[0]]
+            return label.problems(block.columns[label.name], lambda: words.words_in(own))
+
+        names, size = (
+            [*text.names, *([label.name] if label else [])],
+            _TOKENS_AT_A_TIME // text.length,
+        )
+        for chunk in converter.chunks(findings, name, names, problems):
+            for start in range(0, len(chunk.places), size or 1):
+                part = {key: chunk.columns[key][start : start + (size or 1)] for key in names}
+                arrays = text.encoded(part, findings).features
+                if label:
+                    arrays |= label.encoded(part[label.name], arrays.get(WORD_STARTS_KEY))
+                self._keep(arrays)
+            for key in text.names:
+                blank[key] += sum(not each.strip() for each in words.texts_in(chunk.columns[key]))
+            yield chunk
+        for key, count in (+blank).items():
+            warn(f"{key!r} has no text in {count:,} of the {converter.count:,} rows of {name}.")
+
+    def _keep(self, arrays: Mapping[str, Array]) -> None:
+        for key, rows in arrays.items():
+            if key not in self._spools:
+                dtype = np.uint8 if key in TOKEN_KEYS[1:] else rows.dtype
+                self._spools[key] = Spool(dtype, rows.shape[1])
+            self._spools[key].append(rows)

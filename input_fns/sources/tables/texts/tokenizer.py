@@ -1,0 +1,141 @@
+"""Turns texts into BERT's features, with the `tokenizers` library."""
+
+import collections
+import json
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from estimator_kit.common import extras
+from estimator_kit.common.pretrained import bert
+from estimator_kit.contract import TOKEN_KEYS, WORD_STARTS_KEY, UsageError
+from input_fns.base import vocabulary
+from input_fns.base.stores import Array
+
+_WORD = re.compile(r"[^\W_]+|\S")
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+class Encoded(NamedTuple):
+    features: dict[str, Array]
+    lengths: Array
+    """How many tokens each example had before any were cut."""
+
+
+class Tokenizer:
+    """The library finds the pieces. Its releases differ in all else, so the rows are made here."""
+
+    def __init__(self, text: str, count: int, length: int) -> None:
+        """Takes a `tokenizer.json`, how many texts an example has, and its number of tokens."""
+        library = extras.imported("tokenizers", "pretrained", "--text-column")
+        self._spec, self._length = json.loads(text), length
+        try:
+            loaded = library.Tokenizer.from_str(text)
+            self._splitter = loaded.compile() if hasattr(loaded, "compile") else loaded
+        except Exception as error:  # The library raises no narrower type.
+            raise UsageError(f"The tokenizer.json is damaged ({error}). Fetch it again.") from None
+        self._template = _template(self._spec["post_processor"] or {}, count)
+        self._room = length - sum(len(x) for x, _ in self._template if isinstance(x, list))
+        if self._room < count:
+            least = length - self._room + count
+            raise UsageError(f"--sequence-length must be at least {least}, to leave room for text.")
+
+    @property
+    def size(self) -> int:
+        return max(self._ids.values()) + 1
+
+    def vocabulary_file(self) -> str | None:
+        """Returns a `vocab.txt`, if the pieces are of the kind that it can hold."""
+        if self._spec["model"].get("type", "WordPiece") != "WordPiece":
+            return None
+        tokens = {number: token for token, number in self._ids.items()}
+        return "".join(f"{tokens.get(i, f'[absent{i}]')}\n" for i in range(self.size))
+
+    def of_texts(self, columns: Sequence[Sequence[str]]) -> Encoded:
+        return self._rows(list(zip(*map(self._pieces, columns), strict=True)))
+
+    def of_words(self, sentences: Sequence[Sequence[str]]) -> Encoded:
+        """Adds the position of each word's first token, and 0 after the last word that fits."""
+        words = list(dict.fromkeys(word for each in sentences for word in each))
+        model = self._spec["model"]
+        # A word of invisible characters has no piece, and must keep its place.
+        unknown = [model["vocab"].get(model["unk_token"], 0) if "unk_token" in model else 0]
+        pieces = {k: x or unknown for k, x in zip(words, self._pieces(words), strict=True)}
+        encoded = self._rows([([i for x in each for i in pieces[x]],) for each in sentences])
+        first = self._template[0][0]
+        starts = np.zeros((len(sentences), self._length), np.int32)
+        for row, each in zip(starts, sentences, strict=True):
+            places = np.cumsum([0, *(len(pieces[word]) for word in each)])[:-1]
+            kept = places[places < self._room]
+            row[: len(kept)] = kept + (len(first) if isinstance(first, list) else 0)
+        return encoded._replace(features=encoded.features | {WORD_STARTS_KEY: starts})
+
+    @property
+    def _ids(self) -> dict[str, int]:
+        known = self._spec["model"]["vocab"]
+        ids = known if isinstance(known, dict) else {x[0]: i for i, x in enumerate(known)}
+        return ids | {each["content"]: each["id"] for each in self._spec["added_tokens"]}
+
+    def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
+        return [x.ids for x in self._splitter.encode_batch(list(texts), add_special_tokens=False)]
+
+    def _rows(self, examples: Sequence[Sequence[list[int]]]) -> Encoded:
+        ids, mask, segments = np.zeros((3, len(examples), self._length), np.int32)
+        for row, texts in enumerate(examples):
+            kept, end = _shared_out(list(map(len, texts)), self._room), 0
+            for part, segment in self._template:
+                tokens = part if isinstance(part, list) else texts[part][: kept[part]]
+                start, end = end, end + len(tokens)
+                ids[row, start:end], segments[row, start:end] = tokens, segment
+            mask[row, :end] = 1
+        lengths = np.array([sum(map(len, x)) for x in examples], int) + self._length - self._room
+        return Encoded(dict(zip(TOKEN_KEYS, (ids, mask, segments), strict=True)), lengths)
+
+
+def fitted_to(texts: Iterable[str], size: int) -> str:
+    """Returns a `tokenizer.json` of the commonest words, which spells out the others.
+
+    The library's own trainer breaks ties by chance, and each task of a job must agree.
+    """
+    words: collections.Counter[str] = collections.Counter()
+    for text in texts:
+        plain = _ACCENT.sub("", unicodedata.normalize("NFD", text.lower()))
+        vocabulary.count(words, _WORD.findall(plain), size)
+    letters: collections.Counter[str] = collections.Counter()
+    for word, count in words.items():
+        letters.update(dict.fromkeys(word, count))
+    alphabet = vocabulary.most_common(letters, max(size // 4, 100))
+    # Left as letters, a word that comes once teaches the network about those that it never saw.
+    common = [word for word in vocabulary.most_common(words, size) if words[word] > 1]
+    tokens = [*bert.SPECIAL_TOKENS, *alphabet, *(f"##{each}" for each in alphabet), *common]
+    return bert.word_pieces(list(dict.fromkeys(tokens)), lowercase=True)
+
+
+def _shared_out(lengths: list[int], room: int) -> list[int]:
+    """Cuts the longer text of a pair first, as `transformers` does."""
+    if not lengths[1:] or sum(lengths) <= room:
+        return [min(each, room) for each in lengths]
+    shorter = min(*lengths, room // 2)
+    return [shorter, room - shorter] if lengths[0] <= lengths[1] else [room - shorter, shorter]
+
+
+def _template(processor: dict[str, Any], count: int) -> list[tuple[list[int] | int, int]]:
+    """Returns an example's parts with their segments: special tokens, or the number of a text."""
+    if processor.get("type") == "BertProcessing":
+        first, last = [processor["cls"][1]], [processor["sep"][1]]
+        pair: list[Any] = [(first, 0), (0, 0), (last, 0), (1, 1), (last, 1)]
+        return pair[: 1 + 2 * count]
+    if processor.get("type") != "TemplateProcessing":
+        raise UsageError(
+            "The pretrained model's tokenizer.json does not say where [CLS] and [SEP] go. "
+            "Remove it, so that its vocab.txt is used."
+        )
+    parts = (next(iter(x.items())) for x in processor["pair" if count == 2 else "single"])
+    special = processor["special_tokens"]
+    return [
+        ("AB".index(x["id"]) if kind == "Sequence" else special[x["id"]]["ids"], x["type_id"])
+        for kind, x in parts
+    ]
