@@ -25,11 +25,12 @@ from estimator_kit.contract import (
     name_of,
 )
 from input_fns import diagnosis, pipeline, serving
+from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn
 from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
-from input_fns.base.settings import whole_number
+from input_fns.base.settings import Names, whole_number
 from input_fns.opening import open_source
 from input_fns.order import Plan, Share, as_written
 from input_fns.preprocess import Preprocess
@@ -46,6 +47,7 @@ def input_fn_builder(
     start_step: int | None = None,
     shuffle_buffer: int | None = None,
     preprocess: Callable[..., Any] | None = None,
+    augment: Names | None = None,
 ) -> "SourceInputFn":
     """Returns an input_fn for a stock Estimator or TPUEstimator.
 
@@ -60,6 +62,8 @@ def input_fn_builder(
         shuffle_buffer: how many examples of a streamed source are mixed at a time.
         preprocess: a graph function of one example, from `features` to features, or from
             `features, labels` to both. It receives `training` too, if it names it.
+        augment: any of "crop", "flip" and "colour". In training, they change the images before
+            `preprocess` gets them.
     """
     source = source if isinstance(source, Source) else open_source(source)
     if training:
@@ -72,6 +76,7 @@ def input_fn_builder(
         whole_number("start_step", start_step, minimum=0),
         whole_number("shuffle_buffer", shuffle_buffer, minimum=1),
         stage,
+        Augmentation.of(augment),
     )
 
 
@@ -85,6 +90,7 @@ class SourceInputFn(BuiltInputFn):
     _start_step: int | None
     _shuffle_buffer: int | None
     _preprocess: Preprocess | None
+    _augmentation: Augmentation | None
     # Drawn once, as all hosts and all calls to `train` must agree on the order.
     _unseeded: int = dataclasses.field(default_factory=lambda: secrets.randbits(63))
     _whole_batches_of: int | None = None
@@ -244,8 +250,12 @@ class SourceInputFn(BuiltInputFn):
                 staging_dir = os.path.join(tpu_context.model_dir(context), _STAGING_FOLDER)
         share = Share.of(params, input_context)
         batches = self._batches(share, mode, on_tpu=bool(context))
+        change = self._augmentation if self.repeats else None
+        augmented = (
+            functools.partial(pipeline.augmented, change, self._plan(share)) if change else None
+        )
         dataset = pipeline.model_input(
-            self._source, batches, share.batch_size, staging_dir, self._preprocess
+            self._source, batches, share.batch_size, staging_dir, self._preprocess, augmented
         )
         spec = tf.nest.map_structure(
             lambda each: tf.TensorSpec([share.batch_size, *each.shape[1:]], each.dtype),
@@ -257,7 +267,7 @@ class SourceInputFn(BuiltInputFn):
                 "number them in a --preprocess function."
             )
         check_infeed(*(spec if isinstance(spec, tuple) else (spec, None)))
-        source, is_plain = self._source, self.repeats and not self._preprocess
+        source, is_plain = self._source, self.repeats and not (self._preprocess or change)
         if is_plain and isinstance(source, IndexedSource) and not source.decoder():
             chunked = pipeline.in_chunks(source, self._plan(share), staging_dir, spec)
             return dataset if chunked is None else chunked

@@ -64,6 +64,10 @@ class Plan:
         per_step = self.share.batch_size * self.share.batches_per_step * self.share.count
         return tf.cast(self.first_step, tf.int64) // self.share.turns * per_step
 
+    def places(self) -> tf.data.Dataset:
+        """Returns the number of each of this host's examples, among all those of the run."""
+        return tf.data.Dataset.range(self.seen + self.share.index, tf.int64.max, self.share.count)
+
     def alone(self) -> "Plan":
         """The plan of a host that has data of its own."""
         return dataclasses.replace(self, share=dataclasses.replace(self.share, index=0, count=1))

@@ -8,6 +8,7 @@ import tensorflow as tf
 from estimator_kit.common.infeed import infeed_dtype
 from estimator_kit.compat.driver.sessions import CORES
 from estimator_kit.contract import MASK_KEY, WEIGHT_KEY
+from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource
 from input_fns.order import Plan, Share, as_written, batches_of_numbers, untuned
@@ -66,17 +67,25 @@ def model_input(
     batch_size: int,
     staging_dir: str | None,
     preprocess: Preprocess | None,
+    augmented: Callable[[tf.data.Dataset], tf.data.Dataset] | None = None,
 ) -> tf.data.Dataset:
     def finish(columns: Columns) -> Columns:
         mask = {MASK_KEY: columns.pop(MASK_KEY)} if MASK_KEY in columns else {}
         return source.finish(columns) | mask
 
-    if preprocess is None:
+    if preprocess is None and augmented is None:
         ready = decoded(source, batches, batch_size, staging_dir, lambda x: _for_model(finish(x)))
-    else:
-        finished = decoded(source, batches, batch_size, staging_dir, finish)
-        ready = _each_batch(_each_example(finished, preprocess, batch_size), _for_model)
-    return untuned(ready.prefetch(2))
+        return untuned(ready.prefetch(2))
+    ready = decoded(source, batches, batch_size, staging_dir, finish)
+    ready = augmented(ready) if augmented else ready
+    ready = _each_example(ready, preprocess, batch_size) if preprocess else ready
+    return untuned(_each_batch(ready, _for_model).prefetch(2))
+
+
+def augmented(change: Augmentation, plan: Plan, batches: tf.data.Dataset) -> tf.data.Dataset:
+    places = plan.places().batch(plan.share.batch_size, drop_remainder=True)
+    pairs = tf.data.Dataset.zip((batches, places))
+    return _each_batch(pairs, lambda batch, place: change(batch, plan.seed, place))
 
 
 def in_chunks(source: IndexedSource, plan: Plan, staging_dir: str | None, spec: Any) -> Any:

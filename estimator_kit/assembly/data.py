@@ -57,6 +57,7 @@ def input_fn(source: Any, options: Options, training: bool) -> BuiltInputFn:
         training=training,
         shuffle_buffer=options.shuffle_buffer,
         preprocess=options.preprocess and references.resolve(options.preprocess, "--preprocess"),
+        augment=options.augment,
     )
 
 
@@ -72,7 +73,9 @@ def _needs_training_data(options: Options) -> bool:
 
 
 def _refuse_unused(options: Options) -> None:
-    for_any_source = ("limit", "preprocess", "shuffle_buffer") if options.input_fn else ()
+    for_any_source = (
+        ("limit", "preprocess", "augment", "shuffle_buffer") if options.input_fn else ()
+    )
     for name in (*GROUPS[SourceOptions], *for_any_source):
         if getattr(options, name):
             raise UsageError(f"{flag(name)} is for --train-data and --eval-data. Give one of them.")

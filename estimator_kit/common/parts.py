@@ -32,7 +32,8 @@ class Schedule(NamedTuple):
     """Whether its `decay_steps` are its whole length, which is by default that of the run."""
 
 
-_PRETRAINED = "estimator_kit.common.pretrained"
+_BERT = "estimator_kit.common.pretrained.bert:ARCHITECTURE"
+_RESNET = "estimator_kit.common.pretrained.resnet:ARCHITECTURE"
 
 HEADS = {
     "classification": Head("model_fns.heads.classification:Classification"),
@@ -43,13 +44,13 @@ HEADS = {
     "tokens": Head("model_fns.heads.tokens:TokenSequence", network="transformer_lm"),
 }
 NETWORKS = {
-    "bert": Network(
-        "model_fns.networks.text.bert:bert", architecture=f"{_PRETRAINED}.bert:ARCHITECTURE"
-    ),
+    "bert": Network("model_fns.networks.text.bert:bert", architecture=_BERT),
     "enet": Network("model_fns.networks.enet:enet", has_stages=True),
     "fashion_cnn": Network("model_fns.networks.cnns:fashion_cnn"),
     "inception_v3": Network("model_fns.networks.inception:inception_v3"),
     "mlp": Network("model_fns.networks.mlp:mlp"),
+    "resnet18": Network("model_fns.networks.resnet:resnet18", architecture=_RESNET),
+    "resnet50": Network("model_fns.networks.resnet:resnet50", architecture=_RESNET),
     "template_cnn": Network("model_fns.networks.cnns:template_cnn"),
     "text_cnn": Network("model_fns.networks.text.cnn:text_cnn"),
     "transformer_lm": Network("model_fns.networks.transformer:transformer_lm"),

@@ -14,7 +14,15 @@ _BERT = {
     "clip_norm": 1.0,
     "save_checkpoints_steps": 1000,
 }
-_RESNET: dict[str, Any] = {}
+_RESNET = {
+    "num_epochs": 10.0,
+    "train_batch_size": 32,
+    "optimizer": "adamw",
+    "learning_rate": 1e-3,
+    "schedule": "cosine",
+    "warmup_proportion": 0.1,
+    "save_checkpoints_steps": 1000,
+}
 
 
 def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:

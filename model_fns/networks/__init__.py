@@ -4,6 +4,7 @@ from model_fns.networks.cnns import fashion_cnn, template_cnn
 from model_fns.networks.enet import enet
 from model_fns.networks.inception import inception_v3
 from model_fns.networks.mlp import mlp
+from model_fns.networks.resnet import resnet18, resnet50
 from model_fns.networks.text.bert import bert
 from model_fns.networks.text.cnn import text_cnn
 from model_fns.networks.transformer import transformer_lm
@@ -15,6 +16,8 @@ __all__ = [
     "fashion_cnn",
     "inception_v3",
     "mlp",
+    "resnet18",
+    "resnet50",
     "template_cnn",
     "text_cnn",
     "transformer_lm",

@@ -33,7 +33,9 @@ def of_tiny(folder):
     tagger = transformers.BertForTokenClassification.from_pretrained(folder, **loading)
     found["words"] = [
         rounded(logits[[inputs.word_ids(row).index(word) for word in range(len(words))]])
-        for row, (words, logits) in enumerate(zip(tiny.SENTENCES, tagger(**inputs).logits, strict=True))
+        for row, (words, logits) in enumerate(
+            zip(tiny.SENTENCES, tagger(**inputs).logits, strict=True)
+        )
     ]
     return found
 

@@ -18,7 +18,8 @@ FILE = "pretrained.json"
 TOKENIZER_FILE = "tokenizer.json"
 
 _FORMAT = 1
-_SMALL_FILES = ("config.json", "bert_config.json", "vocab.txt", "tokenizer*.json", FILE)
+_CONFIGS = ("config.json", "bert_config.json", "preprocessor_config.json", FILE)
+_SMALL_FILES = (*_CONFIGS, "vocab.txt", "tokenizer*.json")
 _WEIGHT_FILES = ("model.safetensors", "model-*-of-*.safetensors", "bert_model.ckpt.*")
 
 

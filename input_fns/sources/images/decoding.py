@@ -36,6 +36,10 @@ class ImageFormat:
         """The decoded value that the model gets as 1."""
         return (self.reading and self.reading.white) or 255
 
+    @property
+    def _antialias(self) -> bool:
+        return bool(self.reading and self.reading.antialias)
+
     def as_step(self, feature: str) -> dict[str, Any]:
         """Returns a step of an export's recipe."""
         does = "Decode the image to uint8 of this shape, which is height, width, and RGB or grey."
@@ -48,7 +52,8 @@ class ImageFormat:
                 f"{self.reading.background} out of 255."
             )
         if self.resizes:
-            does += " Resize it bilinearly, with half-pixel centres and no antialiasing, and round."
+            smoothing = "antialiasing" if self._antialias else "no antialiasing"
+            does += f" Resize it bilinearly, with half-pixel centres and {smoothing}, and round."
         return {"step": "decode", "does": does, "feature": feature, "shape": self.shape}
 
     def decode(self, content: tf.Tensor, is_plain: bool = False) -> tf.Tensor:
@@ -75,7 +80,7 @@ class ImageFormat:
         elif self.is_binary:
             values = tf.where(tf.equal(values, masks.IGNORED_LABEL), 1, values)
         if self.resizes:
-            values = resized(values, self.shape, self.is_mask)
+            values = resized(values, self.shape, self.is_mask, self._antialias)
         return tf.ensure_shape(values, self.shape)
 
 
@@ -84,10 +89,12 @@ def reading_in(fields: Mapping[str, Any]) -> Reading | None:
     return Reading(**fields["reading"]) if fields.get("reading") else None
 
 
-def resized(image: tf.Tensor, size: Sequence[int], is_mask: bool = False) -> tf.Tensor:
+def resized(
+    image: tf.Tensor, size: Sequence[int], is_mask: bool = False, antialias: bool = False
+) -> tf.Tensor:
     if image.shape.rank == 2:
-        return resized(image[..., None], size, is_mask)[..., 0]
+        return resized(image[..., None], size, is_mask, antialias)[..., 0]
     if is_mask:
         return tf.image.resize(image, size[:2], "nearest")
-    smooth = tf.image.resize(image, size[:2])
+    smooth = tf.image.resize(image, size[:2], antialias=antialias)
     return tf.cast(smooth + 0.5, image.dtype) if image.dtype.is_integer else smooth

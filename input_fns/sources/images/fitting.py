@@ -9,6 +9,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.contract import INPUTS_KEY
 from input_fns.base.findings import BadRecord, warn
 from input_fns.base.fitted_state import FittedState
@@ -26,6 +27,7 @@ class Fitter:
     name: str
     like: FittedState | None
     """Images in files and in records are read alike, whichever of them the run was trained on."""
+    pretrained: Pretrained | None = None
 
     def images(self, sample: Iterable[bytes], image_size: list[int] | None) -> ImageFormat:
         """Takes the most common size unless one is given, and colour if any image has it."""
@@ -40,9 +42,10 @@ class Fitter:
                     if header.has_alpha:
                         lost.update(inspection.hiding_backgrounds(content, _BACKGROUNDS))
         if (trained := self._trained) is not None:
-            return _format(headers, image_size, reading_in(trained))
-        reading = Reading(min(_BACKGROUNDS, key=lost.__getitem__), self._white(brightest))
-        return _format(headers, image_size, reading)
+            return _format(headers, image_size or self._usual_size, reading_in(trained))
+        background = min(_BACKGROUNDS, key=lost.__getitem__)
+        reading = Reading(background, self._white(brightest), bool(self._usual_size))
+        return _format(headers, image_size or self._usual_size, reading)
 
     def masks(
         self, sample: Iterable[bytes], image_size: list[int] | None, more: Iterable[bytes] = ()
@@ -64,7 +67,7 @@ class Fitter:
                 "from 128 up are class 1 and the others class 0. If each level is a class, save "
                 "the masks with a palette."
             )
-        form = _format(headers, image_size, reading)
+        form = _format(headers, image_size or self._usual_size, reading)
         is_binary = tally.is_black_and_white or is_smoothed
         return dataclasses.replace(form, shape=form.shape[:2], is_binary=is_binary)
 
@@ -75,6 +78,13 @@ class Fitter:
             return dict(self.like.fitted[INPUTS_KEY])
         fields = self.like.fitted["fields"] if self.like and self.like.kind == "records" else {}
         return next((each for each in fields.values() if each["kind"] == "image"), None)
+
+    @property
+    def _usual_size(self) -> list[int] | None:
+        """A pretrained model's, or that to which the training data was resized."""
+        if (trained := self._trained) is not None:
+            return trained["shape"][-3:-1] if trained["resizes"] else None
+        return self.pretrained.config.get("image_size") if self.pretrained else None
 
     @property
     def _turns(self) -> bool:

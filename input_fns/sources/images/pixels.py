@@ -22,7 +22,7 @@ _UNUSUAL = "(?:{})\\C*".format(
     )
 )
 _BMP_WITH_ALPHA = r"BM\C{12}[8l|]\C{13} \x00\x03\C*"
-_LUMA = (0.299, 0.587, 0.114)
+LUMA = (0.299, 0.587, 0.114)
 _GIF_CONTROL = b"!\xf9\x04"
 _GIF_FLAGS_AT, _GIF_PALETTE_AT = 10, 13
 
@@ -35,6 +35,8 @@ class Reading:
     """The grey level, out of 255, that shows through what is transparent."""
     white: int | None = None
     """The value in a 16-bit PNG that stands for white, if the training data has such files."""
+    antialias: bool = False
+    """Whether shrinking averages the pixels, as it did for a pretrained model's data."""
 
 
 def as_stored(content: tf.Tensor, channels: int) -> tf.Tensor:
@@ -122,7 +124,7 @@ def _with_alpha(content: tf.Tensor, reading: Reading) -> tf.Tensor:
 def _flattened(rgba: tf.Tensor, channels: int, reading: Reading) -> tf.Tensor:
     colours, alpha = tf.split(rgba, [3, 1], axis=2)
     if channels == 1:
-        colours = tf.tensordot(colours, [[each] for each in _LUMA], 1)
+        colours = tf.tensordot(colours, [[each] for each in LUMA], 1)
     return _rounded(colours * alpha + (1 - alpha) * (reading.background / 255), reading)
 
 

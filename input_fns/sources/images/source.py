@@ -50,7 +50,7 @@ class ImageSource(IndexedSource):
         if not entries:
             findings.report(name, 0)
         sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
-        self._formats = _formats(sample, entries, settings, Fitter(name, like))
+        self._formats = _formats(sample, entries, settings, Fitter(name, like, settings.pretrained))
         self.name = name
         if not like and not self._formats[INPUTS_KEY].resizes:
             memory.warn_if_large(self._formats[INPUTS_KEY].shape, name)

@@ -60,7 +60,12 @@ class RecordSource(Source):
         features = _features_in(sample, name, settings)
         config_path, self._stated_count = config or (None, 0)
         state = fitting.fitted_state(
-            self._files, sum(sizes), features, config_path, settings, Fitter(name, like)
+            self._files,
+            sum(sizes),
+            features,
+            config_path,
+            settings,
+            Fitter(name, like, settings.pretrained),
         )
         if like and state.fitted["example_info"]:
             deepvariant.check_same_channels(paths[0], config_path, state.fitted["example_info"])

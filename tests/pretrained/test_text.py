@@ -1,0 +1,93 @@
+"""A text column without a pretrained model, in the forms in which people keep one."""
+
+import json
+import pathlib
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import estimator_kit as ek
+import input_fns
+from tests.pretrained.support import on, predicted, trained, write_csv
+
+WORDS = [["Anna", "saw", "Paris", ","], ["in", "Paris"], ["Anna", "was", "in"]]
+TAGS = [["B-PER", "O", "B-LOC", "O"], ["O", "B-LOC"], ["B-PER", "O", "O"]]
+CONLL = "-DOCSTART- -X- O\n\n" + "\n".join(
+    "".join(f"{word} NN {tag}\n" for word, tag in zip(*row, strict=True))
+    for row in zip(WORDS, TAGS, strict=True)
+)
+
+
+def batch(data, **settings):
+    source = input_fns.open_source(data, text_column="text", sequence_length=24, **settings)
+    input_fn = input_fns.input_fn_builder(source, training=False)
+    features, labels = next(iter(input_fn({"batch_size": source.num_examples})))
+    return source, {name: x.numpy() for name, x in features.items()}, labels.numpy()
+
+
+@pytest.mark.parametrize("device", ["cpu", "virtual://2"])
+def test_a_small_network_learns_from_text_alone(device):
+    random = np.random.default_rng(0)
+    rows = [
+        (" ".join(random.permutation([word, *random.choice([*"abcdef"], 5)])), label)
+        for word, label in [("Superb,", "yes"), ("dull", "no")] * 40
+    ]
+    write_csv("train.csv", ["review", "label"], rows[:60])
+    write_csv("dev.csv", ["review", "label"], rows[60:])
+    data = ["--train-data=train.csv", "--eval-data=dev.csv", "--text-column=review"]
+    assert trained(*data, "--sequence-length=12", "--max-steps=60", *on(device))["accuracy"] == 1
+    assert ek.Predictor("run")(["a b SUPERB, c", "d dull e"])["classes"].tolist() == ["yes", "no"]
+
+
+def test_a_conll_file_trains_a_tagger():
+    pathlib.Path("train.txt").write_text(CONLL)
+    trained("--train-data=train.txt", "--text-column=text", "--max-steps=80", "--dropout=0")
+    assert [row["classes"] for row in predicted("train.txt")] == TAGS
+
+
+@pytest.mark.parametrize("form", ["conll", "spaces", "printed", "jsonl", "parquet"])
+def test_tags_read_alike_in_each_form(form):
+    table = pd.DataFrame({"text": WORDS, "label": TAGS})
+    {
+        "conll": lambda path: path.write_text(CONLL, newline="\r\n"),
+        "spaces": lambda path: table.map(" ".join).to_csv(path, index=False),
+        "printed": lambda path: table.to_csv(path, index=False),
+        "jsonl": lambda path: table.to_json(path, orient="records", lines=True),
+        "parquet": table.to_parquet,
+    }[form](path := pathlib.Path("a.csv" if form in ("spaces", "printed") else f"a.{form}"))
+    source, features, labels = batch(path)
+    counted = features["labels_mask"] > 0
+    assert [
+        [source.classes[i] for i in x[own]] for x, own in zip(labels, counted, strict=True)
+    ] == TAGS
+    assert (features["word_starts"] > 0).sum(1).tolist() == list(map(len, WORDS))
+
+
+def test_a_row_with_a_tag_too_few_is_named():
+    rows = [(" ".join(x), " ".join(y)) for x, y in zip(WORDS, TAGS, strict=True)]
+    write_csv("a.csv", ["text", "label"], [*rows, ("Anna saw Paris", "B-PER O")])
+    with pytest.raises(ek.UsageError, match=r"line 5.*3 words and 2 labels"):
+        batch("a.csv")
+
+
+@pytest.mark.parametrize("cell", ["|".join, ", ".join, str, json.dumps])
+def test_sets_of_labels_read_alike_in_each_form(cell):
+    sets = [["art", "war"], ["art"], ["sea", "war"], ["war"], ["art", "sea"], ["sea"]]
+    write_csv("a.csv", ["text", "label"], [("some more text", cell(x)) for x in sets])
+    source, _, labels = batch("a.csv")
+    assert [[source.classes[i] for i in np.flatnonzero(row)] for row in labels] == sets
+
+
+def test_text_that_looks_like_something_else_stays_text():
+    texts = ["NA", "007", "null", "1.50", 'say "a,\nb"', "true"]
+    write_csv("a.csv", ["text", "label"], [(text, i % 2) for i, text in enumerate(texts * 2)])
+    source, features, _ = batch("a.csv")
+    vocabulary = source.sidecars()["vocab.txt"].splitlines()
+    found = ["".join(vocabulary[i] for i in row[row > 0][1:-1]) for row in features["input_ids"]]
+    assert found[:6] == ["na", "007", "null", "1.50", 'say"a,b"', "true"]
+
+
+def test_cut_texts_are_counted():
+    write_csv("a.csv", ["text", "label"], [("word " * count, count % 2) for count in range(20, 26)])
+    assert batch("a.csv")[0].truncated == {"text": 3}
