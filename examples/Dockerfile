@@ -8,7 +8,7 @@ COPY pyproject.toml setup.py estimator_kit.pth README.md LICENSE /src/
 COPY estimator_kit /src/estimator_kit
 COPY input_fns /src/input_fns
 COPY model_fns /src/model_fns
-RUN pip install --no-cache-dir "/src[contrib]" $EXTRA
+RUN pip install --no-cache-dir "/src[contrib,pretrained]" $EXTRA
 
 # Only for code that uses tf.contrib. A service may run the image as another user, with another cache.
 ENV ESTIMATOR_KIT_CONTRIB=/opt/estimator-kit

@@ -12,6 +12,18 @@ import tensorflow as tf
 from PIL import Image
 
 PILEUP_SHAPE = (100, 221, 6)
+ARTICLES = [
+    "top",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "boot",
+]
 # By Fashion-MNIST's label: 1 is clothing, 2 footwear and 3 a bag.
 GROUPS = np.uint8([1, 1, 1, 1, 1, 2, 1, 2, 3, 2])
 
@@ -22,8 +34,7 @@ def fashion(folder, source):
         shutil.copy(path, folder)
 
 
-def masks(folder, source, prefix, count):
-    """A pixel belongs to the article if it is not nearly black."""
+def pictures_and_labels(source, prefix):
     images, labels = (
         np.frombuffer(gzip.decompress((source / name).read_bytes()), np.uint8, offset=offset)
         for name, offset in (
@@ -31,7 +42,20 @@ def masks(folder, source, prefix, count):
             (f"{prefix}-labels-idx1-ubyte.gz", 8),
         )
     )
-    images = images.reshape(-1, 28, 28)[:count]
+    return images.reshape(-1, 28, 28), labels
+
+
+def class_folders(folder, source, prefix, count):
+    images, labels = pictures_and_labels(source, prefix)
+    for number, (image, label) in enumerate(zip(images[:count], labels[:count], strict=True)):
+        (folder / ARTICLES[label]).mkdir(parents=True, exist_ok=True)
+        Image.fromarray(image).save(folder / ARTICLES[label] / f"{number:05}.png")
+
+
+def masks(folder, source, prefix, count):
+    """A pixel belongs to the article if it is not nearly black."""
+    images, labels = pictures_and_labels(source, prefix)
+    images = images[:count]
     truth = (images > 25) * GROUPS[labels[:count], None, None]
     for kind, arrays in (("images", images), ("masks", truth)):
         (folder / kind).mkdir(parents=True, exist_ok=True)
@@ -84,12 +108,14 @@ def main():
     parser.add_argument(
         "--fashion-mnist", type=pathlib.Path, default="/usr/share/datasets/fashion-mnist"
     )
-    parser.add_argument("--limit", type=int, default=4000, help="most masks and pileups to write")
+    parser.add_argument("--limit", type=int, default=4000, help="most examples of each kind")
     arguments, data = parser.parse_args(), pathlib.Path("data")
     source, limit = arguments.fashion_mnist, arguments.limit
     if not (source / "train-images-idx3-ubyte.gz").exists():
         parser.error(f"{source} has no Fashion-MNIST. Install Debian's dataset-fashion-mnist.")
     fashion(data / "fashion", source)
+    class_folders(data / "articles/train", source, "train", min(limit, 1000))
+    class_folders(data / "articles/test", source, "t10k", min(limit, 2000))
     masks(data / "masks/train", source, "train", limit)
     background = masks(data / "masks/test", source, "t10k", min(limit, 1000))
     pileups(data / "pileups", "train", min(limit, 512), seed=0)

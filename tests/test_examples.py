@@ -9,12 +9,18 @@ import pytest
 
 from estimator_kit import check, train
 from tests import support
+from tests.pretrained import tiny_bert, tiny_resnet
+from tests.pretrained.support import write_csv
 
 EXAMPLES = pathlib.Path(__file__).parent.parent / "examples"
-WITH_DROPOUT = {"enet", "deepvariant"}
+WITH_DROPOUT = {"bert", "enet", "deepvariant"}
+OFFLINE = {
+    "bert": ["--pretrained=tiny_bert", "--sequence-length=16"],
+    "resnet": ["--pretrained=tiny_resnet", "--image-size=32"],
+}
 DEEP = ["deepvariant", "enet"]
 STOCK_AUC = 0.912  # The best that benchmarks/census_stock.py prints.
-SLOW = [*DEEP, "census"]
+SLOW = [*DEEP, "census", *OFFLINE]
 SERVICE_SPECS = {"vertex_job"}
 CONFIGS = sorted({path.stem for path in EXAMPLES.glob("*.yaml")} - SERVICE_SPECS)
 
@@ -40,11 +46,21 @@ def folder(tmp_path_factory):
     (folder / "adult.test").write_text(f"|A comment\n{made_up}")
     done = support.python("examples/make_census.py", "--adult=.", cwd=folder)
     assert done.returncode == 0, done.stderr
+    tiny_bert.write(folder / "tiny_bert")
+    tiny_resnet.write(folder / "tiny_resnet")
+    (folder / "data/reviews").mkdir()
+    for split in ("train", "dev"):
+        reviews = [("a good film", "positive"), ("a bad film", "negative")] * 2
+        write_csv(folder / f"data/reviews/{split}.csv", ["text", "label"], reviews)
     return folder
 
 
+def config(name):
+    return [f"--config=examples/{name}.yaml", *OFFLINE.get(name, [])]
+
+
 def one_step_flags(name):
-    flags = [f"--config=examples/{name}.yaml", "--max-steps=1", "--seed=0", "--limit=4"]
+    flags = [*config(name), "--max-steps=1", "--seed=0", "--limit=4"]
     return [*flags, "--train-batch-size=4", "--eval-batch-size=4", "--log-every-steps=1"]
 
 
@@ -84,7 +100,7 @@ def test_an_example_gives_one_result_on_each_device(folder, tmp_path, monkeypatc
 @pytest.mark.parametrize("name", sorted(set(CONFIGS) - WITH_DROPOUT))
 def test_pjrt_stays_with_the_virtual_tpu_for_20_steps(folder, tmp_path, monkeypatch, name):
     monkeypatch.chdir(folder)
-    flags = [f"--config=examples/{name}.yaml", "--max-steps=20", "--seed=0", "--mode=train"]
+    flags = [*config(name), "--max-steps=20", "--seed=0", "--mode=train"]
     # Adam turns the rounding of a gradient near 0 into a whole step.
     flags += ["--optimizer=momentum"] * (name != "template")
     for run, address in (("virtual", "virtual://8"), ("pjrt", "pjrt://cpu:8")):
@@ -113,6 +129,6 @@ def test_wide_deep_matches_the_canned_estimator_on_the_census(tmp_path, monkeypa
 @pytest.mark.parametrize("name", CONFIGS)
 def test_check_finds_nothing_in_an_example(folder, monkeypatch, capsys, name):
     monkeypatch.chdir(folder)
-    assert check.main([f"--config=examples/{name}.yaml", "--json", "--graphs=train"]) == 0
+    assert check.main([*config(name), "--json", "--graphs=train"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["findings"], report["lowered"]) == ([], ["train"])

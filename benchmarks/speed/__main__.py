@@ -71,6 +71,7 @@ def comparisons(old_python, python_1_15=None):
     stock = functools.partial(trial.run, old_python, "stock")
     script = functools.partial(unchanged, {"2.15": old_python, "1.15": python_1_15})
     small = {"batch_size": 16, "steps": 4000, "interval": 100}
+    bert = {"batch_size": 8, "steps": 24}
 
     def against_stock(function, **arguments):
         return {
@@ -94,7 +95,14 @@ def comparisons(old_python, python_1_15=None):
             "seconds",
             script("train_and_evaluate", **cnn | {"steps": 2000}, examples=1024),
         ),
-        "script_bert": ("speed", script("bert", "tf1", batch_size=8, steps=24)),
+        "script_bert": ("speed", script("bert", "tf1", **bert)),
+        "bert": (
+            "speed",
+            {
+                "ours": lambda: ours("bert", **bert),
+                "bert-tensorflow": lambda: trial.run(old_python, "scripts", "bert", **bert),
+            },
+        ),
         **{
             f"products_{model}": (
                 "share",

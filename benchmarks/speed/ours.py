@@ -1,15 +1,20 @@
 """estimator-kit with its defaults, which include a checkpoint every 100 steps."""
 
 import functools
+import json
+import pathlib
 import re
 import statistics
 import time
+
+import numpy as np
 
 import estimator_kit as ek
 import input_fns
 import model_fns
 from benchmarks.speed import legacy, readings, workloads
 from benchmarks.speed.legacy import tf  # Only after the builders, which install Estimator.
+from estimator_kit.train import main
 
 
 def _parts(model):
@@ -37,6 +42,20 @@ def train(folder, model, batch_size, steps, interval, tpu=None, own=False, **mor
     options = _options(folder, batch_size, steps, tpu, log_every_steps=interval, **more)
     ek.train_and_evaluate(*(own_parts if own else _parts(model)), None, options)
     return readings.of_training(folder, interval)
+
+
+def bert(folder, batch_size, steps):
+    """The sizes, optimizer and data of `scripts.bert`."""
+    shape = {"hidden_size": 256, "num_hidden_layers": 4, "num_attention_heads": 4}
+    shape |= {"intermediate_size": 1024, "vocab_size": 30522}
+    (model := pathlib.Path(folder, "model")).mkdir(parents=True)
+    (model / "bert_config.json").write_text(json.dumps(shape))
+    ids = np.random.default_rng(0).integers(0, 30522, (256, 128))
+    np.savez(data := model / "data.npz", input_ids=ids, label=ids[:, 0] % 2)
+    flags = ["--model=bert", f"--pretrained={model}", "--init-exclude=.", f"--train-data={data}"]
+    flags += [f"--train-batch-size={batch_size}", f"--max-steps={steps}", "--log-every-steps=4"]
+    main([*flags, f"--model-dir={folder}/run", "--mode=train"])
+    return readings.of_training(f"{folder}/run", 4)
 
 
 class _Tracer(tf.train.SessionRunHook):

@@ -29,7 +29,7 @@ def of(options: Options) -> Pretrained | None:
     _check_suits(model, options)
     if not options.init_checkpoint:
         model = dataclasses.replace(model, excluded=tuple(options.init_exclude or ()))
-    if options.trains and not has_begun:
+    if options.trains and not has_begun and not model.excluded:
         _ = model.weights  # A failed download should not wait until the data is read.
     return model
 

@@ -40,6 +40,8 @@ class Findings:
         self._skips = skip_bad_records
         self._first_skipped = ""
         self._longest: dict[str, int] = {}
+        self.most_tokens: int | None = None
+        """Set if the model limits the sequence length."""
         self.skipped = 0
         self.truncated: collections.Counter[str] = collections.Counter()
         self.label_extremes: list[PlacedLabel] = []
@@ -86,7 +88,10 @@ class Findings:
                 f"The first was {self._first_skipped}"
             )
         for feature, count in self.truncated.items():
+            advice = f"--sequence-length={self._longest[feature]} would keep everything."
+            if self.most_tokens and self._longest[feature] > self.most_tokens:
+                advice = f"The model takes {self.most_tokens} at most as --sequence-length."
             warn(
                 f"{feature!r} is truncated in {count:,} of the {examples:,} examples of {name}. "
-                f"--sequence-length={self._longest[feature]} would keep everything."
+                + advice
             )

@@ -57,8 +57,7 @@ def loader(model: Pretrained, names: list[str]) -> Callable[[Any], None]:
 
 def _sources(model: Pretrained, shapes: Mapping[str, Any]) -> dict[str, str]:
     """Returns the file's name for each variable that it has, and refuses a body with gaps."""
-    offered, found = with_our_names(model.weights.names), {}
-    excluded = set()
+    found, excluded = {}, set()
     for pattern in model.excluded:
         try:
             matched = list(filter(re.compile(pattern).search, shapes))
@@ -74,9 +73,9 @@ def _sources(model: Pretrained, shapes: Mapping[str, Any]) -> dict[str, str]:
             f"{model.name} is for the network {model.network}, and this one has none of its "
             f"variables. Use {model.network}, or call it from your own outside any variable scope."
         )
-    for name, wanted in shapes.items():
-        if name in excluded:
-            continue
+    wanted_shapes = {name: shape for name, shape in shapes.items() if name not in excluded}
+    offered = with_our_names(model.weights.names) if wanted_shapes else {}
+    for name, wanted in wanted_shapes.items():
         stored = model.weights.shape(offered[name], name) if name in offered else None
         if stored == wanted:
             found[name] = offered[name]

@@ -63,9 +63,9 @@ def test_tokens_and_outputs_equal_those_of_transformers(model, kind):
 
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.08)])
-def test_the_command_s_export_takes_raw_text(device, precision, tolerance, caplog):
+def test_the_command_s_export_takes_raw_text(device, precision, tolerance, capsys):
     scores = trained(*FLAGS, *UNCHANGED, f"--precision={precision}", *on(device))
-    assert "2 of the 4" in caplog.text
+    assert "2 of the 4 examples of a.csv. The model takes 16" in capsys.readouterr().err
     expected = np.array(EXPECTED["texts"]["logits"])
     loss = metrics.log_loss([0, 1, 2, 0], np.exp(expected) / np.exp(expected).sum(1)[:, None])
     assert scores["loss"] == pytest.approx(loss, abs=tolerance)
@@ -191,6 +191,7 @@ def test_it_takes_the_records_of_google_s_run_classifier():
 
 
 def test_check_finds_nothing(capsys):
+    write_csv("a.csv", ["text", "label"], [(text, word) for text, _, word in REVIEWS])
     assert check.main([*FLAGS, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["findings"] == []
 

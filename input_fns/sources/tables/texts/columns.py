@@ -20,11 +20,13 @@ class TextColumns:
     tokenizer_json: str
     label: ListLabel | None
     """Set if the label is a list. Any other is among the labels of the table's schema."""
+    most_tokens: int | None
+    """What the pretrained model can take."""
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "TextColumns":
         label = stored["label"] and ListLabel(**stored["label"])
-        return cls(stored["names"], stored["length"], stored["tokenizer_json"], label)
+        return cls(**{**stored, "label": label})
 
     def to_json(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
@@ -44,5 +46,6 @@ class TextColumns:
         else:
             encoded = self.tokenizer.of_texts([words.texts_in(columns[x]) for x in self.names])
         cut = int((encoded.lengths > self.length).sum())
+        findings.most_tokens = self.most_tokens
         findings.note_truncated("+".join(self.names), cut, int(encoded.lengths.max(initial=0)))
         return encoded

@@ -33,11 +33,13 @@ def fit(
         labels = columns.fit(tables, paths, stated, settings, source).labels
     if len(labels) == 1 and labels[0].classes and labels[0].name not in stated.categorical:
         listed = _if_classes_are_lists(tables, labels[0].name, labels[0].classes, source)
-    most = settings.pretrained and settings.pretrained.config.get("max_position_embeddings")
+    config = settings.pretrained.config if settings.pretrained else {}
+    most = config.get("max_position_embeddings")
     length = settings.sequence_length or min(_DEFAULT_LENGTH, most or _DEFAULT_LENGTH)
     if most and length > most:
         raise UsageError(f"This BERT takes {most} tokens at most. Give --sequence-length={most}.")
-    text = TextColumns(names, length, _tokenizer_json(tables, names, settings, source), listed)
+    pieces = _tokenizer_json(tables, names, settings, source)
+    text = TextColumns(names, length, pieces, listed, most)
     return Schema([], [], [] if listed else labels, stated.weight, text=text.to_json()), stated
 
 
