@@ -190,6 +190,15 @@ def test_it_takes_the_records_of_google_s_run_classifier():
     np.testing.assert_allclose(found, given["logits"], atol=1e-4)
 
 
+def test_the_python_example_of_the_docs_runs(tmp_path):
+    tiny.write(tmp_path / "google-bert/bert-base-uncased")
+    for name in ("train.csv", "dev.csv"):
+        write_csv(name, ["text", "label"], [(text, word) for text, _, word in REVIEWS] * 4)
+    page = pathlib.Path(__file__).parents[2] / "docs/pretrained.md"
+    exec(page.read_text().split("```py\n")[1].split("```")[0], {})
+    assert support.checkpoint("run")["global_step"] == 3
+
+
 def test_check_finds_nothing(capsys):
     write_csv("a.csv", ["text", "label"], [(text, word) for text, _, word in REVIEWS])
     assert check.main([*FLAGS, "--json"]) == 0

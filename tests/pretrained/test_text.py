@@ -71,6 +71,12 @@ def test_a_row_with_a_tag_too_few_is_named():
         batch("a.csv")
 
 
+def test_a_missing_tag_does_not_turn_tags_into_sets():
+    table = pd.DataFrame({"text": [["a", "b"]] * 3, "label": [["x", "y"], ["y", "x"], [None, "x"]]})
+    with pytest.raises(ek.UsageError, match="2 words and 1 labels"):
+        batch(table)
+
+
 @pytest.mark.parametrize("cell", ["|".join, ", ".join, str, json.dumps])
 def test_sets_of_labels_read_alike_in_each_form(cell):
     sets = [["art", "war"], ["art"], ["sea", "war"], ["war"], ["art", "sea"], ["sea"]]

@@ -84,7 +84,7 @@ def separator_of_tags(text: pa.Array, labels: pa.Array) -> str | None:
         # Tags of spans are known even where the words are split otherwise, so that a message shows.
         has_spans = any("O" in x and any(map(_SPAN_TAG.fullmatch, x)) for _, x in long)
         is_aligned = 2 * sum(count == len(items) for count, items in long) > len(long)
-        if has_spans or (is_aligned and _repeat_or_vary(long)):
+        if has_spans or (is_aligned and (cells.is_list(text.type) or _repeat_or_vary(long))):
             return separator
     return None
 
