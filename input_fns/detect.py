@@ -80,7 +80,7 @@ def _format_of(found: list[str], settings: Settings) -> str:
     named = (kind for kind, x in formats.every().items() if x.names and re.search(x.names, name))
     by_name = next(named, None)
     has_sentences = settings.text_column or settings.pretrained
-    if has_sentences and by_name in (None, "text") and sentences.is_conll(start):
+    if has_sentences and by_name in (None, "text", "csv") and sentences.is_conll(start):
         return "conll"
     may_be_a_table = (settings.label_column or settings.text_column) and by_name in (None, "text")
     if may_be_a_table and (settings.encoding or lines.guess_encoding(start)):

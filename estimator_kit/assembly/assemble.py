@@ -39,6 +39,7 @@ def assemble(options: Options) -> Job:
     else:
         # Counted in the epochs of other data, a decay might seem to end within the warm-up.
         changes: Any = {} if train_fn or own_train_fn else dict.fromkeys(_WARM_UP)
+        start = start and start.for_classes(sources.train and sources.train.classes)
         built_as = dataclasses.replace(options, **changes)
         model_fn = model.model_fn(built_as, shown_by or own_train_fn, head_size, start)
     if not options.model_fn and train_fn and eval_fn:

@@ -156,7 +156,7 @@ def _optimizer(optimizers: Any, options: OptimizerOptions, schedule: Any) -> Any
         optimizer = _call(make, choice, schedule, arguments)
     wrappers = {
         optimizers.with_weight_decay: decay,
-        optimizers.with_clipping: options.clip_norm,
+        optimizers.with_clipping: options.clip_norm or None,
         optimizers.with_moving_average: options.moving_average_decay,
         optimizers.with_frozen: options.freeze,
         optimizers.with_microbatches: options.microbatches,

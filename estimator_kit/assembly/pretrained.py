@@ -2,6 +2,7 @@
 
 import dataclasses
 import logging
+import os
 
 from estimator_kit.common import parts
 from estimator_kit.common.pretrained.model import Pretrained
@@ -16,9 +17,7 @@ def of(options: Options) -> Pretrained | None:
     if not options.pretrained or (options.model_fn and not options.text_column):
         return None
     has_begun = bool(checkpoints.on_disk(options.model_dir))
-    model = Pretrained.kept_in(options.model_dir) if has_begun else None
-    if model is None or model.name != options.pretrained:
-        model = Pretrained.of(options.pretrained)
+    model = _kept_or_fetched(options.pretrained, options.model_dir, has_begun)
     if options.model_fn:
         if not has_begun and not options.init_checkpoint:
             _logger.warning(
@@ -34,6 +33,24 @@ def of(options: Options) -> Pretrained | None:
     return model
 
 
+def _kept_or_fetched(name: str, model_dir: str, has_begun: bool) -> Pretrained:
+    if (
+        not has_begun
+        and len({os.path.realpath(os.path.expanduser(x)) for x in (name, model_dir)}) < 2
+    ):
+        raise UsageError(f"{name} holds the pretrained model. Give the run another --model-dir.")
+    kept = Pretrained.kept_in(model_dir) if has_begun else None
+    if kept and kept.name == name:
+        return kept
+    model = Pretrained.of(name)
+    if kept and (kept.config, kept.tokenizer) != (model.config, model.tokenizer):
+        raise UsageError(
+            f"The run in {model_dir} began with {kept.name}, and {name} has another config or "
+            f"tokenizer. Give --pretrained={kept.name}, or a new --model-dir."
+        )
+    return model
+
+
 def _check_suits(model: Pretrained, options: Options) -> None:
     if options.model in parts.NETWORKS and options.model != model.network:
         raise model.not_for(str(options.model))
@@ -41,9 +58,9 @@ def _check_suits(model: Pretrained, options: Options) -> None:
         raise UsageError(
             f"{model.name} is a {model.network}, which takes no --text-column. Choose a BERT."
         )
-    has_tokens = options.input_fn or (options.model and options.train_data)
+    has_tokens = options.model and (options.input_fn or options.train_data)
     if model.network == "bert" and not (options.text_column or has_tokens):
         raise UsageError(
             f"{model.name} learns from text. Give a table as --train-data, and name its "
-            "--text-column."
+            "--text-column. For data that has token ids already, give --model=bert."
         )

@@ -30,6 +30,8 @@ def defaults_for(values: Mapping[str, Any]) -> dict[str, Any]:
     if not values.get("pretrained") or values.get("model_fn"):
         return {}
     is_bert = values.get("model") == "bert" or values.get("text_column")
+    if not is_bert and ":" in (values.get("model") or ""):
+        return {}  # A network of one's own may be of either family.
     defaults: dict[str, Any] = dict(_BERT if is_bert else _RESNET)
     if is_bert and values.get("optimizer", "adamw") in ("adam", "adamw"):
         defaults["epsilon"] = 1e-6

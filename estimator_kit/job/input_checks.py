@@ -1,6 +1,7 @@
 """Learns what the driver needs to know about an input_fn."""
 
 import contextlib
+import json
 import math
 import re
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ import tensorflow as tf
 from estimator_kit import contract
 from estimator_kit.common import infeed
 from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
+from estimator_kit.common.pretrained.model import TOKENIZER_FILE
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import InputFn, PlacedLabel, UsageError, call_with_accepted, name_of
@@ -48,11 +50,22 @@ def check(input_fn: InputFn, model_fn: Any) -> None:
                 f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
                 "features.npy,labels.npy, or put each class's images in a folder."
             )
+        _check_vocabulary(input_fn, model_fn)
         _check_labels(input_fn.label_extremes(), model_fn)
         if isinstance(labels, Mapping):
             _check_several_labels(input_fn, model_fn, labels)
         elif labels.shape.rank == 1 or (labels.shape.rank == 0 and labels.dtype.is_floating):
             _try_first_labels(input_fn, model_fn, labels)
+
+
+def _check_vocabulary(input_fn: BuiltInputFn, model_fn: BuiltModelFn) -> None:
+    needed = model_fn.sidecars().get(TOKENIZER_FILE)
+    used = needed and input_fn.sidecars().get(TOKENIZER_FILE)
+    if needed and used and json.loads(needed)["model"] != json.loads(used)["model"]:
+        raise UsageError(
+            f"The tokens of {name_of(input_fn)} are not the pretrained model's. Give open_source "
+            "the same `pretrained`, and the run a new model directory."
+        )
 
 
 def _check_several_labels(

@@ -15,8 +15,10 @@ from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import NAMING, Settings
 from input_fns.base.stores import Array
 from input_fns.reading import fingerprints
+from input_fns.sources.images.decoding import resized
 
-SETTINGS = (*NAMING, "sequence_length")
+_OF_SHAPES = ("image_size", "sequence_length")
+SETTINGS = (*NAMING, *_OF_SHAPES)
 
 
 class ArraySource(IndexedSource):
@@ -62,6 +64,16 @@ class ArraySource(IndexedSource):
         store = {key: rows[: settings.limit] for key, rows in store.items()}
         super().__init__(name, FittedState("arrays", settings.shaping(), classes), findings, store)
         self._arrays = [store[key] for key in sorted(store)]
+        self._size, self._images = settings.image_size, _images_in(store, settings, name)
+
+    def finish(self, columns: Columns) -> Columns:
+        def stretched(key: str, batch: tf.Tensor) -> tf.Tensor:
+            is_mask = batch.dtype != tf.uint8 and not batch.dtype.is_floating
+            with_channels = batch if batch.shape.rank == 4 else batch[..., None]
+            result = resized(with_channels, self._size or (), is_mask or key == LABELS, True)
+            return result if batch.shape.rank == 4 else result[..., 0]
+
+        return columns | {key: stretched(key, columns[key]) for key in self._images}
 
     def fingerprint(self) -> str | None:
         return super().fingerprint() or fingerprints.of_arrays(self._arrays)
@@ -74,6 +86,7 @@ class PixelSource(ArraySource):
     """Scales uint8 images to [0, 1], and gives grey ones a channel axis."""
 
     def finish(self, columns: Columns) -> Columns:
+        columns = super().finish(columns)
         scaled = tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0
         return columns | {INPUTS_KEY: scaled[..., None] if scaled.shape.rank == 3 else scaled}
 
@@ -93,7 +106,7 @@ def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> Arra
         chosen = selection.select(list(features), present, "arrays", usual_labels=())
         columns = {key: features[name] for key, name in chosen.by_key("arrays").items()}
     else:
-        if like is None and (names := settings.shaping().keys() - {"sequence_length"}):
+        if like is None and (names := settings.shaping().keys() - set(_OF_SHAPES)):
             raise UsageError(
                 f"{min(names)} chooses among named arrays. Give the features as a dict."
             )
@@ -102,6 +115,18 @@ def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> Arra
         if values is not None:
             columns[key] = values
     return ArraySource(columns, "arrays", settings, like)
+
+
+def _images_in(store: Mapping[str, Array], settings: Settings, name: str) -> list[str]:
+    """Returns the keys of what `image_size` resizes: the images, and their masks."""
+    if not settings.image_size:
+        return []
+    grids = {key: rows.shape[1:3] for key, rows in store.items() if rows.ndim in (3, 4)}
+    if not (sizes := [size for key, size in grids.items() if key not in (LABELS, WEIGHT_KEY)]):
+        raise UsageError(
+            f"--image-size means nothing for {name}, which has no images. Leave it out."
+        )
+    return [key for key, size in grids.items() if size == max(sizes, key=min)]
 
 
 def _title(key: str) -> str:

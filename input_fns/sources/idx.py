@@ -98,4 +98,10 @@ def _read_exactly(stream: Any, size: int) -> bytearray:
     return data
 
 
-IDX = Format(_open, names=r"idx\d|ubyte$", recognizes=is_idx, open_unlabelled=_open_unlabelled)
+IDX = Format(
+    _open,
+    ("image_size",),
+    names=r"idx\d|ubyte$",
+    recognizes=is_idx,
+    open_unlabelled=_open_unlabelled,
+)

@@ -181,5 +181,5 @@ def _load(load: Callable[[Any], Array], file: Any, name: str) -> Array:
     return array
 
 
-NPY = Format(_open_npy, (), r"\.npy$", re.compile(rb"\x93NUMPY").match)
-NPZ = Format(_open_npz, NAMING, r"\.npz$", re.compile(rb"PK\x03\x04").match)
+NPY = Format(_open_npy, ("image_size",), r"\.npy$", re.compile(rb"\x93NUMPY").match)
+NPZ = Format(_open_npz, (*NAMING, "image_size"), r"\.npz$", re.compile(rb"PK\x03\x04").match)

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common.pretrained.architecture import Config
-from estimator_kit.common.pretrained.model import Pretrained, with_our_names
+from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.compat.driver import savers
 from estimator_kit.console import say
 from estimator_kit.contract import AVERAGE, UsageError, listing
@@ -51,6 +51,9 @@ def loader(model: Pretrained, names: list[str]) -> Callable[[Any], None]:
                     variable.load(value[part] if part else value, session)
         new = listing([name for name in names if name not in sources], 6)
         say(f"Loaded {len(sources)} weights from {model.name}" + (new and f". New: {new}"))
+        has_classifier = sources.keys() & model.architecture.classifier.keys()
+        if has_classifier and model.classes and model.class_rows is None:
+            say(f"Its classifier is among them, and counts the classes {listing(model.classes)}")
 
     return load
 
@@ -74,9 +77,9 @@ def _sources(model: Pretrained, shapes: Mapping[str, Any]) -> dict[str, str]:
             f"variables. Use {model.network}, or call it from your own outside any variable scope."
         )
     wanted_shapes = {name: shape for name, shape in shapes.items() if name not in excluded}
-    offered = with_our_names(model.weights.names) if wanted_shapes else {}
+    offered = model.offered() if wanted_shapes else {}
     for name, wanted in wanted_shapes.items():
-        stored = model.weights.shape(offered[name], name) if name in offered else None
+        stored = model.shape(offered[name], name) if name in offered else None
         if stored == wanted:
             found[name] = offered[name]
         elif re.search(model.architecture.body, name):

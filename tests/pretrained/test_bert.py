@@ -10,6 +10,7 @@ from sklearn import metrics
 
 import estimator_kit as ek
 import input_fns
+import model_fns
 from estimator_kit import check
 from model_fns import networks
 from tests import support
@@ -100,7 +101,15 @@ def test_a_word_gets_the_outputs_of_its_first_token():
 def test_it_learns_a_class(device):
     write_csv("a.csv", ["text", "label"], [(text, word) for text, _, word in REVIEWS])
     assert trained(*FLAGS, *QUICKLY, *on(device))["accuracy"] == 1
-    assert ek.Predictor("run")(["The book was BAD"])["classes"].tolist() == ["bad"]
+    predictor = ek.Predictor("run")
+    assert predictor(["The book was BAD"])["classes"].tolist() == ["bad"]
+    assert predictor([{"text": x[0], "id": 1} for x in REVIEWS[:2]])["classes"].tolist() == [
+        "good",
+        "bad",
+    ]
+    for wrong, message in [(("a", "b"), "no pairs"), ("a \ud83d", "half of a character")]:
+        with pytest.raises(ek.UsageError, match=message):
+            predictor([wrong])
 
 
 def test_it_learns_several_labels_of_a_text():
@@ -154,7 +163,7 @@ def test_a_run_goes_on_without_the_folder_and_no_graph_holds_a_weight(model):
 
 
 def test_a_run_or_its_export_is_a_pretrained_model_too():
-    trained(*FLAGS, "--learning-rate=0.01", "--max-steps=3")
+    trained(*FLAGS, "--learning-rate=0.01", "--max-steps=3", "--moving-average-decay=0.5")
     expected = ek.Predictor("run")(tiny.TEXTS)["logits"]
     assert not np.allclose(expected, EXPECTED["texts"]["logits"], atol=0.01)
     for folder in ("run", next(pathlib.Path("run/export").iterdir())):
@@ -162,6 +171,13 @@ def test_a_run_or_its_export_is_a_pretrained_model_too():
         np.testing.assert_allclose(
             untrained_logits(networks.bert, 3, folder, fed), expected, atol=1e-5
         )
+
+
+def test_another_vocabulary_is_refused(model):
+    head, adam = model_fns.Classification(3), model_fns.optimizers.adam(0.1)
+    model_fn = model_fns.model_fn_builder(networks.bert, head, adam, pretrained=model)
+    with pytest.raises(ek.UsageError, match="are not the pretrained model's"):
+        ek.train_and_evaluate(model_fn, input_fn("a.csv", text_column="text"), None, ek.Options())
 
 
 def test_a_network_of_one_s_own_can_call_it(model):

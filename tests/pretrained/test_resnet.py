@@ -110,6 +110,20 @@ def test_photos_shrink_to_the_model_s_size_as_pillow_shrinks_them(model):
         np.testing.assert_allclose(image[0] * 255, expected, atol=1.01)
 
 
+@pytest.mark.parametrize("form", ["python", "npz", "idx"])
+def test_image_size_enlarges_arrays(tmp_path, form):
+    images, labels = tiny.photo(14, 14)[None, ..., 0], np.zeros(1, int)
+    np.savez("a.npz", x=images, label=labels)
+    data = {"python": (images, labels), "npz": "a.npz"}.get(form)
+    source = input_fns.open_source(
+        data or support.write_idx_pair(tmp_path, "train", images, labels), image_size=32
+    )
+    features, _ = next(iter(input_fns.input_fn_builder(source, training=True)({"batch_size": 1})))
+    found = features["inputs"].numpy().squeeze() * (255 if form == "idx" else 1)
+    expected = Image.fromarray(images[0]).resize((32, 32), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(found, np.float32(expected), atol=1.01)
+
+
 def test_pixels_up_to_255_and_other_channels_are_refused(model):
     with pytest.raises(tf.errors.OpError, match="Divide by 255"):
         logits("resnet18", model, np.float32(tiny.photo(32, 32)))

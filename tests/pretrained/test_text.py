@@ -19,6 +19,23 @@ CONLL = "-DOCSTART- -X- O\n\n" + "\n".join(
 )
 
 
+LAYOUTS = {
+    "numbered": ("", "{0}\t{1}\t{2}\n"),
+    "nested": ("#\tsource\t[2009]\n", "{0}\t{1}\t{2}\tO\n"),
+    "more": ("# sent_id = 1\n", "{0}\t{1}\t{2}\t-\t-\n"),
+    "tag_first": ("", "{2}\t{1}\n"),
+    "header": ("", "{1}\t{2}\n"),
+}
+
+
+def in_layout(name):
+    start, line = LAYOUTS[name]
+    sentences = (enumerate(zip(*row, strict=True), 1) for row in zip(WORDS, TAGS, strict=True))
+    return "Word\tTag\n" * (name == "header") + "\n".join(
+        start + "".join(line.format(number, *cells) for number, cells in each) for each in sentences
+    )
+
+
 def batch(data, **settings):
     source = input_fns.open_source(data, text_column="text", sequence_length=24, **settings)
     input_fn = input_fns.input_fn_builder(source, training=False)
@@ -64,6 +81,15 @@ def test_tags_read_alike_in_each_form(form):
     assert (features["word_starts"] > 0).sum(1).tolist() == list(map(len, WORDS))
 
 
+@pytest.mark.parametrize("name", LAYOUTS)
+def test_conll_s_other_layouts_read_alike(name):
+    pathlib.Path("plain.conll").write_text(CONLL)
+    pathlib.Path(path := "a.conll" if name == "header" else "a.tsv").write_text(in_layout(name))
+    (_, *expected), (source, *found) = batch("plain.conll"), batch(path)
+    assert source.classes == ["B-LOC", "B-PER", "O"]
+    np.testing.assert_equal(found, expected)
+
+
 def test_a_row_with_a_tag_too_few_is_named():
     rows = [(" ".join(x), " ".join(y)) for x, y in zip(WORDS, TAGS, strict=True)]
     write_csv("a.csv", ["text", "label"], [*rows, ("Anna saw Paris", "B-PER O")])
@@ -83,6 +109,22 @@ def test_sets_of_labels_read_alike_in_each_form(cell):
     write_csv("a.csv", ["text", "label"], [("some more text", cell(x)) for x in sets])
     source, _, labels = batch("a.csv")
     assert [[source.classes[i] for i in np.flatnonzero(row)] for row in labels] == sets
+
+
+def test_labels_joined_by_commas_are_not_taken_for_fractions():
+    rows = [("one", "2"), ("two", "0,3"), ("three", "1")]
+    write_csv("a.csv", ["text", "label"], rows)
+    with pytest.raises(ek.UsageError, match="'0,3' could be two labels or one number"):
+        batch("a.csv")
+    assert batch("a.csv", list_columns="label")[2][1].tolist() == [1, 0, 0, 1]
+    assert batch("a.csv", decimal_mark="comma")[2][1] == pytest.approx(0.3)
+    write_csv("a.csv", ["text", "label"], [*rows, ("four", "0,1,2")])
+    assert batch("a.csv")[2][1].tolist() == [1, 0, 0, 1]
+
+
+def test_a_list_of_booleans_is_a_row_of_flags():
+    flags = [[True, False, True], [False, False, True]]
+    assert batch(pd.DataFrame({"text": ["one", "two"], "labels": flags}))[2].tolist() == flags
 
 
 def test_text_that_looks_like_something_else_stays_text():

@@ -11,6 +11,7 @@ import pytest
 import safetensors.numpy
 import tensorflow as tf
 
+from estimator_kit import train
 from tests import support
 from tests.pretrained import tiny_bert as tiny
 from tests.pretrained.support import refusal, trained, write_csv
@@ -57,6 +58,29 @@ def test_init_checkpoint_takes_safetensors_and_wins(tmp_path, capsys):
     found = support.checkpoint("run")
     np.testing.assert_array_equal(found[OURS], given[THEIRS].T)
     np.testing.assert_array_equal(found["output_bias"], tiny.weights()["classifier.bias"])
+
+
+@pytest.mark.parametrize(("names", "rows"), [("CaB", [1, 2, 0]), ("abx", None)])
+def test_a_classifier_goes_by_the_names_of_its_classes(model, names, rows):
+    tiny.write(model, id2label=dict(enumerate(names)))
+    trained(*FLAGS)
+    found = support.checkpoint("run")
+    expected = tiny.weights()["classifier.bias"][rows] if rows else np.zeros(3)
+    np.testing.assert_array_equal(found["output_bias"], expected)
+    if rows:
+        np.testing.assert_array_equal(
+            found["output_weights"], tiny.weights()["classifier.weight"][rows]
+        )
+
+
+def test_a_run_goes_on_with_a_moved_model_but_not_with_another(model, tmp_path, capsys):
+    trained(*FLAGS)
+    tiny.write(tmp_path / "other", num_attention_heads=4)
+    again = [*FLAGS, "--max-steps=2", "--model-dir=run"]
+    assert train.main([*again, "--pretrained=other"]) == 2
+    assert "began with model" in capsys.readouterr().err
+    assert train.main([*again, f"--pretrained={model.rename(tmp_path / 'moved')}"]) == 0
+    assert train.main([*FLAGS, "--pretrained=moved", "--model-dir=moved"]) == 2
 
 
 class Touches:

@@ -56,5 +56,7 @@ class Architecture(NamedTuple):
     """Takes a weight's name in PyTorch, and returns that of our variable if there is one."""
     body: str
     """A regular expression for the variables that a model of this family must supply."""
+    classifier: Mapping[str, int]
+    """The variables of the last layer, each with its axis of classes."""
     sidecars: Callable[[Config], Mapping[str, str]] = lambda config: {}
     """Returns the files from which other programs learn the architecture."""

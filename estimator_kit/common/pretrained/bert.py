@@ -135,4 +135,10 @@ def _sidecars(config: Config) -> dict[str, str]:
     return {"bert_config.json": json.dumps(config | {"hidden_act": activation}, indent=2) + "\n"}
 
 
-ARCHITECTURE = Architecture(_describe, _our_name, "^bert/(embeddings|encoder)/", _sidecars)
+ARCHITECTURE = Architecture(
+    _describe,
+    _our_name,
+    "^bert/(embeddings|encoder)/",
+    dict.fromkeys(_CLASSIFIER.values(), 0),
+    _sidecars,
+)

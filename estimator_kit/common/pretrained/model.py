@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import os
 import pkgutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -12,7 +12,7 @@ import tensorflow as tf
 from estimator_kit.common import parts, state_files
 from estimator_kit.common.pretrained import hub, weights
 from estimator_kit.common.pretrained.architecture import Architecture, Config, Description, Folder
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import AVERAGE, DATA_FILE, UsageError
 
 FILE = "pretrained.json"
 TOKENIZER_FILE = "tokenizer.json"
@@ -31,6 +31,10 @@ class Pretrained:
     tokenizer: str | None
     excluded: tuple[str, ...] = ()
     """Regular expressions for the variables that keep their random values."""
+    classes: tuple[str, ...] = ()
+    """What its classifier's outputs stand for, if it says."""
+    class_rows: tuple[int, ...] | None = None
+    """The output for each class of the new data. Empty if the classifier is of no use there."""
 
     @classmethod
     def of(cls, given: "Pretrained | str | os.PathLike[str]") -> "Pretrained":
@@ -42,7 +46,8 @@ class Pretrained:
         name = os.fspath(given)
         folder = Folder(name, hub.folder_of(name, _SMALL_FILES))
         stored = cls.kept_in(folder.path)
-        return dataclasses.replace(stored, name=name) if stored else cls(name, *_described(folder))
+        model = stored or cls(name, *_described(folder))
+        return dataclasses.replace(model, name=name, classes=_classes_in(folder))
 
     @classmethod
     def kept_in(cls, place: str) -> "Pretrained | None":
@@ -65,9 +70,35 @@ class Pretrained:
         folder = Folder(self.name, hub.folder_of(self.name, _WEIGHT_FILES))
         return weights.in_folder(folder.path, folder.refusal)
 
+    def for_classes(self, classes: Sequence[str] | None) -> "Pretrained":
+        """Matches the classifier to the new data by the classes' names, if both have some."""
+        if not (self.classes and classes) or all(map(str.isdecimal, classes)):
+            return self
+        rows = {name.casefold(): row for row, name in enumerate(self.classes)}
+        found = [rows[x.casefold()] for x in classes if x.casefold() in rows]
+        return dataclasses.replace(
+            self, class_rows=tuple(found if found[len(classes) - 1 :] else ())
+        )
+
+    def offered(self) -> dict[str, str]:
+        """Returns the file's name for each variable. A moving average is what a run served."""
+        names = self.weights.names
+        averages = {x.removesuffix(AVERAGE): x for x in names if x.endswith(AVERAGE)}
+        return with_our_names(names) | averages
+
+    def shape(self, name: str, variable: str) -> list[int]:
+        shape = list(self.weights.shape(name, variable))
+        if self.class_rows is not None and variable in self.architecture.classifier:
+            shape[self.architecture.classifier[variable]] = len(self.class_rows)
+        return shape
+
     def value(self, name: str, variable: str) -> Any:
         try:
-            return self.weights.value(name, variable)
+            value = self.weights.value(name, variable)
+            axis = self.architecture.classifier.get(variable)
+            return (
+                value.take(self.class_rows, axis) if self.class_rows and axis is not None else value
+            )
         except (tf.errors.OpError, IndexError) as error:
             raise UsageError(
                 f"Cannot read {name} from {self.weights.path} ({error}). Fetch it again."
@@ -92,6 +123,15 @@ def with_our_names(names: Iterable[str]) -> dict[str, str]:
     """Returns a file's name for each variable: the same, and PyTorch's for a built-in network."""
     own, known = {name: name for name in names}, list(_architectures())
     return {ours: name for name in own for x in known if (ours := x.our_name(name))} | own
+
+
+def _classes_in(folder: Folder) -> tuple[str, ...]:
+    config = folder.json("config.json")
+    names = folder.json(DATA_FILE).get("classes") or config.get("label_names")
+    if isinstance(numbered := config.get("id2label"), dict):
+        names = [numbered.get(str(number)) for number in range(len(numbered))]
+    named = tuple(map(str, names)) if isinstance(names, list) else ()
+    return () if all(x.removeprefix("LABEL_").isdecimal() for x in named) else named
 
 
 def _architectures() -> Iterator[Architecture]:

@@ -109,4 +109,6 @@ def _our_name(name: str) -> str | None:
     return f"resnet/{layer}/{kinds[found[2]]}" if found[2] in kinds else None
 
 
-ARCHITECTURE = Architecture(_describe, _our_name, "^resnet/(?!fc/)")
+ARCHITECTURE = Architecture(
+    _describe, _our_name, "^resnet/(?!fc/)", {"resnet/fc/kernel": 1, "resnet/fc/bias": 0}
+)

@@ -71,7 +71,8 @@ class OptimizerOptions:
         unset="the optimizer's", argument="epsilon")
     weight_decay: float | None = option(None, "X", "Decoupled, and times the learning rate", 0,
         unset="0, or 0.01 for `adamw`")
-    clip_norm: float | None = option(None, "X", "The largest global norm of the gradient", 0)
+    clip_norm: float | None = option(None, "X", "The largest global norm of the gradient, "
+        "or 0 for no limit", 0)
     moving_average_decay: float | None = option(None, "X",
         "Evaluates and exports a moving average of the weights", 0)
     freeze: tuple[str, ...] | None = option(None, "REGEX,...", "The variables that do not train")

@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,11 +19,15 @@ TEXT, LABEL = "text", "label"
 _ROWS_IN_A_BLOCK = 4096
 _COMMENT = re.compile(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|id)\b\S* ?[=\s]|# \S+ = ")
 _UNIVERSAL_COLUMNS = 10
-_TAGGED_WORD = re.compile(rb"\S+([ \t]+\S+)*[ \t]+(O|[BIESLU]-\S+)\s*")
+_SPAN_TAG = re.compile(r"O|[BIESLU]-\S+")
+_SAMPLED_SENTENCES = 200
+_HEADINGS, _OF_TAGS = ("word", "words", "token", "tokens"), ("tag", "tags", "label", "labels")
+
+_Cells = list[str]
 
 
 class Conll(Table):
-    """The first column is the word and the last its tag. CoNLL-U gives its parts of speech."""
+    """A word and its tag on each line. CoNLL-U gives its parts of speech."""
 
     def __init__(self, path: str, expected: Sequence[str], encoding: str | None) -> None:
         super().__init__(path, [TEXT, LABEL])
@@ -32,12 +37,18 @@ class Conll(Table):
         self.names[0] = name
 
     def _blocks(self, names: list[str]) -> Iterator[Block]:
-        sentences = self._sentences()
+        start = itertools.islice(self._sentences(), _SAMPLED_SENTENCES)
+        layout = _Layout.of([cells for _, cells in start])
+        sentences = (
+            (line, words)
+            for number, (line, cells) in enumerate(self._sentences())
+            if (words := layout.words(cells[layout.has_header and not number :]))
+        )
         while chunk := list(itertools.islice(sentences, _ROWS_IN_A_BLOCK)):
             kind = pa.list_(pa.string())
             columns = {
                 self.names[0]: pa.array([[x[0] for x in cells] for _, cells in chunk], kind),
-                LABEL: pa.array([[x[-1] for x in cells if x[1:]] for _, cells in chunk], kind),
+                LABEL: pa.array([[x[1] for x in cells if x[1:]] for _, cells in chunk], kind),
             }
             places = np.array([line for line, _ in chunk])
             yield Block(places, {name: columns[name] for name in names}, [], len(chunk))
@@ -51,6 +62,44 @@ class Conll(Table):
                 yield found[0][0], kept
 
 
+class _Layout(NamedTuple):
+    word: int
+    tag: int
+    is_numbered: bool
+    has_header: bool
+
+    @classmethod
+    def of(cls, sentences: list[list[_Cells]]) -> "_Layout":
+        """Tags of spans show their column. Otherwise the word comes first, and its tag last."""
+        rows = [cells for each in sentences for cells in each]
+        numbers = [[x[0] for x in each if x[0] != "#"] for each in sentences[1:] or sentences]
+        is_numbered = any(x[1:] for x in numbers) and all(map(_counts_up, numbers))
+        first = [cell.lower() for cell in rows[0]] if rows else [""]
+        has_header = any(x in _HEADINGS for x in first[:-1]) and first[-1].endswith(_OF_TAGS)
+        body = [x for x in rows[has_header:] if x[1:] and not (is_numbered and x[0] == "#")]
+        spans = [
+            index
+            for index, column in enumerate(zip(*body, strict=False))
+            if all(map(_SPAN_TAG.fullmatch, column))
+        ]
+        # Numbered files put nested spans after the tags, and others put chunks before them.
+        tag = (spans[0] if is_numbered else spans[-1]) if spans else -1
+        return cls(is_numbered + (tag == is_numbered), tag, is_numbered, has_header)
+
+    def words(self, sentence: list[_Cells]) -> list[_Cells]:
+        """Returns each word, with its tag if it has one."""
+        least = max(self.word + (self.tag < 0), self.tag)
+        return [
+            [x[self.word], x[self.tag]] if len(x) > least else x[self.is_numbered :][:1] or [""]
+            for x in sentence
+            if not (self.is_numbered and x[0] == "#")
+        ]
+
+
+def _counts_up(cells: _Cells) -> bool:
+    return any(cells == [str(first + i) for i in range(len(cells))] for first in (0, 1))
+
+
 def _cells(line: str) -> list[str]:
     cells = re.split("\t+" if "\t" in line.strip() else " +", line.strip(" \t\n"))
     if len(cells) == _UNIVERSAL_COLUMNS and re.fullmatch(r"[\d.-]+", cells[0]):
@@ -60,10 +109,10 @@ def _cells(line: str) -> list[str]:
 
 
 def is_conll(start: bytes) -> bool:
-    """Tells it by the tags of spans, which end every line of a word."""
-    first = start.removeprefix(b"\xef\xbb\xbf").splitlines()[:-1]
-    words = [x for x in first if x.strip() and not _COMMENT.match(x.decode(errors="replace"))]
-    return bool(words) and all(map(_TAGGED_WORD.fullmatch, words))
+    """Tells it by the tags of spans, of which every line of a word has one."""
+    first = start.decode("utf-8-sig", "replace").splitlines()[:-1]
+    words = [x.split() for x in first if x.strip() and not _COMMENT.match(x) and x[0] != "#"]
+    return bool(words) and all(x[1:] and any(map(_SPAN_TAG.fullmatch, x)) for x in words)
 
 
 class _Lines(Table):

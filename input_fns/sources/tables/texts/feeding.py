@@ -46,6 +46,8 @@ class Feeder:
 
     def _columns(self, inputs: Any) -> dict[str, pa.Array]:
         names = self._text.names
+        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping):
+            inputs = {key: [row.get(key) for row in inputs] for key in inputs[0]}
         if typed.is_table(inputs) or isinstance(inputs, Mapping):
             given = typed.InMemory(inputs).columns if typed.is_table(inputs) else inputs
             if not all(found := [selection.find(each, map(str, given)) for each in names]):
@@ -62,7 +64,12 @@ class Feeder:
             values = [[row[index] for row in rows] for index in range(2)]
         else:
             values = [inputs]
-        columns = [cells.column_of(_rows(each)) for each in values]
+            if not self._text.is_by_word and any(isinstance(x, tuple) for x in _rows(inputs)):
+                raise UsageError(f"The model takes one text, {names[0]!r}, and no pairs.")
+        try:
+            columns = [cells.column_of(_rows(each)) for each in values]
+        except UnicodeEncodeError as error:
+            raise UsageError(f"A text has half of a character ({error}). Remove it.") from None
         if len(set(map(len, columns))) > 1:
             raise UsageError(
                 f"The inputs must have one row per example, and {listing(names)} differ."

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.contract import UsageError, flag
@@ -19,6 +20,7 @@ from input_fns.sources.tables.texts.list_labels import ListLabel
 _DEFAULT_LENGTH, _DEFAULT_VOCABULARY = 128, 20_000
 _OF_OTHER_FEATURES = ("features", "id_columns", "bucket_columns", "crosses")
 _USUAL_LABELS = ("label", "target", "labels", "tags", "ner_tags")
+_IDS, _DECIMAL = re.compile(r"\d+([,;|] ?\d+)*"), re.compile(r"\d+,\d+")
 _SAMPLED_ROWS, _LEAST_ROWS_TO_SPOT_IDS = 2000, 20
 
 
@@ -28,7 +30,7 @@ def fit(
     names, stated = _roles(tables[0], settings)
     labels, listed = [], None
     if len(stated.labels) == 1 and stated.labels[0] not in stated.categorical:
-        listed = _list_label(tables, names, stated.labels[0], bool(settings.list_columns), source)
+        listed = _list_label(tables, names, stated.labels[0], settings, source)
     if not listed:
         labels = columns.fit(tables, paths, stated, settings, source).labels
     if len(labels) == 1 and labels[0].classes and labels[0].name not in stated.categorical:
@@ -70,7 +72,7 @@ def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
 
 
 def _list_label(
-    tables: Sequence[Table], names: list[str], label: str, is_stated: bool, source: str
+    tables: Sequence[Table], names: list[str], label: str, settings: Settings, source: str
 ) -> ListLabel | None:
     """Returns None unless the first rows, or the user, say that the label is a list."""
     blocks = blocks_of(tables, [*names, label], f"Surveying {source}")
@@ -78,9 +80,28 @@ def _list_label(
         return None
     text, labels = (first.columns[name][:_SAMPLED_ROWS] for name in (names[0], label))
     separator = None if names[1:] else list_labels.separator_of_tags(text, labels)
-    if separator or is_stated or cells.is_list(labels.type) or id_cells.are_bracketed(labels):
+    is_list = cells.is_list(labels.type) or id_cells.are_bracketed(labels)
+    if separator or settings.list_columns or is_list or _has_joined_ids(tables, label, settings):
         return list_labels.fit(tables, label, separator, source)
     return None
+
+
+def _has_joined_ids(tables: Sequence[Table], label: str, settings: Settings) -> bool:
+    """Whether the cells are like `3` and `3,17`, which would pass for numbers."""
+    joined: set[str] = set()
+    for _, block in blocks_of(tables, [label], f"Surveying {tables[0].path}"):
+        values = cells.distinct(cells.as_text(block.columns[label]))[0].to_pylist()
+        if not all(map(_IDS.fullmatch, filter(None, values))):
+            return False
+        joined.update(each for each in values if each and not each.isdecimal())
+    if not all(map(_DECIMAL.fullmatch, joined)):
+        return True
+    if joined and not settings.decimal_mark and getattr(tables[0], "delimiter", None) != ";":
+        raise UsageError(
+            f"In {label!r} of {tables[0].path}, {min(joined)!r} could be two labels or one number. "
+            f"Give --list-columns={label} or --decimal-mark=comma."
+        )
+    return False
 
 
 def _if_classes_are_lists(
@@ -96,7 +117,8 @@ def _if_classes_are_lists(
             )
         return listed
     rows = sum(len(x.places) for _, x in blocks_of(tables, [label], f"Surveying {source}"))
-    if len(classes) > max(rows // 2, _LEAST_ROWS_TO_SPOT_IDS):
+    are_combinations = len(classes) > 2 * len({word for each in classes for word in each.split()})
+    if are_combinations or len(classes) > max(rows // 2, _LEAST_ROWS_TO_SPOT_IDS):
         warn(
             f"{label!r} has {len(classes):,} classes in the {rows:,} rows of {source}. If its "
             f"cells are lists, give --list-columns={label}. Otherwise check --label-column."

@@ -20,6 +20,7 @@ from input_fns.sources.tables.texts import words
 _MOST_CLASSES = 10_000
 _UNLABELLED = "-100"
 """Marks a word that does not count, in data that was made for PyTorch."""
+_FLAGS = {"0": 0, "1": 1, "False": 0, "True": 1, "false": 0, "true": 1}
 _SPAN_TAG = re.compile(r"[BI]-\w+")
 _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII | re.IGNORECASE)
 
@@ -37,7 +38,7 @@ class ListLabel:
         """Returns what is wrong with each bad row. `text` returns the rows' words."""
         rows, found = items_in(column, self.separator), {}
         counts = [len(x) for x in text()] if self.kind == "tags" else [self.size] * len(rows)
-        known = {*(self.classes or ("0", "1")), *([_UNLABELLED] if self.kind == "tags" else [])}
+        known = {*(self.classes or _FLAGS), *([_UNLABELLED] if self.kind == "tags" else [])}
         is_valid = _NUMBER.fullmatch if self.kind == "numbers" else known.__contains__
         for row, (items, count) in enumerate(zip(rows, counts, strict=True)):
             if self.kind == "tags" and len(items) != count:
@@ -51,8 +52,10 @@ class ListLabel:
 
     def encoded(self, column: pa.Array, word_starts: Array | None) -> dict[str, Array]:
         rows = items_in(column, self.separator)
+        if self.kind == "flags":
+            return {LABELS: np.array([[_FLAGS[each] for each in row] for row in rows], np.int32)}
         if self.classes is None:
-            return {LABELS: np.array(rows, np.float32 if self.kind == "numbers" else np.int32)}
+            return {LABELS: np.array(rows, np.float32)}
         numbers = {_UNLABELLED: -1} | {name: number for number, name in enumerate(self.classes)}
         if word_starts is None:
             flags = np.zeros((len(rows), self.size), np.uint8)
@@ -105,7 +108,7 @@ def fit(tables: Sequence[Table], name: str, tag_separator: str | None, source: s
         if len(seen) <= _MOST_CLASSES:
             seen.update(each for items in rows for each in items)
     if not tag_separator and len(lengths) == 1 and (size := min(lengths)) > 1:
-        if seen <= {"0", "1"}:
+        if seen <= _FLAGS.keys():
             return ListLabel(name, "flags", separator, None, size)
         if all(map(_NUMBER.fullmatch, seen)) and not all(map(str.isdecimal, seen)):
             return ListLabel(name, "numbers", separator, None, size)
