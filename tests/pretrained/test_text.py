@@ -136,6 +136,30 @@ def test_text_that_looks_like_something_else_stays_text():
     assert found[:6] == ["na", "007", "null", "1.50", 'say"a,b"', "true"]
 
 
+def test_classes_that_pass_for_tags_are_pointed_out(caplog):
+    rows = [("a fine film", "really very good"), ("a dull film", "really very bad")]
+    write_csv("a.csv", ["text", "label"], rows * 3)
+    batch("a.csv")
+    assert "--categorical-columns=label" in caplog.text
+    caplog.clear()
+    assert len(batch("a.csv", categorical_columns="label")[0].classes) == 2
+    assert batch("a.csv", list_columns="label")[0].classes == ["bad", "good", "really", "very"]
+    assert "--categorical-columns" not in caplog.text
+
+
+def test_no_text_passes_for_a_header_in_silence(capsys):
+    write_csv("train.csv", ["text", "label"], [("fine", "yes"), ("dull", "no")] * 8)
+    trained("--train-data=train.csv", "--text-column=text", "--max-steps=1")
+    pathlib.Path("a.csv").write_text("text\nfine\nText\ndull\n")
+    assert [row["line"] for row in predicted("a.csv")] == [2, 4]
+    assert "a.csv, line 3: skipping" in capsys.readouterr().err
+    pathlib.Path("a.txt").write_text(lines := "Text, and little else\nfine, too\n")
+    assert len(predicted("a.txt")) == 1
+    assert "put an empty one above" in capsys.readouterr().err
+    pathlib.Path("a.txt").write_text("\n" + lines)
+    assert len(predicted("a.txt")) == 2
+
+
 def test_cut_texts_are_counted():
     write_csv("a.csv", ["text", "label"], [("word " * count, count % 2) for count in range(20, 26)])
     assert batch("a.csv")[0].truncated == {"text": 3}

@@ -54,7 +54,7 @@ class _Delimited(Table):
         self.work = files.unpacked_size(path)
         self._encoding, self._header, self._width = encoding, head, len(head.cells)
         self._least = max(index for index, name in enumerate(head.cells) if name) + 1
-        self._backslashes = self._has_warned = False
+        self._backslashes = self._told_of_joined_rows = self._told_of_header = False
 
     def unnamed_columns(self) -> list[int]:
         unnamed = {str(i + 1): i for i, x in enumerate(self._header.cells) if not is_name(x)}
@@ -88,7 +88,10 @@ class _Delimited(Table):
                     parsed[: parsed.index(fatal)] if fatal else parsed, bad
                 )
                 line = parsed[-1].last_line + 1
-            kept = ~(_equal(columns, [""] * self._width) | _equal(columns, self._header.cells))
+            repeats = _equal(columns, self._header.cells)
+            if self._width == 1 and repeats.any():  # One cell may equal the header by chance.
+                self._warn_of_repeated_header(places[repeats][0])
+            kept = ~(_equal(columns, [""] * self._width) | repeats)
             chosen = {
                 k: columns[i] if kept.all() else columns[i].filter(kept)
                 for k, i in positions.items()
@@ -164,9 +167,17 @@ class _Delimited(Table):
         columns = [pa.array([row.cells[i] for row in good], pa.string()) for i in range(width)]
         return np.array([row.line for row in good], int), columns
 
+    def _warn_of_repeated_header(self, line: int) -> None:
+        if not self._told_of_header:
+            self._told_of_header = True
+            warn(
+                f"{self.place(line)}: skipping this line and any like it, as it repeats the "
+                "header. If it is data, add a second column, such as an id."
+            )
+
     def _warn_of_joined_rows(self, row: Row) -> None:
-        if not self._has_warned:
-            self._has_warned = True
+        if not self._told_of_joined_rows:
+            self._told_of_joined_rows = True
             warn(
                 f"{self.place(row.line)}: a quoted cell runs on to line {row.last_line:,}, so "
                 "these lines are one row. If they are several, remove the stray quotation marks."

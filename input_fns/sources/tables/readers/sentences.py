@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from input_fns.base.findings import warn
 from input_fns.base.selection import folded
 from input_fns.reading import lines
 from input_fns.sources.tables.readers import header
@@ -139,7 +140,13 @@ def or_lines(read: Reader, name: str) -> Reader:
             return read(path, expected, encoding)
         found = lines.encoding_of(path, encoding)
         first = header.find(list(itertools.islice(lines.lines(path, found), 1)), [name])
-        has_header = first and folded(name) in map(folded, first[1].cells)
-        return read(path, expected, encoding) if has_header else _Lines(path, name, found)
+        if not first or folded(name) not in map(folded, first[1].cells):
+            return _Lines(path, name, found)
+        if first[0] != "\t":  # A sentence may begin with the column's name.
+            warn(
+                f"Reading {path} as a table, as its first line names the column {name!r}. "
+                "--data-format=csv confirms that. If that line is a text, put an empty one above."
+            )
+        return read(path, expected, encoding)
 
     return opened

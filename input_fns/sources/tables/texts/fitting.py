@@ -5,6 +5,8 @@ import itertools
 import re
 from collections.abc import Iterator, Sequence
 
+import pyarrow as pa
+
 from estimator_kit.contract import UsageError, flag
 from input_fns.base import selection
 from input_fns.base.findings import warn
@@ -81,9 +83,21 @@ def _list_label(
     text, labels = (first.columns[name][:_SAMPLED_ROWS] for name in (names[0], label))
     separator = None if names[1:] else list_labels.separator_of_tags(text, labels)
     is_list = cells.is_list(labels.type) or id_cells.are_bracketed(labels)
+    if separator and not (is_list or settings.list_columns):
+        _warn_if_tags_repeat(labels, label, source)
     if separator or settings.list_columns or is_list or _has_joined_ids(tables, label, settings):
         return list_labels.fit(tables, label, separator, source)
     return None
+
+
+def _warn_if_tags_repeat(labels: pa.Array, label: str, source: str) -> None:
+    """Whole rows of tags seldom repeat, and classes of several words do."""
+    if 2 * len(labels.unique()) <= len(labels):
+        warn(
+            f"Taking each cell of {label!r} in {source} for a label for each word. "
+            f"--list-columns={label} confirms that, and --categorical-columns={label} makes each "
+            "whole cell a class."
+        )
 
 
 def _has_joined_ids(tables: Sequence[Table], label: str, settings: Settings) -> bool:
