@@ -220,7 +220,7 @@ def test_files_with_one_name_stay_apart_and_training_data_is_not_evaluated(tmp_p
         ([*TPU, "--train-batch-size=6"], "4 cores do not divide"),
         ([*TPU, "--eval-batch-size=6"], "4 cores do not divide"),
         (["--use-tpu"], "--use-tpu needs a TPU"),
-        (["--model=resnet"], "Use one of enet, fashion_cnn, inception_v3, mlp"),
+        (["--model=resnet"], "Use one of bert, enet, fashion_cnn, inception_v3, mlp, resnet18"),
         (["--optimizer=Adamw"], "Use one of adafactor, adagrad, adam"),
         (["--model-fn=legacy"], "takes module:attr"),
         (["--model-fn=nowhere:fn"], "no module 'nowhere'"),
