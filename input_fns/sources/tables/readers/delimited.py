@@ -54,7 +54,7 @@ class _Delimited(Table):
         self.work = files.unpacked_size(path)
         self._encoding, self._header, self._width = encoding, head, len(head.cells)
         self._least = max(index for index, name in enumerate(head.cells) if name) + 1
-        self._backslashes = self._told_of_joined_rows = self._told_of_header = False
+        self._backslashes, self._warned_of = False, set[str]()
 
     def unnamed_columns(self) -> list[int]:
         unnamed = {str(i + 1): i for i, x in enumerate(self._header.cells) if not is_name(x)}
@@ -90,7 +90,12 @@ class _Delimited(Table):
                 line = parsed[-1].last_line + 1
             repeats = _equal(columns, self._header.cells)
             if self._width == 1 and repeats.any():  # One cell may equal the header by chance.
-                self._warn_of_repeated_header(places[repeats][0])
+                self._warn_once(
+                    "header",
+                    places[repeats][0],
+                    "skipping this line and any like it, as it repeats the header. If it is data, "
+                    "add a second column, such as an id.",
+                )
             kept = ~(_equal(columns, [""] * self._width) | repeats)
             chosen = {
                 k: columns[i] if kept.all() else columns[i].filter(kept)
@@ -156,7 +161,12 @@ class _Delimited(Table):
                 good.append(row)
                 row.cells.extend([""] * (width - len(row.cells)))
                 if row.joins_rows:
-                    self._warn_of_joined_rows(row)
+                    self._warn_once(
+                        "joined rows",
+                        row.line,
+                        f"a quoted cell runs on to line {row.last_line:,}, so these lines are one "
+                        "row. If they are several, remove the stray quotation marks.",
+                    )
             elif not rows.is_blank(row.cells):
                 problem = (
                     f"it has {len(row.cells)} cells, but the header on line {self._header.line} "
@@ -167,21 +177,10 @@ class _Delimited(Table):
         columns = [pa.array([row.cells[i] for row in good], pa.string()) for i in range(width)]
         return np.array([row.line for row in good], int), columns
 
-    def _warn_of_repeated_header(self, line: int) -> None:
-        if not self._told_of_header:
-            self._told_of_header = True
-            warn(
-                f"{self.place(line)}: skipping this line and any like it, as it repeats the "
-                "header. If it is data, add a second column, such as an id."
-            )
-
-    def _warn_of_joined_rows(self, row: Row) -> None:
-        if not self._told_of_joined_rows:
-            self._told_of_joined_rows = True
-            warn(
-                f"{self.place(row.line)}: a quoted cell runs on to line {row.last_line:,}, so "
-                "these lines are one row. If they are several, remove the stray quotation marks."
-            )
+    def _warn_once(self, kind: str, line: int, message: str) -> None:
+        if kind not in self._warned_of:
+            self._warned_of.add(kind)
+            warn(f"{self.place(line)}: {message}")
 
 
 def _misquoted(row: Row) -> str:
