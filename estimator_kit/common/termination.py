@@ -1,0 +1,64 @@
+"""Lets a command end its children and remove its temporary files when it is told to stop."""
+
+import contextlib
+import os
+import signal
+import subprocess
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any, NoReturn
+
+_SIGNALS = (signal.SIGTERM, signal.SIGHUP)
+
+
+class _Terminated(BaseException):
+    """Carries a signal's number up the stack, past any `except Exception`."""
+
+
+@contextlib.contextmanager
+def unwinding() -> Iterator[None]:
+    """Runs the block's `with` and `finally` clauses on SIGTERM or SIGHUP, and then dies by it.
+
+    A signal that is ignored or has a handler is left alone, and so is a thread, which gets none.
+    """
+    caught = []
+    if threading.current_thread() is threading.main_thread():
+        caught = [each for each in _SIGNALS if signal.getsignal(each) == signal.SIG_DFL]
+    received: list[int] = []
+
+    def unwind(number: int, _frame: object) -> NoReturn:
+        received.append(number)
+        _handle(caught, signal.SIG_IGN)  # A second signal must not cut the cleaning short.
+        raise _Terminated
+
+    _handle(caught, unwind)
+    try:
+        yield
+    finally:
+        _handle(caught, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
+
+
+@contextlib.contextmanager
+def child(command: Sequence[str], **popen_arguments: Any) -> Iterator["subprocess.Popen[Any]"]:
+    """Starts a process. When the block ends, kills it and all that it has started."""
+    with subprocess.Popen(command, start_new_session=True, **popen_arguments) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            process.wait()
+
+
+def run_child(command: Sequence[str], **popen_arguments: Any) -> "subprocess.CompletedProcess[Any]":
+    """Runs a process to its end as `subprocess.run` does, and leaves none of its children."""
+    with child(command, **popen_arguments) as process:
+        output, errors = process.communicate()
+    return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def _handle(numbers: Sequence[int], handler: Any) -> None:
+    for number in numbers:
+        signal.signal(number, handler)
