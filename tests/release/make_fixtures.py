@@ -1,4 +1,4 @@
-"""Records a release: `python -P tests/release/make_fixtures.py NAME`, with that release installed.
+"""Records a release: `python -P tests/release/make_fixtures.py COMMIT`, with that one installed.
 
 Use the oldest TensorFlow that it supports, as an older one need not load a newer one's export.
 """
@@ -20,9 +20,11 @@ HERE = pathlib.Path(__file__).resolve().parent
 def record(target):
     assert HERE.parents[1] not in pathlib.Path(estimator_kit.__file__).parents, "Not the release."
     sys.path.append(str(HERE.parents[1]))
+    from tests.pretrained import tiny_bert
     from tests.release import runs, surface
 
     runs.write_data()
+    tiny_bert.write(pathlib.Path("tiny-bert"))
     answers = {}
     for name in runs.RUNS:
         runs.first_run(name)
@@ -36,7 +38,9 @@ def record(target):
         shutil.copytree(name, target / name)
         asked = runs.predicted, runs.evaluated, runs.resumed
         answers[name] = {ask.__name__: ask(name) for ask in asked}
-    described = {"names": surface.names(), "flags": surface.flags(), "params": runs.params()}
+    answers["ids"]["preprocessing"] = runs.preprocessing("ids")
+    names = surface.shown_by_the_docs(surface.names(), target.name)
+    described = {"names": names, "flags": surface.flags(), "params": runs.params()}
     for name, content in {"answers": answers, "surface": described}.items():
         (target / f"{name}.json").write_text(json.dumps(content, indent=1) + "\n")
 

@@ -11,6 +11,10 @@ from estimator_kit import predict, train
 
 COMMON = ["--seed=1", "--max-steps=6", "--train-batch-size=8", "--keep-checkpoints=1"]
 TABLE = ["--train-data=pets.csv", "--eval-data=pets.csv", "--label-column=kind"]
+REVIEWS = [
+    "--train-data=reviews.csv", "--eval-data=reviews.csv", "--text-column=review",
+    "--sequence-length=8",
+]  # fmt: skip
 RUNS = {
     "table": [
         *TABLE, "--features=mass, town,code", "--categorical-columns=code", "--optimizer=sgd",
@@ -21,14 +25,34 @@ RUNS = {
         "--train-data=photos", "--eval-data=photos", "--image-size=16x16",
         "--use-tpu", "--tpu=virtual://2",
     ],
-    # The name `margin` tells no direction, and the first release maximised such a metric.
+    # The first release had no --plateau-direction, and maximised a metric such as `margin`.
     "best": [
         *TABLE, "--model=tests.release.runs:linear", "--optimizer=momentum", "--learning-rate=0.1",
         "--eval-every-steps=2", "--best-metric=loss", "--best-direction=max", "--save-at-steps=3",
         "--head=tests.release.runs:with_margin", "--plateau-patience=1", "--plateau-metric=margin",
+        "--plateau-direction=max",
+    ],
+    "ids": [
+        "--train-data=clicks.csv", "--eval-data=clicks.csv", "--id-columns=user,item:13",
+        "--list-columns=tags", "--bucket-columns=price:3", "--crosses=user+item:17",
+        "--embedding-size=2", "--optimizer=sgd", "--learning-rate=0.1",
+    ],
+    "text": [
+        *REVIEWS, "--embedding-size=4", "--dropout=0", "--optimizer=sgd",
+        "--learning-rate=0.1",
+    ],
+    "pretrained": [
+        *REVIEWS, "--pretrained=tiny-bert", "--dropout=0", "--optimizer=sgd", "--learning-rate=0.1",
     ],
 }  # fmt: skip
-DATA = {"table": "pets.csv", "images": "photos", "best": "pets.csv"}
+DATA = {
+    "table": "pets.csv",
+    "images": "photos",
+    "best": "pets.csv",
+    "ids": "clicks.csv",
+    "text": "reviews.csv",
+    "pretrained": "reviews.csv",
+}
 
 SEEN_BY_USERS = [
     "--model-fn=tests.release.runs:noting_params", "--input-fn=tests.release.runs:zeros",
@@ -79,13 +103,29 @@ def params():
     return json.loads(pathlib.Path("params.json").read_text())
 
 
+def write_table(path, header, rows):
+    with open(path, "w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+
+
 def write_data():
-    with open("pets.csv", "w", newline="", encoding="utf-8") as file:
-        rows = [
-            (i * 7 % 10 + 20 * (i % 2), ["Köln", "Oslo", ""][i % 3], i % 4, ["cat", "dog"][i % 2])
-            for i in range(16)
-        ]
-        csv.writer(file).writerows([("mass", "town", "code", "kind"), *rows])
+    pets = [
+        (i * 7 % 10 + 20 * (i % 2), ["Köln", "Oslo", ""][i % 3], i % 4, ["cat", "dog"][i % 2])
+        for i in range(16)
+    ]
+    write_table("pets.csv", ("mass", "town", "code", "kind"), pets)
+    clicks = [
+        (f"u{i % 5}", 100 + i % 7, ["a|b", "b", "c|a|d"][i % 3], i * 1.5, ["no", "yes"][i % 2])
+        for i in range(16)
+    ]
+    write_table("clicks.csv", ("user", "item", "tags", "price", "label"), clicks)
+    reviews = [
+        (f"{start} {thing} was {word}", word)
+        for start in ("The", "A")
+        for thing in ("film", "book", "café", "play")
+        for word in ("good", "bad")
+    ]
+    write_table("reviews.csv", ("review", "label"), reviews)
     for i in range(8):
         folder = pathlib.Path("photos", ["dark", "light"][i % 2])
         folder.mkdir(parents=True, exist_ok=True)
@@ -101,6 +141,13 @@ def predicted(name):
     assert predict.main([f"--model-dir={name}", f"--data={DATA[name]}", "--output=rows.jsonl"]) == 0
     rows = map(json.loads, pathlib.Path("rows.jsonl").read_text().splitlines())
     return [[row["classes"], row["probabilities"][0]] for row in rows]
+
+
+def preprocessing(name):
+    """Returns what a numeric export tells its callers to do to a row."""
+    assert train.main([f"--model-dir={name}", "--mode=export", "--export-format=numeric"]) == 0
+    newest = max(pathlib.Path(name).glob("export-numeric/*/assets.extra/preprocessing.json"))
+    return json.loads(newest.read_text())
 
 
 def evaluated(name):

@@ -4,12 +4,14 @@ import contextlib
 import importlib
 import inspect
 import io
+import pathlib
 import re
+import subprocess
 
 import numpy as np
 
 import input_fns
-from estimator_kit import check, predict, run, train
+from estimator_kit import __main__ as console_script
 
 PACKAGES = [
     "estimator_kit",
@@ -19,7 +21,8 @@ PACKAGES = [
     "model_fns.optimizers",
     "model_fns.schedules",
 ]
-COMMANDS = {"check": check, "predict": predict, "run": run, "train": train}
+# These pages describe the inside of the project, which may change freely.
+INTERNAL_PAGES = ("docs/architecture.md", "docs/patches.md")
 # The docs promise these of objects whose classes have no public name.
 DOCUMENTED = {
     "source": ["name", "num_examples", "classes", "skipped", "truncated"],
@@ -44,9 +47,20 @@ def names():
     return {name: _described(name, x) for name, x in found.items()}
 
 
+def shown_by_the_docs(described, commit):
+    """Returns those of the names that stand in the code of a release's docs."""
+    listed = _git("ls-tree", "-r", "--name-only", commit, "README.md", "docs").split()
+    pages = [path for path in listed if path.endswith(".md") and path not in INTERNAL_PAGES]
+    text = _git("show", *(f"{commit}:{path}" for path in pages))
+    # A name follows a dot or opens a span of code. With a dash after it, it is a part of a flag.
+    known = {*re.findall(r"(?:[.`]|def |import )(\w+)(?![\w-])", text), *DOCUMENTED, "__call__"}
+    known |= {part for package in PACKAGES for part in package.split(".")}
+    return {name: x for name, x in described.items() if known.issuperset(name.split("."))}
+
+
 def flags():
     found = {}
-    for name, command in COMMANDS.items():
+    for name, command in vars(console_script)["_COMMANDS"].items():
         with contextlib.redirect_stdout(io.StringIO()) as text, contextlib.suppress(SystemExit):
             command.main(["--help"])
         found[name] = sorted(set(re.findall(r"^  (--[\w-]+)", text.getvalue(), re.MULTILINE)))
@@ -62,3 +76,8 @@ def _described(name, value):
         ("*" if each.kind == each.KEYWORD_ONLY else "") + str(each.replace(annotation=each.empty))
         for each in inspect.signature(value).parameters.values()
     ]
+
+
+def _git(*arguments):
+    root = pathlib.Path(__file__).parents[2]
+    return subprocess.check_output(["git", *arguments], cwd=root, text=True)
