@@ -11,7 +11,7 @@ import tensorflow as tf
 from estimator_kit.common import files, state_files
 from estimator_kit.compat.driver import saved_models
 from estimator_kit.config import file
-from estimator_kit.config.options import Options, as_params
+from estimator_kit.config.options import Options, as_flags
 from estimator_kit.contract import DATA_FILE, UsageError, flag, listing
 from estimator_kit.serving import export
 from estimator_kit.serving.signatures import SIDECARS
@@ -60,7 +60,7 @@ def _numbers(metrics: Mapping[str, Any]) -> str:
 
 
 def _flags(folder: str) -> Iterator[str]:
-    used, defaults = as_params(Options(**file.of_run(folder))), as_params(Options())
+    used, defaults = as_flags(Options(**file.of_run(folder))), as_flags(Options())
     if flags := [f"{flag(k)}={x}" for k, x in used.items() if x not in (defaults[k], None)]:
         yield f"Trained with: {shlex.join(flags)}"
 

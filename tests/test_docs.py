@@ -1,8 +1,11 @@
 """Runs the examples in the README and the docs, a page at a time and in order."""
 
+import os
 import pathlib
 import re
 import shlex
+import subprocess
+import sys
 
 import pytest
 
@@ -31,6 +34,11 @@ def test_examples(page, tmp_path, monkeypatch):
         if language == "python":
             done = forking.python("-c", code)
             assert done.returncode == 0, done.stderr
+            continue
+        if "<<" in code:  # It writes files of its own.
+            environment = support.fresh_environment()
+            environment["PATH"] = f"{os.path.dirname(sys.executable)}:{environment['PATH']}"
+            subprocess.run(["sh", "-ec", code], env=environment, check=True)
             continue
         for command in commands(code):
             assert command[:2] == ["python", "-m"]

@@ -86,7 +86,7 @@ def test_installed_from_an_sdist_it_runs_anywhere(tmp_path):
         "--job-dir" in support.python(site / "bin/estimator-kit", "train", "-h", **installed).stdout
     )
     # As a launcher has it: the arguments of the user, those of the tuner, and the trial's folder.
-    launched = [*TRAIN[:2], "--max-steps=2", "--use-tpu", "--job-id=7"]
+    launched = [*TRAIN[:2], "--max-steps=2", "--use-tpu"]
     launched += ["--learning_rate", "0.01", "--job-dir", "job/3"]
     task = {"type": "master", "index": 0, "trial": "3"}
     done = support.python(
@@ -96,7 +96,7 @@ def test_installed_from_an_sdist_it_runs_anywhere(tmp_path):
         KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS="virtual://8",
         CLOUD_ML_HP_METRIC_FILE="output.metrics",
     )
-    assert (done.returncode, done.stderr) == (0, "warning: Ignoring unknown flags: --job-id\n")
+    assert (done.returncode, done.stderr) == (0, "")
     assert (elsewhere / "job/3/result.json").exists()
     assert '"accuracy": ' in (elsewhere / "output.metrics").read_text()
 

@@ -1,5 +1,6 @@
 """Reads and writes config files, which are YAML with the same keys as the flags."""
 
+import json
 import logging
 import os
 import re
@@ -9,7 +10,8 @@ import yaml
 
 from estimator_kit.common.locations import local_path
 from estimator_kit.common.metrics import usual_direction
-from estimator_kit.config.options import GROUPS, MODEL_GROUPS, OPTIONS, Options, as_params
+from estimator_kit.config.options import GROUPS, MODEL_GROUPS, OPTIONS, Options, as_flags
+from estimator_kit.config.options.params import Params, read_value
 from estimator_kit.config.parser import near_misses, option_name
 from estimator_kit.contract import UsageError
 
@@ -23,13 +25,15 @@ EARLIER = "earlier-configs"
 
 _FORMAT = 1
 _NULL = "tag:yaml.org,2002:null"
+_ABOUT_KEYS = "The keys are the flags that --help lists. Settings of your own go under `params:`."
 _MAX_BYTES = 1 << 20
 _NO_BREAK_SPACES = re.compile(rb"(?m)^([\w-]+:)(?:\xc2\xa0)+")  # Web pages put them after a key.
 
 
 def dump(options: Options) -> str:
     """Returns the text of a config file that gives these options."""
-    fields = as_params(options)
+    fields = as_flags(options)
+    del fields["params"]
     for name, option in OPTIONS.items():
         if option.is_list and option.from_python(fields[name]) != getattr(options, name):
             fields[name] = list(getattr(options, name))  # An item has a comma in it.
@@ -37,7 +41,13 @@ def dump(options: Options) -> str:
         # The caller made the model in Python, so the defaults of these never applied to it.
         for name in (name for group in MODEL_GROUPS for name in GROUPS[group]):
             fields[name] = None if fields[name] == OPTIONS[name].default else fields[name]
-    return yaml.safe_dump({"format": _FORMAT, **fields}, sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump({"format": _FORMAT, **fields}, sort_keys=False, allow_unicode=True)
+    if options.params:
+        text += "params:\n"
+        for name, value in options.params.items():
+            # JSON is YAML too, and its quotes keep text from being read as a number.
+            text += f"  {name}: {json.dumps(value, ensure_ascii=False)}\n"
+    return text
 
 
 def load(path: str) -> dict[str, Any]:
@@ -51,8 +61,7 @@ def load(path: str) -> dict[str, Any]:
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         raise UsageError(f"{place}: this is not valid YAML in UTF-8 ({problem}).") from None
     if root is None or root.tag == _NULL:
-        _logger.warning("The config file %s is empty.", path)
-        return {}
+        raise UsageError(f"The config file {path} sets nothing. Fill it in, or leave out --config.")
     if not isinstance(root, yaml.MappingNode):
         raise UsageError(f"{path} must have one `key: value` per line, such as `max_steps: 1000`.")
     values: dict[str, Any] = {}
@@ -121,11 +130,13 @@ def _key(key: yaml.Node) -> str:
     if name in OPTIONS:
         return name
     guess = " or ".join(near_misses(name, OPTIONS))
-    advice = f"Did you mean {guess}?" if guess else "The keys are the flags that --help lists."
+    advice = f"Did you mean {guess}?" if guess else _ABOUT_KEYS
     raise UsageError(f"unknown key {name!r}. {advice}")
 
 
 def _value(name: str, node: yaml.Node) -> Any:
+    if isinstance(node, yaml.MappingNode) and name == "params":
+        return _params(node)
     if isinstance(node, yaml.SequenceNode) and OPTIONS[name].takes_list:
         if not all(isinstance(each, yaml.ScalarNode) for each in node.value):
             raise UsageError(f"{name} takes a list of single values.")
@@ -133,6 +144,28 @@ def _value(name: str, node: yaml.Node) -> Any:
     if not isinstance(node, yaml.ScalarNode):
         raise UsageError(f"{name} takes a single value.")
     return OPTIONS[name].default if node.tag == _NULL else OPTIONS[name].from_text(node.value)
+
+
+def _params(node: yaml.MappingNode) -> Params | None:
+    values: dict[str, Any] = {}
+    for key, value in node.value:
+        name = str(key.value)
+        if name in values:
+            raise UsageError(f"params sets {name} twice. Keep one.")
+        if isinstance(value, yaml.SequenceNode):
+            values[name] = [_own_value(name, each) for each in value.value]
+        else:
+            values[name] = _own_value(name, value)
+    return Params(values) or None
+
+
+def _own_value(name: str, node: yaml.Node) -> Any:
+    """Reads a single value under `params`. In quotes, it stays text."""
+    if not isinstance(node, yaml.ScalarNode):
+        raise UsageError(f"{name} in params takes a single value, or a list of them.")
+    if node.tag == _NULL:
+        return None
+    return node.value if node.style else read_value(node.value)
 
 
 def _read(path: str) -> bytes:

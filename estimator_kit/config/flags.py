@@ -9,13 +9,17 @@ from typing import Any
 
 from estimator_kit.common.locations import local_path
 from estimator_kit.config import file, launch, recipes
-from estimator_kit.config.options import FOLDERS, GROUPS, OPTIONS, Options
+from estimator_kit.config.options import FOLDERS, GROUPS, OPTIONS, Options, params
 from estimator_kit.config.options.option import Option
 from estimator_kit.config.options.run import TRAINING_MODES
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract import UsageError, flag
 
 _PLACES = (*FOLDERS, "export_numbered")
+_SWITCH: dict[str, Any] = {"nargs": "?", "const": "true"}
+_OWN = "params."
+"""Starts the key of a flag that `params` declares."""
+_GET_PARAMS = ("model", "model_fn", "input_fn", "eval_input_fn", "hooks")
 _MARKUP = re.compile(r"`|\[(?=.*\]\()|\]\(.*?\)")
 
 
@@ -30,8 +34,29 @@ def settings(
     description = "Trains, evaluates and exports a model, on a CPU, a GPU or a TPU."
     add_to(parser := Parser(program, "[FLAG ...]", description), are_listed=True)
     arguments, hyperparameters = launch.without_hyperparameters(arguments)
-    flags = hyperparameters | vars(parser.read(arguments, ignores_unknown=True))
-    return _merged(flags, say, writes=True)
+    flags = read(parser, arguments, hyperparameters)
+    return _settings(flags, say, writes=True)
+
+
+def read(
+    parser: Parser,
+    arguments: Sequence[str],
+    weaker: Mapping[str, Any] | None = None,
+    has_script: bool = False,
+) -> dict[str, Any]:
+    """Returns the flags over the `weaker` ones. A name that `params` declares is a flag too."""
+    found, unknown = parser.read_known(arguments, has_script=has_script)
+    flags = dict(weaker or {})
+    if unknown:
+        declared = _merged(flags | vars(found), lambda _: None, writes=False).get("params")
+        for name, value in (declared or {}).items():
+            if not parser.has_flag(flag(name)):
+                switch = _SWITCH if isinstance(value, bool) else {}
+                parser.add_argument(
+                    flag(name), dest=_OWN + name, default=argparse.SUPPRESS, **switch
+                )
+        found = parser.read(arguments, has_script=has_script)
+    return flags | vars(found)
 
 
 def add_to(parser: Parser, are_listed: bool) -> None:
@@ -49,8 +74,18 @@ def add_to(parser: Parser, are_listed: bool) -> None:
             if name == "tf1" and not are_listed:
                 continue  # `check` has its own, which must not take a script for its value.
             default = f" Default: {text}." if (text := default_of(option)) else ""
-            switch: Any = {"nargs": "?", "const": "true"} if option.kind is bool else {}
-            add(section, name, option.metavar, meaning_of(option) + default, **switch)
+            more = _SWITCH if option.kind is bool else {}
+            if option.kind is params.Params:
+                more = {"action": _AddParams}
+            add(section, name, option.metavar, meaning_of(option) + default, **more)
+
+
+class _AddParams(argparse.Action):
+    """Joins the settings of several `--params`, where argparse would keep only the last."""
+
+    def __call__(self, _parser: Any, found: Any, text: Any, _flag: Any = None) -> None:
+        earlier = getattr(found, "params", {})
+        found.params = params.Params({**earlier, **(OPTIONS["params"].from_text(text) or {})})
 
 
 def meaning_of(option: Option) -> str:
@@ -67,9 +102,25 @@ def default_of(option: Option) -> str:
     return f"`{option.default}`" if option.kind is str else f"{option.default}".lower()
 
 
-def to_options(flags: Mapping[str, str], say: Callable[[str], object] = lambda _: None) -> Options:
+def to_options(flags: Mapping[str, Any], say: Callable[[str], object] = lambda _: None) -> Options:
     """Serves a command that writes nothing to the model directory."""
-    return Options(**_merged(flags, say, writes=False))
+    return Options(**_settings(flags, say, writes=False))
+
+
+def _settings(
+    flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
+) -> dict[str, Any]:
+    values = _merged(flags, say, writes)
+    if declared := values.get("params"):
+        own = {key.removeprefix(_OWN): x for key, x in flags.items() if key.startswith(_OWN)}
+        changed = {name: params.read_like(declared[name], name, x) for name, x in own.items()}
+        values["params"] = params.Params({**declared, **changed})
+        if not any(":" in str(values.get(name)) for name in _GET_PARAMS):
+            raise UsageError(
+                f"No function of yours would get the params {', '.join(declared)}. Name one in "
+                f"any of {', '.join(map(flag, _GET_PARAMS))}, or leave them out."
+            )
+    return _over(recipes.defaults_for(values), values)
 
 
 def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool) -> dict[str, Any]:
@@ -89,7 +140,7 @@ def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
         _check_not_copied(path, values.get("model_dir") or Options.model_dir)
     if not path and given.get("mode", "train") not in TRAINING_MODES:
         values = _over(file.of_run(values.get("model_dir") or Options.model_dir), values)
-    return _over(recipes.defaults_for(values), values)
+    return values
 
 
 def _check_not_copied(path: str, named: str) -> None:
@@ -106,7 +157,13 @@ def _identity(folder: str) -> str:
 
 
 def _over(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
-    """Merges two sets of options. One also wins over the other way to say it."""
+    """Merges two sets of options. One also wins over the other way to say it.
+
+    The user's own settings are merged name by name.
+    """
     pairs = [(name, option.instead_of) for name, option in OPTIONS.items() if option.instead_of]
     beaten = {name for pair in pairs if stronger.keys() & pair for name in pair}
-    return {name: x for name, x in weaker.items() if name not in beaten} | dict(stronger)
+    merged = {name: x for name, x in weaker.items() if name not in beaten} | dict(stronger)
+    if weaker.get("params") and stronger.get("params"):
+        merged["params"] = params.Params({**weaker["params"], **stronger["params"]})
+    return merged

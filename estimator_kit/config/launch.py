@@ -14,6 +14,7 @@ from estimator_kit.config.services import base, sagemaker, tuning, vertex
 _logger = logging.getLogger(__name__)
 
 _FLAGS = {*OPTIONS, "config", "job_dir"}
+_OF_SAGEMAKER = ("sagemaker_", "_tuning_")
 _PLAIN = re.compile(r"[\w.,:/@%+=-]+")
 
 
@@ -27,17 +28,24 @@ def without_hyperparameters(arguments: Sequence[str]) -> tuple[list[str], dict[s
     rest, pending = [], list(arguments)
     while pending:
         word = pending.pop(0)
-        if not word.startswith("--") or (key := word[2:]) not in stored:
+        if not word.startswith("-") or (key := word.lstrip("-")) not in stored:
             rest.append(word)
             continue
-        pieces = list(itertools.takewhile(lambda each: not each.startswith("--"), pending))
+        pieces = list(itertools.takewhile(lambda each: not _starts_another(each, stored), pending))
         del pending[: len(pieces)]
-        if key not in known:
-            rest.append(word)  # For the parser to warn of.
-        elif len(pieces) == 1 and stored[key] is not None and _PLAIN.fullmatch(str(stored[key])):
-            rest += [word, *pieces]  # No shell changes this value, but a user's own script may.
+        if stored[key] is None or key.startswith(_OF_SAGEMAKER):
+            continue
+        if len(pieces) == 1 and _PLAIN.fullmatch(str(stored[key])):
+            rest.append(f"{word}={pieces[0]}")  # No shell changes it, but a user's own script may.
+        elif key not in known:
+            rest.append(f"{word}={stored[key]}")  # It is an error, unless `params` declares it.
     values = {option_name(key): x for key, x in known.items() if x is not None}
-    return rest, {name: x if isinstance(x, list) else str(x) for name, x in values.items()}
+    return rest, {name: x if isinstance(x, list | dict) else str(x) for name, x in values.items()}
+
+
+def _starts_another(word: str, stored: Mapping[str, Any]) -> bool:
+    """A hyperparameter of one letter gets one dash."""
+    return word.startswith("--") or (word.startswith("-") and word[1:] in stored)
 
 
 def undo_sagemaker_quirks(typed: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,15 +2,12 @@
 
 import argparse
 import difflib
-import logging
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from estimator_kit.compat import versions
 from estimator_kit.contract import UsageError, flag
-
-_logger = logging.getLogger(__name__)
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ABBREVIATIONS = {
@@ -23,6 +20,14 @@ _ABBREVIATIONS = {
     "seqlen": "sequence_length", "tb": "tensorboard", "val": "eval", "valid": "eval",
     "vocab": "vocabulary", "wd": "weight_decay",
 }  # fmt: skip
+# What other trainers call our flags.
+_OTHER_NAMES = {
+    "train_data": ("data_dir", "data_path", "dataset", "input_file", "train_file", "train_files"),
+    "eval_data": ("dev_file", "eval_file", "eval_files", "test_data", "test_file"),
+    "max_steps": ("num_steps", "num_train_steps", "train_steps"),
+    "model_dir": ("checkpoint_dir", "output_dir", "train_dir"),
+    "tpu": ("master", "tpu_name"),
+}
 
 
 class Parser(argparse.ArgumentParser):
@@ -34,15 +39,21 @@ class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
 
-    def read(
-        self, arguments: Sequence[str], *, ignores_unknown: bool = False, has_script: bool = False
-    ) -> argparse.Namespace:
-        """Returns the flags' values.
+    def read(self, arguments: Sequence[str], *, has_script: bool = False) -> argparse.Namespace:
+        """Returns the flags' values. A flag that is not known is an error.
 
         Args:
-            ignores_unknown: only warns of a flag that is no near miss, as launchers add their own.
             has_script: puts a script or `-m`, and all that follows it, in `script`.
         """
+        found, unknown = self.read_known(arguments, has_script=has_script)
+        if unknown:
+            raise UsageError(self._about_unknown(unknown))
+        return found
+
+    def read_known(
+        self, arguments: Sequence[str], *, has_script: bool = False
+    ) -> tuple[argparse.Namespace, list[str]]:
+        """Returns the known flags' values, and the others' names. Their values may be secrets."""
         if list(arguments) == ["--version"]:
             print(versions.own())
             self.exit()
@@ -63,17 +74,27 @@ class Parser(argparse.ArgumentParser):
                     known.append(pending.pop(0))
             elif self._is_switch(negated := re.sub("^--no-?", "--", name)) and not equals:
                 known.append(f"{negated}=false")
-            elif guesses := near_misses(name, self._option_string_actions):
-                raise UsageError(f"Unknown flag {spelling}. Did you mean {' or '.join(guesses)}?")
             else:
-                unknown.append(spelling)  # Names only, as a launcher's values may be secrets.
+                unknown.append(spelling)
                 self._drop_values(pending, may_have_a_dash=not equals)
-        if unknown and not ignores_unknown:
-            self.error(f"unrecognized arguments: {' '.join(unknown)}")
-        found = self.parse_args(known, argparse.Namespace(**{"script": pending} if pending else {}))
-        if unknown:
-            _logger.warning("Ignoring unknown flags: %s", " ".join(unknown))
-        return found
+        start = argparse.Namespace(script=pending) if pending else None
+        return self.parse_args(known, start), unknown
+
+    def has_flag(self, name: str) -> bool:
+        """Returns whether a flag, such as `--seed`, has been added."""
+        return name in self._option_string_actions
+
+    def _about_unknown(self, unknown: list[str]) -> str:
+        message = f"Unknown {'flags' if unknown[1:] else 'flag'} {', '.join(unknown)}. See --help."
+        meant = unknown[0]
+        for spelling in unknown:
+            if guesses := near_misses(spelling, self._option_string_actions):
+                message = f"Unknown flag {spelling}. Did you mean {' or '.join(guesses)}?"
+                meant = spelling
+                break
+        if self.has_flag("--params"):
+            message += f" For a setting of your own, give --params={option_name(meant)}=VALUE."
+        return message
 
     def _is_switch(self, name: str) -> bool:
         action: Any = self._option_string_actions.get(name)
@@ -83,7 +104,7 @@ class Parser(argparse.ArgumentParser):
         """Takes an unknown flag's values off the list. The first may look like a short flag."""
         if may_have_a_dash and pending and not pending[0].startswith("--"):
             name = flag(option_name(pending[0].partition("=")[0]))
-            if not _is_flag(pending[0]) or name not in self._option_string_actions:
+            if not _is_flag(pending[0]) or not self.has_flag(name):
                 pending.pop(0)
         while pending and not _FLAG.match(pending[0]):
             pending.pop(0)
@@ -96,6 +117,9 @@ def option_name(spelling: str) -> str:
 def near_misses(spelling: str, known: Iterable[str]) -> list[str]:
     """Returns the known flags or keys that this one probably misspells or shortens."""
     name, names = option_name(spelling).lower(), {option_name(each): each for each in known}
+    for ours, others in _OTHER_NAMES.items():
+        if name in others and ours in names:
+            return [names[ours]]
     spelt_out = "_".join(_ABBREVIATIONS.get(word, word) for word in name.split("_"))
     for guess in dict.fromkeys([spelt_out, name]):
         found = [each for each in names if len(guess) > 2 and f"_{guess}" in f"_{each}"]

@@ -30,7 +30,8 @@ _SHAPE_NO_WEIGHTS = {
     "eval_data", "eval_input_fn", "top_k", "stage_devices", "cache", "data_format", "encoding",
     "decimal_mark", "skip_bad_records",
 }  # fmt: skip
-_SHAPE_THE_WEIGHTS = {"train_batch_size", *_OF_THE_START, *_OF_BUILDERS} - _SHAPE_NO_WEIGHTS
+_SHAPE_THE_WEIGHTS = {"train_batch_size", "params", *_OF_THE_START, *_OF_BUILDERS}
+_SHAPE_THE_WEIGHTS -= _SHAPE_NO_WEIGHTS
 
 
 class Difference(NamedTuple):

@@ -1,7 +1,8 @@
 """Turns the command line of `check` into what it asks for. Imports no TensorFlow."""
 
+import argparse
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from estimator_kit.common.lists import split_commas
 from estimator_kit.config import flags
@@ -22,13 +23,13 @@ class CheckRequest(NamedTuple):
     script: list[str]
     tpu: str | None
     """The one that a script is to run on, whichever it asks for."""
-    train_flags: dict[str, str]
+    train_flags: dict[str, Any]
 
 
 def parse(arguments: Sequence[str], program: str) -> CheckRequest:
     parser = _parser(program)
     own = vars(parser.parse_args([]))
-    given = parser.read(arguments, ignores_unknown=True, has_script=True)
+    given = argparse.Namespace(**flags.read(parser, arguments, has_script=True))
     train_flags = {name: value for name, value in vars(given).items() if name not in own}
     tpu = train_flags.pop("tpu", None) if given.script else None
     if given.script and train_flags:

@@ -44,16 +44,17 @@ def test_spellings(line, expected):
     assert parse(*line.split()) == Options(**expected)
 
 
-def test_unknown_flags_are_a_warning_that_omits_their_values(caplog):
-    options = parse("--staging", "gs://b/x", "--api_key=hunter2", "--offset", "-1", "--seed", "3")
-    assert options == Options(seed=3)
-    assert caplog.messages == ["Ignoring unknown flags: --staging --api_key --offset"]
-
-
-def test_an_unknown_flags_value_is_omitted_even_if_it_looks_like_a_flag(caplog):
-    options = parse("--api_key", "-hunter2", "--dry", "-seed", "3", "-x")
-    assert options == Options(seed=3)
-    assert caplog.messages == ["Ignoring unknown flags: --api_key --dry -x"]
+@pytest.mark.parametrize(
+    ("line", "names"),
+    [
+        ("--staging x --api_key=hunter2 --offset -1 --seed 3", "--staging, --api_key, --offset"),
+        ("--api_key -hunter2 --dry -seed 3 -x", "--api_key, --dry, -x"),
+    ],
+)
+def test_unknown_flags_are_an_error_that_omits_their_values(line, names):
+    with pytest.raises(UsageError, match=f"^Unknown flags {names}. See --help") as refusal:
+        parse(*line.split())
+    assert "hunter2" not in str(refusal.value)
 
 
 @pytest.mark.parametrize(
@@ -63,6 +64,10 @@ def test_an_unknown_flags_value_is_omitted_even_if_it_looks_like_a_flag(caplog):
         ("--learning_rat 1", "Did you mean --learning-rate"),
         ("--usetpu", "Did you mean --use-tpu"),
         ("--batch-size=8", "Did you mean --train-batch-size or --eval-batch-size"),
+        ("--data-dir=.", "Did you mean --train-data"),
+        ("--train_file a.csv", "Did you mean --train-data"),
+        ("--train_steps=5", "Did you mean --max-steps"),
+        ("--width=64", "For a setting of your own, give --params=width=VALUE"),
         ("--lr=0.1", "Did you mean --learning-rate"),
         ("-LR 0.1", "Did you mean --learning-rate"),
         ("--base_lr 0.1", "Did you mean --learning-rate"),
@@ -126,6 +131,7 @@ def test_a_written_config_reads_back(tmp_path, text):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
+        ("# max_steps: 5", "sets nothing"),
         ("seed: 1\nmax_step: 5", "line 2: unknown key 'max_step'. Did you mean max_steps"),
         ("seed: 1\nseed: 2", "line 2: seed is set twice"),
         ("seed: [1]", "line 1: seed takes a single value"),

@@ -5,6 +5,7 @@ from typing import Any
 
 from estimator_kit.config.options import data, model, run
 from estimator_kit.config.options.option import options_in
+from estimator_kit.config.options.params import Params
 from estimator_kit.contract import UsageError, flag
 
 
@@ -38,6 +39,7 @@ class Options(
         if self.num_epochs is None and not self.max_steps:
             object.__setattr__(self, "max_steps", run.DEFAULT_STEPS)
         check(self, *(group for group in GROUPS if group.__module__ == run.__name__))
+        check_own_names(self.params)
         _check_together(self)
 
 
@@ -45,6 +47,7 @@ GROUPS = {group: options_in(group) for group in Options.__bases__}
 OPTIONS = {name: declared for group in GROUPS.values() for name, declared in group.items()}
 FOLDERS = [name for name, declared in OPTIONS.items() if declared.metavar == "DIR"]
 MODEL_GROUPS = [group for group in GROUPS if group.__module__ == model.__name__]
+_TAKEN_NAMES = ("config", "context", "help", "job_dir")
 
 
 def check(options: Options, *groups: type) -> None:
@@ -54,10 +57,26 @@ def check(options: Options, *groups: type) -> None:
             declared.check(options)
 
 
-def as_params(options: Options) -> dict[str, Any]:
-    """Returns every option by name, as users' functions get them: each list is text."""
+def as_flags(options: Options) -> dict[str, Any]:
+    """Returns every option by name, with each list or mapping as the text that its flag takes."""
     values = {name: getattr(options, name) for name in OPTIONS}
-    return {name: str(x) if isinstance(x, tuple) else x for name, x in values.items()}
+    return {name: str(x) if isinstance(x, tuple | Params) else x for name, x in values.items()}
+
+
+def as_params(options: Options) -> dict[str, Any]:
+    """Returns what users' functions get: every option, and their own settings beside them."""
+    return as_flags(options) | dict(options.params or {})
+
+
+def check_own_names(params: Params | None) -> None:
+    """Refuses a setting of the user's that would hide an option, or one of TPUEstimator's."""
+    for name in params or ():
+        if name in OPTIONS:
+            raise UsageError(f"--params sets {name}, which is a flag. Give {flag(name)} instead.")
+        if name == "batch_size":
+            raise UsageError("--params cannot set batch_size. Give --train-batch-size instead.")
+        if name in _TAKEN_NAMES:
+            raise UsageError(f"--params cannot set {name}, as that name is taken. Choose another.")
 
 
 def _check_together(options: Options) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from estimator_kit.common.lists import split_commas
+from estimator_kit.config.options.params import Params
 from estimator_kit.contract import UsageError, flag
 
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
@@ -96,6 +97,8 @@ class Option:
         """Returns the value in the option's own type, or raises UsageError."""
         if (value is None and self.default is None) or isinstance(value, CommaList):
             return value
+        if self.kind is Params:
+            return Params(value) or None
         value, kind, name = _fspath(value), self.kind, flag(self.name)
         if isinstance(value, str) and not value:
             raise UsageError(f"{name} must not be empty.")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from estimator_kit.common import address_syntax
 from estimator_kit.common.metrics import DIRECTIONS
 from estimator_kit.config.options.option import option
+from estimator_kit.config.options.params import Params
 
 DEFAULT_STEPS = 1000
 TRAINING_MODES = ("train", "train_and_eval")
@@ -29,6 +30,8 @@ class RunOptions:
         "Fixes the initial weights, the order of the data and dropout", 0, unset="random")
     hooks: tuple[str, ...] | None = option(None, "module:attr,...",
         "[SessionRunHooks](runs.md#hooks) for training, or functions that return them")
+    params: Params | None = option(None, "NAME=VALUE,...",
+        "[Settings of your own](command-line.md#your-own-settings), for your functions' `params`")
     tf1: bool = option(False, "BOOL",
         "Gives your own functions [TensorFlow 1.x](legacy-code.md) and `tf.contrib`")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)

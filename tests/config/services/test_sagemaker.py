@@ -91,7 +91,6 @@ STORED = {
     "save_at_steps": [1, 2],
     "seed": None,
     "staircase": "None",
-    "theirs": [3, -4],
     "use_tpu": None,
     "verbose": True,
 }
@@ -114,6 +113,12 @@ def test_hyperparameters_come_from_the_variable(monkeypatch, arguments):
     monkeypatch.setenv("SM_HPS", json.dumps(STORED))
     wanted = {key: STORED[key] for key in ("features", "freeze", "max_steps", "save_at_steps")}
     assert flags.parse(arguments, "train") == ek.Options(**wanted, verbose=True)
+
+
+def test_an_unknown_hyperparameter_is_refused(monkeypatch):
+    monkeypatch.setenv("SM_HPS", json.dumps({"theirs": [3, -4]}))
+    with pytest.raises(ek.UsageError, match="Unknown flag --theirs"):
+        flags.parse(["--theirs", "[3,", "-4]"], "train")
 
 
 @pytest.mark.parametrize("own", [["--max_steps", "3"], ["--max-steps=3"]])
