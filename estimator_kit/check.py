@@ -2,14 +2,17 @@
 
 import contextlib
 import functools
+import importlib.util
+import json
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
-from estimator_kit import command, installation, run
+from estimator_kit import command, dry_run, installation, run
 from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
+from estimator_kit.compat.guard import overlay, start
 from estimator_kit.config import flags
 from estimator_kit.contract import UsageError
 from estimator_kit.readiness.report import Report
@@ -18,12 +21,57 @@ from estimator_kit.readiness.request import CheckRequest, parse
 if TYPE_CHECKING:
     from estimator_kit.readiness.workload import Workload
 
+_GUARDED = """import sys
+sys.path[:] = sys.argv[2:]
+from estimator_kit import check
+check.guarded_main(sys.argv[1])"""
+
 
 class _Stop(BaseException):
     """Ends the script, and passes its `except Exception`."""
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.check") -> int:
+    """Runs the check in a process of its own, under the guard on the user's files."""
+    codes = []
+    return command.exit_code_of(lambda: codes.append(_start(arguments, program))) or codes[0]
+
+
+def _start(arguments: Sequence[str], program: str) -> int:
+    request = parse(arguments, program)
+    with dry_run.scratch_folder() as scratch:
+        guard = dry_run.settings(scratch / "files", request.allow_commands)
+        if not request.script and flags.to_options(request.train_flags).pretrained:
+            guard["unguarded"] = _cache_of_pretrained_models()
+        given = json.dumps([guard, list(arguments), program])
+        code = dry_run.run([sys.executable, "-c", _GUARDED, given, *sys.path], scratch / "files")
+    return code if code >= 0 else 128 - code
+
+
+def _cache_of_pretrained_models() -> list[str]:
+    """Returns the folders that let a download last, for the training that follows the check."""
+    if not importlib.util.find_spec("huggingface_hub"):
+        return []
+    from huggingface_hub import constants
+
+    folders = [constants.HF_HOME, constants.HF_HUB_CACHE]
+    for folder in folders:
+        with contextlib.suppress(OSError):
+            os.makedirs(folder, exist_ok=True)
+    return list(filter(os.path.isdir, folders))
+
+
+def guarded_main(given: str) -> NoReturn:
+    """Is the process that `main` starts. It ends at once, whatever threads a script has left."""
+    guard, arguments, program = json.loads(given)
+    start.guard(**guard)
+    code = in_this_process(arguments, program)
+    sys.stdout.flush()
+    os._exit(code)
+
+
+def in_this_process(arguments: Sequence[str], program: str = "check") -> int:
+    """Prints the report and returns the exit code. Nothing here guards any file."""
     # A model that uses JAX would load libtpu here, and keep its lock from the compiler's process.
     os.environ["JAX_PLATFORMS"] = "cpu"
     report = Report()
@@ -35,7 +83,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.check
                 _check_script(request, report)
             else:
                 _check_flags(request, report)
-        print(report.as_json() if request.json else report.as_text())
+        print(overlay.with_paths_as_shown(report.as_json() if request.json else report.as_text()))
 
     return command.exit_code_of(work) or int(not report.is_ready)
 

@@ -2,10 +2,9 @@
 
 import pathlib
 import sys
-import tempfile
 from collections.abc import Sequence
 
-from estimator_kit import command
+from estimator_kit import command, dry_run
 from estimator_kit.comparison import request
 from estimator_kit.contract import WriteFailed
 
@@ -19,8 +18,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compa
 def _compare(asked: request.CompareRequest) -> bool:
     from estimator_kit.comparison import report, sides  # They import NumPy.
 
-    with tempfile.TemporaryDirectory(prefix="estimator-kit-compare-") as scratch:
-        found = report.Report(asked, *sides.run_both(asked, pathlib.Path(scratch)))
+    with dry_run.scratch_folder() as scratch:
+        found = report.Report(asked, *sides.run_both(asked, scratch))
     print(found.as_json() if asked.json else found.as_text())
     for path in asked.report:
         text = found.as_json() if path.lower().endswith(".json") else found.as_markdown()

@@ -53,6 +53,15 @@ def assert_same_checkpoints(first_dir, second_dir, tolerance=1e-5):
         np.testing.assert_allclose(first[name], second[name], rtol=0, atol=tolerance, err_msg=name)
 
 
+def snapshot(folder):
+    """Returns each entry's mode, time and content or target."""
+    found = {}
+    for path in folder.rglob("*"):
+        content = os.readlink(path) if path.is_symlink() else path.is_file() and path.read_bytes()
+        found[path] = path.lstat().st_mode, path.lstat().st_mtime_ns, content
+    return found
+
+
 def scalars(model_dir, tag):
     return [
         (event.step, value.simple_value)

@@ -14,7 +14,7 @@ from estimator_kit import check, info, predict, train
 from tests import forking, support
 
 ROOT = pathlib.Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 MAINS = {module.__name__: module.main for module in (check, info, predict, train)}
 
 

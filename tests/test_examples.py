@@ -129,6 +129,6 @@ def test_wide_deep_matches_the_canned_estimator_on_the_census(tmp_path, monkeypa
 @pytest.mark.parametrize("name", CONFIGS)
 def test_check_finds_nothing_in_an_example(folder, monkeypatch, capsys, name):
     monkeypatch.chdir(folder)
-    assert check.main([*config(name), "--json", "--graphs=train"]) == 0
+    assert check.in_this_process([*config(name), "--json", "--graphs=train"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["findings"], report["lowered"]) == ([], ["train"])

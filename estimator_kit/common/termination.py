@@ -43,13 +43,12 @@ def unwinding() -> Iterator[None]:
 @contextlib.contextmanager
 def child(command: Sequence[str], **popen_arguments: Any) -> Iterator["subprocess.Popen[Any]"]:
     """Starts a process. When the block ends, kills it and all that it has started."""
-    with subprocess.Popen(command, start_new_session=True, **popen_arguments) as process:
-        try:
-            yield process
-        finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(process.pid, signal.SIGKILL)
-            process.wait()
+    with contextlib.ExitStack() as stack:
+        with _signals_postponed():  # Until there is a process to kill.
+            process = subprocess.Popen(command, start_new_session=True, **popen_arguments)
+            stack.enter_context(process)
+            stack.callback(_kill_group, process)
+        yield process
 
 
 def run_child(command: Sequence[str], **popen_arguments: Any) -> "subprocess.CompletedProcess[Any]":
@@ -57,6 +56,30 @@ def run_child(command: Sequence[str], **popen_arguments: Any) -> "subprocess.Com
     with child(command, **popen_arguments) as process:
         output, errors = process.communicate()
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def _kill_group(process: "subprocess.Popen[Any]") -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+
+
+@contextlib.contextmanager
+def _signals_postponed() -> Iterator[None]:
+    """Calls the handlers of signals only after the block. A child would inherit a signal mask."""
+    handlers = {}
+    if threading.current_thread() is threading.main_thread():
+        every = {each: signal.getsignal(each) for each in (*_SIGNALS, signal.SIGINT)}
+        handlers = {number: each for number, each in every.items() if callable(each)}
+    received: list[int] = []
+    _handle(list(handlers), lambda number, _frame: received.append(number))
+    try:
+        yield
+    finally:
+        for number, handler in handlers.items():
+            signal.signal(number, handler)
+        if received:
+            signal.raise_signal(received[0])
 
 
 def _handle(numbers: Sequence[int], handler: Any) -> None:

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from estimator_kit import dry_run
 from estimator_kit.common import address_syntax
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract import UsageError
@@ -21,6 +22,7 @@ class CompareRequest(NamedTuple):
     report: list[str]
     json: bool
     verbose: bool
+    allow_commands: bool
 
 
 def parse(arguments: Sequence[str], program: str) -> CompareRequest:
@@ -86,4 +88,5 @@ def _parser(program: str) -> Parser:
     )
     add("--json", action="store_true", help="Print the report as JSON.")
     add("--verbose", action="store_true", help="Show what the script prints.")
+    dry_run.add_flag_to(parser)
     return parser

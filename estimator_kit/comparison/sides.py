@@ -8,10 +8,12 @@ import subprocess
 import sys
 from typing import Any
 
+from estimator_kit import dry_run
 from estimator_kit.common import address_syntax
 from estimator_kit.comparison.request import CompareRequest
 from estimator_kit.compat import versions
 from estimator_kit.compat.compare import arrays, side
+from estimator_kit.compat.guard import overlay
 from estimator_kit.contract import UsageError, gist
 
 _LAST_LINES = 15
@@ -61,9 +63,12 @@ def _run(request: CompareRequest, scratch: pathlib.Path, name: str, start: list[
     print(f"Running the {name} side", file=sys.stderr, flush=True)
     (folder := scratch / name).mkdir()
     tpu = request.tpu if name == "new" else None
-    settings = {"folder": str(folder), "old_folder": str(scratch / "old"), "steps": request.steps}
+    settings: dict[str, Any] = {"steps": request.steps}
+    settings |= {"folder": str(folder), "old_folder": str(scratch / "old")}
     settings |= {"tpu": tpu, "serves_tpus": bool(tpu), "needs_a_tpu_estimator": bool(request.tpu)}
     settings["tolerance"] = request.tolerance
+    guard_folder = scratch / f"{name}-files"
+    settings["guard"] = dry_run.settings(guard_folder, request.allow_commands)
     environment = {key: value for key, value in os.environ.items() if key not in _UNWANTED}
     environment |= {"PYTHONHASHSEED": "0", "PYTHONUNBUFFERED": "1"}
     if request.tpu:
@@ -76,16 +81,19 @@ def _run(request: CompareRequest, scratch: pathlib.Path, name: str, start: list[
         output = 2 if request.verbose else file
         command = [*start, side.__file__, json.dumps(settings), *request.script]
         try:
-            code = subprocess.call(
-                command, env=environment, stdin=subprocess.DEVNULL, stdout=output, stderr=output
-            )
+            streams = {"stdin": subprocess.DEVNULL, "stdout": output, "stderr": output}
+            code = dry_run.run(command, guard_folder, env=environment, **streams)
         except OSError as error:
             raise UsageError(f"Cannot start {start[0]}: {error.strerror}.") from None
+
+    def read(path: pathlib.Path) -> str:
+        return overlay.with_paths_as_shown(path.read_text(errors="replace"), str(guard_folder))
+
     path = folder / "outcome.json"
-    outcome = json.loads(path.read_text()) if path.exists() else {}
+    outcome = json.loads(read(path)) if path.exists() else {}
     if "refusal" in outcome:
         raise UsageError(f"{outcome['refusal']} There is nothing to compare.")
-    lines = log.read_text(errors="replace").strip().splitlines()[-_LAST_LINES:]
+    lines = read(log).strip().splitlines()[-_LAST_LINES:]
     ending = f"It ended with exit code {code}." * (not outcome)
     said = "\n  ".join([" Its last output:", *lines]) * bool(lines)
     return Side(folder, outcome, f"{ending}{said}".strip())

@@ -21,7 +21,10 @@ _PACKAGES = {
     "python.": "tensorflow.python.",
     "estimator.": "tensorflow_estimator.python.estimator.",
 }
-_OPTIONAL = ("_pytest", "cgi", "cloud_tpu_client", "jax", "jaxlib", "pandas", "tensorflow_hub")
+_OPTIONAL = (
+    "_pytest", "cgi", "cloud_tpu_client", "cv2", "h5py", "jax", "jaxlib", "pandas",
+    "tensorflow_hub",
+)  # fmt: skip
 _declared: list["Patch"] = []
 _wrapped: set[tuple["Patch", int, str]] = set()
 
@@ -38,6 +41,7 @@ class Scope(enum.Enum):
     MODEL = "In a built model_fn"
     DRIVER = "In the commands and `train_and_evaluate`"
     FAST = "In the commands, under `run`, and from `make_estimator`"
+    GUARD = "Under `check` and `compare`, in the guard on a script's files"
     CHECK = "Under `check`"
     COMPARE = "Under `compare`, on both sides"
 

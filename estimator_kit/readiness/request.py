@@ -4,6 +4,7 @@ import argparse
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from estimator_kit import dry_run
 from estimator_kit.common.lists import split_commas
 from estimator_kit.config import flags
 from estimator_kit.config.parser import Parser
@@ -20,6 +21,7 @@ class CheckRequest(NamedTuple):
     find_batch_size: bool
     json: bool
     tf1: bool
+    allow_commands: bool
     script: list[str]
     tpu: str | None
     """The one that a script is to run on, whichever it asks for."""
@@ -52,6 +54,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         find_batch_size=given.find_batch_size,
         json=given.json,
         tf1=given.tf1,
+        allow_commands=given.allow_commands,
         script=given.script,
         tpu=tpu,
         train_flags=train_flags,
@@ -81,4 +84,5 @@ def _parser(program: str) -> Parser:
     add("--graphs", metavar="NAME,...", default=",".join(GRAPHS), help="Default: %(default)s.")
     add("--json", action="store_true", help="Print the report as JSON.")
     add("--tf1", action="store_true", help="Give your code TensorFlow 1.x and tf.contrib.")
+    dry_run.add_flag_to(parser)
     return parser

@@ -19,6 +19,7 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from estimator_kit import installation
+from estimator_kit.common import termination
 from estimator_kit.compat.legacy import hints, redirect, refusals
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.contract import UsageError
@@ -52,12 +53,15 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
     questions = sorted(set(names), key=lambda name: (bool(name.attributes), name))
     environment = {name: x for name, x in os.environ.items() if name != "ESTIMATOR_KIT"}
     environment |= {"ESTIMATOR_KIT_CONTRIB": str(wheels.folder().parent), "NO_GCE_CHECK": "True"}
-    with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as stack:
+    with contextlib.ExitStack() as stack:
+        stack.enter_context(termination.unwinding())
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        environment["TMPDIR"] = folder  # A process that is killed removes none of its own files.
         pathlib.Path(folder, _QUESTIONS).write_bytes(pickle.dumps(questions))
         processes = {}
         for mode in ("tf2", "tf1"):
             # In a folder of its own, no file of the user's can stand in for a library.
-            processes[mode] = process = subprocess.Popen(
+            started = termination.child(
                 [sys.executable, "-c", f"import {__name__} as probe; probe.serve({mode!r})"],
                 cwd=folder,
                 env=environment,
@@ -65,8 +69,7 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
                 stdout=(log := stack.enter_context(open(f"{folder}/{mode}.log", "wb"))),
                 stderr=log,
             )
-            stack.enter_context(process)
-            stack.callback(process.kill)
+            processes[mode] = stack.enter_context(started)
         for mode, process in processes.items():
             if process.wait():
                 said = pathlib.Path(folder, f"{mode}.log").read_text(errors="replace").strip()

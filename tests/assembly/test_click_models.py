@@ -65,7 +65,7 @@ def test_a_csv_of_predictions_names_each_label_s_classes():
 
 
 def test_check_finds_nothing(capsys):
-    assert check.main([*flags(), "--json", "--graphs=train"]) == 0
+    assert check.in_this_process([*flags(), "--json", "--graphs=train"]) == 0
     assert json.loads(capsys.readouterr().out)["findings"] == []
 
 

@@ -217,7 +217,7 @@ def test_the_python_example_of_the_docs_runs(tmp_path):
 
 def test_check_finds_nothing(capsys):
     write_csv("a.csv", ["text", "label"], [(text, word) for text, _, word in REVIEWS])
-    assert check.main([*FLAGS, "--json"]) == 0
+    assert check.in_this_process([*FLAGS, "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["findings"] == []
 
 

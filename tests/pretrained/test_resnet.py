@@ -87,7 +87,7 @@ def test_a_run_that_stops_and_loses_the_folder_ends_with_the_same_weights(model)
 
 @pytest.mark.usefixtures("_photos")
 def test_check_finds_nothing(model, capsys):
-    assert check.main([*FLAGS, "--augment=crop", "--json", "--graphs=train"]) == 0
+    assert check.in_this_process([*FLAGS, "--augment=crop", "--json", "--graphs=train"]) == 0
     assert json.loads(capsys.readouterr().out)["findings"] == []
 
 

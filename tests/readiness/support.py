@@ -10,7 +10,7 @@ def own(model_fn="sound", input_fn="rows"):
 
 
 def report_of(capsys, *flags):
-    code = check.main(["--json", "--train-batch-size=16", *flags])
+    code = check.in_this_process(["--json", "--train-batch-size=16", *flags])
     printed = capsys.readouterr()
     assert printed.out, printed.err
     report = json.loads(printed.out)

@@ -176,9 +176,9 @@ def test_help_imports_no_tensorflow():
         (["--model=nothing"], "no choice 'nothing'"),
     ],
 )
-def test_bad_flags(capsys, flags, words):
+def test_bad_flags(capfd, flags, words):
     assert check.main(flags) == 2
-    assert words in capsys.readouterr().err
+    assert words in capfd.readouterr().err
 
 
 def test_flags_with_a_remote_tpu_name_each_local_path(capsys, tmp_path):

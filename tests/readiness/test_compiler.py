@@ -60,7 +60,7 @@ def test_several_types_give_one_table_with_plausible_figures(capsys):
 
 @pytest.mark.usefixtures("any_compiler")
 def test_the_text_says_what_a_pass_proves(capsys):
-    assert check.main([*own(), "--tpu-type", "v3-8"]) == 0
+    assert check.in_this_process([*own(), "--tpu-type", "v3-8"]) == 0
     heading, *rows, _, conclusion = capsys.readouterr().out.splitlines()
     assert "HBM per core" in heading
     assert [row.split()[1] for row in rows] == ["train", "eval", "predict"]
@@ -80,7 +80,8 @@ def test_a_large_model_fits_one_type_and_not_another(capsys):
 def test_a_large_model_takes_little_host_memory():
     flags = [*own("wide"), "--graphs=train", "--tpu-type=v5p-8", "--json"]
     code = (
-        "import resource, sys; from estimator_kit import check; check.main(sys.argv[1:]);"
+        "import resource, sys; from estimator_kit import check;"
+        "check.in_this_process(sys.argv[1:]);"
         # Its own ru_maxrss would be at least the size of pytest's process, which started it.
         "own = int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0]);"
         "print(own + resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)"
@@ -186,7 +187,10 @@ def test_a_crash_is_an_error_with_its_last_words(capsys, monkeypatch):
 
 def test_without_the_extra_it_says_what_was_skipped(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "libtpu", None)
-    assert check.main([*own(), "--graphs=train", "--tpu-type=v5e-8", "--find-batch-size"]) == 0
+    assert (
+        check.in_this_process([*own(), "--graphs=train", "--tpu-type=v5e-8", "--find-batch-size"])
+        == 0
+    )
     said = capsys.readouterr().out
     assert "skipped: The TPU's compiler, and so memory and the search for a batch size." in said
     assert requirements.missing(with_libtpu=True) in said

@@ -1,8 +1,8 @@
-"""Stops a script at its first call of an Estimator, and keeps TensorFlow out of its folders."""
+"""Stops a script at its first call of an Estimator."""
 
 from __future__ import annotations
 
-import importlib.util
+import importlib
 import inspect
 import json
 import os
@@ -12,7 +12,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import draws, folders, stand_ins, trial
+from ..guard import tensorflow_files
+from . import draws, stand_ins, trial
 from .patching import declare, wrap
 
 _STOPS = "The comparison starts here, in place of the call"
@@ -28,20 +29,6 @@ _OTHER_TRAINING = declare(
     "python.training.basic_session_run_hooks:CheckpointSaverHook.begin",
     "Stops a script that trains without an Estimator",
 )
-_ELSEWHERE = "Nothing may be written to the script's model directory"
-_EVENTS = declare("python.summary.writer.event_file_writer:EventFileWriter.__init__", _ELSEWHERE)
-_SUMMARIES = declare("python.ops.gen_summary_ops:create_summary_file_writer", _ELSEWHERE)
-_SAVES = declare("python.training.saver:Saver.save", _ELSEWHERE)
-_OF_KERAS = declare("estimator.keras_lib:_save_first_checkpoint", _ELSEWHERE)
-_DELETIONS = [
-    declare(target, folders.SPARES)
-    for target in (
-        "python.lib.io.file_io:delete_file_v2,delete_recursively_v2",
-        "tensorflow:compat.v1.io.gfile.remove,rmtree",
-        "tensorflow:compat.v2.io.gfile.remove,rmtree",
-        "tensorflow:io.gfile.remove,rmtree",
-    )
-]
 _MODES = {"train": "train", "evaluate": "eval", "predict": "infer"}
 
 
@@ -54,26 +41,6 @@ def start(settings: dict[str, Any]) -> None:
     wrap(_BOTH, interception.on_train_and_evaluate)
     wrap(_EXPORT, interception.refuse("exports before it trains, evaluates or predicts"))
     wrap(_OTHER_TRAINING, interception.refuse("trains without a tf.estimator.Estimator"))
-    wrap(_SAVES, interception.on_save)
-    _keep_writers_within(os.path.join(settings["folder"], "unwanted"))
-
-
-def _keep_writers_within(folder: str) -> None:
-    def events(real: Any, writer: Any, logdir: Any, *args: Any, **kwargs: Any) -> None:
-        real(writer, folder, *args, **kwargs)
-
-    def summaries(real: Any, writer: Any, logdir: Any, *args: Any, **kwargs: Any) -> Any:
-        return real(writer, folder, *args, **kwargs)
-
-    def first_checkpoint(real: Any, model: Any, objects: Any, config: Any, *args: Any) -> Any:
-        return real(model, objects, config.replace(model_dir=folder), *args)
-
-    wrap(_EVENTS, events)
-    wrap(_SUMMARIES, summaries)
-    is_renamed = importlib.util.find_spec("tensorflow_estimator.python.estimator.keras_lib")
-    wrap(_OF_KERAS if is_renamed else _OF_KERAS.replace("keras_lib", "keras"), first_checkpoint)
-    for target in _DELETIONS:
-        wrap(target, folders.spare_tree)
 
 
 class _Interception:
@@ -92,12 +59,6 @@ class _Interception:
         inputs = {mode: trial.Input(spec.input_fn, spec.hooks) for mode, spec in specs.items()}
         self._compare("train_and_evaluate", executor._estimator, inputs, None)
 
-    def on_save(
-        self, real: Any, saver: Any, sess: Any, save_path: Any, *args: Any, **kwargs: Any
-    ) -> Any:
-        is_foreign = self._is_comparing and not str(save_path).startswith(self._settings["folder"])
-        return save_path if is_foreign else real(saver, sess, save_path, *args, **kwargs)
-
     def refuse(self, fault: str) -> Any:
         return lambda *_, **__: self._end({"refusal": f"The script {fault}."})
 
@@ -109,17 +70,18 @@ class _Interception:
         if self._settings["needs_a_tpu_estimator"] and not stand_ins.is_for_a_tpu(estimator):
             kind = type(estimator).__name__
             self._end({"refusal": f"--tpu needs a TPUEstimator, and the script's is a {kind}."})
-        checkpoint = os.fsdecode(checkpoint) if checkpoint else _latest_checkpoint(estimator)
-        if checkpoint and "://" not in checkpoint:
-            checkpoint = os.path.abspath(checkpoint)
+        checkpoint = os.fsdecode(checkpoint) if checkpoint else estimator.latest_checkpoint()
+        # The script may have written it, and the other side must then find this side's.
+        location = checkpoint and tensorflow_files.to_read(checkpoint)
         self._is_comparing = True
         try:
-            found = trial.Trial(self._settings, estimator, inputs, checkpoint).run()
+            found = trial.Trial(self._settings, estimator, inputs, location).run()
         finally:
             self._is_comparing = False
         strategy = estimator._train_distribution or estimator._eval_distribution
         found.update(call=name, estimator=type(estimator).__name__, has_strategy=bool(strategy))
-        self._end({**found, "checkpoint": checkpoint, "stack": _stack()})
+        found.update(checkpoint=location and tensorflow_files.as_shown(location))
+        self._end({**found, "checkpoint_location": location, "stack": _stack()})
 
     def _end(self, outcome: dict[str, Any]) -> NoReturn:
         """Lets the script clean up. One that catches the exit and calls again gets it again."""
@@ -128,13 +90,6 @@ class _Interception:
             with open(os.path.join(self._settings["folder"], trial.OUTCOME), "w") as file:
                 json.dump(outcome, file)
         sys.exit(0)
-
-
-def _latest_checkpoint(estimator: Any) -> str | None:
-    if folders.counts_as_deleted(os.path.join(estimator.model_dir, "checkpoint")):
-        return None
-    found = estimator.latest_checkpoint()
-    return None if folders.counts_as_deleted(f"{found}.index") else found
 
 
 def _stack() -> dict[str, str]:

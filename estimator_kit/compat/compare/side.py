@@ -19,9 +19,9 @@ def main() -> None:
     is_module = words[0] == "-m"
     sys.argv = words[is_module:]
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(words[0]))
-    _load("script").prepare()
-    _load("folders").guard(settings["folder"], settings["old_folder"])
-    _once_tensorflow_has_loaded(lambda: _load("interception").start(settings))
+    _load("guard.start").guard(**settings["guard"])
+    _load("compare.script").prepare()
+    _once_tensorflow_has_loaded(lambda: _load("compare.interception").start(settings))
     if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:
@@ -29,9 +29,10 @@ def main() -> None:
 
 
 def _load(name: str) -> Any:
+    """Returns a module of `compat`, which the old interpreter finds only by this file's path."""
     if _PACKAGE not in sys.modules:
-        path = os.path.join(os.path.dirname(os.path.abspath(__file__)), "__init__.py")
-        spec = importlib.util.spec_from_file_location(_PACKAGE, path)
+        compat = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+        spec = importlib.util.spec_from_file_location(_PACKAGE, f"{compat}/__init__.py")
         assert spec
         sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
     return importlib.import_module(f"{_PACKAGE}.{name}")
@@ -47,7 +48,7 @@ def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
             return real(name, *args, **kwargs)
         is_within = True
         try:
-            with _load("script").drawing_aside():
+            with _load("compare.script").drawing_aside():
                 module = real(name, *args, **kwargs)
                 if "tensorflow" in sys.modules:
                     waiting.pop()()

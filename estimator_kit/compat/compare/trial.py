@@ -40,7 +40,7 @@ class Trial:
         if not self._is_old:
             with open(os.path.join(self._old_folder, OUTCOME)) as file:
                 self._old = json.load(file)
-            self._checkpoint = self._old["checkpoint"]
+            self._checkpoint = self._old["checkpoint_location"]
 
     def run(self) -> dict[str, Any]:
         first = next(iter(self._inputs))
