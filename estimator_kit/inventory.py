@@ -13,7 +13,7 @@ from estimator_kit.compat.driver import saved_models
 from estimator_kit.config import file
 from estimator_kit.config.options import Options, as_flags
 from estimator_kit.contract import DATA_FILE, UsageError, flag, listing
-from estimator_kit.serving import export
+from estimator_kit.serving import contents, export
 from estimator_kit.serving.signatures import SIDECARS
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation.history import History
@@ -89,7 +89,7 @@ def _exports(folder: str, depth: int) -> Iterator[Iterator[str]]:
 
 
 def _export(path: str) -> Iterator[str]:
-    step = export.step_of(path)
+    step = contents.step_of(path)
     yield f"Export: {path}" + ("" if step is None else f", of step {step}")
     for name, signature in saved_models.signatures(path):
         yield f"  Signature {name}"

@@ -16,7 +16,7 @@ from estimator_kit.config.options import Options
 from estimator_kit.contract import UsageError
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.installation import install
-from estimator_kit.serving import export
+from estimator_kit.serving import contents, export
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation import checkpoint_choice
 from estimator_kit.training.setup import Setup
@@ -37,7 +37,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
     options = Options(**trained_as, model_dir=place, mode="export", checkpoint=which)
     checkpoint = checkpoint_choice.choose(options, newest)
     is_own = checkpoint.path in checkpoints.on_disk(place).values()
-    if exported and is_own and export.step_of(exported) == checkpoint.step:
+    if exported and is_own and contents.step_of(exported) == checkpoint.step:
         yield exported
         return
     if not trained_as.get("model") and not trained_as.get("model_fn"):

@@ -10,12 +10,12 @@ from collections.abc import Callable, Iterator, Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common import files, state_files
+from estimator_kit.common import files
 from estimator_kit.common.locations import in_full, local_path
 from estimator_kit.contract import DATA_FILE, Serving, listing
-from estimator_kit.serving import estimator_export, numeric, reusable, weights
+from estimator_kit.serving import contents, estimator_export, numeric, reusable, weights
 from estimator_kit.serving.any_batch import Model
-from estimator_kit.serving.signatures import GRAPH_FILE, SIDECARS
+from estimator_kit.serving.signatures import SIDECARS
 from estimator_kit.storage import downloads, locks
 from estimator_kit.storage.checkpoints import Checkpoint
 
@@ -23,8 +23,6 @@ _logger = logging.getLogger(__name__)
 
 FOLDER = "export"
 
-_ORIGIN_FILE = "export.json"
-_FORMAT = 1
 _ALSO_AT_THE_TOP = ("example_info.json",)  # As in the exports of DeepVariant's trainer.
 
 _SAVERS = {
@@ -36,7 +34,9 @@ _SAVERS = {
 
 
 def reserved_names(export_format: str) -> list[str]:
-    return [DATA_FILE, _ORIGIN_FILE, *[numeric.RECIPE_FILE] * (export_format == "numeric")]
+    """Returns the names that a user's further files must not have."""
+    names = [DATA_FILE, contents.ORIGIN_FILE]
+    return [*names, numeric.RECIPE_FILE] if export_format == "numeric" else names
 
 
 def base_in(model_dir: str, export_format: str) -> str:
@@ -73,7 +73,8 @@ def write_with(
     nearest = downloads.nearest(checkpoint.path)
     with locks.locked(base, refusal=None), files.writing(base), _staging(base) as staging:
         made = save(nearest, staging)
-        _add_sidecars(made, sidecars, checkpoint)
+        _add_sidecars(made, sidecars)
+        contents.write_origin(made, checkpoint.step)
         return _publish(made, base)
 
 
@@ -83,6 +84,7 @@ def copy(path: str, folder: str, numbered: bool) -> str:
         return path
     with locks.locked(folder, refusal=None), files.writing(folder):
         if not numbered:
+            contents.remove_export(folder)
             _copy(path, folder)
             return in_full(folder)
         with _staging(folder) as staging:
@@ -116,11 +118,6 @@ def _highest(folder: str) -> str | None:
     return next(filter(tf.saved_model.contains_saved_model, paths), None)
 
 
-def step_of(path: str) -> int | None:
-    origin = state_files.read(os.path.join(path, SIDECARS, _ORIGIN_FILE), _FORMAT)
-    return origin.get("global_step") if origin else None
-
-
 @contextlib.contextmanager
 def _staging(base: str) -> Iterator[str]:
     """Yields a temporary folder: in `base` if one rename can finish the export there."""
@@ -147,9 +144,7 @@ def _can_rename_folders(place: str) -> bool:
     return True
 
 
-def _add_sidecars(made: str, sidecars: Mapping[str, bytes], checkpoint: Checkpoint) -> None:
-    origin = {"global_step": checkpoint.step}
-    state_files.write(os.path.join(made, SIDECARS, _ORIGIN_FILE), _FORMAT, origin)
+def _add_sidecars(made: str, sidecars: Mapping[str, bytes]) -> None:
     for name, content in sidecars.items():
         for folder in (SIDECARS, *[""] * (name in _ALSO_AT_THE_TOP)):
             files.replace(os.path.join(made, folder, name), content)
@@ -159,7 +154,7 @@ def _publish(made: str, base: str) -> str:
     taken = [int(name) for name in files.names_in(base) if name.isdecimal()]
     path = os.path.join(base, str(max(int(time.time()), max(taken, default=0) + 1)))
     if local := local_path(path):
-        for each in _contents(made):
+        for each in contents.paths_in(made):
             files.sync(os.path.join(made, each))
         with contextlib.suppress(OSError):
             os.rename(made, local)
@@ -172,17 +167,11 @@ def _publish(made: str, base: str) -> str:
     return in_full(path)
 
 
-def _contents(folder: str) -> list[str]:
-    """Returns the files' paths within the folder."""
-    found = []
-    for name in files.names_in(folder):
-        inner = os.path.join(folder, name)
-        found += [f"{name}/{x}" for x in _contents(inner)] if tf.io.gfile.isdir(inner) else [name]
-    return found
-
-
 def _copy(source: str, target: str) -> None:
-    """Copies an export file by file, with the graph last: a server loads nothing before that."""
-    files.remove(os.path.join(target, GRAPH_FILE))
-    for name in sorted(_contents(source), key=GRAPH_FILE.__eq__):
-        files.copy(os.path.join(source, name), os.path.join(target, name))
+    """Copies an export file by file: first their list, and last the model, which readers await."""
+
+    def turn(path: str) -> tuple[bool, bool]:
+        return path != contents.ORIGIN_PATH, path in contents.MODEL_FILES
+
+    for path in sorted(contents.paths_in(source), key=turn):
+        files.copy(os.path.join(source, path), os.path.join(target, path))

@@ -22,7 +22,7 @@ from estimator_kit.compat.driver import run_configs, saved_models
 from estimator_kit.contract import INPUTS_KEY, ModelFn, UsageError, listing
 from estimator_kit.serving import export, feeding
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
-from estimator_kit.serving.signatures import DEFAULT, Signature
+from estimator_kit.serving.signatures import DEFAULT, GRAPH_FILE, Signature
 from estimator_kit.storage import checkpoints, matching
 
 _v1 = tf.compat.v1
@@ -50,6 +50,7 @@ class Loader(Protocol):
 class ExportLoader:
     def __init__(self, place: str, signature: str | None) -> None:
         self._place, self._named, self.path = place, signature, ""
+        self._written_at: int | None = None
         self._lock = threading.Lock()
         self.reload()
 
@@ -65,7 +66,10 @@ class ExportLoader:
                     f"There is no export in {self._place}. Check the path, make one with "
                     "--mode=export, or give the model_fn along with its checkpoint."
                 )
-            if path == self.path:
+            # An export without a number is replaced under the same path.
+            graph = os.path.join(path, GRAPH_FILE)
+            written_at = tf.io.gfile.stat(graph).mtime_nsec if tf.io.gfile.exists(graph) else None
+            if (path, written_at) == (self.path, self._written_at):
                 return False
             signatures = _signatures_of(path)
             default = self._named or (next(iter(signatures)) if len(signatures) == 1 else DEFAULT)
@@ -74,7 +78,7 @@ class ExportLoader:
                     f"{path} has no signature {default!r} of dense tensors. "
                     f"It has {listing(sorted(signatures)) or 'none'}."
                 )
-            self._loaded, self.path = (signatures, default), path
+            self._loaded, self.path, self._written_at = (signatures, default), path, written_at
             return True
 
 

@@ -1,5 +1,6 @@
 """Loads a model once, and predicts from arrays."""
 
+import functools
 import os
 import threading
 from collections.abc import Mapping
@@ -61,7 +62,8 @@ class Predictor:
             else ModelFnLoader(place, model_fn, features, params)
         )
         self._batch_size, self._carried = batch_size, dict(state or {})
-        self._is_export, self._feeder = model_fn is None, ("", None)
+        self._is_export = model_fn is None
+        self._note_the_export()
         self._state: Arrays = {}
         self._state_lock = threading.Lock()
 
@@ -100,7 +102,9 @@ class Predictor:
 
         Calls that are under way finish on the old one, which also stays if loading fails.
         """
-        return self._loader.reload()
+        if has_changed := self._loader.reload():
+            self._note_the_export()
+        return has_changed
 
     def reset(self, rows: Any = None) -> None:
         """Forgets the carried state, or sets it to zeros for these row numbers or this mask."""
@@ -110,11 +114,14 @@ class Predictor:
             for value in self._state.values() if np.size(rows) else ():
                 value[np.asarray(rows)] = blank(value.dtype, ())
 
-    def _table_feeder(self) -> Any:
-        """Returns what spells columns as in training, if the export is of a table's model."""
-        if self._feeder[0] != (path := self.path):
-            self._feeder = path, feeding.table_feeder(os.path.join(path, SIDECARS, DATA_FILE))
-        return self._feeder[1]
+    def _note_the_export(self) -> None:
+        """Prepares what spells columns as in training, if the export is of a table's model."""
+        path = self.path
+        data_file = os.path.join(path, SIDECARS, DATA_FILE)
+        self._table_feeder = functools.cache(lambda: feeding.table_feeder(data_file))
+        # Read now, as an export without a number may be replaced before the first call.
+        if self._is_export and not os.path.basename(path).isdecimal():
+            self._table_feeder()
 
     def _predict(self, signature: Signature, values: Arrays) -> Arrays:
         outputs = signature.run(values, self._batch_size)

@@ -69,6 +69,12 @@ def _export(setup: Setup, newest: Checkpoint) -> str | None:
     except NotExportable as error:
         if isinstance(setup.job.model_fn, BuiltModelFn) or options.mode == "export":
             raise
+        for folder in filter(None, (options.model_dir, options.export_dir)):
+            if earlier := export.newest(folder):
+                raise NotExportable(
+                    f"{error} The training is saved, but {earlier} is of an earlier model. Mend "
+                    "the model_fn, or move that export away, and run the same command again."
+                ) from error
         # Many a legacy model_fn was written only to train.
         _logger.warning("Nothing was exported: %s", error)
         return None
