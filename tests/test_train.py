@@ -197,6 +197,12 @@ def test_a_step_that_does_not_advance_is_reported(capsys):
     assert capsys.readouterr().err.count("The global step is stuck at 0") == 1
 
 
+def test_a_step_that_never_advances_ends_the_run(capsys):
+    flags = ["--model-dir=run", "--model-fn=legacy:forgets_the_step", "--input-fn=legacy:endless"]
+    assert train.main(flags) == 2
+    assert "has stayed at 0 for 10,000 steps" in capsys.readouterr().err
+
+
 def test_files_with_one_name_stay_apart_and_training_data_is_not_evaluated(tmp_path):
     for folder, count in (("a", 9), ("b", 5)):
         (tmp_path / folder).mkdir()

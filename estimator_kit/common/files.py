@@ -66,6 +66,13 @@ def copy(source: str, path: str) -> None:
         tf.io.gfile.copy(source, unfinished)
 
 
+def move(source: str, path: str) -> None:
+    """Gives a file another name, and makes the folder for it."""
+    with writing(path):
+        tf.io.gfile.makedirs(os.path.dirname(path))
+        tf.io.gfile.rename(source, path, overwrite=True)
+
+
 def replace(path: str, content: str | bytes, durable: bool = True) -> None:
     with replacing(path, durable) as file:
         file.write(tf.compat.as_bytes(content))

@@ -4,18 +4,20 @@ import dataclasses
 import functools
 import logging
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from estimator_kit.common import files, state_files
-from estimator_kit.common.built import BuiltInputFn
+from estimator_kit.common.built import BuiltInputFn, sidecars_of
 from estimator_kit.common.locations import local_path
 from estimator_kit.config import file
 from estimator_kit.config.options import GROUPS, MODEL_GROUPS, OPTIONS, Options
 from estimator_kit.config.options.data import InputOptions, SourceOptions
 from estimator_kit.config.options.run import WarmStartOptions
+from estimator_kit.config.services import tuning
 from estimator_kit.console import say
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract import UsageError, flag, name_of
+from estimator_kit.job import origin
 from estimator_kit.job.job import Job
 from estimator_kit.storage import checkpoints
 
@@ -32,6 +34,10 @@ _SHAPE_NO_WEIGHTS = {
 }  # fmt: skip
 _SHAPE_THE_WEIGHTS = {"train_batch_size", "params", *_OF_THE_START, *_OF_BUILDERS}
 _SHAPE_THE_WEIGHTS -= _SHAPE_NO_WEIGHTS
+_ONE_FOR_EACH_TRIAL = (
+    "Give each trial a model directory of its own: leave out --model-dir, and give the tuning job "
+    "a new output location."
+)
 
 
 class Difference(NamedTuple):
@@ -44,11 +50,51 @@ class StoredRun:
         """`inputs` are the input_fns for training and for evaluation. Writes nothing."""
         self._options, self._folder = job.options, job.options.model_dir
         self._inputs = dict(zip(_DATA, inputs, strict=True))
-        self._stored = _options_of(self._folder) if checkpoints.on_disk(self._folder) else None
+        self._has_begun = bool(checkpoints.on_disk(self._folder))
+        self._stored = _options_of(self._folder) if self._has_begun else None
+        self._model_fn, self._trial = job.model_fn, tuning.trial()
+        self._known = self._read_fingerprints() if self._has_begun else {}
+        self._has_warned = False
+
+    def refuse_a_shared_directory(self) -> None:
+        """Raises UsageError if two jobs have come to one directory without anyone choosing so."""
+        self.refuse_another_trial()
+        if not self._options.trains:
+            return
+        # A restart changes no setting, so this is a trial of the same name in another tuning job.
+        if self._trial and (other := self._differences_in(_SHAPE_THE_WEIGHTS)):
+            raise UsageError(
+                f"{self._folder} holds another job's run, which tuning trial {self._trial} would "
+                f"resume.{_lines(other)}\n{_ONE_FOR_EACH_TRIAL}"
+            )
+        if self._folder == Options.model_dir and (other := self._other_training_data()):
+            raise UsageError(
+                f"The default model directory, {self._folder}, holds a run on other training "
+                f"data.{_lines(other)}\nGive this run a --model-dir of its own. To start it from "
+                f"that run's weights, add --init-checkpoint={self._folder}."
+            )
+
+    def refuse_another_trial(self) -> None:
+        """Raises UsageError if another tuning trial has recorded its run here.
+
+        It reads the file anew, as no lock keeps two trials that start together out of a bucket.
+        """
+        owner = self._read_fingerprints().get("trial") if self._trial else None
+        if owner not in (None, self._trial):
+            raise UsageError(
+                f"{self._folder} holds the run of tuning trial {owner}, and this is trial "
+                f"{self._trial}. {_ONE_FOR_EACH_TRIAL}"
+            )
+
+    def refuse_another_start(self, is_finished: bool) -> None:
+        """Raises UsageError if the job names weights to start from that the run here did not."""
+        is_remembered = self._stored and not self._differences_in({*_OF_THE_START, "pretrained"})
+        if self._has_begun and (self._options.trains or not is_remembered):
+            origin.check_same(self._origin, self._asked_origin, self._folder, is_finished)
 
     def refuse_another_job(self, reason: str) -> None:
         """Raises UsageError if the weights here are not those that this job would have learned."""
-        if other := [each for each in self._differences if each.option in _SHAPE_THE_WEIGHTS]:
+        if other := self._differences_in(_SHAPE_THE_WEIGHTS):
             raise UsageError(
                 f"{self._folder} holds the finished run of another job, and this one would only "
                 f"report that run's model as its own.{_lines(other)}\n"
@@ -56,14 +102,22 @@ class StoredRun:
             )
 
     def warn_of_differences(self) -> None:
-        found = self._differences
-        if not self._options.trains:
-            found = [each for each in found if each.option in _SHAPE_THE_WEIGHTS]
-        if found:
+        """Lists what differs from the stored run, once."""
+        trains = self._options.trains
+        found = self._differences if trains else self._differences_in(_SHAPE_THE_WEIGHTS)
+        if found and not self._has_warned:
             _logger.warning("This differs from the run in %s:%s", self._folder, _lines(found))
+        self._has_warned = True
 
     def record(self, step: int, sidecars: Mapping[str, str]) -> None:
         """Writes this job's config, and keeps the one that it replaces."""
+        self.refuse_another_trial()
+        fingerprints = {
+            **self._fingerprints,
+            "train_input_name": self._train_input_name(),
+            "origin": dataclasses.asdict(self._origin.with_names_from(self._asked_origin)),
+            "trial": self._trial or self._known.get("trial"),
+        }
         path, text = os.path.join(self._folder, file.NAME), file.dump(self._options)
         if (earlier := files.read(path)) not in (None, text.encode()):
             folder = os.path.join(self._folder, file.EARLIER)
@@ -71,8 +125,40 @@ class StoredRun:
             files.replace(os.path.join(folder, f"{number}-until-step-{step}.yaml"), earlier or "")
         for name, content in sidecars.items():
             files.replace(os.path.join(self._folder, name), content)
-        state_files.write(os.path.join(self._folder, _FINGERPRINTS), _FORMAT, self._fingerprints)
+        state_files.write(os.path.join(self._folder, _FINGERPRINTS), _FORMAT, fingerprints)
         files.replace(path, text)  # Last, as an evaluator waits for it.
+
+    def _read_fingerprints(self) -> dict[str, Any]:
+        return state_files.read(os.path.join(self._folder, _FINGERPRINTS), _FORMAT) or {}
+
+    @functools.cached_property
+    def _asked_origin(self) -> origin.Origin:
+        return origin.asked_for(self._options, sidecars_of(self._model_fn))
+
+    @functools.cached_property
+    def _origin(self) -> origin.Origin:
+        if not self._has_begun:
+            return self._asked_origin
+        if recorded := self._known.get("origin"):
+            return origin.Origin.from_json(recorded)
+        return origin.from_configs(self._folder)
+
+    def _train_input_name(self) -> str | None:
+        """Returns the name of training data that has no digest, such as a user's input_fn."""
+        train_fn = self._inputs["train_data"]
+        if train_fn is None or self._fingerprints.get("train_data"):
+            return None
+        return train_fn.source.name if isinstance(train_fn, BuiltInputFn) else name_of(train_fn)
+
+    def _other_training_data(self) -> list[Difference]:
+        found = self._differences_in({"train_data", "input_fn"})
+        was, now = self._known.get("train_input_name"), self._train_input_name()
+        if not found and (was or self._known.get("train_data")) and was != now:
+            return [Difference("train_data", "The training input has changed")]
+        return found
+
+    def _differences_in(self, names: Collection[str]) -> list[Difference]:
+        return [each for each in self._differences if each.option in names]
 
     @functools.cached_property
     def _fingerprints(self) -> dict[str, str | None]:
@@ -84,7 +170,7 @@ class StoredRun:
         return list(self._compare(self._stored)) if self._stored else []
 
     def _compare(self, stored: Options) -> Iterator[Difference]:
-        known = state_files.read(os.path.join(self._folder, _FINGERPRINTS), _FORMAT) or {}
+        known = self._known
         # What the command built from its flags, a Python caller builds from no option.
         are_alike = len({bool(x.model or x.model_fn) for x in (stored, self._options)}) == 1
         for name, option in OPTIONS.items():

@@ -136,8 +136,6 @@ class CheckpointManager:
         base = os.path.join(self._folder, _DAMAGED_FOLDER)
         numbers = [int(name) for name in files.names_in(base) if name.isdecimal()]
         target = os.path.join(base, str(max(numbers, default=0) + 1))
-        with files.writing(target):
-            tf.io.gfile.makedirs(target)
-            for each in checkpoints.files_of(path):
-                tf.io.gfile.rename(each, os.path.join(target, os.path.basename(each)))
+        for each in checkpoints.files_of(path):
+            files.move(each, os.path.join(target, os.path.basename(each)))
         _logger.warning("Moved what is left of %s to %s.", path, target)

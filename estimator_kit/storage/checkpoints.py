@@ -52,6 +52,11 @@ def step_in_name(path: str) -> int | None:
     return int(found[1]) if (found := _STEP.search(path)) else None
 
 
+def prefix_of(path: str) -> str:
+    """Returns a checkpoint's prefix, given that or one of its files."""
+    return _prefix(path) or path
+
+
 def files_of(path: str) -> list[str]:
     folder, name = os.path.split(path)
     return [os.path.join(folder, x) for x in files.names_in(folder) if _prefix(x) == name]
@@ -138,7 +143,7 @@ def from_path(place: str, role: str) -> Checkpoint:
         if newest := survey(place).newest:
             return newest
         raise UsageError(f"{role}: there is no checkpoint in {place}. Train a model there first.")
-    path = _prefix(place) or place
+    path = prefix_of(place)
     if found := verify(path):
         return found
     if tf.io.gfile.exists(place) or files_of(path):

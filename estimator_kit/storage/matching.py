@@ -1,27 +1,23 @@
 """Compares a checkpoint with a graph's variables, before anything is restored."""
 
-import logging
 from typing import Any
 
 from estimator_kit.compat.driver import savers
 from estimator_kit.contract import AVERAGE, UsageError
 from estimator_kit.storage import checkpoints
 
-_logger = logging.getLogger(__name__)
-
 _OBJECT_BASED = "_CHECKPOINTABLE_OBJECT_GRAPH"
 
 
-def warn_of_dropped_averages(path: str, scaffold: Any) -> None:
-    """Warns if training on would save no moving average, where the checkpoint has one."""
-    dropped = checkpoints.reader(path).get_variable_to_shape_map().keys() - savers.restored_by(
-        scaffold
-    )
-    if any(name.endswith(AVERAGE) for name in dropped):
-        _logger.warning(
-            "%s has a moving average of the weights, which this run drops: it will evaluate and "
-            "export the plain weights. To keep it, stop now and give --moving-average-decay.",
-            path,
+def check_keeps_averages(path: str, scaffold: Any) -> None:
+    """Raises UsageError if training on would save no moving average, where the checkpoint has."""
+    kept = savers.restored_by(scaffold)  # Empty for a kind of saver that does not tell.
+    had_average = any(AVERAGE in x for x in checkpoints.reader(path).get_variable_to_shape_map())
+    if had_average and kept and not any(AVERAGE in name for name in kept):
+        raise UsageError(
+            f"{path} has a moving average of the weights, which this run would drop. Give the "
+            "run's --moving-average-decay again, or in Python its with_moving_average. To go on "
+            f"without it, give a new --model-dir and --init-checkpoint={path}."
         )
 
 

@@ -86,11 +86,12 @@ class _Run:
         modes = {"eval": self._evaluate, "continuous_eval": self._follow, "export": self._export}
         attempt = modes.get(options.mode, self._train_and_evaluate)
         say(self._setup.describe())
+        self._stored.refuse_a_shared_directory()
         if options.trains:
             self._manager = CheckpointManager(self._dir, options.keep_checkpoints)
-            if reason := self._reason_not_to_train(self._manager.newest):
-                self._stored.refuse_another_job(reason)
-        self._stored.warn_of_differences()
+        else:
+            self._stored.refuse_another_start(is_finished=True)
+            self._stored.warn_of_differences()
         tpu = self._setup.cloud_tpu
 
         def once_the_tpu_answers() -> Result:
@@ -117,13 +118,20 @@ class _Run:
         start, scorer = manager.newest, self._scorer
         if scorer:
             scorer.resume_at(start and start.step)
-            scorer.warn_of_other_data()
+            scorer.check_data()
+        if reason := self._reason_not_to_train(start):
+            self._stored.refuse_another_start(is_finished=True)
+            self._stored.refuse_another_job(reason)
+            if scorer:
+                scorer.save_change_of_data()
+        self._stored.warn_of_differences()
         if self._chief:
             self._chief.gather()
-        if reason := self._reason_not_to_train(start):
+        if reason:
             say(f"No steps to run: {reason}")
         else:
             self._train(manager)
+            self._stored.refuse_another_trial()
         if self._chief:
             self._chief.finish_training()
         if not (last := manager.newest):
@@ -152,9 +160,11 @@ class _Run:
                 f"{self._dir} is at step {start.step}, and {goal} ends at step {last}. "
                 "Raise it to train further."
             )
-        if start and (
-            reason := History(self._options.model_dir, self._options, start.step).reason_to_stop()
-        ):
+        if not start:
+            return None
+        scorer = self._scorer
+        history = scorer.history if scorer else History(self._dir, self._options, start.step)
+        if reason := history.reason_to_stop():
             return (
                 f"{self._dir} stopped early at step {start.step} of {last}, as {reason}. "
                 "Raise --early-stopping-patience to train further."
@@ -165,10 +175,6 @@ class _Run:
         setup, options, start = self._setup, self._options, manager.newest
         if start:
             say(f"Resuming from step {start.step}: {start.path}")
-        if start and options.init_checkpoint:
-            _logger.warning(
-                "--init-checkpoint is not loaded, as %s has a run to resume.", self._dir
-            )
         fitted_state = self._sidecars().get(DATA_FILE, "")
         if self._chief:
             self._chief.announce(peer.BUILDING, fitted_state=fitted_state)
@@ -184,6 +190,7 @@ class _Run:
             self._signals,
             setup.watchdog,
             writes_summaries=not isinstance(self._job.model_fn, BuiltModelFn),
+            before_session=self._before_training,
             on_start=self._start,
             chief=self._chief,
         )
@@ -196,8 +203,19 @@ class _Run:
             advice = "Lower --learning-rate, give --clip-norm, or find the op with --debug."
             raise NotFinite(f"{error} {kept or 'Nothing was saved.'} {advice}") from None
 
+    def _before_training(self) -> None:
+        """Makes the last check, after those that can name the variables that differ."""
+        assert self._manager
+        self._stored.refuse_another_start(is_finished=False)
+        if self._manager.newest and self._options.init_checkpoint:
+            _logger.warning(
+                "--init-checkpoint is not loaded again, as %s has a run to resume.", self._dir
+            )
+        if self._scorer:
+            self._scorer.save_change_of_data()
+
     def _start(self, step: int) -> None:
-        """Writes for the first time, now that the model is built and its weights are loaded."""
+        """Records the run, now that the model is built and its weights are loaded."""
         assert self._manager
         downloads.discard()
         self._manager.repair()
@@ -233,7 +251,6 @@ class _Run:
     def _follow(self) -> Result:
         assert self._scorer
         self._scorer.resume_at(max(checkpoints.on_disk(self._dir), default=None))
-        self._scorer.warn_of_other_data()
         continuous.follow(self._scorer, self._options, self._setup.timetable.last)
         latest = dataclasses.replace(self._options, checkpoint="latest", mode="eval")
         newest = checkpoint_choice.choose(latest, checkpoints.survey(self._dir).newest)

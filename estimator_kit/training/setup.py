@@ -135,7 +135,8 @@ class Setup:
             device = device if self.layout.name == "none" else self.layout.describe()
             return f"Training {model} on {device} with {name_of(self.train_fn)}"
         assert self.evaluator
-        return f"Evaluating {model} from {options.model_dir} on {device} with {self.evaluator.data}"
+        data = self.evaluator.data_name
+        return f"Evaluating {model} from {options.model_dir} on {device} with {data}"
 
 
 def _check_parts(job: Job) -> None:

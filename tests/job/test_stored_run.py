@@ -107,22 +107,33 @@ def test_other_arrays_from_python_are_another_job_too(tmp_path):
 
 def test_going_on_lists_what_differs_and_keeps_the_checkpoints_and_the_config(command):
     first = pathlib.Path("good/config.yaml").read_text()
-    code, said = command(f"{FIRST} --train-data=february.csv --optimizer=sgd --max-steps=10")
+    kept = "--optimizer=sgd --moving-average-decay=0.5"
+    code, said = command(f"{FIRST} --train-data=february.csv {kept} --max-steps=10")
     assert (code, saved_steps("good")) == (0, list(range(1, 11)))
     for part in (
         "warning: This differs from the run in good:\n",
         "  --train-data was january.csv, and is now february.csv.\n",
-        "  --moving-average-decay was 0.9, and is now not set.\n",
+        "  --moving-average-decay was 0.9, and is now 0.5.\n",
         "  --learning-rate was 0.01, and is now 0.001.\n",
-        "has a moving average of the weights, which this run drops",
     ):
         assert part in said
     assert pathlib.Path("good/earlier-configs/1-until-step-8.yaml").read_text() == first
     assert yaml.safe_load(pathlib.Path("good/config.yaml").read_text())["keep_checkpoints"] == 0
 
-    assert command(f"{FIRST} --optimizer=sgd --max-steps=11 --keep-checkpoints=5")[0] == 0
+    assert command(f"{FIRST} {kept} --max-steps=11 --keep-checkpoints=5")[0] == 0
     assert saved_steps("good") == [7, 8, 9, 10, 11]
     assert sorted(os.listdir("good/earlier-configs"))[1] == "2-until-step-10.yaml"
+
+
+def test_a_resume_without_the_moving_average_is_refused_and_both_ways_on_work(command):
+    before = contents("good")
+    further = f"{FIRST} --optimizer=sgd --max-steps=9 --eval-data=february.csv --best-metric=loss"
+    code, said = command(further)
+    assert (code, contents("good")) == (2, before)
+    assert "moving average of the weights, which this run would drop" in said
+    start = said.split()[-1].removesuffix(".")
+    assert command(f"{further} --model-dir=plain {start}")[0] == 0
+    assert command(f"{further} --moving-average-decay=0.9")[0] == 0
 
 
 @pytest.fixture

@@ -83,6 +83,17 @@ def test_a_run_goes_on_with_a_moved_model_but_not_with_another(model, tmp_path, 
     assert train.main([*FLAGS, "--pretrained=moved", "--model-dir=moved"]) == 2
 
 
+def test_other_weights_of_the_same_architecture_are_refused(model, tmp_path, capsys):
+    trained(*FLAGS)
+    tiny.write(other := tmp_path / "other")
+    changed = {name: x + 1 for name, x in tiny.weights().items()}
+    safetensors.numpy.save_file(changed, other / "model.safetensors")
+    again = [*FLAGS, "--max-steps=2", "--model-dir=run"]
+    assert train.main([*again, "--pretrained=other"]) == 2
+    assert "give --pretrained=run to resume" in capsys.readouterr().err
+    assert train.main([*again, "--pretrained=run"]) == 0
+
+
 class Touches:
     def __reduce__(self):
         return pathlib.Path.touch, (pathlib.Path("unpickled"),)

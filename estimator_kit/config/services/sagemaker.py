@@ -2,6 +2,7 @@
 
 import ast
 import contextlib
+import json
 import os
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +18,7 @@ _TRAINING = ("TRAIN", "TRAINING")
 _VALIDATION = ("VALIDATION", "VALID", "VAL", "EVAL", "EVALUATION")
 _TEST = ("TEST", "TESTING")
 _NOT_DATA = ("MODEL", "CODE", "SM_DRIVERS")
+_TUNING_METRIC = "_tuning_objective_metric"
 
 
 def is_detected() -> bool:
@@ -38,6 +40,26 @@ def as_typed(value: str) -> str:
 
 def offers(given: Mapping[str, Any]) -> Offers:
     return _model_dir() | of_variables(export_dir="SM_MODEL_DIR") | _channels(given)
+
+
+def trial() -> str | None:
+    """Returns the name of this training job if a tuning job has started it."""
+    if not is_detected() or not _is_tuned():
+        return None
+    settings = environment.json_value("SM_TRAINING_ENV", dict)
+    name = environment.field("SM_TRAINING_ENV", settings, "job_name", str)
+    return environment.text("TRAINING_JOB_NAME") or name or None
+
+
+def _is_tuned() -> bool:
+    """A tuning job adds a hyperparameter, which the launcher may keep out of SM_HPS."""
+    if _TUNING_METRIC in environment.json_value("SM_HPS", dict):
+        return True
+    if folder := environment.text("SM_INPUT_CONFIG_DIR"):
+        path = os.path.join(folder, "hyperparameters.json")
+        with contextlib.suppress(FileNotFoundError), open(path, encoding="utf-8") as file:
+            return _TUNING_METRIC in json.load(file)
+    return False
 
 
 def report_failure(reason: str) -> None:

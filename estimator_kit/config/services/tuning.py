@@ -1,4 +1,4 @@
-"""The file from which Vertex AI's tuner reads a trial's scores."""
+"""Tells which tuning trial this job is, and writes the scores that Vertex AI's tuner reads."""
 
 import collections
 import json
@@ -10,7 +10,7 @@ from typing import Any
 
 from estimator_kit.common import environment
 from estimator_kit.common.metrics import is_per_class
-from estimator_kit.config.services import vertex
+from estimator_kit.config.services import sagemaker, vertex
 
 _logger = logging.getLogger(__name__)
 
@@ -18,6 +18,11 @@ _DEFAULT_PATH = "/tmp/hypertune/output.metrics"
 _DEFAULT_METRIC = "training/hptuning/metric"
 _MOST_LINES = 100
 _OWN_KEYS = ("checkpoint_path", "global_step", "timestamp", "trial")
+
+
+def trial() -> str | None:
+    """Returns the name of this job's trial, which a restart keeps. None outside a tuning job."""
+    return sagemaker.trial() or vertex.trial()
 
 
 def path() -> str | None:

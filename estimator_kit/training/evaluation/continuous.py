@@ -33,8 +33,11 @@ def follow(
         was_over, saved = is_over(), _finished_checkpoints(folder)
         if saved:
             scorer.resume_at(max(saved))
+            scorer.check_data()
+            scorer.save_change_of_data()
             scorer.forget_undone_steps()
-        done = max(scorer.history.metrics, default=-1)
+        # After a change of the data it goes on from the last step that had a score.
+        done = max([*scorer.history.metrics, scorer.history.data_changed_at - 1, -1])
         if reason := scorer.history.reason_to_stop():
             say(f"Stopping early at step {done}: {reason}")
             return

@@ -1,5 +1,7 @@
 """Evaluates checkpoints."""
 
+import functools
+import hashlib
 import math
 import os
 from collections.abc import Iterator
@@ -8,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common import files
 from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.common.metrics import format_scalars, is_per_class
 from estimator_kit.compat.driver import events
@@ -18,6 +21,7 @@ from estimator_kit.contract import InputFn, ModelFn, name_of
 from estimator_kit.job import input_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.training.evaluation.comparability import EvaluationData
 from estimator_kit.training.evaluation.one_pass import Evaluation
 from estimator_kit.training.session import orders
 
@@ -31,6 +35,8 @@ class _Split(NamedTuple):
     evaluation: Evaluation
     prefix: str
     folder: str
+    most_examples: int | None
+    """How many the steps of one evaluation have room for. None if it reads to the end."""
 
 
 class Evaluator:
@@ -59,11 +65,26 @@ class Evaluator:
                 input_checks.check_evaluation_infeed(input_fn, estimator)
             evaluation = Evaluation(estimator, input_fn, steps, watchdog)
             folder = os.path.join(options.model_dir, name)
-            self._splits.append(_Split(input_fn, evaluation, prefix, folder))
+            most_examples = steps and steps * estimator.params["eval_batch_size"]
+            self._splits.append(_Split(input_fn, evaluation, prefix, folder, most_examples))
 
     @property
-    def data(self) -> str:
+    def data_name(self) -> str:
+        """The name of the evaluation's input."""
         return name_of(self._splits[0].input_fn)
+
+    @functools.cached_property
+    def data(self) -> EvaluationData:
+        """What tells the evaluation's input from another without running it."""
+        split = self._splits[0]
+        content, examples = None, split.most_examples
+        if isinstance(split.input_fn, BuiltInputFn):
+            content = split.input_fn.fingerprint() or split.input_fn.source.name
+            if examples and not split.input_fn.repeats:
+                examples = min(examples, split.input_fn.num_examples)
+        described = f"{split.prefix}{content or self.data_name} {examples}"
+        digest = hashlib.sha256(described.encode(errors="backslashreplace")).hexdigest()
+        return EvaluationData(self.data_name, digest)
 
     @property
     def folders(self) -> list[str]:
@@ -75,11 +96,9 @@ class Evaluator:
         return [split.prefix + name for split in self._splits for name in names]
 
     def evaluate(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
+        """Returns a checkpoint's metrics, and reports them to the user, the charts and a tuner."""
         metrics: dict[str, Any] = {}
-        for number, split in enumerate(self._splits):
-            orders.give("evaluate", number, beside_training)
-            with input_checks.failures_explained(split.input_fn, self._model_fn):
-                values = split.evaluation.run(checkpoint, beside_training)
+        for split, values in self._run(checkpoint, beside_training):
             events.write_metrics(split.folder, checkpoint.step, values)
             plain = _plain(values)
             if math.isnan(plain["loss"]):
@@ -90,6 +109,31 @@ class Evaluator:
             metrics |= {split.prefix + name: value for name, value in plain.items()}
         self.tuner.report(checkpoint.step, checkpoint.path, metrics)
         return metrics
+
+    def evaluate_quietly(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """Returns a checkpoint's metrics, and reports them to nobody."""
+        metrics: dict[str, Any] = {}
+        for split, values in self._run(checkpoint, beside_training=False):
+            metrics |= {split.prefix + name: value for name, value in _plain(values).items()}
+        return metrics
+
+    def set_events_aside(self, step: int) -> None:
+        """Moves the event files to a folder of their own, where reduce_on_plateau does not look."""
+        events.close(self.folders)
+        for folder in self.folders:
+            target = f"{folder}_until_step_{step}"
+            for name in files.names_in(folder):
+                if name.startswith("events.out."):
+                    files.move(os.path.join(folder, name), os.path.join(target, name))
+
+    def _run(
+        self, checkpoint: Checkpoint, beside_training: bool
+    ) -> Iterator[tuple[_Split, dict[str, Any]]]:
+        for number, split in enumerate(self._splits):
+            orders.give("evaluate", number, beside_training)
+            with input_checks.failures_explained(split.input_fn, self._model_fn):
+                values = split.evaluation.run(checkpoint, beside_training)
+            yield split, values
 
     def take_part(self, split: int, beside_training: bool) -> None:
         """On a further host of a pod, feeds an evaluation that the first host runs."""

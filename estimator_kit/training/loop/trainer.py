@@ -33,6 +33,7 @@ _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
 
 _STUCK_AFTER_STEPS = 100
+_GIVE_UP_AFTER_STEPS = 10_000  # More than anyone accumulates gradients over.
 
 
 @dataclasses.dataclass
@@ -46,6 +47,7 @@ class Trainer:
     signals: Signals
     watchdog: Watchdog
     writes_summaries: bool
+    before_session: Callable[[], None]
     on_start: Callable[[int], None]
     chief: Chief | None
 
@@ -54,7 +56,8 @@ class Trainer:
         start = self.manager.newest
         if start:
             matching.check_same_model(start.path, program.scaffold)
-            matching.warn_of_dropped_averages(start.path, program.scaffold)
+            matching.check_keeps_averages(start.path, program.scaffold)
+        self.before_session()
         self._program, self._stops, self._idle_steps = program, False, 0
         self._last_length = 0
         self._workers_have_stopped, self._own_scorer = False, self.scorer
@@ -198,12 +201,14 @@ class Trainer:
         if advanced:
             self.watchdog.beat()
         was, self._idle_steps = self._idle_steps, 0 if advanced else self._idle_steps + count
-        if was < _STUCK_AFTER_STEPS <= self._idle_steps:
-            _logger.warning(
-                "The global step is stuck at %d, so training may never end. Pass "
-                "global_step=tf.compat.v1.train.get_global_step() to the optimizer's minimize.",
-                self._step,
+        fix = "Pass global_step=tf.compat.v1.train.get_global_step() to the optimizer's minimize."
+        if self._idle_steps >= _GIVE_UP_AFTER_STEPS:
+            raise UsageError(
+                f"The global step has stayed at {self._step} for {self._idle_steps:,} steps, so "
+                f"training would never end or be saved. {fix}"
             )
+        if was < _STUCK_AFTER_STEPS <= self._idle_steps:
+            _logger.warning("The global step is stuck at %d. %s", self._step, fix)
 
     def _note_the_end_of_the_input(self) -> None:
         if not self._step:

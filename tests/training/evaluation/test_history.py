@@ -3,14 +3,17 @@ import math
 import pytest
 
 from estimator_kit import Options, UsageError
+from estimator_kit.training.evaluation.comparability import EvaluationData
 from estimator_kit.training.evaluation.history import History
+
+DATA = EvaluationData("data", "digest")
 
 
 def recorded(folder, scores, name="loss", **options):
     history = History(str(folder), Options(best_metric=name, **options), until=None)
     for step, score in enumerate(scores, 1):
         (folder / f"model.ckpt-{step}.index").touch()
-        history.record(step, {name: score}, "data")
+        history.record(step, {name: score}, DATA)
     return history
 
 
@@ -51,7 +54,7 @@ def test_a_command_without_the_flag_protects_the_best_and_the_one_being_scored(t
 def test_a_fall_back_forgets_later_scores_and_a_repeat_changes_none(tmp_path):
     recorded(tmp_path, [3, 2, 1])
     history = History(str(tmp_path), Options(best_metric="loss"), until=2)
-    history.record(2, {"loss": 9}, "data")
+    history.record(2, {"loss": 9}, DATA)
     assert history.has_undone_steps
     assert history.metrics == {1: {"loss": 3}, 2: {"loss": 2}}
 
