@@ -1,7 +1,6 @@
 """Joins what a job service says to what the user has said."""
 
 import itertools
-import logging
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -10,8 +9,6 @@ from estimator_kit.common import cluster, environment
 from estimator_kit.config.options import OPTIONS
 from estimator_kit.config.parser import option_name
 from estimator_kit.config.services import base, sagemaker, tuning, vertex
-
-_logger = logging.getLogger(__name__)
 
 _FLAGS = {*OPTIONS, "config", "job_dir"}
 _OF_SAGEMAKER = ("sagemaker_", "_tuning_")
@@ -73,10 +70,4 @@ def options_of_the_service(
         say(base.describe(service.NAME if service else "TF_CONFIG", taken))
     if path := tuning.path():
         say(f"Detected tuning trial {vertex.trial() or 0}: each evaluation goes to {path}")
-    if "model_dir" in asked and vertex.is_shared_by_trials(asked["model_dir"]):
-        _logger.warning(
-            "All trials seem to share %s, and would resume each other's checkpoints. Leave out "
-            "--model-dir, and give the job a base output directory.",
-            asked["model_dir"],
-        )
     return {name: offer.value for name, offer in taken.items()}

@@ -89,10 +89,12 @@ def from_configs(folder: str) -> Origin:
     )
 
 
-def check_same(began: Origin, asked: Origin, folder: str, is_finished: bool) -> None:
+def check_same(began: Origin, asked: Origin, folder: str, was_cut_off: bool) -> None:
     """Raises UsageError if a job names other weights than the run began from. It may name none."""
     was, now = began.init_checkpoint, asked.init_checkpoint
-    if now and not _are_same(was, now, is_finished):
+    # The run's own last checkpoint is what a resume loads anyway.
+    is_own = now and now.digest == _digest(_identifying_files(folder))
+    if now and not is_own and not _are_same(was, now, was_cut_off):
         raise UsageError(
             f"The run in {folder} began from {_described(was, now) or 'no --init-checkpoint'}, so "
             f"--init-checkpoint={now.name} would not be loaded. Give a new --model-dir to start "
@@ -100,7 +102,7 @@ def check_same(began: Origin, asked: Origin, folder: str, is_finished: bool) -> 
         )
     was, now = began.pretrained, asked.pretrained
     # The run's own folder stands for the model that it began with.
-    if now and _resolved(now.name) != _resolved(folder) and not _are_same(was, now, is_finished):
+    if now and _resolved(now.name) != _resolved(folder) and not _are_same(was, now, was_cut_off):
         way_on = f"give --pretrained={folder}" if was else "leave out --pretrained"
         raise UsageError(
             f"The run in {folder} began with {_described(was, now) or 'no pretrained model'}, so "
@@ -117,7 +119,7 @@ def check_same(began: Origin, asked: Origin, folder: str, is_finished: bool) -> 
         )
 
 
-def _are_same(was: StartingWeights | None, now: StartingWeights, is_finished: bool) -> bool:
+def _are_same(was: StartingWeights | None, now: StartingWeights, was_cut_off: bool) -> bool:
     if was is None:
         return False
     is_named_alike = _resolved(was.name) == _resolved(now.name)
@@ -125,9 +127,9 @@ def _are_same(was: StartingWeights | None, now: StartingWeights, is_finished: bo
         return is_named_alike
     if was.digest == now.digest:
         return True
-    # A model directory that has trained on since must not keep the same command from resuming.
+    # A model directory that has trained on since must not keep a restart from resuming.
     has_trained_on = was.paths != now.paths and _digest(was.paths) in (None, was.digest)
-    return is_named_alike and has_trained_on and not is_finished
+    return is_named_alike and has_trained_on and was_cut_off
 
 
 def _described(was: StartingWeights | None, now: StartingWeights) -> str | None:

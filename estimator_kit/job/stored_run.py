@@ -46,6 +46,8 @@ class Difference(NamedTuple):
 
 
 class StoredRun:
+    """Holds what the model directory says of its run, and refuses a job that does not fit it."""
+
     def __init__(self, job: Job, inputs: tuple[Any, Any]) -> None:
         """`inputs` are the input_fns for training and for evaluation. Writes nothing."""
         self._options, self._folder = job.options, job.options.model_dir
@@ -61,8 +63,10 @@ class StoredRun:
         self.refuse_another_trial()
         if not self._options.trains:
             return
-        # A restart changes no setting, so this is a trial of the same name in another tuning job.
-        if self._trial and (other := self._differences_in(_SHAPE_THE_WEIGHTS)):
+        # Each tuning job numbers its trials from 1, and its trial 1 has other settings.
+        owner = self._known.get("trial"), self._known.get("tuning_job")
+        is_new_here = self._trial and owner != (self._trial, tuning.job())
+        if is_new_here and (other := self._differences_in(_SHAPE_THE_WEIGHTS)):
             raise UsageError(
                 f"{self._folder} holds another job's run, which tuning trial {self._trial} would "
                 f"resume.{_lines(other)}\n{_ONE_FOR_EACH_TRIAL}"
@@ -86,11 +90,11 @@ class StoredRun:
                 f"{self._trial}. {_ONE_FOR_EACH_TRIAL}"
             )
 
-    def refuse_another_start(self, is_finished: bool) -> None:
+    def refuse_another_start(self, was_cut_off: bool) -> None:
         """Raises UsageError if the job names weights to start from that the run here did not."""
         is_remembered = self._stored and not self._differences_in({*_OF_THE_START, "pretrained"})
         if self._has_begun and (self._options.trains or not is_remembered):
-            origin.check_same(self._origin, self._asked_origin, self._folder, is_finished)
+            origin.check_same(self._origin, self._asked_origin, self._folder, was_cut_off)
 
     def refuse_another_job(self, reason: str) -> None:
         """Raises UsageError if the weights here are not those that this job would have learned."""
@@ -117,6 +121,7 @@ class StoredRun:
             "train_input_name": self._train_input_name(),
             "origin": dataclasses.asdict(self._origin.with_names_from(self._asked_origin)),
             "trial": self._trial or self._known.get("trial"),
+            "tuning_job": tuning.job() if self._trial else self._known.get("tuning_job"),
         }
         path, text = os.path.join(self._folder, file.NAME), file.dump(self._options)
         if (earlier := files.read(path)) not in (None, text.encode()):

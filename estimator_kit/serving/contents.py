@@ -21,7 +21,8 @@ MODEL_FILES = (GRAPH_FILE, weights.FILE)
 
 _FORMAT = 1
 _OF_A_SAVED_MODEL = re.compile(
-    r"saved_model\.pb|fingerprint\.pb|variables/variables\.(index|data-\d+-of-\d+)"
+    r"(saved_model|fingerprint|keras_metadata)\.pb|saved_model\.pbtxt"
+    r"|variables/variables\.(index|data-\d+-of-\d+)"
 )
 _OUR_SIDECARS = (
     DATA_FILE, numeric.RECIPE_FILE, model.FILE, model.TOKENIZER_FILE, "vocab.txt",

@@ -87,10 +87,10 @@ class _Run:
         attempt = modes.get(options.mode, self._train_and_evaluate)
         say(self._setup.describe())
         self._stored.refuse_a_shared_directory()
+        self._stored.refuse_another_start(self._was_cut_off())
         if options.trains:
             self._manager = CheckpointManager(self._dir, options.keep_checkpoints)
         else:
-            self._stored.refuse_another_start(is_finished=True)
             self._stored.warn_of_differences()
         tpu = self._setup.cloud_tpu
 
@@ -108,6 +108,11 @@ class _Run:
                 once_the_tpu_answers, options.max_retries, options.retry_delay, self._progress
             )
 
+    def _was_cut_off(self) -> bool:
+        """Returns whether the last checkpoint is newer than the last result."""
+        earlier = result.earlier(self._dir)
+        return not earlier or earlier.global_step < max(checkpoints.on_disk(self._dir), default=0)
+
     def _progress(self) -> object:
         saved = self._manager and self._manager.added
         return saved, self._scorer and self._scorer.latest and self._scorer.latest[0]
@@ -119,11 +124,10 @@ class _Run:
         if scorer:
             scorer.resume_at(start and start.step)
             scorer.check_data()
-        if reason := self._reason_not_to_train(start):
-            self._stored.refuse_another_start(is_finished=True)
+        reason = self._reason_not_to_train(start)
+        if reason and not manager.added:  # On a retry, this command may have done the training.
             self._stored.refuse_another_job(reason)
-            if scorer:
-                scorer.save_change_of_data()
+            self._save_change_of_data()
         self._stored.warn_of_differences()
         if self._chief:
             self._chief.gather()
@@ -175,6 +179,10 @@ class _Run:
         setup, options, start = self._setup, self._options, manager.newest
         if start:
             say(f"Resuming from step {start.step}: {start.path}")
+        if start and options.init_checkpoint:
+            _logger.warning(
+                "--init-checkpoint is not loaded again, as %s has a run to resume.", self._dir
+            )
         fitted_state = self._sidecars().get(DATA_FILE, "")
         if self._chief:
             self._chief.announce(peer.BUILDING, fitted_state=fitted_state)
@@ -190,7 +198,7 @@ class _Run:
             self._signals,
             setup.watchdog,
             writes_summaries=not isinstance(self._job.model_fn, BuiltModelFn),
-            before_session=self._before_training,
+            before_session=self._save_change_of_data,
             on_start=self._start,
             chief=self._chief,
         )
@@ -203,14 +211,8 @@ class _Run:
             advice = "Lower --learning-rate, give --clip-norm, or find the op with --debug."
             raise NotFinite(f"{error} {kept or 'Nothing was saved.'} {advice}") from None
 
-    def _before_training(self) -> None:
-        """Makes the last check, after those that can name the variables that differ."""
-        assert self._manager
-        self._stored.refuse_another_start(is_finished=False)
-        if self._manager.newest and self._options.init_checkpoint:
-            _logger.warning(
-                "--init-checkpoint is not loaded again, as %s has a run to resume.", self._dir
-            )
+    def _save_change_of_data(self) -> None:
+        """Comes after the last refusal, and before a schedule reads the earlier scores."""
         if self._scorer:
             self._scorer.save_change_of_data()
 

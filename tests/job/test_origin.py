@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import safetensors.numpy
+import tensorflow as tf
 
 import estimator_kit as ek
 import input_fns
@@ -64,11 +65,33 @@ def test_the_same_weights_resume_when_left_out_moved_or_gone():
 
 
 @pytest.mark.usefixtures("starts")
-def test_a_source_that_has_trained_on_lets_only_an_unfinished_run_go_on():
+def test_a_source_that_has_trained_on_lets_only_a_run_that_was_cut_off_go_on():
     run("two", mode="train", max_steps=3)
-    with pytest.raises(ek.UsageError, match="other weights than two holds now"):
-        tune(1, init_checkpoint="two")
-    assert exported_weight(tune(2, init_checkpoint="two")) == 2 + 2
+    for steps in (1, 2):
+        with pytest.raises(ek.UsageError, match="other weights than two holds now"):
+            tune(steps, init_checkpoint="two")
+    for steps in (1, 2):  # Killed after its last save, and before it.
+        pathlib.Path("tuned/result.json").unlink()
+        assert exported_weight(tune(steps, init_checkpoint="two")) == 2 + steps
+
+
+@pytest.mark.usefixtures("starts")
+def test_a_run_may_name_its_own_last_checkpoint():
+    assert exported_weight(tune(2, init_checkpoint="tuned")) == 2 + 2
+    with pytest.raises(ek.UsageError, match="began from two"):
+        tune(3, init_checkpoint="tuned/model.ckpt-1")
+
+
+def test_a_retry_after_the_last_step_is_not_taken_for_another_job(tmp_path):
+    failures = [tf.errors.UnavailableError(None, None, "The TPU is gone")]
+
+    def fails_once(step, metrics):
+        if failures:
+            raise failures.pop()
+
+    run(tmp_path, mode="train", max_steps=1)
+    result = run(tmp_path, after=fails_once, max_steps=2, train_batch_size=4, retry_delay=0)
+    assert (failures, exported_weight(result)) == ([], 2)
 
 
 def test_other_weights_under_the_same_name_are_refused(tmp_path):
@@ -142,11 +165,21 @@ def test_a_directory_serves_one_trial_which_may_restart(tmp_path, monkeypatch, t
     for options in ({"max_steps": 1}, {"max_steps": 2}, {"mode": "eval"}):
         with pytest.raises(ek.UsageError, match="run of tuning trial 1, and this is trial 2"):
             run_as("2", **options)
-    with pytest.raises(ek.UsageError, match=r"trial 1 would resume\.\n  --learning-rate was"):
-        run_as("1", max_steps=2, learning_rate=0.5)
     assert contents(tmp_path) == before
     assert run_as("1", max_steps=2).global_step == 2
-    assert run(tmp_path / "run", max_steps=3).global_step == 3
+    assert run_as("1", max_steps=3, learning_rate=0.5).global_step == 3  # Its second phase.
+    assert run(tmp_path / "run", max_steps=4).global_step == 4
+
+
+def test_the_same_trial_of_another_tuning_job_needs_the_same_settings(tmp_path, monkeypatch):
+    for variable, value in vertex_trial("1", tmp_path).items():
+        monkeypatch.setenv(variable, value)
+    monkeypatch.setenv("CLOUD_ML_JOB_ID", "first")
+    run(tmp_path / "run", mode="train", max_steps=1)
+    monkeypatch.setenv("CLOUD_ML_JOB_ID", "second")
+    with pytest.raises(ek.UsageError, match=r"trial 1 would resume\.\n  --learning-rate was"):
+        run(tmp_path / "run", mode="train", max_steps=2, learning_rate=0.5)
+    assert run(tmp_path / "run", mode="train", max_steps=2).global_step == 2
 
 
 def test_a_sagemaker_job_that_is_no_trial_resumes_under_a_new_name(tmp_path, monkeypatch):

@@ -25,6 +25,11 @@ def trial() -> str | None:
     return sagemaker.trial() or vertex.trial()
 
 
+def job() -> str | None:
+    """Returns what tells this tuning job from another whose trials have the same names."""
+    return environment.text("CLOUD_ML_JOB_ID")
+
+
 def path() -> str | None:
     """Returns None outside a tuning job."""
     return environment.text("CLOUD_ML_HP_METRIC_FILE") or (vertex.trial() and _DEFAULT_PATH)

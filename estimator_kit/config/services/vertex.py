@@ -1,6 +1,5 @@
 """Vertex AI, and AI Platform before it."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,8 +57,3 @@ def trial() -> str | None:
         task = environment.field(name, environment.json_value(name, dict), "task", dict)
         found.append(task.get("trial"))
     return next((str(each) for each in found if each), None)
-
-
-def is_shared_by_trials(model_dir: str) -> bool:
-    number = trial()
-    return bool(number) and number not in os.path.normpath(model_dir).split("/")

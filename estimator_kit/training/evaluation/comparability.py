@@ -1,15 +1,18 @@
 """Tells whether two evaluations were of the same data, so that their scores may compete."""
 
 import math
+import statistics
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 Metrics = Mapping[str, Any]
 
-# Another machine, or another batch size, rounds differently.
-_RELATIVE_TOLERANCE, _ABSOLUTE_TOLERANCE = 1e-3, 1e-6
-# By chance, one draw of a normal noise is this many times another in about 1% of cases.
-_TIMES_THE_NOISE = 60
+_TOLERANCE = 1e-3  # Another machine, or another batch size, rounds differently.
+_TOLERANCE_OF_A_REPEAT = 1e-6
+_NEAR_ZERO = 1e-3  # Below this size, the tolerances are absolute.
+_MOST_REPEATS = 3
+# With these repeats, chance alone passes for a change in under 1% of cases.
+_STANDARD_DEVIATIONS = 6
 
 
 class EvaluationData(NamedTuple):
@@ -28,30 +31,36 @@ def shows_other_data(stored: Metrics, fresh: Metrics, evaluate: Callable[[], Met
     """Returns whether a checkpoint's fresh score is too far from its stored one for the same data.
 
     An input that shuffles or crops at random never gives one score twice. Where the scores
-    differ, `evaluate` is therefore called for a third, which shows how far chance moves the loss.
+    differ, `evaluate` is therefore called for further ones, which show how far chance moves the
+    loss.
     """
-    if _agree(stored, fresh):
+    if _agree(stored, fresh, _TOLERANCE):
         return False
-    repeated = evaluate()
-    if _agree(fresh, repeated):
-        return True
     loss = "loss" if "loss" in fresh else "train/loss"
-    if stored.get(loss) is None:
-        return True
-    noise = abs(fresh[loss] - repeated[loss])
-    has_moved = not _is_close(stored[loss], fresh[loss])
-    return has_moved and abs(fresh[loss] - stored[loss]) > _TIMES_THE_NOISE * noise
-
-
-def _agree(first: Metrics, second: Metrics) -> bool:
-    """Compares the finite numbers that both have."""
-    for name in first.keys() & second.keys():
-        pair = first[name], second[name]
-        are_finite = all(isinstance(x, int | float) and math.isfinite(x) for x in pair)
-        if are_finite and not _is_close(*pair):
+    losses = [fresh[loss]]
+    for _ in range(_MOST_REPEATS):
+        repeated = evaluate()
+        if _agree(fresh, repeated, _TOLERANCE_OF_A_REPEAT):
+            return True
+        losses.append(repeated[loss])
+        if _could_be_among(stored.get(loss), losses):
             return False
     return True
 
 
-def _is_close(first: float, second: float) -> bool:
-    return math.isclose(first, second, rel_tol=_RELATIVE_TOLERANCE, abs_tol=_ABSOLUTE_TOLERANCE)
+def _could_be_among(stored: float | None, losses: list[float]) -> bool:
+    if stored is None or not all(map(math.isfinite, losses)):
+        return False
+    return abs(stored - statistics.mean(losses)) <= _STANDARD_DEVIATIONS * statistics.stdev(losses)
+
+
+def _agree(first: Metrics, second: Metrics, tolerance: float) -> bool:
+    """Compares the finite numbers that both have."""
+    for name in first.keys() & second.keys():
+        pair = first[name], second[name]
+        are_finite = all(isinstance(x, int | float) and math.isfinite(x) for x in pair)
+        if are_finite and not math.isclose(
+            *pair, rel_tol=tolerance, abs_tol=tolerance * _NEAR_ZERO
+        ):
+            return False
+    return True

@@ -105,13 +105,6 @@ def test_a_legacy_trial_never_logs_the_jobs_arguments(tmp_path, launch, monkeypa
     assert (code, "Calling model_fn" in caplog.text) == (0, True)
     assert "SECRET" not in said + caplog.text + (tmp_path / "12/config.yaml").read_text()
     assert '"trial": "12"' in (tmp_path / "tuner/output.metrics").read_text()
-    assert "All trials" not in said
-
-
-def test_trials_that_would_share_a_directory_are_warned(monkeypatch, caplog):
-    monkeypatch.setenv("CLOUD_ML_TRIAL_ID", "2")
-    flags.parse(["--model-dir=gs://bucket/run", "--job-dir=gs://bucket/job/2"], "train")
-    assert "All trials seem to share gs://bucket/run" in caplog.text
 
 
 def test_the_tuners_file_keeps_the_last_100_lines(tmp_path, monkeypatch):

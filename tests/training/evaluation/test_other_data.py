@@ -107,19 +107,20 @@ def test_a_release_that_mixed_the_scores_is_mended(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("stored", "fresh", "repeated", "differs"),
-    [
-        (0.5, 0.5001, None, False),
-        (0.5, 0.51, 0.51, True),
-        (0.5, 0.56, 0.52, False),
-        (0.5, 3.0, 3.02, True),
-    ],
+    ("noise", "change", "found"),
+    [(0, 0.0005, 0), (0, 0.002, 1), (0.001, 0, 0), (0.1, 0, 0), (0.05, -0.99, 1)],
 )
-def test_rounding_and_chance_are_no_change_of_the_data(stored, fresh, repeated, differs):
-    found = comparability.shows_other_data(
-        {"loss": stored}, {"loss": fresh}, lambda: {"loss": repeated}
-    )
-    assert found == differs
+def test_rounding_and_chance_are_no_change_of_the_data(noise, change, found):
+    random = np.random.default_rng(0)
+
+    def evaluate():
+        return {"loss": random.normal(1, noise)}
+
+    answers = [
+        comparability.shows_other_data({"loss": evaluate()["loss"] + change}, evaluate(), evaluate)
+        for _ in range(2000)
+    ]
+    assert np.mean(answers) == pytest.approx(found, abs=0.01)
 
 
 def write_table(name, sign, rows=40):
