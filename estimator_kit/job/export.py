@@ -11,8 +11,8 @@ from estimator_kit.common import files, receivers
 from estimator_kit.common.built import BuiltInputFn, recording_input_calls, sidecars_of
 from estimator_kit.config.options import Options
 from estimator_kit.config.options.run import ExportOptions
-from estimator_kit.contract import InputFn, ModelFn, NotExportable, UsageError, name_of
-from estimator_kit.job import input_checks
+from estimator_kit.contract import InputFn, ModelFn, NotExportable, Serving, UsageError, name_of
+from estimator_kit.job import input_checks, wrappers
 from estimator_kit.serving import export
 from estimator_kit.serving.any_batch import Model
 from estimator_kit.storage.checkpoints import Checkpoint
@@ -43,18 +43,20 @@ def export_run(
     base: str,
 ) -> str:
     """Exports a checkpoint into a new folder in `base`, and returns that."""
-    if isinstance(input_fn, BuiltInputFn):
-        serving = input_fn.serving()
-    else:
-        serving = receivers.of_features(_feature_specs(input_fn, estimator))
-    own = {name: text.encode() for name, text in sidecars_of(model_fn, input_fn).items()}
+    serving, built = _serving(input_fn, estimator, options)
+    own = {name: text.encode() for name, text in sidecars_of(model_fn, built).items()}
     sidecars = {**own, **sidecars}
     sizes = (None, 1, options.train_batch_size)
     model = Model(model_fn, estimator.params | {"use_tpu": False}, estimator.config, sizes)
     return export.write(model, serving, checkpoint, base, options.export_format, sidecars)
 
 
-def _feature_specs(input_fn: InputFn, estimator: Any) -> Any:
+def _serving(
+    input_fn: InputFn, estimator: Any, options: Options
+) -> tuple[Serving, BuiltInputFn | None]:
+    """Returns what the export takes, and the built input_fn whose raw data that is, if any."""
+    if isinstance(input_fn, BuiltInputFn):
+        return input_fn.serving(), input_fn
     try:
         with recording_input_calls() as calls:
             specs = input_checks.feature_specs(input_fn, estimator)
@@ -63,10 +65,12 @@ def _feature_specs(input_fn: InputFn, estimator: Any) -> Any:
             f"{name_of(input_fn)} shows the export its features, and must run without a TPU for "
             f"that. It needs params[{error}]."
         ) from error
+    if calls and (built := wrappers.with_the_same_features(input_fn, options)):
+        return built.serving(), built
     if calls:
         _logger.warning(
             "%s wraps a built input_fn, so the export takes the features as the model gets them, "
             "and not the raw data. Give the built one itself, with any change as `preprocess`.",
             name_of(input_fn),
         )
-    return specs
+    return receivers.of_features(specs), None

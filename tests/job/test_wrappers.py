@@ -31,6 +31,12 @@ def test_a_wrapper_that_changes_nothing_exports_the_raw_columns(tmp_path, source
     assert "wraps a built input_fn" not in caplog.text
 
 
+def test_a_wrapper_that_only_chooses_batches_exports_the_raw_columns(tmp_path, source):
+    built = input_fns.input_fn_builder(source, training=True)
+    predict = exported(tmp_path, lambda params: built(params).take(9).shuffle(2).prefetch(1))
+    assert predict({"mass": [3.0], "town": ["Oslo"]})["classes"][0] in ("cat", "dog")
+
+
 def test_a_wrapper_that_changes_the_batches_is_told_what_its_export_takes(tmp_path, source, caplog):
     built = input_fns.input_fn_builder(source, training=True)
     predict = exported(tmp_path, lambda params: built(params).map(lambda x, y: (x, 1 - y)))
