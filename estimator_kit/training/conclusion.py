@@ -5,9 +5,11 @@ import logging
 from typing import Any
 
 from estimator_kit.common.built import BuiltModelFn
-from estimator_kit.config.options import Options
+from estimator_kit.config.options import GROUPS, OPTIONS, Options
+from estimator_kit.config.options.run import ExportOptions
+from estimator_kit.config.services import sagemaker, vertex
 from estimator_kit.console import say
-from estimator_kit.contract import NotExportable
+from estimator_kit.contract import NotExportable, flag
 from estimator_kit.job import model_dir
 from estimator_kit.job.export import users_files
 from estimator_kit.serving import export, weights
@@ -69,16 +71,31 @@ def _export(setup: Setup, newest: Checkpoint) -> str | None:
     except NotExportable as error:
         if isinstance(setup.job.model_fn, BuiltModelFn) or options.mode == "export":
             raise
-        for folder in filter(None, (options.model_dir, options.export_dir)):
-            if earlier := export.newest(folder):
-                raise NotExportable(
-                    f"{error} The training is saved, but {earlier} is of an earlier model. Mend "
-                    "the model_fn, or move that export away, and run the same command again."
-                ) from error
+        _check_needs_no_export(options, error)
         # Many a legacy model_fn was written only to train.
         _logger.warning("Nothing was exported: %s", error)
         return None
     return _handed_over(path, checkpoint, options)
+
+
+def _check_needs_no_export(options: Options, error: NotExportable) -> None:
+    """Raises NotExportable if the user asked for an export, or an earlier one would pass for it."""
+    asked = [
+        name for name in GROUPS[ExportOptions] if getattr(options, name) != OPTIONS[name].default
+    ]
+    if sagemaker.is_detected() or vertex.is_detected():  # They name a folder for every job.
+        asked = [name for name in asked if name not in ("export_dir", "export_numbered")]
+    if asked:
+        raise NotExportable(
+            f"{error} The training is saved. Mend the model_fn, or leave out {flag(asked[0])}, "
+            "and run the same command again."
+        ) from error
+    for folder in filter(None, (options.model_dir, options.export_dir)):
+        if earlier := export.newest(folder):
+            raise NotExportable(
+                f"{error} The training is saved, but {earlier} would pass for its result. Mend "
+                "the model_fn, or move that export away, and run the same command again."
+            ) from error
 
 
 def export_weights_alone(options: Options) -> None:

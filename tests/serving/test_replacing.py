@@ -102,13 +102,22 @@ def test_a_predictor_reloads_an_export_that_was_replaced(tmp_path):
     assert predictor([0.0])["weight"] == [2]
 
 
-def test_an_earlier_export_does_not_stand_in_for_one_that_failed(tmp_path):
-    def only_trains(features, mode, params):
-        assert mode == "train"
-        return counter()(features, mode, params)
+def only_trains(features, mode, params):
+    assert mode == "train"
+    return counter()(features, mode, params)
 
+
+def test_an_export_that_was_asked_for_must_succeed(tmp_path, monkeypatch):
+    options = {"mode": "train", "max_steps": 1, "export_dir": tmp_path / "served"}
+    with pytest.raises(ek.UsageError, match="leave out --export-dir"):
+        run(tmp_path / "run", only_trains, **options)
+    monkeypatch.setenv("SM_MODEL_DIR", str(tmp_path / "served"))
+    assert run(tmp_path / "run", only_trains, **options).export_dir is None
+
+
+def test_an_earlier_export_does_not_stand_in_for_one_that_failed(tmp_path):
     earlier = run(tmp_path, mode="train", max_steps=1).export_dir
-    with pytest.raises(ek.UsageError, match=f"{earlier} is of an earlier model"):
+    with pytest.raises(ek.UsageError, match=f"{earlier} would pass for its result"):
         run(tmp_path, only_trains, mode="train", max_steps=2)
     result = json.loads(pathlib.Path(tmp_path, "result.json").read_text())
     assert (result["global_step"], result["export_dir"]) == (2, None)

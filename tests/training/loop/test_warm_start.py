@@ -109,6 +109,8 @@ def test_a_checkpoint_of_tensorflow_1_15_into_a_partitioned_variable(tmp_path, d
 def test_another_model_in_the_directory_does_not_win_in_silence(source, device):
     with pytest.raises(UsageError, match=f"{source[0]} began from no --init-checkpoint"):
         fit(source[0], 23, init_checkpoint=WRITTEN_BY_1_15, max_steps=9, **device)
+    with pytest.raises(UsageError, match=rf"{source[0]}.* its head/bias is \[19\], not \[23\]"):
+        fit(source[0], 23, max_steps=9, **device)
 
 
 @pytest.mark.parametrize(
