@@ -95,6 +95,7 @@ class SourceInputFn(BuiltInputFn):
     _unseeded: int = dataclasses.field(default_factory=lambda: secrets.randbits(63))
     _whole_batches_of: int | None = None
     """The evaluation's batch size, if the model_fn knows no padding mask."""
+    _skipped_examples: int = 0
 
     @property
     def source(self) -> Source:
@@ -137,16 +138,15 @@ class SourceInputFn(BuiltInputFn):
 
     def without_mask(self, eval_batch_size: int) -> "SourceInputFn":
         bare = dataclasses.replace(self, _whole_batches_of=eval_batch_size)
-        if not self.repeats and bare.num_examples < (count := self._source.num_examples):
-            message = (
-                f"Your model_fn would count padding, so only {bare.num_examples:,} of the "
-                f"{count:,} examples in {name_of(self)} can be evaluated. "
-                "Use an --eval-batch-size that divides their number."
+        if not self.repeats and not bare.num_examples:
+            raise UsageError(
+                f"Your model_fn would count padding, and {name_of(self)} does not fill a batch "
+                f"of {eval_batch_size:,}. Lower --eval-batch-size."
             )
-            if not bare.num_examples:
-                raise UsageError(message)
-            warn(message)
         return bare
+
+    def remainder(self) -> "SourceInputFn":
+        return dataclasses.replace(self, _skipped_examples=self.num_examples)
 
     @property
     def _preprocess_of_evaluation(self) -> Preprocess | None:
@@ -281,6 +281,9 @@ class SourceInputFn(BuiltInputFn):
     def _batches(self, share: Share, mode: str | None, on_tpu: bool) -> tf.data.Dataset:
         if self.repeats:
             return pipeline.shuffled_batches(self._source, self._plan(share))
+        if self._skipped_examples:
+            rest = self._source.in_order().skip(self._skipped_examples)
+            return rest.batch(share.batch_size, drop_remainder=True)
         if mode == tf.estimator.ModeKeys.PREDICT:
             # TPUEstimator pads and trims by itself.
             return pipeline.batches_in_order(self._source, share)

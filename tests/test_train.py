@@ -161,9 +161,9 @@ def test_own_model_fn_on_our_data_sees_no_padding(capsys, device):
     result = run(
         *DATA, "--model-fn=legacy:model_fn", "--eval-batch-size=8", "--max-steps=100", *device
     )
-    assert result["metrics"]["seen"] == 16
+    assert result["metrics"]["seen"] == (16 if device else 21)
     printed = capsys.readouterr()
-    assert "only 16 of the 21 examples" in printed.err
+    assert ("Only 16 of the 21 examples" in printed.err) == bool(device)
     assert "step 100/100: loss " in printed.out
     serve = tf.saved_model.load(result["export_dir"]).signatures["serving_default"]
     assert serve(inputs=tf.zeros([5, 14, 14, 1]))["scores"].shape == (5, 3)

@@ -107,6 +107,10 @@ class BuiltInputFn(abc.ABC):
         """Returns the input for a model_fn that knows no padding: whole batches, and no mask."""
 
     @abc.abstractmethod
+    def remainder(self) -> "BuiltInputFn":
+        """Returns the input of the last examples, which `without_mask` has left out."""
+
+    @abc.abstractmethod
     def like(self, other: "BuiltInputFn | str") -> "BuiltInputFn":
         """Returns the same input, encoded like another one or as a `DATA_FILE` says."""
 

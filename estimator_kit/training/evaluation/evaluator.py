@@ -23,6 +23,7 @@ from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training.evaluation.comparability import EvaluationData
 from estimator_kit.training.evaluation.one_pass import Evaluation
+from estimator_kit.training.evaluation.remainder import Remainder
 from estimator_kit.training.session import orders
 
 FOLDER = "eval"
@@ -37,6 +38,7 @@ class _Split(NamedTuple):
     folder: str
     most_examples: int | None
     """How many the steps of one evaluation have room for. None if it reads to the end."""
+    remainder: Remainder | None
 
 
 class Evaluator:
@@ -66,7 +68,17 @@ class Evaluator:
             evaluation = Evaluation(estimator, input_fn, steps, watchdog)
             folder = os.path.join(options.model_dir, name)
             most_examples = steps and steps * estimator.params["eval_batch_size"]
-            self._splits.append(_Split(input_fn, evaluation, prefix, folder, most_examples))
+            remainder = None
+            if (
+                isinstance(input_fn, BuiltInputFn)
+                and steps != options.eval_steps
+                and input_fn.num_examples < input_fn.source.num_examples
+            ):
+                remainder = Remainder(model_fn, input_fn, estimator, options, watchdog)
+                most_examples = input_fn.num_examples + remainder.size
+            self._splits.append(
+                _Split(input_fn, evaluation, prefix, folder, most_examples, remainder)
+            )
 
     @property
     def data_name(self) -> str:
@@ -81,7 +93,7 @@ class Evaluator:
         if isinstance(split.input_fn, BuiltInputFn):
             content = split.input_fn.fingerprint() or split.input_fn.source.name
             if examples and not split.input_fn.repeats:
-                examples = min(examples, split.input_fn.num_examples)
+                examples = min(examples, split.input_fn.source.num_examples)
         described = f"{split.prefix}{content or self.data_name} {examples}"
         digest = hashlib.sha256(described.encode(errors="backslashreplace")).hexdigest()
         return EvaluationData(self.data_name, digest)
@@ -132,7 +144,10 @@ class Evaluator:
         for number, split in enumerate(self._splits):
             orders.give("evaluate", number, beside_training)
             with input_checks.failures_explained(split.input_fn, self._model_fn):
-                values = split.evaluation.run(checkpoint, beside_training)
+                if split.remainder:
+                    values = split.remainder.run_with(split.evaluation, checkpoint, beside_training)
+                else:
+                    values = split.evaluation.run(checkpoint, beside_training)
             yield split, values
 
     def take_part(self, split: int, beside_training: bool) -> None:

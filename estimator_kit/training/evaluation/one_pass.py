@@ -1,6 +1,7 @@
 """Runs one input through the model, again and again, and builds the graph for that once."""
 
 import functools
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -28,28 +29,40 @@ class Evaluation:
     def program(self) -> Program:
         return build_evaluation(self._estimator, input_checks.taking_params(self._input_fn))
 
-    def run(self, checkpoint: Checkpoint | None, beside_training: bool) -> dict[str, Any]:
+    def run(
+        self,
+        checkpoint: Checkpoint | None,
+        beside_training: bool,
+        hooks: Sequence[Any] = (),
+        fetches: Any = None,
+    ) -> dict[str, Any]:
+        """Returns the metrics, or else `fetches`, at the end. `hooks` do not see the steps."""
         program = self.program
         del self.program  # It is kept only after a success.
-        run = functools.partial(self._run, program, checkpoint, beside_training)
+        run = functools.partial(self._run, program, checkpoint, beside_training, hooks, fetches)
         metrics = drive_evaluation(self._estimator, program, run)
-        if self._can_run_again(program):
+        if self.can_run_again(program):
             self.program = program
         return metrics
 
     def _run(
-        self, program: Program, checkpoint: Checkpoint | None, beside_training: bool
+        self,
+        program: Program,
+        checkpoint: Checkpoint | None,
+        beside_training: bool,
+        hooks: Sequence[Any],
+        fetches: Any,
     ) -> dict[str, Any]:
         if checkpoint:
             matching.check_same_model(checkpoint.path, program.scaffold)
         program.leave_tpu_running(beside_training)
         stepper, steps, done = Stepper(program), self._steps, 0
         # Last, as a TPU's metrics are complete only once its own hook has ended.
-        final = _v1.train.FinalOpsHook(program.results)
+        final = _v1.train.FinalOpsHook(fetches or program.results)
         with (
             self._watchdog.watching("Evaluation"),
             stepper.opened(
-                checkpoint.path if checkpoint else None, [self._watchdog], [final]
+                checkpoint.path if checkpoint else None, [self._watchdog, *hooks], [final]
             ) as session,
         ):
             if program.loop_length is not None:
@@ -63,8 +76,8 @@ class Evaluation:
             raise UsageError("The evaluation input has no batch. Check it and --eval-batch-size.")
         return final.final_ops_values
 
-    def _can_run_again(self, program: Program) -> bool:
-        """A new session starts everything afresh, except for what Python holds."""
+    def can_run_again(self, program: Program) -> bool:
+        """Returns whether a new session starts everything afresh, as Python holds no state."""
         if program.has_own_hooks() or program.has_queue_runners():
             return False
         return not program.calls_python(count_datasets=not isinstance(self._input_fn, BuiltInputFn))
