@@ -1,5 +1,6 @@
 """What rewriting a graph needs and TensorFlow does not make public."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
@@ -34,6 +35,38 @@ def ops_behind(targets: list[tf.Operation], through_controls: bool = True) -> li
         needed |= sources
         pending += sources
     return sorted(needed, key=lambda op: op._id)
+
+
+def nodes_within(ops: Iterable[tf.Operation]) -> list[Any]:
+    """Returns the `NodeDef`s of all functions that the ops call, however deeply."""
+    nodes = []
+    for op in ops:
+        signature = op_def(op.type)
+        if signature is not None and not any("func" in each.type for each in signature.attr):
+            continue  # Its `NodeDef` may be a large constant, which is slow to copy.
+        seen: set[str] = set()
+        pending = _functions_of(op.node_def)
+        while pending:
+            name = pending.pop()
+            function = None if name in seen else op.graph._get_function(name)
+            seen.add(name)
+            if function is not None:
+                for node in function.cached_definition.node_def:
+                    nodes.append(node)
+                    pending += _functions_of(node)
+    return nodes
+
+
+def types_within(ops: list[tf.Operation]) -> set[str]:
+    """Returns the types of the ops, and of those in the functions that they call."""
+    return {op.type for op in ops} | {node.op for node in nodes_within(ops)}
+
+
+def _functions_of(node: Any) -> list[str]:
+    names = [node.op] if op_def(node.op) is None else []
+    for value in node.attr.values():
+        names += [each.name for each in (value.func, *value.list.func) if each.name]
+    return names
 
 
 class PlainErrorSession(tf.compat.v1.Session):

@@ -16,7 +16,7 @@ class Witness(tf.train.SessionRunHook, tf.train.CheckpointSaverListener):
         self.seen, self.saved = [], []
 
     def after_create_session(self, session, coord):
-        self.threads = session._config.inter_op_parallelism_threads  # noqa: SLF001
+        self.threads = session._config.intra_op_parallelism_threads  # noqa: SLF001
 
     def before_run(self, run_context):
         wanted = {
@@ -80,7 +80,7 @@ def test_hooks_saves_summaries_and_seeded_results_are_the_same(tmp_path, resourc
     (threads, fast), (usual, stock) = (
         all_that_shows(tmp_path / str(x), x, resources) for x in (True, False)
     )
-    assert (threads, usual, fast[1]) == (-1, 0, [0, 4, 8, 12, 15])
+    assert (threads, usual, fast[1]) == (1, 0, [0, 4, 8, 12, 15])
     tf.nest.assert_same_structure(fast, stock)
     for one, other in zip(tf.nest.flatten(fast), tf.nest.flatten(stock), strict=True):
         assert type(one) is type(other)
@@ -88,7 +88,7 @@ def test_hooks_saves_summaries_and_seeded_results_are_the_same(tmp_path, resourc
             np.testing.assert_allclose(one, other, rtol=1e-6, atol=1e-6)
     texts = ((tmp_path / name / "graph.pbtxt").read_text() for name in ("True", "False"))
     ours, theirs = ({x.name for x in text_format.Parse(text, tf.GraphDef()).node} for text in texts)
-    assert ours - theirs <= {"OptionsDataset"}
+    assert ours - theirs == {"OptionsDataset", "IteratorGetNextSync"}
     assert ours >= theirs
 
 

@@ -32,11 +32,6 @@ _SESSION = Patch(
     Scope.FAST,
     "Chooses the threads for that step",
 )
-_HAS_A_DATASET = Patch(
-    "estimator.estimator:_has_dataset_or_queue_runner",
-    Scope.FAST,
-    "It does not know the op that reads directly, and `predict` would warn of an endless input",
-)
 _GRAPH_TEXT = Patch(
     "python.training.training_util:write_graph",
     Scope.FAST,
@@ -69,7 +64,6 @@ def _patch() -> None:
     _INPUT.wrap(_note_the_input)
     _MODEL.wrap(_note_the_work)
     _SESSION.wrap(_create_session)
-    _HAS_A_DATASET.wrap(lambda has, x: has(x) or bool((notes := _notes()) and notes.datasets))
     _GRAPH_TEXT.wrap(_write_graph)
 
 
@@ -91,7 +85,7 @@ def _note_the_input(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> An
     graph._fast_steps = notes = _Notes([])
     if tf.config.get_visible_devices("GPU"):
         return build(estimator, *args, **kwargs)
-    with iterators.on_their_own_threads(later=True) as notes.datasets:
+    with iterators.on_their_own_threads(estimator._session_config, later=True) as notes.datasets:
         return build(estimator, *args, **kwargs)
 
 
@@ -111,15 +105,19 @@ def _create_session(create: Any, creator: Any) -> Any:
     graph, notes = tf.compat.v1.get_default_graph(), _notes()
     if not notes or notes.work is None or creator._master or creator._config is None:
         return create(creator)
+    # What such an input yields depends on how far it runs ahead of the step, so the pace must stay.
+    if any(map(iterators.shares_state, notes.datasets)):
+        return create(creator)
     if notes.is_small is None:
-        iterators.give_threads(notes.datasets)
+        graph._unsafe_unfinalize()  # The session finalizes it again.
+        iterators.give_threads(notes.datasets, graph, creator._config)
         has_threads = graph.get_collection(tf.compat.v1.GraphKeys.QUEUE_RUNNERS)
         is_small = stepping.is_small(notes.work, notes.datasets, creator._config)
         notes.is_small = is_small and not has_threads
     if step_cost.has_fixed_examples(graph):
         sessions.keep_convolution_plans()
     creator._config = stepping.tuned(creator._config, notes.is_small)
-    stepping.remember_runs(session := create(creator))
+    stepping.remember_runs(session := create(creator), notes.is_small)
     return session
 
 

@@ -1,65 +1,92 @@
-"""Gives each input pipeline threads of its own, and lets the step take batches directly.
+"""Gives each input pipeline threads of its own.
 
-A pipeline borrows the threads of the step that reads it, of which a small step has only one. And
-the step hands each read to a helper thread, as waiting could starve the pipeline. With threads of
-its own it cannot starve, which saves two changes of thread in every step.
+A pipeline borrows the threads of the step that reads it, of which a small step has only one.
 """
 
 import contextlib
 import contextvars
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
+from tensorflow.core.framework import dataset_options_pb2
 from tensorflow.python.data.ops import dataset_ops
-from tensorflow.python.ops import gen_dataset_ops
 
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.patches import Patch, Scope
 
-_ANY_BATCH_SIZE = ("FlatMap", "Interleave", "Window", "Rebatch")
+READ = "IteratorGetNext"
+"""The type of the op that takes a batch from a pipeline."""
 
-_datasets: contextvars.ContextVar[list[Any] | None] = contextvars.ContextVar(
-    "datasets", default=None
-)
-_is_for_later = contextvars.ContextVar("is_for_later", default=False)
+_ANY_BATCH_SIZE = ("FlatMap", "Interleave", "Window", "Rebatch")
+# A step changes none of these: constant tables, and what a shuffle or a cache keeps for itself.
+_PRIVATE_RESOURCES = ("HashTable", "AnonymousHashTable", "Dummy", "AnonymousSeedGenerator")
+
 _OWN_THREADS = Patch(
     "python.data.ops.dataset_ops:DatasetV2._apply_debug_options",
     Scope.FAST,
     "Gives a pipeline its own threads on a CPU, or a step on one thread would make it serial",
 )
-_DIRECT_READ = Patch(
-    "python.ops.gen_dataset_ops:iterator_get_next",
-    Scope.FAST,
-    "Reads a pipeline that has its own threads without a helper thread",
-)
+
+
+@dataclasses.dataclass
+class _Collection:
+    config: Any
+    later: bool
+    datasets: list[Any] = dataclasses.field(default_factory=list)
+
+
+_collection = contextvars.ContextVar[_Collection | None]("collection", default=None)
 
 
 @contextlib.contextmanager
-def on_their_own_threads(later: bool = False) -> Iterator[list[Any]]:
+def on_their_own_threads(config: Any, later: bool = False) -> Iterator[list[Any]]:
     """Gives the iterators made within their own threads, and collects their datasets.
 
-    With `later`, it adds no op to the graph, and `give_threads` must follow.
+    Args:
+        config: the `ConfigProto` of the session that will read them.
+        later: adds no op to the default graph, and `give_threads` must follow.
     """
     _OWN_THREADS.wrap(_with_own_threads)
-    _DIRECT_READ.wrap(_get_next_directly)
-    datasets: list[Any] = []
-    token, waiting = _datasets.set(datasets), _is_for_later.set(later)
+    collection = _Collection(config, later)
+    token = _collection.set(collection)
     try:
-        yield datasets
+        yield collection.datasets
     finally:
-        _datasets.reset(token)
-        _is_for_later.reset(waiting)
+        _collection.reset(token)
 
 
-def give_threads(datasets: list[Any]) -> None:
+def give_threads(datasets: list[Any], graph: tf.Graph, config: Any) -> None:
+    """Gives their threads to those datasets of `graph` that were collected for later."""
     for dataset in datasets:
         source = dataset._variant_tensor
-        if starts := [op for op in source.consumers() if op.type == "MakeIterator"]:
-            source.graph._unsafe_unfinalize()
+        starts = [op for op in source.consumers() if op.type == "MakeIterator"]
+        if starts and source.graph is graph:
             with tf.compat.v1.colocate_with(source):
-                threaded = _threaded(dataset)._variant_tensor
+                threaded = _threaded(dataset, config)._variant_tensor
             for op in starts:
                 op._update_input(0, threaded)
+
+
+def last_stages(read: tf.Operation) -> list[tf.Operation]:
+    """Returns the op that ends each pipeline from which an `IteratorGetNext` op can read."""
+    iterator = read.inputs[0]
+    if iterator.op.type == "OneShotIterator":
+        return [iterator.op]
+    return [op.inputs[0].op for op in iterator.consumers() if op.type == "MakeIterator"]
+
+
+def is_independent(read: tf.Operation) -> bool:
+    """Returns whether the op's pipelines need neither the step's threads nor its state."""
+    ends = last_stages(read)
+    return bool(ends) and all(_has_own_threads(x) and not _shares_state(x) for x in ends)
+
+
+def shares_state(dataset: Any) -> bool:
+    """Returns whether the dataset uses a variable, a queue or the like while it runs."""
+    return _shares_state(dataset._variant_tensor.op)
 
 
 def stages(dataset: Any) -> list[Any]:
@@ -84,35 +111,43 @@ def batch_size(dataset: Any) -> int | None:
     return batch_size(inputs[0]) if inputs else None
 
 
-def _has_own_threads(iterator: tf.Tensor, datasets: list[Any]) -> bool:
-    if iterator.op.type == "OneShotIterator":
-        return True
-    sources = [op.inputs[0] for op in iterator.consumers() if op.type == "MakeIterator"]
-    return any(source is each._variant_tensor for source in sources for each in datasets)
-
-
 def _with_own_threads(finish: Any, dataset: Any) -> Any:
-    datasets, dataset = _datasets.get(), finish(dataset)
-    if datasets is not None and not tf.executing_eagerly():
+    collection, dataset = _collection.get(), finish(dataset)
+    if collection is not None and not tf.executing_eagerly():
         # A one-shot iterator's dataset is in a function, whose ops do not count.
-        if tf.inside_function() or not _is_for_later.get():
-            dataset = _threaded(dataset)
-        datasets.append(dataset)
+        if tf.inside_function() or not collection.later:
+            dataset = _threaded(dataset, collection.config)
+        collection.datasets.append(dataset)
     return dataset
 
 
-def _threaded(dataset: Any) -> Any:
+def _threaded(dataset: Any, config: Any) -> Any:
+    """Adds its op even where the threads stay as they are, as the number of ops decides seeds."""
     if dataset._options_attr.threading.private_threadpool_size is not None:
         return dataset
     options = tf.data.Options()
-    options.threading.private_threadpool_size = 0  # One for each core.
+    if not (sessions.has_chosen_threads(config) or shares_state(dataset)):
+        options.threading.private_threadpool_size = 0  # One for each core.
     return dataset.with_options(options)
 
 
-def _get_next_directly(get_next: Any, iterator: Any, *args: Any, **kwargs: Any) -> Any:
-    datasets = None if tf.executing_eagerly() else _datasets.get()
-    if not (datasets and _has_own_threads(iterator, datasets)):
-        return get_next(iterator, *args, **kwargs)
-    # Hooks, and scripts that import the graph, look it up by this name.
-    kwargs["name"] = kwargs.get("name") or "IteratorGetNext"
-    return gen_dataset_ops.iterator_get_next_sync(iterator, *args, **kwargs)
+def _has_own_threads(last_stage: tf.Operation) -> bool:
+    ops = graphs.ops_behind([last_stage])
+    nodes = [op.node_def for op in ops if op.type == "OptionsDataset"]
+    if last_stage.type == "OneShotIterator":
+        nodes = [node for node in graphs.nodes_within(ops) if node.op == "OptionsDataset"]
+    for node in nodes:
+        options = dataset_options_pb2.Options.FromString(node.attr["serialized_options"].s)
+        if options.threading_options.HasField("private_threadpool_size"):
+            return True
+    return False
+
+
+def _shares_state(last_stage: tf.Operation) -> bool:
+    """Returns whether any stage, up to this one, captures a resource that a step can change."""
+    for op in graphs.ops_behind([last_stage]):
+        if any(each.dtype == tf.variant for each in op.outputs):
+            resources = [each.op.type for each in op.inputs if each.dtype == tf.resource]
+            if not all(each.startswith(_PRIVATE_RESOURCES) for each in resources):
+                return True
+    return False

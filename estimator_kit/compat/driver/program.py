@@ -273,7 +273,7 @@ def _inputs_for(estimator: Any) -> Any:
     is_pjrt = address_syntax.kind(estimator.config.master) == "pjrt"
     if (estimator.params["use_tpu"] and not is_pjrt) or tf.config.get_visible_devices("GPU"):
         return contextlib.nullcontext([])
-    return iterators.on_their_own_threads()
+    return iterators.on_their_own_threads(estimator._session_config)
 
 
 def _sees_steps(hook: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
@@ -38,15 +38,21 @@ def prepared_run(
     targets: Sequence[Any],
     feeds: Sequence[tf.Tensor] = (),
     on_this_thread: bool = False,
+    substitutes: Mapping[str, str] | None = None,
 ) -> Callable[..., list[Any]]:
-    """Returns a call that, unlike `Session.make_callable`'s, looks up nothing. It takes arrays."""
-    elements = map(session.graph.as_graph_element, targets)
+    """Returns a call that, unlike `Session.make_callable`'s, looks up nothing. It takes arrays.
+
+    `substitutes` maps the names of tensors to those that take their place in this call.
+    """
+    elements, substitutes = map(session.graph.as_graph_element, targets), substitutes or {}
     request = config_pb2.CallableOptions(
         feed=[tensor.name for tensor in feeds],
-        fetch=[tensor.name for tensor in fetches],
+        fetch=[substitutes.get(tensor.name, tensor.name) for tensor in fetches],
         target=sorted({getattr(each, "op", each).name for each in elements}),
         run_options=config_pb2.RunOptions(inter_op_thread_pool=-1 if on_this_thread else 0),
     )
+    for old, new in substitutes.items():
+        request.tensor_connection.add(from_tensor=new, to_tensor=old)
     # `_do_call` adds the lines where the user made the failing op.
     call = session._do_call
     return functools.partial(call, call(session._make_callable_from_options, request))
@@ -57,11 +63,21 @@ def allow_threads_per_session() -> None:
 
 
 def has_thread_settings() -> bool:
-    """Whether the user has chosen a thread count, which then stands."""
+    """Returns whether the user has chosen a thread count for the process."""
     return bool(
         tf.config.threading.get_intra_op_parallelism_threads()
         or tf.config.threading.get_inter_op_parallelism_threads()
         or {"TF_NUM_INTRAOP_THREADS", "TF_NUM_INTEROP_THREADS"} & os.environ.keys()
+    )
+
+
+def has_chosen_threads(config: Any) -> bool:
+    """Returns whether the user has chosen threads, in this `ConfigProto` or for the process."""
+    return bool(
+        config.intra_op_parallelism_threads
+        or config.inter_op_parallelism_threads
+        or config.session_inter_op_thread_pool
+        or has_thread_settings()
     )
 
 

@@ -12,32 +12,36 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import iterators
+from estimator_kit.compat.driver import iterators, step_order
 
 _MOST_WORK = 3e6
 """In values read or written. It takes one core about 2 ms."""
 
 _PRODUCTS_PER_VALUE = 32
 _NOT_VALUES = (tf.resource, tf.variant)
-_INPUT = "IteratorGetNextSync"
 _PRODUCTS = ("MatMul", "Conv", "Einsum")
-# Loops and calls hide their work, and the others need more than the step's own thread.
-_UNKNOWN_WORK = (
-    "Enter", "While", "Call", "Xla", "RNN", "LSTM", "GRU", "Decode",
-    "PyFunc", "IteratorGetNext", "Dequeue", "Collective", "Stage", "Unstage", "Peek",
+# Loops and calls hide their work.
+_UNKNOWN_WORK = ("Enter", "While", "Call", "Xla", "RNN", "LSTM", "GRU", "Decode")
+# These may wait for another op. Python must also keep off the main thread, which takes Ctrl-C.
+_NEED_THREADS = (
+    "PyFunc", "Iterator", "Dataset", "Queue", "Reader", "Stage", "Unstage", "Peek", "Barrier",
+    "Accumulator", "Mutex", "Collective", "Recv",
 )  # fmt: skip
 
 
 def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
-    """When in doubt, it is not."""
+    """Returns whether the step is to run on one thread. When in doubt, it is not."""
+    ops = graphs.ops_behind(targets)
+    if not datasets or needs_other_threads(ops):
+        return False
     batch = max((iterators.batch_size(each) or math.inf for each in datasets), default=math.inf)
     sizes: dict[str, float] = collections.defaultdict(lambda: math.inf)
     work = 0.0
-    for op in graphs.ops_behind(targets):
+    for op in ops:
         # A v1 cond makes its Switch ops after the ops that read them.
         for late in (x for x in op.inputs if x.name not in sizes):
             sizes[late.name] = _size(late, sizes)
-        if op.type == _INPUT:
+        if op.type == iterators.READ:
             written = [_batch_size(tensor, batch) for tensor in op.outputs]
         elif _hides_work(op):
             return False
@@ -48,11 +52,23 @@ def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
         work += max(touched, default=0) + _products(op, touched) / _PRODUCTS_PER_VALUE
         if not work <= _MOST_WORK:
             return False
-    return bool(datasets)
+    # One thread would settle the order otherwise than several mostly do.
+    return not step_order.is_left_to_chance(ops)
+
+
+def needs_other_threads(ops: Sequence[tf.Operation]) -> bool:
+    """Returns whether running these ops one by one, on the caller's thread, could go wrong."""
+    reads = [op for op in ops if op.type == iterators.READ]
+    if not all(map(iterators.is_independent, reads)):
+        return True
+    accounted_for = {*reads, *(op.inputs[0].op for op in reads)}
+    types = graphs.types_within([op for op in ops if op not in accounted_for])
+    return any(word in each for each in types for word in _NEED_THREADS)
 
 
 def has_fixed_examples(graph: tf.Graph) -> bool:
-    batches = [x for op in graph.get_operations() if op.type == _INPUT for x in op.outputs]
+    """Returns whether the graph has input, whose shapes vary at most in the size of the batch."""
+    batches = [x for op in graph.get_operations() if op.type == iterators.READ for x in op.outputs]
     return bool(batches) and all(each.shape[1:].is_fully_defined() for each in batches)
 
 

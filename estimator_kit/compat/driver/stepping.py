@@ -3,13 +3,14 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
 from tensorflow.python.client import session as session_lib
 
-from estimator_kit.compat.driver import machine, sessions, step_cost
+from estimator_kit.compat import graphs
+from estimator_kit.compat.driver import direct_reads, machine, sessions, step_cost
 from estimator_kit.compat.patches import Patch, Scope
 
 _v1 = tf.compat.v1
@@ -20,79 +21,120 @@ _RUN = Patch(
     "On an Estimator's own session. Looking its fetches up takes longer than a small step",
 )
 _MOST_KINDS_OF_RUN = 256
+_ON_THIS_THREAD = _v1.RunOptions(inter_op_thread_pool=-1)
 
 _Build = Callable[[list[Any]], Any]
 
 
 def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
     """Whether the step is to run on one thread. A user's own choice of threads stands."""
-    has_chosen = sessions.has_thread_settings() or (
-        config.intra_op_parallelism_threads
-        or config.inter_op_parallelism_threads
-        or config.session_inter_op_thread_pool
-        or config.operation_timeout_in_ms  # The caller's thread cannot watch itself.
-    )
+    # The caller's thread cannot watch itself for a timeout.
+    has_chosen = sessions.has_chosen_threads(config) or config.operation_timeout_in_ms
     ops = [getattr(each, "op", each) for each in tf.nest.flatten(work)]
     is_known = all(isinstance(each, tf.Operation) for each in ops)
     return is_known and not has_chosen and step_cost.is_small(ops, datasets)
 
 
 def tuned(config: Any, for_small_steps: bool) -> Any:
-    """Returns a copy, and readies the process for such steps."""
+    """Returns a copy, and readies the process and the default graph for such steps.
+
+    The session keeps its pool for running ops side by side. Only single runs go without it.
+    """
     copy = _v1.ConfigProto()
     copy.CopyFrom(config)
     if for_small_steps:
         copy.intra_op_parallelism_threads = 1
-        copy.inter_op_parallelism_threads = -1  # The caller's thread.
         # Setting up one of oneDNN's fused ops takes longer than it saves.
         rewrites = copy.graph_options.rewrite_options
         rewrites.remapping = rewrites.remapping or rewrites.OFF
+        direct_reads.add_to(_v1.get_default_graph())
     else:
         machine.keep_freed_memory()
     return copy
 
 
-def remember_runs(session: Any) -> None:
+def prepared_step(
+    session: Any, fetches: Sequence[tf.Tensor], targets: Sequence[Any], is_small: bool
+) -> Callable[[], list[Any]]:
+    """Returns a prepared run, which stays on the caller's thread if it is small and safely can."""
+    ops = _ops_for_one_thread(session.graph, [*fetches, *targets]) if is_small else None
+    if ops is None:
+        return sessions.prepared_run(session, fetches, targets)
+    substitutes = direct_reads.substitutes(ops, _as_ops(session.graph, targets))
+    return sessions.prepared_run(
+        session, fetches, targets, on_this_thread=True, substitutes=substitutes
+    )
+
+
+def remember_runs(session: Any, is_small: bool = False) -> None:
     """Has `session.run` prepare each structure of fetches once. Its results stay the same."""
     if type(session) is _v1.Session and not session._config.graph_options.build_cost_model:
-        vars(session)[_RUN.names[0]] = _Runs(session).run
+        vars(session)[_RUN.names[0]] = _Runs(session, is_small).run
+
+
+class _Run(NamedTuple):
+    """What is known of one structure of fetches."""
+
+    prepared: Callable[[], Any]
+    fits_one_thread: bool
 
 
 class _Runs:
-    def __init__(self, session: Any) -> None:
-        self._session = session
-        self._by_structure: dict[Hashable, Callable[[], Any] | None] = {}
+    def __init__(self, session: Any, is_small: bool) -> None:
+        self._session, self._is_small = session, is_small
+        self._by_structure: dict[Hashable, _Run | None] = {}
         self._by_names: dict[Hashable, Callable[[], list[Any]]] = {}
         self._leaves: list[Any] = []  # They must outlive their ids.
 
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
-        session = self._session
-        if not (feed_dict or session._closed or (options is not None and options.ByteSize())):
-            key, known = _structure(fetches), self._by_structure
-            if key not in known and len(known) < _MOST_KINDS_OF_RUN:
-                known[key] = self._prepared(fetches)
-            if prepared := known.get(key):
-                if run_metadata is not None:
-                    run_metadata.Clear()
-                return prepared()
-        return _v1.Session.run(session, fetches, feed_dict, options, run_metadata)
+        has_options = options is not None and options.ByteSize()
+        known = None if has_options or self._session._closed else self._known(fetches)
+        if known and not feed_dict:
+            if run_metadata is not None:
+                run_metadata.Clear()
+            return known.prepared()
+        if known and known.fits_one_thread:
+            options = _ON_THIS_THREAD
+        return _v1.Session.run(self._session, fetches, feed_dict, options, run_metadata)
 
-    def _prepared(self, fetches: Any) -> Callable[[], Any] | None:
-        graph, leaves = self._session.graph, _leaves(fetches)
+    def _known(self, fetches: Any) -> _Run | None:
+        key, known = _structure(fetches), self._by_structure
+        if key not in known and len(known) < _MOST_KINDS_OF_RUN:
+            known[key] = self._planned(fetches)
+        return known.get(key)
+
+    def _planned(self, fetches: Any) -> _Run | None:
+        session, leaves = self._session, _leaves(fetches)
+        graph = session.graph
         handler = session_lib._FetchHandler(graph, fetches, {})  # It raises the usual errors.
         self._leaves += leaves
         is_plain = all(isinstance(x, str | tf.Tensor | tf.Operation | tf.Variable) for x in leaves)
         if not (leaves and is_plain) or handler._fetch_handles:
             return None
-        tensors = sorted(handler.fetches(), key=lambda tensor: tensor.name)
-        names = tuple(x.name for x in tensors), frozenset(x.name for x in handler.targets())
-        if names not in self._by_names:
-            self._by_names[names] = sessions.prepared_run(self._session, tensors, handler.targets())
-        run, build = self._by_names[names], _builder(fetches, graph, names[0])
-        # A prepared call's arrays may be the session's own memory.
-        return lambda: build([x.copy() if type(x) is np.ndarray else x for x in run()])
+        tensors, targets = sorted(handler.fetches(), key=lambda x: x.name), handler.targets()
+        names = tuple(x.name for x in tensors), frozenset(x.name for x in targets)
+        build, calls = _builder(fetches, graph, names[0]), self._by_names
+
+        def prepared() -> Any:
+            if names not in calls:  # Not sooner, as every run may come with feeds.
+                calls[names] = prepared_step(session, tensors, targets, self._is_small)
+            # A prepared call's arrays may be the session's own memory.
+            return build([x.copy() if type(x) is np.ndarray else x for x in calls[names]()])
+
+        fits = self._is_small and _ops_for_one_thread(graph, [*tensors, *targets]) is not None
+        return _Run(prepared, fits)
+
+
+def _ops_for_one_thread(graph: tf.Graph, wanted: Sequence[Any]) -> list[tf.Operation] | None:
+    """Returns all ops that `wanted` needs, or None if the caller's thread is not enough."""
+    ops = graphs.ops_behind(_as_ops(graph, wanted))
+    return None if step_cost.needs_other_threads(ops) else ops
+
+
+def _as_ops(graph: tf.Graph, elements: Sequence[Any]) -> list[tf.Operation]:
+    return [getattr(each, "op", each) for each in map(graph.as_graph_element, elements)]
 
 
 def _structure(fetches: Any) -> Hashable:

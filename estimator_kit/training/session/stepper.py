@@ -51,7 +51,7 @@ class Stepper:
         config = stepping.tuned(self._program.config, self._is_small)
         with self._program.session(checkpoint, first, last, config) as self._monitored:
             self._session = self._monitored.raw_session()
-            stepping.remember_runs(self._session)
+            stepping.remember_runs(self._session, self._is_small)
             yield self._session
 
     def should_stop(self) -> bool:
@@ -82,7 +82,9 @@ class Stepper:
     def _run_prepared(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
         key = tuple(map(id, fetches))
         if key not in self._prepared:
-            self._prepared[key] = sessions.prepared_run(self._session, fetches, self._work)
+            self._prepared[key] = stepping.prepared_step(
+                self._session, fetches, self._work, self._is_small
+            )
         return self._prepared[key]()
 
     def _run_with_hooks(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
