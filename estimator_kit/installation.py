@@ -5,7 +5,7 @@ import os
 
 from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
-from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_calls
 
 
@@ -25,6 +25,7 @@ def install(*, tf1: bool = False) -> None:
     _install_estimator()
     if tf1:
         restore_the_world_around(tf1)
+        noise.hide_deprecation_notices()
 
         from estimator_kit.compat.legacy import legacy_imports
 
@@ -33,7 +34,7 @@ def install(*, tf1: bool = False) -> None:
 
 def restore_the_world_around(tf1: bool) -> None:
     """Restores what Python and NumPy have dropped, and has child processes follow this one."""
-    os.environ["ESTIMATOR_KIT"] = "tf1" if tf1 else "tf2"
+    own_code.pass_on("tf1" if tf1 else "tf2")
     old_calls.restore()
 
 

@@ -12,6 +12,7 @@ from estimator_kit import installation, startup
 from estimator_kit.common import environment
 from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
+from estimator_kit.compat.legacy.ecosystem import universal_newlines
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract import Lost, UsageError, exit_code
 
@@ -119,6 +120,7 @@ def _run_file(path: str) -> None:
     script.__file__ = path
     with open(path, "rb") as file:
         code = compile(file.read(), path, "exec", dont_inherit=True)
+    universal_newlines.serve(code, vars(script))
     exec(code, vars(script))
 
 

@@ -9,12 +9,27 @@ from __future__ import annotations
 import os
 
 from estimator_kit.compat import import_hooks
-from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_names
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+
+_started: list[bool] = []
 
 
 def from_environment() -> None:
-    mode = os.environ["ESTIMATOR_KIT"]
+    """Does what ESTIMATOR_KIT asks for.
+
+    If the variable comes from a script, this process may be any installed program. It then gets
+    nothing until it runs the user's own code, or legacy code in it imports TensorFlow.
+    """
+    if _started:  # Python may read a `.pth` file twice.
+        return
+    _started.append(True)
+    value = os.environ["ESTIMATOR_KIT"]
+    mode = value.removesuffix(own_code.INHERITED)
 
     def install() -> None:
         if mode.strip().lower() not in ("tf1", "tf2"):
@@ -26,15 +41,34 @@ def from_environment() -> None:
 
         hints.add_to_tracebacks(tf1)
 
-    def restore_calls(_: object) -> None:
-        from estimator_kit.compat.legacy.ecosystem import old_calls
+    def prepare() -> None:
+        if is_prepared:
+            return
+        is_prepared.append(True)
+        redirect.stop_watching(prepare_for_tensorflow)
+        old_names.restore()
+        redirect.before_tensorflow_loads(install)
+        for library in ("numpy", "yaml"):  # `from numpy import array` comes before TensorFlow.
+            import_hooks.after_import(library, _restore_calls)
 
-        old_calls.restore()
+    def prepare_for_tensorflow(name: str, importer: FrameType) -> None:
+        if redirect.loads_tensorflow(name) and not redirect.is_modern(importer.f_globals):
+            prepare()
 
-    old_names.restore()
-    for library in ("numpy", "yaml"):  # `from numpy import array` comes before TensorFlow.
-        import_hooks.after_import(library, restore_calls)
-    redirect.before_tensorflow_loads(install)
+    is_prepared: list[bool] = []
+    if value.endswith(own_code.INHERITED):
+        own_code.assume_installed_program()
+        own_code.when_it_runs(prepare)
+        redirect.watch_imports(prepare_for_tensorflow)
+    else:
+        prepare()
+        own_code.when_it_runs(lambda: own_code.pass_on(mode))
+
+
+def _restore_calls(_: object) -> None:
+    from estimator_kit.compat.legacy.ecosystem import old_calls
+
+    old_calls.restore()
 
 
 def install_for_script(tf1: bool) -> None:

@@ -17,11 +17,12 @@ from estimator_kit import train
 from estimator_kit.compat import patches
 
 estimator_kit.install(tf1=True)
+assert sys.modules["tensorflow.python.util.deprecation"]._PRINT_DEPRECATION_WARNINGS is False
 assert train.main("--model-dir=run --mode=train --model=mlp --max-steps=1 --seed=1".split()) == 0
 home, found = os.path.dirname(estimator_kit.__file__), set()
 for name, module in list(sys.modules.items()):
     file = str(vars(module).get("__file__"))
-    if type(module) is type(sys) and "-packages" in file and not file.startswith(home):
+    if type(module).__name__ == "module" and "-packages" in file and not file.startswith(home):
         classes = [x for x in vars(module).values() if issubclass(type(x), type)]
         for owner in (module, *(x for x in classes if vars(x).get("__module__") == name)):
             for key, value in list(vars(owner).items()):

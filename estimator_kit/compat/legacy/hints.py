@@ -45,6 +45,10 @@ _CURES = {
     r"|No OpKernel was registered to support Op '(\w*TPU\w*|CrossReplicaSum|(In|Out)feed\w+)'": (
         "This needs a TPU. To rehearse on this machine, put --tpu=virtual://8 before the script."
     ),
+    r"invalid mode: '[rbt]*U": "Python has dropped the mode U, which is the default. Leave it out.",
+    r"inhomogeneous shape": (
+        "If the rows are meant to differ in length, pass dtype=object, which NumPy 1 assumed."
+    ),
     r"global flags not at the start": "Python now wants a flag such as (?i) to come first.",
     r"Element' object has no attribute 'get(children|iterator)'": (
         "Python has dropped these. Use list(element) for getchildren, and iter for getiterator."

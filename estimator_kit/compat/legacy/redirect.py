@@ -19,11 +19,13 @@ from estimator_kit.compat import import_hooks
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Mapping, Sequence
-    from types import ModuleType
+    from types import FrameType, ModuleType
     from typing import Any
 
     Resolver = Callable[[str, Sequence[str]], ModuleType]
     """Takes a module's full name and the names wanted from it, and returns the module to use."""
+    Watcher = Callable[[str, FrameType], None]
+    """Takes a module's name, and the frame that is about to import it."""
 
 LEGACY = "legacy code"
 ORIGINAL = "__from_tensorflow_1_15__"
@@ -45,6 +47,7 @@ _NUMERIC = _MODERN | {
 _ROOT = __file__[: __file__.rindex(f"estimator_kit{os.sep}compat")]
 _BUILDERS = tuple(f"{_ROOT}{name}{os.sep}" for name in ("model_fns", "input_fns"))
 
+_watchers: list[Watcher] = []
 _resolvers: dict[str, dict[str, Resolver]] = {}
 _stars: dict[str, Callable[[ModuleType], Any]] = {}
 _pending: list[Callable[[], None]] = []
@@ -65,6 +68,17 @@ def stop_waiting() -> None:
         _pending.pop()()
 
 
+def watch_imports(watcher: Watcher) -> None:
+    """Has `watcher` called before each import."""
+    _watchers.append(watcher)
+    _patch()
+
+
+def stop_watching(watcher: Watcher) -> None:
+    """Undoes `watch_imports`, unless another thread has done so."""
+    _watchers[:] = [each for each in _watchers if each is not watcher]
+
+
 def register(package: str, resolver: Resolver, importer: str = LEGACY) -> None:
     """`importer` is LEGACY, ORIGINAL or the name of a library."""
     _resolvers.setdefault(package, {})[importer] = resolver
@@ -82,6 +96,16 @@ def expects_numpy_1(module: Mapping[str, Any]) -> bool:
     return ORIGINAL in module or not is_current
 
 
+def is_modern(module: Mapping[str, Any]) -> bool:
+    """Returns whether these globals belong to a library that is written for TensorFlow 2."""
+    return str(module.get("__name__")).partition(".")[0] in _MODERN or is_a_builder(module)
+
+
+def loads_tensorflow(name: str) -> bool:
+    """Returns whether importing the module `name` is sure to load TensorFlow."""
+    return name.partition(".")[0] in _TRIGGERS
+
+
 def is_a_builder(module: Mapping[str, Any]) -> bool:
     """By path, as a legacy project may have a `model_fns` of its own."""
     return str(module.get("__file__")).startswith(_BUILDERS)
@@ -89,22 +113,21 @@ def is_a_builder(module: Mapping[str, Any]) -> bool:
 
 def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
     """Takes a module's name, and the globals of the code that imports it."""
-    package = name.partition(".")[0]
-    if package in _TRIGGERS:
+    if loads_tensorflow(name):
         stop_waiting()
-    if not (choices := _resolvers.get(package)):
+    if not (choices := _resolvers.get(name.partition(".")[0])):
         return None
     if ORIGINAL in importer:
         return choices.get(ORIGINAL) or choices.get(LEGACY)
     library = str(importer.get("__name__")).partition(".")[0]
-    is_legacy = library not in _MODERN and not is_a_builder(importer)
-    return choices.get(library) or (choices.get(LEGACY) if is_legacy else None)
+    return choices.get(library) or (None if is_modern(importer) else choices.get(LEGACY))
 
 
 def _import(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> ModuleType:
     try:
+        _tell_watchers("." * level + name)
         resolver = None if level else resolver_for(name, globals or _callers_globals())
         if resolver is None:
             module = _real[0](name, globals, locals, fromlist, level)
@@ -119,8 +142,15 @@ def _import(
 
 
 def _import_module(name: str, package: str | None = None) -> ModuleType:
+    _tell_watchers(name)
     resolver = resolver_for(name, _callers_globals())
     return resolver(name, ()) if resolver else _real[1](name, package)
+
+
+def _tell_watchers(name: str) -> None:
+    if importer := sys._getframe(1).f_back:
+        for watcher in list(_watchers):
+            watcher(name, importer)
 
 
 def _callers_globals() -> Mapping[str, Any]:

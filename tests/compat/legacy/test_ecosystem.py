@@ -77,6 +77,7 @@ NEW_NUMPY = pytest.mark.skipif(hasattr(np.ndarray, "tostring"), reason="This Num
         pytest.param("int(np.ones(1))", "numpy<2.3", marks=NEW_NUMPY),
         pytest.param("np.ones(1).tostring()", "numpy<2.3", marks=NEW_NUMPY),
         pytest.param("np.npv", "numpy-financial", marks=NEW_NUMPY),
+        ("list(map(np.array, [[[1], [2, 3]]]))", "dtype=object"),
         ("array.array('b').tostring()", "tobytes"),
         ("xml.etree.ElementTree.Element('a').getchildren()", "list(element)"),
         ("raise ImportError(\"No module named 'imp'\")", "pip install zombie-imp"),
@@ -84,6 +85,6 @@ NEW_NUMPY = pytest.mark.skipif(hasattr(np.ndarray, "tostring"), reason="This Num
     ],
 )
 def test_hints(statement, cure):
-    with pytest.raises((AttributeError, ImportError, TypeError)) as caught:
+    with pytest.raises((AttributeError, ImportError, TypeError, ValueError)) as caught:
         exec(statement, {"np": np, "array": array, "xml": xml})
     assert cure in hints.advice(caught.value, tf1=True)

@@ -1,7 +1,8 @@
-"""Stands in for a function, and accepts again what it has come to refuse."""
+"""Accepts again the calls that a function has come to refuse, and changes no other use of it."""
 
 import contextlib
 import functools
+import importlib
 import inspect
 import pkgutil
 import re
@@ -11,34 +12,70 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy.ecosystem import call_sites
 
 Retry = Callable[..., Any]
 """Takes the real function and the arguments that it refused, and returns the result."""
 
 
+def make_lenient(owner: Any, name: str, full_name: str, retries: Mapping[str, Retry]) -> None:
+    """Has legacy code's calls of a module's function, or of a class's method, retried.
+
+    The module keeps its function. Only code that looks it up to call it gets a stand-in.
+
+    Args:
+        owner: the module or the class.
+        name: the function's name in it.
+        full_name: the same, as `module:function`.
+        retries: by a pattern of the error message that each one answers.
+    """
+    if isinstance(owner, type):
+        setattr(owner, name, Lenient(getattr(owner, name), full_name, retries))
+        return
+    if not isinstance(owner, _Module):
+        owner.__class__ = type("module", (_Module,), {})  # A class of its own, for its lookups.
+    setattr(type(owner), name, _Lookup(name, full_name, retries))
+
+
 class Lenient:
-    """A call that works today goes straight through. It compares equal to the real function,
-    as libraries look NumPy's functions up in tables."""
+    """Calls the real function, and tries again if it refuses legacy code in a known way.
+
+    It compares equal to the real function, as libraries look NumPy's functions up in tables.
+    """
 
     autograph_info__ = None  # Or AutoGraph would rewrite it.
 
     def __init__(self, real: Any, name: str, retries: Mapping[str, Retry]) -> None:
-        """`name` is `module:function`. The keys of `retries` are patterns of error messages."""
-        functools.update_wrapper(self, real)
+        functools.update_wrapper(self, real, updated=())
         self.__wrapped__ = getattr(real, "__wrapped__", real)  # Dask unwraps only once.
         self._real, self._name, self._retries = real, name, retries
 
+    @property
+    def real(self) -> Any:
+        """The function that it stands in for."""
+        return self._real
+
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        real, caller = self.real, sys._getframe().f_back
+        if caller is None:
+            return real(*args, **kwargs)
+        call = _call_at(caller.f_code.co_filename, caller.f_lineno or 0)
         try:
-            return self._real(*args, **kwargs)
-        except (TypeError, ValueError) as error:
-            retry = next(
-                (x for key, x in self._retries.items() if re.search(key, str(error))), None
-            )
-            if retry is None or not redirect.expects_numpy_1(sys._getframe(1).f_globals):
+            return types.FunctionType(call, caller.f_globals)(real, args, kwargs)
+        except BaseException as error:
+            retry = self._retry_for(error)
+            if retry is None or not redirect.expects_numpy_1(caller.f_globals):
                 redirect.leave_out_this_frame(error)
+                redirect.leave_out_this_frame(error)  # And that of `call`.
                 raise
-        return retry(self._real, *args, **kwargs)
+        return retry(real, *args, **kwargs)
+
+    def _retry_for(self, error: BaseException) -> Retry | None:
+        if isinstance(error, TypeError | ValueError):
+            for pattern, retry in self._retries.items():
+                if re.search(pattern, str(error)):
+                    return retry
+        return None
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         is_method = instance is not None and inspect.isfunction(self._real)
@@ -61,6 +98,51 @@ class Lenient:
 
     def __reduce__(self) -> Any:
         return pkgutil.resolve_name, (self._name,)
+
+
+@functools.lru_cache(maxsize=4096)
+def _call_at(file: str, line: int) -> types.CodeType:
+    """Returns code that makes a call as if from that line.
+
+    Python names the calling line in a warning, filters by its module, and shows it once per line.
+    """
+    template = (lambda function, args, kwargs: function(*args, **kwargs)).__code__
+    return template.replace(co_filename=file, co_firstlineno=line)
+
+
+class _Module(types.ModuleType):
+    """The base class of the modules that have a `_Lookup`."""
+
+    def __reduce__(self) -> Any:
+        """cloudpickle and dill store a plain module by its name, but not one of a subclass."""
+        return importlib.import_module, (self.__name__,)
+
+
+class _Lookup:
+    """Decides, for each lookup in a module, between its function and a stand-in."""
+
+    def __init__(self, name: str, full_name: str, retries: Mapping[str, Retry]) -> None:
+        self._name, self._full_name, self._retries = name, full_name, retries
+        self._stand_in: Lenient | None = None
+
+    def __get__(self, module: types.ModuleType | None, owner: Any = None) -> Any:
+        if module is None or self._name not in vars(module):
+            raise AttributeError(self._name)
+        real, caller = vars(module)[self._name], sys._getframe().f_back
+        if caller is None or not redirect.expects_numpy_1(caller.f_globals):
+            return real
+        if not call_sites.is_for_calling(caller, self._name):
+            return real
+        stand_in = self._stand_in
+        if stand_in is None or stand_in.real is not real:  # Others may replace the function.
+            stand_in = self._stand_in = Lenient(real, self._full_name, self._retries)
+        return stand_in
+
+    def __set__(self, module: types.ModuleType, value: Any) -> None:
+        vars(module)[self._name] = value
+
+    def __delete__(self, module: types.ModuleType) -> None:
+        del vars(module)[self._name]
 
 
 def with_arguments(convert: Callable[[Any], Any]) -> Retry:

@@ -10,14 +10,17 @@ import sys
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from estimator_kit.compat.legacy.ecosystem import old_methods, old_names
-from estimator_kit.compat.legacy.ecosystem.lenient import (
-    Lenient,
-    Retry,
-    with_arguments,
-    with_keywords,
+from estimator_kit.compat.legacy import own_code
+from estimator_kit.compat.legacy.ecosystem import (
+    lenient,
+    old_methods,
+    old_names,
+    universal_newlines,
 )
+from estimator_kit.compat.legacy.ecosystem.lenient import Retry, with_arguments, with_keywords
 from estimator_kit.compat.patches import Patch, Scope
+
+_PYTHON_TAGS = "tag:yaml.org,2002:python/"
 
 
 def _object_array(value: Any) -> Any:
@@ -75,14 +78,24 @@ def _shuffle(real: Any, *args: Any, **kwargs: Any) -> None:
         items[last], items[other] = items[other], items[last]
 
 
-def _open(real: Any, file: Any, mode: str, *args: Any, **kwargs: Any) -> Any:
-    return real(file, mode.replace("U", "") or "r", *args, **kwargs)
-
-
 def _load_yaml(real: Any, stream: Any) -> Any:
+    """Knows tuples and the tags that the program has added, but resolves no Python name."""
     import yaml
 
-    return real(stream, yaml.FullLoader)  # The default of PyYAML 5, which runs no code.
+    def refuse(_: Any, tag: str, node: Any) -> None:
+        problem = (
+            f"yaml.load without a loader does not resolve !!python/{tag}. If you trust the file, "
+            "pass Loader=yaml.UnsafeLoader."
+        )
+        raise yaml.constructor.ConstructorError(problem=problem, problem_mark=node.start_mark)
+
+    known = yaml.FullLoader.yaml_multi_constructors
+    others = {x: known[x] for x in known if not str(x).startswith(_PYTHON_TAGS)}
+
+    class WithoutNames(yaml.FullLoader):
+        yaml_multi_constructors = {_PYTHON_TAGS: refuse, **others}  # noqa: RUF012
+
+    return real(stream, WithoutNames)
 
 
 def _hashed(value: Any) -> Any:
@@ -97,7 +110,6 @@ _FLOATS = {"cannot be interpreted as an integer": with_arguments(_whole)}
 _SETS = {"must be a sequence": with_arguments(lambda x: tuple(x) if isinstance(x, Set) else x)}
 _SHUFFLE = {"argument 'random'|takes 2 positional arguments but 3": _shuffle}
 _SEEDS = {"only supported seed types": with_arguments(_hashed)}
-_MODE_U = {"invalid mode: '.*U": _open}
 
 _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:array": _RAGGED | _COPY,
@@ -117,8 +129,7 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:fromstring": {"binary mode": _from_bytes},
     "numpy:linspace": {"interpreted as an integer": _linspace},
     "numpy:set_printoptions": {"threshold must be": _print_all},
-    "builtins:open": _MODE_U,
-    "io:open": _MODE_U,
+    "codecs:open": universal_newlines.RETRIES,
     "json:load,loads": with_keywords(encoding=None),
     "math:factorial": _FLOATS,
     "random:randrange": _FLOATS,
@@ -142,12 +153,19 @@ _NAMES = [
 
 @functools.cache
 def restore() -> None:
+    """Restores the names and methods that are gone, and the calls that are refused."""
     old_names.restore()
+    old_methods.restore()
+    own_code.unless_installed_program(_restore_calls)
+
+
+def _restore_calls() -> None:
+    universal_newlines.restore()
     for patch, retries in _LENIENT.items():
         patch.on_import(functools.partial(_make_lenient, patch, retries))
-    old_methods.restore()
 
 
 def _make_lenient(patch: Patch, retries: Mapping[str, Retry]) -> None:
     (owner,), prefix = patch.owners(), patch.target.removesuffix(",".join(patch.names))
-    patch.set(*(Lenient(getattr(owner, name), prefix + name, retries) for name in patch.names))
+    for name in patch.names:
+        lenient.make_lenient(owner, name, prefix + name, retries)

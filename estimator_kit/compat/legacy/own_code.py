@@ -1,0 +1,84 @@
+"""Tells the user's own code from installed programs, which inherit ESTIMATOR_KIT from a script too.
+
+Every process with ESTIMATOR_KIT set loads this file, so it imports next to nothing.
+"""
+
+from __future__ import annotations
+
+import os
+import site
+import sys
+
+from estimator_kit.compat.legacy import redirect
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Mapping
+    from types import FrameType
+    from typing import Any
+
+INHERITED = ",inherited"
+"""Ends the value of ESTIMATOR_KIT that a script hands to its children."""
+
+_waiting: list[Callable[[], None]] = []
+_is_installed_program: list[bool] = []
+
+
+def pass_on(mode: str) -> None:
+    """Has the child processes follow this one, which runs a script as `tf1` or `tf2`."""
+    os.environ["ESTIMATOR_KIT"] = mode + INHERITED
+
+
+def when_it_runs(action: Callable[[], None]) -> None:
+    """Calls `action` at the next import statement in the user's own code."""
+    if not _waiting:
+        redirect.watch_imports(_watch)
+    _waiting.append(action)
+
+
+def assume_installed_program() -> None:
+    """Takes this process for an installed program, until the user's own code runs in it."""
+    _is_installed_program.append(True)
+    when_it_runs(_is_installed_program.clear)
+
+
+def unless_installed_program(action: Callable[[], None]) -> None:
+    """Calls `action` now, or in an installed program once the user's own code runs."""
+    if _is_installed_program:
+        when_it_runs(action)
+    else:
+        action()
+
+
+def _watch(name: str, importer: FrameType) -> None:
+    if _asks_for_the_kit(name, importer.f_globals) or _is_own(importer.f_globals):
+        redirect.stop_watching(_watch)
+        actions = list(_waiting)
+        _waiting.clear()
+        for action in actions:
+            action()
+
+
+def _asks_for_the_kit(name: str, importer: Mapping[str, Any]) -> bool:
+    """Such a program means to get it, wherever it is installed. `site` runs our `.pth` file."""
+    is_outsider = not redirect.is_modern(importer) and importer.get("__name__") != "site"
+    return is_outsider and name.partition(".")[0] == "estimator_kit"
+
+
+def _is_own(module: Mapping[str, Any]) -> bool:
+    if redirect.is_modern(module):
+        return False
+    path = module.get("__file__")
+    if not isinstance(path, str):  # As under `python -c` and in a notebook.
+        return module.get("__name__") == "__main__"
+    return not (_is_installed(os.path.abspath(path)) or _is_installed(os.path.realpath(path)))
+
+
+def _is_installed(path: str) -> bool:
+    """Returns whether the file belongs to Python, or is where pip puts packages and commands."""
+    if path.startswith(os.path.dirname(os.__file__) + os.sep):
+        return True
+    if {"site-packages", "dist-packages"} & set(path.split(os.sep)):
+        return True
+    prefixes = (sys.prefix, os.path.join(sys.prefix, "local"), site.getuserbase())
+    return os.path.dirname(path) in [os.path.join(prefix, "bin") for prefix in prefixes]
