@@ -27,8 +27,6 @@ CHANGES = (
     Change("`AsyncCheckpointSaverHook`", "From TensorFlow 2.16 on, it writes the same files, but "
            "training waits for it", "AsyncCheckpointSaverHook"),
     Change("`TrainSpec`", "It has a fourth field, `saving_listeners`"),
-    Change("`DNNLinearCombinedEstimator`", "It has gained `batch_norm`, so give "
-           "`linear_sparse_combiner` by keyword", "DNNLinearCombinedEstimator"),
     Change("`SavedModelEstimator`", "It restores its weights rather than warm-starting them",
            "SavedModelEstimator"),
     Change("`model_to_estimator`", "A subclassed model needs `get_config`, and only the chief "

@@ -1,6 +1,7 @@
 """Undoes what Estimator changed after 1.15, where the change gives old code a wrong result."""
 
 import copy
+import inspect
 import os
 from typing import Any
 
@@ -19,6 +20,14 @@ _HOST_CALLS = Patch(
     Scope.LEGACY,
     "It would take the metrics and the host call of whichever spec was made last",
 )
+_COMBINERS = [
+    Patch(
+        f"estimator.canned.dnn_linear_combined:{name}.__init__",
+        Scope.LEGACY,
+        "A `linear_sparse_combiner` in its old position would be lost, and turn batch norm on",
+    )
+    for name in ("DNNLinearCombinedEstimator", "DNNLinearCombinedEstimatorV2")
+]
 _STOPPING = "It takes every strategy for MultiWorkerMirroredStrategy, and refuses `run_every_secs`"
 _EARLY_STOPPING = (
     Patch("estimator.early_stopping:make_early_stopping_hook", Scope.TF1, _STOPPING),
@@ -37,6 +46,8 @@ _NEW_FIELDS = Patch(
 def restore(tf1: bool) -> None:
     _BEST_EXPORTER.wrap(_export_if_best)
     _HOST_CALLS.wrap(_with_own_host_calls)
+    for patch in _COMBINERS:
+        patch.wrap(_with_the_combiner_by_keyword)
     if tf1:
         _NEW_FIELDS.set(True)
         for patch in _EARLY_STOPPING:
@@ -70,6 +81,15 @@ def _with_own_host_calls(convert: Any, spec: Any) -> Any:
     calls = {"eval_metrics": spec.eval_metrics, "host_call": spec.host_call}
     spec._host_calls = {name: call for name, call in calls.items() if call is not None}
     return convert(spec)
+
+
+def _with_the_combiner_by_keyword(initialize: Any, *args: Any, **kwargs: Any) -> None:
+    """The combiner was the last argument, where `batch_norm` is now."""
+    names = list(inspect.signature(initialize).parameters)
+    if len(args) == names.index("batch_norm") + 1 and isinstance(args[-1], str):
+        initialize(*args[:-1], linear_sparse_combiner=args[-1], **kwargs)
+    else:
+        initialize(*args, **kwargs)
 
 
 def _hook_for_the_strategy(make: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:

@@ -36,6 +36,10 @@ def test_specs_and_early_stopping_under_a_strategy_are_as_in_1_15(first):
     assert (first[1]["metric"], first[1]["stopped"]) == (1, 1)
 
 
+def test_a_positional_combiner_takes_the_mean_and_adds_no_batch_norm(first):
+    assert first[1]["combined"] == [False, 1]
+
+
 def test_a_script_falls_back_from_a_damaged_checkpoint(run):
     (data,) = run.glob("model.ckpt-4.data*")
     data.write_bytes(bytes(data.stat().st_size))

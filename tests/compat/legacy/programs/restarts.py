@@ -65,6 +65,22 @@ def stopped_early():
     return int(estimator.get_variable_value("global_step"))
 
 
+def with_a_positional_combiner():
+    """Returns whether it has batch norm, and the prediction for two ids whose weights are 1."""
+    ids = tf.feature_column.categorical_column_with_identity("ids", 2)
+    deep = [tf.feature_column.indicator_column(ids)]
+    arguments = [[ids], "Ftrl", deep, "Adagrad", [1], tf.zeros_like, None, None, None, "mean"]
+    head = tf.estimator.RegressionHead()
+    estimator = tf.estimator.DNNLinearCombinedEstimator(head, "combined", *arguments)
+    with tf.Graph().as_default(), tf.Session() as session:
+        tf.train.create_global_step()
+        spec = estimator.model_fn({"ids": tf.constant([[0, 1]])}, None, "infer", estimator.config)
+        session.run(tf.global_variables_initializer())
+        session.run([x.assign(tf.ones_like(x)) for x in tf.global_variables("linear.*/ids/")])
+        has_batch_norm = any("batchnorm" in x.name for x in tf.global_variables())
+        return [has_batch_norm, session.run(spec.predictions)["predictions"].item()]
+
+
 if len(sys.argv) > 1:
     damaged = job(sys.argv[1], [4.0, 2.0, 3.0, 1.0])
     findings["predicted"] = float(next(damaged.predict(ones))["y"])
@@ -76,4 +92,5 @@ else:
     on_cpu = tf.contrib.tpu.TPUEstimator(two_specs, config=config, use_tpu=False)
     findings["metric"] = float(on_cpu.evaluate(lambda params: tf.ones([1]), 1)["value"])
     findings["stopped"] = stopped_early()
+    findings["combined"] = with_a_positional_combiner()
 print(json.dumps(findings))
