@@ -81,7 +81,6 @@ def _open_descriptor(
     return descriptor
 
 
-@replaces("builtins:open", WRITES)
 @replaces("io:FileIO,open", WRITES)
 def _open(real: Any, file: Any, *args: Any, **kwargs: Any) -> Any:
     """Opens through `os.open`, so that the file object keeps the name that it was given."""
