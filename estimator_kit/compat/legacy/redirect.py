@@ -127,7 +127,7 @@ def _import(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> ModuleType:
     try:
-        _tell_watchers("." * level + name)
+        _tell_watchers("." * level + name, globals)
         resolver = None if level else resolver_for(name, globals or _callers_globals())
         if resolver is None:
             module = _real[0](name, globals, locals, fromlist, level)
@@ -147,8 +147,12 @@ def _import_module(name: str, package: str | None = None) -> ModuleType:
     return resolver(name, ()) if resolver else _real[1](name, package)
 
 
-def _tell_watchers(name: str) -> None:
-    if importer := sys._getframe(1).f_back:
+def _tell_watchers(name: str, importers_globals: Any = None) -> None:
+    importer = sys._getframe(1).f_back
+    statement = importer
+    while statement and importers_globals and statement.f_globals is not importers_globals:
+        statement = statement.f_back  # Past others' wrappers of `__import__`.
+    if importer := statement or importer:
         for watcher in list(_watchers):
             watcher(name, importer)
 
