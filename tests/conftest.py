@@ -1,4 +1,3 @@
-import collections
 import gc
 import os
 
@@ -39,26 +38,13 @@ estimator_kit.install()
 import tensorflow.compat.v1 as tf  # noqa: E402
 
 from estimator_kit import train  # noqa: E402
-
-SETTINGS = ("control_flow", "device", "on")
+from tests import pairings  # noqa: E402
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Runs each case of a test, and each setting, once. Their other pairings are exhaustive."""
     gc.freeze()
-    tests = collections.defaultdict(lambda: collections.defaultdict(list))
-    for item in items:
-        if hasattr(item, "callspec") and not item.get_closest_marker("large"):
-            case = tuple(id(x) for name, x in item.callspec.params.items() if name not in SETTINGS)
-            tests[item.function][case].append(item)
-    for cases in tests.values():
-        for number, runs in enumerate(cases.values()):
-            turns = min(len(cases), len(runs))
-            for setting, item in enumerate(runs):
-                if (setting - number) % turns:
-                    item.add_marker(pytest.mark.large)
-                    item.add_marker(pytest.mark.exhaustive)
+    pairings.mark_repeats_as_exhaustive(items)
 
 
 @pytest.fixture(params=["v1", "v2"])
