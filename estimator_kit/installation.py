@@ -68,6 +68,7 @@ def _install_estimator() -> None:
 
     revive.estimator()
 
+    from estimator_kit.compat import servers
     from estimator_kit.compat.driver import sessions
     from estimator_kit.compat.kernels import old_graphs
     from estimator_kit.compat.tpu import (
@@ -81,6 +82,7 @@ def _install_estimator() -> None:
     from estimator_kit.tpu.virtual.backend import VirtualTPU
 
     sessions.allow_threads_per_session()
+    servers.keep_local_clusters_on_loopback()
     old_graphs.allow()
     addresses.register("virtual", VirtualTPU)
     addresses.register("pjrt", PjrtDevices)

@@ -1,8 +1,8 @@
 """Keeps this machine's paths from a TPU worker that runs on another, and could not see them."""
 
-import ipaddress
 from collections.abc import Iterable
 
+from estimator_kit.common import loopback
 from estimator_kit.common.locations import is_on_this_machine
 from estimator_kit.config.options.run import DeviceOptions
 from estimator_kit.contract import UsageError
@@ -23,12 +23,4 @@ def check_paths(options: DeviceOptions, role: str, paths: Iterable[str]) -> None
 
 
 def is_remote(requested: tpu_address.RequestedTpu) -> bool:
-    return requested.is_name or not all(map(_is_loopback, requested.workers))
-
-
-def _is_loopback(worker: str) -> bool:
-    host = worker.rpartition(":")[0]
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
+    return requested.is_name or not loopback.are_all_loopback(requested.workers)

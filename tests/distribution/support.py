@@ -4,7 +4,9 @@ import contextlib
 import json
 import os
 import pathlib
+import shutil
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -24,6 +26,26 @@ def assert_same_runs(first, second):
         losses = [support.scalars(each / folder, "loss") for each in (first, second)]
         assert losses[0]
         np.testing.assert_allclose(*losses, rtol=1e-5)
+
+
+def open_ports(pid):
+    """Returns where a process listens, as `ss` writes it: `127.0.0.1:80`, `*:80` or `*%lo:80`."""
+    listed = subprocess.run(["ss", "-ltnpH"], capture_output=True, text=True, check=True).stdout
+    return [line.split()[3] for line in listed.splitlines() if f"pid={pid}," in line]
+
+
+def is_on_loopback(place):
+    host = place.rpartition(":")[0]
+    return host.endswith("%lo") or host.startswith(("127.", "[::1]", "[::ffff:127."))
+
+
+def _ss_sees_sockets():
+    with socket.create_server(("127.0.0.1", 0)), contextlib.suppress(subprocess.SubprocessError):
+        return bool(shutil.which("ss") and open_ports(os.getpid()))
+    return False
+
+
+needs_ss = pytest.mark.skipif(not _ss_sees_sockets(), reason="`ss` cannot list sockets here")
 
 
 class Job(contextlib.ExitStack):
@@ -71,6 +93,23 @@ class Job(contextlib.ExitStack):
         self.wait_until(lambda: None not in self._codes().values())
         if self._codes() != dict.fromkeys(self.processes, usual) | codes:
             self._fail()
+
+    def wait_until_frozen(self, name):
+        """Waits for a task that stops itself with SIGSTOP."""
+        flags = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
+        self.wait_until(lambda: os.waitid(os.P_PID, self.processes[name].pid, flags))
+
+    def exit_code(self, name, seconds=120):
+        """Waits for one task alone."""
+        self.wait_until(lambda: self.processes[name].poll() is not None, seconds)
+        return self.processes[name].returncode
+
+    def assert_on_loopback(self):
+        """Checks every port of every task. Each task must have one."""
+        for name, process in self.processes.items():
+            places = open_ports(process.pid)
+            assert places, name
+            assert all(map(is_on_loopback, places)), (name, places)
 
     def expect_sigterm(self):
         """A shell reports both of these as 143."""
