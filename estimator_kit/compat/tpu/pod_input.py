@@ -3,8 +3,7 @@
 import functools
 import inspect
 import logging
-import zlib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
@@ -12,10 +11,16 @@ from tensorflow_estimator.python.estimator.tpu import tpu_context, tpu_estimator
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.tpu.input_contents import Contents, digest_input, digest_named_files
+from estimator_kit.contract import UsageError
 
 _logger = logging.getLogger(__name__)
 
 Gather = Callable[[Any], list[Any]]
+
+_PLACE = 'params["context"].current_input_fn_deployment()'
+# Parts of the names of ops by which one host's tensors may differ from another's.
+_MAY_DIFFER = ("Shuffle", "Random", "PyFunc")
 
 _PIPELINES = Patch(
     "estimator.tpu.tpu_estimator:generate_per_core_enqueue_ops_fn_for_host,"
@@ -77,25 +82,45 @@ def own_share(
 ) -> Any:
     """Each core gets the rows that it would get on a single host.
 
-    With a `seed`, all hosts shuffle alike, so that no example counts twice.
+    An evaluation gives a `seed`. All hosts then shuffle alike, so that no example counts twice.
+
+    Raises:
+        UsageError: the hosts have different data, or it cannot be shared out correctly.
     """
     context.__class__ = _WatchedContext
     graph = tf.compat.v1.get_default_graph()
+    earlier_ops, earlier_functions = len(graph.get_operations()), len(graph._functions)
     own_seed, graph.seed = graph.seed, seed if graph.seed is None else graph.seed
     try:
         made = input_fn(context)
     finally:
         graph.seed = own_seed
+    is_dataset = isinstance(made, tf.data.Dataset)
+    if is_dataset:
+        ops = graphs.ops_behind([tf.data.experimental.to_variant(made).op])
+    else:
+        ops = graph.get_operations()[earlier_ops:]
+    is_sharded = any(op.type == "ShardDataset" for op in ops)
     if context.has_told_the_host:
+        # Shards make a whole only if they are cut from the same files.
+        _check_same_data(gather(digest_named_files(ops) if is_sharded else None))
         return made
-    if not isinstance(made, tf.data.Dataset):
+    contents = [Contents(*each) for each in gather(digest_input(ops))]
+    _check_same_data([each.examples for each in contents])
+    if len({each.order for each in contents}) > 1:
+        # One that is sharded has learned of its host in another way, such as from TF_CONFIG.
+        if seed is not None and not is_sharded:
+            raise UsageError(
+                "The evaluation's input_fn has another order on each host, so some examples would "
+                "count twice and others never. Seed what it draws in Python, or shard it by "
+                f"{_PLACE}."
+            )
+        return made  # Each host has its own order, as on a TPU pod.
+    if not is_dataset:
+        _check_tensors_can_differ(graph, ops, earlier_functions)
         _warn("returns no Dataset, so all hosts may read the same examples")
         return made
-    ops = graphs.ops_behind([tf.data.experimental.to_variant(made).op])
-    if any(map(_shuffles_without_a_seed, ops)):  # Each host has its own order, as on a TPU pod.
-        return made
-    if len(set(gather(_digest(ops)))) > 1:
-        _warn("holds other data on each host, so the hosts may read some examples twice")
+    if any(map(_shuffles_without_a_seed, ops)):
         return made
     _warn("is the same on every host, so each reads all of it and keeps its own part")
     hosts = context.num_hosts
@@ -109,15 +134,30 @@ def _shuffles_without_a_seed(op: tf.Operation) -> bool:
     return op.type.startswith("Shuffle") and [*map(tf.get_static_value, op.inputs[2:4])] == [0, 0]
 
 
-def _digest(ops: Iterable[tf.Operation]) -> int:
-    """Shows an order that Python has drawn, as with `np.random.permutation`."""
-    return sum(
-        zlib.crc32(x.get_attr("value").SerializeToString()) for x in ops if x.type == "Const"
-    )
+def _check_same_data(digests: list[str | None]) -> None:
+    for host, digest in enumerate(digests):
+        if digest != digests[0]:
+            raise UsageError(
+                f"The input_fn has other data on host {host} than on host 0. Copy the same files "
+                "to every host, at any path, and seed what the script draws in Python, such as a "
+                'split. If each host is meant to have its own data, choose it by params["context"]'
+                ".current_host, without Dataset.shard."
+            )
+
+
+def _check_tensors_can_differ(graph: Any, ops: list[tf.Operation], earlier_functions: int) -> None:
+    """Tensors cannot be shared out, as a Dataset can."""
+    kinds = {op.type for op in ops}
+    for function in list(graph._functions.values())[earlier_functions:]:
+        kinds.update(node.op for node in function.cached_definition.node_def)
+    causes = _MAY_DIFFER if graph.seed is None else ("PyFunc",)
+    if not any(cause in kind for cause in causes for kind in kinds):
+        raise UsageError(
+            "The input_fn returns the same tensors on every host, so each batch would hold its "
+            f"examples several times. Return the Dataset itself, or shard it by {_PLACE}."
+        )
 
 
 @functools.cache
 def _warn(fault: str) -> None:
-    _logger.warning(
-        'The input_fn %s. Shard it by params["context"].current_input_fn_deployment().', fault
-    )
+    _logger.warning("The input_fn %s. Shard it by %s.", fault, _PLACE)
