@@ -26,6 +26,7 @@ def measure(cores):
     estimator_kit.install()
     import tensorflow.compat.v1 as tf
 
+    from estimator_kit.common.patience import Patience
     from estimator_kit.compat.tpu import accelerators, pod_input
     from estimator_kit.tpu.pjrt import backend
     from estimator_kit.tpu.pod import joining, pod
@@ -48,9 +49,9 @@ def measure(cores):
         def after_create_session(self, session, coord):
             raise Built
 
-    first = pod.Pod(0, [""] * (cores // CORES_PER_HOST), {})
+    first = pod.Pod(0, [""] * (cores // CORES_PER_HOST), {}, Patience(0, 0))
     devices = accelerators.new_cpu_devices(cores)
-    pod_input.build_only_that_of(0)
+    pod_input.build_only_that_of(0, 1, lambda own: [own])
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(joining, "join", return_value=first),

@@ -24,7 +24,14 @@ Runs code written for Estimator, with its own arguments, exit code and traceback
   --tf1          give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15
   --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu
   --peer-timeout=SECONDS
-                 how long to wait for the other hosts of a pjrt:// TPU (default: 1800)"""
+                 how long to wait for the other hosts of a pjrt:// TPU (default: 1800)
+  --stall-timeout=SECONDS
+                 how long one of those hosts may be silent, or 0 for no limit (default: 3600)"""
+
+_TIMEOUTS = {
+    "--peer-timeout": environment.PEER_TIMEOUT,
+    "--stall-timeout": environment.STALL_TIMEOUT,
+}
 
 _OUR_FILES = (__file__, redirect.__file__, import_hooks.__file__, runpy.__file__, "<frozen runpy>")
 
@@ -39,7 +46,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
             return 0
         if word == "--tf1":
             tf1 = True
-        elif name in ("--tpu", "--peer-timeout"):
+        elif name in ("--tpu", *_TIMEOUTS):
             values[name] = value if has_value or not rest else rest.pop(0)
         else:
             return _refuse(
@@ -49,9 +56,10 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
     try:
         if "--tpu" in values:
             installation.send_every_tpu_to(values["--tpu"])
-        if "--peer-timeout" in values:
-            environment.seconds(values["--peer-timeout"], "--peer-timeout")
-            os.environ[environment.PEER_TIMEOUT] = values["--peer-timeout"]
+        for name, variable in _TIMEOUTS.items():
+            if name in values:
+                environment.seconds(values[name], name)
+                os.environ[variable] = values[name]
     except UsageError as error:
         return _refuse(error)
     return run_script(rest, tf1)

@@ -172,6 +172,9 @@ class SourceInputFn(BuiltInputFn):
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()
 
+    def content_digest(self) -> str | None:
+        return self._source.content_digest()
+
     def files_read_by_workers(self) -> Iterable[str]:
         return self._source.streamed_files()
 

@@ -34,6 +34,9 @@ class CachedSource(IndexedSource):
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()
 
+    def content_digest(self) -> str | None:
+        return self._source.content_digest()
+
     def sidecars(self) -> Mapping[str, str]:
         return self._source.sidecars()
 

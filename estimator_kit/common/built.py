@@ -74,6 +74,10 @@ class BuiltInputFn(abc.ABC):
         """Returns a digest that tells this data from other data, if there is one."""
 
     @abc.abstractmethod
+    def content_digest(self) -> str | None:
+        """Returns a digest that is the same for a copy of the data anywhere, if there is one."""
+
+    @abc.abstractmethod
     def files_read_by_workers(self) -> Iterable[str]:
         """Returns the files that the graph opens, wherever it runs."""
 

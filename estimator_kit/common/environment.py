@@ -11,6 +11,7 @@ from typing import Any
 from estimator_kit.contract import UsageError
 
 PEER_TIMEOUT = "ESTIMATOR_KIT_PEER_TIMEOUT"
+STALL_TIMEOUT = "ESTIMATOR_KIT_STALL_TIMEOUT"
 
 _KINDS: dict[type, str] = {dict: "a JSON object", list: "a JSON list", str: "text"}
 

@@ -1,10 +1,12 @@
 """The chief's side of a cluster: it gathers the others, watches them and sends them home."""
 
 import contextlib
+import json
 import logging
 import time
 from collections.abc import Iterator
 from concurrent import futures
+from typing import Any
 
 import tensorflow as tf
 
@@ -41,6 +43,12 @@ class Chief(peer.Peer):
         if self._state not in peer.ENDINGS:
             self._state = state
             self._cluster_state.exchange({str(self._cluster.task): state, **notes})
+
+    def announce_building(self, fitted_state: str, data: Any) -> None:
+        """Tells the others how the data is encoded, and what they must compare theirs with."""
+        self.announce(
+            peer.BUILDING, **{peer.FITTED_STATE: fitted_state, peer.DATA: json.dumps(data)}
+        )
 
     def gather(self) -> None:
         expected = [*self._workers, *[EVALUATOR] * self._cluster.lists_evaluator]

@@ -1,22 +1,32 @@
 """The side of every task but the chief: it reports in, and ends when and how the chief does."""
 
 import contextlib
+import json
 import secrets
 import time
+from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.common.cluster import EVALUATOR
-from estimator_kit.contract import Dismissed
+from estimator_kit.common.patience import Patience
+from estimator_kit.contract import Dismissed, Lost
 from estimator_kit.devices.ports import Port
 from estimator_kit.distribution import peer
-from estimator_kit.distribution.cluster_state import ClusterState
+from estimator_kit.distribution.cluster_state import EXCHANGE_SECONDS, ClusterState
 from estimator_kit.distribution.layout import Layout
+
+# No look takes longer, unless the whole job is suspended meanwhile.
+_LONGEST_LOOK_SECONDS = 2 * EXCHANGE_SECONDS
 
 
 class Member(peer.Peer):
-    def __init__(self, layout: Layout, timeout: float) -> None:
+    """A task's link to the chief. `patience` says how long the chief's server may be silent."""
+
+    def __init__(self, layout: Layout, timeout: float, patience: Patience) -> None:
         super().__init__(layout, timeout)
+        self._patience, self._silent_seconds = patience, 0.0
+        self._looked_at, self._is_chief_frozen = time.monotonic(), False
         self._task, self._chief = self._cluster.task, self._cluster.chief
         if self._task != EVALUATOR:
             layout.server.start()
@@ -31,13 +41,17 @@ class Member(peer.Peer):
     def chiefs_fitted_state(self) -> str:
         return self._cluster_state.exchange({}, [peer.FITTED_STATE])[0]
 
+    def chiefs_data(self) -> Any:
+        """Returns the chief's description of its data, which it posts as it starts to build."""
+        return json.loads(self._cluster_state.exchange({}, [peer.DATA])[0] or "{}")
+
     def _look(self) -> None:
-        if self.chief_state in peer.ENDINGS:
+        if self.chief_state in peer.ENDINGS or self._is_chief_frozen:
             return
-        if self._port.answers():
-            self._exchange()
-        elif self._port.is_lost:
+        is_heard = self._port.answers() and self._exchange()
+        if self._port.is_lost:
             raise peer.ended_badly(self._chief, peer.LOST)
+        self._count_silence(is_heard)
         if not self.chief_state and time.monotonic() - self._began > self._timeout:
             raise self._absent([self._chief])
         if self.chief_state == peer.DONE:
@@ -45,7 +59,22 @@ class Member(peer.Peer):
         if self.chief_state in peer.ENDINGS:
             raise peer.ended_badly(self._chief, self.chief_state)
 
-    def _exchange(self) -> None:
+    def _count_silence(self, is_heard: bool) -> None:
+        """The port of a frozen chief still answers, as the kernel does that."""
+        before, self._looked_at = self._looked_at, time.monotonic()
+        if is_heard or not self.chief_state:
+            self._silent_seconds = 0
+            return
+        self._silent_seconds += min(self._looked_at - before, _LONGEST_LOOK_SECONDS)
+        if self._patience.is_exhausted(self._silent_seconds):
+            self._is_chief_frozen = True
+            raise Lost(
+                f"Stopping, as {self._chief} has not answered for {self._silent_seconds:.0f} s "
+                f"(--stall-timeout). {peer.RESTART}"
+            )
+
+    def _exchange(self) -> bool:
+        """Returns whether the chief's server has answered."""
         posts = {str(self._task): self._state}
         posts |= {peer.PULSE: secrets.token_hex(4)} if self._task == EVALUATOR else {}
         try:
@@ -54,12 +83,13 @@ class Member(peer.Peer):
             )
         except tf.errors.AbortedError:  # Another process has the chief's address now.
             raise peer.ended_badly(self._chief, peer.LOST) from None
-        except tf.errors.OpError:  # Its port will tell if it is more than busy.
-            return
+        except tf.errors.OpError:  # It may only be busy.
+            return False
         self.chief_state, self.has_the_evaluations = state, bool(evaluations)
+        return True
 
     def _leave(self, ending: str) -> None:
         with contextlib.suppress(tf.errors.OpError):
-            if self._port.answers():
+            if not self._is_chief_frozen and self._port.answers():
                 self._cluster_state.exchange({str(self._task): ending})
                 self._cluster_state.close()

@@ -23,6 +23,7 @@ ENDINGS = DONE, FAILED, LOST = "done", "failed", "lost"
 
 # Further topics.
 FITTED_STATE, EVALUATIONS, PULSE = "fitted_state", "evaluations", "the evaluator's pulse"
+DATA = "data"
 
 LOOK_SECONDS = 0.5
 _WAIT_SECONDS = 0.02

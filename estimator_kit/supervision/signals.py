@@ -6,13 +6,13 @@ import functools
 import logging
 import os
 import signal
-import socket
 import sys
 import threading
 import time
 from collections.abc import Iterator
 from typing import Any
 
+from estimator_kit.common import signal_listeners
 from estimator_kit.supervision.watchdog import Watchdog
 
 _logger = logging.getLogger(__name__)
@@ -42,7 +42,7 @@ class Signals:
         earlier = {number: signal.getsignal(number) for number in _NUMBERS}
         earlier = {number: x for number, x in earlier.items() if x not in (None, signal.SIG_IGN)}
         try:
-            with self._listening():
+            with signal_listeners.listening(self._hear):
                 for number in earlier:
                     signal.signal(number, self._handle)
                 yield
@@ -80,26 +80,11 @@ class Signals:
             self.received = number
             self._raise_if_due()
 
-    @contextlib.contextmanager
-    def _listening(self) -> Iterator[None]:
-        """Python runs a handler only after a session's run, but writes to this socket at once."""
-        heard, told = socket.socketpair()
-        told.setblocking(False)
-        earlier = signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False)
-        threading.Thread(target=self._listen, args=(heard,), daemon=True).start()
-        try:
-            yield
-        finally:
-            signal.set_wakeup_fd(earlier)
-            told.close()
-
-    def _listen(self, heard: socket.socket) -> None:
-        with heard:
-            while byte := heard.recv(1):
-                number = byte[0]
-                is_ours = number in _NUMBERS and signal.getsignal(number) == self._handle
-                if is_ours and self._is_urgent(number):
-                    self._watchdog.cancel(functools.partial(die_by, number))
+    def _hear(self, number: int) -> None:
+        """Unlike `_handle`, this is called during a session's run too."""
+        is_ours = number in _NUMBERS and signal.getsignal(number) == self._handle
+        if is_ours and self._is_urgent(number):
+            self._watchdog.cancel(functools.partial(die_by, number))
 
     def _is_urgent(self, number: int) -> bool:
         if self._first_heard is not None:
@@ -120,11 +105,10 @@ def die_by(number: int) -> None:
 
 
 def _reset_in_child() -> None:
-    """A forked worker of an input_fn must die when it is told to, and not wake the trainer."""
+    """A forked worker of an input_fn must die when it is told to."""
     for number in _NUMBERS:
         if isinstance(getattr(signal.getsignal(number), "__self__", None), Signals):
             signal.signal(number, signal.SIG_DFL)
-            signal.set_wakeup_fd(-1)
 
 
 if sys.platform != "win32":

@@ -6,8 +6,9 @@ import functools
 
 import tensorflow as tf
 
-from estimator_kit.common import files
+from estimator_kit.common import files, signal_listeners
 from estimator_kit.common.cluster import EVALUATOR
+from estimator_kit.common.patience import Patience
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
@@ -17,6 +18,7 @@ from estimator_kit.devices.ports import SILENCE_SECONDS
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.member import Member
+from estimator_kit.job import same_data
 from estimator_kit.job.job import Assemble, Job
 from estimator_kit.storage import checkpoints
 from estimator_kit.supervision.signals import Signals
@@ -31,13 +33,20 @@ from estimator_kit.training.setup import Setup
 
 _AFTER_TRAINING = (peer.SAVING, peer.TRAINED)
 _WITH_WORK_TO_SAVE = (peer.TRAINING, peer.PAUSED, peer.SAVING)
+_LAST_SECONDS = 10.0
+"""How long a task that has been told to stop waits for a silent chief."""
 
 
 def run(options: Options, layout: Layout, assemble: Assemble) -> None:
     """Returns when the chief is done, and raises if it has failed or is gone."""
     assert layout.cluster
     task = layout.cluster.task
-    with contextlib.suppress(Dismissed), Member(layout, options.peer_timeout).joined() as member:
+    patience = Patience(options.stall_timeout, _LAST_SECONDS)
+    with (
+        contextlib.suppress(Dismissed),
+        signal_listeners.listening(patience.hear),
+        Member(layout, options.peer_timeout, patience).joined() as member,
+    ):
         if task == EVALUATOR:
             job = assemble(dataclasses.replace(options, mode="continuous_eval", eval_timeout=None))
             _evaluate(member, Setup(job, Layout()), layout.cluster.lists_evaluator)
@@ -52,6 +61,11 @@ def _of_a_worker(job: Job) -> Job:
     """Files to export need not be on this machine, and the chief watches for a stall."""
     options = dataclasses.replace(job.options, mode="train", export_files=None, stall_timeout=0)
     return dataclasses.replace(job, eval_input_fn=None, options=options)
+
+
+def _check_data(member: Member, setup: Setup) -> None:
+    own = same_data.describe_data(setup.job)
+    same_data.check_same_data({"the chief": member.chiefs_data(), "this task": own})
 
 
 def _serve(member: Member) -> None:
@@ -74,6 +88,7 @@ def _work(member: Member, setup: Setup) -> None:
     with setup.supervised(signals, member):
         member.wait_until(lambda: member.chief_state not in ("", peer.HERE))
         if member.chief_state not in _AFTER_TRAINING:
+            _check_data(member, setup)
             progress = Progress(setup.timetable.last, setup.job.options)
             with progress.shown():
                 take_steps = functools.partial(_take_steps, member, setup, signals, progress)
@@ -136,6 +151,7 @@ def _evaluate(member: Member, setup: Setup, is_awaited: bool) -> None:
         member.wait_until(
             lambda: member.has_the_evaluations and member.chief_state != peer.BUILDING
         )
+        _check_data(member, setup)
         if file.NAME not in files.names_in(options.model_dir):
             raise UsageError(
                 f"The chief's files are not in {options.model_dir}. An evaluator needs a "

@@ -15,7 +15,7 @@ from estimator_kit.contract import DATA_FILE, NotFinite, UsageError
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
-from estimator_kit.job import input_checks
+from estimator_kit.job import input_checks, same_data
 from estimator_kit.job.job import Job
 from estimator_kit.job.stored_run import StoredRun
 from estimator_kit.storage import checkpoints, downloads, locks
@@ -185,7 +185,7 @@ class _Run:
             )
         fitted_state = self._sidecars().get(DATA_FILE, "")
         if self._chief:
-            self._chief.announce(peer.BUILDING, fitted_state=fitted_state)
+            self._chief.announce_building(fitted_state, same_data.describe_data(self._job))
         orders.give("train", fitted_state)
         progress = Progress(setup.timetable.last, options)
         trainer = Trainer(

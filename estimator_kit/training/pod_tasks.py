@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from typing import Any
+from typing import Any, NoReturn
 
 from estimator_kit.common import files
 from estimator_kit.compat.tpu import addresses
@@ -11,8 +11,8 @@ from estimator_kit.console import say
 from estimator_kit.contract import PeerFailed, UsageError, gist
 from estimator_kit.devices import tpu_address
 from estimator_kit.distribution.layout import Layout
-from estimator_kit.job import model_dir
-from estimator_kit.job.job import Assemble
+from estimator_kit.job import model_dir, same_data
+from estimator_kit.job.job import Assemble, Job
 from estimator_kit.tpu.pjrt.backend import PjrtDevices
 from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.training import modes
@@ -28,23 +28,26 @@ def joined(options: Options) -> Pod | None:
     backend = addresses.backend_for(requested.address) if requested else None
     if not isinstance(backend, PjrtDevices) or options.strategy not in (None, "none"):
         return None
-    return backend.join(options.peer_timeout)
+    return backend.join(options.peer_timeout, options.stall_timeout)
 
 
 def run(pod: Pod, options: Options, assemble: Assemble) -> Result:
     say(f"This is {pod.names[pod.rank]}, one of {pod.count} hosts")
     pod.runs_one_script = False
     try:
-        return _follow(pod, options, assemble) if pod.rank else _lead(options, assemble)
+        return _follow(pod, options, assemble) if pod.rank else _lead(pod, options, assemble)
     finally:
         pod.runs_one_script = True
 
 
-def _lead(options: Options, assemble: Assemble) -> Result:
+def _lead(pod: Pod, options: Options, assemble: Assemble) -> Result:
     stored = model_dir.fitted_state_file(options.model_dir)
     orders.give("encode", stored and (files.read(stored) or b"").decode())
     try:
-        outcome = modes.run(assemble(options), Layout(), None)
+        job = assemble(options)
+        orders.give("compare")
+        _compare_data(pod, job)
+        outcome = modes.run(job, Layout(), None)
     except (UsageError, FloatingPointError, OSError) as error:
         if not isinstance(error, ConnectionError | TimeoutError):  # A restart would not help.
             orders.give("failed", gist(str(error)))
@@ -55,10 +58,20 @@ def _lead(options: Options, assemble: Assemble) -> Result:
 
 def _follow(pod: Pod, options: Options, assemble: Assemble) -> Result:
     with pod.finishing_first(), model_dir.with_fitted_state(orders.take()[1]):
-        setup = Setup(assemble(options), Layout())
+        job = assemble(options)
+        if (order := orders.take()) != ["compare"]:
+            _refuse(order)
+        _compare_data(pod, job)
+        setup = Setup(job, Layout())
         while (order := orders.take())[0] != "done":
             _obey(setup, order)
     return Result(**order[1])
+
+
+def _compare_data(pod: Pod, job: Job) -> None:
+    """Raises the same UsageError on every host if their data differs."""
+    descriptions = pod.gather(same_data.describe_data(job), "data")
+    same_data.check_same_data(dict(zip(pod.names, descriptions, strict=True)))
 
 
 def _obey(setup: Setup, order: list[Any]) -> None:
@@ -69,7 +82,11 @@ def _obey(setup: Setup, order: list[Any]) -> None:
             setup.train(train_fn, lambda program: orders.train(program, otherwise))
         case ["evaluate", split, beside_training] if setup.evaluator:
             setup.evaluator.take_part(split, beside_training)
-        case ["failed", reason]:
-            raise PeerFailed(f"The first host has failed: {reason}")
         case _:
-            raise UsageError(f"The first host orders {order[0]!r}. Give every host the same flags.")
+            _refuse(order)
+
+
+def _refuse(order: list[Any]) -> NoReturn:
+    if order[0] == "failed":
+        raise PeerFailed(f"The first host has failed: {order[1]}")
+    raise UsageError(f"The first host orders {order[0]!r}. Give every host the same flags.")

@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common.built import BuiltInputFn
+from estimator_kit.common.patience import USUAL_STALL_SECONDS
 from estimator_kit.compat.driver import events, program, run_configs
 from estimator_kit.contract import InputFn, UsageError, check_signature, flag, name_of
 from estimator_kit.devices import remote, run_config
@@ -24,7 +25,6 @@ from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training.evaluation.evaluator import Evaluator
 from estimator_kit.training.evaluation.history import History
 
-_REMOTE_STALL_SECONDS = 3600.0
 _PEER_POLL_SECONDS = 0.1
 _NEED_EVALUATIONS = ("best_metric", "early_stopping_patience", "plateau_patience")
 
@@ -39,9 +39,7 @@ class Setup:
                 remote.check_paths(options, "The data in", input_fn.files_read_by_workers())
         self.inputs = self._train_fn, eval_fn
         self._sidecars = export.users_files(options)
-        default_timeout = (
-            _REMOTE_STALL_SECONDS if options.use_tpu or layout.spans_machines else None
-        )
+        default_timeout = USUAL_STALL_SECONDS if options.use_tpu or layout.spans_machines else None
         timeout = options.stall_timeout
         self.watchdog = Watchdog(default_timeout if timeout is None else timeout)
         last = self.timetable.last if self._train_fn else options.max_steps

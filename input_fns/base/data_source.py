@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import file_digests
 from estimator_kit.contract import LabelColumn, PlacedLabel, Serving, UsageError
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
@@ -119,6 +120,11 @@ class Source(abc.ABC):
         """Returns a digest of the data, or None if that cannot be had without running it."""
         paths = list(self.streamed_files()) or self.paths
         return fingerprints.of_files(paths) if paths else None
+
+    def content_digest(self) -> str | None:
+        """Like `fingerprint`, but the same for a copy in a bucket too. It is never stored."""
+        paths = list(self.streamed_files()) or self.paths
+        return file_digests.digest_files(paths) if paths else self.fingerprint()
 
     def sidecars(self) -> Mapping[str, str]:
         """Returns the text of the files that other programs need to prepare the model's input."""

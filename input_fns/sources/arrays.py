@@ -75,6 +75,10 @@ class ArraySource(IndexedSource):
 
         return columns | {key: stretched(key, columns[key]) for key in self._images}
 
+    def content_digest(self) -> str:
+        """Its paths leave out a file of labels that was found beside them."""
+        return f"{super().content_digest()} {fingerprints.of_arrays(self._arrays)}"
+
     def fingerprint(self) -> str | None:
         return super().fingerprint() or fingerprints.of_arrays(self._arrays)
 

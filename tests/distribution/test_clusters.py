@@ -10,7 +10,7 @@ import pytest
 from estimator_kit import train
 from tests import support
 from tests.distribution import cases
-from tests.distribution.support import TRAIN, Job, assert_same_runs
+from tests.distribution.support import TRAIN, Job, assert_same_runs, needs_ss
 
 pytestmark = pytest.mark.large
 
@@ -299,3 +299,44 @@ def test_an_input_that_ends_ends_the_job(job, tmp_path, batches, aborts):
     else:
         job.expect(1, worker0=2)
         assert "input of worker 1 ended before the chief's" in job.log("worker0")
+
+
+def test_a_worker_with_other_data_ends_the_job_before_any_step(job, flags, tmp_path):
+    np.savez(tmp_path / "stale.npz", x=-cases.X, y=cases.Y)
+    cluster = job.cluster(worker=2)
+    job.start(cluster, *TRAIN, *flags, tasks=[("worker", 0)])
+    job.start(cluster, *TRAIN, *flags, f"--train-data={tmp_path}/stale.npz", tasks=[("worker", 1)])
+    job.expect(1, worker1=2)
+    assert "The training data differs" in job.log("worker1")
+    assert not list(tmp_path.glob("worker0/run/*.index"))
+
+
+@pytest.mark.exhaustive
+def test_an_evaluator_with_other_data_leaves_the_scores_to_the_chief(job, flags, tmp_path):
+    np.savez(tmp_path / "stale.npz", x=cases.X[:8], y=cases.Y[:8])
+    flags += [f"--model-dir={tmp_path}/run", "--max-steps=20"]
+    cluster = job.cluster(chief=1, evaluator=1)
+    job.start(cluster, *TRAIN, *flags, tasks=[("chief", 0)])
+    job.start(cluster, *TRAIN, *flags, f"--eval-data={tmp_path}/stale.npz", tasks=EVALUATOR)
+    job.expect(evaluator0=2)
+    assert result_in(tmp_path / "run")["metrics"]["examples"] == len(cases.X)
+
+
+@needs_ss
+@pytest.mark.parametrize("others", ["worker", pytest.param("ps", marks=pytest.mark.exhaustive)])
+@pytest.mark.parametrize("stall_timeout", [10, pytest.param(0, marks=pytest.mark.exhaustive)])
+def test_a_cluster_listens_on_loopback_and_outlives_no_frozen_chief(
+    job, flags, others, stall_timeout
+):
+    cluster, flags = job.cluster(chief=1, **{others: 1}), [*TRAIN, *flags, "--max-steps=1000000"]
+    job.start(cluster, *flags, tasks=[("chief", 0)])
+    job.start(cluster, *flags, f"--stall-timeout={stall_timeout}", tasks=[(others, 0)])
+    job.wait_until(lambda: "/1000000: loss" in job.log("chief0"))
+    job.assert_on_loopback()
+    job.processes["chief0"].send_signal(signal.SIGSTOP)
+    if stall_timeout:
+        assert job.exit_code(f"{others}0") == 42
+        assert "the chief has not answered" in job.log(f"{others}0")
+    else:
+        job.processes[f"{others}0"].terminate()
+        assert job.exit_code(f"{others}0") in (-signal.SIGTERM, 42)

@@ -76,9 +76,18 @@ def hosts_that_jax_finds() -> tuple[str, int, int, list[int] | None] | None:
 
 
 def start_jax_among_hosts(
-    coordinator: str, count: int, rank: int, own_address: str, cpus: int, devices: list[int] | None
+    coordinator: str,
+    count: int,
+    rank: int,
+    own_address: str,
+    cpus: int,
+    devices: list[int] | None,
+    listens_everywhere: bool,
 ) -> None:
-    """The pod watches its hosts by itself. JAX would abort the process at the loss of one."""
+    """Joins JAX to the other hosts, without its own watch over them.
+
+    The pod watches its hosts by itself. JAX would abort the process at the loss of one.
+    """
     import jax
     from jax._src import distributed, xla_bridge
 
@@ -95,7 +104,9 @@ def start_jax_among_hosts(
         rank,
         devices,
         cluster_detection_method="deactivate",
+        initialization_timeout=_LONG_AGO_SECONDS,
         heartbeat_timeout_seconds=_LONG_AGO_SECONDS,
+        coordinator_bind_address=None if listens_everywhere else coordinator,
     )
 
     @atexit.register

@@ -24,9 +24,9 @@ class PjrtDevices:
     def pod(self) -> Pod | None:
         return self.join()
 
-    def join(self, timeout: float | None = None) -> Pod | None:
+    def join(self, timeout: float | None = None, stall_timeout: float | None = None) -> Pod | None:
         _require_jax(self._address, self._platform)
-        return joining.join(self._platform, self._count, timeout)
+        return joining.join(self._platform, self._count, timeout, stall_timeout)
 
     @property
     def hosts(self) -> int:

@@ -9,16 +9,20 @@ import time
 from typing import NamedTuple
 
 from estimator_kit.common import cluster as clusters
-from estimator_kit.common import environment
+from estimator_kit.common import environment, loopback
+from estimator_kit.common.patience import USUAL_STALL_SECONDS, Patience
+from estimator_kit.compat import servers
 from estimator_kit.compat.tpu import accelerators, pods
 from estimator_kit.contract import Lost, UsageError, listing
 from estimator_kit.tpu.pod import links
-from estimator_kit.tpu.pod.links import Link
-from estimator_kit.tpu.pod.pod import Pod
+from estimator_kit.tpu.pod.links import Link, Silent
+from estimator_kit.tpu.pod.pod import RESTART, Pod
 
 _USUAL_TIMEOUT_SECONDS = 1800.0
 _GREETING_SECONDS = 5.0
 _RETRY_SECONDS = 0.2
+# How long a host that has got SIGTERM waits for a silent one. The first host may be saving.
+_LAST_SECONDS_OF_THE_FIRST, _LAST_SECONDS_OF_THE_OTHERS = 30.0, 5.0
 
 _joined: list[Pod] = []
 _joining = threading.Lock()
@@ -29,6 +33,7 @@ class _Hosts(NamedTuple):
     """Its HOST:PORT."""
     rank: int
     names: list[str]
+    is_on_loopback: bool
     own_devices: list[int] | None = None
 
 
@@ -36,21 +41,32 @@ def current() -> Pod | None:
     return next(iter(_joined), None)
 
 
-def join(platform: str, cpus: int, timeout: float | None = None) -> Pod | None:
-    """Returns None on a lone host. A process joins once.
+def join(
+    platform: str, cpus: int, timeout: float | None = None, stall_timeout: float | None = None
+) -> Pod | None:
+    """Returns this process's pod, or None on a lone host. A process joins once.
+
+    A timeout that is None comes from the environment, or else has its default.
 
     Raises:
-        Lost: a host has not come in time.
+        Lost: a host has not come in time, or the first one has frozen.
     """
     with _joining:
         if not _joined and (hosts := _of_the_cluster() or _as_jax_finds_them(platform)):
-            _joined.append(_join(hosts, platform, cpus, _timeout() if timeout is None else timeout))
+            if timeout is None:
+                timeout = _seconds_in(environment.PEER_TIMEOUT, _USUAL_TIMEOUT_SECONDS)
+            if stall_timeout is None:
+                stall_timeout = _seconds_in(environment.STALL_TIMEOUT, USUAL_STALL_SECONDS)
+            last = _LAST_SECONDS_OF_THE_OTHERS if hosts.rank else _LAST_SECONDS_OF_THE_FIRST
+            _joined.append(_join(hosts, platform, cpus, timeout, Patience(stall_timeout, last)))
+        elif _joined and stall_timeout is not None:
+            _joined[0].patience.stall_timeout = stall_timeout
     return current()
 
 
-def _timeout() -> float:
-    given = environment.text(environment.PEER_TIMEOUT)
-    return environment.seconds(given, environment.PEER_TIMEOUT) if given else _USUAL_TIMEOUT_SECONDS
+def _seconds_in(variable: str, default: float) -> float:
+    given = environment.text(variable)
+    return environment.seconds(given, variable) if given else default
 
 
 def _of_the_cluster() -> _Hosts | None:
@@ -60,7 +76,9 @@ def _of_the_cluster() -> _Hosts | None:
     if cluster.tasks("ps"):
         raise UsageError(f"A TPU has no parameter servers. Take `ps` out of {cluster.variable}.")
     names = [f"{task} at {cluster.address(task)}" for task in cluster.trainers]
-    return _Hosts(cluster.address(cluster.chief), cluster.trainers.index(cluster.task), names)
+    rank = cluster.trainers.index(cluster.task)
+    is_on_loopback = loopback.are_all_loopback(map(cluster.address, cluster.trainers))
+    return _Hosts(cluster.address(cluster.chief), rank, names, is_on_loopback)
 
 
 def _as_jax_finds_them(platform: str) -> _Hosts | None:
@@ -69,38 +87,57 @@ def _as_jax_finds_them(platform: str) -> _Hosts | None:
     if not (is_of_slurm or platform == "tpu") or not (found := accelerators.hosts_that_jax_finds()):
         return None
     first, count, rank, own_devices = found
-    return _Hosts(first, rank, [f"host {each}" for each in range(count)], own_devices)
+    names = [f"host {each}" for each in range(count)]
+    return _Hosts(first, rank, names, loopback.are_all_loopback([first]), own_devices)
 
 
-def _join(hosts: _Hosts, platform: str, cpus: int, timeout: float) -> Pod:
+def _join(hosts: _Hosts, platform: str, cpus: int, timeout: float, patience: Patience) -> Pod:
     name, _, port = hosts.first.rpartition(":")
     name, count = name.strip("[]"), len(hosts.names)
     connect = _greet_the_first if hosts.rank else _await_the_others
-    connected = connect(hosts, (name, int(port)), timeout)
-    pod = Pod(hosts.rank, hosts.names, connected)
+    connected = connect(hosts, (name, int(port)), timeout, patience)
+    pod = Pod(hosts.rank, hosts.names, connected, patience)
     atexit.register(pod.leave)
     own = next(iter(connected.values())).socket.getsockname()[0].removeprefix("::ffff:")
-    if not hosts.rank:
-        with _listening(0) as spare:
-            coordinator = f"{f'[{own}]' if ':' in own else own}:{spare.getsockname()[1]}"
-    coordinator = pod.share(None if hosts.rank else coordinator, "start")
     if hosts.rank:
-        coordinator = links.lasting_route_to(name, int(coordinator.rpartition(":")[2]))
-    cpus = cpus if platform == "cpu" else 1
-    accelerators.start_jax_among_hosts(coordinator, count, hosts.rank, own, cpus, hosts.own_devices)
+        coordinator = links.lasting_route_to(name, pod.share(None, "start"))
+    else:
+        with _listening((own, 0), hosts.is_on_loopback) as spare:
+            free_port = spare.getsockname()[1]
+        coordinator = f"[{own}]:{free_port}" if ":" in own else f"{own}:{free_port}"
+        pod.share(free_port, "start")
+    if hosts.is_on_loopback:
+        servers.keep_nccl_on_loopback()
+    accelerators.start_jax_among_hosts(
+        coordinator,
+        count,
+        hosts.rank,
+        own,
+        cpus if platform == "cpu" else 1,
+        hosts.own_devices,
+        listens_everywhere=not hosts.is_on_loopback,
+    )
     pods.keep_in_step(pod)
     return pod
 
 
-def _listening(port: int) -> socket.socket:
+def _listening(address: tuple[str, int], is_on_loopback: bool) -> socket.socket:
+    """Opens the port at that address alone if the pod is on loopback, and else everywhere."""
+    host, port = address
+    if is_on_loopback:
+        # IPv4 sorts first. A machine may list ::1 for localhost and yet have no IPv6.
+        family, *_, place = min(socket.getaddrinfo(host, port, type=socket.SOCK_STREAM))
+        return socket.create_server(place, family=family)
     if socket.has_dualstack_ipv6():
         return socket.create_server(("", port), family=socket.AF_INET6, dualstack_ipv6=True)
     return socket.create_server(("", port))
 
 
-def _await_the_others(hosts: _Hosts, address: tuple[str, int], timeout: float) -> dict[int, Link]:
+def _await_the_others(
+    hosts: _Hosts, address: tuple[str, int], timeout: float, patience: Patience
+) -> dict[int, Link]:
     try:
-        listener = _listening(address[1])
+        listener = _listening(address, hosts.is_on_loopback)
     except OSError as error:
         raise UsageError(
             f"The first host cannot open its port, {address[1]}: {error.strerror}. End what uses "
@@ -113,13 +150,13 @@ def _await_the_others(hosts: _Hosts, address: tuple[str, int], timeout: float) -
             if (left := deadline - time.monotonic()) <= 0:
                 break
             listener.settimeout(left)
-            with contextlib.suppress(OSError, EOFError, TypeError, ValueError):  # A stranger.
-                link = Link(listener.accept()[0])
-                link.socket.settimeout(_GREETING_SECONDS)
+            # Any of these errors means a stranger.
+            with contextlib.suppress(OSError, EOFError, TypeError, ValueError, Silent):
+                link = Link(listener.accept()[0], Patience(_GREETING_SECONDS, _GREETING_SECONDS))
                 rank, count = link.receive(most_bytes=100)
-                link.socket.settimeout(None)
                 if count == len(hosts.names) and rank in range(1, count):
-                    found[rank] = link
+                    found[rank], link.patience = link, patience
+                    link.start_pulse()
     for link in found.values():
         link.send(absent)
     if absent:
@@ -127,16 +164,22 @@ def _await_the_others(hosts: _Hosts, address: tuple[str, int], timeout: float) -
     return found
 
 
-def _greet_the_first(hosts: _Hosts, address: tuple[str, int], timeout: float) -> dict[int, Link]:
+def _greet_the_first(
+    hosts: _Hosts, address: tuple[str, int], timeout: float, patience: Patience
+) -> dict[int, Link]:
     deadline, absent = time.monotonic() + timeout, hosts.names[:1]
     while absent and time.monotonic() < deadline:
         try:
-            link = Link(socket.create_connection(address, _GREETING_SECONDS))
+            link = Link(socket.create_connection(address, _GREETING_SECONDS), patience)
             link.send([hosts.rank, len(hosts.names)])
-            link.socket.settimeout(None)  # The first host keeps the time from here on.
-            if not (absent := link.receive()):
+            # The first host keeps the time from here on, for as long as it has a pulse.
+            if not (absent := link.next_message()):
+                link.start_pulse()
                 return {0: link}
             break
+        except Silent as silence:
+            first = hosts.names[0].capitalize()
+            raise Lost(f"{first} {silence}. {RESTART}") from None
         except (OSError, EOFError, ValueError):
             time.sleep(_RETRY_SECONDS)
     raise _never_came(absent, timeout)

@@ -6,22 +6,34 @@ import selectors
 import socket
 import struct
 import threading
+import time
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.common.patience import Patience
+
+_TICK_SECONDS = 0.25
+_MOST_BYTES_AT_ONCE = 1 << 20
 _HEADER = struct.Struct("!Q")
 # A machine that vanishes sends no reset. With these, its link fails after 30 s.
 _KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4, "TCP_USER_TIMEOUT": 30_000}
 
 
+class Silent(Exception):
+    """The other end has sent nothing for too long, not even its pulse."""
+
+
 class Link:
     """Carries JSON values, which may hold arrays. Nothing that arrives is ever executed."""
 
-    def __init__(self, connection: socket.socket) -> None:
-        self.socket, self._lock = connection, threading.Lock()
-        self._incoming = connection.makefile("rb")
+    def __init__(self, connection: socket.socket, patience: Patience) -> None:
+        self.socket, self.patience, self._lock = connection, patience, threading.Lock()
+        self._is_broken = False
+        self._selector = selectors.DefaultSelector()
+        self._selector.register(connection, selectors.EVENT_READ)
+        connection.settimeout(None)
         connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         for name, value in {"TCP_NODELAY": 1, **_KEEPALIVE}.items():
             if hasattr(socket, name):
@@ -36,12 +48,39 @@ class Link:
             return {"$array": [tf.as_dtype(array.dtype).name, array.shape]}
 
         text = json.dumps(value, default=described).encode()
-        with self._lock, contextlib.suppress(OSError):
-            for part in (text, *parts):
-                self.socket.sendall(_HEADER.pack(len(part)) + part)
+        with self._lock:
+            try:
+                for part in (text, *parts):
+                    self.socket.sendall(_HEADER.pack(len(part)) + part)
+            except OSError:
+                self._is_broken = True
+
+    def start_pulse(self) -> None:
+        """Keeps sending None, by which the other end tells a busy host from a frozen one.
+
+        TCP cannot: the kernel answers for a process that has stopped.
+        """
+
+        def beat() -> None:
+            while not self._is_broken:
+                self.send(None)
+                time.sleep(_TICK_SECONDS)
+
+        threading.Thread(target=beat, daemon=True).start()
+
+    def next_message(self) -> Any:
+        """Returns the next value that is no pulse. Raises what `receive` does."""
+        while (value := self.receive()) is None:
+            pass
+        return value
 
     def receive(self, most_bytes: int | None = None) -> Any:
-        """Raises OSError, EOFError or ValueError if the other end is gone or no host."""
+        """Returns the next value.
+
+        Raises:
+            OSError, EOFError, ValueError: the other end is gone, or is no host.
+            Silent: the patience is exhausted.
+        """
 
         def part() -> bytes:
             (size,) = _HEADER.unpack(self._read(_HEADER.size))
@@ -58,9 +97,22 @@ class Link:
         return json.loads(part(), object_hook=restored)
 
     def _read(self, size: int) -> bytes:
-        if len(content := self._incoming.read(size)) < size:
-            raise EOFError
-        return content
+        pieces = []
+        while size:
+            self._wait_for_data()
+            if not (piece := self.socket.recv(min(size, _MOST_BYTES_AT_ONCE))):
+                raise EOFError
+            pieces.append(piece)
+            size -= len(piece)
+        return b"".join(pieces)
+
+    def _wait_for_data(self) -> None:
+        # Ticks rather than a clock, which would also count the time that a whole job is suspended.
+        ticks = 0
+        while not self._selector.select(_TICK_SECONDS):
+            ticks += 1
+            if self.patience.is_exhausted(ticks * _TICK_SECONDS):
+                raise Silent(f"has not answered for {ticks * _TICK_SECONDS:g} s (--stall-timeout)")
 
     def close(self) -> None:
         with contextlib.suppress(OSError):

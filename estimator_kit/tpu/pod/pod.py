@@ -1,5 +1,6 @@
 """The hosts of a running pod: their messages, and how they end together."""
 
+import atexit
 import collections
 import contextlib
 import os
@@ -11,8 +12,12 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
+from estimator_kit.common import signal_listeners
+from estimator_kit.common.patience import Patience
 from estimator_kit.contract import EXIT_CODES, Unavailable
-from estimator_kit.tpu.pod.links import Link
+from estimator_kit.tpu.pod.links import Link, Silent
+
+RESTART = "Run the same command again on every host, to resume."
 
 # So that a host with a failure of its own, such as one that all share, can report that instead.
 _GRACE_SECONDS = 5.0
@@ -25,8 +30,12 @@ _FAILURES = {
 class Pod:
     """The first host has a link to each other one. All must make the same calls on a topic."""
 
-    def __init__(self, rank: int, names: Sequence[str], links: Mapping[int, Link]) -> None:
+    def __init__(
+        self, rank: int, names: Sequence[str], links: Mapping[int, Link], patience: Patience
+    ) -> None:
+        """`patience` is that of the links."""
         self.rank, self.count, self.names, self._links = rank, len(names), names, links
+        self.patience = patience
         self.runs_one_script = True
         """False if the first host decides everything, and the others take its orders."""
         self.is_interrupted = self._defers = self._has_left = self._is_alone = False
@@ -39,6 +48,10 @@ class Pod:
         self._handler: Any = None
         if threading.current_thread() is threading.main_thread():
             self._handler = signal.signal(signal.SIGTERM, self._on_sigterm)
+            os.register_at_fork(after_in_child=self._reset_in_child)
+        until_exit = contextlib.ExitStack()
+        until_exit.enter_context(signal_listeners.listening(self._hear))
+        atexit.register(until_exit.close)
         for peer in links:
             threading.Thread(target=self._listen, args=(peer,), daemon=True).start()
 
@@ -98,28 +111,39 @@ class Pod:
         """If it is in order, the others end only once they need this host."""
         if not self._has_left:
             if in_order:
-                self._tell("farewell", None)
+                self._try_to_tell("farewell", None)
             self._has_left = True
             for link in self._links.values():
                 link.close()
 
-    def end(self, peer: int | None = None) -> NoReturn:
+    def end(self, peer: int | None = None, problem: str = "has left the pod") -> NoReturn:
         """Ends the process, as no exception can reach a thread that waits inside a collective."""
         if peer is None and self._culprit is None:
             time.sleep(1)  # A collective may fail before the news arrives of who has gone.
         with self._lock:
             culprit = peer if self._culprit is None else self._culprit
-            if self.is_interrupted:
+            if self.is_interrupted or self.patience.received:
                 code = 128 + signal.SIGTERM
             else:
-                self._tell("culprit", culprit)
+                self._try_to_tell("culprit", culprit)
                 who = "A host" if culprit is None else self.names[culprit].capitalize()
-                advice = "Run the same command again on every host, to resume."
-                print(f"error: {who} has left the pod. {advice}", file=sys.stderr)
+                print(f"error: {who} {problem}. {RESTART}", file=sys.stderr)
                 code = EXIT_CODES[Unavailable]
             for stream in (sys.stdout, sys.stderr):
                 stream.flush()
             os._exit(code)
+
+    def _try_to_tell(self, topic: str, value: Any) -> None:
+        """A link may be held by a message that is under way, or that a frozen host never reads."""
+        deadline = time.monotonic() + 1
+        senders = [
+            threading.Thread(target=link.send, args=([topic, value],), daemon=True)
+            for link in self._links.values()
+        ]
+        for sender in senders:
+            sender.start()
+        for sender in senders:
+            sender.join(max(0, deadline - time.monotonic()))
 
     def _tell(self, topic: str, value: Any) -> None:
         for link in self._links.values():
@@ -137,37 +161,54 @@ class Pod:
 
     def _listen(self, peer: int) -> None:
         has_said_farewell = False
-        with contextlib.suppress(OSError, EOFError, ValueError):
+        try:
             while True:
-                topic, value = self._links[peer].receive()
+                topic, value = self._links[peer].next_message()
                 has_said_farewell |= topic == "farewell"
                 if topic == "culprit":
                     self._culprit = self._culprit if value is None else value
-                elif topic == "interrupt" and not self.is_interrupted:
-                    self.is_interrupted = True
-                    self._tell("interrupt", None)
-                    os.kill(os.getpid(), signal.SIGTERM)
+                elif topic == "interrupt":
+                    self._pass_on_interrupt()
                 else:
                     self._inbox(peer, topic).put(value)
+        except Silent as silence:
+            if not self._has_left:
+                self.end(peer, str(silence))
+        except (OSError, EOFError, ValueError):
+            pass
         with self._lock:
             self._closed.add(peer)
             for (sender, _), inbox in self._inboxes.items():
                 if sender == peer:
                     inbox.put(_GONE)
-        if not (has_said_farewell or self._has_left or self.is_interrupted):
+        may_be_saving = self.is_interrupted and self.rank == 0
+        if not (has_said_farewell or self._has_left or may_be_saving):
             self._culprit = peer if self._culprit is None else self._culprit
-            self._tell("culprit", self._culprit)
+            self._try_to_tell("culprit", self._culprit)
             time.sleep(_GRACE_SECONDS)
             if not self._has_left:
                 self.end()
 
+    def _pass_on_interrupt(self) -> None:
+        if not self.is_interrupted:
+            self.is_interrupted = True
+            self._try_to_tell("interrupt", None)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    def _hear(self, number: int) -> None:
+        """Unlike a handler, this is called while the main thread waits inside a collective."""
+        if number == signal.SIGTERM:  # A script may catch Ctrl-C, and go on.
+            self.patience.hear(number)
+
+    def _reset_in_child(self) -> None:
+        """A forked worker must die when it is told to, and not interrupt the pod."""
+        if signal.getsignal(signal.SIGTERM) == self._on_sigterm:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+
     def _on_sigterm(self, *_: Any) -> None:
         if not self.is_interrupted:
             self.is_interrupted = True
-            # The main thread may be in the middle of a message.
-            telling = threading.Thread(target=self._tell, args=("interrupt", None), daemon=True)
-            telling.start()
-            telling.join(1)
+            self._try_to_tell("interrupt", None)
         if not self._defers:
             signal.signal(signal.SIGTERM, self._handler or signal.SIG_DFL)
             sys.stdout.flush()

@@ -66,7 +66,10 @@ def test_hosts_go_on_from_one_hosts_checkpoint_as_it_would(job, flags, tmp_path,
     assert train.main([*one_host, "--max-steps=3", "--mode=train"]) == 0
     shutil.copytree(alone, together)
     pod = [*flags, f"--tpu=pjrt://cpu:{8 // hosts}", "--model-dir=run", "--max-steps=23"]
-    job.start(job.cluster(chief=1, worker=hosts - 1), *TRAIN, *pod)
+    cluster = job.cluster(chief=1, worker=hosts - 1)
+    job.start(cluster, *TRAIN, *pod, tasks=[("chief", 0)])
+    elsewhere = f"--train-data={shutil.copy(tmp_path / 'a.npz', tmp_path / 'copy.npz')}"
+    job.start(cluster, *TRAIN, *pod, elsewhere, tasks=[("worker", i) for i in range(hosts - 1)])
     assert train.main([*one_host, "--max-steps=23"]) == 0
     job.expect()
     assert_same_runs(alone, together)
@@ -149,3 +152,16 @@ def test_a_mistake_that_only_the_first_host_sees_ends_all_without_a_restart(job,
     job.start(job.cluster(worker=2), *TRAIN, *flags)
     job.expect(1, worker0=2)
     assert "The first host has failed" in job.log("worker1")
+
+
+def test_hosts_with_different_data_are_all_refused_before_anything_is_written(job, flags, tmp_path):
+    with np.load(tmp_path / "a.npz") as data:
+        np.savez(tmp_path / "stale.npz", x=data["x"], y=1 - data["y"])
+    cluster = job.cluster(worker=2)
+    flags = [*TRAIN, *flags, "--tpu=pjrt://cpu:1", "--model-dir=run", "--max-steps=2"]
+    job.start(cluster, *flags, tasks=[("worker", 0)])
+    job.start(cluster, *flags, f"--train-data={tmp_path}/stale.npz", tasks=[("worker", 1)])
+    job.expect(2)
+    for name in job.processes:
+        assert re.search("training data differs.*stale.npz.*copy the same files", job.log(name))
+        assert not list((tmp_path / name).iterdir())

@@ -1,0 +1,98 @@
+"""The comparison of two machines' data, and each worker's share of a user's input."""
+
+import shutil
+
+import numpy as np
+import pytest
+import tensorflow.compat.v1 as tf
+
+import estimator_kit as ek
+import input_fns
+from estimator_kit.common.cluster import Cluster, Task
+from estimator_kit.contract import UsageError
+from estimator_kit.distribution.layout import Layout
+from estimator_kit.job import same_data, sharding
+from estimator_kit.job.job import Job
+from tests import support
+
+
+def compare(*sources, role="training", mode="train_and_eval"):
+    descriptions = {}
+    for number, source in enumerate(sources):
+        input_fn = input_fns.input_fn_builder(source, training=role == "training")
+        inputs = (input_fn, None) if role == "training" else (None, input_fn)
+        job = Job(list, *inputs, ek.Options(model_dir="unused", mode=mode))
+        descriptions[f"host {number}"] = same_data.describe_data(job)
+    same_data.check_same_data(descriptions)
+
+
+def write_table(path, last_label=1):
+    with tf.gfile.GFile(str(path), "w") as file:
+        file.write(f"x,label\n0.5,0\n1.5,1\n2.5,{last_label}\n")
+    return str(path)
+
+
+@pytest.mark.parametrize("role", ["training", "evaluation"])
+def test_a_copy_passes_anywhere_and_one_changed_label_does_not(tmp_path, role):
+    first = write_table(tmp_path / "a.csv")
+    copies = write_table(tmp_path / "b.csv"), write_table(f"ram://{role}/c.csv")
+    compare(first, *copies, input_fns.open_source(first, cache=True), role=role)
+    with pytest.raises(UsageError, match=f"The {role} data differs.*host 2 has other content"):
+        compare(first, first, write_table(tmp_path / "stale.csv", 0), role=role)
+
+
+def test_data_that_the_mode_does_not_read_may_differ(tmp_path):
+    tables = write_table(tmp_path / "a.csv"), write_table(tmp_path / "b.csv", 0)
+    compare(*tables, role="evaluation", mode="train")
+    compare(*tables, role="training", mode="eval")
+
+
+def test_another_limit_is_other_data(tmp_path):
+    table = write_table(tmp_path / "a.csv")
+    with pytest.raises(UsageError, match="2 examples"):
+        compare(table, input_fns.open_source(table, limit=2))
+
+
+def test_labels_in_a_file_beside_the_named_one_count(tmp_path):
+    images = np.zeros([2, 4, 4])
+    with pytest.raises(UsageError, match="data differs"):
+        compare(
+            support.write_idx_pair(tmp_path, "a", images, [0, 1]),
+            shutil.copy(
+                tmp_path / "a-images-idx3-ubyte.gz",
+                support.write_idx_pair(tmp_path, "b", images, [1, 0]),
+            ),
+        )
+
+
+def test_one_stale_shard_among_many_is_found(tmp_path):
+    for copy in ("a", "b"):
+        (tmp_path / copy).mkdir()
+        for shard in range(70):
+            is_stale = copy == "b" and shard == 37
+            example = tf.train.Example()
+            example.features.feature["x"].float_list.value.append(shard)
+            example.features.feature["label"].int64_list.value.append(int(is_stale))
+            with tf.io.TFRecordWriter(str(tmp_path / copy / f"{shard:02}.tfrecord")) as writer:
+                writer.write(example.SerializeToString())
+    with pytest.raises(UsageError, match="data differs"):
+        compare(str(tmp_path / "a"), str(tmp_path / "b"))
+
+
+@pytest.mark.parametrize(
+    ("input_fn", "expected"),
+    [
+        (lambda config: tf.data.Dataset.range(config.save_summary_steps), [1, 3]),
+        (lambda config: tf.data.Dataset.range(config.task_id, 4), [0, 1, 2, 3]),
+    ],
+    ids=["for a setting", "for its place"],
+)
+def test_an_input_fn_that_takes_config_is_sharded_unless_it_asks_for_its_place(
+    graph, input_fn, expected
+):
+    jobs = {"worker": ["localhost:1", "localhost:2"], "ps": ["localhost:3"]}
+    layout = Layout("parameter_server", Cluster("TF_CONFIG", jobs, Task("worker", 1)))
+    config = tf.estimator.RunConfig(save_summary_steps=4)
+    rows = sharding.sharded(input_fn, layout)({}, "train", config).batch(9)
+    with tf.Session() as session:
+        assert session.run(tf.data.make_one_shot_iterator(rows).get_next()).tolist() == expected
