@@ -10,6 +10,7 @@ from tensorflow.python.tpu.ops import tpu_ops
 
 from estimator_kit import UsageError, train
 from estimator_kit.tpu.xla import requirements
+from model_fns.networks import jax_pair
 from tests import support
 from tests.support import stock_estimator, tpu
 from tests.tpu.test_estimator import (
@@ -363,6 +364,36 @@ def test_the_very_program_that_runs_compiles_for_a_tpu(tmp_path, monkeypatch, tp
     assert train.main([*flags, f"--model-dir={tmp_path}"]) == 0
     with compiler.started(TpuType.parse(tpu_type)) as started:
         assert [started.compile(each).refusal for each in launched] == [None, None]
+
+
+def solves_in_jax(x):
+    """JAX has a branch of `solve` for each platform."""
+    import jax.numpy as jnp
+
+    def init(key, example):
+        return {"ridge": jnp.ones(5)}
+
+    def apply(weights, x):
+        return jnp.linalg.solve(x.T @ x + jnp.diag(weights["ridge"]), x.T).T
+
+    return two_layers(jax_pair.call(init, apply, x, True, tf.float32))
+
+
+def test_jax_code_takes_the_branch_of_the_platform(tmp_path):
+    from estimator_kit.tpu.xla import lowering, parts
+
+    graphs = []
+
+    def network(x):
+        with tf.init_scope():
+            graphs.append(tf.get_default_graph())
+        return solves_in_jax(x)
+
+    stock_estimator(regression(network), tmp_path, "pjrt://cpu:1").train(input_fn, steps=1)
+    solvers = {"cpu": b"lapack_sgetrf", "gpu": b"cusolver_getrf", "tpu": b"LuDecomposition"}
+    for platform, solver in solvers.items():
+        hlo = lowering.lower(parts.of_graph(graphs[0]).step(), platform).computation.hlo
+        assert [each for each in solvers.values() if each in hlo] == [solver]
 
 
 def gathers(within, scale=lambda table: table):

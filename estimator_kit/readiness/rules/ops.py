@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
 
 def lower(build: Build) -> Outcome:
     try:
-        lowered = lowering.lower(parts.of_graph(build.graph).step())
+        lowered = lowering.lower(parts.of_graph(build.graph).step(), "tpu")
     except UsageError as error:
         return Outcome(None, [Finding("op", str(error), "", build.workload.model_fn_origin)])
     by_place: dict[object, list[lowering.Refusal]] = {}
@@ -29,20 +29,23 @@ def lower(build: Build) -> Outcome:
     findings = list(map(_finding, by_place.values()))
     if lowered.computation is None and not findings and not build.has_faulty_input:
         findings.append(Finding("outfeed", lowering.ODD_OUTFEED, "Send numbers in static shapes."))
-    if lowered.computation and (problem := _refused_for_its_sizes(lowered.computation)):
+    if lowered.computation and (problem := _refused_for_its_sizes(build, lowered.computation)):
         fix = "Where a size depends on the data, as that of tf.boolean_mask does, pad and mask."
         return Outcome(None, [Finding("op", problem, fix, build.workload.model_fn_origin)])
     return Outcome(lowered.computation, findings)
 
 
-def _refused_for_its_sizes(computation: Computation) -> str | None:
+def _refused_for_its_sizes(build: Build, computation: Computation) -> str | None:
     """Only a compiler finds the ops that cannot take a size that depends on the data."""
     if not computation.has_dynamic_shapes or requirements.missing(with_libtpu=False):
         return None
     from estimator_kit.tpu.xla import loop  # It imports JAX.
 
+    for_a_cpu = lowering.lower(parts.of_graph(build.graph).step(), "cpu").computation
+    if for_a_cpu is None:  # It holds JAX code that was converted for a TPU alone.
+        return None
     try:
-        loop.DeviceLoop(computation, accelerators.new_cpu_devices(computation.replicas)).compile()
+        loop.DeviceLoop(for_a_cpu, accelerators.new_cpu_devices(computation.replicas)).compile()
     except loop.Refused as error:
         return str(error)
     return None

@@ -39,7 +39,7 @@ class Compiled:
 
 def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | None) -> Compiled:
     may_differ = variables.that_may_differ(step) if step.replicas > 1 else set()
-    lowered = lowering.lower(step)
+    lowered = lowering.lower(step, devices[0].platform)
     if lowered.computation is None:
         reasons = " ".join(map(str, lowered.refusals[:3])) or lowering.ODD_OUTFEED
         raise UsageError(f"{address} cannot run this model. {reasons} {_ADVICE}")

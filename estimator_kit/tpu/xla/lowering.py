@@ -13,6 +13,7 @@ from estimator_kit.tpu.xla import functions, variables
 from estimator_kit.tpu.xla.computation import Computation
 from estimator_kit.tpu.xla.rewrites import (
     collectives,
+    jax_branches,
     loops,
     outside_compilation,
     randomness,
@@ -56,8 +57,8 @@ class Lowered(NamedTuple):
         return own | ({outside_compilation.ORDER: np.int32(0)} if self.host_calls else {})
 
 
-def lower(step: Step) -> Lowered:
-    """Changes the step."""
+def lower(step: Step, platform: str) -> Lowered:
+    """Lowers the step for a "cpu", a "gpu" or a "tpu". Changes the step."""
     is_whole = all(map(is_plain, (*step.batch.values(), *step.outfeed.values())))
     stand_ins.replace_what_is_not_plain(step)
     if odd := [name for name, x in step.variables.items() if not x.shape.is_fully_defined()]:
@@ -84,9 +85,10 @@ def lower(step: Step) -> Lowered:
         arguments = step.carried | step.given | step.batch
         outputs = _add_outputs(step, changing, written)
         source = functions.Functions(step, arguments, changing | fixed, outputs)
+        definitions = [jax_branches.for_platform(each, platform) for each in source.definitions]
         try:
             specs = list(arguments.values()), [*changing.values(), *fixed.values()]
-            module = hlo.lower(source.definitions, *specs)
+            module = hlo.lower(definitions, *specs)
         except (ValueError, tf.errors.OpError) as error:
             reason, blamed = _reason(str(error)), source.named_in(str(error))
             if blamed is None:
