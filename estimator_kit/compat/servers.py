@@ -99,16 +99,20 @@ def _enable_collectives_without_the_gil(context: Any, serialized: bytes) -> None
     """Calls TensorFlow's C function. Its Python binding would hold up all threads as it waits."""
     library = ctypes.CDLL(_pywrap_tfe.__file__)
     library.TF_NewStatus.restype, library.TF_Message.restype = ctypes.c_void_p, ctypes.c_char_p
-    unwrap = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)(
-        ("PyCapsule_GetPointer", ctypes.pythonapi)
-    )
-    handle = ctypes.c_void_p(unwrap(context, None))
+    handle = _pointer_in(context)
     status = ctypes.c_void_p(library.TF_NewStatus())
     library.TFE_EnableCollectiveOps(handle, serialized, ctypes.c_size_t(len(serialized)), status)
     code, message = library.TF_GetCode(status), library.TF_Message(status).decode()
     library.TF_DeleteStatus(status)
     if code:
         raise errors_impl.exception_type_from_error_code(code)(None, None, message)
+
+
+def _pointer_in(capsule: Any) -> ctypes.c_void_p:
+    name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
+    pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    name = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)
+    return ctypes.c_void_p(pointer_of(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name))
 
 
 def _belongs_on_loopback(definition: Any) -> bool:
@@ -123,7 +127,8 @@ def _addresses_in(definition: Any) -> list[str]:
 
 def _own_port(definition: Any) -> int:
     cluster = tf.train.ClusterSpec(definition.cluster)
-    return _port_in(cluster.task_address(definition.job_name, definition.task_index))
+    address = cluster.task_address(definition.job_name, definition.task_index)
+    return definition.port or _port_in(address)
 
 
 def _port_in(address: str) -> int:
@@ -131,18 +136,25 @@ def _port_in(address: str) -> int:
 
 
 def _confine(port: int, definition: Any) -> None:
+    """Ties an open port to loopback, and makes sure that nobody else has got in before."""
     if len(_addresses_in(definition)) > 1:
         keep_nccl_on_loopback()
     try:
-        open_ports.tie_to_loopback(port)
+        is_tied = open_ports.tie_to_loopback(port)
     except OSError as error:
-        raise UsageError(
-            f"The cluster names only loopback, but this system cannot keep port {port} there "
-            f"({error.strerror}), and anyone who reaches it could run code. That needs Linux 5.7 "
-            f"or later. On a network that you trust, set {_LISTEN_EVERYWHERE}=1."
-        ) from None
+        raise _cannot_confine(port, str(error)) from None
+    if not is_tied:
+        raise _cannot_confine(port, "it does not list the port")
     if strangers := open_ports.outside_peers(port):
         raise Lost(
             f"The cluster names only loopback, but {strangers[0]} connected to port {port} in the "
             "moment that it opened. Run the same command again, or choose another port."
         )
+
+
+def _cannot_confine(port: int, cause: str) -> UsageError:
+    return UsageError(
+        f"The cluster names only loopback, but this system cannot keep port {port} there "
+        f"({cause}), and anyone who reaches it could run code. That needs Linux 5.7 or later. "
+        f"On a network that you trust, set {_LISTEN_EVERYWHERE}=1."
+    )

@@ -42,6 +42,16 @@ with tf.device("/job:worker/task:0"):
 time.sleep(300)
 """
 
+EAGER_WORKER = """
+import time
+import tensorflow as tf
+
+strategy = tf.distribute.MultiWorkerMirroredStrategy()
+threes = strategy.run(lambda: tf.constant(3.0))
+print("The sum is", int(strategy.reduce("sum", threes, None)), flush=True)
+time.sleep(300)
+"""
+
 
 @pytest.mark.parametrize(
     "host", ["localhost", "LOCALHOST.", "a.localhost", "127.3.2.1", "[::1]", "[::ffff:127.0.0.1]"]
@@ -73,6 +83,7 @@ def test_a_system_that_cannot_tie_a_port_is_refused(monkeypatch):
 
 @needs_ss
 @pytest.mark.large
+@pytest.mark.exhaustive
 def test_a_scripts_train_and_evaluate_listens_on_loopback(tmp_path):
     (tmp_path / "script.py").write_text(PARAMETER_SERVER)
     with Job(tmp_path) as job:
@@ -94,7 +105,18 @@ def test_an_eager_client_listens_on_loopback(tmp_path):
         job.assert_on_loopback()
 
 
+@needs_ss
 @pytest.mark.large
+def test_eager_workers_listen_on_loopback_and_reduce(tmp_path):
+    (tmp_path / "script.py").write_text(EAGER_WORKER)
+    with Job(tmp_path) as job:
+        job.start(job.cluster(worker=2), "-m", "estimator_kit.run", tmp_path / "script.py")
+        job.wait_until(lambda: all("The sum is 6" in job.log(name) for name in job.processes))
+        job.assert_on_loopback()
+
+
+@pytest.mark.large
+@pytest.mark.exhaustive
 def test_only_a_cluster_of_machines_is_reached_through_another_address():
     if not shutil.which("unshare") or subprocess.run([*IN_A_NAMESPACE, "true"]).returncode:
         pytest.skip("No network namespace can be made here")
