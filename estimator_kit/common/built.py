@@ -75,7 +75,7 @@ class BuiltInputFn(abc.ABC):
 
     @abc.abstractmethod
     def content_digest(self) -> str | None:
-        """Returns a digest that is the same for a copy of the data anywhere, if there is one."""
+        """Returns a digest by which two machines compare their data, if there is one."""
 
     @abc.abstractmethod
     def files_read_by_workers(self) -> Iterable[str]:

@@ -38,7 +38,8 @@ def check_same_data(machines: dict[str, Description]) -> None:
                     f"The {role} data differs between machines: {first_name} has "
                     f"{first[role]['name']}, and {name} has other content in "
                     f"{other[role]['name']}. Each reads its own share of the whole, so copy the "
-                    "same files to all of them, at any path, and give all the same data flags."
+                    "same files to all of them, at any path, or have all read the same bucket. "
+                    "Give all the same data flags."
                 )
 
 

@@ -5,6 +5,7 @@ import functools
 from typing import Any, NoReturn
 
 from estimator_kit.common import files
+from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
@@ -37,7 +38,7 @@ def run(pod: Pod, options: Options, assemble: Assemble) -> Result:
     try:
         return _follow(pod, options, assemble) if pod.rank else _lead(pod, options, assemble)
     finally:
-        pod.runs_one_script = True
+        pod.runs_one_script, pod.compares_inputs = True, False
 
 
 def _lead(pod: Pod, options: Options, assemble: Assemble) -> Result:
@@ -69,7 +70,12 @@ def _follow(pod: Pod, options: Options, assemble: Assemble) -> Result:
 
 
 def _compare_data(pod: Pod, job: Job) -> None:
-    """Raises the same UsageError on every host if their data differs."""
+    """Raises the same UsageError on every host if their data differs.
+
+    A user's own input_fn shows its data only in a graph, so it is compared when that is built.
+    """
+    inputs = filter(None, (job.train_input_fn, job.eval_input_fn))
+    pod.compares_inputs = not all(isinstance(each, BuiltInputFn) for each in inputs)
     descriptions = pod.gather(same_data.describe_data(job), "data")
     same_data.check_same_data(dict(zip(pod.names, descriptions, strict=True)))
 

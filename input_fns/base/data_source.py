@@ -122,7 +122,7 @@ class Source(abc.ABC):
         return fingerprints.of_files(paths) if paths else None
 
     def content_digest(self) -> str | None:
-        """Like `fingerprint`, but the same for a copy in a bucket too. It is never stored."""
+        """Returns a digest for machines to compare. It sees more files than the stored one."""
         paths = list(self.streamed_files()) or self.paths
         return file_digests.digest_files(paths) if paths else self.fingerprint()
 

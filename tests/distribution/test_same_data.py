@@ -9,6 +9,7 @@ import tensorflow.compat.v1 as tf
 import estimator_kit as ek
 import input_fns
 from estimator_kit.common.cluster import Cluster, Task
+from estimator_kit.common.file_digests import digest_files
 from estimator_kit.contract import UsageError
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.job import same_data, sharding
@@ -27,18 +28,23 @@ def compare(*sources, role="training", mode="train_and_eval"):
 
 
 def write_table(path, last_label=1):
-    with tf.gfile.GFile(str(path), "w") as file:
-        file.write(f"x,label\n0.5,0\n1.5,1\n2.5,{last_label}\n")
+    path.write_text(f"x,label\n0.5,0\n1.5,1\n2.5,{last_label}\n")
     return str(path)
 
 
 @pytest.mark.parametrize("role", ["training", "evaluation"])
 def test_a_copy_passes_anywhere_and_one_changed_label_does_not(tmp_path, role):
     first = write_table(tmp_path / "a.csv")
-    copies = write_table(tmp_path / "b.csv"), write_table(f"ram://{role}/c.csv")
-    compare(first, *copies, input_fns.open_source(first, cache=True), role=role)
+    compare(
+        first, write_table(tmp_path / "b.csv"), input_fns.open_source(first, cache=True), role=role
+    )
     with pytest.raises(UsageError, match=f"The {role} data differs.*host 2 has other content"):
         compare(first, first, write_table(tmp_path / "stale.csv", 0), role=role)
+
+
+def test_a_bucket_goes_by_its_address_and_is_not_read():
+    one, same, other = (digest_files([f"unknown://bucket/{name}"]) for name in "aab")
+    assert one == same != other
 
 
 def test_data_that_the_mode_does_not_read_may_differ(tmp_path):

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import tensorflow as tf
 from estimator_kit.common.file_digests import digest_files
 
 _LISTS_FILES = ("MatchingFiles", "MatchingFilesDataset")
+_BUCKET = re.compile(rb"(gs|s3|hdfs)://")
 _SIZE_OF_A_SEED = 2
 
 
@@ -56,10 +58,10 @@ def _files_named(op: tf.Operation, value: Any) -> list[str]:
     """Returns nothing unless the constant is a pattern for files, or a list of them."""
     if value.dtype != object or not value.size:
         return []
-    if _feeds_a_listing(op):
-        found = sorted(tf.io.gfile.glob([os.fsdecode(pattern) for pattern in value.flat]))
-        return [path for path in found if _is_file(os.fsencode(path))]
-    if _is_file(value.flat[0]):
+    is_in_a_bucket = _BUCKET.match(value.flat[0])
+    if _feeds_a_listing(op) and not is_in_a_bucket:
+        return sorted(tf.io.gfile.glob([os.fsdecode(pattern) for pattern in value.flat]))
+    if is_in_a_bucket or os.path.isfile(value.flat[0]):
         return [os.fsdecode(path) for path in value.flat]
     return []
 
@@ -68,14 +70,8 @@ def _feeds_a_listing(op: tf.Operation) -> bool:
     return any(user.type in _LISTS_FILES for user in op.outputs[0].consumers())
 
 
-def _is_file(path: bytes) -> bool:
-    """Any text may come here. A URL among the examples must not be fetched."""
-    if path.startswith((b"gs://", b"ram://")):
-        return tf.io.gfile.exists(path) and not tf.io.gfile.isdir(path)
-    return os.path.isfile(path)
-
-
 def _digest_in_any_order(array: Any) -> str:
+    """Adds up a checksum of each row."""
     rows = array.reshape(len(array), -1)
     texts = (
         repr(row.tolist()).encode() if array.dtype == object else row.tobytes() for row in rows

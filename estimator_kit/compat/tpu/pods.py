@@ -66,6 +66,7 @@ _EVALUATE = Patch(
 class Pod(Protocol):
     rank: int
     is_interrupted: bool
+    compares_inputs: bool
 
     @property
     def is_in_step(self) -> bool: ...
@@ -118,6 +119,9 @@ def keep_in_step(pod: Pod) -> None:
         numbers = {k: np.asarray(x) for k, x in metrics.items() if not isinstance(x, bytes)}
         return metrics | {k: x.copy()[()] for k, x in pod.share(numbers, "script").items()}
 
+    def from_every_host(digest: Any) -> list[Any]:
+        return pod.gather(digest, "input") if pod.is_in_step or pod.compares_inputs else [digest]
+
     for patch in _WRITERS:
         patch.wrap(by_the_first)
     for patch in _EVENT_FILES if pod.rank else ():
@@ -128,9 +132,7 @@ def keep_in_step(pod: Pod) -> None:
     _TRAIN.wrap(train)
     _EVALUATE.wrap(evaluate)
     seed = pod.share(secrets.randbits(31), "start")
-    pod_input.build_only_that_of(
-        pod.rank, seed, lambda x: pod.gather(x, "script") if pod.is_in_step else [x]
-    )
+    pod_input.build_only_that_of(pod.rank, seed, from_every_host)
 
 
 @functools.cache

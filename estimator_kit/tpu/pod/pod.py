@@ -38,6 +38,8 @@ class Pod:
         self.patience = patience
         self.runs_one_script = True
         """False if the first host decides everything, and the others take its orders."""
+        self.compares_inputs = False
+        """Whether hosts that take orders compare each input that they build, as a script's do."""
         self.is_interrupted = self._defers = self._has_left = self._is_alone = False
         self._culprit: int | None = None
         self._lock = threading.Lock()

@@ -37,6 +37,14 @@ def model_fn(features, labels, mode, params):
     return tf.estimator.tpu.TPUEstimatorSpec(mode, None, tf.reduce_mean(x), step, metrics)
 """
 
+OWN_INPUT = """
+import tensorflow.compat.v1 as tf
+
+def input_fn(params):
+    rows = tf.data.TextLineDataset("rows.txt").map(tf.strings.to_number).map(lambda x: (x, x))
+    return rows.repeat().batch(params["batch_size"], drop_remainder=True)
+"""
+
 
 @pytest.fixture
 def job(tmp_path):
@@ -165,3 +173,22 @@ def test_hosts_with_different_data_are_all_refused_before_anything_is_written(jo
     for name in job.processes:
         assert re.search("training data differs.*stale.npz.*copy the same files", job.log(name))
         assert not list((tmp_path / name).iterdir())
+
+
+@pytest.mark.parametrize("is_stale", [True, pytest.param(False, marks=pytest.mark.exhaustive)])
+def test_the_files_of_an_own_input_fn_are_compared(job, tmp_path, is_stale):
+    (tmp_path / "own.py").write_text(COUNTS + OWN_INPUT)
+    for host, rows in enumerate([range(64), range(32 if is_stale else 64)]):
+        (tmp_path / f"worker{host}").mkdir()
+        (tmp_path / f"worker{host}/rows.txt").write_text("".join(f"{row}\n" for row in rows))
+    flags = ["--use-tpu", "--tpu=pjrt://cpu:1", "--model-dir=run", "--train-batch-size=16"]
+    flags += ["--model-fn=own:model_fn", "--input-fn=own:input_fn", "--max-steps=4"]
+    flags += ["--eval-input-fn=own:input_fn", "--eval-steps=4", "--eval-every-steps=2"]
+    job.start(job.cluster(worker=2), *TRAIN, *flags)
+    if is_stale:
+        job.expect(2)
+        assert all("other data on host 1" in job.log(name) for name in job.processes)
+    else:
+        job.expect()
+        assert (support.checkpoint(tmp_path / "worker0/run")["seen"] == 1).all()
+        assert result_in(tmp_path / "worker0/run")["metrics"]["x"] == pytest.approx(31.5)
