@@ -22,6 +22,7 @@ from estimator_kit.job.timetable import Timetable
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.tpu.host import divergence
 from estimator_kit.training.evaluation.evaluator import Evaluator
 from estimator_kit.training.evaluation.history import History
 
@@ -109,7 +110,7 @@ class Setup:
                 job.model_fn, job.options, config, self._params, layout.replicas
             )
             input_fn = sharding.sharded(train_fn, layout)
-        with input_checks.failures_explained(train_fn, job.model_fn):
+        with input_checks.failures_explained(train_fn, job.model_fn), divergence.refused():
             program.drive_training(estimator, input_fn, list(job.hooks), loop, layout.strategy)
 
     def export(self, checkpoint: Checkpoint, base: str) -> str:

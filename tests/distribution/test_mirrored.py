@@ -88,7 +88,7 @@ def by_hand(features, labels, mode):
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
 
-def test_gradients_that_are_added_up_are_a_warning(tmp_path, caplog):
+def test_gradients_that_are_added_up_need_a_strategy_by_name(tmp_path, caplog, monkeypatch):
     def model_fn(features, labels, mode):
         if mode == "infer":
             return cases.legacy_model_fn(features, labels, mode)
@@ -99,6 +99,10 @@ def test_gradients_that_are_added_up_are_a_warning(tmp_path, caplog):
         step = tf.train.AdamOptimizer().apply_gradients(pairs, tf.train.get_global_step())
         return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
+    monkeypatch.setattr(layout, "_default", lambda *_: "mirrored")  # As with several GPUs.
+    with pytest.raises(ek.UsageError, match=r"added up.*Then give --strategy=mirrored"):
+        train(tmp_path, model_fn, strategy=None)
+    assert not list(tmp_path.glob("*.index"))
     train(tmp_path, model_fn)
     assert "2 replicas' gradients and losses are added up" in caplog.text
 

@@ -7,6 +7,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from tensorflow.python.ops import control_flow_util
 
+import estimator_kit as ek
 from tests import support
 from tests.support import Modes, stock_estimator, tpu
 
@@ -153,6 +154,27 @@ def test_without_cross_shard_only_replica_0_counts_and_the_run_says_so(tmp_path,
 
     stock_estimator(model_fn, tmp_path / "one", "cpu").train(first_quarter, max_steps=20)
     support.assert_same_checkpoints(tmp_path / "one", tmp_path / "tpu")
+
+
+def test_the_driver_refuses_weights_that_diverge_and_saves_none_of_them(tmp_path, on):
+    options = ek.Options(
+        model_dir=tmp_path, use_tpu=True, tpu=on(4), train_batch_size=16, max_steps=4
+    )
+    with pytest.raises(ek.UsageError, match=r"diverged.*CrossShardOptimizer"):
+        ek.train_and_evaluate(regression(cross_shard=False), input_fn, None, options)
+    assert {path.stem for path in tmp_path.glob("*.index")} <= {"model.ckpt-0"}
+
+
+def test_an_rnn_inside_a_cond_reads_its_weights_anew_in_each_step(tmp_path):
+    def network(x):
+        def recurrent():
+            with tf.variable_scope("own", initializer=tf.glorot_uniform_initializer(seed=1)):
+                cell = tf.nn.rnn_cell.BasicRNNCell(1)
+                return tf.nn.dynamic_rnn(cell, x[:, :, None], dtype=tf.float32)[1]
+
+        return tf.cond(tf.reduce_max(x) < 100, recurrent, lambda: x[:, :1])
+
+    assert_trains_like_one_device(regression(network), tmp_path, "virtual://2", steps=7)
 
 
 def test_batch_norm_keeps_the_statistics_of_replica_0(tmp_path, caplog, on):

@@ -106,7 +106,7 @@ def build(estimator: Any, strategy: Any, input_fn: InputFn) -> Replicated:
     def keep(spec: Any, input_hooks: list[Any], *_: Any) -> Replicated:
         if strategy.num_replicas_in_sync > 1:
             _check_gradients_are_shared(spec.train_op)
-            _warn_of_summed_gradients(spec.train_op.graph)
+            _check_gradients_are_averaged(spec.train_op.graph, estimator.params.get("strategy"))
         agreement = Agreement(strategy, estimator.config.is_chief)
         return Replicated(_v1.get_default_graph(), spec, input_hooks, agreement)
 
@@ -211,14 +211,25 @@ def _check_gradients_are_shared(train_op: tf.Operation) -> None:
         )
 
 
-def _warn_of_summed_gradients(graph: tf.Graph) -> None:
-    if not (graph._is_loss_scaled_by_optimizer or replicas.is_the_loss_a_sum()):
-        _logger.warning(
-            "The model_fn takes its gradients without a v1 optimizer's compute_gradients, so the "
-            "%d replicas' gradients and losses are added up. For one device's result, divide the "
-            "loss by tf.distribute.get_strategy().num_replicas_in_sync, unless it does so already.",
-            replicas.in_sync(),
+def _check_gradients_are_averaged(graph: tf.Graph, named_strategy: str | None) -> None:
+    """Refuses gradients that are added up, unless the user has asked for the strategy by name.
+
+    The graph does not tell whether the model_fn has allowed for that in its loss.
+    """
+    if graph._is_loss_scaled_by_optimizer or replicas.is_the_loss_a_sum():
+        return
+    fault = (
+        "The model_fn takes its gradients without a v1 optimizer's compute_gradients, so the "
+        f"{replicas.in_sync()} replicas' gradients and losses are added up. For one device's "
+        "result, divide the loss by tf.distribute.get_strategy().num_replicas_in_sync, unless it "
+        "does so already."
+    )
+    if not named_strategy:
+        raise UsageError(
+            f"{fault} Then give --strategy=mirrored, or in a cluster --strategy=multi_worker. To "
+            "train it unchanged on one device, give --strategy=none."
         )
+    _logger.warning("%s", fault)
 
 
 def _not_for_multi_worker(what: str) -> UsageError:

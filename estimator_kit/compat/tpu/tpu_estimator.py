@@ -4,6 +4,8 @@ import contextlib
 import inspect
 from typing import Any
 
+from tensorflow.python.tpu import tpu_function
+
 from estimator_kit.compat.driver import run_configs
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
@@ -24,12 +26,22 @@ _OUTFEED = Patch(
     Scope.BACKEND,
     "Reads through a prepared call, as `Session.run` takes longer than a small step",
 )
+_RNN_CACHE = Patch(
+    "python.ops.rnn:_should_cache",
+    Scope.INSTALL,
+    "Inside a `cond`, an RNN overlooks a TPU's loop, and would read its weights once for all steps",
+)
 
 
 def fit() -> None:
     _JOB.wrap(_job_of_a_pod)
     _CONFIG.wrap(_as_a_lone_chief)
     _OUTFEED.wrap(_read_the_outfeed)
+    _RNN_CACHE.wrap(_cache_only_off_a_tpu)
+
+
+def _cache_only_off_a_tpu(should_cache: Any) -> bool:
+    return not tpu_function.get_tpu_context().number_of_shards and should_cache()
 
 
 def _job_of_a_pod(master_job: Any, master: Any, cluster_def: Any) -> Any:

@@ -3,7 +3,6 @@
 import abc
 import contextlib
 import dataclasses
-import logging
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -16,12 +15,10 @@ from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
-from estimator_kit.tpu.host import feeds
+from estimator_kit.tpu.host import divergence, feeds
 from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.host.mirror import Mirror
 from estimator_kit.tpu.host.rewrite import Rewritten
-
-_logger = logging.getLogger(__name__)
 
 # These may hide much work, borrow the run's threads, or wait for another op of the same run.
 _NEED_THREADS = ("Iterator", "Dataset", "Enter", "While", "If", "Call", "PyFunc", "tage", "Peek")
@@ -177,15 +174,10 @@ class HostExecutor(abc.ABC):
         # TPUEstimator's feed threads end quietly on this type, so it cannot hide the cause.
         return tf.errors.AbortedError(None, None, f"The run has ended: {cause.message}")
 
-    def _warn_of_divergence(self, names: Sequence[str]) -> None:
+    def _report_divergence(self, names: Sequence[str]) -> None:
         if names:
             self._said_diverged = True
-            _logger.warning(
-                "The replicas' trainable weights diverged (%s), and only replica 0's are kept, so "
-                "the model learns from part of each batch. Wrap the optimizer in "
-                "tf.compat.v1.tpu.CrossShardOptimizer.",
-                ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else ""),
-            )
+            divergence.report(names)
 
 
 def is_input(end: feeds.End) -> bool:

@@ -180,7 +180,7 @@ class PjrtExecutor(HostExecutor):
         try:
             carried = self._loop.run(given, steps)
             if not self._said_diverged:
-                self._warn_of_divergence(self._weights.diverged(self._trainable))
+                self._report_divergence(self._weights.diverged(self._trainable))
         except jax.errors.JaxRuntimeError as error:
             if self._pod and "Gloo" in str(error):
                 self._pod.end()

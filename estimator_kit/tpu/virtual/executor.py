@@ -21,7 +21,7 @@ class VirtualExecutor(HostExecutor):
         values = self._run(plan, request)
         for check in self._checks:
             if check.launch in plan.involved and not self._said_diverged:
-                self._warn_of_divergence(self._diverged(check))
+                self._report_divergence(self._diverged(check))
         return values
 
     def _rewrite(self) -> rewrite.Rewritten:

@@ -93,8 +93,7 @@ class Replication:
         if stale and any(node.op == "LoopCond" for node in self._program.nodes.values()):
             _logger.warning(
                 "The TPU loop trains %s, but uses a value of it that is read once before the "
-                "loop. A caching_device does this, and dynamic_rnn sets one inside tf.cond. Move "
-                "the RNN out of the cond, or set iterations_per_loop=1.",
+                "loop. A caching_device does this. Leave it out, or set iterations_per_loop=1.",
                 min(stale),
             )
 
