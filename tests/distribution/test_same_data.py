@@ -71,6 +71,17 @@ def test_labels_in_a_file_beside_the_named_one_count(tmp_path):
         )
 
 
+def test_an_image_that_has_moved_to_another_class_is_found(tmp_path):
+    for copy, classes in {"first": "aabb", "same": "aabb", "moved": "aaab"}.items():
+        for number, name in enumerate(classes):
+            (tmp_path / copy / name).mkdir(parents=True, exist_ok=True)
+            image = tf.io.encode_png(np.full([4, 4, 3], number, np.uint8)).numpy()
+            (tmp_path / copy / name / f"{number}.png").write_bytes(image)
+    compare(str(tmp_path / "first"), str(tmp_path / "same"))
+    with pytest.raises(UsageError, match="data differs"):
+        compare(str(tmp_path / "first"), str(tmp_path / "moved"))
+
+
 def test_one_stale_shard_among_many_is_found(tmp_path):
     for copy in ("a", "b"):
         (tmp_path / copy).mkdir()

@@ -19,7 +19,7 @@ from input_fns.base.fitted_state import FittedState, fitted_for
 from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
-from input_fns.reading import files
+from input_fns.reading import files, fingerprints
 from input_fns.sources.images import folders, inspection, memory
 from input_fns.sources.images.decoding import ImageFormat
 from input_fns.sources.images.fitting import Fitter
@@ -88,6 +88,13 @@ class ImageSource(IndexedSource):
         if not self._examined:
             self._checked(self._stored_entries(), self.findings)
             self._examined = True
+
+    def content_digest(self) -> str | None:
+        """Adds the classes, which come from the folders' names and so are in no file."""
+        digest = super().content_digest()
+        if LABELS in self._formats or LABELS not in self._store:  # Masks are files.
+            return digest
+        return f"{digest} {fingerprints.of_arrays([self._store[LABELS]])}"
 
     def streamed_files(self) -> Iterable[str]:
         for entry in self._stored_entries():
