@@ -4,12 +4,14 @@ import sys
 from collections.abc import Sequence
 
 from estimator_kit import command
+from estimator_kit.common import termination
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
 
-_DESCRIPTION = """Downloads the wheels of TensorFlow 1.15.5 and its Estimator with pip (106 MiB),
-and unpacks their tf.contrib into your cache, or the folder that ESTIMATOR_KIT_CONTRIB names."""
+_DESCRIPTION = """Downloads the wheels of TensorFlow 1.15.5 and its Estimator (106 MiB) with pip or
+uv, and unpacks their tf.contrib into your cache, or the folder that ESTIMATOR_KIT_CONTRIB names.
+Running it again repairs files that are missing or damaged."""
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.install_contrib") -> int:
@@ -30,7 +32,8 @@ def _install(given: Sequence[str]) -> None:
     if wheels.is_whole():
         say(f"tf.contrib is already in {wheels.folder()}")
     else:
-        wheels.install(given)
+        with termination.unwinding():
+            wheels.install(given)
         say(f"Unpacked tf.contrib into {wheels.folder()}")
 
 

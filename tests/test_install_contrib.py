@@ -1,6 +1,15 @@
 """`estimator-kit install-contrib`, with small wheels in place of TensorFlow's."""
 
+import contextlib
 import hashlib
+import importlib.util
+import os
+import pathlib
+import shutil
+import signal
+import socket
+import subprocess
+import sys
 import zipfile
 
 import pytest
@@ -9,6 +18,7 @@ from estimator_kit import install_contrib
 from estimator_kit.compat.legacy.originals import wheels
 from tests import forking
 
+UV = shutil.which("uv")
 CONTENTS = [
     {
         "tensorflow_core/contrib/crf/__init__.py": "from .python.crf import *",
@@ -33,7 +43,8 @@ def house(tmp_path, monkeypatch):
             archive.writestr(
                 f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n"
             )
-            archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\n")
+            archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+            archive.writestr(f"{about}/RECORD", "")
             for member in members.items():
                 archive.writestr(*member)
         hashes[name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
@@ -71,7 +82,7 @@ print(tf.contrib.crf.answer)
 
 @pytest.mark.parametrize("way", ["folder", "one wheel", "renamed wheels"])
 def test_from_files(house, monkeypatch, way):
-    monkeypatch.setattr(wheels.subprocess, "run", None)
+    monkeypatch.setattr(wheels.termination, "run_child", None)
     paths = sorted(house.iterdir())
     if way == "renamed wheels":
         paths = [path.rename(house / f"{index}.zip") for index, path in enumerate(paths)]
@@ -80,13 +91,99 @@ def test_from_files(house, monkeypatch, way):
     assert "crf.py" in unpacked()
 
 
-def test_a_second_run_changes_nothing_unless_files_are_missing(house, capsys):
+def contents():
+    return {path: path.read_bytes() for path in wheels.folder().rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("damage", ["missing", "emptied", "one letter", "added", "emptied list"])
+def test_a_second_run_changes_nothing_unless_it_finds_damage(house, capsys, damage):
     for _ in range(2):
         assert install_contrib.main(["--from", str(house)]) == 0
     assert "is already in" in capsys.readouterr().out
-    next(wheels.folder().rglob("crf.py")).unlink()
+    whole, path = contents(), next(wheels.folder().rglob("crf.py"))
+    if damage == "missing":
+        path.unlink()
+    elif damage == "one letter":
+        path.write_text(path.read_text().replace("answer", "anzwer"))
+    elif damage == "added":
+        path.with_name("stray.py").touch()
+    else:
+        path.write_text("")
+    if damage == "emptied list":
+        (wheels.folder() / "files.txt").write_text("")
     assert install_contrib.main(["--from", str(house)]) == 0
-    assert unpacked().count("crf.py") == 1
+    assert contents() == whole
+
+
+@pytest.fixture
+def without_pip(house, tmp_path, monkeypatch):
+    """Hides this Python's pip, every program on the PATH, and the user's index settings."""
+    find_spec = importlib.util.find_spec
+    monkeypatch.setattr(importlib.util, "find_spec", lambda x: None if x == "pip" else find_spec(x))
+    monkeypatch.setenv("PATH", str(tmp_path / "nowhere"))
+    for name in list(os.environ):
+        if name.startswith(("PIP_", "UV")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    monkeypatch.setenv("PIP_DISABLE_PIP_VERSION_CHECK", "1")
+    for wheel in house.iterdir():
+        page = tmp_path / "index" / wheel.name.split("-")[0].replace("_", "-") / "index.html"
+        page.parent.mkdir(parents=True)
+        page.write_text(f'<a href="{wheel.as_uri()}">{wheel.name}</a>')
+    return (tmp_path / "index").as_uri()
+
+
+@pytest.mark.parametrize("variable", ["PIP_INDEX_URL", "UV_DEFAULT_INDEX"])
+def test_without_pip_and_uv_pythons_own_pip_asks_the_users_index(
+    without_pip, monkeypatch, variable
+):
+    if not list(pathlib.Path(os.__file__).parent.glob("ensurepip/_bundled/pip-*")):
+        pytest.skip("This Python comes without pip.")
+    monkeypatch.setenv(variable, without_pip)
+    assert install_contrib.main([]) == 0
+    assert unpacked() == [*["__init__.py"] * 3, "crf.py", "files.txt"]
+
+
+@pytest.mark.skipif(not UV, reason="uv is not installed.")
+@pytest.mark.parametrize("is_genuine", [True, False])
+def test_without_pip_uv_heeds_its_settings_and_checks_the_wheels(
+    without_pip, house, tmp_path, monkeypatch, is_genuine
+):
+    (tmp_path / "uv.toml").write_text(f'[[index]]\nurl = "{without_pip}"\ndefault = true\n')
+    monkeypatch.setenv("UV_CONFIG_FILE", str(tmp_path / "uv.toml"))
+    monkeypatch.setenv("UV", UV)
+    if is_genuine:
+        assert install_contrib.main([]) == 0
+        assert unpacked() == [*["__init__.py"] * 3, "crf.py", "files.txt"]
+    else:
+        with zipfile.ZipFile(max(house.iterdir()), "a") as archive:
+            archive.writestr("more.py", "")
+        assert install_contrib.main([]) != 0
+        assert not unpacked()
+
+
+def test_sigterm_during_the_download_leaves_no_child_and_no_files(tmp_path):
+    cache, temporary = tmp_path / "cache", tmp_path / "temporary"
+    temporary.mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as index:
+        index.settimeout(120)
+        environment = {name: x for name, x in os.environ.items() if not name.startswith("PIP_")}
+        environment |= {
+            "ESTIMATOR_KIT_CONTRIB": str(cache),
+            "TMPDIR": str(temporary),
+            "PIP_CONFIG_FILE": os.devnull,
+            "PIP_INDEX_URL": f"http://127.0.0.1:{index.getsockname()[1]}",
+            "PIP_DEFAULT_TIMEOUT": "100",
+        }
+        command = [sys.executable, "-m", "estimator_kit.install_contrib"]
+        with subprocess.Popen(command, env=environment) as process, index.accept()[0] as request:
+            process.terminate()
+            assert process.wait(60) == -signal.SIGTERM
+            request.settimeout(30)
+            with contextlib.suppress(ConnectionResetError):
+                while request.recv(4096):  # It ends only when pip does.
+                    pass
+    assert not [*cache.iterdir(), *temporary.iterdir()]
 
 
 @pytest.mark.parametrize(

@@ -1,10 +1,11 @@
 """Gets the wheels of TensorFlow 1.15, and unpacks what we need. Imports no TensorFlow."""
 
 import hashlib
+import importlib.util
 import os
 import pathlib
 import re
-import subprocess
+import shutil
 import sys
 import tempfile
 import zipfile
@@ -12,6 +13,7 @@ from collections.abc import Iterable, Sequence
 
 import platformdirs
 
+from estimator_kit.common import termination
 from estimator_kit.contract import Unavailable, UsageError, WriteFailed
 
 COMMAND = "estimator-kit install-contrib"
@@ -39,23 +41,38 @@ MODULES = tuple(
     )
 )
 
+_UV_ARGUMENTS = (
+    "pip install --no-deps --only-binary=:all: --python-version=3.7 "
+    "--python-platform=x86_64-manylinux2014 --require-hashes"
+)
+_INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+_WANTED = re.compile(rf"(({'|'.join(PACKAGES)})/.*|{'|'.join(MODULES)})\.py")
 _FOLDER = "tensorflow-1.15.5-1"  # The last number rises whenever the choice of files changes.
 _LIST = "files.txt"
+_WITHOUT_DOWNLOAD = (
+    f"Where pip can, run\n  pip {PIP_ARGUMENTS}\n"
+    f"and give their folder here, as in: {COMMAND} --from FOLDER"
+)
 
 
 def folder() -> pathlib.Path:
+    """Returns where the files are unpacked."""
     home = os.environ.get("ESTIMATOR_KIT_CONTRIB") or platformdirs.user_cache_dir("estimator-kit")
     return pathlib.Path(home).expanduser().absolute() / _FOLDER
 
 
 def is_installed() -> bool:
+    """Returns whether the files were unpacked, without looking at them."""
     return os.path.isfile(folder() / _LIST)
 
 
 def is_whole() -> bool:
-    """Whether no file is missing, as one may be after a cache has been cleaned."""
-    names = (folder() / _LIST).read_text().splitlines() if is_installed() else [_LIST]
-    return all((folder() / name).is_file() for name in names)
+    """Returns whether every file is still as it was unpacked."""
+    try:
+        listed = (folder() / _LIST).read_bytes()
+        return bool(listed) and listed == _checksums(folder())
+    except OSError:
+        return False
 
 
 def install(given: Sequence[str]) -> None:
@@ -65,7 +82,8 @@ def install(given: Sequence[str]) -> None:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=target.parent) as name:
             work = pathlib.Path(name)
-            _unpack(_checked(given or [_download(work / "wheels")]), work / "new")
+            contents = _extracted(_checked(given), work) if given else _downloaded(work)
+            _keep_wanted(contents, work / "new")
             if target.exists() and not is_whole():
                 target.rename(work / "old")
             try:
@@ -82,14 +100,59 @@ def install(given: Sequence[str]) -> None:
         ) from None
 
 
-def _download(destination: pathlib.Path) -> str:
-    command = [sys.executable, "-m", "pip", *PIP_ARGUMENTS.split(), f"--dest={destination}"]
-    if subprocess.run(command, stdout=sys.__stderr__, check=False).returncode:
+def _downloaded(work: pathlib.Path) -> pathlib.Path:
+    """Returns a folder with the wheels' contents, got by the installer that the user has set up."""
+    uv = shutil.which(os.environ.get("UV", "uv"))  # `uv run` sets that variable.
+    if importlib.util.find_spec("pip"):
+        return _downloaded_by_pip([sys.executable, "-m", "pip"], work)
+    if uv:
+        return _downloaded_by_uv(uv, work)
+    return _downloaded_by_pip(_pip_from_elsewhere(), work)
+
+
+def _pip_from_elsewhere() -> list[str]:
+    """Returns the command of the pip that comes with Python, or else of one on the PATH."""
+    if ensurepip := importlib.util.find_spec("ensurepip"):
+        for wheel in pathlib.Path(str(ensurepip.origin)).parent.glob("_bundled/pip-*.whl"):
+            return [sys.executable, str(wheel / "pip")]
+    if pip := shutil.which("pip3") or shutil.which("pip"):
+        return [pip]
+    raise UsageError(f"There is neither pip nor uv to get the wheels with. {_WITHOUT_DOWNLOAD}")
+
+
+def _downloaded_by_pip(pip: list[str], work: pathlib.Path) -> pathlib.Path:
+    _run_installer("pip", [*pip, *PIP_ARGUMENTS.split(), f"--dest={work / 'wheels'}"], work)
+    return _extracted(_checked([str(work / "wheels")]), work)
+
+
+def _downloaded_by_uv(uv: str, work: pathlib.Path) -> pathlib.Path:
+    """uv hands out no wheels, so it checks their SHA-256 and unpacks them itself."""
+    with open(work / "requirements.txt", "w") as requirements:
+        for name, digest in WHEELS.items():
+            package, version = name.split("-")[:2]
+            print(f"{package}=={version} --hash=sha256:{digest}", file=requirements)
+    places = [
+        f"--python={sys.executable}",
+        f"--requirement={requirements.name}",
+        f"--target={work / 'contents'}",
+        f"--cache-dir={work / 'cache'}",
+    ]
+    _run_installer("uv", [uv, *_UV_ARGUMENTS.split(), *places], work)
+    return work / "contents"
+
+
+def _run_installer(name: str, command: list[str], work: pathlib.Path) -> None:
+    environment = os.environ | {"TMPDIR": str(work)}  # One that is killed cannot clean up.
+    if not importlib.util.find_spec("pip"):
+        # Which installer is found is then not the user's choice, so either gets the other's index.
+        indexes = [environment[each] for each in _INDEX_VARIABLES if environment.get(each)]
+        if indexes:
+            environment.setdefault("PIP_INDEX_URL", indexes[0])
+            environment["UV_DEFAULT_INDEX"] = indexes[0]
+    if termination.run_child(command, stdout=sys.__stderr__, env=environment).returncode:
         raise Unavailable(
-            "pip could not get the wheels, for the reason above. Where it can, run\n"
-            f"  pip {PIP_ARGUMENTS}\nand give their folder here, as in: {COMMAND} --from FOLDER"
+            f"{name} could not get the wheels, for the reason above. {_WITHOUT_DOWNLOAD}"
         )
-    return str(destination)
 
 
 def _checked(given: Iterable[str]) -> list[pathlib.Path]:
@@ -119,14 +182,31 @@ def _how_to_get(problem: str) -> str:
     return f"{problem}. Needed are {' and '.join(WHEELS)}, which this gets:\n  pip {PIP_ARGUMENTS}"
 
 
-def _unpack(wheels: Iterable[pathlib.Path], destination: pathlib.Path) -> None:
-    wanted = re.compile(rf"(({'|'.join(PACKAGES)})/.*|{'|'.join(MODULES)})\.py")
-    names = []
+def _extracted(wheels: Iterable[pathlib.Path], work: pathlib.Path) -> pathlib.Path:
     for wheel in wheels:
         with zipfile.ZipFile(wheel) as archive:
-            for member in archive.infolist():
-                member.filename = member.filename.replace("tensorflow_core/", "tensorflow/", 1)
-                if wanted.fullmatch(member.filename):
-                    archive.extract(member, destination)
-                    names.append(member.filename)
-    (destination / _LIST).write_text("\n".join(names))
+            wanted = [name for name in archive.namelist() if _WANTED.fullmatch(_renamed(name))]
+            archive.extractall(work / "contents", wanted)
+    return work / "contents"
+
+
+def _keep_wanted(contents: pathlib.Path, destination: pathlib.Path) -> None:
+    for path in sorted(contents.rglob("*.py")):
+        name = _renamed(path.relative_to(contents).as_posix())
+        if _WANTED.fullmatch(name):
+            (destination / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(path, destination / name)
+    (destination / _LIST).write_bytes(_checksums(destination))
+
+
+def _renamed(name: str) -> str:
+    return name.replace("tensorflow_core/", "tensorflow/", 1)
+
+
+def _checksums(root: pathlib.Path) -> bytes:
+    """Returns a line for each Python file, with its SHA-256 and its name."""
+    lines = (
+        f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.relative_to(root).as_posix()}\n"
+        for path in sorted(root.rglob("*.py"))
+    )
+    return os.fsencode("".join(lines))
