@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import json
+import math
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
@@ -11,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import address_syntax, receivers
-from estimator_kit.common.built import BuiltInputFn, InputCall, input_calls
+from estimator_kit.common.built import BuiltInputFn, InputCall, input_calls, recording_input_calls
 from estimator_kit.common.infeed import check_infeed
 from estimator_kit.compat.tpu import tpu_context
 from estimator_kit.contract import (
@@ -24,7 +25,7 @@ from estimator_kit.contract import (
     UsageError,
     name_of,
 )
-from input_fns import diagnosis, pipeline, serving
+from input_fns import batch_memory, diagnosis, pipeline, serving
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn
@@ -84,6 +85,8 @@ def input_fn_builder(
 class SourceInputFn(BuiltInputFn):
     """Feeds a source. Users may rely on `num_examples` and `serving_input_receiver_fn`."""
 
+    batches_ahead = pipeline.BATCHES_AHEAD
+
     _source: Source
     repeats: bool
     _seed: int | None
@@ -111,7 +114,7 @@ class SourceInputFn(BuiltInputFn):
 
     @functools.cached_property
     def _example_specs(self) -> tuple[Any, Any]:
-        with tf.Graph().as_default():
+        with tf.Graph().as_default(), recording_input_calls():  # It marks a trial call.
             batch = self({"batch_size": 1}).element_spec
         specs = tf.nest.map_structure(lambda each: tf.TensorSpec(each.shape[1:], each.dtype), batch)
         return specs if isinstance(specs, tuple) else (specs, None)
@@ -270,11 +273,24 @@ class SourceInputFn(BuiltInputFn):
                 "number them in a --preprocess function."
             )
         check_infeed(*(spec if isinstance(spec, tuple) else (spec, None)))
+        # A TPU's graph is also built to be checked, or to run on another machine.
+        if not context and input_calls.get() is None:
+            self._check_memory(spec, share.batch_size, mode)
         source, is_plain = self._source, self.repeats and not (self._preprocess or change)
         if is_plain and isinstance(source, IndexedSource) and not source.decoder():
             chunked = pipeline.in_chunks(source, self._plan(share), staging_dir, spec)
             return dataset if chunked is None else chunked
         return dataset
+
+    def _check_memory(self, spec: Any, batch_size: int, mode: str | None) -> None:
+        examples: float = self._source.known_examples or 1
+        if self.repeats:
+            examples, size_flag = math.inf, "--train-batch-size"
+        elif mode == tf.estimator.ModeKeys.PREDICT:
+            size_flag = "--batch-size"
+        else:
+            examples, size_flag = max(examples, batch_size), "--eval-batch-size"
+        batch_memory.check(spec, self._source.name, batch_size, examples, size_flag)
 
     def _plan(self, share: Share) -> Plan:
         seeds = (self._seed, tf.compat.v1.get_default_graph().seed, self._unseeded)

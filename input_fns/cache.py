@@ -1,12 +1,12 @@
 """Holds a source's decoded examples in memory, across the graphs that an Estimator builds."""
 
-import os
 from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import Serving, UsageError
+from estimator_kit.common import memory
+from estimator_kit.contract import Serving
 from input_fns import pipeline
 from input_fns.base.data_source import Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource
@@ -63,21 +63,18 @@ def _read_all(source: Source) -> dict[str, Array]:
         return untuned(pipeline.decoded(source, items, _BATCH_SIZE, None, dict))
 
     count, filled = source.num_examples, 0
+    with tf.Graph().as_default():
+        example = [tf.TensorSpec(x.shape[1:], x.dtype) for x in batches().element_spec.values()]
+    advice = "Leave out --cache."
+    if memory.has_large_images(each.shape for each in example):
+        advice = f"{memory.RESIZE_ADVICE}, or leave out --cache."
+    purpose = f"the {count:,} decoded examples of {source.name}"
+    memory.require(count * memory.bytes_of(example), purpose, advice)
     store: dict[str, Array] = {}
     for batch in elements(batches):
         if not store:
-            _check_room(source.name, count * sum(rows[:1].nbytes for rows in batch.values()))
             store = {key: np.empty((count, *x.shape[1:]), x.dtype) for key, x in batch.items()}
         for key, rows in batch.items():
             store[key][filled : filled + len(rows)] = rows
         filled += len(rows)
     return {key: rows[:filled] for key, rows in store.items()}
-
-
-def _check_room(name: str, needed: int) -> None:
-    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    if needed > 0.8 * memory:
-        raise UsageError(
-            f"Decoded, {name} takes {needed / 2**30:,.1f} GiB, and this machine has "
-            f"{memory / 2**30:,.1f} GiB. Leave out --cache."
-        )

@@ -5,6 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import memory
 from estimator_kit.common.infeed import infeed_dtype
 from estimator_kit.compat.driver.sessions import CORES
 from estimator_kit.contract import MASK_KEY, WEIGHT_KEY
@@ -14,7 +15,11 @@ from input_fns.base.indexed import IndexedSource
 from input_fns.order import Plan, Share, as_written, batches_of_numbers, untuned
 from input_fns.preprocess import Preprocess
 
-_PARALLEL_BATCHES = min(CORES, 4)  # Each one is held in memory.
+_PARALLEL_BATCHES = min(CORES, 4)
+_PREFETCHED_BATCHES = 2
+BATCHES_AHEAD = _PARALLEL_BATCHES + _PREFETCHED_BATCHES
+"""How many batches are made ready beside the one that the model has."""
+
 _CHUNK_BYTES = 1 << 20
 _MOST_IN_A_CHUNK = 64
 
@@ -32,10 +37,9 @@ def padded_batches(source: Source, share: Share, endless: bool) -> tf.data.Datas
 
     Padding repeats a real example, so that no model meets an input that it cannot handle.
     """
-    rows = list(range(share.batch_size))
 
     def pad(items: Any, real: bool) -> tuple[Any, tf.Tensor]:
-        count = _count(items)
+        rows, count = tf.range(share.batch_size), _count(items)
         filled = tf.nest.map_structure(lambda x: tf.gather(x, tf.minimum(rows, count - 1)), items)
         return filled, tf.cast(tf.less(rows, count if real else 0), tf.float32)
 
@@ -75,11 +79,11 @@ def model_input(
 
     if preprocess is None and augmented is None:
         ready = decoded(source, batches, batch_size, staging_dir, lambda x: _for_model(finish(x)))
-        return untuned(ready.prefetch(2))
+        return untuned(ready.prefetch(_PREFETCHED_BATCHES))
     ready = decoded(source, batches, batch_size, staging_dir, finish)
     ready = augmented(ready) if augmented else ready
     ready = _each_example(ready, preprocess, batch_size) if preprocess else ready
-    return untuned(_each_batch(ready, _for_model).prefetch(2))
+    return untuned(_each_batch(ready, _for_model).prefetch(_PREFETCHED_BATCHES))
 
 
 def augmented(change: Augmentation, plan: Plan, batches: tf.data.Dataset) -> tf.data.Dataset:
@@ -93,7 +97,7 @@ def in_chunks(source: IndexedSource, plan: Plan, staging_dir: str | None, spec: 
 
     `spec` is that of a batch. For small ones, the pipeline's own work would outweigh the step.
     """
-    batch_bytes = sum(x.shape.num_elements() * x.dtype.size for x in tf.nest.flatten(spec))
+    batch_bytes = memory.bytes_of(tf.nest.flatten(spec))
     count, size = min(_CHUNK_BYTES // max(batch_bytes, 1), _MOST_IN_A_CHUNK), plan.share.batch_size
     if count < 2:
         return None

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import LOSS_KEYS, WEIGHT_KEY, UsageError, name_of
-from input_fns import detect, pipeline
+from input_fns import batch_memory, detect, pipeline
 from input_fns.base import formats
 from input_fns.base.data_source import LABELS, Source
 from input_fns.base.findings import Findings
@@ -107,6 +107,8 @@ class Stream:
         def with_items() -> tf.data.Dataset:
             items = pipeline.batches_in_order(source, Share(size))
             columns = pipeline.decoded(source, items, size, None, source.finish)
+            examples = source.known_examples or 1
+            batch_memory.check(columns.element_spec, source.name, size, examples, "--batch-size")
             return untuned(tf.data.Dataset.zip((items, columns)).prefetch(1))
 
         try:

@@ -4,7 +4,7 @@ import abc
 import contextlib
 import contextvars
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from estimator_kit.contract import LabelColumn, PlacedLabel, Serving
 
@@ -38,6 +38,8 @@ class BuiltInputFn(abc.ABC):
     """An input_fn from `input_fn_builder`. It knows its length, its raw form and its bad rows."""
 
     repeats: bool
+    batches_ahead: ClassVar[int]
+    """How many batches it holds ready beside the one that the model has."""
 
     @property
     @abc.abstractmethod

@@ -10,8 +10,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit import contract
-from estimator_kit.common import infeed
-from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
+from estimator_kit.common import infeed, memory
+from estimator_kit.common.built import BuiltInputFn, BuiltModelFn, recording_input_calls
 from estimator_kit.common.pretrained.model import TOKENIZER_FILE
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
@@ -22,6 +22,10 @@ ITERATOR_INITIALIZERS = "iterator_initializers"
 _Modes = tf.estimator.ModeKeys
 _DATA_ERRORS = (tf.errors.DataLossError, tf.errors.InvalidArgumentError, tf.errors.NotFoundError)
 _BAD_VALUE = re.compile(f"{contract.BAD_VALUE}(.*?) : Tensor had")
+# The second is how TensorFlow reports a constant that it cannot allocate.
+_NO_HOST_MEMORY = re.compile(
+    r"OOM when allocating .* allocator (mkl)?cpu|Cannot parse tensor from proto"
+)
 
 
 def taking_params(input_fn: InputFn) -> InputFn:
@@ -101,9 +105,10 @@ def _raise_bad_value(input_fn: InputFn, error: Exception) -> None:
 
 @contextlib.contextmanager
 def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
-    """Looks for the bad record behind a TensorFlow error, which names none."""
+    """Looks for the bad record or the lack of memory behind an error that names neither."""
     try:
-        yield
+        with _lack_of_memory_explained():
+            yield
     except _DATA_ERRORS as error:
         blame_data(input_fn, model_fn)
         _raise_bad_value(input_fn, error)
@@ -112,6 +117,21 @@ def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
         raise UsageError(
             f"{name_of(input_fn)} ran out while the TPU expected more batches. Repeat training "
             "data, and give no more --eval-steps than there are batches."
+        ) from error
+
+
+@contextlib.contextmanager
+def _lack_of_memory_explained() -> Iterator[None]:
+    """Covers a job that needs more than the lower bound with which it was let start."""
+    try:
+        yield
+    except (MemoryError, tf.errors.OpError) as error:
+        if not isinstance(error, MemoryError) and not _NO_HOST_MEMORY.search(str(error)):
+            raise
+        raise UsageError(
+            f"The job ran out of the memory that {memory.available().limit} allows. Lower "
+            "--train-batch-size, --eval-batch-size or --image-size, or make the model smaller, as "
+            "with a smaller N in --id-columns. What was saved before is whole."
         ) from error
 
 
@@ -181,7 +201,7 @@ def eval_steps(input_fn: InputFn, estimator: Any, limit: int | None) -> int | No
 
 
 def _count_batches(input_fn: InputFn, estimator: Any) -> int:
-    with tf.Graph().as_default(), tf.compat.v1.Session() as session:
+    with tf.Graph().as_default(), tf.compat.v1.Session() as session, recording_input_calls():
         made = _call_on_host(input_fn, estimator, _Modes.EVAL)
         if not isinstance(made, tf.data.Dataset):
             return tf.data.UNKNOWN_CARDINALITY

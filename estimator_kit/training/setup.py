@@ -15,7 +15,7 @@ from estimator_kit.contract import InputFn, UsageError, check_signature, flag, n
 from estimator_kit.devices import remote, run_config
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.peer import Peer
-from estimator_kit.job import export, input_checks, model_dir, sharding
+from estimator_kit.job import export, input_checks, memory_checks, model_dir, sharding
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
 from estimator_kit.job.timetable import Timetable
@@ -110,8 +110,13 @@ class Setup:
                 job.model_fn, job.options, config, self._params, layout.replicas
             )
             input_fn = sharding.sharded(train_fn, layout)
+
+        def run(built: program.Program) -> None:
+            memory_checks.check(built, job.model_fn, train_fn, job.options, training=True)
+            loop(built)
+
         with input_checks.failures_explained(train_fn, job.model_fn), divergence.refused():
-            program.drive_training(estimator, input_fn, list(job.hooks), loop, layout.strategy)
+            program.drive_training(estimator, input_fn, list(job.hooks), run, layout.strategy)
 
     def export(self, checkpoint: Checkpoint, base: str) -> str:
         job = self.job

@@ -18,7 +18,7 @@ from estimator_kit.config.options import Options
 from estimator_kit.config.services.tuning import MetricFile
 from estimator_kit.console import say
 from estimator_kit.contract import InputFn, ModelFn, name_of
-from estimator_kit.job import input_checks
+from estimator_kit.job import input_checks, memory_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog
 from estimator_kit.training.evaluation.comparability import EvaluationData
@@ -66,6 +66,9 @@ class Evaluator:
             if isinstance(model_fn, BuiltModelFn):
                 input_checks.check_evaluation_infeed(input_fn, estimator)
             evaluation = Evaluation(estimator, input_fn, steps, watchdog)
+            # Otherwise training takes more memory, and has its own check.
+            if not options.trains or (options.eval_batch_size or 0) > options.train_batch_size:
+                memory_checks.check(evaluation.program, model_fn, input_fn, options, training=False)
             folder = os.path.join(options.model_dir, name)
             most_examples = steps and steps * estimator.params["eval_batch_size"]
             remainder = None

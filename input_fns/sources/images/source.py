@@ -111,8 +111,6 @@ class ImageSource(IndexedSource):
 
     def finish(self, columns: Columns) -> Columns:
         form = self._formats[INPUTS_KEY]
-        if not form.resizes:
-            memory.check_batch(columns[INPUTS_KEY].shape, self.name)
         return columns | {INPUTS_KEY: tf.cast(columns[INPUTS_KEY], tf.float32) / float(form.white)}
 
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:

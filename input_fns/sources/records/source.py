@@ -18,7 +18,6 @@ from input_fns.base.fitted_state import FittedState
 from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.settings import NAMING, Settings
 from input_fns.preprocess import numbers_text_labels
-from input_fns.sources.images import memory
 from input_fns.sources.images.fitting import Fitter
 from input_fns.sources.records import (
     counting,
@@ -172,8 +171,6 @@ class RecordSource(Source):
             if key == WEIGHT_KEY and key in columns:
                 columns[key] = tf.cast(columns[key], tf.float32)
             elif field.is_picture and key != LABELS:
-                if not field.resizes and not field.steps_of:
-                    memory.check_batch(columns[key].shape, self.name)
                 columns[key] = self._scaled(columns[key], field)
         return columns
 

@@ -13,9 +13,9 @@ from PIL import Image, ImageOps
 
 from estimator_kit import UsageError
 from input_fns import input_fn_builder, open_source
-from input_fns.sources.images import memory
 from input_fns.sources.records import survey
 from tests.input_fns.support import RANDOM_PIXELS, encoded, example, read, write, write_records
+from tests.memory_limit import leaving
 
 RGB = RANDOM_PIXELS[0]
 RGBA = np.dstack([RGB, RANDOM_PIXELS[1, ..., 0]])
@@ -209,16 +209,23 @@ def test_a_mask_that_was_not_turned_with_its_image(tmp_path):
 
 
 @pytest.mark.parametrize("store", [folder_of, records_of])
-def test_full_size_photos(tmp_path, caplog, monkeypatch, store):
-    monkeypatch.setattr(memory, "_limit", lambda: 1 << 30)
+def test_full_size_photos(tmp_path, caplog, store):
     data = store(tmp_path / "a", [encoded(Image.new("RGB", (1200, 900)), "JPEG")])
     input_fn_builder(open_source(data, image_size=8), training=True)({"batch_size": 64})
     assert not caplog.text
     input_fn = input_fn_builder(data, training=True)
     assert "full size, 900x1200" in caplog.text
-    input_fn({"batch_size": 2})
-    with pytest.raises(UsageError, match=r"64 images of 900x1200 .* 2\.3 GiB.*--image-size"):
-        input_fn({"batch_size": 64})
+    with leaving(mib=1000):
+        input_fn({"batch_size": 2})
+        with pytest.raises(UsageError, match=r"6,400 examples .* 231\.74 GiB.*--image-size"):
+            input_fn({"batch_size": 6400})
+
+
+def test_a_cache_that_cannot_fit_is_refused_before_it_is_filled():
+    data = np.zeros([400, 4, 4, 3], np.uint8), np.zeros(400, int)
+    refusal = r"400 decoded examples .* `ulimit -v` leaves .*--image-size.*leave out --cache"
+    with leaving(mib=2000), pytest.raises(UsageError, match=refusal):
+        open_source(data, image_size=3000, cache=True)
 
 
 def test_a_name_alone_makes_no_mask(tmp_path):
