@@ -80,13 +80,21 @@ def checked_logits(outputs: Any, shape: list[Any], described: str, activation: s
             f"The network ends in a {op.type.lower()}, but the head needs logits for a "
             f"{activation.lower()}. Remove that activation, or choose another head."
         )
-    return tf.cast(op.inputs[0], tf.float32)
+    logits = tf.cast(op.inputs[0], tf.float32)
+    if logits.shape.is_fully_defined() and logits.shape == outputs.shape:
+        return logits
+    if op.type == "Softmax" and not logits.shape[-1:].is_compatible_with(outputs.shape[-1:]):
+        raise UsageError(
+            "The network ends in a softmax over something other than the classes. Remove it, as "
+            "the head needs logits."
+        )
+    return tf.ensure_shape(tf.reshape(logits, tf.shape(outputs)), outputs.shape)
 
 
 def final_activation(outputs: tf.Tensor) -> tf.Operation | None:
-    """Returns the Softmax or Sigmoid that made the outputs, if one did."""
+    """Returns the Softmax or Sigmoid that made the outputs, in whatever shape, if one did."""
     op = getattr(outputs, "op", None)
-    while op is not None and op.type in ("Cast", "Identity"):
+    while op is not None and op.type in ("Cast", "Identity", "Reshape", "Squeeze", "ExpandDims"):
         op = op.inputs[0].op
     return op if op is not None and op.type in ("Softmax", "Sigmoid") else None
 

@@ -260,3 +260,16 @@ def test_class_weights_may_be_a_dict():
     np.testing.assert_allclose(losses, np.log(3) * np.array([2, 1, 5]), rtol=1e-6)
     with pytest.raises(UsageError, match="names 'cat'"):
         model_fns.Classification(3, class_weights={"cat": 2})
+
+
+@pytest.mark.parametrize("activation", [tf.nn.softmax, tf.sigmoid])
+def test_reshaped_probabilities_are_not_taken_for_logits(activation):
+    logits = np.float32(_random.normal(size=(2, 4, 3)))
+    if activation is tf.sigmoid:
+        head, shape, expected = model_fns.MultiLabel(12), [2, 12], special.expit(logits)
+    else:
+        head, shape = model_fns.Segmentation(3), [2, 2, 2, 3]
+        expected = special.softmax(logits, axis=-1)
+    with tf.Graph().as_default(), tf.Session() as session:
+        found = session.run(head.predictions(tf.reshape(activation(logits), shape)))
+    np.testing.assert_allclose(found["probabilities"], expected.reshape(shape), rtol=1e-5)
