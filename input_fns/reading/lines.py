@@ -21,6 +21,8 @@ BLOCK_CHARACTERS = 1 << 22
 _DETECTED = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 _BLOCK_BYTES, _MOST_BLOCKS = 1 << 16, 1 << 10
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_BEYOND_ASCII = re.compile(rb"[\x80-\xff]")
+_RUN_BEYOND_ASCII = re.compile(rb"[\x80-\xff]+")
 _ADVICE = "Give its --encoding, such as cp1252, or save it as UTF-8."
 
 
@@ -39,10 +41,31 @@ def encoding_of(path: str, stated: str | None) -> str:
         if (sample := next(blocks, b"")).isascii():
             later = itertools.islice(blocks, _MOST_BLOCKS)
             sample += next(itertools.filterfalse(bytes.isascii, later), b"")
-        encoding = guess_encoding(sample + next(blocks, b""))
+        sample += next(blocks, b"")
+    encoding = guess_encoding(sample)
     if encoding == "Windows-1252":
+        if _is_mostly_utf_8(sample):
+            return "utf-8"  # Reading it names the line with a stray byte.
+        if _has_another_script(sample):
+            raise UsageError(
+                f"{path} is not UTF-8, and does not look like Windows-1252. Give its --encoding, "
+                "such as cp1251, gbk or cp1252, or save it as UTF-8."
+            )
         warn(f"{path} is not UTF-8. Reading Windows-1252. If it is another, give --encoding.")
     return "utf-8" if encoding in (None, "ascii") else str(encoding)
+
+
+def _is_mostly_utf_8(sample: bytes) -> bool:
+    """Returns whether most bytes beyond ASCII form UTF-8 characters, which chance seldom does."""
+    stray = _UNDECODED.findall(sample.decode(errors="surrogateescape"))
+    return 2 * len(stray) < len(_BEYOND_ASCII.findall(sample))
+
+
+def _has_another_script(sample: bytes) -> bool:
+    """Returns whether most bytes beyond ASCII form whole words. Western accents stand alone."""
+    # A repeated sign, such as a price range in euro signs, is no word.
+    in_words = sum(len(run) for run in _RUN_BEYOND_ASCII.findall(sample) if len(set(run)) > 2)
+    return 2 * in_words > len(_BEYOND_ASCII.findall(sample))
 
 
 def lines(path: str, encoding: str, *, split_long: bool = False) -> Iterator[str]:

@@ -52,3 +52,24 @@ def test_any_other_encoding_is_stated_or_pointed_out(tmp_path, caplog, encoding,
 def test_a_wrong_encoding(tmp_path, encoding, message):
     with pytest.raises(UsageError, match=message):
         classes(tmp_path, "size,label\n1,a\n2,é\n", "cp1252", encoding=encoding)
+
+
+@pytest.mark.parametrize(
+    ("town", "saved_as"), [("Казань", "cp1251"), ("上海", "gbk"), ("Πάτρα", "cp1253")]
+)
+def test_another_script_is_not_read_as_windows_1252(tmp_path, town, saved_as):
+    text = f"size,label\n1,Oslo\n2,{town}\n"
+    with pytest.raises(UsageError, match="Give its --encoding"):
+        classes(tmp_path, text, saved_as)
+    assert classes(tmp_path, text, saved_as, encoding=saved_as) == ["Oslo", town]
+
+
+@pytest.mark.parametrize("label", ["€€€€", "Hämeenlinna pää", "informação"])
+def test_western_text_with_several_signs_in_a_row(tmp_path, label):
+    assert classes(tmp_path, f"size,label\n1,A\n2,{label}\n", "cp1252") == ["A", label]
+
+
+def test_one_stray_byte_does_not_garble_a_utf_8_file(tmp_path):
+    content = "size,label\n1,Köln\n2,Genève\n".encode() + "3,Málaga\n".encode("cp1252")
+    with pytest.raises(UsageError, match="line 4: this is not valid utf-8"):
+        open_source(write(tmp_path / "a.csv", content))
