@@ -57,9 +57,31 @@ def data_files_in(folder: str) -> list[str]:
         inner -= {*partitions}
     paths = _without_sidecars(paths)
     if inner and paths:
+        _refuse_data_further_down(folder, paths, sorted(inner))
         warn(f"Leaving out the folders in {folder}: {listing(sorted(inner), most=3)}.")
     _check_shards(paths, wanted="*")
     return paths
+
+
+def _refuse_data_further_down(folder: str, paths: list[str], inner: list[str]) -> None:
+    """Refuses a folder whose own folders hold files like its data, which would be left out."""
+    patterns = set(map(_pattern_like, paths))
+    for each in inner:
+        for name in files.names_in(each):
+            if (pattern := _pattern_like(name)) in patterns:
+                own = os.path.join(folder, pattern)
+                raise UsageError(
+                    f"{folder} holds data both in itself and in its folders, such as "
+                    f"{os.path.join(each, name)}. Give '{own}' for its own files, or "
+                    f"'{own},{os.path.join(folder, '*', pattern)}' for both."
+                )
+
+
+def _pattern_like(path: str) -> str:
+    """Returns a pattern for the files with its ending, or else with its name but any numbers."""
+    name = os.path.basename(path)
+    ending = os.path.splitext(name)[1]
+    return re.sub(r"\d+", "*", f"*{ending}" if ending else name)
 
 
 def _identity(path: str) -> str:

@@ -206,10 +206,19 @@ def test_a_trial_knows_every_class_and_na_can_be_one(tmp_path):
 
 
 def test_a_folder_of_parts_with_a_readme(tmp_path, caplog):
-    for name in ("a.csv", "b.csv", "README.txt", "2024/c.csv"):
+    for name in ("a.csv", "b.csv", "README.txt", "notes/c.md"):
         write(tmp_path / name, CLEAN)
     assert open_source(tmp_path, label_column="kind").num_examples == 8
     assert "Leaving out the folders" in caplog.text
+
+
+def test_parts_in_a_folder_further_down_are_not_left_out(tmp_path):
+    for name in ("a.csv", "b.csv", "2024/c.csv"):
+        write(tmp_path / name, CLEAN)
+    with pytest.raises(UsageError, match=r"2024/c\.csv") as refusal:
+        open_source(tmp_path, label_column="kind")
+    advised = str(refusal.value).split("'")[1::2]
+    assert [open_source(x, label_column="kind").num_examples for x in advised] == [8, 12]
 
 
 @pytest.mark.parametrize("block", [7, 50, 1 << 20])
