@@ -23,6 +23,7 @@ _FORMATS = ("JPEG", "PNG", "GIF", "BMP", "WEBP")
 _GREY_MODES = ("1", "L", "LA", "I", "I;16", "I;16B")
 _PNG_GREY_WITH_ALPHA = 4
 _LEAST_CONTRAST = 32
+_BRIGHTEST_OF_14_BITS = 65  # In a 16-bit file, out of 255.
 
 
 class Header(NamedTuple):
@@ -129,7 +130,7 @@ Check = Callable[[bytes, str], Checked]
 @contextlib.contextmanager
 def checking(form: ImageFormat, decodes: bool = True) -> Iterator[Check]:
     """Yields a function that raises BadRecord for what the pipeline could not decode."""
-    warned: dict[str, str] = {}
+    first_time = threading.Lock()  # The thread that gets it gives the one warning.
 
     def both(content: tf.Tensor, is_plain: bool) -> tuple[Any, tf.Tensor]:
         values = form.at_own_size(content, is_plain)
@@ -148,9 +149,12 @@ def checking(form: ImageFormat, decodes: bool = True) -> Iterator[Check]:
                 raise BadRecord(_explain(header, error)) from None
             if form.is_mask:
                 return Checked(header, _label_range(values, decoded, form))
-            loss = _loss(content, header, decoded, form)
-            if loss and warned.setdefault(loss, place) == place:
-                warn(f"{place}: {loss} Other images may be like it.")
+            _check_visible(content, header, decoded, form)
+            if _is_rounded(header, form) and first_time.acquire(blocking=False):
+                warn(
+                    f"{place}: it has 16 bits, and is rounded to the 8 of the images sampled for "
+                    "training. Other images may be like it."
+                )
             return Checked(header, [])
 
         yield check
@@ -193,19 +197,25 @@ def _label_range(values: Any, decoded: Any, form: ImageFormat) -> list[int]:
     return [labels.min(), labels.max()] if labels.size else []
 
 
-def _loss(content: bytes, header: Header, decoded: Any, form: ImageFormat) -> str | None:
-    """Says what an image loses by being read like the training data's sample."""
+def _check_visible(content: bytes, header: Header, decoded: Any, form: ImageFormat) -> None:
+    """Raises BadRecord for an image that is blank when it is read like the training sample."""
     if form.reading is None:
-        return None
-    if header.has_16_bits and not form.reading.white:
-        return "it has 16 bits, and is rounded to the 8 of the images sampled for training."
+        return
+    if _is_rounded(header, form) and decoded.max() * 255.0 < _BRIGHTEST_OF_14_BITS * form.white:
+        raise BadRecord(
+            "it has 16 bits, and is nearly black when rounded to the 8 of the images sampled for "
+            "training. Save all images with the same number of bits."
+        )
     is_faint = header.has_alpha and np.ptp(decoded) * 255.0 < _LEAST_CONTRAST * form.white
     if is_faint and hiding_backgrounds(content, [form.reading.background]):
-        return (
+        raise BadRecord(
             f"its drawing cannot be seen over the grey level {form.reading.background}, which "
             "replaces transparency in this run. Save it with a background."
         )
-    return None
+
+
+def _is_rounded(header: Header, form: ImageFormat) -> bool:
+    return header.has_16_bits and form.reading is not None and not form.reading.white
 
 
 def _explain(header: Header, error: tf.errors.OpError) -> str:

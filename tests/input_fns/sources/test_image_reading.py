@@ -125,11 +125,15 @@ def test_ink_gets_a_background_that_shows_it(tmp_path, levels, background):
     assert_allclose(read(folder_of(tmp_path, contents))["inputs"] * 255, expected, atol=0.01)
 
 
-def test_what_later_images_lose_is_said(tmp_path, caplog):
+def test_a_later_image_that_would_be_blank_is_bad_input(tmp_path, caplog):
     train = open_source(folder_of(tmp_path / "a", [ink(0)]))
-    open_source(folder_of(tmp_path / "b", [ink(255), deep_png(RGB[..., :1])]), like=train)
-    assert "000.png: its drawing cannot be seen" in caplog.text
-    assert "001.png: it has 16 bits" in caplog.text
+    grey = RGB[..., :1].astype(np.uint16)
+    with pytest.raises(UsageError, match=r"000\.png: its drawing cannot be seen"):
+        open_source(folder_of(tmp_path / "b", [ink(255)]), like=train)
+    with pytest.raises(UsageError, match=r"000\.png: it has 16 bits, and is nearly black"):
+        open_source(folder_of(tmp_path / "c", [deep_png(grey * 16)]), like=train)
+    open_source(folder_of(tmp_path / "d", [deep_png(grey * 257)] * 2), like=train)
+    assert caplog.text.count("it has 16 bits, and is rounded") == 1
 
 
 @pytest.mark.parametrize(
