@@ -235,11 +235,14 @@ class SourceInputFn(BuiltInputFn):
         if (calls := input_calls.get()) is not None:
             calls.append(InputCall(self, params["batch_size"], mode, dataset))
         elif self._source.fitted_itself:
-            self._source.fitted_itself = False
-            warn(
+            message = (
                 f"{self._source.name} is encoded by its own statistics, which a model trained on "
                 "other data does not know. Use open_source(..., like=the training source)."
             )
+            if mode in (tf.estimator.ModeKeys.EVAL, tf.estimator.ModeKeys.PREDICT):
+                raise UsageError(message)
+            self._source.fitted_itself = False
+            warn(message)
         return dataset
 
     def _with_named_labels(self, features: Any, labels: tf.Tensor) -> Any:

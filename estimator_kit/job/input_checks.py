@@ -166,9 +166,19 @@ def steps_in(epochs: float, input_fn: InputFn, options: Options) -> float:
     return epochs * input_fn.epoch_size / options.train_batch_size
 
 
+def check_evaluation_encoding(input_fn: InputFn) -> None:
+    """Refuses evaluation data that made its own vocabulary or scaling, which the model lacks."""
+    if isinstance(input_fn, BuiltInputFn) and input_fn.source.fitted_itself:
+        raise UsageError(
+            f"{name_of(input_fn)} is encoded by its own statistics, which a model trained on other "
+            "data does not know. Give the training data as --train-data, or an --eval-input-fn "
+            "that uses open_source(..., like=the training source)."
+        )
+
+
 def check_evaluation_infeed(input_fn: InputFn, estimator: Any) -> None:
     """Finds before training what the evaluation would refuse after it."""
-    with tf.Graph().as_default():
+    with tf.Graph().as_default(), recording_input_calls():  # A trial call needs no memory.
         infeed.check_infeed(*batch(input_fn, estimator, _Modes.EVAL))
 
 

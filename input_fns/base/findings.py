@@ -77,6 +77,17 @@ class Findings:
             for position in (int(labels.argmin()), int(labels.argmax())):
                 self.note_label(int(labels.flat[position]), place_of_row(position // per_row))
 
+    def refuse_cutting_most(self, name: str, examples: int, length: int) -> None:
+        """Raises UsageError if a sequence length that nobody chose cuts most of the examples."""
+        for feature, count in self.truncated.items():
+            enough = min(self._longest[feature], self.most_tokens or self._longest[feature])
+            if 2 * count > examples and enough > length:
+                raise UsageError(
+                    f"{feature!r} is longer than the default of {length} tokens in {count:,} of "
+                    f"the {examples:,} examples of {name}. Give --sequence-length: {enough} keeps "
+                    f"the most, and {length} accepts the cut."
+                )
+
     def report(self, name: str, examples: int) -> None:
         """Warns of what was lost, and refuses data of which nothing is left."""
         if not examples:

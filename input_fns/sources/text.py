@@ -62,6 +62,8 @@ class TextSource(IndexedSource):
         kept = iter(with_progress(itertools.islice(rows, settings.limit), name))
         while chunk := list(itertools.islice(kept, max(1, _CHUNK_TOKENS // length))):
             spool.append(np.stack(chunk))
+        if not like and not settings.sequence_length:
+            findings.refuse_cutting_most(name, len(spool), length)
         findings.report(name, len(spool))
         findings.note_label(self.num_classes - 1, f"The vocabulary of {name}")
         fitted_state = FittedState("text", settings.shaping(), fitted=fitted)

@@ -62,6 +62,7 @@ class Evaluator:
         self._splits = []
         for input_fn, prefix, name in chosen:
             input_checks.check(input_fn, model_fn)
+            input_checks.check_evaluation_encoding(input_fn)
             steps = input_checks.eval_steps(input_fn, estimator, options.eval_steps)
             if isinstance(model_fn, BuiltModelFn):
                 input_checks.check_evaluation_infeed(input_fn, estimator)

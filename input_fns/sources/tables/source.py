@@ -43,6 +43,8 @@ class TableSource(IndexedSource):
         gathered = Gathered(schema, len(converter.labels))
         for chunk in self._chunks(schema, converter, findings, name):
             gathered.add(chunk)
+        if schema.text and not like and not settings.sequence_length:
+            findings.refuse_cutting_most(name, converter.count, schema.text["length"])
         findings.report(name, converter.count)
         if stated:
             schema = dataclasses.replace(

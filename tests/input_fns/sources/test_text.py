@@ -1,8 +1,10 @@
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_array_equal
 
+import estimator_kit as ek
 from estimator_kit import UsageError
-from input_fns import open_source
+from input_fns import input_fn_builder, open_source
 from input_fns.reading import lines
 from tests.input_fns.support import read, served, write
 
@@ -53,3 +55,38 @@ def test_a_corpus_stays_one_for_other_data_and_for_the_export(tmp_path):
     train = open_source(path, data_format="corpus", tokens="words", sequence_length=6)
     assert_array_equal(read(path, like=train)["inputs"], [[1, 3, 4, 1, 5, 6]])
     assert_array_equal(served(train, text=["a b\nc d"])["inputs"], [[1, 3, 4, 1, 5, 6]])
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "settings"),
+    [("a.txt", "", {"tokens": "words"}), ("a.csv", "review,label\n", {"text_column": "review"})],
+)
+def test_the_default_length_does_not_cut_most_texts(tmp_path, caplog, name, header, settings):
+    short, long = "so dull ,0\n", "so good " * 100 + ",1\n"
+    few = open_source(write(tmp_path / "few" / name, header + short * 3 + long), **settings)
+    assert "truncated in 1 of the 4" in caplog.text
+    path = write(tmp_path / name, header + short + long * 3)
+    with pytest.raises(UsageError, match=r"in 3 of the 4 .* --sequence-length: 202 keeps"):
+        open_source(path, **settings)
+    assert not open_source(path, sequence_length=202, **settings).truncated
+    assert open_source(path, sequence_length=128, **settings).num_examples == 4
+    assert open_source(path, like=few).num_examples == 4
+
+
+def test_an_estimator_cannot_score_text_that_has_a_vocabulary_of_its_own(tmp_path):
+    def model_fn(features, mode):
+        return tf.estimator.EstimatorSpec(mode, {"ids": features["inputs"]}, tf.constant(0.0))
+
+    estimator = tf.estimator.Estimator(model_fn, str(tmp_path / "run"), params={"batch_size": 2})
+    train = open_source(write(tmp_path / "a.txt", "a a b\n"), tokens="words")
+    path = write(tmp_path / "b.txt", "b b a\n")
+    own = input_fn_builder(open_source(path, tokens="words"), training=False)
+    own.example_specs()
+    for use in (estimator.evaluate, lambda input_fn: next(estimator.predict(input_fn))):
+        with pytest.raises(UsageError, match="like=the training source"):
+            use(own)
+    options = ek.Options(model_dir=str(tmp_path / "driven"), max_steps=1)
+    with pytest.raises(UsageError, match="own statistics"):
+        ek.train_and_evaluate(model_fn, lambda: pytest.fail("It trained first."), own, options)
+    alike = input_fn_builder(open_source(path, like=train), training=False)
+    assert next(estimator.predict(alike))["ids"][:4].tolist() == [1, 4, 4, 3]
