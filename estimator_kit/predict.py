@@ -21,9 +21,12 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predi
 
 def _predict(given: argparse.Namespace) -> None:
     with command.with_tensorflow(given.verbose, given.tf1):
+        from estimator_kit.common import memory
         from estimator_kit.prediction import batch
 
-        batch.predict(given)
+        advice = "Lower --batch-size, or run it with more memory."
+        with memory.shortage_explained("prediction", advice):
+            batch.predict(given)
 
 
 def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:

@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import json
-import math
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
@@ -286,14 +285,12 @@ class SourceInputFn(BuiltInputFn):
         return dataset
 
     def _check_memory(self, spec: Any, batch_size: int, mode: str | None) -> None:
-        examples: float = self._source.known_examples or 1
+        examples, size_flag = batch_size, "--eval-batch-size"
         if self.repeats:
-            examples, size_flag = math.inf, "--train-batch-size"
-        elif mode == tf.estimator.ModeKeys.PREDICT:
-            size_flag = "--batch-size"
-        else:
-            examples, size_flag = max(examples, batch_size), "--eval-batch-size"
-        batch_memory.check(spec, self._source.name, batch_size, examples, size_flag)
+            size_flag = "--train-batch-size"
+        elif mode == tf.estimator.ModeKeys.PREDICT:  # Its batches are not padded.
+            examples, size_flag = min(batch_size, self._source.known_examples or 1), "--batch-size"
+        batch_memory.check(spec, self._source.name, examples, size_flag)
 
     def _plan(self, share: Share) -> Plan:
         seeds = (self._seed, tf.compat.v1.get_default_graph().seed, self._unseeded)

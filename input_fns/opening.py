@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import memory
 from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.contract import UsageError, flag
 from input_fns import detect
@@ -101,7 +102,11 @@ def open_source(
         fitted_state = like.fitted_state if isinstance(like, Source) else like
     else:
         raise UsageError(f"`like` takes a source or a model directory, not {type(like).__name__}.")
-    return _open(data, settings, cache, fitted_state)
+    advice = "Give less data, or run it with more memory."
+    if cache:
+        advice = "Leave out --cache."
+    with memory.shortage_explained("opening the data", advice):
+        return _open(data, settings, cache, fitted_state)
 
 
 def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> Source:

@@ -107,8 +107,8 @@ class Stream:
         def with_items() -> tf.data.Dataset:
             items = pipeline.batches_in_order(source, Share(size))
             columns = pipeline.decoded(source, items, size, None, source.finish)
-            examples = source.known_examples or 1
-            batch_memory.check(columns.element_spec, source.name, size, examples, "--batch-size")
+            examples = min(size, source.known_examples or 1)
+            batch_memory.check(columns.element_spec, source.name, examples, "--batch-size")
             return untuned(tf.data.Dataset.zip((items, columns)).prefetch(1))
 
         try:

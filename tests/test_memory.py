@@ -4,8 +4,10 @@ import math
 import resource
 
 import pytest
+import tensorflow as tf
 
-from estimator_kit.common import memory
+from estimator_kit.common import files, memory
+from estimator_kit.contract import UsageError
 from tests import forking
 from tests.support import python
 
@@ -91,3 +93,9 @@ with leaving(mib=100):
     done = python("-c", code, TF_ENABLE_ONEDNN_OPTS="1")
     assert done.stdout == "100\n", done.stderr
     assert "not enough memory for ten times that" in done.stderr
+
+
+def test_a_failed_allocation_is_not_passed_off_as_a_full_disk(tmp_path):
+    refusal = pytest.raises(UsageError, match=r"not enough memory for the export\..* Try this")
+    with refusal, memory.shortage_explained("the export", "Try this."), files.writing(tmp_path):
+        tf.fill([1 << 24, 1 << 24], 1.0)  # A petabyte.

@@ -6,11 +6,11 @@ taken off, as they may give it back.
 
 import contextlib
 import ctypes
+import errno
 import math
 import os
 import pathlib
 import re
-import resource
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -19,9 +19,18 @@ import tensorflow as tf
 from estimator_kit.contract import UsageError
 
 RESIZE_ADVICE = "Give --image-size, such as 224x224"
+MORE_MEMORY_ADVICE = "Run it with more memory."
 
 _USUAL_PIXELS = 224 * 224
 _PROC = pathlib.Path("/proc")
+# How TensorFlow reports that it cannot allocate an op's result, a constant, or a tensor to read.
+_TENSORFLOW_SHORTAGE = re.compile(
+    r"OOM when allocating .* allocator (mkl)?cpu|Cannot parse tensor from proto|; Bad address"
+)
+
+
+class Shortage(UsageError):
+    """There is not enough memory for something."""
 
 
 class Room(NamedTuple):
@@ -40,6 +49,8 @@ def available(proc: pathlib.Path = _PROC) -> Room:
     Args:
         proc: where Linux describes the machine and its processes.
     """
+    if os.name != "posix":
+        return Room(math.inf, "this machine")
     own, machine = _sizes_in(proc / "self/status"), _sizes_in(proc / "meminfo")
     held = own.get("RssAnon", 0) + own.get("VmSwap", 0)  # Mapped files can be dropped.
     # Without that file, as on macOS, swap grows as it is needed. Twice the memory is its measure.
@@ -48,21 +59,46 @@ def available(proc: pathlib.Path = _PROC) -> Room:
     rooms = [
         Room(main + swap - held, "this machine"),
         Room(_container_limit(proc, swap) - held, "the container's limit"),
-        Room(_ulimit(resource.RLIMIT_AS) - own.get("VmSize", 0), "`ulimit -v`"),
-        Room(_ulimit(resource.RLIMIT_DATA) - own.get("VmData", 0), "`ulimit -d`"),
+        Room(_ulimit("RLIMIT_AS") - own.get("VmSize", 0), "`ulimit -v`"),
+        Room(_ulimit("RLIMIT_DATA") - own.get("VmData", 0), "`ulimit -d`"),
     ]
     least = min(rooms)
     return Room(max(least.size, 0), least.limit)
 
 
 def require(size: int, purpose: str, advice: str) -> None:
-    """Raises UsageError, which ends in `advice`, unless there is room for `size` more bytes."""
+    """Raises Shortage, which ends in `advice`, unless there is room for `size` more bytes."""
     room = available()
     if size > room.size and size > room.size + _kept_for_reuse():
-        raise UsageError(
+        raise Shortage(
             f"There is not enough memory for {purpose}. That takes at least {in_units(size)}, "
             f"and {room}. {advice}"
         )
+
+
+@contextlib.contextmanager
+def shortage_explained(purpose: str, advice: str) -> Iterator[None]:
+    """Turns an allocation that fails in the block into a Shortage that ends in `advice`."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, Shortage) or not is_shortage(error):
+            raise
+        raise Shortage(
+            f"There is not enough memory for {purpose}. It needs more than {available().limit} "
+            f"allows. {advice}"
+        ) from error
+
+
+def is_shortage(error: BaseException) -> bool:
+    """Returns whether the error, or one that caused it, reports a failed allocation."""
+    if error.__cause__ and is_shortage(error.__cause__):
+        return True
+    if isinstance(error, tf.errors.OpError | ValueError):
+        return bool(_TENSORFLOW_SHORTAGE.search(str(error)))
+    if isinstance(error, OSError):
+        return error.errno == errno.ENOMEM
+    return isinstance(error, MemoryError)
 
 
 def bytes_of(tensors: Iterable[Any]) -> int:
@@ -99,8 +135,10 @@ def _kept_for_reuse() -> int:
     return kept
 
 
-def _ulimit(kind: int) -> float:
-    limit = resource.getrlimit(kind)[0]
+def _ulimit(kind: str) -> float:
+    import resource  # Windows has none.
+
+    limit = resource.getrlimit(getattr(resource, kind))[0]
     return math.inf if limit == resource.RLIM_INFINITY else limit
 
 

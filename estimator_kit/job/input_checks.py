@@ -22,9 +22,9 @@ ITERATOR_INITIALIZERS = "iterator_initializers"
 _Modes = tf.estimator.ModeKeys
 _DATA_ERRORS = (tf.errors.DataLossError, tf.errors.InvalidArgumentError, tf.errors.NotFoundError)
 _BAD_VALUE = re.compile(f"{contract.BAD_VALUE}(.*?) : Tensor had")
-# The second is how TensorFlow reports a constant that it cannot allocate.
-_NO_HOST_MEMORY = re.compile(
-    r"OOM when allocating .* allocator (mkl)?cpu|Cannot parse tensor from proto"
+_MEMORY_ADVICE = (
+    "Lower --train-batch-size, --eval-batch-size or --image-size, or make the model smaller, as "
+    "with a smaller N in --id-columns. What was saved before is whole."
 )
 
 
@@ -107,7 +107,7 @@ def _raise_bad_value(input_fn: InputFn, error: Exception) -> None:
 def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
     """Looks for the bad record or the lack of memory behind an error that names neither."""
     try:
-        with _lack_of_memory_explained():
+        with memory.shortage_explained("the job", _MEMORY_ADVICE):
             yield
     except _DATA_ERRORS as error:
         blame_data(input_fn, model_fn)
@@ -117,21 +117,6 @@ def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
         raise UsageError(
             f"{name_of(input_fn)} ran out while the TPU expected more batches. Repeat training "
             "data, and give no more --eval-steps than there are batches."
-        ) from error
-
-
-@contextlib.contextmanager
-def _lack_of_memory_explained() -> Iterator[None]:
-    """Covers a job that needs more than the lower bound with which it was let start."""
-    try:
-        yield
-    except (MemoryError, tf.errors.OpError) as error:
-        if not isinstance(error, MemoryError) and not _NO_HOST_MEMORY.search(str(error)):
-            raise
-        raise UsageError(
-            f"The job ran out of the memory that {memory.available().limit} allows. Lower "
-            "--train-batch-size, --eval-batch-size or --image-size, or make the model smaller, as "
-            "with a smaller N in --id-columns. What was saved before is whole."
         ) from error
 
 

@@ -21,23 +21,26 @@ _USUAL_EXCESS = 3
 def check(
     program: Program, model_fn: ModelFn, input_fn: InputFn, options: Options, *, training: bool
 ) -> None:
-    """Raises UsageError if the program certainly cannot fit in the host's memory.
+    """Raises UsageError if the program cannot fit in the host's memory.
 
     It warns of one that may not fit. What an accelerator or another machine holds does not count.
     """
     kind = address_syntax.kind(program.master)
     if program.on_tpu and kind == "grpc":
         return  # The worker also reads the input.
-    variables, step = [], step_memory.largest_batch(program.graph)
-    waiting = step * _batches_ahead(input_fn, options, training)
+    batch = step_memory.largest_batch(program.graph)
+    variables, step = [], batch
     if _computes_on_the_host(program):
         variables = _own_variables(program.graph)
         if kind != "pjrt":  # XLA plans a step's memory in its own way.
             step = max(step, step_memory.least_bytes(program.graph, program.work))
     weights = memory.bytes_of(variables)
     copies = step_memory.copied_when_saved(variables) if training else 0
+    most_waiting = batch * _batches_ahead(input_fn, options, training)
+    # Batches pile up only behind a network that is slower than the input, which a light one is not.
+    waiting = min(most_waiting, step - batch)
 
-    if weights + copies > step + waiting:
+    if weights + copies > step + most_waiting:
         advice = _advice_on_weights(variables, model_fn, input_fn)
     else:
         advice = _advice_on_batches(model_fn, input_fn, training)
@@ -50,12 +53,13 @@ def check(
     )
     needed = weights + waiting + max(step, copies)
     memory.require(needed, purpose, advice)
-    if needed * _USUAL_EXCESS > (room := memory.available()).size:
+    likely = _USUAL_EXCESS * needed + most_waiting
+    if likely > (room := memory.available()).size:
         _logger.warning(
-            "Memory may run out in %s. That takes at least %s and often three times as much, "
-            "and %s. %s",
+            "Memory may run out in %s. That takes at least %s and perhaps %s, and %s. %s",
             purpose,
             memory.in_units(needed),
+            memory.in_units(likely),
             room,
             advice,
         )

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import logging
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.common import files
+from estimator_kit.common import files, memory
 from estimator_kit.common.locations import is_on_this_machine, without_wildcards
 from estimator_kit.contract import UsageError
 from estimator_kit.storage import downloads
@@ -98,7 +99,7 @@ def paths_in_index(folder: str) -> list[str]:
 
 def verify(path: str) -> Checkpoint | None:
     """Reads every tensor, as only that checks the sums. Returns None for a damaged checkpoint."""
-    with contextlib.suppress(*_UNREADABLE):
+    with _damage_suppressed():
         if is_on_this_machine(path):
             return _read_through(path)
         stats = {x: tf.io.gfile.stat(x) for x in files_of(path) if not x.endswith(".meta")}
@@ -107,7 +108,7 @@ def verify(path: str) -> Checkpoint | None:
     for each in files_of(path):
         with contextlib.suppress(tf.errors.NotFoundError), tf.io.gfile.GFile(each, "rb") as file:
             file.read(1)
-    with contextlib.suppress(*_UNREADABLE):
+    with _damage_suppressed():
         return _read_through(path)
     return None
 
@@ -151,6 +152,16 @@ def from_path(place: str, role: str) -> Checkpoint:
     raise UsageError(f"{role}: there is no checkpoint {place}. Check the path.")
 
 
+@contextlib.contextmanager
+def _damage_suppressed() -> Iterator[None]:
+    try:
+        yield
+    except memory.Shortage:
+        raise
+    except _UNREADABLE:
+        pass
+
+
 @functools.lru_cache
 def _read_once(path: str, stats: tuple[tuple[str, int, int], ...]) -> Checkpoint:
     """Spares a bucket the download of a checkpoint that has not changed since the last one."""
@@ -161,10 +172,19 @@ def _read_once(path: str, stats: tuple[tuple[str, int, int], ...]) -> Checkpoint
 def _read_through(path: str) -> Checkpoint:
     opened = reader(path)
     dtypes, step = opened.get_variable_to_dtype_map(), step_in_name(path) or 0
+    shapes = opened.get_variable_to_shape_map()
     # They lie in the order of their names.
-    for name in sorted(name for name, dtype in dtypes.items() if dtype != tf.variant):
-        value = opened.get_tensor(name)
-        step = int(value) if name == "global_step" else step
+    names = sorted(name for name, dtype in dtypes.items() if dtype != tf.variant)
+    largest = max((math.prod(shapes[name]) * dtypes[name].size for name in names), default=0)
+    # The reader reports a lack of memory as it does damage, for which a checkpoint is set aside.
+    purpose = f"reading the checkpoint {path}"
+    memory.require(largest, purpose, memory.MORE_MEMORY_ADVICE)
+    with memory.shortage_explained(purpose, memory.MORE_MEMORY_ADVICE):
+        for name in names:
+            if name == "global_step":
+                step = int(opened.get_tensor(name))
+            else:
+                opened.get_tensor(name)
     return Checkpoint(step, _loadable(path))
 
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.common import memory
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.common.patience import USUAL_STALL_SECONDS
 from estimator_kit.compat.driver import events, program, run_configs
@@ -120,15 +121,16 @@ class Setup:
 
     def export(self, checkpoint: Checkpoint, base: str) -> str:
         job = self.job
-        return export.export_run(
-            job.model_fn,
-            self.train_fn,
-            self.estimator,
-            job.options,
-            checkpoint,
-            self._sidecars,
-            base,
-        )
+        with memory.shortage_explained("the export", "Run --mode=export with more memory."):
+            return export.export_run(
+                job.model_fn,
+                self.train_fn,
+                self.estimator,
+                job.options,
+                checkpoint,
+                self._sidecars,
+                base,
+            )
 
     def describe(self) -> str:
         model, options = name_of(self.job.model_fn), self.job.options

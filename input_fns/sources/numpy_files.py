@@ -12,6 +12,7 @@ from typing import IO, Any
 
 import numpy as np
 
+from estimator_kit.common import memory
 from estimator_kit.common.lists import split_commas
 from estimator_kit.common.locations import local_path
 from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
@@ -168,6 +169,8 @@ def _load(load: Callable[[Any], Array], file: Any, name: str) -> Array:
     try:
         array = load(file)
     except Exception as error:  # NumPy lets the errors of Python's own parser through.
+        if memory.is_shortage(error):
+            raise
         if re.search("allow_pickle|Python objects", str(error)):
             raise UsageError(
                 f"{name} holds pickled Python objects, and unpickling can run any code. "

@@ -1,15 +1,19 @@
 """A job that cannot fit in memory is refused before it starts, with the flag that helps."""
 
+import contextlib
+
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 from PIL import Image
 
 import estimator_kit as ek
+from estimator_kit.common import memory
 from estimator_kit.compat.driver import step_memory
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.contract import UsageError
 from estimator_kit.job import memory_checks
+from input_fns import input_fn_builder, open_source
 from tests import forking
 from tests.memory_limit import leaving
 
@@ -82,8 +86,14 @@ def test_running_out_after_the_start_is_explained(tmp_path):
         return tf.data.Dataset.from_tensors([1 << 24, 1 << 24]).repeat()
 
     options = ek.Options(model_dir=str(tmp_path), max_steps=1)
-    with pytest.raises(UsageError, match=r"ran out of the memory .* Lower --train-batch-size"):
+    with pytest.raises(UsageError, match=r"not enough memory for the job.* Lower --train-batch"):
         ek.train_and_evaluate(model_fn, input_fn, None, options)
+
+
+@pytest.fixture
+def nothing_to_reuse(monkeypatch):
+    """Hides the memory that earlier tests have freed."""
+    monkeypatch.setattr(memory, "_kept_for_reuse", lambda: 0)
 
 
 def check(master="", device=None, on_tpu=False, weights_mib=1 << 20):
@@ -140,3 +150,54 @@ def test_a_loops_body_counts_once_and_a_branch_not_at_all(graph, control_flow):
     assert step_memory.least_bytes(graph, loop) == MIB
     branch = tf.cond(tf.placeholder(tf.bool, []), product, lambda: 0.0)
     assert step_memory.least_bytes(graph, branch) == 0
+
+
+def test_a_checkpoint_that_there_is_no_room_to_read_is_not_taken_for_damaged(tmp_path):
+    with tf.Graph().as_default(), tf.Session() as session:
+        table = tf.get_variable("table", [100, MIB // 4], initializer=tf.zeros_initializer())
+        session.run(table.initializer)
+        tf.train.Saver().save(session, str(tmp_path / "model.ckpt"), global_step=7)
+    # In a process of its own, which has no freed memory to reuse.
+    code = """
+import sys
+from estimator_kit.common import memory
+from estimator_kit.storage import checkpoints
+from tests.memory_limit import leaving
+for require in (memory.require, lambda *_: None):  # The second lets the allocation itself fail.
+    memory.require = require
+    try:
+        with leaving(mib=20):
+            checkpoints.survey(sys.argv[1])
+    except memory.Shortage as error:
+        print(error)
+print(checkpoints.survey(sys.argv[1]).newest.step)
+"""
+    done = forking.python("-c", code, str(tmp_path))
+    foreseen, failed, step = done.stdout.splitlines()
+    assert "That takes at least 100 MiB" in foreseen
+    assert "not enough memory for reading the checkpoint" in failed
+    assert step == "7"
+
+
+def test_an_array_that_there_is_no_room_to_map_is_not_taken_for_damaged(tmp_path):
+    np.lib.format.open_memmap(tmp_path / "x.npy", "w+", np.uint8, (2000, MIB))  # A sparse file.
+    with leaving(mib=1000), pytest.raises(UsageError, match=r"not enough memory .* `ulimit -v`"):
+        open_source(tmp_path / "x.npy")
+
+
+@pytest.mark.parametrize("is_light", [True, False])
+@pytest.mark.usefixtures("nothing_to_reuse")
+def test_waiting_batches_count_only_behind_a_network_that_lets_them_pile_up(data, graph, is_light):
+    input_fn = input_fn_builder(data / "photos", training=True)
+    batches = input_fn({"batch_size": 25})  # Each takes 215 MiB.
+    images = tf.data.make_initializable_iterator(batches).get_next()[0]["inputs"]
+    if is_light:
+        work = images[:, 0, 0]
+    else:
+        work = tf.nn.conv2d(images, tf.ones([1, 1, 3, 6]), padding="SAME")  # 430 MiB more.
+    program = Program(None, [], work, None, "", None, [])
+    outcome = (
+        contextlib.nullcontext() if is_light else pytest.raises(UsageError, match="image-size")
+    )
+    with leaving(mib=700), outcome:
+        memory_checks.check(program, print, input_fn, ek.Options(), training=True)

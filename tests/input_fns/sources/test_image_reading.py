@@ -221,7 +221,7 @@ def test_full_size_photos(tmp_path, caplog, store):
     assert "full size, 900x1200" in caplog.text
     with leaving(mib=1000):
         input_fn({"batch_size": 2})
-        with pytest.raises(UsageError, match=r"6,400 examples .* 231\.74 GiB.*--image-size"):
+        with pytest.raises(UsageError, match=r"6,400 examples .* 77\.25 GiB.*--image-size"):
             input_fn({"batch_size": 6400})
 
 
