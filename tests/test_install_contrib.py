@@ -162,6 +162,19 @@ def test_without_pip_uv_heeds_its_settings_and_checks_the_wheels(
         assert not unpacked()
 
 
+def test_an_interruption_while_it_cleans_up_leaves_no_files(house, monkeypatch):
+    def interrupted(*_, **__):
+        monkeypatch.setattr(shutil, "rmtree", rmtree)
+        raise KeyboardInterrupt
+
+    rmtree = shutil.rmtree
+    monkeypatch.setattr(shutil, "rmtree", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        wheels.install([str(house)])
+    assert list(wheels.folder().parent.iterdir()) == [wheels.folder()]
+    assert wheels.is_whole()
+
+
 def test_sigterm_during_the_download_leaves_no_child_and_no_files(tmp_path):
     cache, temporary = tmp_path / "cache", tmp_path / "temporary"
     temporary.mkdir()
