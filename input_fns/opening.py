@@ -1,5 +1,6 @@
 """Opens a data set of any kind."""
 
+import dataclasses
 import functools
 import os
 from collections.abc import Mapping, Sequence
@@ -139,6 +140,10 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
             f"{source.name} is read as {kind}, but {like.origin} as {like.kind}. "
             "Give data of one kind, or a new --model-dir."
         )
+    trial_limit = like.trial_limit if like else None
+    if source.fitted_itself and source.known_examples == settings.limit:
+        trial_limit = settings.limit
+    source.fitted_state = dataclasses.replace(source.fitted_state, trial_limit=trial_limit)
     source = CachedSource(source) if cache else source
     source.reopen = functools.partial(_open, data, given, cache)
     return source

@@ -151,6 +151,18 @@ def steps_in(epochs: float, input_fn: InputFn, options: Options) -> float:
     return epochs * input_fn.epoch_size / options.train_batch_size
 
 
+def check_training_encoding(input_fn: InputFn) -> None:
+    """Refuses to go on to more data with the vocabulary or scaling that a trial has learned."""
+    if not isinstance(input_fn, BuiltInputFn):
+        return
+    limit = input_fn.source.fitted_state.trial_limit
+    if limit and input_fn.epoch_size > limit:
+        raise UsageError(
+            f"This run began with --limit={limit}, and keeps the vocabulary and scaling of those "
+            f"few examples. Give a new --model-dir to train on {name_of(input_fn)}."
+        )
+
+
 def check_evaluation_encoding(input_fn: InputFn) -> None:
     """Refuses evaluation data that made its own vocabulary or scaling, which the model lacks."""
     if isinstance(input_fn, BuiltInputFn) and input_fn.source.fitted_itself:

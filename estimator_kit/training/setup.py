@@ -55,6 +55,7 @@ class Setup:
         self.estimator = driven_estimator(job.model_fn, options, config, self._params)
         if options.trains:
             input_checks.check(self.train_fn, job.model_fn)
+            input_checks.check_training_encoding(self.train_fn)
         self.evaluator = None
         if job.evaluates:
             self.evaluator = Evaluator(

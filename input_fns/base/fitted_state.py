@@ -27,6 +27,8 @@ class FittedState:
     preprocess: str | None = dataclasses.field(default=None, compare=False)
     shuffle_seed: int | None = dataclasses.field(default=None, compare=False)
     """Drawn for a run without a seed, so that it too carries on in its order."""
+    trial_limit: int | None = dataclasses.field(default=None, compare=False)
+    """Set if a vocabulary or scaling was learned from only that many first examples."""
     origin: str = dataclasses.field(default="the training data", compare=False)
 
     def to_json(self) -> str:
