@@ -27,7 +27,8 @@ def numbered(kind, count, folder, files=1, cuts=None):
         return input_fns.open_source(rows)
     if kind == "table":
         text = "x,label\n" + "".join(f"{i},{i}\n" for i in numbers)
-        return input_fns.open_source(write(folder / "data.csv", text))
+        path = write(folder / "data.csv", text)
+        return input_fns.open_source(path, like=input_fns.open_source(path))
     if kind == "images":
         for i in numbers:
             write(folder / f"data/{i}/a.png", encoded(np.zeros((2, 2), np.uint8)))

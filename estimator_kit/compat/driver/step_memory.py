@@ -24,6 +24,7 @@ _READING_ONLY_SHAPES = ("Shape", "ShapeN", "Size", "Rank", "ZerosLike", "OnesLik
 _ROW_UPDATES = ("ResourceScatter", "ResourceSparseApply")
 _LOOPS = ("While", "StatelessWhile")
 _NEGLIGIBLE_BYTES = 1 << 16
+_MOST_OPS = 25_000  # The analysis itself takes memory by the square of their number.
 
 
 def largest_batch(graph: tf.Graph) -> int:
@@ -48,6 +49,8 @@ def least_bytes(graph: tf.Graph, work: Any) -> int:
     elements = map(graph.as_graph_element, tf.nest.flatten(work))
     targets = [getattr(each, "op", each) for each in elements]
     ops = [op for op in graphs.ops_behind(targets) if not control_flow_util.IsInCond(op)]
+    if len(ops) > _MOST_OPS:
+        return 0
     sources = {op: [tensor.op for tensor in _read_by(op)] for op in ops}
     readers = collections.defaultdict(list)
     for op in ops:

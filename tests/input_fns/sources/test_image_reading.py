@@ -12,7 +12,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from estimator_kit import UsageError
+from estimator_kit.common import memory
 from input_fns import input_fn_builder, open_source
+from input_fns.cache import CachedSource
 from input_fns.sources.records import survey
 from tests.input_fns.support import RANDOM_PIXELS, encoded, example, read, write, write_records
 from tests.memory_limit import leaving
@@ -225,11 +227,13 @@ def test_full_size_photos(tmp_path, caplog, store):
             input_fn({"batch_size": 6400})
 
 
-def test_a_cache_that_cannot_fit_is_refused_before_it_is_filled():
-    data = np.zeros([400, 4, 4, 3], np.uint8), np.zeros(400, int)
-    refusal = r"400 decoded examples .* `ulimit -v` leaves .*--image-size.*leave out --cache"
-    with leaving(mib=2000), pytest.raises(UsageError, match=refusal):
-        open_source(data, image_size=3000, cache=True)
+def test_a_cache_that_cannot_fit_is_refused_before_it_is_filled(tmp_path, monkeypatch):
+    data = folder_of(tmp_path, [encoded(Image.new("RGB", (4, 4), "red"), "PNG")] * 10)
+    monkeypatch.setattr(memory, "_kept_for_reuse", lambda: 0)  # What earlier tests have freed.
+    source = open_source(data, image_size=2000)  # 114 MiB in all.
+    refusal = r"10 decoded examples .* `ulimit -v` leaves .*--image-size.*leave out --cache"
+    with leaving(mib=80), pytest.raises(UsageError, match=refusal):
+        CachedSource(source)
 
 
 def test_a_name_alone_makes_no_mask(tmp_path):

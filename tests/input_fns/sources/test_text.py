@@ -74,7 +74,7 @@ def test_the_default_length_does_not_cut_most_texts(tmp_path, caplog, name, head
 
 
 def test_an_estimator_cannot_score_text_that_has_a_vocabulary_of_its_own(tmp_path):
-    def model_fn(features, mode):
+    def model_fn(features, mode, params):
         return tf.estimator.EstimatorSpec(mode, {"ids": features["inputs"]}, tf.constant(0.0))
 
     estimator = tf.estimator.Estimator(model_fn, str(tmp_path / "run"), params={"batch_size": 2})
