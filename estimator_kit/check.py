@@ -10,16 +10,16 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 from estimator_kit import command, dry_run, installation, run
+from estimator_kit.checking.report import Report
+from estimator_kit.checking.request import CheckRequest, parse
 from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
 from estimator_kit.compat.guard import overlay, start
 from estimator_kit.config import flags
 from estimator_kit.contract import UsageError
-from estimator_kit.readiness.report import Report
-from estimator_kit.readiness.request import CheckRequest, parse
 
 if TYPE_CHECKING:
-    from estimator_kit.readiness.workload import Workload
+    from estimator_kit.checking.workload import Workload
 
 _GUARDED = """import sys
 sys.path[:] = sys.argv[2:]
@@ -95,7 +95,7 @@ def _say(line: str) -> None:
 def _check_flags(request: CheckRequest, report: Report) -> None:
     options = flags.to_options(request.train_flags)
     with command.with_tensorflow(options.verbose, options.tf1):
-        from estimator_kit.readiness import checker, from_flags
+        from estimator_kit.checking import checker, from_flags
 
         checker.check(from_flags.workload(options, report), request, report, _say)
 
@@ -109,7 +109,7 @@ def _check_script(request: CheckRequest, report: Report) -> None:
 
     def check(workload: "Workload") -> NoReturn:
         """Runs inside the script's call, whose files and settings may not outlive it."""
-        from estimator_kit.readiness import checker
+        from estimator_kit.checking import checker
 
         try:
             with noise.quiet():
@@ -120,7 +120,7 @@ def _check_script(request: CheckRequest, report: Report) -> None:
         stop(None)
 
     def intercept(patches: contextlib.ExitStack) -> None:
-        from estimator_kit.readiness import from_script
+        from estimator_kit.checking import from_script
 
         patches.enter_context(
             from_script.intercepted(report, request.tpu, check, lambda x: stop(UsageError(x)))

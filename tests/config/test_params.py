@@ -9,9 +9,9 @@ import tensorflow.compat.v1 as tf
 import yaml
 
 from estimator_kit import Options, UsageError, train
+from estimator_kit.checking import request
 from estimator_kit.config import file, flags
 from estimator_kit.config.options import as_params
-from estimator_kit.readiness import request
 
 MODEL = f"--model={__name__}:network"
 CONFIG = """\

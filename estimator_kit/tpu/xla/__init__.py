@@ -1,1 +1,1 @@
-"""Lowers one step of a TPU program to XLA, for the readiness check and for PJRT alike."""
+"""Lowers one step of a TPU program to XLA, for `check` and for PJRT alike."""

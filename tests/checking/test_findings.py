@@ -6,8 +6,8 @@ import pytest
 
 from estimator_kit import train
 from tests import support
-from tests.readiness import cases
-from tests.readiness.support import CASES, own, report_of, rules_in
+from tests.checking import cases
+from tests.checking.support import CASES, own, report_of, rules_in
 
 LINES = pathlib.Path(cases.__file__).read_text().splitlines()
 

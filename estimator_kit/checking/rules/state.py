@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
+from estimator_kit.checking.report import Finding
+from estimator_kit.checking.rules.dataflow import Dataflow
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.check.source_lines import Origin
 from estimator_kit.contract import listing
-from estimator_kit.readiness.report import Finding
-from estimator_kit.readiness.rules.dataflow import Dataflow
 from estimator_kit.tpu import control_flow
 from estimator_kit.tpu import nodes as nd
 

@@ -11,11 +11,11 @@ import sys
 import pytest
 
 from estimator_kit import UsageError, check
-from estimator_kit.readiness import fitting
+from estimator_kit.checking import memory_fit
 from estimator_kit.tpu.xla import compiler, requirements, worker
 from estimator_kit.tpu.xla.tpu_types import TpuType
 from tests import support
-from tests.readiness.support import own, report_of, rules_in
+from tests.checking.support import own, report_of, rules_in
 
 STAND_IN = pathlib.Path(__file__).with_name("stand_in")
 ROOT = STAND_IN.parents[2]
@@ -110,8 +110,10 @@ def test_the_batch_that_is_found_fits_and_the_next_does_not(capsys, monkeypatch)
 @pytest.mark.parametrize("first", [1, 7, 64, 500])
 def test_the_search_finds_every_edge(first):
     for edge in range(130):
-        assert fitting.largest(lambda size, edge=edge: size <= edge, first, 100) >= min(edge, 100)
-        assert fitting.largest(lambda size, edge=edge: size <= edge, first, 1000) == edge
+        assert memory_fit.largest(lambda size, edge=edge: size <= edge, first, 100) >= min(
+            edge, 100
+        )
+        assert memory_fit.largest(lambda size, edge=edge: size <= edge, first, 1000) == edge
 
 
 @pytest.mark.usefixtures("stand_in")

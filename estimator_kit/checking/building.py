@@ -9,14 +9,14 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.checking.report import Finding
+from estimator_kit.checking.workload import Cores, Workload
 from estimator_kit.common import infeed
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Call
 from estimator_kit.contract import call_with_accepted, flag, gist
 from estimator_kit.devices.run_config import nearest_multiples
-from estimator_kit.readiness.report import Finding
-from estimator_kit.readiness.workload import Cores, Workload
 
 _Modes = tf.estimator.ModeKeys
 _ANY_SIZE = 32

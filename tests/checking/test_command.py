@@ -8,7 +8,7 @@ import pytest
 
 from estimator_kit import check
 from tests import forking, support
-from tests.readiness.support import own, report_of, rules_in
+from tests.checking.support import own, report_of, rules_in
 
 SCRIPT = """\
 import sys

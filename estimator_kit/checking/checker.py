@@ -3,12 +3,12 @@
 import functools
 from collections.abc import Callable
 
-from estimator_kit.readiness import fitting
-from estimator_kit.readiness.examination import Examined, examine
-from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.request import CheckRequest
-from estimator_kit.readiness.rules import paths
-from estimator_kit.readiness.workload import Cores, Workload
+from estimator_kit.checking import memory_fit
+from estimator_kit.checking.examination import Examined, examine
+from estimator_kit.checking.report import Finding, Report
+from estimator_kit.checking.request import CheckRequest
+from estimator_kit.checking.rules import paths
+from estimator_kit.checking.workload import Cores, Workload
 from estimator_kit.tpu.xla import compiler, requirements, worker
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
@@ -56,11 +56,11 @@ def _compile(
     say(f"Compiling for {tpu.name}")
     try:
         with compiler.started(tpu) as started:
-            verdicts = fitting.compile_all(started, tpu, steps, report)
+            verdicts = memory_fit.compile_all(started, tpu, steps, report)
             if request.find_batch_size and "train" not in steps:
-                raise fitting.SearchFailed("There is no train step that can be compiled.")
+                raise memory_fit.SearchFailed("There is no train step that can be compiled.")
             if request.find_batch_size:
-                report.largest_batches[tpu.name] = fitting.largest_batch(
+                report.largest_batches[tpu.name] = memory_fit.largest_batch(
                     started, workload, cores, steps["train"], verdicts["train"], say
                 )
     except compiler.CompilerFailed as error:
@@ -68,5 +68,5 @@ def _compile(
         if worker.LOCK in str(error):
             fix = "Wait for that user's process to end. If it has, have the file deleted."
         report.add([Finding("compiler", f"The compiler for {tpu.name} failed. {error}", fix)])
-    except fitting.SearchFailed as error:
+    except memory_fit.SearchFailed as error:
         report.add([Finding("batch-search", f"No largest batch for {tpu.name}. {error}", "")])

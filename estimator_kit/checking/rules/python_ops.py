@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
+from estimator_kit.checking.report import Finding
 from estimator_kit.compat.check import source_lines
-from estimator_kit.readiness.report import Finding
 from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.program import CLUSTER_ATTR
 from estimator_kit.tpu.xla.step import OUTSIDE_COMPILATION

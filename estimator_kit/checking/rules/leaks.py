@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.checking.building import Build
+from estimator_kit.checking.report import Finding
 from estimator_kit.compat.check import source_lines
-from estimator_kit.readiness.building import Build
-from estimator_kit.readiness.report import Finding
 from estimator_kit.tpu.program import CLUSTER_ATTR
 
 _v1 = tf.compat.v1

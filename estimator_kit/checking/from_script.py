@@ -4,11 +4,11 @@ import contextlib
 from collections.abc import Callable, Iterator
 from typing import NoReturn
 
+from estimator_kit.checking.report import Finding, Report
+from estimator_kit.checking.workload import USUAL_CORES, Cores, Workload
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.devices import remote, tpu_address
-from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.workload import USUAL_CORES, Cores, Workload
 
 
 @contextlib.contextmanager

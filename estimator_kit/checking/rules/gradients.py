@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator
 
+from estimator_kit.checking.report import Finding
+from estimator_kit.checking.rules.dataflow import Dataflow, is_scalar
 from estimator_kit.contract import listing
-from estimator_kit.readiness.report import Finding
-from estimator_kit.readiness.rules.dataflow import Dataflow, is_scalar
 from estimator_kit.tpu import nodes as nd
 
 _DIVISIONS = ("RealDiv", "Div", "DivNoNan")

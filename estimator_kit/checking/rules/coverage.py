@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.checking.building import Build
+from estimator_kit.checking.report import Finding
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.driver import iterators
 from estimator_kit.contract import call_with_accepted
-from estimator_kit.readiness.building import Build
-from estimator_kit.readiness.report import Finding
 
 _v1 = tf.compat.v1
 

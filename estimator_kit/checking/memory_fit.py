@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 
-from estimator_kit.readiness.building import Build
-from estimator_kit.readiness.examination import Examined
-from estimator_kit.readiness.report import Compilation, Finding, LargestBatch, Report
-from estimator_kit.readiness.rules import ops
-from estimator_kit.readiness.workload import Cores, Workload
+from estimator_kit.checking.building import Build
+from estimator_kit.checking.examination import Examined
+from estimator_kit.checking.report import Compilation, Finding, LargestBatch, Report
+from estimator_kit.checking.rules import ops
+from estimator_kit.checking.workload import Cores, Workload
 from estimator_kit.tpu.xla.compiler import Compiler, Verdict
 from estimator_kit.tpu.xla.computation import Computation
 from estimator_kit.tpu.xla.tpu_types import TpuType

@@ -2,7 +2,7 @@ import json
 
 from estimator_kit import check
 
-CASES = "tests.readiness.cases"
+CASES = "tests.checking.cases"
 
 
 def own(model_fn="sound", input_fn="rows"):

@@ -9,6 +9,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly import assemble
+from estimator_kit.checking.report import Finding, Report
+from estimator_kit.checking.workload import USUAL_CORES, Cores, Workload
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
@@ -19,8 +21,6 @@ from estimator_kit.devices import remote, run_config, tpu_address
 from estimator_kit.job import input_checks, model_dir
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
-from estimator_kit.readiness.report import Finding, Report
-from estimator_kit.readiness.workload import USUAL_CORES, Cores, Workload
 
 _Modes = tf.estimator.ModeKeys
 
