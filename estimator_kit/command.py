@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 
 from estimator_kit import contract
 from estimator_kit.compat import noise
-from estimator_kit.compat.driver import machine
+from estimator_kit.compat.speed import machine
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.config.services import sagemaker
 from estimator_kit.installation import install

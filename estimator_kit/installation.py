@@ -53,7 +53,7 @@ def install_for_script(tf1: bool) -> None:
     noise.hide_deprecation_notices()
     install(tf1=tf1)
 
-    from estimator_kit.compat.driver import fast_estimators
+    from estimator_kit.compat.speed import fast_estimators
 
     fast_estimators.speed_up_all()
     if not tf1:
@@ -69,8 +69,8 @@ def _install_estimator() -> None:
     revive.estimator()
 
     from estimator_kit.compat import servers
-    from estimator_kit.compat.driver import sessions
     from estimator_kit.compat.kernels import old_graphs
+    from estimator_kit.compat.speed import sessions
     from estimator_kit.compat.tpu import (
         addresses,
         meta_graphs,

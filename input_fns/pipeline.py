@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.common import memory
 from estimator_kit.common.infeed import infeed_dtype
-from estimator_kit.compat.driver.sessions import CORES
+from estimator_kit.compat.speed.sessions import CORES
 from estimator_kit.contract import MASK_KEY, WEIGHT_KEY
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import LABELS, Columns, Source, Stage

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common.built import BuiltModelFn
-from estimator_kit.compat.driver import fast_estimators
 from estimator_kit.compat.model import seeds
+from estimator_kit.compat.speed import fast_estimators
 from estimator_kit.config.options import Options, as_params
 from estimator_kit.contract import ModelFn, UsageError, call_with_accepted, check_signature
 from estimator_kit.devices.run_config import make_run_config

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 import estimator_kit as ek
 import model_fns
-from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.speed import sessions
 from estimator_kit.distribution import layout
 from tests import support
 from tests.distribution import cases

@@ -10,7 +10,7 @@ from estimator_kit.checking.building import Build
 from estimator_kit.checking.report import Finding
 from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import source_lines
-from estimator_kit.compat.driver import iterators
+from estimator_kit.compat.speed import iterators
 from estimator_kit.contract import call_with_accepted
 
 _v1 = tf.compat.v1

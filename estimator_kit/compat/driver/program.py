@@ -22,8 +22,9 @@ from tensorflow_estimator.python.estimator.tpu import util as tpu_util
 
 from estimator_kit.common import address_syntax
 from estimator_kit.common.built import ReusableHook
-from estimator_kit.compat.driver import iterators, strategy_graph
+from estimator_kit.compat.driver import strategy_graph
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.speed import iterators
 from estimator_kit.contract import InputFn, Unavailable
 
 _logger = logging.getLogger(__name__)

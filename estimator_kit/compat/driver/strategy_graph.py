@@ -16,9 +16,9 @@ import tensorflow as tf
 
 from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.model import replicas, seeds
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.speed import sessions
 from estimator_kit.contract import InputFn, UsageError, listing
 
 _logger = logging.getLogger(__name__)

@@ -11,7 +11,7 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.speed import sessions
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd

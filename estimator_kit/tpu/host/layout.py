@@ -7,7 +7,7 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.common import address_syntax
-from estimator_kit.compat.driver import sessions
+from estimator_kit.compat.speed import sessions
 from estimator_kit.contract import UsageError
 from estimator_kit.tpu import nodes as nd
 

@@ -9,8 +9,9 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import files
-from estimator_kit.compat.driver import events, graph_text
+from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
+from estimator_kit.compat.speed import graph_text
 from estimator_kit.contract import NotFinite, listing
 from estimator_kit.storage.checkpoint_manager import CheckpointManager
 

@@ -8,8 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.common import address_syntax
-from estimator_kit.compat.driver import sessions, step_cost, stepping
 from estimator_kit.compat.driver.program import Program
+from estimator_kit.compat.speed import sessions, step_cost, stepping
 from estimator_kit.storage import downloads
 
 _logger = logging.getLogger(__name__)

@@ -12,7 +12,8 @@ from tensorflow.python.ops.data_flow_ops import StagingArea
 import estimator_kit as ek
 import input_fns
 import model_fns
-from estimator_kit.compat.driver import fast_estimators, program, sessions, step_cost
+from estimator_kit.compat.driver import program
+from estimator_kit.compat.speed import fast_estimators, sessions, step_cost
 from estimator_kit.job import input_checks
 from tests import support
 from tests.training.support import ON_BOTH, AtStep, counter, numbers, run, saved_steps

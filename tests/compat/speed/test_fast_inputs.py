@@ -14,7 +14,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimator_kit as ek
-from estimator_kit.compat.driver import fast_estimators, sessions
+from estimator_kit.compat.speed import fast_estimators, sessions
 from tests import support
 
 PATIENCE = 30

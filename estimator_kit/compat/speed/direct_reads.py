@@ -11,7 +11,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import iterators, step_order
+from estimator_kit.compat.speed import iterators, step_order
 
 
 def add_to(graph: tf.Graph) -> None:

@@ -10,8 +10,8 @@ import tensorflow as tf
 from tensorflow.python.client import session as session_lib
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import direct_reads, machine, sessions, step_cost
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.speed import direct_reads, machine, sessions, step_cost
 
 _v1 = tf.compat.v1
 

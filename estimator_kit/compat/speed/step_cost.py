@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import iterators, step_order
+from estimator_kit.compat.speed import iterators, step_order
 
 _MOST_WORK = 3e6
 """In values read or written. It takes one core about 2 ms."""

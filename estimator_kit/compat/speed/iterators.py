@@ -14,8 +14,8 @@ from tensorflow.core.framework import dataset_options_pb2
 from tensorflow.python.data.ops import dataset_ops
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.driver import sessions
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.speed import sessions
 
 READ = "IteratorGetNext"
 """The type of the op that takes a batch from a pipeline."""

@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
 
-from estimator_kit.compat.driver import fast_estimators, graph_text, stepping
+from estimator_kit.compat.speed import fast_estimators, graph_text, stepping
 from tests import support
 
 X = np.random.default_rng(0).normal(size=(40, 3)).astype("f")
