@@ -1,7 +1,7 @@
 """The `tf.contrib` names that are offered without TensorFlow 1.15's originals.
 
 A target is a dotted path. `tf.` is `tensorflow.compat.v1`, `python.` is `tensorflow.python`, and a
-leading dot is this package. Targets under `tf_slim` need the extra `contrib`.
+leading dot is `offline`. Targets under `tf_slim` need the extra `contrib`.
 """
 
 import dataclasses

@@ -22,7 +22,7 @@ _logger = logging.getLogger(__name__)
 _PREFIXES = {
     "tf.": "tensorflow.compat.v1.",
     "python.": "tensorflow.python.",
-    ".": f"{__package__}.",
+    ".": f"{__package__}.offline.",
 }
 _NO_FAMILY = Family()
 _ALSO_FUNCTIONS = ("arg_scope", "experimental")

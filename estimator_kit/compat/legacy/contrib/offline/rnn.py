@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 
-from estimator_kit.compat.legacy.contrib.layers import plain_layer_norm
+from estimator_kit.compat.legacy.contrib.offline.layers import plain_layer_norm
 
 _cells = tf.nn.rnn_cell
 
