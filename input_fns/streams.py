@@ -18,8 +18,8 @@ from input_fns.base.settings import Settings
 from input_fns.opening import open_source
 from input_fns.order import Share, untuned
 from input_fns.reading import paths
-from input_fns.sources.tables.texts import feeding
-from input_fns.sources.tables.texts.columns import TextColumns
+from input_fns.sources.text_columns import feeding
+from input_fns.sources.text_columns.columns import TextColumns
 
 
 class Stream:

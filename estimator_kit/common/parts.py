@@ -87,6 +87,6 @@ FORMATS = {
     "idx": "input_fns.sources.idx:IDX",
     "images": "input_fns.sources.images.source:IMAGES",
     "masks": "input_fns.sources.images.source:MASKS",
-    "text": "input_fns.sources.text:TEXT",
-    "corpus": "input_fns.sources.text:CORPUS",
+    "text": "input_fns.sources.language_model:TEXT",
+    "corpus": "input_fns.sources.language_model:CORPUS",
 }

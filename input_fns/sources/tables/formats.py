@@ -14,8 +14,8 @@ from input_fns.sources.tables.fitting import roles
 from input_fns.sources.tables.readers import delimited, json_lines, parts, sentences, typed
 from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.source import TableSource
-from input_fns.sources.tables.texts import feeding
-from input_fns.sources.tables.texts.source import TextTableSource
+from input_fns.sources.text_columns import feeding
+from input_fns.sources.text_columns.source import TextTableSource
 
 SETTINGS = (*NAMING, *OF_COLUMNS, "text_column", "sequence_length", "vocabulary_size")
 

@@ -15,7 +15,7 @@ from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, id_cells
 from input_fns.sources.tables.fitting import survey
 from input_fns.sources.tables.readers.table import Table, blocks_of
-from input_fns.sources.tables.texts import words
+from input_fns.sources.text_columns import words
 
 _MOST_CLASSES = 10_000
 _UNLABELLED = "-100"

@@ -15,9 +15,9 @@ from input_fns.sources.tables import cells, id_cells
 from input_fns.sources.tables.fitting import columns, hints, roles
 from input_fns.sources.tables.readers.table import Table, blocks_of
 from input_fns.sources.tables.schema import Schema
-from input_fns.sources.tables.texts import list_labels, tokenizer, words
-from input_fns.sources.tables.texts.columns import TextColumns
-from input_fns.sources.tables.texts.list_labels import ListLabel
+from input_fns.sources.text_columns import list_labels, tokenizer, words
+from input_fns.sources.text_columns.columns import TextColumns
+from input_fns.sources.text_columns.list_labels import ListLabel
 
 _DEFAULT_LENGTH, _DEFAULT_VOCABULARY = 128, 20_000
 _OF_OTHER_FEATURES = ("features", "id_columns", "bucket_columns", "crosses")

@@ -20,8 +20,8 @@ from input_fns.sources.tables.fitting.roles import Roles
 from input_fns.sources.tables.readers.table import Block, Table
 from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.source import TableSource
-from input_fns.sources.tables.texts import fitting, words
-from input_fns.sources.tables.texts.columns import TextColumns
+from input_fns.sources.text_columns import fitting, words
+from input_fns.sources.text_columns.columns import TextColumns
 
 _HEADS = {"tags": "tokens", "set": "multilabel"}
 _TOKENS_AT_A_TIME = 1 << 20

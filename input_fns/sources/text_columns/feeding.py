@@ -16,8 +16,8 @@ from input_fns.sources.tables import cells, raw_rows
 from input_fns.sources.tables.conversion import Converter
 from input_fns.sources.tables.readers import parts, sentences, typed
 from input_fns.sources.tables.schema import Schema
-from input_fns.sources.tables.texts import words
-from input_fns.sources.tables.texts.columns import TextColumns
+from input_fns.sources.text_columns import words
+from input_fns.sources.text_columns.columns import TextColumns
 
 _WORDS = "words"
 

@@ -8,9 +8,9 @@ from typing import Any
 import pyarrow as pa
 
 from input_fns.base.findings import Findings
-from input_fns.sources.tables.texts import words
-from input_fns.sources.tables.texts.list_labels import ListLabel
-from input_fns.sources.tables.texts.tokenizer import Encoded, Tokenizer
+from input_fns.sources.text_columns import words
+from input_fns.sources.text_columns.list_labels import ListLabel
+from input_fns.sources.text_columns.tokenizer import Encoded, Tokenizer
 
 
 @dataclasses.dataclass(frozen=True)
