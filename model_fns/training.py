@@ -7,12 +7,13 @@ import tensorflow as tf
 
 from estimator_kit.compat.model import dropout, replicas
 from estimator_kit.contract import UNSPLIT_BATCH_PARAM, UsageError
-from model_fns import microbatches, table_gradients
+from model_fns import microbatches
 from model_fns.forward import Forward, Pass
 from model_fns.microbatches import Gradients
 from model_fns.objective import Objective
 from model_fns.optimizers.factory import OptimizerFactory
 from model_fns.replicas import cross_shard, mean_over_replicas, replica_count
+from model_fns.sparse import table_gradients
 
 _v1 = tf.compat.v1
 

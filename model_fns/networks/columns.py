@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX, UsageError, listing
-from model_fns.embeddings import embed
 from model_fns.networks.inputs import as_floats
+from model_fns.sparse.embeddings import embed
 
 _logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from estimator_kit import contract
 from estimator_kit.contract import UsageError
-from model_fns.optimizers import rows
 from model_fns.schedules.base import LearningRate, Schedule
+from model_fns.sparse import rows
 
 _train = tf.compat.v1.train
 

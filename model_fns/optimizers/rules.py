@@ -10,10 +10,10 @@ import tf_keras
 from estimator_kit import contract
 from estimator_kit.compat.model.keras_optimizers import KerasAdapter
 from estimator_kit.contract import UsageError
-from model_fns.optimizers import lazy
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.optimizers.wrappers import with_weight_decay
 from model_fns.schedules.base import LearningRate, check_range
+from model_fns.sparse import lazy
 
 _train = tf.compat.v1.train
 

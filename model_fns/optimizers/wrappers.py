@@ -10,8 +10,8 @@ import tensorflow as tf
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
-from model_fns.optimizers.rows import Apply, Pairs, Rows, values_of, with_values
 from model_fns.schedules.base import check_range
+from model_fns.sparse.rows import Apply, Pairs, Rows, values_of, with_values
 
 _v1 = tf.compat.v1
 

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract import TOKEN_KEYS, UsageError
-from model_fns.embeddings import embed
 from model_fns.networks.text.tokens import Tokens, looked_up
+from model_fns.sparse.embeddings import embed
 
 _v1 = tf.compat.v1
 

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
-from model_fns.embeddings import is_table
-from model_fns.optimizers.rows import Pairs, Rows
 from model_fns.replicas import gather_over_replicas, on_tpu
+from model_fns.sparse.embeddings import is_table
+from model_fns.sparse.rows import Pairs, Rows
 
 _logger = logging.getLogger(__name__)
 

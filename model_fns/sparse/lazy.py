@@ -2,7 +2,7 @@
 
 import tensorflow as tf
 
-from model_fns.optimizers.rows import State
+from model_fns.sparse.rows import State
 
 
 def sgd(state: State, rate: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:

@@ -1,0 +1,1 @@
+"""Embedding tables, of which a step reads and updates only the rows that it uses."""
