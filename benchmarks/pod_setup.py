@@ -26,8 +26,8 @@ def measure(cores):
     estimator_kit.install()
     import tensorflow.compat.v1 as tf
 
-    from estimator_kit.common.patience import Patience
     from estimator_kit.compat.tpu import accelerators, pod_input
+    from estimator_kit.topology.patience import Patience
     from estimator_kit.tpu.pjrt import backend
     from estimator_kit.tpu.pod import joining, pod
 

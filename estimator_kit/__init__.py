@@ -5,7 +5,7 @@ import importlib
 TYPE_CHECKING = False  # Every process with ESTIMATOR_KIT set loads this file, and `typing` is slow.
 if TYPE_CHECKING:
     from estimator_kit.config.options import Options
-    from estimator_kit.contract import UsageError
+    from estimator_kit.contract.errors import UsageError
     from estimator_kit.devices.run_config import make_run_config
     from estimator_kit.installation import install
     from estimator_kit.job.estimator import make_estimator
@@ -25,7 +25,7 @@ __all__ = [
 ]
 
 # Names load on first use, so that importing the package does not import TensorFlow.
-_LIGHT = {"Options": "config.options", "UsageError": "contract", "install": "installation"}
+_LIGHT = {"Options": "config.options", "UsageError": "contract.errors", "install": "installation"}
 _NEEDS_ESTIMATOR = {
     "Predictor": "serving.predictor",
     "Result": "training.result",

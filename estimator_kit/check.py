@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, NoReturn
 from estimator_kit import command, dry_run, installation, run
 from estimator_kit.checking.report import Report
 from estimator_kit.checking.request import CheckRequest, parse
-from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
 from estimator_kit.compat.guard import overlay, start
 from estimator_kit.config import flags
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.topology import address_syntax
 
 if TYPE_CHECKING:
     from estimator_kit.checking.workload import Workload

@@ -7,14 +7,15 @@ import sys
 import traceback
 from collections.abc import Callable, Iterator
 
-from estimator_kit import contract
 from estimator_kit.compat import noise
 from estimator_kit.compat.speed import machine
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.config.services import sagemaker
+from estimator_kit.contract.errors import EXIT_CODES, exit_code
+from estimator_kit.contract.wording import gist
 from estimator_kit.installation import install
 
-_EXPLAINED: tuple[type[Exception], ...] = (*contract.EXIT_CODES, VersionError)
+_EXPLAINED: tuple[type[Exception], ...] = (*EXIT_CODES, VersionError)
 
 
 def exit_code_of(work: Callable[[], object]) -> int:
@@ -25,10 +26,10 @@ def exit_code_of(work: Callable[[], object]) -> int:
     except _EXPLAINED as error:
         print(f"error: {error}", file=sys.stderr)
         sagemaker.report_failure(str(error))
-        return 2 if isinstance(error, VersionError) else contract.exit_code(error)
+        return 2 if isinstance(error, VersionError) else exit_code(error)
     except Exception as error:
         # The cause comes first, as only the start is shown.
-        cause = f"{type(error).__name__}: {contract.gist(str(error))}"
+        cause = f"{type(error).__name__}: {gist(str(error))}"
         sagemaker.report_failure(f"{cause}\n\n{traceback.format_exc()}")
         raise
     except KeyboardInterrupt:

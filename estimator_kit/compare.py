@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from estimator_kit import command, dry_run
 from estimator_kit.comparison import request
-from estimator_kit.contract import WriteFailed
+from estimator_kit.contract.errors import WriteFailed
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compare") -> int:

@@ -13,10 +13,10 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from estimator_kit.common import termination
 from estimator_kit.compat.guard import commands
 from estimator_kit.config.parser import Parser
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.process import termination
 
 
 def add_flag_to(parser: Parser) -> None:

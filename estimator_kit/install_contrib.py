@@ -4,10 +4,10 @@ import sys
 from collections.abc import Sequence
 
 from estimator_kit import command
-from estimator_kit.common import termination
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
+from estimator_kit.process import termination
 
 _DESCRIPTION = """Downloads the wheels of TensorFlow 1.15.5 and its Estimator (106 MiB) with pip or
 uv, and unpacks their tf.contrib into your cache, or the folder that ESTIMATOR_KIT_CONTRIB names.

@@ -3,10 +3,10 @@
 import functools
 import os
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat import noise
 from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_calls
+from estimator_kit.topology import address_syntax
 
 
 def install(*, tf1: bool = False) -> None:

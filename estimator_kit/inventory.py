@@ -8,11 +8,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files, state_files
 from estimator_kit.compat.driver import saved_models
 from estimator_kit.config import file
 from estimator_kit.config.options import Options, as_flags
-from estimator_kit.contract import DATA_FILE, UsageError, flag, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.contract.wording import flag, listing
+from estimator_kit.filesystem import files, state_files
 from estimator_kit.serving import contents, export
 from estimator_kit.serving.signatures import SIDECARS
 from estimator_kit.storage import checkpoints

@@ -21,8 +21,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predi
 
 def _predict(given: argparse.Namespace) -> None:
     with command.with_tensorflow(given.verbose, given.tf1):
-        from estimator_kit.common import memory
         from estimator_kit.prediction import batch
+        from estimator_kit.process import memory
 
         advice = "Lower --batch-size, or run it with more memory."
         with memory.shortage_explained("prediction", advice):

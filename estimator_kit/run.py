@@ -9,12 +9,12 @@ from collections.abc import Callable, Sequence
 from types import ModuleType, TracebackType
 
 from estimator_kit import installation, startup
-from estimator_kit.common import environment
 from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.ecosystem import universal_newlines
 from estimator_kit.compat.versions import VersionError
-from estimator_kit.contract import Lost, UsageError, exit_code
+from estimator_kit.contract.errors import Lost, UsageError, exit_code
+from estimator_kit.topology import environment
 
 _HELP = """usage: {program} [FLAG ...] SCRIPT [ARG ...]
        {program} [FLAG ...] -m MODULE [ARG ...]

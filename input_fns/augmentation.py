@@ -5,8 +5,10 @@ import math
 
 import tensorflow as tf
 
-from estimator_kit.common.lists import split_commas
-from estimator_kit.contract import LOSS_KEYS, MASK_KEY, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import LOSS_KEYS, MASK_KEY
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import listing
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.settings import Names
 from input_fns.sources.images.pixels import LUMA

@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import memory
+from estimator_kit.process import memory
 
 
 def check(spec: Any, name: str, examples: int, size_flag: str) -> None:

@@ -10,20 +10,16 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax, receivers
-from estimator_kit.common.built import BuiltInputFn, InputCall, input_calls, recording_input_calls
-from estimator_kit.common.infeed import check_infeed
 from estimator_kit.compat.tpu import tpu_context
-from estimator_kit.contract import (
-    DATA_FILE,
-    INPUTS_KEY,
-    MASK_KEY,
-    LabelColumn,
-    PlacedLabel,
-    Serving,
-    UsageError,
-    name_of,
-)
+from estimator_kit.contract import receivers
+from estimator_kit.contract.built import BuiltInputFn, InputCall, input_calls, recording_input_calls
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.infeed import check_infeed
+from estimator_kit.contract.keys import DATA_FILE, INPUTS_KEY, MASK_KEY
+from estimator_kit.contract.labels import LabelColumn, PlacedLabel
+from estimator_kit.contract.serving import Serving
+from estimator_kit.topology import address_syntax
 from input_fns import batch_memory, diagnosis, pipeline, serving
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import Source

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common import memory
-from estimator_kit.contract import Serving
+from estimator_kit.contract.serving import Serving
+from estimator_kit.process import memory
 from input_fns import pipeline
 from input_fns.base.data_source import Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource

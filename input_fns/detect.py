@@ -4,7 +4,8 @@ import contextlib
 import os
 import re
 
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 from input_fns.base import formats
 from input_fns.base.settings import Settings
 from input_fns.reading import files, lines, paths

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import WEIGHT_KEY
+from estimator_kit.contract.labels import PlacedLabel
 from input_fns import pipeline
 from input_fns.base import session
 from input_fns.base.data_source import MAX_CHECKED_RECORDS, Source

@@ -8,9 +8,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import memory
-from estimator_kit.common.pretrained.model import Pretrained
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
+from estimator_kit.pretrained.model import Pretrained
+from estimator_kit.process import memory
 from input_fns import detect
 from input_fns.base import formats
 from input_fns.base.data_source import Source

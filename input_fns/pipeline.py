@@ -5,10 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import memory
-from estimator_kit.common.infeed import infeed_dtype
 from estimator_kit.compat.speed.sessions import CORES
-from estimator_kit.contract import MASK_KEY, WEIGHT_KEY
+from estimator_kit.contract.infeed import infeed_dtype
+from estimator_kit.contract.keys import MASK_KEY, WEIGHT_KEY
+from estimator_kit.process import memory
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource

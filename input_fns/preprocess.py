@@ -7,9 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract
-from estimator_kit.common import infeed
-from estimator_kit.contract import INPUTS_KEY, LOSS_KEYS, UsageError, name_of
+from estimator_kit.contract import infeed
+from estimator_kit.contract.calling import call_with_accepted, check_signature, name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY, LOSS_KEYS, split_mask
 from input_fns.base.data_source import LABELS, Columns, Stage, map_examples
 
 
@@ -21,7 +22,7 @@ class Preprocess:
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise UsageError(f"preprocess must be a function, not {self.function!r}.")
-        contract.check_signature(self.function, "preprocess", 1 + self.takes_labels, ("training",))
+        check_signature(self.function, "preprocess", 1 + self.takes_labels, ("training",))
 
     @property
     def takes_labels(self) -> bool:
@@ -35,11 +36,11 @@ class Preprocess:
 
     def __call__(self, example: Columns) -> Columns:
         kept = {name: example[name] for name in (*LOSS_KEYS, LABELS) if name in example}
-        features, _ = contract.split_mask({k: v for k, v in example.items() if k != LABELS})
+        features, _ = split_mask({k: v for k, v in example.items() if k != LABELS})
         arguments = (features, example.get(LABELS)) if self.takes_labels else (features,)
 
         def call(*arguments: Any) -> Any:
-            return contract.call_with_accepted(self.function, *arguments, training=self.training)
+            return call_with_accepted(self.function, *arguments, training=self.training)
 
         # As a tf.function, it gets the AutoGraph that `Dataset.map` would give it.
         result = tf.function(call)(*arguments)

@@ -4,8 +4,10 @@ from collections.abc import Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common import receivers
-from estimator_kit.contract import LOSS_KEYS, Serving, name_of
+from estimator_kit.contract import receivers
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.keys import LOSS_KEYS
+from estimator_kit.contract.serving import Serving
 from input_fns import pipeline
 from input_fns.base.data_source import LABELS, Columns, Source
 from input_fns.order import Share

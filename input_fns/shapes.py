@@ -4,7 +4,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.infeed import check_infeed
+from estimator_kit.contract.infeed import check_infeed
 
 
 def set_static_shapes(dataset: tf.data.Dataset, batch_size: int) -> tf.data.Dataset:

@@ -6,7 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import LOSS_KEYS, WEIGHT_KEY, UsageError, name_of
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import LOSS_KEYS, WEIGHT_KEY
 from input_fns import batch_memory, detect, pipeline
 from input_fns.base import formats
 from input_fns.base.data_source import LABELS, Source

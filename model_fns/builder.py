@@ -7,12 +7,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract
-from estimator_kit.common import infeed
-from estimator_kit.common.built import BuiltModelFn
-from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import infeed
+from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import split_mask
+from estimator_kit.pretrained.model import Pretrained
 from model_fns import evaluation
 from model_fns.forward import Forward, Pass
 from model_fns.heads.base import Head, Tensors
@@ -74,12 +74,12 @@ class _ModelFn(BuiltModelFn):
 
     @property
     def __name__(self) -> str:
-        return kinds.name_of(self._forward.network)
+        return kinds.describe(self._forward.network)
 
     def __call__(
         self, features: Any, labels: Any, mode: str, params: Any, config: Any = None
     ) -> Any:
-        inputs, mask = contract.split_mask(features)
+        inputs, mask = split_mask(features)
         if mode == _Modes.PREDICT:
             return make_spec(mode, params, **self._predict(inputs, mask, params))
         infeed.check_infeed(features, labels)
@@ -91,7 +91,7 @@ class _ModelFn(BuiltModelFn):
         return make_spec(mode, params, config=config, **self._train(batch, params, config))
 
     def forward_pass(self, features: Any, training: bool, params: Any) -> Pass:
-        return self._forward(contract.split_mask(features)[0], training, params)
+        return self._forward(split_mask(features)[0], training, params)
 
     def sidecars(self) -> Mapping[str, str]:
         return self._forward.pretrained.sidecars() if self._forward.pretrained else {}

@@ -7,11 +7,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.compat.driver import savers
 from estimator_kit.compat.model import batch_norm, keras_layers, seeds
 from estimator_kit.compat.model.keras_weights import LoadedWeights
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.pretrained.model import Pretrained
 from model_fns.networks import kinds, pretrained
 from model_fns.replicas import replica_count
 

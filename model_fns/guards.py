@@ -4,7 +4,7 @@ import math
 
 import tensorflow as tf
 
-from estimator_kit.contract import BAD_VALUE
+from estimator_kit.contract.keys import BAD_VALUE
 
 
 def finite(values: tf.Tensor, problem: str) -> tf.Tensor:

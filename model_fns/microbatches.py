@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from model_fns.sparse.table_gradients import Lookups
 
 _v1 = tf.compat.v1

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 from model_fns import weighting
 from model_fns.heads import base
 from model_fns.heads.base import Head, Tensors

@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from model_fns.optimizers.factory import checked
 
 

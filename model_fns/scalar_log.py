@@ -7,9 +7,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.metrics import format_scalars
 from estimator_kit.compat.driver import events
-from estimator_kit.contract import display
+from estimator_kit.contract.display import display
+from estimator_kit.contract.metrics import format_scalars
 
 
 class ScalarLog(tf.compat.v1.train.SessionRunHook):

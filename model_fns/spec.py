@@ -5,9 +5,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.infeed import named_tensors
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import LOG_EVERY_PARAM, UsageError, display
+from estimator_kit.contract.display import display
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.infeed import named_tensors
+from estimator_kit.contract.keys import LOG_EVERY_PARAM
 from model_fns.replicas import mean_over_replicas, on_tpu
 from model_fns.scalar_log import ScalarLog
 

@@ -6,7 +6,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.model import dropout, replicas
-from estimator_kit.contract import UNSPLIT_BATCH_PARAM, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import UNSPLIT_BATCH_PARAM
 from model_fns import microbatches
 from model_fns.forward import Forward, Pass
 from model_fns.microbatches import Gradients

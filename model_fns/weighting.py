@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import LOSS_KEYS, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import LOSS_KEYS
 from model_fns.heads.base import Head, weighted_sum
 
 

@@ -11,10 +11,12 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.assembly import callbacks, data, defaults, model, pretrained, references
-from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.config.options import MODEL_GROUPS, Options, check
 from estimator_kit.config.options.data import InputOptions, SourceOptions
-from estimator_kit.contract import UsageError, name_of, split_mask
+from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import split_mask
 from estimator_kit.job import wrappers
 from estimator_kit.job.job import Job
 

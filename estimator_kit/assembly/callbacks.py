@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.assembly import references
 from estimator_kit.config.options import Options, as_params
-from estimator_kit.contract import call_with_accepted, check_signature
+from estimator_kit.contract.calling import call_with_accepted, check_signature
 
 
 def of(

@@ -5,13 +5,14 @@ import re
 from typing import Any, NamedTuple
 
 from estimator_kit.assembly import labels, references
-from estimator_kit.common import parts
-from estimator_kit.common.built import BuiltInputFn
-from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.data import SourceOptions
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract import parts
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 from estimator_kit.job import model_dir
+from estimator_kit.pretrained.model import Pretrained
 
 DEFAULT_CLASSES = 10
 

@@ -9,10 +9,12 @@ import tensorflow as tf
 
 from estimator_kit.assembly import labels as several
 from estimator_kit.assembly.data import DEFAULT_CLASSES
-from estimator_kit.common import parts
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.config.options import Options
-from estimator_kit.contract import TOKEN_KEYS, LabelColumn, UsageError, split_mask
+from estimator_kit.contract import parts
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import TOKEN_KEYS, split_mask
+from estimator_kit.contract.labels import LabelColumn
 from estimator_kit.job import input_checks
 
 _logger = logging.getLogger(__name__)

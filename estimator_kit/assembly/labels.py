@@ -4,10 +4,12 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from estimator_kit.common import parts
-from estimator_kit.common.lists import split_commas
 from estimator_kit.config.options import Options
-from estimator_kit.contract import LabelColumn, UsageError, listing
+from estimator_kit.contract import parts
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.labels import LabelColumn
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import listing
 
 _logger = logging.getLogger(__name__)
 

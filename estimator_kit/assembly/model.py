@@ -9,10 +9,6 @@ from typing import Any
 
 from estimator_kit.assembly import labels, references
 from estimator_kit.assembly.defaults import HeadSize
-from estimator_kit.common import parts
-from estimator_kit.common.built import BuiltInputFn
-from estimator_kit.common.metrics import direction_of
-from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.model import (
     HeadOptions,
@@ -20,8 +16,14 @@ from estimator_kit.config.options.model import (
     OptimizerOptions,
     ScheduleOptions,
 )
-from estimator_kit.contract import InputFn, ModelFn, UsageError, call_with_accepted, flag
+from estimator_kit.contract import parts
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import InputFn, ModelFn, call_with_accepted
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.metrics import direction_of
+from estimator_kit.contract.wording import flag
 from estimator_kit.job import input_checks
+from estimator_kit.pretrained.model import Pretrained
 
 _NEVER = 1e18
 

@@ -4,10 +4,10 @@ import dataclasses
 import logging
 import os
 
-from estimator_kit.common import parts
-from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError
+from estimator_kit.contract import parts
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.pretrained.model import Pretrained
 from estimator_kit.storage import checkpoints
 
 _logger = logging.getLogger(__name__)

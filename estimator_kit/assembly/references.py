@@ -10,7 +10,7 @@ import zlib
 from types import ModuleType
 from typing import Any
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 
 def resolve(reference: str, flag: str, must_call: bool = True) -> Any:

@@ -11,11 +11,12 @@ import tensorflow as tf
 
 from estimator_kit.checking.report import Finding
 from estimator_kit.checking.workload import Cores, Workload
-from estimator_kit.common import infeed
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Call
-from estimator_kit.contract import call_with_accepted, flag, gist
+from estimator_kit.contract import infeed
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import call_with_accepted
+from estimator_kit.contract.wording import flag, gist
 from estimator_kit.devices.run_config import nearest_multiples
 
 _Modes = tf.estimator.ModeKeys

@@ -12,9 +12,9 @@ from estimator_kit.checking.request import GRAPHS
 from estimator_kit.checking.rules import coverage, gradients, leaks, ops, paths, python_ops, state
 from estimator_kit.checking.rules.dataflow import Dataflow
 from estimator_kit.checking.workload import Cores, Workload
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.xla.computation import Computation
 
 _Modes = tf.estimator.ModeKeys

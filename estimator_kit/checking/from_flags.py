@@ -11,12 +11,13 @@ import tensorflow as tf
 from estimator_kit.assembly import assemble
 from estimator_kit.checking.report import Finding, Report
 from estimator_kit.checking.workload import USUAL_CORES, Cores, Workload
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import estimator_capture, source_lines
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.driver import run_configs
 from estimator_kit.config.options import Options
-from estimator_kit.contract import InputFn, UsageError
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import InputFn
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices import remote, run_config, tpu_address
 from estimator_kit.job import input_checks, model_dir
 from estimator_kit.job.estimator import driven_estimator

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from estimator_kit import dry_run
-from estimator_kit.common.lists import split_commas
 from estimator_kit.config import flags
 from estimator_kit.config.parser import Parser
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import flag
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
 GRAPHS = {"train": "train", "eval": "eval", "predict": "infer"}

@@ -3,9 +3,9 @@
 import dataclasses
 from collections.abc import Callable
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.check.source_lines import Origin
+from estimator_kit.topology import address_syntax
 
 USUAL_CORES = 8
 

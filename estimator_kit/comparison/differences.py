@@ -8,7 +8,7 @@ import numpy as np
 
 from estimator_kit.comparison.sides import Side
 from estimator_kit.compat.compare import noise
-from estimator_kit.contract import listing
+from estimator_kit.contract.wording import listing
 
 EQUAL, DIFFERS, NOT_COMPARED = "equal", "differs", "not compared"
 _INPUTS = {"train": "Training input", "eval": "Evaluation input", "infer": "Prediction input"}

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from estimator_kit import dry_run
-from estimator_kit.common import address_syntax
 from estimator_kit.config.parser import Parser
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.topology import address_syntax
 
 
 class CompareRequest(NamedTuple):

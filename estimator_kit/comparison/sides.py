@@ -9,12 +9,13 @@ import sys
 from typing import Any
 
 from estimator_kit import dry_run
-from estimator_kit.common import address_syntax
 from estimator_kit.comparison.request import CompareRequest
 from estimator_kit.compat import versions
 from estimator_kit.compat.compare import arrays, side
 from estimator_kit.compat.guard import overlay
-from estimator_kit.contract import UsageError, gist
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import gist
+from estimator_kit.topology import address_syntax
 
 _LAST_LINES = 15
 # With these, a side would take itself for a task of a cluster, or the old one would be ours.

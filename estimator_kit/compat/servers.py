@@ -14,9 +14,9 @@ from tensorflow.python import _pywrap_tfe
 from tensorflow.python.client import pywrap_tf_session
 from tensorflow.python.framework import errors_impl
 
-from estimator_kit.common import environment, loopback, open_ports
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.contract import Lost, UsageError
+from estimator_kit.contract.errors import Lost, UsageError
+from estimator_kit.topology import environment, loopback, open_ports
 
 _LISTEN_EVERYWHERE = "ESTIMATOR_KIT_LISTEN_EVERYWHERE"
 _LOOK_SECONDS = 0.005

@@ -8,12 +8,12 @@ from typing import Any
 
 import yaml
 
-from estimator_kit.common.locations import local_path
-from estimator_kit.common.metrics import usual_direction
 from estimator_kit.config.options import GROUPS, MODEL_GROUPS, OPTIONS, Options, as_flags
 from estimator_kit.config.options.params import Params, read_value
 from estimator_kit.config.parser import near_misses, option_name
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.metrics import usual_direction
+from estimator_kit.filesystem.locations import local_path
 
 _logger = logging.getLogger(__name__)
 

@@ -7,13 +7,14 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from estimator_kit.common.locations import local_path
 from estimator_kit.config import file, launch, recipes
 from estimator_kit.config.options import FOLDERS, GROUPS, OPTIONS, Options, params
 from estimator_kit.config.options.option import Option
 from estimator_kit.config.options.run import TRAINING_MODES
 from estimator_kit.config.parser import Parser
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
+from estimator_kit.filesystem.locations import local_path
 
 _PLACES = (*FOLDERS, "export_numbered")
 _SWITCH: dict[str, Any] = {"nargs": "?", "const": "true"}

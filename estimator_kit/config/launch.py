@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from estimator_kit.common import cluster, environment
 from estimator_kit.config.options import OPTIONS
 from estimator_kit.config.parser import option_name
 from estimator_kit.config.services import base, sagemaker, tuning, vertex
+from estimator_kit.topology import cluster, environment
 
 _FLAGS = {*OPTIONS, "config", "job_dir"}
 _OF_SAGEMAKER = ("sagemaker_", "_tuning_")

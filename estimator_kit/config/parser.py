@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any, NoReturn
 
 from estimator_kit.compat import versions
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 
 _FLAG = re.compile(r"--?[A-Za-z]")
 _ABBREVIATIONS = {

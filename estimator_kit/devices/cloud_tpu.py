@@ -13,7 +13,8 @@ import tensorflow as tf
 from absl import flags
 
 from estimator_kit.compat.tpu import tpu_client
-from estimator_kit.contract import Lost, UsageError, gist
+from estimator_kit.contract.errors import Lost, UsageError
+from estimator_kit.contract.wording import gist
 from estimator_kit.devices.ports import Port
 from estimator_kit.devices.tpu_address import RequestedTpu
 

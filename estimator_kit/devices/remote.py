@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable
 
-from estimator_kit.common import loopback
-from estimator_kit.common.locations import is_on_this_machine
 from estimator_kit.config.options.run import DeviceOptions
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices import tpu_address
+from estimator_kit.filesystem.locations import is_on_this_machine
+from estimator_kit.topology import loopback
 
 
 def check_paths(options: DeviceOptions, role: str, paths: Iterable[str]) -> None:

@@ -6,12 +6,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 from estimator_kit.devices import remote, tpu_address
 from estimator_kit.devices.cloud_tpu import CloudTpu
+from estimator_kit.topology import address_syntax
 
 _logger = logging.getLogger(__name__)
 _tpu = tf.compat.v1.estimator.tpu

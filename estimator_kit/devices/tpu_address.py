@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from estimator_kit.common import address_syntax, environment
 from estimator_kit.config.options.run import DeviceOptions
+from estimator_kit.topology import address_syntax, environment
 
 _CONFIG = "TPU_CONFIG"
 

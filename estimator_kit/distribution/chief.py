@@ -10,12 +10,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.cluster import EVALUATOR, Task
-from estimator_kit.contract import Lost, PeerFailed, UsageError
+from estimator_kit.contract.errors import Lost, PeerFailed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS, Port
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.cluster_state import ClusterState
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.topology.cluster import EVALUATOR, Task
 
 _logger = logging.getLogger(__name__)
 

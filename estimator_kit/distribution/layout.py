@@ -7,13 +7,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import cluster as clusters
-from estimator_kit.common.cluster import Cluster, Task
 from estimator_kit.compat.driver import run_configs, strategy_graph
 from estimator_kit.compat.speed import sessions
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices.run_config import check_divides
+from estimator_kit.topology import cluster as clusters
+from estimator_kit.topology.cluster import Cluster, Task
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

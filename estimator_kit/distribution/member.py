@@ -8,13 +8,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.cluster import EVALUATOR
-from estimator_kit.common.patience import Patience
-from estimator_kit.contract import Dismissed, Lost
+from estimator_kit.contract.errors import Dismissed, Lost
 from estimator_kit.devices.ports import Port
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.cluster_state import EXCHANGE_SECONDS, ClusterState
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.topology.cluster import EVALUATOR
+from estimator_kit.topology.patience import Patience
 
 # No look takes longer, unless the whole job is suspended meanwhile.
 _LONGEST_LOOK_SECONDS = 2 * EXCHANGE_SECONDS

@@ -9,10 +9,10 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-from estimator_kit.common.cluster import Task
-from estimator_kit.contract import Lost, PeerFailed, Unavailable, exit_code
+from estimator_kit.contract.errors import Lost, PeerFailed, Unavailable, exit_code
 from estimator_kit.distribution.cluster_state import EXCHANGE_SECONDS
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.topology.cluster import Task
 
 _Peer = TypeVar("_Peer", bound="Peer")
 

@@ -5,11 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.compat.model import seeds
 from estimator_kit.compat.speed import fast_estimators
 from estimator_kit.config.options import Options, as_params
-from estimator_kit.contract import ModelFn, UsageError, call_with_accepted, check_signature
+from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.calling import ModelFn, call_with_accepted, check_signature
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices.run_config import make_run_config
 from estimator_kit.storage import matching
 

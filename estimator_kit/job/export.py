@@ -7,11 +7,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files, receivers
-from estimator_kit.common.built import BuiltInputFn, recording_input_calls, sidecars_of
 from estimator_kit.config.options import Options
 from estimator_kit.config.options.run import ExportOptions
-from estimator_kit.contract import InputFn, ModelFn, NotExportable, Serving, UsageError, name_of
+from estimator_kit.contract import receivers
+from estimator_kit.contract.built import BuiltInputFn, recording_input_calls, sidecars_of
+from estimator_kit.contract.calling import InputFn, ModelFn, name_of
+from estimator_kit.contract.errors import NotExportable, UsageError
+from estimator_kit.contract.serving import Serving
+from estimator_kit.filesystem import files
 from estimator_kit.job import input_checks, wrappers
 from estimator_kit.serving import export
 from estimator_kit.serving.any_batch import Model

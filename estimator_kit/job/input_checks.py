@@ -9,19 +9,22 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract
-from estimator_kit.common import infeed, memory
-from estimator_kit.common.built import BuiltInputFn, BuiltModelFn, recording_input_calls
-from estimator_kit.common.pretrained.model import TOKENIZER_FILE
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import InputFn, PlacedLabel, UsageError, call_with_accepted, name_of
+from estimator_kit.contract import infeed
+from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn, recording_input_calls
+from estimator_kit.contract.calling import InputFn, call_with_accepted, check_signature, name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import BAD_VALUE
+from estimator_kit.contract.labels import PlacedLabel
+from estimator_kit.pretrained.model import TOKENIZER_FILE
+from estimator_kit.process import memory
 
 ITERATOR_INITIALIZERS = "iterator_initializers"
 
 _Modes = tf.estimator.ModeKeys
 _DATA_ERRORS = (tf.errors.DataLossError, tf.errors.InvalidArgumentError, tf.errors.NotFoundError)
-_BAD_VALUE = re.compile(f"{contract.BAD_VALUE}(.*?) : Tensor had")
+_BAD_VALUE = re.compile(f"{BAD_VALUE}(.*?) : Tensor had")
 _MEMORY_ADVICE = (
     "Lower --train-batch-size, --eval-batch-size or --image-size, or make the model smaller, as "
     "with a smaller N in --id-columns. What was saved before is whole."
@@ -45,9 +48,7 @@ def taking_params(input_fn: InputFn) -> InputFn:
 
 def check(input_fn: InputFn, model_fn: Any) -> None:
     """Refuses an input_fn that cannot be called, or whose labels the model cannot use."""
-    contract.check_signature(
-        input_fn, "an input_fn", 0, ("params", "mode", "config", "input_context")
-    )
+    check_signature(input_fn, "an input_fn", 0, ("params", "mode", "config", "input_context"))
     if isinstance(input_fn, BuiltInputFn) and isinstance(model_fn, BuiltModelFn):
         if (labels := input_fn.example_specs()[1]) is None:
             raise UsageError(

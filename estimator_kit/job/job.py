@@ -5,7 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from estimator_kit.config.options import Options
-from estimator_kit.contract import InputFn, ModelFn, UsageError
+from estimator_kit.contract.calling import InputFn, ModelFn
+from estimator_kit.contract.errors import UsageError
 
 AfterEvaluation = Callable[[int, dict[str, Any]], object]
 

@@ -4,12 +4,14 @@ import logging
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax, memory
-from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.compat.driver import step_memory
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config.options import Options
-from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX, InputFn, ModelFn
+from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn
+from estimator_kit.contract.calling import InputFn, ModelFn
+from estimator_kit.contract.keys import CROSS_PREFIX, ID_PREFIX
+from estimator_kit.process import memory
+from estimator_kit.topology import address_syntax
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

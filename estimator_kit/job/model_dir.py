@@ -7,10 +7,12 @@ from collections.abc import Iterator
 
 import tensorflow as tf
 
-from estimator_kit.common import files
-from estimator_kit.common.locations import WILDCARD, local_path
 from estimator_kit.config.options import FOLDERS, Options
-from estimator_kit.contract import DATA_FILE, UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.contract.wording import flag
+from estimator_kit.filesystem import files
+from estimator_kit.filesystem.locations import WILDCARD, local_path
 from estimator_kit.storage import checkpoints
 
 _stand_ins: list[str | None] = []

@@ -10,13 +10,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files
-from estimator_kit.common.locations import is_on_this_machine, local_path
-from estimator_kit.common.pretrained import model, weights
 from estimator_kit.config import file
 from estimator_kit.config.options import GROUPS, Options, as_params
 from estimator_kit.config.options.run import WarmStartOptions
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
+from estimator_kit.filesystem import files
+from estimator_kit.filesystem.locations import is_on_this_machine, local_path
+from estimator_kit.pretrained import model, weights
 from estimator_kit.storage import checkpoints
 
 _RULES = [name for name in GROUPS[WarmStartOptions] if name != "init_checkpoint"]

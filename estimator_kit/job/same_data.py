@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from estimator_kit.common.built import BuiltInputFn
-from estimator_kit.contract import UsageError, name_of
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.job.job import Job
 
 Description = dict[str, dict[str, Any]]

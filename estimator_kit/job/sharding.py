@@ -8,7 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.console import say
-from estimator_kit.contract import InputFn, UsageError, call_with_accepted, name_of
+from estimator_kit.contract.calling import InputFn, call_with_accepted, name_of
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.distribution.layout import Layout
 
 _logger = logging.getLogger(__name__)

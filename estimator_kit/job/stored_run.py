@@ -7,16 +7,18 @@ import os
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.common import files, state_files
-from estimator_kit.common.built import BuiltInputFn, sidecars_of
-from estimator_kit.common.locations import local_path
 from estimator_kit.config import file
 from estimator_kit.config.options import GROUPS, MODEL_GROUPS, OPTIONS, Options
 from estimator_kit.config.options.data import InputOptions, SourceOptions
 from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.config.services import tuning
 from estimator_kit.console import say
-from estimator_kit.contract import UsageError, flag, name_of
+from estimator_kit.contract.built import BuiltInputFn, sidecars_of
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
+from estimator_kit.filesystem import files, state_files
+from estimator_kit.filesystem.locations import local_path
 from estimator_kit.job import origin
 from estimator_kit.job.job import Job
 from estimator_kit.storage import checkpoints

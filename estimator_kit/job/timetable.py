@@ -4,7 +4,7 @@ import dataclasses
 import math
 
 from estimator_kit.config.options import Options
-from estimator_kit.contract import InputFn
+from estimator_kit.contract.calling import InputFn
 from estimator_kit.job import input_checks
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltInputFn, recording_input_calls
 from estimator_kit.config.options import Options, as_params
-from estimator_kit.contract import InputFn, call_with_accepted
+from estimator_kit.contract.built import BuiltInputFn, recording_input_calls
+from estimator_kit.contract.calling import InputFn, call_with_accepted
 
 # These choose among a Dataset's batches, or buffer them, and change none.
 _KEEPS_BATCHES = re.compile(

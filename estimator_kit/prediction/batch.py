@@ -13,11 +13,13 @@ import tensorflow as tf
 from tqdm import tqdm
 
 from estimator_kit.assembly import data, references
-from estimator_kit.common import files
-from estimator_kit.common.lists import split_commas
-from estimator_kit.common.locations import local_path
 from estimator_kit.console import say
-from estimator_kit.contract import DATA_FILE, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import listing
+from estimator_kit.filesystem import files
+from estimator_kit.filesystem.locations import local_path
 from estimator_kit.prediction import models, rows
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 import tensorflow as tf
 
 from estimator_kit.assembly import assemble
-from estimator_kit.common.locations import without_wildcards
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.filesystem.locations import without_wildcards
 from estimator_kit.installation import install
 from estimator_kit.serving import contents, export
 from estimator_kit.storage import checkpoints

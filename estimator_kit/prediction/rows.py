@@ -12,7 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from estimator_kit.contract import UsageError, classes_by_prefix
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.labels import classes_by_prefix
 
 _MOST_COLUMNS = 1000
 _LONGEST_NUMBER = 400

@@ -19,10 +19,10 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 from estimator_kit import installation
-from estimator_kit.common import termination
 from estimator_kit.compat.legacy import hints, redirect, refusals
 from estimator_kit.compat.legacy.originals import wheels
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.process import termination
 from estimator_kit.scanning.uses import Name
 
 OF_TENSORFLOW = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras", "tf_slim")

@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.scanning import python2
 from estimator_kit.scanning.findings import BLOCKER, NOTE, Finding, Place
 

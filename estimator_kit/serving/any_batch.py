@@ -9,18 +9,12 @@ from typing import Any, TypeVar
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltModelFn
-from estimator_kit.contract import (
-    MASK_KEY,
-    ModelFn,
-    NotExportable,
-    UsageError,
-    call_with_accepted,
-    classes_by_prefix,
-    gist,
-    listing,
-    name_of,
-)
+from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.calling import ModelFn, call_with_accepted, name_of
+from estimator_kit.contract.errors import NotExportable, UsageError
+from estimator_kit.contract.keys import MASK_KEY
+from estimator_kit.contract.labels import classes_by_prefix
+from estimator_kit.contract.wording import gist, listing
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

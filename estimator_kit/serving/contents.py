@@ -5,9 +5,9 @@ import re
 
 import tensorflow as tf
 
-from estimator_kit.common import files, state_files
-from estimator_kit.common.pretrained import model
-from estimator_kit.contract import DATA_FILE
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.filesystem import files, state_files
+from estimator_kit.pretrained import model
 from estimator_kit.serving import numeric, weights
 from estimator_kit.serving.signatures import GRAPH_FILE, SIDECARS
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files, receivers
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import run_configs, saved_models
-from estimator_kit.contract import NotExportable, Serving
+from estimator_kit.contract import receivers
+from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.serving import Serving
+from estimator_kit.filesystem import files
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, EXAMPLES, GRAPH_FILE
 from estimator_kit.storage import matching

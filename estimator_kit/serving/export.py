@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator, Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common import files
-from estimator_kit.common.locations import in_full, local_path
-from estimator_kit.contract import DATA_FILE, Serving, listing
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.contract.serving import Serving
+from estimator_kit.contract.wording import listing
+from estimator_kit.filesystem import files
+from estimator_kit.filesystem.locations import in_full, local_path
 from estimator_kit.serving import contents, estimator_export, numeric, reusable, weights
 from estimator_kit.serving.any_batch import Model
 from estimator_kit.serving.signatures import SIDECARS

@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common import files, receivers
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract import receivers
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
+from estimator_kit.filesystem import files
 from estimator_kit.serving.signatures import Arrays
 
 

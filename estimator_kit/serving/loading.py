@@ -14,12 +14,14 @@ import numpy as np
 import tensorflow as tf
 from google.protobuf.message import DecodeError
 
-from estimator_kit import contract
-from estimator_kit.common import receivers
-from estimator_kit.common.locations import without_wildcards
 from estimator_kit.compat import noise
 from estimator_kit.compat.driver import run_configs, saved_models
-from estimator_kit.contract import INPUTS_KEY, ModelFn, UsageError, listing
+from estimator_kit.contract import receivers
+from estimator_kit.contract.calling import ModelFn, check_signature
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY
+from estimator_kit.contract.wording import gist, listing
+from estimator_kit.filesystem.locations import without_wildcards
 from estimator_kit.serving import export, feeding
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, GRAPH_FILE, Signature
@@ -97,7 +99,7 @@ def _signatures_of(path: str) -> dict[str, Signature]:
         try:
             session, loaded = _load(without_wildcards(path))
         except _DAMAGE as error:
-            cause = contract.gist(str(error))
+            cause = gist(str(error))
             raise UsageError(f"Cannot load the export {path}: {cause}") from error
 
     def tensors(infos: Any) -> dict[str, tf.Tensor]:
@@ -115,7 +117,7 @@ class ModelFnLoader:
 
     def __init__(self, place: str, model_fn: ModelFn, features: Any, params: Any) -> None:
         arguments = ("features", "labels", "mode", "params", "config")
-        contract.check_signature(model_fn, "a model_fn", 0, arguments)
+        check_signature(model_fn, "a model_fn", 0, arguments)
         self._place, self._lock = place, threading.Lock()
         self.path = self._newest()
         params, size = copy.deepcopy({} if params is None else params), None

@@ -5,9 +5,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files, receivers, state_files
 from estimator_kit.compat.driver import saved_models
-from estimator_kit.contract import NotExportable, Serving, listing
+from estimator_kit.contract import receivers
+from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.serving import Serving
+from estimator_kit.contract.wording import listing
+from estimator_kit.filesystem import files, state_files
 from estimator_kit.serving import estimator_export
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, GRAPH_FILE, SIDECARS

@@ -9,8 +9,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common.receivers import EXAMPLES_KEY
-from estimator_kit.contract import DATA_FILE, ModelFn, UsageError, listing
+from estimator_kit.contract.calling import ModelFn
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.contract.receivers import EXAMPLES_KEY
+from estimator_kit.contract.wording import listing
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader, Loader, ModelFnLoader
 from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Arrays, Signature, blank

@@ -13,11 +13,14 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.common import receivers
-from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import saved_models
-from estimator_kit.contract import NotExportable, Serving, gist, name_of
+from estimator_kit.contract import receivers
+from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.serving import Serving
+from estimator_kit.contract.wording import gist
 from estimator_kit.serving import tracing
 from estimator_kit.serving.any_batch import Model, Predict, named_predictions
 from estimator_kit.serving.signatures import DEFAULT, EXAMPLES

@@ -8,7 +8,8 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError, gist
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import gist
 
 DEFAULT = "serving_default"
 EXAMPLES = "serving_examples"

@@ -7,7 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver import saved_models
-from estimator_kit.contract import NotExportable
+from estimator_kit.contract.errors import NotExportable
 
 
 def traced(body: Callable[[Any], Any], specs: Any) -> Any:

@@ -8,10 +8,12 @@ import numpy as np
 import safetensors.numpy
 import tensorflow as tf
 
-from estimator_kit.common import receivers
 from estimator_kit.compat.driver import savers
 from estimator_kit.console import say
-from estimator_kit.contract import NotExportable, Serving, listing
+from estimator_kit.contract import receivers
+from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.serving import Serving
+from estimator_kit.contract.wording import listing
 from estimator_kit.serving.any_batch import Model, Predict
 from estimator_kit.storage import checkpoints, matching, optimizer_state
 

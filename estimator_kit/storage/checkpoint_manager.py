@@ -10,7 +10,7 @@ from concurrent import futures
 import tensorflow as tf
 from google.protobuf import text_format
 
-from estimator_kit.common import files
+from estimator_kit.filesystem import files
 from estimator_kit.storage import checkpoints
 from estimator_kit.storage.checkpoints import BASENAME, INDEX_FILE, Checkpoint
 

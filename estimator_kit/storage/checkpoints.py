@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.common import files, memory
-from estimator_kit.common.locations import is_on_this_machine, without_wildcards
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.filesystem import files
+from estimator_kit.filesystem.locations import is_on_this_machine, without_wildcards
+from estimator_kit.process import memory
 from estimator_kit.storage import downloads
 
 _logger = logging.getLogger(__name__)

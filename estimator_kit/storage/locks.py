@@ -9,9 +9,9 @@ import os
 import sys
 from collections.abc import Iterator
 
-from estimator_kit.common import files
-from estimator_kit.common.locations import local_path
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.filesystem import files
+from estimator_kit.filesystem.locations import local_path
 
 _logger = logging.getLogger(__name__)
 

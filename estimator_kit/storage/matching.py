@@ -3,7 +3,8 @@
 from typing import Any
 
 from estimator_kit.compat.driver import savers
-from estimator_kit.contract import AVERAGE, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import AVERAGE
 from estimator_kit.storage import checkpoints
 
 _OBJECT_BASED = "_CHECKPOINTABLE_OBJECT_GRAPH"

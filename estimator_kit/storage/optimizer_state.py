@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from estimator_kit.common import files
 from estimator_kit.compat.driver import savers
-from estimator_kit.contract import AVERAGE
+from estimator_kit.contract.keys import AVERAGE
+from estimator_kit.filesystem import files
 
 _OPTIMIZER = (
     r"(?i:ada(m|max|mw|grad|delta|factor)|nadam|rmsprop|sgd|ftrl|momentum|lamb|lars|yogi"

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 import tensorflow as tf
 
-from estimator_kit.contract import Lost, Unavailable
+from estimator_kit.contract.errors import Lost, Unavailable
 
 _logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from estimator_kit.common import signal_listeners
+from estimator_kit.process import signal_listeners
 from estimator_kit.supervision.watchdog import Watchdog
 
 _logger = logging.getLogger(__name__)

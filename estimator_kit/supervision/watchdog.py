@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.config.services import sagemaker
-from estimator_kit.contract import Stalled, exit_code
+from estimator_kit.contract.errors import Stalled, exit_code
 
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 10.0

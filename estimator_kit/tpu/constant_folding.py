@@ -5,7 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 
 _RELAYS = ("Identity", "Enter", "Switch")

@@ -9,7 +9,7 @@ import re
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import shardings
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.program import TpuProgram
 

@@ -6,23 +6,24 @@ import functools
 
 import tensorflow as tf
 
-from estimator_kit.common import files, signal_listeners
-from estimator_kit.common.cluster import EVALUATOR
-from estimator_kit.common.patience import Patience
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import Dismissed, UsageError
+from estimator_kit.contract.errors import Dismissed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.member import Member
+from estimator_kit.filesystem import files
 from estimator_kit.job import same_data
 from estimator_kit.job.job import Assemble, Job
+from estimator_kit.process import signal_listeners
 from estimator_kit.storage import checkpoints
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.topology.cluster import EVALUATOR
+from estimator_kit.topology.patience import Patience
 from estimator_kit.training import modes, result
 from estimator_kit.training.evaluation import continuous
 from estimator_kit.training.evaluation.history import History

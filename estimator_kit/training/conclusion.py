@@ -4,12 +4,13 @@ import dataclasses
 import logging
 from typing import Any
 
-from estimator_kit.common.built import BuiltModelFn
 from estimator_kit.config.options import GROUPS, OPTIONS, Options
 from estimator_kit.config.options.run import ExportOptions
 from estimator_kit.config.services import sagemaker, vertex
 from estimator_kit.console import say
-from estimator_kit.contract import NotExportable, flag
+from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.wording import flag
 from estimator_kit.job import model_dir
 from estimator_kit.job.export import users_files
 from estimator_kit.serving import export, weights

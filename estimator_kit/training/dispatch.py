@@ -5,17 +5,18 @@ from collections.abc import Iterable
 from typing import Any
 
 from estimator_kit.assembly import callbacks
-from estimator_kit.common.cluster import EVALUATOR, Cluster
 from estimator_kit.compat import noise
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import InputFn, ModelFn, UsageError
+from estimator_kit.contract.calling import InputFn, ModelFn
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices import run_config, tpu_address
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.installation import install
 from estimator_kit.job import model_dir, stored_run, wrappers
 from estimator_kit.job.job import AfterEvaluation, Assemble, Job
+from estimator_kit.topology.cluster import EVALUATOR, Cluster
 from estimator_kit.training import cluster_tasks, modes, pod_tasks
 from estimator_kit.training.result import Result
 

@@ -13,13 +13,9 @@ import tensorflow as tf
 
 from estimator_kit.compat import graphs
 from estimator_kit.console import say
-from estimator_kit.contract import (
-    UNSPLIT_BATCH_PARAM,
-    InputFn,
-    ModelFn,
-    NotFinite,
-    call_with_accepted,
-)
+from estimator_kit.contract.calling import InputFn, ModelFn, call_with_accepted
+from estimator_kit.contract.errors import NotFinite
+from estimator_kit.contract.keys import UNSPLIT_BATCH_PARAM
 from estimator_kit.job import input_checks
 from estimator_kit.storage import checkpoints, matching
 

@@ -8,10 +8,11 @@ from collections.abc import Iterator, Mapping
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltModelFn, sidecars_of
 from estimator_kit.config import file
 from estimator_kit.console import say
-from estimator_kit.contract import DATA_FILE, NotFinite, UsageError
+from estimator_kit.contract.built import BuiltModelFn, sidecars_of
+from estimator_kit.contract.errors import NotFinite, UsageError
+from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.distribution import peer
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.distribution.layout import Layout

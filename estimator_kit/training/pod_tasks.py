@@ -4,14 +4,15 @@ import dataclasses
 import functools
 from typing import Any, NoReturn
 
-from estimator_kit.common import files
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import PeerFailed, UsageError, gist
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.errors import PeerFailed, UsageError
+from estimator_kit.contract.wording import gist
 from estimator_kit.devices import tpu_address
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.filesystem import files
 from estimator_kit.job import model_dir, same_data
 from estimator_kit.job.job import Assemble, Job
 from estimator_kit.tpu.pjrt.backend import PjrtDevices

@@ -5,8 +5,8 @@ import dataclasses
 import os
 from typing import Any
 
-from estimator_kit.common import state_files
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.filesystem import state_files
 
 _FILE = "result.json"
 _FORMAT = 1

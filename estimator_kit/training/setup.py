@@ -8,11 +8,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import memory
-from estimator_kit.common.built import BuiltInputFn
-from estimator_kit.common.patience import USUAL_STALL_SECONDS
 from estimator_kit.compat.driver import events, program, run_configs
-from estimator_kit.contract import InputFn, UsageError, check_signature, flag, name_of
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import InputFn, check_signature, name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 from estimator_kit.devices import remote, run_config
 from estimator_kit.distribution.layout import Layout
 from estimator_kit.distribution.peer import Peer
@@ -20,9 +20,11 @@ from estimator_kit.job import export, input_checks, memory_checks, model_dir, sh
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.job.job import Job
 from estimator_kit.job.timetable import Timetable
+from estimator_kit.process import memory
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.signals import Signals
 from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.topology.patience import USUAL_STALL_SECONDS
 from estimator_kit.tpu.host import divergence
 from estimator_kit.training.evaluation.evaluator import Evaluator
 from estimator_kit.training.evaluation.history import History

@@ -7,8 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import file_digests
-from estimator_kit.contract import LabelColumn, PlacedLabel, Serving, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.labels import LabelColumn, PlacedLabel
+from estimator_kit.contract.serving import Serving
+from estimator_kit.filesystem import file_digests
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.order import Plan

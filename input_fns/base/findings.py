@@ -8,7 +8,8 @@ from typing import Any, TypeVar
 import numpy.typing as npt
 from tqdm import tqdm
 
-from estimator_kit.contract import PlacedLabel, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.labels import PlacedLabel
 
 _Item = TypeVar("_Item")
 

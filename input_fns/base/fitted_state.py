@@ -6,8 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import state_files
-from estimator_kit.contract import DATA_FILE, UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import DATA_FILE
+from estimator_kit.contract.wording import flag
+from estimator_kit.filesystem import state_files
 from input_fns.base.settings import Settings
 from input_fns.reading import files
 

@@ -1,4 +1,4 @@
-"""What a format of files declares. `estimator_kit.common.parts` lists the formats."""
+"""What a format of files declares. `estimator_kit.contract.parts` lists the formats."""
 
 import dataclasses
 import itertools
@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common import parts
+from estimator_kit.contract import parts
 from input_fns.base.data_source import Source
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState

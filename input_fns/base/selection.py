@@ -6,7 +6,9 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-from estimator_kit.contract import INPUTS_KEY, LOSS_KEYS, WEIGHT_KEY, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY, LOSS_KEYS, WEIGHT_KEY
+from estimator_kit.contract.wording import listing
 from input_fns.base.data_source import LABELS
 from input_fns.base.settings import Settings
 

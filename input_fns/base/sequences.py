@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
-from estimator_kit.contract import LABEL_MASK_KEY, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import LABEL_MASK_KEY
 from input_fns.base.data_source import LABELS, Columns
 
 

@@ -9,10 +9,11 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import parts
-from estimator_kit.common.lists import split_commas
-from estimator_kit.common.pretrained.model import Pretrained
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract import parts
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import flag
+from estimator_kit.pretrained.model import Pretrained
 
 Names = str | Sequence[str]
 

@@ -11,9 +11,9 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
-from estimator_kit.common import files
-from estimator_kit.common.infeed import infeed_dtype
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.infeed import infeed_dtype
+from estimator_kit.filesystem import files
 
 Array = npt.NDArray[Any]
 

@@ -4,7 +4,7 @@ import collections
 from collections.abc import Iterable
 from typing import AnyStr
 
-from estimator_kit.contract import listing
+from estimator_kit.contract.wording import listing
 from input_fns.base.findings import warn
 from input_fns.base.selection import folded
 

@@ -11,8 +11,8 @@ from typing import IO, Any
 
 import tensorflow as tf
 
-from estimator_kit.common.locations import WILDCARD, local_path
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.filesystem.locations import WILDCARD, local_path
 
 DAMAGE = (EOFError, gzip.BadGzipFile, zlib.error)
 """What reading a cut or corrupt compressed stream raises."""

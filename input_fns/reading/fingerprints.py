@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from estimator_kit.common.locations import is_on_this_machine
+from estimator_kit.filesystem.locations import is_on_this_machine
 from input_fns.reading import files
 
 _MOST_FILES, _MOST_BYTES, _BLOCK_BYTES = 32, 1 << 26, 1 << 16

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 import chardet
 import numpy as np
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from input_fns.base.findings import warn
 from input_fns.reading import files
 

@@ -5,9 +5,10 @@ import os
 import re
 from collections.abc import Sequence
 
-from estimator_kit.common.lists import split_commas
-from estimator_kit.common.locations import WILDCARD, local_path
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import listing
+from estimator_kit.filesystem.locations import WILDCARD, local_path
 from input_fns.base.findings import warn
 from input_fns.reading import files
 

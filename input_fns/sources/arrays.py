@@ -6,7 +6,10 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, Serving, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY, WEIGHT_KEY
+from estimator_kit.contract.serving import Serving
+from estimator_kit.contract.wording import listing
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS, Columns, scaling
 from input_fns.base.findings import Findings

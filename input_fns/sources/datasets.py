@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit import contract
-from estimator_kit.common import infeed
-from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, PlacedLabel, UsageError, listing
+from estimator_kit.contract import infeed
+from estimator_kit.contract.calling import check_signature, name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY, WEIGHT_KEY
+from estimator_kit.contract.labels import PlacedLabel
+from estimator_kit.contract.wording import gist, listing
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.findings import Findings, warn, with_progress
@@ -36,9 +39,9 @@ class FactorySource(Source):
     def __init__(
         self, factory: Callable[[], Any], settings: Settings, like: FittedState | None
     ) -> None:
-        contract.check_signature(factory, "a Dataset factory", 0, ())
+        check_signature(factory, "a Dataset factory", 0, ())
         fitted_state = FittedState("dataset", settings.shaping(), like.classes if like else None)
-        super().__init__(f"{contract.name_of(factory)}()", fitted_state, Findings())
+        super().__init__(f"{name_of(factory)}()", fitted_state, Findings())
         self._factory, self._settings = factory, settings
         if settings.skip_bad_records:
             warn(f"--skip-bad-records cannot reach into {self.name}. Use Dataset.ignore_errors.")
@@ -233,7 +236,7 @@ class FactorySource(Source):
         try:
             yield from elements(make)
         except tf.errors.OpError as error:
-            cause = contract.gist(error.message)
+            cause = gist(error.message)
             raise UsageError(f"Reading {self.name} failed: {cause}") from error
 
 

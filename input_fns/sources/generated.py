@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from estimator_kit.contract import INPUTS_KEY
+from estimator_kit.contract.keys import INPUTS_KEY
 from input_fns.base.data_source import LABELS
 from input_fns.base.settings import Settings
 from input_fns.sources.arrays import PixelSource

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from estimator_kit.contract import INPUTS_KEY, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY
 from input_fns.base.data_source import LABELS
 from input_fns.base.fitted_state import FittedState
 from input_fns.base.formats import Format

@@ -8,7 +8,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, LABEL_MASK_KEY, Serving, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY, LABEL_MASK_KEY
+from estimator_kit.contract.serving import Serving
 from input_fns.base import vocabulary
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress

@@ -12,10 +12,11 @@ from typing import IO, Any
 
 import numpy as np
 
-from estimator_kit.common import memory
-from estimator_kit.common.lists import split_commas
-from estimator_kit.common.locations import local_path
-from estimator_kit.contract import INPUTS_KEY, WEIGHT_KEY, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY, WEIGHT_KEY
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.filesystem.locations import local_path
+from estimator_kit.process import memory
 from input_fns.base import selection, stores
 from input_fns.base.data_source import LABELS
 from input_fns.base.fitted_state import FittedState

@@ -6,8 +6,9 @@ from typing import Any, Protocol
 
 import tensorflow as tf
 
-from estimator_kit.common import parts
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract import parts
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 
 Tensors = Mapping[str, tf.Tensor]
 

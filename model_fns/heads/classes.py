@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from model_fns.heads.base import Tensors, weighted_sum
 
 MOST_LISTED_CLASSES = 32

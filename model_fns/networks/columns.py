@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import CROSS_PREFIX, ID_PREFIX
+from estimator_kit.contract.wording import listing
 from model_fns.networks.inputs import as_floats
 from model_fns.sparse.embeddings import embed
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import CROSS_PREFIX, ID_PREFIX
 from model_fns import guards
 
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit import contract
 from estimator_kit.compat.model import keras_layers
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.calling import call_with_accepted, check_signature, name_of
+from estimator_kit.contract.errors import UsageError
 from model_fns.networks import jax_pair
 from model_fns.networks.stages import Stages
 
@@ -35,15 +35,16 @@ def check(network: Any) -> None:
             f"a JAX (init, apply) tuple or a list of stages, not {type(network).__name__}."
         )
     elif _is_factory(network):
-        contract.check_signature(network, "a model factory", 0, _FACTORY_ARGUMENTS)
+        check_signature(network, "a model factory", 0, _FACTORY_ARGUMENTS)
     else:
-        contract.check_signature(network, "a network", 1, ARGUMENTS)
+        check_signature(network, "a network", 1, ARGUMENTS)
 
 
-def name_of(network: Any) -> str:
+def describe(network: Any) -> str:
+    """Returns what a message calls the network."""
     if isinstance(network, list | Stages):
         return f"{len(Stages.of(network).stages)} stages"
-    return "a JAX network" if isinstance(network, tuple) else contract.name_of(network)
+    return "a JAX network" if isinstance(network, tuple) else name_of(network)
 
 
 def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
@@ -56,12 +57,12 @@ def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
         init, apply = network
         return jax_pair.call(init, apply, _lone(inputs), offered["training"], offered["dtype"])
     if not _is_factory(network):
-        return contract.call_with_accepted(network, inputs, **offered)
+        return call_with_accepted(network, inputs, **offered)
 
     shapes = tf.nest.map_structure(lambda x: tuple(x.shape[1:]), _lone(inputs))
     # A functional model is built on placeholders, which have no place in a TPU's program.
     with tf.init_scope():
-        made = contract.call_with_accepted(network, **offered, input_shape=shapes)
+        made = call_with_accepted(network, **offered, input_shape=shapes)
     if keras_layers.is_layer(made):
         return made(_for_keras(made, inputs), training=offered["training"])
     check(made)

@@ -8,11 +8,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.pretrained.architecture import Config
-from estimator_kit.common.pretrained.model import Pretrained
 from estimator_kit.compat.driver import savers
 from estimator_kit.console import say
-from estimator_kit.contract import AVERAGE, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import AVERAGE
+from estimator_kit.contract.wording import listing
+from estimator_kit.pretrained.architecture import Config
+from estimator_kit.pretrained.model import Pretrained
 
 _current: contextvars.ContextVar[Pretrained | None] = contextvars.ContextVar("model", default=None)
 

@@ -5,9 +5,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.pretrained.architecture import Config
-from estimator_kit.common.pretrained.resnet import DEFAULTS, DEPTHS, EXPANSION
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.pretrained.architecture import Config
+from estimator_kit.pretrained.resnet import DEFAULTS, DEPTHS, EXPANSION
 from model_fns import guards
 from model_fns.networks import pretrained
 from model_fns.networks.inputs import as_images

@@ -7,8 +7,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.lists import split_commas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
 from model_fns.replicas import on_tpu
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import CROSS_PREFIX
+from estimator_kit.contract.keys import CROSS_PREFIX
 from model_fns.networks import columns
 from model_fns.networks.mlp import dense_layers
 

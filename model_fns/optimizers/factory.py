@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit import contract
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.calling import check_signature
+from estimator_kit.contract.errors import UsageError
 from model_fns.schedules.base import LearningRate, Schedule
 from model_fns.sparse import rows
 
@@ -42,7 +42,7 @@ class OptimizerFactory:
                 "Each graph needs its own optimizer, so give a factory such as "
                 f"model_fns.optimizers.adam(1e-3) or a lambda, not {type(optimizer).__name__}."
             )
-        contract.check_signature(optimizer, "an optimizer factory", 0, ())
+        check_signature(optimizer, "an optimizer factory", 0, ())
         return cls(lambda: Made(checked(optimizer()), None))
 
     @classmethod

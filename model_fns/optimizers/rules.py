@@ -7,9 +7,9 @@ from typing import Any
 import tensorflow as tf
 import tf_keras
 
-from estimator_kit import contract
 from estimator_kit.compat.model.keras_optimizers import KerasAdapter
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.calling import check_signature
+from estimator_kit.contract.errors import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.optimizers.wrappers import with_weight_decay
 from model_fns.schedules.base import LearningRate, check_range
@@ -109,7 +109,7 @@ def from_keras(
             "Each graph needs its own optimizer, so give from_keras a class or a lambda, "
             f"not an instance of {type(create).__name__}."
         )
-    contract.check_signature(create, "a Keras optimizer factory", 0, ())
+    check_signature(create, "a Keras optimizer factory", 0, ())
     if learning_rate is not None:
         return OptimizerFactory.scheduled(functools.partial(KerasAdapter, create), learning_rate)
 

@@ -8,7 +8,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from model_fns.optimizers.factory import Made, OptimizerFactory
 from model_fns.schedules.base import check_range
 from model_fns.sparse.rows import Apply, Pairs, Rows, values_of, with_values

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 if TYPE_CHECKING:
     from model_fns.schedules.plateau import Plateau

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 from tf_keras.optimizers import schedules as keras_schedules
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from model_fns.schedules.base import LearningRate, Schedule, check_range
 
 

@@ -14,10 +14,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.built import ReusableHook
-from estimator_kit.common.metrics import direction_of
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.built import ReusableHook
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.metrics import direction_of
 from model_fns.schedules.base import LearningRate, Schedule, check_range
 
 _v1 = tf.compat.v1

@@ -6,7 +6,7 @@ import zlib
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from model_fns import guards
 
 _v1 = tf.compat.v1

@@ -8,7 +8,7 @@ import tensorflow.compat.v1 as tf
 
 import model_fns
 from estimator_kit import train
-from estimator_kit.common import parts
+from estimator_kit.contract import parts
 from input_fns.base.formats import Format
 from input_fns.sources import arrays
 from tests import support

@@ -10,7 +10,7 @@ import yaml
 from estimator_kit import Options, UsageError, train
 from estimator_kit.config import file, flags
 from estimator_kit.config.options import GROUPS, OPTIONS, as_params, check
-from estimator_kit.contract import flag
+from estimator_kit.contract.wording import flag
 
 
 @pytest.mark.parametrize(

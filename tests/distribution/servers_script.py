@@ -12,7 +12,7 @@ import time
 import tensorflow as tf
 from tensorflow.python.client import pywrap_tf_session
 
-from estimator_kit.common import open_ports
+from estimator_kit.topology import open_ports
 
 SECOND_ADDRESS = os.environ["SECOND_ADDRESS"]
 

@@ -10,8 +10,8 @@ import sys
 import pytest
 import tensorflow.compat.v1 as tf
 
-from estimator_kit.common import loopback
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.topology import loopback
 from tests import support
 from tests.distribution.support import ROOT, Job, is_on_loopback, needs_ss, open_ports
 

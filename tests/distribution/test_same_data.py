@@ -8,12 +8,12 @@ import tensorflow.compat.v1 as tf
 
 import estimator_kit as ek
 import input_fns
-from estimator_kit.common.cluster import Cluster, Task
-from estimator_kit.common.file_digests import digest_files
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.distribution.layout import Layout
+from estimator_kit.filesystem.file_digests import digest_files
 from estimator_kit.job import same_data, sharding
 from estimator_kit.job.job import Job
+from estimator_kit.topology.cluster import Cluster, Task
 from tests import support
 
 

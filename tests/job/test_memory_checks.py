@@ -8,11 +8,11 @@ import tensorflow.compat.v1 as tf
 from PIL import Image
 
 import estimator_kit as ek
-from estimator_kit.common import memory
 from estimator_kit.compat.driver import step_memory
 from estimator_kit.compat.driver.program import Program
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.job import memory_checks
+from estimator_kit.process import memory
 from input_fns import input_fn_builder, open_source
 from tests import forking
 from tests.memory_limit import leaving
@@ -160,7 +160,7 @@ def test_a_checkpoint_that_there_is_no_room_to_read_is_not_taken_for_damaged(tmp
     # In a process of its own, which has no freed memory to reuse.
     code = """
 import sys
-from estimator_kit.common import memory
+from estimator_kit.process import memory
 from estimator_kit.storage import checkpoints
 from tests.memory_limit import leaving
 for require in (memory.require, lambda *_: None):  # The second lets the allocation itself fail.

@@ -7,7 +7,7 @@ from sklearn import metrics
 
 import model_fns
 from estimator_kit import UsageError
-from estimator_kit.common.metrics import usual_direction
+from estimator_kit.contract.metrics import usual_direction
 from tests import support
 from tests.model_fns.support import X, Y, build, two_layers
 

@@ -9,7 +9,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 import estimator_kit as ek
-from estimator_kit.common import files
+from estimator_kit.filesystem import files
 from estimator_kit.serving import export
 from tests.serving.support import trained
 from tests.training.support import counter, run

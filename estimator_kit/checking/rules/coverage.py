@@ -8,10 +8,10 @@ import tensorflow as tf
 
 from estimator_kit.checking.building import Build
 from estimator_kit.checking.report import Finding
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.speed import iterators
-from estimator_kit.contract import call_with_accepted
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import call_with_accepted
 
 _v1 = tf.compat.v1
 

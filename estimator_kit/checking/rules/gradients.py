@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from estimator_kit.checking.report import Finding
 from estimator_kit.checking.rules.dataflow import Dataflow, is_scalar
-from estimator_kit.contract import listing
+from estimator_kit.contract.wording import listing
 from estimator_kit.tpu import nodes as nd
 
 _DIVISIONS = ("RealDiv", "Div", "DivNoNan")

@@ -6,7 +6,7 @@ from estimator_kit.checking.building import Build
 from estimator_kit.checking.report import Finding
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.tpu import accelerators
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.xla import lowering, parts, requirements
 from estimator_kit.tpu.xla.computation import Computation
 

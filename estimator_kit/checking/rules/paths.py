@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 import tensorflow as tf
 
 from estimator_kit.checking.report import Finding
-from estimator_kit.common.locations import is_on_this_machine, local_path
 from estimator_kit.compat.check import source_lines
+from estimator_kit.filesystem.locations import is_on_this_machine, local_path
 
 _LONGEST_PATH = 4096
 _FIX = "Put it in a gs:// bucket. A TPU VM's own chips (local, pjrt://tpu) can read local files."

@@ -6,7 +6,7 @@ from estimator_kit.checking.report import Finding
 from estimator_kit.checking.rules.dataflow import Dataflow
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.check.source_lines import Origin
-from estimator_kit.contract import listing
+from estimator_kit.contract.wording import listing
 from estimator_kit.tpu import control_flow
 from estimator_kit.tpu import nodes as nd
 

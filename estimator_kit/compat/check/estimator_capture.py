@@ -19,7 +19,7 @@ from tensorflow_estimator.python.estimator.tpu import (
 
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
-from estimator_kit.contract import InputFn, ModelFn
+from estimator_kit.contract.calling import InputFn, ModelFn
 
 _v1 = tf.compat.v1
 _Estimator = tpu_estimator.TPUEstimator

@@ -9,7 +9,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow_estimator.python.estimator import estimator as estimator_lib
 
-from estimator_kit.contract import gist
+from estimator_kit.contract.wording import gist
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

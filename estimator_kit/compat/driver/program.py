@@ -20,12 +20,13 @@ from tensorflow_estimator.python.estimator import util
 from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 from tensorflow_estimator.python.estimator.tpu import util as tpu_util
 
-from estimator_kit.common import address_syntax
-from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat.driver import strategy_graph
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import iterators
-from estimator_kit.contract import InputFn, Unavailable
+from estimator_kit.contract.built import ReusableHook
+from estimator_kit.contract.calling import InputFn
+from estimator_kit.contract.errors import Unavailable
+from estimator_kit.topology import address_syntax
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

@@ -12,8 +12,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.ops import control_flow_util, while_v2
 
-from estimator_kit.common import memory
 from estimator_kit.compat import graphs
+from estimator_kit.process import memory
 
 # Any other op may hand on its input's memory, or be optimized away.
 _ALLOCATING = (

@@ -14,12 +14,14 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.common.built import ReusableHook
 from estimator_kit.compat import graphs
 from estimator_kit.compat.model import replicas, seeds
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import sessions
-from estimator_kit.contract import InputFn, UsageError, listing
+from estimator_kit.contract.built import ReusableHook
+from estimator_kit.contract.calling import InputFn
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

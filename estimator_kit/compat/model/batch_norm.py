@@ -14,7 +14,7 @@ from tensorflow.python.ops import control_flow_util
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _replicas: contextvars.ContextVar[int] = contextvars.ContextVar("replicas", default=1)
 _CALL = Patch(

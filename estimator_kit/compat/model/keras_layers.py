@@ -15,7 +15,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.compat.patches import Patch, Scope, keras_packages
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 KERAS_3_ADVICE = (
     "This is Keras 3, which cannot run in an Estimator's graph. Replace `import keras` with "

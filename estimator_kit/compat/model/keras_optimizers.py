@@ -11,7 +11,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _v1 = tf.compat.v1
 _MERGE_CALL = Patch(

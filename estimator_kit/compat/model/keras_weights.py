@@ -11,7 +11,7 @@ from typing import Any
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _recorded: contextvars.ContextVar[list[Any]] = contextvars.ContextVar("recorded")
 _SETTERS = Patch(

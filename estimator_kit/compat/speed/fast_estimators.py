@@ -12,9 +12,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import graph_text, iterators, sessions, step_cost, stepping
+from estimator_kit.filesystem import files
 
 SWITCH = "ESTIMATOR_KIT_FAST"
 

@@ -10,7 +10,7 @@ import tensorflow as tf
 from tensorflow.python.eager import context
 
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _NO_GPU = Patch(
     "python.client.session:BaseSession.__init__",

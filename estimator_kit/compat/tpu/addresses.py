@@ -5,9 +5,9 @@ from typing import Any, NamedTuple, Protocol
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu.pods import Pod
+from estimator_kit.topology import address_syntax
 
 _SERVERS = Patch(
     "python.training.server_lib:Server.__init__",

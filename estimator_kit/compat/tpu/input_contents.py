@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common.file_digests import digest_files
+from estimator_kit.filesystem.file_digests import digest_files
 
 _LISTS_FILES = ("MatchingFiles", "MatchingFilesDataset")
 _BUCKET = re.compile(rb"(gs|s3|hdfs)://")

@@ -6,8 +6,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.client import session as session_lib
 
-from estimator_kit.common.tpu_ops import belongs_to_tpu
 from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.contract.tpu_ops import belongs_to_tpu
 
 _v1 = tf.compat.v1
 

@@ -12,7 +12,7 @@ from tensorflow_estimator.python.estimator.tpu import tpu_context, tpu_estimator
 from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu.input_contents import Contents, digest_input, digest_named_files
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _logger = logging.getLogger(__name__)
 

@@ -17,7 +17,8 @@ from tensorflow_estimator.python.estimator.tpu import tpu_estimator
 
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import pod_input
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 
 _WRITERS = [
     Patch(target, Scope.POD, "Only the first host writes, and the others wait for its result")

@@ -6,9 +6,9 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
+from estimator_kit.topology import address_syntax
 
 _VARIABLES = ("KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME")
 """Where TPUClusterResolver looks, in order, when it is given no address."""

@@ -13,11 +13,11 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.client import session as session_lib
 
-from estimator_kit.common.tpu_ops import belongs_to_tpu
 from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.tpu_ops import belongs_to_tpu
 
 _v1 = tf.compat.v1
 

@@ -6,7 +6,8 @@ from typing import Any
 from estimator_kit.config.options import data, model, run
 from estimator_kit.config.options.option import options_in
 from estimator_kit.config.options.params import Params
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)

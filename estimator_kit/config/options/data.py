@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from estimator_kit.common import parts
 from estimator_kit.config.options.option import option
+from estimator_kit.contract import parts
 
 # The formatter would give each argument a line, and hide that these are tables.
 # fmt: off

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from estimator_kit.common import parts
-from estimator_kit.common.metrics import DIRECTIONS
 from estimator_kit.config.options.option import option
+from estimator_kit.contract import parts
+from estimator_kit.contract.metrics import DIRECTIONS
 
 # The formatter would give each argument a line, and hide that these are tables.
 # fmt: off

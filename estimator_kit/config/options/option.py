@@ -10,9 +10,10 @@ import typing
 from collections.abc import Collection, Iterable
 from typing import Any
 
-from estimator_kit.common.lists import split_commas
 from estimator_kit.config.options.params import Params
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import flag
 
 _DESCRIPTIONS = {bool: "true or false", int: "a whole number", float: "a number", str: "text"}
 _ACCEPTED = {bool: bool, int: numbers.Integral, float: numbers.Real, str: str}

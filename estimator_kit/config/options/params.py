@@ -6,7 +6,8 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 
 _EXAMPLE = "width=64,layers=[64,32],name=first"
 _WORDS = {"true": True, "false": False, "none": None, "null": None}

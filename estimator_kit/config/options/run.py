@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from estimator_kit.common import address_syntax
-from estimator_kit.common.metrics import DIRECTIONS
 from estimator_kit.config.options.option import option
 from estimator_kit.config.options.params import Params
+from estimator_kit.contract.metrics import DIRECTIONS
+from estimator_kit.topology import address_syntax
 
 DEFAULT_STEPS = 1000
 TRAINING_MODES = ("train", "train_and_eval")

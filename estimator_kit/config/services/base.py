@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from estimator_kit.common import environment
-from estimator_kit.contract import flag
+from estimator_kit.contract.wording import flag
+from estimator_kit.topology import environment
 
 
 class Offer(NamedTuple):

@@ -8,9 +8,9 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.common import environment
-from estimator_kit.common.metrics import is_per_class
 from estimator_kit.config.services import sagemaker, vertex
+from estimator_kit.contract.metrics import is_per_class
+from estimator_kit.topology import environment
 
 _logger = logging.getLogger(__name__)
 

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.common import environment
 from estimator_kit.config.services.base import Offer, Offers, data_to_use, of_variables
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.topology import environment
 
 NAME = "Vertex AI or AI Platform"
 

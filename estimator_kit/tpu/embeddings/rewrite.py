@@ -11,7 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import embedding_config
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.embeddings import lookups, optimizers
 from estimator_kit.tpu.embeddings.lookups import DTYPES, Entries

@@ -5,7 +5,7 @@ import contextvars
 import logging
 from collections.abc import Iterator, Sequence
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _logger = logging.getLogger(__name__)
 

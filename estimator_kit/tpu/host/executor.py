@@ -13,7 +13,7 @@ import tensorflow as tf
 from estimator_kit.compat import graphs
 from estimator_kit.compat.speed import sessions
 from estimator_kit.compat.tpu import addresses
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import divergence, feeds
 from estimator_kit.tpu.host.layout import CoreLayout

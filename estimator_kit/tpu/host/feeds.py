@@ -5,7 +5,7 @@ import zlib
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host.layout import CoreLayout
 

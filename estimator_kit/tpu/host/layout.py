@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.speed import sessions
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.topology import address_syntax
 from estimator_kit.tpu import nodes as nd
 
 

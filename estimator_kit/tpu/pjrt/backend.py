@@ -5,9 +5,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.tpu import accelerators, addresses
-from estimator_kit.contract import UsageError, gist
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import gist
+from estimator_kit.topology import address_syntax
 from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.pod import joining
 from estimator_kit.tpu.pod.pod import Pod

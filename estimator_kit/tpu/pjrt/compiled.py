@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.pjrt import executables
 from estimator_kit.tpu.pjrt.host_work import HostWork
 from estimator_kit.tpu.pod.pod import Pod

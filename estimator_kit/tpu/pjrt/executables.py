@@ -9,7 +9,7 @@ from typing import Any
 import jax
 import platformdirs
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.tpu.xla import fillings, loop
 from estimator_kit.tpu.xla.computation import Computation

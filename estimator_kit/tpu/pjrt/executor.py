@@ -12,7 +12,7 @@ import jax
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import addresses
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import feeds, rewrite
 from estimator_kit.tpu.host.executor import HostExecutor, RunPlan, is_input

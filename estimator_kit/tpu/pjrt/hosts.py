@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.host.layout import CoreLayout
 from estimator_kit.tpu.pod.pod import Pod
 

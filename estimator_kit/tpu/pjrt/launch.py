@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.pjrt import ports
 from estimator_kit.tpu.pjrt.compiled import Compiled

@@ -8,12 +8,13 @@ import threading
 import time
 from typing import NamedTuple
 
-from estimator_kit.common import cluster as clusters
-from estimator_kit.common import environment, loopback
-from estimator_kit.common.patience import USUAL_STALL_SECONDS, Patience
 from estimator_kit.compat import servers
 from estimator_kit.compat.tpu import accelerators, pods
-from estimator_kit.contract import Lost, UsageError, listing
+from estimator_kit.contract.errors import Lost, UsageError
+from estimator_kit.contract.wording import listing
+from estimator_kit.topology import cluster as clusters
+from estimator_kit.topology import environment, loopback
+from estimator_kit.topology.patience import USUAL_STALL_SECONDS, Patience
 from estimator_kit.tpu.pod import links
 from estimator_kit.tpu.pod.links import Link, Silent
 from estimator_kit.tpu.pod.pod import RESTART, Pod

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common.patience import Patience
+from estimator_kit.topology.patience import Patience
 
 _TICK_SECONDS = 0.25
 _MOST_BYTES_AT_ONCE = 1 << 20

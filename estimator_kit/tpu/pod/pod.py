@@ -12,9 +12,9 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NoReturn
 
-from estimator_kit.common import signal_listeners
-from estimator_kit.common.patience import Patience
-from estimator_kit.contract import EXIT_CODES, Unavailable
+from estimator_kit.contract.errors import EXIT_CODES, Unavailable
+from estimator_kit.process import signal_listeners
+from estimator_kit.topology.patience import Patience
 from estimator_kit.tpu.pod.links import Link, Silent
 
 RESTART = "Run the same command again on every host, to resume."

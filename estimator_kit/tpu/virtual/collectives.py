@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-from estimator_kit.common.tpu_ops import COLLECTIVES
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.tpu_ops import COLLECTIVES
 from estimator_kit.tpu import constant_folding, control_flow
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.program import TpuProgram

@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Collection
 
-from estimator_kit.common.tpu_ops import COLLECTIVES
+from estimator_kit.contract.tpu_ops import COLLECTIVES
 from estimator_kit.tpu import control_flow, partitions, races, sharing
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.embeddings.rewrite import SEND, Embeddings

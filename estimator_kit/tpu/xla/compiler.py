@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterator
 from typing import IO, Any, NamedTuple
 
-from estimator_kit.contract import gist
+from estimator_kit.contract.wording import gist
 from estimator_kit.tpu.xla import worker
 from estimator_kit.tpu.xla.computation import Computation
 from estimator_kit.tpu.xla.tpu_types import TpuType

@@ -14,7 +14,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from estimator_kit.contract import gist
+from estimator_kit.contract.wording import gist
 from estimator_kit.tpu.xla import fillings, stablehlo
 from estimator_kit.tpu.xla.computation import Array, Computation
 

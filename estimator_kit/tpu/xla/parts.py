@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import inference, inline
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.embeddings.rewrite import Embeddings

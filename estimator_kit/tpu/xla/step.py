@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import constant_folding, control_flow, partitions, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.embeddings.rewrite import RECEIVE, SEND

@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 _GIB = 2**30
 

@@ -1,6 +1,6 @@
 """Works out what a step does to each of its variables."""
 
-from estimator_kit.common.tpu_ops import COLLECTIVES
+from estimator_kit.contract.tpu_ops import COLLECTIVES
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import sharing
 from estimator_kit.tpu.xla.step import Step

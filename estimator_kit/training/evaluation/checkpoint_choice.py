@@ -3,7 +3,7 @@
 import logging
 
 from estimator_kit.config.options import Options
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.storage import checkpoints
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.training.evaluation.history import History

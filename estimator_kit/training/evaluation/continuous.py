@@ -4,11 +4,11 @@ import logging
 import time
 from collections.abc import Callable
 
-from estimator_kit.common import files
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.filesystem import files
 from estimator_kit.job import model_dir
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation.scorer import Scorer

@@ -10,14 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common import files
-from estimator_kit.common.built import BuiltInputFn, BuiltModelFn
-from estimator_kit.common.metrics import format_scalars, is_per_class
 from estimator_kit.compat.driver import events
 from estimator_kit.config.options import Options
 from estimator_kit.config.services.tuning import MetricFile
 from estimator_kit.console import say
-from estimator_kit.contract import InputFn, ModelFn, name_of
+from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn
+from estimator_kit.contract.calling import InputFn, ModelFn, name_of
+from estimator_kit.contract.metrics import format_scalars, is_per_class
+from estimator_kit.filesystem import files
 from estimator_kit.job import input_checks, memory_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog

@@ -5,10 +5,10 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from estimator_kit.common import state_files
-from estimator_kit.common.metrics import direction_of, usual_direction
 from estimator_kit.config.options.run import BestOptions
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.metrics import direction_of, usual_direction
+from estimator_kit.filesystem import state_files
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation.comparability import EvaluationData
 

@@ -6,9 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat.driver.program import Program, build_evaluation, drive_evaluation
-from estimator_kit.contract import InputFn, UsageError
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import InputFn
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.job import input_checks
 from estimator_kit.storage import matching
 from estimator_kit.storage.checkpoints import Checkpoint

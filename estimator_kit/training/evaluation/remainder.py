@@ -10,11 +10,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.built import BuiltInputFn
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config.options import Options
-from estimator_kit.contract import ModelFn, UsageError, gist, name_of
+from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.calling import ModelFn, name_of
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import gist
 from estimator_kit.job.estimator import driven_estimator
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog

@@ -4,10 +4,10 @@ import functools
 from collections.abc import Sequence
 from typing import Any
 
-from estimator_kit.common.metrics import format_scalars
 from estimator_kit.compat.driver import program
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
+from estimator_kit.contract.metrics import format_scalars
 from estimator_kit.job.job import AfterEvaluation
 from estimator_kit.storage import checkpoints
 from estimator_kit.storage.checkpoints import Checkpoint

@@ -10,11 +10,11 @@ from typing import Any
 
 from tqdm import tqdm
 
-from estimator_kit.common.metrics import format_scalars
 from estimator_kit.compat.driver import events
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import Report, display
+from estimator_kit.contract.display import Report, display
+from estimator_kit.contract.metrics import format_scalars
 
 _REPORT_WAIT_SECONDS = 5.0
 

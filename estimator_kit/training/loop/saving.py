@@ -8,11 +8,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import files
 from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.compat.speed import graph_text
-from estimator_kit.contract import NotFinite, listing
+from estimator_kit.contract.errors import NotFinite
+from estimator_kit.contract.wording import listing
+from estimator_kit.filesystem import files
 from estimator_kit.storage.checkpoint_manager import CheckpointManager
 
 _v1 = tf.compat.v1

@@ -13,7 +13,7 @@ from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.config.options import Options
 from estimator_kit.console import say
-from estimator_kit.contract import NotFinite, UsageError
+from estimator_kit.contract.errors import NotFinite, UsageError
 from estimator_kit.distribution.chief import Chief
 from estimator_kit.job.timetable import Timetable, next_multiple
 from estimator_kit.storage import matching

@@ -8,12 +8,14 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.pretrained import weights
-from estimator_kit.common.pretrained.model import with_our_names
 from estimator_kit.compat.driver import savers
 from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.console import say
-from estimator_kit.contract import AVERAGE, UsageError, flag, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import AVERAGE
+from estimator_kit.contract.wording import flag, listing
+from estimator_kit.pretrained import weights
+from estimator_kit.pretrained.model import with_our_names
 from estimator_kit.storage import checkpoints, optimizer_state
 
 _logger = logging.getLogger(__name__)

@@ -7,10 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common import address_syntax
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.compat.speed import sessions, step_cost, stepping
 from estimator_kit.storage import downloads
+from estimator_kit.topology import address_syntax
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1

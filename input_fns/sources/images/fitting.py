@@ -9,8 +9,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.pretrained.model import Pretrained
-from estimator_kit.contract import INPUTS_KEY
+from estimator_kit.contract.keys import INPUTS_KEY
+from estimator_kit.pretrained.model import Pretrained
 from input_fns.base.findings import BadRecord, warn
 from input_fns.base.fitted_state import FittedState
 from input_fns.sources.images import inspection, masks, pixels

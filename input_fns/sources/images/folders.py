@@ -8,7 +8,8 @@ import re
 import unicodedata
 from typing import NamedTuple
 
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 from input_fns.base.findings import Findings, warn
 from input_fns.reading import files
 

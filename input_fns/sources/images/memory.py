@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from estimator_kit.common import memory
+from estimator_kit.process import memory
 from input_fns.base.findings import warn
 from input_fns.sources.images.inspection import shown
 

@@ -11,7 +11,11 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import INPUTS_KEY, PlacedLabel, Serving, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY
+from estimator_kit.contract.labels import PlacedLabel
+from estimator_kit.contract.serving import Serving
+from estimator_kit.contract.wording import listing
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Stage
 from input_fns.base.findings import BadRecord, Findings, with_progress

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.contract import listing
+from estimator_kit.contract.wording import listing
 from input_fns.base.findings import BadRecord, warn
 from input_fns.sources.images import inspection
 from input_fns.sources.records import deepvariant, feature_lists

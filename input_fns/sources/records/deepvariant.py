@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
-from estimator_kit.common.lists import split_commas
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
 from input_fns.reading import files, lines, paths
 
 CLASSES = ["homozygous_reference", "heterozygous", "homozygous_alternate"]

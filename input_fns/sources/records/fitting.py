@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.common.locations import is_on_this_machine
+from estimator_kit.filesystem.locations import is_on_this_machine
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS
 from input_fns.base.fitted_state import FittedState, fitted_for

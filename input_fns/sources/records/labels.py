@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 from input_fns.base import hashing, vocabulary
 from input_fns.base.findings import BadRecord
 from input_fns.sources.records import feature_lists

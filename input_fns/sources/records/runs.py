@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from estimator_kit.common.locations import local_path
+from estimator_kit.filesystem.locations import local_path
 from input_fns.base import session
 from input_fns.order import as_written
 

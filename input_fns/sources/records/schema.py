@@ -7,7 +7,9 @@ import re
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from estimator_kit.contract import MASK_KEY, WEIGHT_KEY, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import MASK_KEY, WEIGHT_KEY
+from estimator_kit.contract.wording import listing
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS
 from input_fns.base.findings import warn

@@ -9,7 +9,7 @@ import statistics
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-from estimator_kit.common.locations import is_on_this_machine
+from estimator_kit.filesystem.locations import is_on_this_machine
 from input_fns.reading import files
 from input_fns.sources.records import framing
 

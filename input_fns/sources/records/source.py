@@ -8,8 +8,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.locations import is_on_this_machine, local_path
-from estimator_kit.contract import WEIGHT_KEY, PlacedLabel, Serving
+from estimator_kit.contract.keys import WEIGHT_KEY
+from estimator_kit.contract.labels import PlacedLabel
+from estimator_kit.contract.serving import Serving
+from estimator_kit.filesystem.locations import is_on_this_machine, local_path
 from input_fns import order, pipeline
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Source, Stage

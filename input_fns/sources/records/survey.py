@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from google.protobuf.message import DecodeError
 
-from estimator_kit.contract import WEIGHT_KEY, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import WEIGHT_KEY
 from input_fns.base.data_source import LABELS
 from input_fns.base.findings import BadRecord, Findings, warn, with_progress
 from input_fns.sources.images import inspection

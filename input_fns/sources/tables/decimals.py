@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 import numpy as np
 import pyarrow as pa
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from input_fns.base.findings import warn
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, numerals

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import ID_PREFIX, INPUTS_KEY
+from estimator_kit.contract.keys import ID_PREFIX, INPUTS_KEY
 from input_fns.base.data_source import Columns
 from input_fns.base.sequences import mask_name
 from input_fns.base.stores import Array

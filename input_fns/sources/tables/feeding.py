@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from input_fns.base import selection
 from input_fns.base.findings import warn
 from input_fns.base.fitted_state import FittedState

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from estimator_kit.contract import WEIGHT_KEY
+from estimator_kit.contract.keys import WEIGHT_KEY
 from input_fns.base.data_source import LABELS
 from input_fns.base.findings import Findings
 from input_fns.base.stores import Array, Rows, Spool

@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import tensorflow as tf
 
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 from input_fns.base import selection
 from input_fns.base.fitted_state import fitted_for
 from input_fns.base.formats import Batch, PredictionData

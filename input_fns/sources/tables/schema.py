@@ -4,7 +4,7 @@ import dataclasses
 import math
 from typing import Any
 
-from estimator_kit.contract import CROSS_PREFIX, ID_PREFIX
+from estimator_kit.contract.keys import CROSS_PREFIX, ID_PREFIX
 
 _DEFAULT_CROSS_SIZE = 100_000
 

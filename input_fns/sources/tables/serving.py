@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import ID_PREFIX, Serving
+from estimator_kit.contract.keys import ID_PREFIX
+from estimator_kit.contract.serving import Serving
 from input_fns.base import hashing
 from input_fns.base.data_source import Columns
 from input_fns.sources.tables import features, id_cells

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import tensorflow as tf
 
-from estimator_kit.contract import LabelColumn, Serving, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.labels import LabelColumn
+from estimator_kit.contract.serving import Serving
 from input_fns.base.data_source import Columns
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState, fitted_for

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from estimator_kit.contract import TOKEN_KEYS, WORD_STARTS_KEY, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import TOKEN_KEYS, WORD_STARTS_KEY
+from estimator_kit.contract.wording import listing
 from input_fns.base import selection
 from input_fns.base.findings import Findings, warn
 from input_fns.base.fitted_state import FittedState

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import flag
 from input_fns.base import selection
 from input_fns.base.findings import warn
 from input_fns.base.settings import Settings

@@ -8,7 +8,9 @@ from typing import Literal
 import numpy as np
 import pyarrow as pa
 
-from estimator_kit.contract import LABEL_MASK_KEY, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import LABEL_MASK_KEY
+from estimator_kit.contract.wording import listing
 from input_fns.base import vocabulary
 from input_fns.base.data_source import LABELS
 from input_fns.base.stores import Array

@@ -7,8 +7,9 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.common.pretrained.model import TOKENIZER_FILE
-from estimator_kit.contract import LABEL_MASK_KEY, TOKEN_KEYS, WORD_STARTS_KEY, Serving
+from estimator_kit.contract.keys import LABEL_MASK_KEY, TOKEN_KEYS, WORD_STARTS_KEY
+from estimator_kit.contract.serving import Serving
+from estimator_kit.pretrained.model import TOKENIZER_FILE
 from input_fns.base.data_source import Columns
 from input_fns.base.findings import Findings, warn
 from input_fns.base.fitted_state import FittedState

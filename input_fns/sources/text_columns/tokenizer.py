@@ -9,9 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from estimator_kit.common import extras
-from estimator_kit.common.pretrained import bert
-from estimator_kit.contract import TOKEN_KEYS, WORD_STARTS_KEY, UsageError
+from estimator_kit.contract import extras
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import TOKEN_KEYS, WORD_STARTS_KEY
+from estimator_kit.pretrained import bert
 from input_fns.base import vocabulary
 from input_fns.base.stores import Array
 

@@ -7,9 +7,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.common.pretrained.architecture import Config
-from estimator_kit.common.pretrained.bert import DEFAULTS
-from estimator_kit.contract import TOKEN_KEYS, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import TOKEN_KEYS
+from estimator_kit.pretrained.architecture import Config
+from estimator_kit.pretrained.bert import DEFAULTS
 from model_fns.networks import pretrained
 from model_fns.networks.text.tokens import Tokens, looked_up
 

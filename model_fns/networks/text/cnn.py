@@ -5,7 +5,8 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.contract import TOKEN_KEYS, UsageError
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import TOKEN_KEYS
 from model_fns.networks.text.tokens import Tokens, looked_up
 from model_fns.sparse.embeddings import embed
 

@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.contract import TOKEN_KEYS, WORD_STARTS_KEY, UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import TOKEN_KEYS, WORD_STARTS_KEY
+from estimator_kit.contract.wording import listing
 from model_fns import guards
 
 # As `transformers` names them.

@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image, ImageOps
 
 from estimator_kit import UsageError
-from estimator_kit.common import memory
+from estimator_kit.process import memory
 from input_fns import input_fn_builder, open_source
 from input_fns.cache import CachedSource
 from input_fns.sources.records import survey

@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 
 from estimator_kit.compat.tpu import pod_input
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 
 Dataset = tf.data.Dataset
 EVALUATION = 5

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from estimator_kit import train
-from estimator_kit.common.patience import Patience
+from estimator_kit.topology.patience import Patience
 from estimator_kit.tpu.pod.links import Link, Silent
 from tests import support
 

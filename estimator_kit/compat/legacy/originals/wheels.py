@@ -14,8 +14,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import platformdirs
 
-from estimator_kit.common import termination
-from estimator_kit.contract import Unavailable, UsageError, WriteFailed
+from estimator_kit.contract.errors import Unavailable, UsageError, WriteFailed
+from estimator_kit.process import termination
 
 COMMAND = "estimator-kit install-contrib"
 # Any platform's wheel has the same Python, so all platforms get these. The values are SHA-256.

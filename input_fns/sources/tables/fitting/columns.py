@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from input_fns.base import data_source, vocabulary
 from input_fns.base.findings import warn
 from input_fns.base.settings import Settings

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from estimator_kit.contract import PlacedLabel, listing
+from estimator_kit.contract.labels import PlacedLabel
+from estimator_kit.contract.wording import listing
 from input_fns.base import selection
 from input_fns.base.findings import warn
 from input_fns.sources.tables.fitting.survey import Column

@@ -5,8 +5,9 @@ import itertools
 import re
 from collections.abc import Sequence
 
-from estimator_kit.common.lists import split_commas
-from estimator_kit.contract import UsageError, flag
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.lists import split_commas
+from estimator_kit.contract.wording import flag
 from input_fns.base import selection
 from input_fns.base.settings import Settings
 from input_fns.sources.tables.schema import Cross

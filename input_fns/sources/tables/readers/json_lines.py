@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.json
 
-from estimator_kit.contract import UsageError, listing
+from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
 from input_fns.base import selection
 from input_fns.base.findings import warn
 from input_fns.reading import files, lines

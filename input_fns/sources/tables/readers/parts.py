@@ -3,7 +3,7 @@
 import urllib.parse
 from collections.abc import Callable, Sequence
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from input_fns.base import selection
 from input_fns.reading import paths
 from input_fns.sources.tables.readers.json_lines import JsonLines

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
 
-from estimator_kit.contract import UsageError
+from estimator_kit.contract.errors import UsageError
 from input_fns.reading import files
 from input_fns.sources.tables import cells
 from input_fns.sources.tables.readers.table import Block, Table

@@ -1,1 +1,0 @@
-"""What the driver and the builders both use, besides the contract."""

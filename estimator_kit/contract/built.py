@@ -1,0 +1,155 @@
+"""The types of what the builders return. The driver does more for these than for any function."""
+
+import abc
+import contextlib
+import contextvars
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+from estimator_kit.contract.labels import LabelColumn, PlacedLabel
+from estimator_kit.contract.serving import Serving
+
+
+class BuiltModelFn(abc.ABC):
+    """A model_fn from `model_fn_builder`. It logs its own scalars, and honours the padding mask."""
+
+    @abc.abstractmethod
+    def __call__(
+        self, features: Any, labels: Any, mode: str, params: Any, config: Any = None
+    ) -> Any: ...
+
+    @abc.abstractmethod
+    def forward_pass(self, features: Any, training: bool, params: Any) -> Any:
+        """Runs the network without its head, for a reusable export."""
+
+    @abc.abstractmethod
+    def sidecars(self) -> Mapping[str, str]:
+        """Returns the text of the files that describe its pretrained model."""
+
+    @abc.abstractmethod
+    def label_weights(self, labels: Any) -> Any:
+        """Returns how much each label counts, through ops that fail on a bad one."""
+
+    @abc.abstractmethod
+    def check_label(self, label: int, place: str, name: str | None = None) -> None:
+        """Raises UsageError unless the head can use this whole-number label, `name` of several."""
+
+
+class BuiltInputFn(abc.ABC):
+    """An input_fn from `input_fn_builder`. It knows its length, its raw form and its bad rows."""
+
+    repeats: bool
+    batches_ahead: ClassVar[int]
+    """How many batches it holds ready beside the one that the model has."""
+
+    @property
+    @abc.abstractmethod
+    def source(self) -> Any:
+        """The data set, as it is read for this input_fn's `preprocess`."""
+
+    @property
+    @abc.abstractmethod
+    def num_examples(self) -> int:
+        """Counts the examples, which may take a pass over the data."""
+
+    @property
+    @abc.abstractmethod
+    def epoch_size(self) -> int:
+        """Like `num_examples`, but takes a data set's word for it."""
+
+    @abc.abstractmethod
+    def __call__(self, params: Any, mode: str | None = None, input_context: Any = None) -> Any: ...
+
+    @abc.abstractmethod
+    def example_specs(self) -> tuple[Any, Any]:
+        """Returns the specs of one example's features and labels."""
+
+    @abc.abstractmethod
+    def serving(self) -> Serving:
+        """Returns what an export takes, and the way from there to the model's features."""
+
+    @abc.abstractmethod
+    def sidecars(self) -> Mapping[str, str]:
+        """Returns the text of the files that stay with a model, `DATA_FILE` among them."""
+
+    @abc.abstractmethod
+    def fingerprint(self) -> str | None:
+        """Returns a digest that tells this data from other data, if there is one."""
+
+    @abc.abstractmethod
+    def content_digest(self) -> str | None:
+        """Returns a digest by which two machines compare their data, if there is one."""
+
+    @abc.abstractmethod
+    def files_read_by_workers(self) -> Iterable[str]:
+        """Returns the files that the graph opens, wherever it runs."""
+
+    @abc.abstractmethod
+    def label_extremes(self) -> list[PlacedLabel]:
+        """Returns the lowest and highest whole-number label. Of training data, so far as read."""
+
+    @abc.abstractmethod
+    def label_columns(self) -> list[LabelColumn]:
+        """Describes the labels if they are a dict of several, and is empty otherwise."""
+
+    @property
+    @abc.abstractmethod
+    def id_counts(self) -> Mapping[str, int]:
+        """How many different ids each feature of ids or crosses can hold."""
+
+    @abc.abstractmethod
+    def first_labels(self) -> Any:
+        """Returns an array of the first few hundred labels, as the model gets them."""
+
+    @abc.abstractmethod
+    def examine(self) -> list[PlacedLabel]:
+        """Reads all of the data, refuses a bad record or a NaN, and returns the extreme labels."""
+
+    @abc.abstractmethod
+    def for_evaluation(self) -> "BuiltInputFn":
+        """Returns the same examples, once each and without training's preprocessing."""
+
+    @abc.abstractmethod
+    def without_mask(self, eval_batch_size: int) -> "BuiltInputFn":
+        """Returns the input for a model_fn that knows no padding: whole batches, and no mask."""
+
+    @abc.abstractmethod
+    def remainder(self) -> "BuiltInputFn":
+        """Returns the input of the last examples, which `without_mask` has left out."""
+
+    @abc.abstractmethod
+    def like(self, other: "BuiltInputFn | str") -> "BuiltInputFn":
+        """Returns the same input, encoded like another one or as a `DATA_FILE` says."""
+
+
+def sidecars_of(*functions: Any) -> dict[str, str]:
+    """Returns the files that stay with a model, from those of the functions that were built."""
+    built = (each for each in functions if isinstance(each, BuiltModelFn | BuiltInputFn))
+    return {name: text for each in built for name, text in each.sidecars().items()}
+
+
+class ReusableHook:
+    """Marks a hook of ours that keeps nothing from one session to the next."""
+
+
+class InputCall(NamedTuple):
+    input_fn: BuiltInputFn
+    batch_size: int
+    mode: str | None
+    dataset: Any
+
+
+input_calls: contextvars.ContextVar[list[InputCall] | None] = contextvars.ContextVar(
+    "input_calls", default=None
+)
+
+
+@contextlib.contextmanager
+def recording_input_calls() -> Iterator[list[InputCall]]:
+    """Lists the built input_fns that are called within, which shows what a wrapper wraps."""
+    calls: list[InputCall] = []
+    token = input_calls.set(calls)
+    try:
+        yield calls
+    finally:
+        input_calls.reset(token)

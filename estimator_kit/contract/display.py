@@ -1,0 +1,20 @@
+"""Hands a model_fn's scalars to the driver, which logs them."""
+
+import contextvars
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+Report = Callable[[int, Mapping[str, float]], None]
+
+
+class Display(Protocol):
+    """Where a model_fn's scalars go while the driver trains."""
+
+    scalars: Mapping[str, Any]
+    """Off a TPU, the driver fetches the tensors that are put here."""
+
+    def claim_report(self) -> Report:
+        """On a TPU, the model_fn reports them itself."""
+
+
+display: contextvars.ContextVar[Display | None] = contextvars.ContextVar("display", default=None)

@@ -1,0 +1,144 @@
+"""BERT, as Google published it and as `transformers` saves it."""
+
+import json
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from estimator_kit.pretrained.architecture import Architecture, Config, Description, Folder
+
+DEFAULTS: Config = {
+    "vocab_size": 30522,
+    "hidden_size": 768,
+    "num_hidden_layers": 12,
+    "num_attention_heads": 12,
+    "intermediate_size": 3072,
+    "max_position_embeddings": 512,
+    "type_vocab_size": 2,
+    "hidden_act": "gelu",
+    "hidden_dropout_prob": 0.1,
+    "attention_probs_dropout_prob": 0.1,
+    "initializer_range": 0.02,
+    "layer_norm_eps": 1e-12,
+}
+SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
+
+_ACTIVATIONS = {
+    **dict.fromkeys(["gelu", "gelu_python"], "gelu"),
+    **dict.fromkeys(["gelu_tanh", "gelu_new", "gelu_fast", "gelu_pytorch_tanh"], "gelu_tanh"),
+    "relu": "relu",
+}
+_RENAMES = (
+    (r"^(?!bert\.)(?=embeddings\.|encoder\.layer\.|pooler\.)", "bert."),
+    (r"\.layer\.(\d+)", r".layer_\1"),
+    (r"_embeddings\.weight$", "_embeddings"),
+    (r"LayerNorm\.weight$", "LayerNorm.gamma"),
+    (r"LayerNorm\.bias$", "LayerNorm.beta"),
+    (r"\.weight$", ".kernel"),
+)
+_CLASSIFIER = {"classifier.weight": "output_weights", "classifier.bias": "output_bias"}
+_UPPER_CASE_WORD = re.compile(r"[A-Z][a-z]+")
+
+
+def word_pieces(tokens: Sequence[str], lowercase: bool, **normalizing: Any) -> str:
+    """Returns the `tokenizer.json` of a vocabulary, in which a token's place is its id."""
+    ids = {token: number for number, token in enumerate(tokens)}
+    special = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
+    usual = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None}
+    spec = {
+        "version": "1.0",
+        "truncation": None,
+        "padding": None,
+        "added_tokens": [
+            {"id": ids[token], "content": token, **special, "special": True}
+            for token in SPECIAL_TOKENS
+            if token in ids
+        ],
+        "normalizer": {"type": "BertNormalizer", **usual, "lowercase": lowercase, **normalizing},
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "post_processor": {
+            "type": "BertProcessing",
+            "sep": ["[SEP]", ids["[SEP]"]],
+            "cls": ["[CLS]", ids["[CLS]"]],
+        },
+        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
+        "model": {
+            "type": "WordPiece",
+            "unk_token": "[UNK]",
+            "continuing_subword_prefix": "##",
+            "max_input_chars_per_word": 100,
+            "vocab": ids,
+        },
+    }
+    return json.dumps(spec, ensure_ascii=False)
+
+
+def _describe(folder: Folder) -> Description | None:
+    given, googles = folder.json("config.json"), folder.json("bert_config.json")
+    # The first releases of `transformers` did not name the type.
+    is_unnamed = "model_type" not in given and "type_vocab_size" in given
+    if not (given.get("model_type") == "bert" or is_unnamed):
+        if not googles:
+            return None
+        # Google's code computes GELU through tanh, and has the same name for it.
+        given = googles | ({"hidden_act": "gelu_tanh"} if _is_gelu(googles) else {})
+    config = {name: given.get(name, usual) for name, usual in DEFAULTS.items()}
+    for name, value in config.items():
+        kind = int | float if isinstance(DEFAULTS[name], float) else type(DEFAULTS[name])
+        if not isinstance(value, kind):
+            raise folder.refusal(f"its {name} is {value!r}. Give one like {DEFAULTS[name]!r}.")
+    if config["hidden_act"] not in _ACTIVATIONS:
+        raise folder.refusal(f"its activation is {config['hidden_act']}. Choose one with GELU.")
+    usual = {"position_embedding_type": "absolute", "is_decoder": False}
+    for name, value in (usual | {"embedding_size": config["hidden_size"]}).items():
+        if given.get(name, value) != value:
+            raise folder.refusal(f"its {name} is {given[name]}, unlike BERT's. Choose another.")
+    config["hidden_act"] = _ACTIVATIONS[config["hidden_act"]]
+    return Description("bert", config, _tokenizer(folder))
+
+
+def _is_gelu(config: Config) -> bool:
+    return bool(config.get("hidden_act", "gelu") == "gelu")
+
+
+def _tokenizer(folder: Folder) -> str | None:
+    if whole := folder.json("tokenizer.json"):
+        return json.dumps(whole | {"truncation": None, "padding": None}, ensure_ascii=False)
+    if (listed := folder.text("vocab.txt")) is None:
+        return None
+    settings = folder.json("tokenizer_config.json")
+    if not str(kind := settings.get("tokenizer_class") or "BertTok").startswith("BertTok"):
+        raise folder.refusal(f"its tokenizer is {kind}. Choose a model with a tokenizer.json.")
+    tokens = [line.removesuffix("\r") for line in listed.removesuffix("\n").split("\n")]
+    if absent := [each for each in SPECIAL_TOKENS[1:4] if each not in tokens]:
+        raise folder.refusal(f"its vocab.txt lacks {absent[0]}. Fetch it again.")
+    # Google's folders do not say, but only a cased vocabulary has words with capitals.
+    is_cased = any(map(_UPPER_CASE_WORD.fullmatch, tokens))
+    return word_pieces(
+        tokens,
+        bool(settings.get("do_lower_case", not is_cased)),
+        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
+        strip_accents=settings.get("strip_accents"),
+    )
+
+
+def _our_name(name: str) -> str | None:
+    if name in _CLASSIFIER:
+        return _CLASSIFIER[name]
+    for old, new in _RENAMES:
+        name = re.sub(old, new, name)
+    return name.replace(".", "/") if name.startswith("bert.") else None
+
+
+def _sidecars(config: Config) -> dict[str, str]:
+    activation = config["hidden_act"].removesuffix("_tanh")
+    return {"bert_config.json": json.dumps(config | {"hidden_act": activation}, indent=2) + "\n"}
+
+
+ARCHITECTURE = Architecture(
+    _describe,
+    _our_name,
+    "^bert/(embeddings|encoder)/",
+    dict.fromkeys(_CLASSIFIER.values(), 0),
+    _sidecars,
+)

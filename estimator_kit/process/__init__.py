@@ -1,0 +1,1 @@
+"""This process's memory, signals and children."""

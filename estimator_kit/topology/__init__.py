@@ -1,0 +1,1 @@
+"""The machines of a job and their addresses."""
