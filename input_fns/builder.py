@@ -230,15 +230,21 @@ class SourceInputFn(BuiltInputFn):
         if (calls := input_calls.get()) is not None:
             calls.append(InputCall(self, params["batch_size"], mode, dataset))
         elif self._source.fitted_itself:
-            message = (
-                f"{self._source.name} is encoded by its own statistics, which a model trained on "
-                "other data does not know. Use open_source(..., like=the training source)."
-            )
-            if mode in (tf.estimator.ModeKeys.EVAL, tf.estimator.ModeKeys.PREDICT):
-                raise UsageError(message)
-            self._source.fitted_itself = False
-            warn(message)
+            self._object_to_own_encoding(mode)
         return dataset
+
+    def _object_to_own_encoding(self, mode: str | None) -> None:
+        """Refuses to give a model data that it would misread. Outside an Estimator, it warns."""
+        if mode == tf.estimator.ModeKeys.PREDICT and not self._source.fits_features:
+            return
+        message = (
+            f"{self._source.name} is encoded by its own statistics, which a model trained on "
+            "other data does not know. Use open_source(..., like=the training source)."
+        )
+        if mode in (tf.estimator.ModeKeys.EVAL, tf.estimator.ModeKeys.PREDICT):
+            raise UsageError(message)
+        self._source.fitted_itself = False
+        warn(message)
 
     def _with_named_labels(self, features: Any, labels: tf.Tensor) -> Any:
         return features, {

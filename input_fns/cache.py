@@ -28,7 +28,7 @@ class CachedSource(IndexedSource):
         super().__init__(source.name, source.fitted_state, source.findings, store)
         self._source = source
         self.num_classes, self.fitted_itself = source.num_classes, source.fitted_itself
-        self.usual_head = source.usual_head
+        self.usual_head, self.fits_features = source.usual_head, source.fits_features
         self.id_counts, self.label_columns = source.id_counts, source.label_columns
 
     def fingerprint(self) -> str | None:

@@ -142,7 +142,7 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
             "Give data of one kind, or a new --model-dir."
         )
     trial_limit = like.trial_limit if like else None
-    if source.fitted_itself and source.known_examples == settings.limit:
+    if source.fitted_itself and source.fits_features and source.known_examples == settings.limit:
         trial_limit = settings.limit
     source.fitted_state = dataclasses.replace(source.fitted_state, trial_limit=trial_limit)
     source = CachedSource(source) if cache else source

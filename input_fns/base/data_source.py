@@ -60,6 +60,9 @@ class Source(abc.ABC):
     fitted_itself = False
     """Whether it learned from its own data something that only training data should teach."""
 
+    fits_features = True
+    """False if only its labels can be encoded that way, as under a pretrained tokenizer."""
+
     num_classes: int | None = None
     """Set where the format tells, so that no label has to."""
 

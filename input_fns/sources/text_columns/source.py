@@ -48,6 +48,7 @@ class TextTableSource(TableSource):
         super().__init__(tables, paths, name, settings, like)
         self._store = {**self._store, **self._spools}
         self.id_counts = {TOKEN_KEYS[0]: self._text.tokenizer.size}
+        self.fits_features = not settings.pretrained
         if label := self._text.label:
             self.fitted_state = dataclasses.replace(self.fitted_state, classes=label.classes)
             self.num_classes = label.size if label.classes else None
