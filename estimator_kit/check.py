@@ -16,6 +16,7 @@ from estimator_kit.compat import noise
 from estimator_kit.compat.guard import overlay, start
 from estimator_kit.config import flags
 from estimator_kit.contract.errors import UsageError
+from estimator_kit.process import termination
 from estimator_kit.topology import address_syntax
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.check
 
 def _start(arguments: Sequence[str], program: str) -> int:
     request = parse(arguments, program)
-    with dry_run.scratch_folder() as scratch:
+    with termination.temporary_folder() as scratch:
         guard = dry_run.settings(scratch / "files", request.allow_commands)
         if not request.script and flags.to_options(request.train_flags).pretrained:
             guard["unguarded"] = _cache_of_pretrained_models()

@@ -4,9 +4,10 @@ import pathlib
 import sys
 from collections.abc import Sequence
 
-from estimator_kit import command, dry_run
+from estimator_kit import command
 from estimator_kit.comparison import request
 from estimator_kit.contract.errors import WriteFailed
+from estimator_kit.process import termination
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compare") -> int:
@@ -18,7 +19,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compa
 def _compare(asked: request.CompareRequest) -> bool:
     from estimator_kit.comparison import report, sides  # They import NumPy.
 
-    with dry_run.scratch_folder() as scratch:
+    with termination.temporary_folder() as scratch:
         found = report.Report(asked, *sides.run_both(asked, scratch))
     print(found.as_json() if asked.json else found.as_text())
     for path in asked.report:

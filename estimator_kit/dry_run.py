@@ -3,14 +3,9 @@
 That process turns the guard on itself, with `compat.guard.start`.
 """
 
-import contextlib
 import json
-import os
 import pathlib
-import shutil
-import stat
-import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from estimator_kit.compat.guard import commands
@@ -27,17 +22,6 @@ def add_flag_to(parser: Parser) -> None:
         help="Let your code start other programs, such as shell commands. What they do to your "
         "files is not undone.",
     )
-
-
-@contextlib.contextmanager
-def scratch_folder() -> Iterator[pathlib.Path]:
-    """Makes a temporary folder, and removes it also when the command is terminated."""
-    with termination.unwinding():
-        folder = pathlib.Path(tempfile.mkdtemp(prefix="estimator-kit-")).resolve()
-        try:
-            yield folder
-        finally:
-            _remove(folder)
 
 
 def settings(folder: pathlib.Path, allows_commands: bool) -> dict[str, Any]:
@@ -58,12 +42,3 @@ def run(command: Sequence[str], guard_folder: pathlib.Path, **popen_arguments: A
             "harmless, give --allow-commands."
         )
     return code
-
-
-def _remove(folder: pathlib.Path) -> None:
-    """Removes a tree of links to real files, whose modes TemporaryDirectory might change."""
-    for parent, names, _ in os.walk(folder):
-        for path in (os.path.join(parent, name) for name in names):
-            if not os.path.islink(path):
-                os.chmod(path, stat.S_IRWXU)  # The script may have made it read-only.
-    shutil.rmtree(folder, ignore_errors=True)

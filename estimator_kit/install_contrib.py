@@ -7,7 +7,6 @@ from estimator_kit import command
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
-from estimator_kit.process import termination
 
 _DESCRIPTION = """Downloads the wheels of TensorFlow 1.15.5 and its Estimator (106 MiB) with pip or
 uv, and unpacks their tf.contrib into your cache, or the folder that ESTIMATOR_KIT_CONTRIB names.
@@ -32,8 +31,7 @@ def _install(given: Sequence[str]) -> None:
     if wheels.is_whole():
         say(f"tf.contrib is already in {wheels.folder()}")
     else:
-        with termination.unwinding():
-            wheels.install(given)
+        wheels.install(given)
         say(f"Unpacked tf.contrib into {wheels.folder()}")
 
 

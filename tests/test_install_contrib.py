@@ -163,14 +163,16 @@ def test_without_pip_uv_heeds_its_settings_and_checks_the_wheels(
 
 
 def test_an_interruption_while_it_cleans_up_leaves_no_files(house, monkeypatch):
-    def interrupted(*_, **__):
-        monkeypatch.setattr(shutil, "rmtree", rmtree)
-        raise KeyboardInterrupt
+    def interrupted(*args, **kwargs):
+        signal.raise_signal(signal.SIGINT)
+        rmtree(*args, **kwargs)
 
     rmtree = shutil.rmtree
     monkeypatch.setattr(shutil, "rmtree", interrupted)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         wheels.install([str(house)])
+    signal.signal(signal.SIGINT, usual)
     assert list(wheels.folder().parent.iterdir()) == [wheels.folder()]
     assert wheels.is_whole()
 

@@ -2,8 +2,12 @@
 
 import contextlib
 import os
+import pathlib
+import shutil
 import signal
+import stat
 import subprocess
+import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
@@ -41,6 +45,18 @@ def unwinding() -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def temporary_folder(
+    prefix: str = "estimator-kit-", parent: pathlib.Path | None = None
+) -> Iterator[pathlib.Path]:
+    """Makes a folder, and removes it when the block ends or the command is terminated."""
+    with unwinding(), contextlib.ExitStack() as stack:
+        with _signals_postponed():
+            folder = pathlib.Path(tempfile.mkdtemp(prefix=prefix, dir=parent)).resolve()
+            stack.callback(_remove, folder)
+        yield folder
+
+
+@contextlib.contextmanager
 def child(command: Sequence[str], **popen_arguments: Any) -> Iterator["subprocess.Popen[Any]"]:
     """Starts a process. When the block ends, kills it and all that it has started."""
     with contextlib.ExitStack() as stack:
@@ -56,6 +72,16 @@ def run_child(command: Sequence[str], **popen_arguments: Any) -> "subprocess.Com
     with child(command, **popen_arguments) as process:
         output, errors = process.communicate()
     return subprocess.CompletedProcess(command, process.returncode, output, errors)
+
+
+def _remove(folder: pathlib.Path) -> None:
+    """Removes a tree. TemporaryDirectory might change the modes of the files that it links to."""
+    with _signals_postponed():
+        for parent, names, _ in os.walk(folder):
+            for path in (os.path.join(parent, name) for name in names):
+                if not os.path.islink(path):
+                    os.chmod(path, stat.S_IRWXU)  # A script may have made it read-only.
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _kill_group(process: "subprocess.Popen[Any]") -> None:

@@ -13,7 +13,6 @@ import pathlib
 import pickle
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -54,8 +53,7 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
     environment = {name: x for name, x in os.environ.items() if name != "ESTIMATOR_KIT"}
     environment |= {"ESTIMATOR_KIT_CONTRIB": str(wheels.folder().parent), "NO_GCE_CHECK": "True"}
     with contextlib.ExitStack() as stack:
-        stack.enter_context(termination.unwinding())
-        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        folder = str(stack.enter_context(termination.temporary_folder()))
         environment["TMPDIR"] = folder  # A process that is killed removes none of its own files.
         pathlib.Path(folder, _QUESTIONS).write_bytes(pickle.dumps(questions))
         processes = {}

@@ -1,6 +1,5 @@
 """Gets the wheels of TensorFlow 1.15, and unpacks what we need. Imports no TensorFlow."""
 
-import contextlib
 import hashlib
 import importlib.util
 import os
@@ -8,9 +7,8 @@ import pathlib
 import re
 import shutil
 import sys
-import tempfile
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 
 import platformdirs
 
@@ -81,7 +79,7 @@ def install(given: Sequence[str]) -> None:
     target = folder()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with _work_folder(target.parent) as work:
+        with termination.temporary_folder(".unpacking-", target.parent) as work:
             contents = _extracted(_checked(given), work) if given else _downloaded(work)
             _keep_wanted(contents, work / "new")
             if target.exists() and not is_whole():
@@ -98,16 +96,6 @@ def install(given: Sequence[str]) -> None:
             f"Cannot write {target}: {error}. Make room there, or name another folder in "
             "ESTIMATOR_KIT_CONTRIB."
         ) from None
-
-
-@contextlib.contextmanager
-def _work_folder(parent: pathlib.Path) -> Iterator[pathlib.Path]:
-    temporary = tempfile.TemporaryDirectory(prefix=".unpacking-", dir=parent)
-    try:
-        with temporary as name:
-            yield pathlib.Path(name)
-    finally:
-        temporary.cleanup()  # A signal may have cut the first removal short.
 
 
 def _downloaded(work: pathlib.Path) -> pathlib.Path:
