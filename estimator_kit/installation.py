@@ -83,11 +83,11 @@ def _install_estimator() -> None:
 
     sessions.allow_threads_per_session()
     servers.keep_local_clusters_on_loopback()
-    old_graphs.allow()
+    old_graphs.replace_missing_kernels()
     addresses.register("virtual", VirtualTPU)
     addresses.register("pjrt", PjrtDevices)
-    tpu_sessions.allow()
-    meta_graphs.allow()
-    resolvers.allow()
+    tpu_sessions.route_to_backends()
+    meta_graphs.load_tpu_graphs_on_cpu()
+    resolvers.resolve_backend_addresses()
     tpu_estimator.fit()
     addresses.backend_for(address_syntax.of_every_tpu())  # It may have to claim its devices first.

@@ -82,7 +82,7 @@ def install_for_script(tf1: bool) -> None:
 
     def repair(folder: str) -> None:
         if pod := joining.current():
-            pod.by_the_first(lambda: fall_back.repair(folder))
+            pod.run_on_first_host(lambda: fall_back.repair(folder))
         else:
             fall_back.repair(folder)
 

@@ -174,7 +174,7 @@ def test_the_process_leaves_no_lock_file_to_other_users():
     ],
 )
 def test_out_of_memory_means_the_hbm_that_a_program_can_use(answer, is_out_of_memory, gib):
-    verdict = compiler.Verdict.of({"seconds": 1} | answer, TpuType.parse("v5e-8"))
+    verdict = compiler.Verdict.from_answer({"seconds": 1} | answer, TpuType.parse("v5e-8"))
     assert verdict.is_out_of_memory == is_out_of_memory
     assert (verdict.hbm_bytes or 0) / 2**30 == pytest.approx(gib)
 

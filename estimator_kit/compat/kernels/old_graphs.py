@@ -73,7 +73,7 @@ _GONE = {
 }
 
 
-def allow() -> None:
+def replace_missing_kernels() -> None:
     _IMPORT.wrap(lambda load, graph_def, *args, **more: load(_renewed(graph_def), *args, **more))
 
 

@@ -129,7 +129,7 @@ def _write_graph(write: Any, graph_def: Any, *args: Any, **kwargs: Any) -> Any:
         or not (_notes() and isinstance(graph_def, tf.compat.v1.GraphDef))
     ):
         return write(graph_def, *args, **kwargs)
-    files.replace(path := os.path.join(*args), graph_text.of(graph_def), durable=False)
+    files.replace(path := os.path.join(*args), graph_text.serialize(graph_def), durable=False)
     return path
 
 

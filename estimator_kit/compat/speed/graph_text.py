@@ -12,7 +12,7 @@ _LARGE_BYTES = 1 << 14
 _ESCAPES = np.array([text_encoding.CEscape(bytes([x]), False) for x in range(256)], "S4")
 
 
-def of(graph_def: Any) -> bytes:
+def serialize(graph_def: Any) -> bytes:
     """Returns what `text_format.MessageToString` would."""
     graph_def = copy.copy(graph_def)
     mark, contents = secrets.token_hex(16).encode(), []

@@ -23,7 +23,7 @@ _EXTEND = Patch(
 )
 
 
-def allow() -> None:
+def load_tpu_graphs_on_cpu() -> None:
     _IMPORT.wrap(_import_what_is_there)
     _EXTEND.wrap(_extend_without_the_tpu)
 

@@ -76,15 +76,15 @@ class Pod(Protocol):
 
     def gather(self, value: Any, topic: str) -> list[Any]: ...
 
-    def by_the_first(self, act: Callable[[], Any]) -> Any: ...
+    def run_on_first_host(self, act: Callable[[], Any]) -> Any: ...
 
     def finishing_first(self) -> contextlib.AbstractContextManager[None]: ...
 
 
 def keep_in_step(pod: Pod) -> None:
-    def by_the_first(write: Any, *args: Any, **kwargs: Any) -> Any:
+    def run_on_first_host(write: Any, *args: Any, **kwargs: Any) -> Any:
         act = functools.partial(write, *args, **kwargs)
-        return pod.by_the_first(act) if pod.is_in_step else act()
+        return pod.run_on_first_host(act) if pod.is_in_step else act()
 
     def on_the_firsts_clock(is_due: Any, timer: Any, step: int) -> bool:
         is_timed = timer._every_secs is not None and pod.is_in_step
@@ -124,7 +124,7 @@ def keep_in_step(pod: Pod) -> None:
         return pod.gather(digest, "input") if pod.is_in_step or pod.compares_inputs else [digest]
 
     for patch in _WRITERS:
-        patch.wrap(by_the_first)
+        patch.wrap(run_on_first_host)
     for patch in _EVENT_FILES if pod.rank else ():
         patch.wrap(_elsewhere)
     _TIMERS.wrap(on_the_firsts_clock)

@@ -39,7 +39,7 @@ _CLIENTS = [
 ]
 
 
-def allow() -> None:
+def resolve_backend_addresses() -> None:
     _NEW_RESOLVER.set(staticmethod(_new_resolver))
     _SYSTEM.wrap(_through_a_session)
     for patch in _CONNECT:

@@ -33,7 +33,7 @@ _RESET = Patch(
 )
 
 
-def allow() -> None:
+def route_to_backends() -> None:
     _START.wrap(_start)
     _RESET.set(staticmethod(functools.partial(_reset, _v1.Session.reset)))
 

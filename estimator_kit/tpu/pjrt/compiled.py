@@ -44,7 +44,7 @@ def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | No
         reasons = " ".join(map(str, lowered.refusals[:3])) or lowering.ODD_OUTFEED
         raise UsageError(f"{address} cannot run this model. {reasons} {_ADVICE}")
     try:
-        executable = executables.of(lowered.computation, devices, pod)
+        executable = executables.compile_or_reuse(lowered.computation, devices, pod)
     except Refused as error:
         raise UsageError(f"{address} cannot run this model. {error}") from error
     sources = [step.sources[name] for name in step.given]

@@ -30,7 +30,9 @@ class Executable:
 _kept: collections.OrderedDict[object, Executable] = collections.OrderedDict()
 
 
-def of(computation: Computation, devices: Sequence[Any], pod: Pod | None) -> Executable:
+def compile_or_reuse(
+    computation: Computation, devices: Sequence[Any], pod: Pod | None
+) -> Executable:
     """Raises loop.Refused."""
     _keep_compilations_on_disk()
     new, key = Executable(computation, devices), ("", *devices)

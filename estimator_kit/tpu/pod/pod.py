@@ -72,7 +72,7 @@ class Pod:
         others = [self._receive(peer, topic) for peer in sorted(self._links)]
         return self.share([value, *others], topic)
 
-    def by_the_first(self, act: Callable[[], Any]) -> Any:
+    def run_on_first_host(self, act: Callable[[], Any]) -> Any:
         """Has the first host act while the others wait, and gives all of them its result."""
         if self._is_alone or not self.runs_one_script:
             return act()

@@ -39,7 +39,7 @@ class Verdict(NamedTuple):
     is_out_of_memory: bool
 
     @classmethod
-    def of(cls, answer: dict[str, Any], tpu: TpuType) -> "Verdict":
+    def from_answer(cls, answer: dict[str, Any], tpu: TpuType) -> "Verdict":
         if not (error := answer.get("error")):
             size = answer["hbm_bytes"]
             refusal = None
@@ -68,7 +68,7 @@ class Compiler:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(pickle.dumps(computation))
             self._process.stdin.flush()
-        return Verdict.of(self._answer(), self._tpu)
+        return Verdict.from_answer(self._answer(), self._tpu)
 
     def _answer(self) -> dict[str, Any]:
         assert self._process.stdout

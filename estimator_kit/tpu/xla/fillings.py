@@ -14,7 +14,9 @@ OnHost = Callable[[int, list[Any]], list[Any]]
 """Maps a marker's number and its values to its results. It must not raise."""
 
 
-def of(marker: Marker, number: int, axis: str, on_host: OnHost | None) -> Callable[..., list[Any]]:
+def implement(
+    marker: Marker, number: int, axis: str, on_host: OnHost | None
+) -> Callable[..., list[Any]]:
     if marker.kind == "CollectivePermute":
         return lambda value: [jax.lax.ppermute(value, axis, marker.settings[0])]
     if marker.kind == "AllToAll":

@@ -46,7 +46,7 @@ class DeviceLoop:
         on_host: fillings.OnHost | None = None,
     ) -> None:
         self._fillings = [
-            (marker, fillings.of(marker, number, _AXIS, on_host))
+            (marker, fillings.implement(marker, number, _AXIS, on_host))
             for number, marker in enumerate(computation.markers)
         ]
         self._computation, self.devices = computation, list(devices)

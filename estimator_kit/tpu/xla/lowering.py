@@ -65,7 +65,7 @@ def lower(step: Step, platform: str) -> Lowered:
         refusals = [Refusal(None, f"The variable {x!r} has no static shape.") for x in odd]
         return Lowered(None, refusals, [], [], [], {})
     try:
-        host_calls = _make_it_xlas(step)
+        host_calls = _rewrite_for_xla(step)
     except structure.Unstructured as error:
         return Lowered(None, [Refusal(error.node, error.reason)], [], [], [], {})
     except outside_compilation.Inseparable as error:
@@ -129,7 +129,7 @@ def lower(step: Step, platform: str) -> Lowered:
     return Lowered(None, refusals + alone, [], [], [], {})
 
 
-def _make_it_xlas(step: Step) -> dict[int, outside_compilation.HostCall]:
+def _rewrite_for_xla(step: Step) -> dict[int, outside_compilation.HostCall]:
     """Takes out the host's work and control flow v1."""
     collectives.mark(step)
     host_calls = outside_compilation.rewrite(step)

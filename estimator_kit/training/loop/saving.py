@@ -73,7 +73,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
     def _meta_graph(self) -> bytes:
         meta_graph = self._program.scaffold.saver.export_meta_graph()
         path = os.path.join(self._folder, "graph.pbtxt")
-        files.replace(path, graph_text.of(meta_graph.graph_def), durable=False)
+        files.replace(path, graph_text.serialize(meta_graph.graph_def), durable=False)
         events.write_graph(self._folder, _v1.get_default_graph())
         return meta_graph.SerializeToString()
 

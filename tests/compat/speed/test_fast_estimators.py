@@ -116,7 +116,7 @@ def test_a_remembered_run_fails_and_follows_changes_as_a_plain_one(graph):
 
 def test_a_graphs_text_is_protobufs(graph):
     tf.add(np.arange(50_000).astype(np.uint8), np.ones(50_000, np.uint8), name="sum")
-    assert graph_text.of(graph.as_graph_def()).decode() == text_format.MessageToString(
+    assert graph_text.serialize(graph.as_graph_def()).decode() == text_format.MessageToString(
         graph.as_graph_def()
     )
 
