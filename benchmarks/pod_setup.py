@@ -51,7 +51,7 @@ def measure(cores):
 
     first = pod.Pod(0, [""] * (cores // CORES_PER_HOST), {}, Patience(0, 0))
     devices = accelerators.new_cpu_devices(cores)
-    pod_input.build_only_that_of(0, 1, lambda own: [own])
+    pod_input.build_only_own_pipeline(0, 1, lambda own: [own])
     with (
         tempfile.TemporaryDirectory() as folder,
         mock.patch.object(joining, "join", return_value=first),

@@ -89,5 +89,5 @@ def _install_estimator() -> None:
     tpu_sessions.route_to_backends()
     meta_graphs.load_tpu_graphs_on_cpu()
     resolvers.resolve_backend_addresses()
-    tpu_estimator.fit()
+    tpu_estimator.adapt_to_backends()
     addresses.backend_for(address_syntax.of_every_tpu())  # It may have to claim its devices first.

@@ -40,7 +40,7 @@ def gather_over_replicas(value: tf.Tensor) -> tf.Tensor:
     Args:
         value: numbers or booleans, of the same shape on every replica.
     """
-    count, value = replicas.of_the_program(), tf.convert_to_tensor(value)
+    count, value = replicas.count_in_program(), tf.convert_to_tensor(value)
     if value.shape.rank == 0:
         raise UsageError("gather_over_replicas joins rows, and a scalar has none. Give it [value].")
     if count == 1:

@@ -45,11 +45,11 @@ def training_step(
 
     def gradients_of(part: tuple[Any, Any, Any], number: Any) -> Gradients:
         inputs, labels, weights = part
-        with dropout.following_the_step(replica_count(params), number):
+        with dropout.keyed_by_step(replica_count(params), number):
             passes.append(run := forward(inputs, True, params))
         sums = objective.loss_sums(run.outputs, labels, weights)
         loss = objective.total(list(map(tf.math.divide_no_nan, sums, mean_weights)))
-        replicas.take_the_loss_for_a_mean()
+        replicas.mark_loss_as_mean()
         loss += run.penalty() / count
         variables = run.trainable_variables()
         # Each stage's gradients stay on its device.
@@ -68,7 +68,7 @@ def training_step(
         return Gradients(loss, pairs, updates)
 
     loss, pairs, updates = microbatches.accumulated(gradients_of, batch, count)
-    replicas.take_the_loss_for_a_mean()  # A loop's body may be a graph of its own.
+    replicas.mark_loss_as_mean()  # A loop's body may be a graph of its own.
     scalars = {"loss": mean_over_replicas(loss, params)}
     scalars |= {} if learning_rate is None else {"learning_rate": learning_rate}
     # What is logged must be read before anything that it depends on changes.

@@ -36,7 +36,7 @@ def workload(options: Options, report: Report) -> Workload:
     last = input_checks.last_step(train_fn, job.options) if train_fn else options.max_steps
 
     def estimator(cores: Cores) -> Any:
-        with run_configs.of_a_lone_machine():
+        with run_configs.without_tf_config():
             config = run_config.run_config(job.options, run_config.Connection(hosts=cores.hosts))
         return driven_estimator(job.model_fn, job.options, config, {"max_steps": last})
 

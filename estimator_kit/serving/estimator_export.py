@@ -50,7 +50,7 @@ def write(
             )
         return spec._replace(export_outputs=outputs(spec))
 
-    with run_configs.of_a_lone_machine():
+    with run_configs.without_tf_config():
         estimator = tf.compat.v1.estimator.Estimator(model_fn, model_dir=staging)
     return os.fsdecode(estimator.export_saved_model(staging, receiver_fn, None, False, checkpoint))
 

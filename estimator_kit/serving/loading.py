@@ -123,7 +123,7 @@ class ModelFnLoader:
         params, size = copy.deepcopy({} if params is None else params), None
         if isinstance(params, dict):
             params["use_tpu"], size = False, params.pop("batch_size", None)
-        with run_configs.of_a_lone_machine():
+        with run_configs.without_tf_config():
             config = _v1.estimator.tpu.RunConfig(model_dir=os.path.dirname(self.path) or ".")
         specs = [x for x in tf.nest.flatten(features) if isinstance(x, tf.TensorSpec)]
         size = size or next((x.shape[0] for x in specs if x.shape.rank), None)

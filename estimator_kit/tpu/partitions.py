@@ -26,7 +26,7 @@ def join(program: TpuProgram) -> None:
     count = max(1, nd.attr(program.metadata, "num_cores_per_replica").i)
     for node in list(program.nodes.values()):
         annotation = nd.attr(node, shardings.ATTR).s or nd.attr(node, "sharding").s
-        parts = shardings.of_outputs(annotation) if annotation else []
+        parts = shardings.parse(annotation) if annotation else []
         last = max([logical_core(node), *(x for each in parts for x in each.cores or ())])
         if last >= count:
             raise UsageError(

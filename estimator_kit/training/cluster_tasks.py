@@ -100,7 +100,7 @@ def _work(member: Member, setup: Setup) -> None:
 def _take_steps(
     member: Member, setup: Setup, signals: Signals, progress: Progress, program: Program
 ) -> None:
-    program.leave_the_start_to_the_chief()
+    program.skip_initialization()
     stepper, is_synchronous = Stepper(program), bool(program.agreement)
     # Workers find each other's collectives only if they all run the same ones.
     fetches = [tf.compat.v1.train.get_global_step().read_value(), program.results]
@@ -122,7 +122,7 @@ def _take_steps(
         with stepper.opened(None, [setup.watchdog], []):
             member.announce(peer.TRAINING)
             try:
-                while stepper.all_go_on(wants_more()):
+                while stepper.all_continue(wants_more()):
                     step, steps = int(stepper.train(fetches)[0]), steps + 1
                 member.announce(peer.INTERRUPTED if signals.received else peer.TRAINED)
             except InputEnded:

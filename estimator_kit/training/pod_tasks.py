@@ -59,7 +59,7 @@ def _lead(pod: Pod, options: Options, assemble: Assemble) -> Result:
 
 
 def _follow(pod: Pod, options: Options, assemble: Assemble) -> Result:
-    with pod.finishing_first(), model_dir.with_fitted_state(orders.take()[1]):
+    with pod.deferring_sigterm(), model_dir.with_fitted_state(orders.take()[1]):
         job = assemble(options)
         if (order := orders.take()) != ["compare"]:
             _refuse(order)

@@ -51,7 +51,7 @@ class Setup:
         if options.mode == "export":
             options = dataclasses.replace(options, use_tpu=False, tpu=None)
         tpu = run_config.Connection() if options.mode == "export" else run_config.connect(options)
-        with run_configs.of_a_lone_machine():
+        with run_configs.without_tf_config():
             config = run_config.run_config(options, tpu)
         self.cloud_tpu = tpu.cloud_tpu
         self.estimator = driven_estimator(job.model_fn, options, config, self._params)

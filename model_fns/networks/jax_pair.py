@@ -19,7 +19,7 @@ Function = Callable[..., Any]
 
 
 def require_jax() -> Any:
-    accelerators.spare_the_metadata_server()
+    accelerators.skip_metadata_query()
     try:
         return importlib.import_module("jax")
     except ImportError as error:

@@ -47,7 +47,7 @@ def over_replicas(pairs: Pairs, params: Any) -> Pairs:
         if isinstance(gradient, Lookups):
             return Rows.summed(*map(gather_over_replicas, gradient))
         # Under a strategy, it is the optimizer that adds up dense gradients.
-        is_replicated = on_tpu(params) and replicas.of_the_program() > 1
+        is_replicated = on_tpu(params) and replicas.count_in_program() > 1
         return replicas.total(gradient) if is_replicated else gradient
 
     return [(joined(gradient), variable) for gradient, variable in pairs]

@@ -392,7 +392,7 @@ def test_jax_code_takes_the_branch_of_the_platform(tmp_path):
     stock_estimator(regression(network), tmp_path, "pjrt://cpu:1").train(input_fn, steps=1)
     solvers = {"cpu": b"lapack_sgetrf", "gpu": b"cusolver_getrf", "tpu": b"LuDecomposition"}
     for platform, solver in solvers.items():
-        hlo = lowering.lower(parts.of_graph(graphs[0]).step(), platform).computation.hlo
+        hlo = lowering.lower(parts.split_graph(graphs[0]).step(), platform).computation.hlo
         assert [each for each in solvers.values() if each in hlo] == [solver]
 
 

@@ -18,7 +18,7 @@ class Outcome(NamedTuple):
 
 def lower(build: Build) -> Outcome:
     try:
-        lowered = lowering.lower(parts.of_graph(build.graph).step(), "tpu")
+        lowered = lowering.lower(parts.split_graph(build.graph).step(), "tpu")
     except UsageError as error:
         return Outcome(None, [Finding("op", str(error), "", build.workload.model_fn_origin)])
     by_place: dict[object, list[lowering.Refusal]] = {}
@@ -41,7 +41,7 @@ def _refused_for_its_sizes(build: Build, computation: Computation) -> str | None
         return None
     from estimator_kit.tpu.xla import loop  # It imports JAX.
 
-    for_a_cpu = lowering.lower(parts.of_graph(build.graph).step(), "cpu").computation
+    for_a_cpu = lowering.lower(parts.split_graph(build.graph).step(), "cpu").computation
     if for_a_cpu is None:  # It holds JAX code that was converted for a TPU alone.
         return None
     try:

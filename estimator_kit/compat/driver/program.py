@@ -100,16 +100,16 @@ class Program:
         self.host_calls = [x._tensors for x in self._host_hooks if x._tensors is not None]
         """Off a TPU, these run with every step."""
 
-    def hooks_of_each_step(self) -> list[Any]:
+    def step_hooks(self) -> list[Any]:
         """Returns the hooks that see every step, but for those of `host_calls`."""
         return [x for x in self.hooks if x not in self._host_hooks and _sees_steps(x)]
 
-    def has_own_hooks_of_each_step(self) -> bool:
+    def has_user_step_hooks(self) -> bool:
         ours = ("estimator_kit.", "model_fns.")
-        hooks = (x for x in self.hooks_of_each_step() if x not in self._feeds)
+        hooks = (x for x in self.step_hooks() if x not in self._feeds)
         return not all(type(x).__module__.startswith(ours) for x in hooks)
 
-    def has_own_hooks(self) -> bool:
+    def has_user_hooks(self) -> bool:
         """Whether any hook is the user's."""
         stock = (*_INPUT_HOOKS, tpu_estimator._OutfeedHostCallHook)
         return not all(
@@ -143,7 +143,7 @@ class Program:
             checkpoint_filename_with_path=checkpoint,
         )
 
-    def leave_the_start_to_the_chief(self) -> None:
+    def skip_initialization(self) -> None:
         """Initializes no weights: parameter servers have them, or a broadcast will bring them."""
         self.scaffold._init_fn = None
         if not self.agreement:

@@ -21,7 +21,7 @@ _TF_CONFIG = Patch(
 
 
 @contextlib.contextmanager
-def of_a_lone_machine() -> Iterator[None]:
+def without_tf_config() -> Iterator[None]:
     """Hides TF_CONFIG from the RunConfigs that are made within."""
     hidden = os.environ.pop(_TF_CONFIG.target[1:], None)
     try:

@@ -92,7 +92,7 @@ class Agreement(tf.compat.v1.train.SessionRunHook, ReusableHook):
         session.run(self._across)
         session.run(self._local)
 
-    def all_go_on(self, session: Any, this_one_does: bool) -> bool:
+    def all_continue(self, session: Any, this_one_does: bool) -> bool:
         """A worker that took a step alone would wait for the others for ever."""
         return not session.run(self._objections, {self._objection: not this_one_does})
 

@@ -36,7 +36,7 @@ _stream: contextvars.ContextVar[_Stream | None] = contextvars.ContextVar("stream
 
 
 @contextlib.contextmanager
-def following_the_step(count: int, part: Any) -> Iterator[None]:
+def keyed_by_step(count: int, part: Any) -> Iterator[None]:
     """Keys dropout in a seeded graph. `count` is of replicas, and `part` numbers a step's pass."""
     graph = _v1.get_default_graph()
     if graph.seed is None:

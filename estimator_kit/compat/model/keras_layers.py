@@ -67,7 +67,7 @@ def is_layer(value: Any) -> bool:
     return isinstance(value, tuple(module.Layer for module in modules))
 
 
-@replicas.held_until_the_last_leaves
+@replicas.shared_among_replicas
 @contextlib.contextmanager
 def policy(name: str) -> Iterator[None]:
     """Sets Keras's dtype policy. `set_global_policy` refuses under TensorFlow 1's behaviour."""

@@ -51,7 +51,7 @@ def _record(pairs: Any) -> None:
     _recorded.get().extend((variable, variable.initializer, value) for variable, value in firsts)
 
 
-@replicas.held_until_the_last_leaves
+@replicas.shared_among_replicas
 @contextlib.contextmanager
 def _setters_patched() -> Iterator[None]:
     _SESSION.wrap(_unless_restoring)

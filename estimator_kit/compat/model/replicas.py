@@ -41,7 +41,7 @@ def in_sync() -> int:
     return tf.distribute.get_strategy().num_replicas_in_sync
 
 
-def of_the_program() -> int:
+def count_in_program() -> int:
     """Returns how many replicas of a TPU or a strategy run the code that is being built."""
     return tpu_function.get_tpu_context().number_of_shards or in_sync()
 
@@ -110,7 +110,7 @@ def is_the_loss_a_sum() -> bool:
     return _v1.get_default_graph()._last_loss_reduction in (_v1.losses.Reduction.SUM, "sum")
 
 
-def take_the_loss_for_a_mean() -> None:
+def mark_loss_as_mean() -> None:
     """Optimizers and Estimator otherwise go by the last call to `tf.compat.v1.losses`."""
     graph = _v1.get_default_graph()
     graph._last_loss_reduction, graph._is_loss_scaled_by_optimizer = _v1.losses.Reduction.MEAN, True
@@ -166,7 +166,7 @@ def _own_collection(get: Any, graph: tf.Graph, name: str, scope: str | None = No
     return [x * share if "/Regularizer/" in getattr(x, "name", "") else x for x in own]
 
 
-def held_until_the_last_leaves(make: Callable[..., _Context]) -> Callable[..., _Context]:
+def shared_among_replicas(make: Callable[..., _Context]) -> Callable[..., _Context]:
     """Shares a process-wide context among replicas, which leave in the order that they entered."""
     stack, users = contextlib.ExitStack(), 0
 

@@ -117,7 +117,7 @@ def _create_session(create: Any, creator: Any) -> Any:
     if step_cost.has_fixed_examples(graph):
         sessions.keep_convolution_plans()
     creator._config = stepping.tuned(creator._config, notes.is_small)
-    stepping.remember_runs(session := create(creator), notes.is_small)
+    stepping.cache_runs(session := create(creator), notes.is_small)
     return session
 
 

@@ -53,7 +53,7 @@ def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
         if not work <= _MOST_WORK:
             return False
     # One thread would settle the order otherwise than several mostly do.
-    return not step_order.is_left_to_chance(ops)
+    return not step_order.has_race(ops)
 
 
 def needs_other_threads(ops: Sequence[tf.Operation]) -> bool:

@@ -34,7 +34,7 @@ def precedes_every_write(op: tf.Operation, ops: Sequence[tf.Operation]) -> bool:
     return all(order.precedes(op, write) for write in filter(_writes, ops))
 
 
-def is_left_to_chance(ops: Sequence[tf.Operation]) -> bool:
+def has_race(ops: Sequence[tf.Operation]) -> bool:
     """Returns whether a variable's use may come before or after its write, and leads to a write.
 
     The usual case is an input or a schedule that reads the global step, while a `tf.group` raises

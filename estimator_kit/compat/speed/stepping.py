@@ -66,7 +66,7 @@ def prepared_step(
     )
 
 
-def remember_runs(session: Any, is_small: bool = False) -> None:
+def cache_runs(session: Any, is_small: bool = False) -> None:
     """Has `session.run` prepare each structure of fetches once. Its results stay the same."""
     if type(session) is _v1.Session and not session._config.graph_options.build_cost_model:
         vars(session)[_RUN.names[0]] = _Runs(session, is_small).run

@@ -32,7 +32,7 @@ _LONG_AGO_SECONDS = 365 * 24 * 3600
 
 
 @functools.cache
-def keep_from_tensorflow() -> None:
+def hide_from_tensorflow() -> None:
     """Hides all accelerators. TensorFlow would take their memory for the life of the process."""
     seen = [each for each in tf.config.get_visible_devices() if each.device_type != "CPU"]
     try:
@@ -55,7 +55,7 @@ def _on_the_cpu(
     construct(session, target, graph, own)
 
 
-def spare_the_metadata_server() -> None:
+def skip_metadata_query() -> None:
     if not glob.glob("/dev/accel[0-9]*") and not glob.glob("/dev/vfio/[0-9]*"):
         _NO_METADATA.set("1")
 

@@ -35,7 +35,7 @@ _INFEED = Patch(
 )
 
 
-def build_only_that_of(host: int, seed: int, gather: Gather) -> None:
+def build_only_own_pipeline(host: int, seed: int, gather: Gather) -> None:
     """`seed` is the same on all hosts."""
     own_queues = []
 

@@ -78,7 +78,7 @@ class Pod(Protocol):
 
     def run_on_first_host(self, act: Callable[[], Any]) -> Any: ...
 
-    def finishing_first(self) -> contextlib.AbstractContextManager[None]: ...
+    def deferring_sigterm(self) -> contextlib.AbstractContextManager[None]: ...
 
 
 def keep_in_step(pod: Pod) -> None:
@@ -110,7 +110,7 @@ def keep_in_step(pod: Pod) -> None:
                     f"The hosts see other checkpoints: {listing(seen)}. Give the Estimator a "
                     "model_dir that all of them share."
                 )
-        with pod.finishing_first() if defers else contextlib.nullcontext():
+        with pod.deferring_sigterm() if defers else contextlib.nullcontext():
             return method(estimator, *args, **kwargs)
 
     def evaluate(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
@@ -133,7 +133,7 @@ def keep_in_step(pod: Pod) -> None:
     _TRAIN.wrap(train)
     _EVALUATE.wrap(evaluate)
     seed = pod.share(secrets.randbits(31), "start")
-    pod_input.build_only_that_of(pod.rank, seed, from_every_host)
+    pod_input.build_only_own_pipeline(pod.rank, seed, from_every_host)
 
 
 @functools.cache

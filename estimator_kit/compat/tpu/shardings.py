@@ -16,7 +16,7 @@ class Sharding(NamedTuple):
     """How many there are along each axis. Empty unless the tensor is split."""
 
 
-def of_outputs(annotation: bytes) -> list[Sharding]:
+def parse(annotation: bytes) -> list[Sharding]:
     proto = _Proto.FromString(annotation)
     return list(map(_read, proto.tuple_shardings if proto.type == _Proto.TUPLE else [proto]))
 

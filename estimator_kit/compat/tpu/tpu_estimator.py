@@ -33,7 +33,7 @@ _RNN_CACHE = Patch(
 )
 
 
-def fit() -> None:
+def adapt_to_backends() -> None:
     _JOB.wrap(_job_of_a_pod)
     _CONFIG.wrap(_as_a_lone_chief)
     _OUTFEED.wrap(_read_the_outfeed)
@@ -54,7 +54,7 @@ def _as_a_lone_chief(construct: Any, *args: Any, **kwargs: Any) -> None:
     given = inspect.signature(construct).bind(*args, **kwargs).arguments
     master = getattr(given.get("cluster"), "backend_address", given.get("master"))
     backend = addresses.backend_for(addresses.destination(master))
-    with run_configs.of_a_lone_machine() if backend and backend.pod else contextlib.nullcontext():
+    with run_configs.without_tf_config() if backend and backend.pod else contextlib.nullcontext():
         construct(*args, **kwargs)
 
 

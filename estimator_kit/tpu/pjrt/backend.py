@@ -19,7 +19,7 @@ class PjrtDevices:
         self._platform, count = address_syntax.pjrt_platform_and_count(address)
         self._address, self._count = address, count or 1
         if self._platform != "cpu":
-            accelerators.keep_from_tensorflow()
+            accelerators.hide_from_tensorflow()
 
     @property
     def pod(self) -> Pod | None:
@@ -53,7 +53,7 @@ def _require_jax(address: str, platform: str) -> None:
 
     if problem := requirements.missing(with_libtpu=platform == "tpu"):
         raise UsageError(f"{address} is not available. {problem}")
-    accelerators.spare_the_metadata_server()
+    accelerators.skip_metadata_query()
 
 
 @functools.cache

@@ -27,7 +27,7 @@ class Compiled:
     holders: dict[str, list[str]]
     """The host's variables behind each of the step's: one for each replica, or one for all."""
     infeeds: list[tuple[int, int]]
-    for_the_tables: int
+    embedding_outputs: int
     outfeed_is_optional: bool
     may_differ: set[str]
     host: HostWork
@@ -38,7 +38,7 @@ class Compiled:
 
 
 def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | None) -> Compiled:
-    may_differ = variables.that_may_differ(step) if step.replicas > 1 else set()
+    may_differ = variables.may_diverge(step) if step.replicas > 1 else set()
     lowered = lowering.lower(step, devices[0].platform)
     if lowered.computation is None:
         reasons = " ".join(map(str, lowered.refusals[:3])) or lowering.ODD_OUTFEED
@@ -56,7 +56,7 @@ def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | No
         sources=[each * (step.replicas // len(each)) for each in sources],
         holders={name: step.holders[name] for name in step.variables if name in step.holders},
         infeeds=step.infeeds,
-        for_the_tables=step.for_the_tables,
+        embedding_outputs=step.embedding_outputs,
         outfeed_is_optional=step.outfeed_is_optional,
         may_differ={name for name in may_differ if len(step.holders[name]) == 1},
         host=HostWork(lowered.host_calls),

@@ -85,7 +85,7 @@ class PjrtExecutor(HostExecutor):
             self._weights.release()
 
     def _rewrite(self) -> rewrite.Rewritten:
-        found, layout = parts.of_graph(self._graph), self._layout
+        found, layout = parts.split_graph(self._graph), self._layout
         graph_def, nodes = found.graph_def, found.host
         if not found.program:
             return rewrite.finish(nodes, graph_def, layout, self._capacities)
@@ -94,7 +94,7 @@ class PjrtExecutor(HostExecutor):
         fed = [replica for replica, own in enumerate(cores) if own[0] in with_input]
         self._program = self._compile(found, [self._devices[own[0]] for own in cores])
         self._uses = ports.add(nodes, self._program, cores, fed)
-        tables = Tables(nodes, found.embeddings, hosts, self._program.for_the_tables)
+        tables = Tables(nodes, found.embeddings, hosts, self._program.embedding_outputs)
         shapes = ports.infeed_shapes(nodes)
         rewritten = rewrite.finish(nodes, graph_def, layout, self._capacities)
         ports.move_many_at_once(nodes, rewritten.feed_ends, shapes)

@@ -154,7 +154,7 @@ class Launch:
         jax.block_until_ready(carried)
         self._compiled.host.raise_any_failure()
         feeds: dict[str, Any] = {}
-        gradients, start = [], self._compiled.for_the_tables
+        gradients, start = [], self._compiled.embedding_outputs
         calls = [[np.split(x, len(self._cores)) for x in self._read(each)] for each in outfeeds]
         for replica, core in enumerate(self._cores):
             tensors = zip(*calls, strict=True)

@@ -159,7 +159,9 @@ def _add_infeeds(host: nd.Nodes, compiled: Compiled, cores: Sequence[int]) -> No
 
 def _add_outfeed(host: nd.Nodes, compiled: Compiled, core: int) -> None:
     sent = compiled.computation.outfeed
-    if dtypes := _dtypes(sent[compiled.for_the_tables : len(sent) - compiled.outfeed_is_optional]):
+    if dtypes := _dtypes(
+        sent[compiled.embedding_outputs : len(sent) - compiled.outfeed_is_optional]
+    ):
         rows = [
             nd.add(host, "Placeholder", rows_for(core, i), dtype=x) for i, x in enumerate(dtypes)
         ]

@@ -101,7 +101,7 @@ def _join(hosts: _Hosts, platform: str, cpus: int, timeout: float, patience: Pat
     atexit.register(pod.leave)
     own = next(iter(connected.values())).socket.getsockname()[0].removeprefix("::ffff:")
     if hosts.rank:
-        coordinator = links.lasting_route_to(name, pod.share(None, "start"))
+        coordinator = links.start_relay(name, pod.share(None, "start"))
     else:
         with _listening((own, 0), hosts.is_on_loopback) as spare:
             free_port = spare.getsockname()[1]
@@ -157,7 +157,7 @@ def _await_the_others(
                 rank, count = link.receive(most_bytes=100)
                 if count == len(hosts.names) and rank in range(1, count):
                     found[rank], link.patience = link, patience
-                    link.start_pulse()
+                    link.start_heartbeat()
     for link in found.values():
         link.send(absent)
     if absent:
@@ -175,7 +175,7 @@ def _greet_the_first(
             link.send([hosts.rank, len(hosts.names)])
             # The first host keeps the time from here on, for as long as it has a pulse.
             if not (absent := link.next_message()):
-                link.start_pulse()
+                link.start_heartbeat()
                 return {0: link}
             break
         except Silent as silence:

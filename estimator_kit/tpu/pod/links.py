@@ -55,7 +55,7 @@ class Link:
             except OSError:
                 self._is_broken = True
 
-    def start_pulse(self) -> None:
+    def start_heartbeat(self) -> None:
         """Keeps sending None, by which the other end tells a busy host from a frozen one.
 
         TCP cannot: the kernel answers for a process that has stopped.
@@ -119,7 +119,7 @@ class Link:
             self.socket.shutdown(socket.SHUT_RDWR)
 
 
-def lasting_route_to(host: str, port: int) -> str:
+def start_relay(host: str, port: int) -> str:
     """Returns a loopback address that leads there, and falls silent rather than closes.
 
     JAX aborts the process as soon as its coordinator's connection closes.

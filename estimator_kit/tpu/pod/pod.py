@@ -99,7 +99,7 @@ class Pod:
         return is_main and self.runs_one_script and not self._is_alone
 
     @contextlib.contextmanager
-    def finishing_first(self) -> Iterator[None]:
+    def deferring_sigterm(self) -> Iterator[None]:
         """Within, a SIGTERM to any host only sets `is_interrupted`. It takes effect afterwards."""
         outer, self._defers = self._defers, True
         try:

@@ -116,7 +116,7 @@ def lower(step: Step, platform: str) -> Lowered:
             carried, given, batch, moving, still, outfeed = (arrays(x.values()) for x in groups)
             computation = Computation(
                 module, step.replicas, carried, given, batch, moving, still, outfeed,
-                in_lockstep=step.loop.length is None or step.for_the_tables > 0,
+                in_lockstep=step.loop.length is None or step.embedding_outputs > 0,
                 markers=step.markers,
             )  # fmt: skip
             return Lowered(computation, [], list(changing), list(fixed), seeds, host_calls)

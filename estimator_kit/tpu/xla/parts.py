@@ -26,7 +26,7 @@ class Parts(NamedTuple):
         return steps.cut(self.program, self.host, Library(self.graph_def.library))
 
 
-def of_graph(graph: tf.Graph) -> Parts:
+def split_graph(graph: tf.Graph) -> Parts:
     graph_def = graph.as_graph_def(add_shapes=True)
     inference.call_on_the_host(graph_def)
     host, programs = rewrite.split(inline.flatten_around_feeds(graph_def))

@@ -55,7 +55,7 @@ class Step:
     """The host's tensors behind each of `given`: one for each replica, or one for all."""
     next_carried: Specs = dataclasses.field(default_factory=dict)
     outfeed: Specs = dataclasses.field(default_factory=dict)
-    for_the_tables: int = 0
+    embedding_outputs: int = 0
     """How many of `outfeed`, at its start, are the gradients and learning rates of embeddings."""
     outfeed_is_optional: bool = False
     """If so, the last of `outfeed` says whether the others go to the host."""
@@ -222,7 +222,7 @@ def _replace_sending(step: Step, node: nd.Node) -> None:
     for index, tensor in enumerate(nd.data_inputs(node)):
         name = nd.add(step.nodes, "Identity", f"{node.name}/_{index}", [tensor], T=tf.float32)
         step.outfeed[name] = activations[index] if activations[index:] else tf.TensorSpec([])
-    step.for_the_tables = len(step.outfeed)
+    step.embedding_outputs = len(step.outfeed)
     nd.add(step.nodes, "NoOp", node.name, nd.control_inputs(node))
 
 

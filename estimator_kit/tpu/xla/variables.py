@@ -18,7 +18,7 @@ def writers(step: Step) -> dict[str, list[str]]:
     return {handle: [x for x in names if writes(step.nodes[x])] for handle, names in users.items()}
 
 
-def that_may_differ(step: Step) -> set[str]:
+def may_diverge(step: Step) -> set[str]:
     """Returns the variables in which replicas that start alike may end unlike."""
     nodes = step.nodes
     differing = {*step.carried, *step.given, *step.batch}

@@ -79,6 +79,6 @@ class Evaluation:
 
     def can_run_again(self, program: Program) -> bool:
         """Returns whether a new session starts everything afresh, as Python holds no state."""
-        if program.has_own_hooks() or program.has_queue_runners():
+        if program.has_user_hooks() or program.has_queue_runners():
             return False
         return not program.calls_python(count_datasets=not isinstance(self._input_fn, BuiltInputFn))

@@ -64,7 +64,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
                 files.replace(self._meta_path, self._meta_graph, durable=False)
 
         self._manager.add(step, write, for_good, protected)
-        if self._program.listeners or self._program.has_own_hooks_of_each_step():
+        if self._program.listeners or self._program.has_user_step_hooks():
             self._manager.settle()  # They may look for the checkpoint.
         wishes = [listener.after_save(session, step) for listener in self._program.listeners]
         return any(wishes)

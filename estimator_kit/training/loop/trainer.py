@@ -70,7 +70,7 @@ class Trainer:
         step_tensor = _v1.train.get_global_step().read_value()
         self._fetches = [program.results, *self.progress.scalars.values()]
         # A hook may change the step, and a TPU's is read only once a loop.
-        self._fetches_step = not program.hooks_of_each_step()
+        self._fetches_step = not program.step_hooks()
         if self._fetches_step:
             with tf.control_dependencies(tf.nest.flatten(program.work)):
                 self._fetches.append(_v1.train.get_global_step().read_value())
@@ -143,13 +143,13 @@ class Trainer:
 
     def _stop_the_workers(self) -> None:
         if self.chief and self._program.in_cluster and not self._workers_have_stopped:
-            self._stepper.all_go_on(False)
+            self._stepper.all_continue(False)
             self.chief.stop_the_workers(waits=not self._program.agreement)
             self._step, self._workers_have_stopped = int(self._read_step()), True
 
     def _steps_until(self, pause: int) -> None:
         while self._step < pause and not self._should_stop():
-            if not self._stepper.all_go_on(True):
+            if not self._stepper.all_continue(True):
                 return
             before, count = self._step, self._loop_length(pause)
             with self._profiler.tracing(before, count):

@@ -29,11 +29,11 @@ class Stepper:
     """Every step is one run of Estimator's own graph, and every hook sees every step."""
 
     def __init__(self, program: Program) -> None:
-        self._program, self._hooks = program, program.hooks_of_each_step()
+        self._program, self._hooks = program, program.step_hooks()
         self._work = tf.nest.flatten([program.work, program.host_calls])
         # A MonitoredSession's own `run` raises what went wrong in their threads.
         self._has_threads = program.on_tpu or program.has_queue_runners()
-        self._shares_coordinator = self._has_threads or program.has_own_hooks()
+        self._shares_coordinator = self._has_threads or program.has_user_hooks()
         self._is_small = not self._has_threads and stepping.is_small(
             self._work, program.datasets, program.config
         )
@@ -51,15 +51,15 @@ class Stepper:
         config = stepping.tuned(self._program.config, self._is_small)
         with self._program.session(checkpoint, first, last, config) as self._monitored:
             self._session = self._monitored.raw_session()
-            stepping.remember_runs(self._session, self._is_small)
+            stepping.cache_runs(self._session, self._is_small)
             yield self._session
 
     def should_stop(self) -> bool:
         return self._stop_requested or (self._shares_coordinator and self._monitored.should_stop())
 
-    def all_go_on(self, this_one_does: bool) -> bool:
+    def all_continue(self, this_one_does: bool) -> bool:
         """Synchronous workers call this before each step, and once when they want no more."""
-        if self._agreement and not self._agreement.all_go_on(self._session, this_one_does):
+        if self._agreement and not self._agreement.all_continue(self._session, this_one_does):
             self._agreement, self._stop_requested = None, True
             return False
         return this_one_does

@@ -100,7 +100,7 @@ def test_the_switch_turns_it_off(tmp_path, monkeypatch):
 def test_a_remembered_run_fails_and_follows_changes_as_a_plain_one(graph):
     one, two, unfed = tf.constant(1), tf.constant([2]), tf.placeholder(tf.int32)
     with tf.Session() as session:
-        stepping.remember_runs(session)
+        stepping.cache_runs(session)
         fetches = {"a": one}
         assert session.run(fetches) == {"a": 1}
         fetches["a"] = tf.sparse.from_dense(two)

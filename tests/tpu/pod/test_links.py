@@ -23,7 +23,7 @@ def ends():
 
 def test_a_host_with_a_pulse_may_take_longer_than_the_stall_timeout(ends):
     near, far = ends
-    far.start_pulse()
+    far.start_heartbeat()
     weights = np.arange(1 << 20, dtype=np.float32)
     threading.Timer(3, far.send, [["weights", weights]]).start()
     np.testing.assert_array_equal(near.next_message()[1], weights)
