@@ -27,7 +27,7 @@ def flag_tables():
     for group, options in GROUPS.items():
         yield f"### {group.__doc__}"
         rows = [
-            (f"`{flag(name)}`", flags.default_of(option), flags.meaning_of(option))
+            (f"`{flag(name)}`", flags.describe_default(option), flags.describe_meaning(option))
             for name, option in options.items()
         ]
         yield table(("Flag", "Default", "Meaning"), rows)

@@ -40,7 +40,7 @@ def restore_the_world_around(tf1: bool) -> None:
 
 def send_every_tpu_to(address: str) -> None:
     """Holds for this process and its children."""
-    os.environ[address_syntax.EVERY_TPU] = address_syntax.of_a_backend(address, "--tpu")
+    os.environ[address_syntax.EVERY_TPU] = address_syntax.checked_backend_address(address, "--tpu")
     # Scripts look for these to learn whether there is a TPU.
     os.environ.setdefault("TPU_NAME", "local")
     os.environ.setdefault("COLAB_TPU_ADDR", address_syntax.stand_in_worker(0))
@@ -90,4 +90,6 @@ def _install_estimator() -> None:
     meta_graphs.load_tpu_graphs_on_cpu()
     resolvers.resolve_backend_addresses()
     tpu_estimator.adapt_to_backends()
-    addresses.backend_for(address_syntax.of_every_tpu())  # It may have to claim its devices first.
+    addresses.backend_for(
+        address_syntax.override_address()
+    )  # It may have to claim its devices first.

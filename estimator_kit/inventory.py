@@ -62,7 +62,7 @@ def _numbers(metrics: Mapping[str, Any]) -> str:
 
 
 def _flags(folder: str) -> Iterator[str]:
-    used, defaults = as_flags(Options(**file.of_run(folder))), as_flags(Options())
+    used, defaults = as_flags(Options(**file.load_from_run(folder))), as_flags(Options())
     if flags := [f"{flag(k)}={x}" for k, x in used.items() if x not in (defaults[k], None)]:
         yield f"Trained with: {shlex.join(flags)}"
 

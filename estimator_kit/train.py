@@ -25,7 +25,7 @@ def _train(arguments: Sequence[str], program: str) -> None:
         if is_of_weights and not (options.model or options.model_fn):
             conclusion.export_weights_alone(options)
             return
-        if options.mode == "continuous_eval" and continuous.waited_for_a_trainer(options):
+        if options.mode == "continuous_eval" and continuous.wait_for_trainer(options):
             options = flags.parse(arguments, program)  # Its config.yaml has the defaults.
         dispatch.run(options, assemble.assemble, is_told_what_to_keep="keep_checkpoints" in given)
 

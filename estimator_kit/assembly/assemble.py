@@ -26,7 +26,7 @@ _WARM_UP = ("warmup_steps", "warmup_proportion", "warmup_start")
 def assemble(options: Options) -> Job:
     """Returns the job, whose options have the defaults filled in that depend on the data."""
     check(options, InputOptions, SourceOptions, *() if options.model_fn else MODEL_GROUPS)
-    start = pretrained.of(options)
+    start = pretrained.find_model(options)
     if start and not (options.model or options.model_fn):
         options = dataclasses.replace(options, model=start.network)
     sources = data.open_sources(options, start)
@@ -51,7 +51,7 @@ def assemble(options: Options) -> Job:
         train_fn = train_fn and train_fn.without_mask(size)
         eval_fn = eval_fn and (eval_fn if options.eval_steps == 0 else eval_fn.without_mask(size))
     train_fn, eval_fn = train_fn or own_train_fn, eval_fn or own_eval_fn
-    return Job(model_fn, train_fn, eval_fn, options, *callbacks.of(options))
+    return Job(model_fn, train_fn, eval_fn, options, *callbacks.collect(options))
 
 
 def _users_input_fns(options: Options) -> tuple[Any, Any]:

@@ -10,7 +10,7 @@ from estimator_kit.config.options import Options, as_params
 from estimator_kit.contract.calling import call_with_accepted, check_signature
 
 
-def of(
+def collect(
     options: Options, hooks: Iterable[Any] = (), after_evaluation: Any = None
 ) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
     """Returns the hooks and the functions, each once: first those given, then those named."""

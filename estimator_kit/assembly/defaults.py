@@ -35,11 +35,15 @@ def filled_in(
     """
     labels = train_fn.example_specs()[1] if train_fn else None
     if train_fn and (columns := train_fn.label_columns()):
-        return _for_several(options, train_fn, columns)
+        return _filled_in_for_several_labels(options, train_fn, columns)
     if not options.model_fn:
-        _refuse_flags_of_several(options)
-    head = None if options.model_fn else options.head or _head(source, train_fn, labels, options)
-    model = None if options.model_fn else options.model or _network(head, train_fn)
+        _refuse_flags_for_several_labels(options)
+    head = (
+        None
+        if options.model_fn
+        else options.head or _default_head(source, train_fn, labels, options)
+    )
+    model = None if options.model_fn else options.model or _default_network(head, train_fn)
     options = dataclasses.replace(options, head=head, model=model)
     size = parts.HEADS[head].size if head in parts.HEADS else "classes"
     if size == "quantities" and source and source.classes:
@@ -65,18 +69,18 @@ def filled_in(
     return dataclasses.replace(options, num_classes=classes), classes
 
 
-def _for_several(
+def _filled_in_for_several_labels(
     options: Options, train_fn: BuiltInputFn, columns: list[LabelColumn]
 ) -> tuple[Options, HeadSize]:
     if options.model_fn:
         return dataclasses.replace(options, head=None, model=None), {}
     choices = several.chosen(options, columns)
     head = ",".join(f"{label}={choice}" for label, choice in choices.items())
-    model = options.model or _network(None, train_fn)
+    model = options.model or _default_network(None, train_fn)
     return dataclasses.replace(options, head=head, model=model), choices
 
 
-def _refuse_flags_of_several(options: Options) -> None:
+def _refuse_flags_for_several_labels(options: Options) -> None:
     head = options.head or ""
     is_path = ":" in head and os.path.exists(head.rpartition(":")[0])
     if options.head_weights or (several.by_label(head) and not is_path):
@@ -92,7 +96,9 @@ def _fixed_size(size: int, options: Options) -> int:
     return size
 
 
-def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options) -> str:
+def _default_head(
+    source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options
+) -> str:
     if labels is None:
         return "classification"
     if source.usual_head:
@@ -114,7 +120,7 @@ def _head(source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Opt
     return "multilabel" if is_yes_or_no and options.mask_id is None else "tokens"
 
 
-def _network(head: str | None, train_fn: BuiltInputFn | None) -> str:
+def _default_network(head: str | None, train_fn: BuiltInputFn | None) -> str:
     if train_fn and TOKEN_KEYS[0] in train_fn.id_counts:
         return "text_cnn"
     if head in parts.HEADS and (usual := parts.HEADS[head].network):

@@ -58,7 +58,10 @@ def chosen(options: Options, columns: Sequence[LabelColumn]) -> dict[str, Choice
         )
     if options.head and not given:
         given = dict.fromkeys(names, Choice.parse(options.head))
-    return {x.name: _sized(given.get(x.name) or _usual(x, options), x) for x in columns}
+    return {
+        x.name: _with_class_count(given.get(x.name) or _default_choice(x, options), x)
+        for x in columns
+    }
 
 
 def weights(options: Options) -> dict[str, float]:
@@ -78,7 +81,7 @@ def asks_for(options: Options, metric: str) -> bool:
     return metric in (options.best_metric, options.plateau_metric)
 
 
-def _usual(column: LabelColumn, options: Options) -> Choice:
+def _default_choice(column: LabelColumn, options: Options) -> Choice:
     if not column.extremes:
         return Choice("binary" if asks_for(options, f"{column.name}/auc") else "regression")
     label, place = column.extremes[-1]
@@ -91,7 +94,7 @@ def _usual(column: LabelColumn, options: Options) -> Choice:
     return Choice("classification")
 
 
-def _sized(choice: Choice, column: LabelColumn) -> Choice:
+def _with_class_count(choice: Choice, column: LabelColumn) -> Choice:
     name, part = column.name, parts.HEADS.get(choice.head)
     if part and part.size == "quantities" and column.classes:
         raise UsageError(

@@ -35,7 +35,7 @@ def model_fn(
     model_fns = references.import_builder("model_fns")
     network = _network(options, train_fn)
     head = _head(options, head_size) if isinstance(head_size, int) else _heads(options, head_size)
-    schedule = _with_extras(model_fns.schedules, _schedule(options, train_fn), options)
+    schedule = _with_warmup_and_plateau(model_fns.schedules, _schedule(options, train_fn), options)
     return model_fns.model_fn_builder(
         network,
         head,
@@ -75,7 +75,7 @@ def _network(options: Options, train_fn: InputFn) -> Any:
 def _head(options: HeadOptions, size: int) -> Any:
     name = str(options.head)
     make = _load(name, parts.HEADS, "--head")
-    return _made(name, make, size, _arguments(make, f"--head={name}", options, HeadOptions))
+    return _make_head(name, make, size, _arguments(make, f"--head={name}", options, HeadOptions))
 
 
 def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[str, Any]:
@@ -86,7 +86,7 @@ def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[s
         make = _load(choice.head, parts.HEADS, "--head")
         unset: Any = {k: None for k, x in given.items() if x.argument not in _keywords(make)}
         arguments = _arguments(make, "--head", dataclasses.replace(options, **unset), HeadOptions)
-        heads[label] = _made(choice.head, make, choice.classes or 1, arguments)
+        heads[label] = _make_head(choice.head, make, choice.classes or 1, arguments)
         used |= given.keys() - unset.keys()
     if unused := [x for x in given if x not in used and getattr(options, x) is not None]:
         raise UsageError(
@@ -95,7 +95,7 @@ def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[s
     return heads
 
 
-def _made(name: str, make: Any, size: int, arguments: Mapping[str, Any]) -> Any:
+def _make_head(name: str, make: Any, size: int, arguments: Mapping[str, Any]) -> Any:
     make = functools.partial(make, **arguments)
     if name not in parts.HEADS:
         return call_with_accepted(make, num_classes=size)
@@ -128,7 +128,7 @@ def _schedule(options: Options, train_fn: InputFn) -> Any:
     return schedule
 
 
-def _with_extras(schedules: Any, schedule: Any, options: ScheduleOptions) -> Any:
+def _with_warmup_and_plateau(schedules: Any, schedule: Any, options: ScheduleOptions) -> Any:
     """Adds the warm-up and the reductions on a plateau."""
     if options.warmup_steps:
         start = options.warmup_start or 0

@@ -13,7 +13,7 @@ from estimator_kit.storage import checkpoints
 _logger = logging.getLogger(__name__)
 
 
-def of(options: Options) -> Pretrained | None:
+def find_model(options: Options) -> Pretrained | None:
     if not options.pretrained or (options.model_fn and not options.text_column):
         return None
     has_begun = bool(checkpoints.on_disk(options.model_dir))

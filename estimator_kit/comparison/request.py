@@ -45,7 +45,7 @@ def parse(arguments: Sequence[str], program: str) -> CompareRequest:
             raise UsageError(f"--report: {path} cannot be written. Check its folder.")
     return request._replace(
         old_python=request.old_python and _interpreter(request.old_python),
-        tpu=request.tpu and address_syntax.of_a_backend(request.tpu, "--tpu"),
+        tpu=request.tpu and address_syntax.checked_backend_address(request.tpu, "--tpu"),
     )
 
 

@@ -84,7 +84,7 @@ def load(path: str) -> dict[str, Any]:
     return _with_the_plateaus_direction(values, path) if is_of_a_run else values
 
 
-def of_run(model_dir: str) -> dict[str, Any]:
+def load_from_run(model_dir: str) -> dict[str, Any]:
     """Returns the options that a run was trained with, but for its device. Empty if unknown."""
     path = os.path.join(os.path.expanduser(model_dir), NAME)
     local = local_path(path)
@@ -93,7 +93,7 @@ def of_run(model_dir: str) -> dict[str, Any]:
     try:
         return {name: value for name, value in load(path).items() if OPTIONS[name].remembered}
     except UsageError:
-        if _is_ours(path):
+        if _has_format_line(path):
             raise
         return {}  # Many a legacy script leaves a file of this name.
 
@@ -103,14 +103,14 @@ def run_that_wrote(path: str) -> str | None:
     folder, name = os.path.split(os.path.expanduser(path))
     if os.path.basename(folder) == EARLIER:
         folder, name = os.path.dirname(folder), NAME
-    if name != NAME or not _is_ours(path):
+    if name != NAME or not _has_format_line(path):
         return None
     local = local_path(folder := folder or ".")
     names = os.listdir(local) if local else _tensorflow().io.gfile.listdir(folder)
     return folder if any(each.endswith(".index") for each in names) else None
 
 
-def _is_ours(path: str) -> bool:
+def _has_format_line(path: str) -> bool:
     return bool(re.search(rb"(?m)^format: \d+\s*$", _read(path)))
 
 

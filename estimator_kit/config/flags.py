@@ -16,11 +16,11 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import flag
 from estimator_kit.filesystem.locations import local_path
 
-_PLACES = (*FOLDERS, "export_numbered")
+_EXPORT_AND_FOLDER_OPTIONS = (*FOLDERS, "export_numbered")
 _SWITCH: dict[str, Any] = {"nargs": "?", "const": "true"}
-_OWN = "params."
+_PARAM_PREFIX = "params."
 """Starts the key of a flag that `params` declares."""
-_GET_PARAMS = ("model", "model_fn", "input_fn", "eval_input_fn", "hooks")
+_NAME_FUNCTIONS = ("model", "model_fn", "input_fn", "eval_input_fn", "hooks")
 _MARKUP = re.compile(r"`|\[(?=.*\]\()|\]\(.*?\)")
 
 
@@ -54,7 +54,7 @@ def read(
             if not parser.has_flag(flag(name)):
                 switch = _SWITCH if isinstance(value, bool) else {}
                 parser.add_argument(
-                    flag(name), dest=_OWN + name, default=argparse.SUPPRESS, **switch
+                    flag(name), dest=_PARAM_PREFIX + name, default=argparse.SUPPRESS, **switch
                 )
         found = parser.read(arguments, has_script=has_script)
     return flags | vars(found)
@@ -74,11 +74,11 @@ def add_to(parser: Parser, are_listed: bool) -> None:
         for name, option in options.items():
             if name == "tf1" and not are_listed:
                 continue  # `check` has its own, which must not take a script for its value.
-            default = f" Default: {text}." if (text := default_of(option)) else ""
+            default = f" Default: {text}." if (text := describe_default(option)) else ""
             more = _SWITCH if option.kind is bool else {}
             if option.kind is params.Params:
                 more = {"action": _AddParams}
-            add(section, name, option.metavar, meaning_of(option) + default, **more)
+            add(section, name, option.metavar, describe_meaning(option) + default, **more)
 
 
 class _AddParams(argparse.Action):
@@ -89,7 +89,7 @@ class _AddParams(argparse.Action):
         found.params = params.Params({**earlier, **(OPTIONS["params"].from_text(text) or {})})
 
 
-def meaning_of(option: Option) -> str:
+def describe_meaning(option: Option) -> str:
     """Describes an option in Markdown."""
     choices = f" One of `{'`, `'.join(option.choices)}`." if option.choices else ""
     instead = f", in place of `{flag(option.instead_of)}`" if option.instead_of else ""
@@ -97,7 +97,7 @@ def meaning_of(option: Option) -> str:
     return f"{first}{instead}{stop}{rest}.{choices}"
 
 
-def default_of(option: Option) -> str:
+def describe_default(option: Option) -> str:
     if option.default is None:
         return option.unset
     return f"`{option.default}`" if option.kind is str else f"{option.default}".lower()
@@ -113,15 +113,19 @@ def _settings(
 ) -> dict[str, Any]:
     values = _merged(flags, say, writes)
     if declared := values.get("params"):
-        own = {key.removeprefix(_OWN): x for key, x in flags.items() if key.startswith(_OWN)}
+        own = {
+            key.removeprefix(_PARAM_PREFIX): x
+            for key, x in flags.items()
+            if key.startswith(_PARAM_PREFIX)
+        }
         changed = {name: params.read_like(declared[name], name, x) for name, x in own.items()}
         values["params"] = params.Params({**declared, **changed})
-        if not any(":" in str(values.get(name)) for name in _GET_PARAMS):
+        if not any(":" in str(values.get(name)) for name in _NAME_FUNCTIONS):
             raise UsageError(
                 f"No function of yours would get the params {', '.join(declared)}. Name one in "
-                f"any of {', '.join(map(flag, _GET_PARAMS))}, or leave them out."
+                f"any of {', '.join(map(flag, _NAME_FUNCTIONS))}, or leave them out."
             )
-    return _over(recipes.defaults_for(values), values)
+    return _overridden(recipes.defaults_for(values), values)
 
 
 def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool) -> dict[str, Any]:
@@ -133,31 +137,37 @@ def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
         name: OPTIONS[name].from_text(x) if isinstance(x, str) else OPTIONS[name].from_python(x)
         for name, x in typed.items()
     }
-    values = _over(file.load(path) if path else {}, given)
+    values = _overridden(file.load(path) if path else {}, given)
     # A run's config.yaml has a null for all that it left unset, and the folders of its machine.
-    asked = {name: x for name, x in values.items() if x is not None and name not in _PLACES} | given
-    values = _over(values, offered := launch.options_of_the_service(asked, say))
+    asked = {
+        name: x
+        for name, x in values.items()
+        if x is not None and name not in _EXPORT_AND_FOLDER_OPTIONS
+    } | given
+    values = _overridden(values, offered := launch.options_of_the_service(asked, say))
     if writes and path and "model_dir" not in given | offered:
         _check_not_copied(path, values.get("model_dir") or Options.model_dir)
     if not path and given.get("mode", "train") not in TRAINING_MODES:
-        values = _over(file.of_run(values.get("model_dir") or Options.model_dir), values)
+        values = _overridden(
+            file.load_from_run(values.get("model_dir") or Options.model_dir), values
+        )
     return values
 
 
 def _check_not_copied(path: str, named: str) -> None:
     """Refuses the config of a run that was copied or moved, which still names the original."""
-    if (home := file.run_that_wrote(path)) and _identity(home) != _identity(named):
+    if (home := file.run_that_wrote(path)) and _canonical(home) != _canonical(named):
         raise UsageError(
             f"{path} belongs to the run in {home}, but names {named} as its model_dir. Say which "
             f"is meant: --model-dir={shlex.quote(home)} or --model-dir={shlex.quote(named)}."
         )
 
 
-def _identity(folder: str) -> str:
+def _canonical(folder: str) -> str:
     return os.path.realpath(local) if (local := local_path(folder)) else folder.rstrip("/")
 
 
-def _over(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
+def _overridden(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
     """Merges two sets of options. One also wins over the other way to say it.
 
     The user's own settings are merged name by name.

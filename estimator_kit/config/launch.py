@@ -11,7 +11,7 @@ from estimator_kit.config.services import base, sagemaker, tuning, vertex
 from estimator_kit.topology import cluster, environment
 
 _FLAGS = {*OPTIONS, "config", "job_dir"}
-_OF_SAGEMAKER = ("sagemaker_", "_tuning_")
+_SAGEMAKER_PREFIXES = ("sagemaker_", "_tuning_")
 _PLAIN = re.compile(r"[\w.,:/@%+=-]+")
 
 
@@ -30,7 +30,7 @@ def without_hyperparameters(arguments: Sequence[str]) -> tuple[list[str], dict[s
             continue
         pieces = list(itertools.takewhile(lambda each: not _starts_another(each, stored), pending))
         del pending[: len(pieces)]
-        if stored[key] is None or key.startswith(_OF_SAGEMAKER):
+        if stored[key] is None or key.startswith(_SAGEMAKER_PREFIXES):
             continue
         if len(pieces) == 1 and _PLAIN.fullmatch(str(stored[key])):
             rest.append(f"{word}={pieces[0]}")  # No shell changes it, but a user's own script may.
@@ -53,7 +53,7 @@ def undo_sagemaker_quirks(typed: Mapping[str, Any]) -> dict[str, Any]:
         name: sagemaker.as_typed(x) if OPTIONS[name].takes_list and isinstance(x, str) else x
         for name, x in typed.items()
         if x not in ("", "None", "null", [])
-        and not (name == "model_dir" and sagemaker.is_unasked(str(x)))
+        and not (name == "model_dir" and sagemaker.is_automatic_model_dir(str(x)))
     }
 
 
@@ -62,7 +62,7 @@ def options_of_the_service(
 ) -> dict[str, Any]:
     """Returns the options that the environment adds."""
     cluster.detect()  # A malformed one is refused before TensorFlow loads.
-    taken = base.of_estimator()
+    taken = base.offers_from_tf_config()
     service = next((each for each in (sagemaker, vertex) if each.is_detected()), None)
     taken |= service.offers(asked) if service else {}
     taken = {name: offer for name, offer in taken.items() if name not in asked}

@@ -23,7 +23,7 @@ _logger = logging.getLogger(__name__)
 _Answer = TypeVar("_Answer")
 
 _GONE = ("PREEMPTED", "TERMINATED", "DELETING", "STOPPING", "STOPPED")
-_FIT = (None, "HEALTHY", "HEALTH_UNSPECIFIED")
+_USABLE_HEALTH = (None, "HEALTHY", "HEALTH_UNSPECIFIED")
 _LONGEST_PAUSE_SECONDS = 10.0
 _LOOKUP_SECONDS = 60.0
 
@@ -32,21 +32,21 @@ class CloudTpu:
     """A TPU on other machines, by name or by address."""
 
     def __init__(self, requested: RequestedTpu, timeout: float) -> None:
-        self._wanted, self._timeout = requested, timeout
+        self._requested, self._timeout = requested, timeout
         self._ports: dict[str, Port] = {}
         self.resolver = self._resolver()
 
     def wait_until_ready(self) -> None:
         """Raises Lost after the timeout, and at once for a node that will not come back."""
         deadline, pause, told = time.monotonic() + self._timeout, 0.5, None
-        while problem := self._obstacle(deadline):
+        while problem := self._why_not_ready(deadline):
             if (left := deadline - time.monotonic()) <= 0:
                 raise Lost(
-                    f"The TPU {self._wanted.address} was not ready within {self._timeout:g} s: "
+                    f"The TPU {self._requested.address} was not ready within {self._timeout:g} s: "
                     f"{problem}. Check --tpu, or raise --tpu-timeout."
                 )
             if problem != told:
-                _logger.warning("Waiting for the TPU %s: %s.", self._wanted.address, problem)
+                _logger.warning("Waiting for the TPU %s: %s.", self._requested.address, problem)
             time.sleep(min(pause, left))
             pause, told = min(2 * pause, _LONGEST_PAUSE_SECONDS), problem
 
@@ -54,12 +54,12 @@ class CloudTpu:
         """Raises Lost. A session on a preempted node may hang instead of failing."""
         state = None
         with contextlib.suppress(Exception):  # A failed lookup says nothing about the node.
-            state = _within(_LOOKUP_SECONDS, lambda: tpu_client.state(self.resolver))
+            state = _call_with_timeout(_LOOKUP_SECONDS, lambda: tpu_client.state(self.resolver))
         if state in _GONE:
-            raise self._gone(str(state))
+            raise self._gone_error(str(state))
 
     def _resolver(self) -> Any:
-        requested, make = self._wanted, tf.distribute.cluster_resolver.TPUClusterResolver
+        requested, make = self._requested, tf.distribute.cluster_resolver.TPUClusterResolver
         if not requested.is_name:
             return make(",".join(f"grpc://{each}" for each in requested.workers))
         advice = f"Give --tpu-zone and --gcp-project for the TPU {requested.address}"
@@ -68,20 +68,20 @@ class CloudTpu:
         if not flags.FLAGS.is_parsed():  # The client reads flags of its own.
             flags.FLAGS.mark_as_parsed()
         try:
-            return _within(
+            return _call_with_timeout(
                 min(self._timeout, _LOOKUP_SECONDS),
                 lambda: make(requested.address, zone=requested.zone, project=requested.project),
             )
         except OSError as error:
             raise UsageError(f"{advice}. No metadata server told them: {error}") from error
 
-    def _obstacle(self, deadline: float) -> str | None:
+    def _why_not_ready(self, deadline: float) -> str | None:
         def seconds_left() -> float:
             return max(deadline - time.monotonic(), 1.0)
 
         try:
             with self._lookup_explained():
-                found = _within(seconds_left(), self._look_up)
+                found = _call_with_timeout(seconds_left(), self._look_up)
         except _NotYet as error:
             return str(error)
         for address in found.job_tasks("worker"):
@@ -92,10 +92,10 @@ class CloudTpu:
     def _look_up(self) -> Any:
         state, health = tpu_client.state(self.resolver), tpu_client.health(self.resolver)
         if state in _GONE:
-            raise self._gone(state)
-        if self._wanted.is_name and state != "READY":
+            raise self._gone_error(state)
+        if self._requested.is_name and state != "READY":
             raise _NotYet(f"it is {state}")
-        if health not in _FIT:
+        if health not in _USABLE_HEALTH:
             raise _NotYet(f"its health is {health}")
         return self.resolver.cluster_spec()
 
@@ -114,16 +114,16 @@ class CloudTpu:
                     "cloud-tpu, or give --tpu=grpc://HOST:PORT or --tpu=local."
                 ) from error
             cause = str(error).rpartition("Exception: ")[2]
-            if self._wanted.is_of_the_job or self._ports or isinstance(error, RuntimeError):
+            if self._requested.is_made_by_service or self._ports or isinstance(error, RuntimeError):
                 raise _NotYet(f"looking it up failed ({cause})") from error
             raise UsageError(
-                f"Cannot find the TPU {self._wanted.address}: {cause}. Check --tpu, --tpu-zone, "
+                f"Cannot find the TPU {self._requested.address}: {cause}. Check --tpu, --tpu-zone, "
                 "--gcp-project and your credentials."
             ) from error
 
-    def _gone(self, state: str) -> Lost:
+    def _gone_error(self, state: str) -> Lost:
         return Lost(
-            f"The TPU {self._wanted.address} is {state}. Create or start it again, and the same "
+            f"The TPU {self._requested.address} is {state}. Create or start it again, and the same "
             "command resumes."
         )
 
@@ -144,7 +144,7 @@ def _why_no_session(cluster: Any, seconds: float) -> str | None:
             session.list_devices()
 
     try:
-        _within(seconds + 1, list_devices)
+        _call_with_timeout(seconds + 1, list_devices)
     except TimeoutError:
         return f"{master} does not answer as a TensorFlow server"
     except tf.errors.OpError as error:
@@ -152,7 +152,7 @@ def _why_no_session(cluster: Any, seconds: float) -> str | None:
     return None
 
 
-def _within(seconds: float, ask: Callable[[], _Answer]) -> _Answer:
+def _call_with_timeout(seconds: float, ask: Callable[[], _Answer]) -> _Answer:
     """Google's clients set no timeouts. An executor's thread would hold up the exit."""
     answer: concurrent.futures.Future[_Answer] = concurrent.futures.Future()
 

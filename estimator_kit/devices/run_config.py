@@ -68,7 +68,7 @@ def reserve_the_devices(options: Options) -> None:
 def connect(options: Options) -> Connection:
     requested = tpu_address.requested_tpu(options)
     if not options.use_tpu:
-        if requested and (options.tpu or requested.is_of_the_job):
+        if requested and (options.tpu or requested.is_made_by_service):
             _logger.warning("%s has no effect without --use-tpu.", requested.origin)
         return Connection()
     if not requested:
@@ -77,7 +77,7 @@ def connect(options: Options) -> Connection:
             "To rehearse on this machine, add --tpu=virtual://8."
         )
     remote.check_paths(options, "--model-dir", [options.model_dir])
-    resolver, cloud_tpu = _found(requested, options.tpu_timeout)
+    resolver, cloud_tpu = _resolve(requested, options.tpu_timeout)
     try:
         with tf.Graph().as_default():
             system = resolver.get_tpu_system_metadata()
@@ -100,7 +100,7 @@ def _with_cpus_for_stages(options: Options) -> Any:
     return tf.compat.v1.ConfigProto(device_count={"CPU": count}, allow_soft_placement=True)
 
 
-def _found(requested: tpu_address.RequestedTpu, timeout: float) -> tuple[Any, CloudTpu | None]:
+def _resolve(requested: tpu_address.RequestedTpu, timeout: float) -> tuple[Any, CloudTpu | None]:
     if requested.is_name or requested.workers:
         cloud_tpu = CloudTpu(requested, timeout)
         cloud_tpu.wait_until_ready()

@@ -13,7 +13,7 @@ class RequestedTpu(NamedTuple):
     origin: str
     zone: str | None
     project: str | None
-    is_of_the_job: bool
+    is_made_by_service: bool
     """Whether a job service makes this node, which may then not exist yet."""
 
     @property
@@ -27,9 +27,9 @@ class RequestedTpu(NamedTuple):
 
 
 def requested_tpu(options: DeviceOptions) -> RequestedTpu | None:
-    name, zone, project = _of_the_job()
+    name, zone, project = _read_tpu_config()
     choices = {
-        address_syntax.EVERY_TPU: address_syntax.of_every_tpu(),
+        address_syntax.EVERY_TPU: address_syntax.override_address(),
         "--tpu": options.tpu,
         **{x: environment.text(x) for x in ("KUBE_GOOGLE_CLOUD_TPU_ENDPOINTS", "TPU_NAME")},
         _CONFIG: name,
@@ -45,7 +45,7 @@ def requested_tpu(options: DeviceOptions) -> RequestedTpu | None:
     return None
 
 
-def _of_the_job() -> tuple[str | None, str | None, str | None]:
+def _read_tpu_config() -> tuple[str | None, str | None, str | None]:
     content = environment.json_value(_CONFIG, dict)
     name, zone, project = (
         environment.field(_CONFIG, content, key, str) or None

@@ -31,7 +31,7 @@ class Chief(peer.Peer):
         self._workers = cluster.trainers[1:]
         self._notes = dict.fromkeys([*self._workers, *cluster.tasks("ps"), EVALUATOR], "")
         # By port, as SageMaker runs parameter servers of its own, which leave no notes.
-        self._ports = {task: Port(cluster.address(task)) for task in layout.vital}
+        self._ports = {task: Port(cluster.address(task)) for task in layout.vital_tasks}
         self._answering: set[Task] = set()
         self._pulse, self._pulse_at = "", time.monotonic()
         self._out_of_input_at: float | None = None
@@ -58,7 +58,7 @@ class Chief(peer.Peer):
             return list(dict.fromkeys([*silent, *(self._ports.keys() - self._answering)]))
 
         if not self.wait_until(lambda: not missing(), self._timeout):
-            raise self._absent(missing())
+            raise self._absence_error(missing())
 
     @property
     def is_interrupted(self) -> bool:
@@ -103,14 +103,14 @@ class Chief(peer.Peer):
                 lambda: self._notes[EVALUATOR] == peer.DONE or not self.has_an_evaluator()
             )
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         try:
             self._check_the_others()
         except (PeerFailed, UsageError):
             # Said first: cancelling a step that is stuck inside an op silences this server, and
             # the process then ends without `_leave`.
             if self._state != peer.FAILED:
-                self._tell_all(peer.FAILED, _WARNING_SECONDS)
+                self._broadcast_ending(peer.FAILED, _WARNING_SECONDS)
             raise
 
     def _check_the_others(self) -> None:
@@ -123,20 +123,20 @@ class Chief(peer.Peer):
             return
         for task in self._ports:
             if self._notes[task] in (peer.FAILED, peer.LOST):
-                raise peer.ended_badly(task, self._notes[task])
+                raise peer.error_for_ending(task, self._notes[task])
             if self._notes[task] == peer.INTERRUPTED and self._state != peer.SAVING:
                 self._interruption = Lost(f"Stopping, as {task} was interrupted. {peer.RESTART}")
         self._check_inputs()
-        self._knock()
+        self._probe_ports()
 
-    def _knock(self) -> None:
+    def _probe_ports(self) -> None:
         with futures.ThreadPoolExecutor() as pool:
             answers = list(pool.map(Port.answers, self._ports.values()))
         for (task, port), answered in zip(self._ports.items(), answers, strict=True):
             if answered:
                 self._answering.add(task)
             elif port.is_lost:
-                raise peer.ended_badly(task, peer.LOST)
+                raise peer.error_for_ending(task, peer.LOST)
 
     def _check_inputs(self) -> None:
         """If all inputs end together, so does training. If not, the chief's step hangs or fails."""
@@ -149,14 +149,14 @@ class Chief(peer.Peer):
                 )
 
     def _leave(self, ending: str) -> None:
-        self._tell_all(ending, _FAREWELL_SECONDS)
+        self._broadcast_ending(ending, _FAREWELL_SECONDS)
         with contextlib.suppress(tf.errors.OpError):
             self._cluster_state.close()
 
-    def _tell_all(self, ending: str, seconds: float) -> None:
+    def _broadcast_ending(self, ending: str, seconds: float) -> None:
         """Stays until those who are there have read the ending."""
         topics, began = list(map(str, self._notes)), time.monotonic()
-        least = 2 * peer.LOOK_SECONDS * (not self._cluster.is_lone)  # For one that has just come.
+        least = 2 * peer.POLL_SECONDS * (not self._cluster.is_lone)  # For one that has just come.
         with contextlib.suppress(tf.errors.OpError):
             self.announce(ending)
             while (waited := time.monotonic() - began) < seconds:
@@ -167,4 +167,4 @@ class Chief(peer.Peer):
                 present = {task for task in notes if notes[task] not in ("", *peer.ENDINGS)}
                 if waited >= least and present <= gone:
                     return
-                time.sleep(peer.LOOK_SECONDS / 5)
+                time.sleep(peer.POLL_SECONDS / 5)

@@ -29,11 +29,11 @@ class Layout:
     """Those of `mirrored`."""
 
     @classmethod
-    def of(cls, options: Options) -> "Layout":
+    def from_options(cls, options: Options) -> "Layout":
         cluster = clusters.detect()
         if not options.trains or options.debug:
             return cls(cluster=cluster)
-        name = options.strategy or _default(options, cluster)
+        name = options.strategy or _default_strategy(options, cluster)
         if options.use_tpu and name != "none":
             asked = f"--strategy={name}" if options.strategy else "A cluster of several machines"
             raise UsageError(
@@ -44,7 +44,7 @@ class Layout:
             raise UsageError("--strategy=parameter_server needs a cluster with ps in TF_CONFIG.")
         if name == "multi_worker" and not (cluster and cluster.trainers[1:]):
             _logger.warning("TF_CONFIG names no other worker, so this one trains alone.")
-            name = _default(options, None)
+            name = _default_strategy(options, None)
         if name not in _ACROSS_MACHINES and cluster and not cluster.is_lone:
             _logger.warning("--strategy=%s leaves all but the cluster's chief idle.", name)
         if name in _ACROSS_MACHINES and options.num_shards:
@@ -72,7 +72,7 @@ class Layout:
         return self.cluster.trainers.index(self.cluster.task) if self.cluster else 0
 
     @property
-    def vital(self) -> list[Task]:
+    def vital_tasks(self) -> list[Task]:
         """The other tasks without which the chief cannot take a step."""
         if not (self.cluster and self.spans_machines):
             return []
@@ -89,7 +89,7 @@ class Layout:
             and self.cluster.task in self.cluster.trainers
         ):
             trainers = {job: x for job, x in self._jobs().items() if job != "ps"}
-            return strategy_graph.multi_worker(trainers, *self._named(self.cluster.task))
+            return strategy_graph.multi_worker(trainers, *self._job_and_index(self.cluster.task))
         return None
 
     @property
@@ -104,7 +104,7 @@ class Layout:
         assert self.cluster
         task = self.cluster.task
         try:
-            job, index = self._named(task)
+            job, index = self._job_and_index(task)
             return tf.distribute.Server(self._jobs(), job, index, config=self._session_config())
         except tf.errors.OpError as error:
             raise UsageError(
@@ -114,14 +114,14 @@ class Layout:
             ) from error
 
     def device_of(self, task: Task) -> str:
-        return "/job:{}/task:{}".format(*self._named(task))
+        return "/job:{}/task:{}".format(*self._job_and_index(task))
 
     def training_config(self, config: Any) -> Any:
         """Takes the RunConfig of a lone machine."""
         if not (self.cluster and self.spans_machines):
             return config.replace(session_config=self._session_config())
         return run_configs.for_cluster_task(
-            config, self.server, self._named(self.cluster.task), self.rank
+            config, self.server, self._job_and_index(self.cluster.task), self.rank
         )
 
     def describe(self) -> str:
@@ -131,14 +131,16 @@ class Layout:
         replicas = "" if self.is_asynchronous else f", {self.replicas} replicas"
         return f"{workers} {'worker' if workers == 1 else 'workers'} ({self.name}{replicas})"
 
-    def _named(self, task: Task) -> tuple[str, int]:
+    def _job_and_index(self, task: Task) -> tuple[str, int]:
         """Collectives do not know `master`. Other people's parameter servers know no other name."""
         is_renamed = task.kind == "master" and not self.is_asynchronous
         return "chief" if is_renamed else task.kind, task.number
 
     def _jobs(self) -> dict[str, list[str]]:
         assert self.cluster
-        return {self._named(Task(kind))[0]: each for kind, each in self.cluster.jobs.items()}
+        return {
+            self._job_and_index(Task(kind))[0]: each for kind, each in self.cluster.jobs.items()
+        }
 
     def _session_config(self) -> Any:
         config = _v1.ConfigProto(allow_soft_placement=True)
@@ -151,7 +153,7 @@ class Layout:
         return self.strategy.update_config_proto(config) if self.strategy else config
 
 
-def _default(options: Options, cluster: Cluster | None) -> str:
+def _default_strategy(options: Options, cluster: Cluster | None) -> str:
     if cluster and not cluster.is_lone:
         return "parameter_server" if cluster.tasks("ps") else "multi_worker"
     is_spoken_for = options.use_tpu or options.stage_devices or options.num_shards == 1

@@ -17,7 +17,7 @@ from estimator_kit.topology.cluster import EVALUATOR
 from estimator_kit.topology.patience import Patience
 
 # No look takes longer, unless the whole job is suspended meanwhile.
-_LONGEST_LOOK_SECONDS = 2 * EXCHANGE_SECONDS
+_LONGEST_POLL_SECONDS = 2 * EXCHANGE_SECONDS
 
 
 class Member(peer.Peer):
@@ -26,7 +26,7 @@ class Member(peer.Peer):
     def __init__(self, layout: Layout, timeout: float, patience: Patience) -> None:
         super().__init__(layout, timeout)
         self._patience, self._silent_seconds = patience, 0.0
-        self._looked_at, self._is_chief_frozen = time.monotonic(), False
+        self._polled_at, self._is_chief_frozen = time.monotonic(), False
         self._task, self._chief = self._cluster.task, self._cluster.chief
         if self._task != EVALUATOR:
             layout.server.start()
@@ -45,27 +45,27 @@ class Member(peer.Peer):
         """Returns the chief's description of its data, which it posts as it starts to build."""
         return json.loads(self._cluster_state.exchange({}, [peer.DATA])[0] or "{}")
 
-    def _look(self) -> None:
+    def _poll(self) -> None:
         if self.chief_state in peer.ENDINGS or self._is_chief_frozen:
             return
         is_heard = self._port.answers() and self._exchange()
         if self._port.is_lost:
-            raise peer.ended_badly(self._chief, peer.LOST)
+            raise peer.error_for_ending(self._chief, peer.LOST)
         self._count_silence(is_heard)
         if not self.chief_state and time.monotonic() - self._began > self._timeout:
-            raise self._absent([self._chief])
+            raise self._absence_error([self._chief])
         if self.chief_state == peer.DONE:
             raise Dismissed
         if self.chief_state in peer.ENDINGS:
-            raise peer.ended_badly(self._chief, self.chief_state)
+            raise peer.error_for_ending(self._chief, self.chief_state)
 
     def _count_silence(self, is_heard: bool) -> None:
         """The port of a frozen chief still answers, as the kernel does that."""
-        before, self._looked_at = self._looked_at, time.monotonic()
+        before, self._polled_at = self._polled_at, time.monotonic()
         if is_heard or not self.chief_state:
             self._silent_seconds = 0
             return
-        self._silent_seconds += min(self._looked_at - before, _LONGEST_LOOK_SECONDS)
+        self._silent_seconds += min(self._polled_at - before, _LONGEST_POLL_SECONDS)
         if self._patience.is_exhausted(self._silent_seconds):
             self._is_chief_frozen = True
             raise Lost(
@@ -82,7 +82,7 @@ class Member(peer.Peer):
                 posts, [str(self._chief), peer.EVALUATIONS]
             )
         except tf.errors.AbortedError:  # Another process has the chief's address now.
-            raise peer.ended_badly(self._chief, peer.LOST) from None
+            raise peer.error_for_ending(self._chief, peer.LOST) from None
         except tf.errors.OpError:  # It may only be busy.
             return False
         self.chief_state, self.has_the_evaluations = state, bool(evaluations)

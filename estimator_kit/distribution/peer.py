@@ -25,10 +25,10 @@ ENDINGS = DONE, FAILED, LOST = "done", "failed", "lost"
 FITTED_STATE, EVALUATIONS, PULSE = "fitted_state", "evaluations", "the evaluator's pulse"
 DATA = "data"
 
-LOOK_SECONDS = 0.5
+POLL_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
 # The watcher may sit out one exchange, and then needs two looks to find a port closed.
-_VERDICT_SECONDS = EXCHANGE_SECONDS + 6 * LOOK_SECONDS
+_VERDICT_SECONDS = EXCHANGE_SECONDS + 6 * POLL_SECONDS
 
 RESTART = "Start the whole job again, and it resumes from the last checkpoint."
 
@@ -49,7 +49,7 @@ class Peer(abc.ABC):
         thread.start()
         ending = LOST
         try:
-            with self._errors_of_the_runtime_explained():
+            with self._runtime_errors_explained():
                 yield self
             ending = DONE
         except Exception as error:
@@ -74,7 +74,7 @@ class Peer(abc.ABC):
         return True
 
     @abc.abstractmethod
-    def _look(self) -> None:
+    def _poll(self) -> None:
         """Reads and writes the cluster's notes once. Raises what must end this task."""
 
     @abc.abstractmethod
@@ -83,13 +83,13 @@ class Peer(abc.ABC):
     def _watch(self) -> None:
         while not self._has_left.is_set():
             try:
-                self._look()
+                self._poll()
             except Exception as error:
                 self._failure = self._failure or error
-            self._has_left.wait(LOOK_SECONDS)
+            self._has_left.wait(POLL_SECONDS)
 
     @contextlib.contextmanager
-    def _errors_of_the_runtime_explained(self) -> Iterator[None]:
+    def _runtime_errors_explained(self) -> Iterator[None]:
         """A step fails in many ways when a peer goes, and none of them says which one went."""
         try:
             yield
@@ -101,7 +101,7 @@ class Peer(abc.ABC):
                     raise Lost(f"{error}\n{RESTART}") from error
             raise
 
-    def _absent(self, tasks: list[Task]) -> Lost:
+    def _absence_error(self, tasks: list[Task]) -> Lost:
         names = ", ".join(map(str, tasks))
         return Lost(
             f"There was no sign of {names} within {self._timeout:g} s. Check the addresses in "
@@ -109,7 +109,7 @@ class Peer(abc.ABC):
         )
 
 
-def ended_badly(task: Task, ending: str) -> Exception:
+def error_for_ending(task: Task, ending: str) -> Exception:
     if ending == FAILED:
         return PeerFailed(f"Stopping, as {task} has failed. Its own log has the cause.")
     return Lost(f"Stopping, as {task} is gone. {RESTART}")

@@ -34,7 +34,7 @@ def _link_to(folder: str) -> str:
     return link
 
 
-def in_full(path: str) -> str:
+def absolute_if_loadable(path: str) -> str:
     """Returns the absolute path, unless TensorFlow could then no longer load what is there."""
     if not (local := local_path(path)):
         return path

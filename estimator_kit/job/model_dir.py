@@ -15,7 +15,7 @@ from estimator_kit.filesystem import files
 from estimator_kit.filesystem.locations import WILDCARD, local_path
 from estimator_kit.storage import checkpoints
 
-_stand_ins: list[str | None] = []
+_overrides: list[str | None] = []
 
 
 def check_usable(options: Options) -> None:
@@ -51,8 +51,8 @@ def _check_writable(folder: str, given_as: str) -> None:
 
 def fitted_state_file(model_dir: str) -> str | None:
     """Returns the file that says how the data was encoded, once a model has learned from it."""
-    if _stand_ins:
-        return _stand_ins[-1]
+    if _overrides:
+        return _overrides[-1]
     path = os.path.join(model_dir, DATA_FILE)
     return path if tf.io.gfile.exists(path) and checkpoints.on_disk(model_dir) else None
 
@@ -63,8 +63,8 @@ def with_fitted_state(text: str | None) -> Iterator[str | None]:
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, DATA_FILE)
         files.replace(path, text or "", durable=False)
-        _stand_ins.append(path if text else None)
+        _overrides.append(path if text else None)
         try:
-            yield _stand_ins[-1]
+            yield _overrides[-1]
         finally:
-            _stand_ins.pop()
+            _overrides.pop()

@@ -26,7 +26,11 @@ def sharded(input_fn: InputFn, layout: Layout) -> InputFn:
         tf.compat.v1.train.get_or_create_global_step()
         read: set[str] = set()
         made = call_with_accepted(
-            input_fn, params=params, mode=mode, config=_watched(config, read), input_context=place
+            input_fn,
+            params=params,
+            mode=mode,
+            config=_recording_reads(config, read),
+            input_context=place,
         )
         is_dataset = isinstance(made, tf.data.Dataset)
         if layout.strategy and not is_dataset:
@@ -34,7 +38,7 @@ def sharded(input_fn: InputFn, layout: Layout) -> InputFn:
                 f"Under {layout.name}, {name_of(input_fn)} must return a Dataset, and not tensors. "
                 "Return the Dataset itself, or give --strategy=none."
             )
-        if place.num_input_pipelines == 1 or _takes_its_own_part(input_fn, read):
+        if place.num_input_pipelines == 1 or _shards_itself(input_fn, read):
             return made
         if not is_dataset:
             _logger.warning("%s returns tensors, so each worker reads all.", name_of(input_fn))
@@ -44,7 +48,7 @@ def sharded(input_fn: InputFn, layout: Layout) -> InputFn:
     return adapted
 
 
-def _watched(config: Any, read: set[str]) -> Any:
+def _recording_reads(config: Any, read: set[str]) -> Any:
     """Returns a copy of a RunConfig that adds the name of each attribute that is read to `read`."""
 
     class Watched(type(config)):  # type: ignore[misc]
@@ -57,7 +61,7 @@ def _watched(config: Any, read: set[str]) -> Any:
     return watched
 
 
-def _takes_its_own_part(input_fn: InputFn, read_from_config: set[str]) -> bool:
+def _shards_itself(input_fn: InputFn, read_from_config: set[str]) -> bool:
     """Sharding twice would leave data out."""
     named = inspect.signature(input_fn).parameters
     ops = tf.compat.v1.get_default_graph().get_operations()

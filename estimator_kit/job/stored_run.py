@@ -27,15 +27,17 @@ _logger = logging.getLogger(__name__)
 
 _FINGERPRINTS, _FORMAT = "fingerprints.json", 1
 _DATA = ("train_data", "eval_data")
-_OF_BUILDERS = {name for x in (*MODEL_GROUPS, InputOptions, SourceOptions) for name in GROUPS[x]}
+_BUILDER_OPTIONS = {
+    name for x in (*MODEL_GROUPS, InputOptions, SourceOptions) for name in GROUPS[x]
+}
 # Leaving these out asks for nothing else.
-_OF_THE_START = {"seed", *GROUPS[WarmStartOptions]}
-_SHAPE_NO_WEIGHTS = {
+_START_OPTIONS = {"seed", *GROUPS[WarmStartOptions]}
+_LEAVE_WEIGHTS_ALONE = {
     "eval_data", "eval_input_fn", "top_k", "stage_devices", "cache", "data_format", "encoding",
     "decimal_mark", "skip_bad_records",
 }  # fmt: skip
-_SHAPE_THE_WEIGHTS = {"train_batch_size", "params", *_OF_THE_START, *_OF_BUILDERS}
-_SHAPE_THE_WEIGHTS -= _SHAPE_NO_WEIGHTS
+_AFFECT_WEIGHTS = {"train_batch_size", "params", *_START_OPTIONS, *_BUILDER_OPTIONS}
+_AFFECT_WEIGHTS -= _LEAVE_WEIGHTS_ALONE
 _ONE_FOR_EACH_TRIAL = (
     "Give each trial a model directory of its own: leave out --model-dir, and give the tuning job "
     "a new output location."
@@ -55,9 +57,9 @@ class StoredRun:
         self._options, self._folder = job.options, job.options.model_dir
         self._inputs = dict(zip(_DATA, inputs, strict=True))
         self._has_begun = bool(checkpoints.on_disk(self._folder))
-        self._stored = _options_of(self._folder) if self._has_begun else None
+        self._stored = _stored_options(self._folder) if self._has_begun else None
         self._model_fn, self._trial = job.model_fn, tuning.trial()
-        self._known = self._read_fingerprints() if self._has_begun else {}
+        self._recorded = self._read_fingerprints() if self._has_begun else {}
         self._has_warned = False
 
     def refuse_a_shared_directory(self) -> None:
@@ -66,9 +68,9 @@ class StoredRun:
         if not self._options.trains:
             return
         # Each tuning job numbers its trials from 1, and its trial 1 has other settings.
-        owner = self._known.get("trial"), self._known.get("tuning_job")
+        owner = self._recorded.get("trial"), self._recorded.get("tuning_job")
         is_new_here = self._trial and owner != (self._trial, tuning.job())
-        if is_new_here and (other := self._differences_in(_SHAPE_THE_WEIGHTS)):
+        if is_new_here and (other := self._differences_in(_AFFECT_WEIGHTS)):
             raise UsageError(
                 f"{self._folder} holds another job's run, which tuning trial {self._trial} would "
                 f"resume.{_lines(other)}\n{_ONE_FOR_EACH_TRIAL}"
@@ -94,13 +96,13 @@ class StoredRun:
 
     def refuse_another_start(self, was_cut_off: bool) -> None:
         """Raises UsageError if the job names weights to start from that the run here did not."""
-        is_remembered = self._stored and not self._differences_in({*_OF_THE_START, "pretrained"})
+        is_remembered = self._stored and not self._differences_in({*_START_OPTIONS, "pretrained"})
         if self._has_begun and (self._options.trains or not is_remembered):
             origin.check_same(self._origin, self._asked_origin, self._folder, was_cut_off)
 
     def refuse_another_job(self, reason: str) -> None:
         """Raises UsageError if the weights here are not those that this job would have learned."""
-        if other := self._differences_in(_SHAPE_THE_WEIGHTS):
+        if other := self._differences_in(_AFFECT_WEIGHTS):
             raise UsageError(
                 f"{self._folder} holds the finished run of another job, and this one would only "
                 f"report that run's model as its own.{_lines(other)}\n"
@@ -110,7 +112,7 @@ class StoredRun:
     def warn_of_differences(self) -> None:
         """Lists what differs from the stored run, once."""
         trains = self._options.trains
-        found = self._differences if trains else self._differences_in(_SHAPE_THE_WEIGHTS)
+        found = self._differences if trains else self._differences_in(_AFFECT_WEIGHTS)
         if found and not self._has_warned:
             _logger.warning("This differs from the run in %s:%s", self._folder, _lines(found))
         self._has_warned = True
@@ -122,8 +124,8 @@ class StoredRun:
             **self._fingerprints,
             "train_input_name": self._train_input_name(),
             "origin": dataclasses.asdict(self._origin.with_names_from(self._asked_origin)),
-            "trial": self._trial or self._known.get("trial"),
-            "tuning_job": tuning.job() if self._trial else self._known.get("tuning_job"),
+            "trial": self._trial or self._recorded.get("trial"),
+            "tuning_job": tuning.job() if self._trial else self._recorded.get("tuning_job"),
         }
         path, text = os.path.join(self._folder, file.NAME), file.dump(self._options)
         if (earlier := files.read(path)) not in (None, text.encode()):
@@ -146,7 +148,7 @@ class StoredRun:
     def _origin(self) -> origin.Origin:
         if not self._has_begun:
             return self._asked_origin
-        if recorded := self._known.get("origin"):
+        if recorded := self._recorded.get("origin"):
             return origin.Origin.from_json(recorded)
         return origin.from_configs(self._folder)
 
@@ -159,8 +161,8 @@ class StoredRun:
 
     def _other_training_data(self) -> list[Difference]:
         found = self._differences_in({"train_data", "input_fn"})
-        was, now = self._known.get("train_input_name"), self._train_input_name()
-        if not found and (was or self._known.get("train_data")) and was != now:
+        was, now = self._recorded.get("train_input_name"), self._train_input_name()
+        if not found and (was or self._recorded.get("train_data")) and was != now:
             return [Difference("train_data", "The training input has changed")]
         return found
 
@@ -177,7 +179,7 @@ class StoredRun:
         return list(self._compare(self._stored)) if self._stored else []
 
     def _compare(self, stored: Options) -> Iterator[Difference]:
-        known = self._known
+        known = self._recorded
         # What the command built from its flags, a Python caller builds from no option.
         are_alike = len({bool(x.model or x.model_fn) for x in (stored, self._options)}) == 1
         for name, option in OPTIONS.items():
@@ -192,19 +194,19 @@ class StoredRun:
             elif (
                 not option.remembered
                 or name in ("max_steps", "num_epochs")
-                or (name in _OF_BUILDERS and not are_alike)
-                or (name in _OF_THE_START and now == option.default)
+                or (name in _BUILDER_OPTIONS and not are_alike)
+                or (name in _START_OPTIONS and now == option.default)
             ):
                 continue
             elif _resolved(was) != _resolved(now) if name in _DATA else was != now:
                 yield Difference(name, changed)
 
 
-def keeping_as_before(options: Options) -> Options:
+def with_stored_keep_checkpoints(options: Options) -> Options:
     """Raises the default `keep_checkpoints` to what the run in the model directory has kept."""
     if not options.trains:
         return options
-    stored = _options_of(options.model_dir)
+    stored = _stored_options(options.model_dir)
     kept = stored.keep_checkpoints if stored else len(checkpoints.paths_in_index(options.model_dir))
     if kept <= options.keep_checkpoints and not (stored and kept == 0):
         return options
@@ -212,8 +214,8 @@ def keeping_as_before(options: Options) -> Options:
     return dataclasses.replace(options, keep_checkpoints=kept)
 
 
-def _options_of(folder: str) -> Options | None:
-    values = file.of_run(folder)
+def _stored_options(folder: str) -> Options | None:
+    values = file.load_from_run(folder)
     # With no mode to train in, no option needs another that the run's own mode did without.
     return Options(**values, mode="export") if values else None
 

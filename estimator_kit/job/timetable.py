@@ -18,7 +18,7 @@ class Timetable:
     evaluate_every: float | None
 
     @classmethod
-    def of(cls, options: Options, train_fn: InputFn, evaluates: bool) -> "Timetable":
+    def from_options(cls, options: Options, train_fn: InputFn, evaluates: bool) -> "Timetable":
         every: float | None = options.eval_every_steps
         if options.eval_every_epochs:
             every = max(1, input_checks.steps_in(options.eval_every_epochs, train_fn, options))

@@ -21,7 +21,11 @@ _KEEPS_BATCHES = re.compile(
 def unwrapped(input_fn: InputFn | None, mode: str, options: Options) -> InputFn | None:
     """Returns the built input_fn whose batches `input_fn` hands on unchanged, or else itself."""
     # Any other function is spared the trial call, which may be slow or have effects.
-    if input_fn is None or isinstance(input_fn, BuiltInputFn) or not _mentions_one(input_fn):
+    if (
+        input_fn is None
+        or isinstance(input_fn, BuiltInputFn)
+        or not _refers_to_built_input_fn(input_fn)
+    ):
         return input_fn
     params = _params(options, mode)
     # One that fails here does so again in the run, which explains it.
@@ -54,9 +58,11 @@ def _params(options: Options, mode: str) -> dict[str, Any]:
     return as_params(options) | {"batch_size": size, "use_tpu": False}
 
 
-def _mentions_one(value: Any) -> bool:
+def _refers_to_built_input_fn(value: Any) -> bool:
     if isinstance(value, functools.partial):
-        return any(map(_mentions_one, (value.func, *value.args, *value.keywords.values())))
+        return any(
+            map(_refers_to_built_input_fn, (value.func, *value.args, *value.keywords.values()))
+        )
     if not inspect.isfunction(value):
         return isinstance(value, BuiltInputFn)
     with contextlib.suppress(ValueError):  # It closes over a variable that has no value yet.

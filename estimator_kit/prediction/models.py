@@ -29,7 +29,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
     if not tf.io.gfile.isdir(place):
         raise UsageError(f"--model-dir: there is no folder {place}. Check the path.")
     place = without_wildcards(place)
-    exported, trained_as = export.newest(place), file.of_run(place)
+    exported, trained_as = export.newest(place), file.load_from_run(place)
     newest = checkpoints.survey(place).newest if exported != place else None
     if exported and not which and not (trained_as and newest):
         yield exported

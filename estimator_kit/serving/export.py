@@ -14,7 +14,7 @@ from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.contract.serving import Serving
 from estimator_kit.contract.wording import listing
 from estimator_kit.filesystem import files
-from estimator_kit.filesystem.locations import in_full, local_path
+from estimator_kit.filesystem.locations import absolute_if_loadable, local_path
 from estimator_kit.serving import contents, estimator_export, numeric, reusable, weights
 from estimator_kit.serving.any_batch import Model
 from estimator_kit.serving.signatures import SIDECARS
@@ -72,7 +72,7 @@ def write_with(
     sidecars: Mapping[str, bytes],
 ) -> str:
     """`save` takes the checkpoint and a temporary folder, and returns what it has made there."""
-    nearest = downloads.nearest(checkpoint.path)
+    nearest = downloads.copy_or_original(checkpoint.path)
     with locks.locked(base, refusal=None), files.writing(base), _staging(base) as staging:
         made = save(nearest, staging)
         _add_sidecars(made, sidecars)
@@ -88,7 +88,7 @@ def copy(path: str, folder: str, numbered: bool) -> str:
         if not numbered:
             contents.remove_export(folder)
             _copy(path, folder)
-            return in_full(folder)
+            return absolute_if_loadable(folder)
         with _staging(folder) as staging:
             _copy(path, made := os.path.join(staging, "copy"))
             return _publish(made, folder)
@@ -160,13 +160,13 @@ def _publish(made: str, base: str) -> str:
             files.sync(os.path.join(made, each))
         with contextlib.suppress(OSError):
             os.rename(made, local)
-            return in_full(local)
+            return absolute_if_loadable(local)
     try:
         _copy(made, path)
     except Exception:
         files.remove(path)  # A server would keep trying this number.
         raise
-    return in_full(path)
+    return absolute_if_loadable(path)
 
 
 def _copy(source: str, target: str) -> None:

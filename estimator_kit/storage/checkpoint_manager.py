@@ -52,22 +52,22 @@ class CheckpointManager:
 
     @property
     def newest(self) -> Checkpoint | None:
-        self.settle()
+        self.wait_for_save()
         return self._newest
 
     def add(
         self,
         step: int,
         write: Callable[[str], None],
-        for_good: bool,
+        pinned: bool,
         protected: Callable[[], Collection[int]],
     ) -> None:
         """Has `write` save under a prefix. Another thread waits for the disk, lists and prunes."""
-        self.settle()
+        self.wait_for_save()
         path = os.path.join(self._folder, f"{BASENAME}-{step}")
         with self._writing(path):
             write(path)
-            if for_good:
+            if pinned:
                 files.replace(path + _PINNED, "")
 
         def finish() -> None:
@@ -80,20 +80,20 @@ class CheckpointManager:
 
         self._saving = self._thread.submit(finish)
 
-    def settle(self) -> None:
+    def wait_for_save(self) -> None:
         """Waits for the rest of `add`, and raises what went wrong in it."""
         if saving := self._saving:
             futures.wait([saving])
             self._saving = None
             saving.result()
 
-    def settle_if_ready(self) -> None:
+    def raise_if_save_failed(self) -> None:
         if self._saving and self._saving.done():
-            self.settle()
+            self.wait_for_save()
 
     def prune(self, protected: Callable[[], Collection[int]]) -> None:
         """Keeps the last few, and those of the given steps."""
-        self.settle()
+        self.wait_for_save()
         self._prune(protected)
 
     @contextlib.contextmanager

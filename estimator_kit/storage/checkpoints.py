@@ -42,7 +42,7 @@ class Survey(NamedTuple):
 
 def reader(path: str) -> Any:
     # Not `load_checkpoint`, which on ram:// takes a checkpoint's prefix for a folder.
-    return tf.compat.v1.train.NewCheckpointReader(_loadable(downloads.nearest(path)))
+    return tf.compat.v1.train.NewCheckpointReader(_loadable(downloads.copy_or_original(path)))
 
 
 def _loadable(path: str) -> str:

@@ -16,7 +16,7 @@ _kept = contextvars.ContextVar("kept", default=None)
 
 
 @contextlib.contextmanager
-def the_last_one_kept() -> Iterator[None]:
+def keeping_last_copy() -> Iterator[None]:
     token = _kept.set({})
     try:
         yield
@@ -39,7 +39,7 @@ def copy_of(path: str, files: Sequence[str]) -> Iterator[str]:
             stack.pop_all()
 
 
-def nearest(path: str) -> str:
+def copy_or_original(path: str) -> str:
     """Returns the copy of a checkpoint if one is kept, and else the path itself."""
     holder = (_kept.get() or {}).get(path)
     return os.path.join(holder.name, os.path.basename(path)) if holder else path

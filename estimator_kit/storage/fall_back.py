@@ -8,7 +8,7 @@ from estimator_kit.storage import checkpoints
 from estimator_kit.storage.checkpoint_manager import CheckpointManager
 
 # Each folder is read through once. What is saved there later comes from a process that is alive.
-_sound: set[str] = set()
+_checked_folders: set[str] = set()
 
 
 def replacement(folder: str) -> str | None:
@@ -20,14 +20,16 @@ def replacement(folder: str) -> str | None:
 def repair(folder: str) -> None:
     if _needs_repair(folder):
         CheckpointManager(folder, keep=0).repair()
-        _sound.add(folder)
+        _checked_folders.add(folder)
 
 
 def _needs_repair(folder: str) -> bool:
     # People delete the index file in order to start again.
-    if folder not in _sound and tf.io.gfile.exists(os.path.join(folder, checkpoints.INDEX_FILE)):
+    if folder not in _checked_folders and tf.io.gfile.exists(
+        os.path.join(folder, checkpoints.INDEX_FILE)
+    ):
         current = checkpoints.paths_in_index(folder)[-1:]
         if not any(map(checkpoints.verify, current)) and checkpoints.on_disk(folder):
             return True
-    _sound.add(folder)
+    _checked_folders.add(folder)
     return False

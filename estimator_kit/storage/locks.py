@@ -28,7 +28,7 @@ def locked(folder: str, refusal: str | None) -> Iterator[None]:
     if not (local := local_path(folder)):
         yield
         return
-    made = _missing(local)
+    made = _missing_folders(local)
     descriptor = _acquire(local, refusal)
     _held.add(descriptor)
     try:
@@ -42,9 +42,9 @@ def locked(folder: str, refusal: str | None) -> Iterator[None]:
             os.close(descriptor)
 
 
-def _missing(folder: str) -> list[str]:
+def _missing_folders(folder: str) -> list[str]:
     path = os.path.abspath(folder)
-    return [] if os.path.exists(path) else [path, *_missing(os.path.dirname(path))]
+    return [] if os.path.exists(path) else [path, *_missing_folders(os.path.dirname(path))]
 
 
 def _acquire(folder: str, refusal: str | None) -> int:
@@ -72,11 +72,11 @@ def _acquire(folder: str, refusal: str | None) -> int:
         os.close(descriptor)
 
 
-def _let_go_in_child() -> None:
+def _release_in_child() -> None:
     """A forked worker of an input_fn may outlive a killed trainer, and would keep its lock."""
     while _held:
         os.close(_held.pop())
 
 
 if sys.platform != "win32":
-    os.register_at_fork(after_in_child=_let_go_in_child)
+    os.register_at_fork(after_in_child=_release_in_child)

@@ -11,12 +11,12 @@ _OPTIMIZER = (
     r"(?i:ada(m|max|mw|grad|delta|factor)|nadam|rmsprop|sgd|ftrl|momentum|lamb|lars|yogi"
     r"|proximaladagrad)\w*"
 )
-_OF_NO_WEIGHT = re.compile(
+_COUNTER_OR_SETTING = re.compile(
     r"^keras_optimizer/|(^|/)(beta\d_power|beta_\d|iter|iteration|learning_rate|decay|momentum"
     r"|momentum_cache|rho|current_loss_scale|good_steps)(_\d+)?$"
 )
 # Counters, FTRL's settings, Mesh TensorFlow's slots, and a checkpoint of objects.
-_FURTHER = re.compile(
+_OTHER_STATE = re.compile(
     r"(^|/)(global_step|STOP|learning_rate_power|l[12]_regularization_strength|Ftrl/beta)$"
     r"|_slot_(m|v|vr|vc)$|\.OPTIMIZER_SLOT|(^|/)(optimizer|save_counter|step)/.*\.ATTRIBUTES/"
 )
@@ -30,8 +30,8 @@ def names_in(path: str, shapes: Mapping[str, Sequence[int]]) -> set[str]:
         if name in trained or name.endswith(AVERAGE):
             return False
         return (
-            is_of_no_weight(name)
-            or bool(_FURTHER.search(name))
+            is_counter_or_setting(name)
+            or bool(_OTHER_STATE.search(name))
             or any(
                 trained
                 or shapes[owner] == shapes[name]
@@ -44,9 +44,9 @@ def names_in(path: str, shapes: Mapping[str, Sequence[int]]) -> set[str]:
     return set(filter(is_state, shapes))
 
 
-def is_of_no_weight(name: str) -> bool:
+def is_counter_or_setting(name: str) -> bool:
     """Whether it is an optimizer's counter or setting."""
-    return bool(_OF_NO_WEIGHT.search(name))
+    return bool(_COUNTER_OR_SETTING.search(name))
 
 
 def owners(name: str, variables: Collection[str]) -> Iterator[str]:

@@ -25,13 +25,13 @@ def kind(address: str) -> str:
     return "" if ":" in address or address.startswith(("virtual", "pjrt")) else "name"
 
 
-def of_every_tpu() -> str | None:
+def override_address() -> str | None:
     """Returns the address that stands in for every TPU, as under `run --tpu`."""
     address = os.environ.get(EVERY_TPU)
-    return of_a_backend(address, EVERY_TPU) if address else None
+    return checked_backend_address(address, EVERY_TPU) if address else None
 
 
-def of_a_backend(address: str, given_as: str) -> str:
+def checked_backend_address(address: str, given_as: str) -> str:
     parsers = {"virtual": virtual_cores_and_hosts, "pjrt": pjrt_platform_and_count}
     if "://" not in address or kind(address) not in parsers:
         raise UsageError(

@@ -68,7 +68,7 @@ def detect() -> Cluster | None:
     first, second = _read("TF_CONFIG"), _read("CLUSTER_SPEC")
     if first and second and second.lists_evaluator:
         return dataclasses.replace(first, lists_evaluator=True)
-    return first or second or _of_sagemaker()
+    return first or second or _from_sagemaker()
 
 
 def _read(variable: str) -> Cluster | None:
@@ -128,7 +128,7 @@ def _choices(variable: str) -> str:
     return ", ".join(_POOLS if variable == "CLUSTER_SPEC" else _KINDS)
 
 
-def _of_sagemaker() -> Cluster | None:
+def _from_sagemaker() -> Cluster | None:
     """SageMaker sets TF_CONFIG only on request, and each host would otherwise train alone."""
     hosts, current = environment.json_value("SM_HOSTS", list), environment.text("SM_CURRENT_HOST")
     if len(hosts) < 2:

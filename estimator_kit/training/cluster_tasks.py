@@ -52,13 +52,13 @@ def run(options: Options, layout: Layout, assemble: Assemble) -> None:
             job = assemble(dataclasses.replace(options, mode="continuous_eval", eval_timeout=None))
             _evaluate(member, Setup(job, Layout()), layout.cluster.lists_evaluator)
         elif task.kind == "ps":
-            _serve(member)
+            _serve_parameters(member)
         else:
-            _work(member, Setup(_of_a_worker(assemble(options)), layout))
+            _work(member, Setup(_as_worker_job(assemble(options)), layout))
     say(f"Training is over for {task}")
 
 
-def _of_a_worker(job: Job) -> Job:
+def _as_worker_job(job: Job) -> Job:
     """Files to export need not be on this machine, and the chief watches for a stall."""
     options = dataclasses.replace(job.options, mode="train", export_files=None, stall_timeout=0)
     return dataclasses.replace(job, eval_input_fn=None, options=options)
@@ -69,14 +69,14 @@ def _check_data(member: Member, setup: Setup) -> None:
     same_data.check_same_data({"the chief": member.chiefs_data(), "this task": own})
 
 
-def _serve(member: Member) -> None:
+def _serve_parameters(member: Member) -> None:
     watchdog = Watchdog(None)
     signals = Signals(watchdog)
     with signals.handled(), watchdog.running(), signals.deferred():
-        _stay(member, signals)
+        _stay_until_chief_has_saved(member, signals)
 
 
-def _stay(member: Member, signals: Signals) -> None:
+def _stay_until_chief_has_saved(member: Member, signals: Signals) -> None:
     """After a signal, stays for the chief to save."""
     member.wait_until(lambda: signals.received)
     member.announce(peer.INTERRUPTED)
@@ -129,7 +129,7 @@ def _take_steps(
                 member.announce(peer.OUT_OF_INPUT)
         say(f"Took {steps} {'step' if steps == 1 else 'steps'}")
         if is_synchronous:  # The others may still be reading from this one.
-            _stay(member, signals)
+            _stay_until_chief_has_saved(member, signals)
 
 
 def _evaluate(member: Member, setup: Setup, is_awaited: bool) -> None:

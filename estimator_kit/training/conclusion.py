@@ -76,7 +76,7 @@ def _export(setup: Setup, newest: Checkpoint) -> str | None:
         # Many a legacy model_fn was written only to train.
         _logger.warning("Nothing was exported: %s", error)
         return None
-    return _handed_over(path, checkpoint, options)
+    return _copy_and_announce(path, checkpoint, options)
 
 
 def _check_needs_no_export(options: Options, error: NotExportable) -> None:
@@ -107,11 +107,11 @@ def export_weights_alone(options: Options) -> None:
     base = export.base_in(options.model_dir, options.export_format)
     path = export.write_with(weights.save_alone, checkpoint, base, sidecars)
     summed_up = outcome(options, newest or checkpoint, None)
-    path = _handed_over(path, checkpoint, options)
+    path = _copy_and_announce(path, checkpoint, options)
     result.write(dataclasses.replace(summed_up, export_dir=path), options.model_dir)
 
 
-def _handed_over(path: str, checkpoint: Checkpoint, options: Options) -> str:
+def _copy_and_announce(path: str, checkpoint: Checkpoint, options: Options) -> str:
     if options.export_dir:
         path = export.copy(path, options.export_dir, options.export_numbered)
     say(f"Exported step {checkpoint.step} to {path}")

@@ -55,7 +55,7 @@ def train_and_evaluate(
     def assemble(options: Options) -> Job:
         train_fn = wrappers.unwrapped(train_input_fn, "train", options)
         eval_fn = wrappers.unwrapped(eval_input_fn, "eval", options)
-        named = callbacks.of(options, hooks, after_evaluation)
+        named = callbacks.collect(options, hooks, after_evaluation)
         return Job(model_fn, train_fn, eval_fn, options, *named)
 
     # Options cannot tell a default from the same number, so the safer reading holds.
@@ -67,14 +67,16 @@ def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Res
 
     def assemble(options: Options) -> Job:
         model_dir.check_usable(options)
-        return make_job(options if is_told_what_to_keep else stored_run.keeping_as_before(options))
+        return make_job(
+            options if is_told_what_to_keep else stored_run.with_stored_keep_checkpoints(options)
+        )
 
     with contextlib.nullcontext() if options.verbose else noise.quiet():
         install(tf1=options.tf1)
         run_config.reserve_the_devices(options)
         if pod := pod_tasks.joined(options):
             return pod_tasks.run(pod, options, assemble)
-        layout = Layout.of(options)
+        layout = Layout.from_options(options)
         _say_what_was_detected(options, cluster := layout.cluster)
         if not cluster:
             return modes.run(assemble(options), layout, None)

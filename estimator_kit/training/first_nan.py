@@ -22,7 +22,7 @@ from estimator_kit.storage import checkpoints, matching
 _v1 = tf.compat.v1
 
 _GRADIENT = re.compile(r"gradients(?:_\d+)?/(.+?)_grad(?:_\d+)?/")
-_PLUMBING = re.compile(r"/(estimator_kit|model_fns)/(?!networks/|heads/)|/networks/kinds\.py|^<")
+_KIT_FRAME = re.compile(r"/(estimator_kit|model_fns)/(?!networks/|heads/)|/networks/kinds\.py|^<")
 _LIBRARIES = (sysconfig.get_path("purelib"), sysconfig.get_path("stdlib"))
 _CONTAINERS = ("While", "If", "Case", "PartitionedCall", "Exit", "Merge", "XlaCallModule")
 
@@ -42,7 +42,7 @@ def one_step(model_fn: ModelFn, input_fn: InputFn, estimator: Any) -> int:
     step = newest.step + 1 if newest else 1
     with tf.Graph().as_default():
         spec = _spec(model_fn, input_fn, estimator)
-        watched = _floats_behind([spec.loss.op, getattr(spec.train_op, "op", spec.train_op)])
+        watched = _float_tensors_behind([spec.loss.op, getattr(spec.train_op, "op", spec.train_op)])
         checks = [_flags(tensor) for tensor in watched]
         weights = {each.op.name: _flags(each.read_value()) for each in _v1.trainable_variables()}
         with _session(spec, newest and newest.path) as session:
@@ -85,7 +85,7 @@ def _session(spec: Any, checkpoint: str | None) -> Any:
     )
 
 
-def _floats_behind(targets: list[tf.Operation]) -> list[tf.Tensor]:
+def _float_tensors_behind(targets: list[tf.Operation]) -> list[tf.Tensor]:
     """Returns them in the order of their creation, in which inputs come first."""
     ops = [op for op in graphs.ops_behind(targets) if op.graph.is_fetchable(op)]
     # Fused batch norm leaves its scratch outputs unset.
@@ -122,7 +122,7 @@ def _describe(op: tf.Operation) -> str:
     role = "something inside " if op.type.endswith(_CONTAINERS) else ""
     if match := _GRADIENT.search(op.name):
         role, op = "the gradient of ", _op_named(op.graph, match[1]) or op
-    frames = [frame for frame in op.traceback if not _PLUMBING.search(frame.filename)]
+    frames = [frame for frame in op.traceback if not _KIT_FRAME.search(frame.filename)]
     theirs = [
         x for x in frames if "/model_fns/" in x.filename or not x.filename.startswith(_LIBRARIES)
     ]

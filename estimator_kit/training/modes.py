@@ -43,7 +43,7 @@ _TPU_POLL_SECONDS = 30.0
 def run(job: Job, layout: Layout, chief: Chief | None) -> Result:
     if job.options.debug:
         return _debug(job)
-    with locked(job, evaluates=job.evaluates and not chief), downloads.the_last_one_kept():
+    with locked(job, evaluates=job.evaluates and not chief), downloads.keeping_last_copy():
         return _Run(Setup(job, layout), chief).finish()
 
 
@@ -84,7 +84,11 @@ class _Run:
 
     def finish(self) -> Result:
         options = self._options
-        modes = {"eval": self._evaluate, "continuous_eval": self._follow, "export": self._export}
+        modes = {
+            "eval": self._evaluate,
+            "continuous_eval": self._evaluate_continuously,
+            "export": self._export,
+        }
         attempt = modes.get(options.mode, self._train_and_evaluate)
         say(self._setup.describe())
         self._stored.refuse_a_shared_directory()
@@ -251,7 +255,7 @@ class _Run:
         result.write(outcome, self._dir)
         return outcome
 
-    def _follow(self) -> Result:
+    def _evaluate_continuously(self) -> Result:
         assert self._scorer
         self._scorer.resume_at(max(checkpoints.on_disk(self._dir), default=None))
         continuous.follow(self._scorer, self._options, self._setup.timetable.last)

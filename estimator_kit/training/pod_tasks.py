@@ -66,7 +66,7 @@ def _follow(pod: Pod, options: Options, assemble: Assemble) -> Result:
         _compare_data(pod, job)
         setup = Setup(job, Layout())
         while (order := orders.take())[0] != "done":
-            _obey(setup, order)
+            _carry_out(setup, order)
     return Result(**order[1])
 
 
@@ -81,11 +81,11 @@ def _compare_data(pod: Pod, job: Job) -> None:
     same_data.check_same_data(dict(zip(pod.names, descriptions, strict=True)))
 
 
-def _obey(setup: Setup, order: list[Any]) -> None:
+def _carry_out(setup: Setup, order: list[Any]) -> None:
     match order:
         case ["train", fitted_state]:
             train_fn = setup.train_fn_like(lambda: fitted_state)
-            otherwise = functools.partial(_obey, setup)
+            otherwise = functools.partial(_carry_out, setup)
             setup.train(train_fn, lambda program: orders.train(program, otherwise))
         case ["evaluate", split, beside_training] if setup.evaluator:
             setup.evaluator.take_part(split, beside_training)

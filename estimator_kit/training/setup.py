@@ -83,7 +83,7 @@ class Setup:
 
     @functools.cached_property
     def timetable(self) -> Timetable:
-        return Timetable.of(self.job.options, self.train_fn, self.job.evaluates)
+        return Timetable.from_options(self.job.options, self.train_fn, self.job.evaluates)
 
     @contextlib.contextmanager
     def supervised(self, signals: Signals, peer: Peer | None) -> Iterator[None]:

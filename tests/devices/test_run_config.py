@@ -66,9 +66,11 @@ class Connected(Exception):
 def test_a_remote_worker_is_given_no_local_path(
     tmp_path, monkeypatch, tpu, model_dir, streamed, message
 ):
-    monkeypatch.setattr(run_config, "_found", mock.Mock(side_effect=Connected))
+    monkeypatch.setattr(run_config, "_resolve", mock.Mock(side_effect=Connected))
     monkeypatch.setattr("estimator_kit.job.model_dir.fitted_state_file", lambda _: None)
-    monkeypatch.setattr("estimator_kit.job.stored_run.keeping_as_before", lambda options: options)
+    monkeypatch.setattr(
+        "estimator_kit.job.stored_run.with_stored_keep_checkpoints", lambda options: options
+    )
     monkeypatch.chdir(tmp_path)
     path = write_records(tmp_path / "a.tfrecord", numbered_records(range(4)))
     input_fn = input_fns.input_fn_builder(

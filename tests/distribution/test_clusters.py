@@ -73,8 +73,10 @@ from estimator_kit.distribution.layout import Layout
 CollectiveAllReduceExtended._initialize_local_devices = lambda self, resolver, worker: (
     (f"{worker}/device:CPU:0", f"{worker}/device:CPU:1"), "CPU"
 )
-of = Layout.of
-Layout.of = lambda options: Layout("multi_worker", of(options).cluster, ("/CPU:0", "/CPU:1"))
+chosen = Layout.from_options
+Layout.from_options = lambda options: Layout(
+    "multi_worker", chosen(options).cluster, ("/CPU:0", "/CPU:1")
+)
 runpy.run_module("tests.distribution.cases", run_name="__main__")
 """
 

@@ -99,7 +99,7 @@ def test_gradients_that_are_added_up_need_a_strategy_by_name(tmp_path, caplog, m
         step = tf.train.AdamOptimizer().apply_gradients(pairs, tf.train.get_global_step())
         return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
-    monkeypatch.setattr(layout, "_default", lambda *_: "mirrored")  # As with several GPUs.
+    monkeypatch.setattr(layout, "_default_strategy", lambda *_: "mirrored")  # As with several GPUs.
     with pytest.raises(ek.UsageError, match=r"added up.*Then give --strategy=mirrored"):
         train(tmp_path, model_fn, strategy=None)
     assert not list(tmp_path.glob("*.index"))
@@ -174,4 +174,4 @@ def test_without_synchronized_batch_norm_microbatches_keep_the_first_replicas_st
 )
 def test_several_gpus_are_mirrored_by_default(monkeypatch, gpus, options, devices):
     monkeypatch.setattr(sessions, "device_count", lambda _: gpus)
-    assert layout.Layout.of(ek.Options(**options)).devices == devices
+    assert layout.Layout.from_options(ek.Options(**options)).devices == devices

@@ -74,7 +74,7 @@ def destination(asked: Any) -> str | None:
         return None
     address = tf.compat.as_str(asked or "")
     scheme, separator, _ = address.partition("://")
-    host = address_syntax.of_every_tpu()
+    host = address_syntax.override_address()
     if separator and scheme in _backends:
         return host or address
     if separator and (scheme != "grpc" or address.rpartition(":")[2] in _own_ports):

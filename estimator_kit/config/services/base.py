@@ -15,13 +15,13 @@ class Offer(NamedTuple):
 Offers = dict[str, Offer]
 
 
-def of_variables(**names: str) -> Offers:
+def offers_from_variables(**names: str) -> Offers:
     """Takes each option's variable."""
     found = {option: environment.text(name) for option, name in names.items()}
     return {option: Offer(value, names[option]) for option, value in found.items() if value}
 
 
-def of_estimator() -> Offers:
+def offers_from_tf_config() -> Offers:
     """A RunConfig takes the model directory from TF_CONFIG."""
     folder = environment.field(
         "TF_CONFIG", environment.json_value("TF_CONFIG", dict), "model_dir", str

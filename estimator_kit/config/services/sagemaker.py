@@ -7,7 +7,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.config.services.base import Offer, Offers, data_to_use, of_variables
+from estimator_kit.config.services.base import Offer, Offers, data_to_use, offers_from_variables
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.topology import environment
 
@@ -25,7 +25,7 @@ def is_detected() -> bool:
     return any(map(environment.text, ("SM_MODEL_DIR", "SM_TRAINING_ENV", "SM_CHANNELS", "SM_HPS")))
 
 
-def is_unasked(model_dir: str) -> bool:
+def is_automatic_model_dir(model_dir: str) -> bool:
     """SageMaker adds --model_dir by itself, in a scheme that TensorFlow cannot open."""
     return model_dir.startswith("s3://")
 
@@ -39,7 +39,7 @@ def as_typed(value: str) -> str:
 
 
 def offers(given: Mapping[str, Any]) -> Offers:
-    return _model_dir() | of_variables(export_dir="SM_MODEL_DIR") | _channels(given)
+    return _model_dir() | offers_from_variables(export_dir="SM_MODEL_DIR") | _channels(given)
 
 
 def trial() -> str | None:
@@ -106,4 +106,4 @@ def _channels(given: Mapping[str, Any]) -> Offers:
             f"None of the channels {', '.join(others).lower()} is named train. Rename one, or "
             "give its folder as --train_data."
         )
-    return data_to_use(of_variables(**chosen), given)
+    return data_to_use(offers_from_variables(**chosen), given)

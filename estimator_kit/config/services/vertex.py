@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from estimator_kit.config.services.base import Offer, Offers, data_to_use, of_variables
+from estimator_kit.config.services.base import Offer, Offers, data_to_use, offers_from_variables
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.topology import environment
 
@@ -20,7 +20,7 @@ def is_detected() -> bool:
 
 
 def offers(given: Mapping[str, Any]) -> Offers:
-    folders = of_variables(
+    folders = offers_from_variables(
         model_dir="AIP_CHECKPOINT_DIR",
         export_dir="AIP_MODEL_DIR",
         tensorboard_dir="AIP_TENSORBOARD_LOG_DIR",
@@ -32,7 +32,7 @@ def offers(given: Mapping[str, Any]) -> Offers:
 
 def _managed_data(given: Mapping[str, Any]) -> Offers:
     is_test = given.get("mode") == "eval" and environment.text("AIP_TEST_DATA_URI")
-    uris = of_variables(
+    uris = offers_from_variables(
         train_data="AIP_TRAINING_DATA_URI",
         eval_data="AIP_TEST_DATA_URI" if is_test else "AIP_VALIDATION_DATA_URI",
     )

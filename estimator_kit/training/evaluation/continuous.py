@@ -72,7 +72,7 @@ def _score(scorer: Scorer, step: int, path: str) -> bool:
     return True
 
 
-def waited_for_a_trainer(options: Options) -> bool:
+def wait_for_trainer(options: Options) -> bool:
     """Returns whether the model directory had no run at first."""
     folder, began, has_waited = options.model_dir, time.monotonic(), False
     model_dir.check_usable(options)

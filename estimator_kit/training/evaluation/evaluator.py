@@ -58,7 +58,7 @@ class Evaluator:
         folder = f"{FOLDER}_once" if options.mode == "eval" else FOLDER
         chosen = [(eval_fn, "", folder)] if eval_fn else []
         if options.eval_on_train and train_fn:
-            chosen.append((_once_through(train_fn), _TRAIN_PREFIX, f"{folder}_train"))
+            chosen.append((_for_evaluation(train_fn), _TRAIN_PREFIX, f"{folder}_train"))
         self._splits = []
         for input_fn, prefix, name in chosen:
             input_checks.check(input_fn, model_fn)
@@ -108,7 +108,7 @@ class Evaluator:
 
     def scalar_names(self) -> list[str]:
         """Builds an evaluation's graph, and runs nothing."""
-        names = list(_scalars(self._splits[0].evaluation.program.results))
+        names = list(_scalar_names(self._splits[0].evaluation.program.results))
         return [split.prefix + name for split in self._splits for name in names]
 
     def evaluate(self, checkpoint: Checkpoint, beside_training: bool) -> dict[str, Any]:
@@ -159,7 +159,7 @@ class Evaluator:
         self._splits[split].evaluation.run(None, beside_training)
 
 
-def _once_through(train_fn: InputFn) -> InputFn:
+def _for_evaluation(train_fn: InputFn) -> InputFn:
     if isinstance(train_fn, BuiltInputFn):
         return train_fn.for_evaluation()
 
@@ -170,7 +170,7 @@ def _once_through(train_fn: InputFn) -> InputFn:
     return training_data
 
 
-def _scalars(metrics: dict[str, Any]) -> Iterator[str]:
+def _scalar_names(metrics: dict[str, Any]) -> Iterator[str]:
     for name, value in metrics.items():
         is_number = tf.is_tensor(value) and value.dtype != tf.string and not value.shape.rank
         if is_number and name != "global_step":

@@ -45,7 +45,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
             listener.end(session, session.run(_v1.train.get_global_step()))
 
     def save(
-        self, session: Any, step: int, for_good: bool, protected: Callable[[], Collection[int]]
+        self, session: Any, step: int, pinned: bool, protected: Callable[[], Collection[int]]
     ) -> bool:
         """Returns whether a listener asks to stop."""
         is_worse = session.run(self._not_finite) > self._intended_infinities
@@ -63,9 +63,9 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
             if not (earlier and files.try_to_link(earlier, self._meta_path)):
                 files.replace(self._meta_path, self._meta_graph, durable=False)
 
-        self._manager.add(step, write, for_good, protected)
+        self._manager.add(step, write, pinned, protected)
         if self._program.listeners or self._program.has_user_step_hooks():
-            self._manager.settle()  # They may look for the checkpoint.
+            self._manager.wait_for_save()  # They may look for the checkpoint.
         wishes = [listener.after_save(session, step) for listener in self._program.listeners]
         return any(wishes)
 

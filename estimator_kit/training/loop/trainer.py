@@ -94,7 +94,7 @@ class Trainer:
                 raise
             finally:
                 self._profiler.stop_unless_due(None)
-                self.manager.settle()
+                self.manager.wait_for_save()
 
     def _train(self) -> None:
         self._settle_who_evaluates()
@@ -159,7 +159,7 @@ class Trainer:
                 raise NotFinite(f"The loss is NaN {self._when_nan(before, count)}.")
             self.progress.advance(self._step, loss, scalars)
             self._note_progress(self._step - before, count)
-            self.manager.settle_if_ready()
+            self.manager.raise_if_save_failed()
 
     def _loop_length(self, pause: int) -> int:
         if self._program.loop_length is None:
@@ -231,8 +231,8 @@ class Trainer:
             )
 
         # Other workers may have taken the step that was listed.
-        for_good = any(before < each <= step for each in self.timetable.listed)
-        self._stops |= self._writer.save(self._raw, step, for_good, lambda: history().protected())
+        pinned = any(before < each <= step for each in self.timetable.listed)
+        self._stops |= self._writer.save(self._raw, step, pinned, lambda: history().protected())
         self.watchdog.beat()
         self._settle_who_evaluates()
         if self.options.early_stopping_patience and not self.scorer:  # Another process evaluates.

@@ -29,7 +29,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
 
     def __init__(self, options: WarmStartOptions) -> None:
         self._options = options
-        self._weights = _opened(str(options.init_checkpoint))
+        self._weights = _open_weights(str(options.init_checkpoint))
         self._path = self._weights.path
         renamed = _renamed(self._weights.names, options.init_rename or ())
         self._sources = {name: renamed[x] for name, x in with_our_names(renamed).items()}
@@ -40,7 +40,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         included = _matching(offered, self._options, "init_include") or set(offered)
         included -= _matching(offered, self._options, "init_exclude")
         included |= {_STEP} if self._options.init_step else set()
-        skipped = {name: self._obstacle(name, included) for name in offered}
+        skipped = {name: self._reason_to_skip(name, included) for name in offered}
         self._loaded = [name for name in offered if not skipped[name]]
         if not set(self._loaded) - {_STEP}:
             raise UsageError(
@@ -69,7 +69,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
 
         return list(filter(is_offered, self._variables))
 
-    def _obstacle(self, name: str, included: set[str]) -> str | None:
+    def _reason_to_skip(self, name: str, included: set[str]) -> str | None:
         if name not in included:
             return "left out by the rules"
         if name not in self._sources:
@@ -93,7 +93,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
             )
 
 
-def _opened(place: str) -> weights.Weights:
+def _open_weights(place: str) -> weights.Weights:
     path = os.path.expanduser(place)
     if path.endswith(weights.SUFFIX) and not tf.io.gfile.isdir(path):
         if not tf.io.gfile.exists(path):
@@ -107,13 +107,13 @@ def _opened(place: str) -> weights.Weights:
 
 
 def _is_slot(name: str, trained: set[str]) -> bool:
-    return optimizer_state.is_of_no_weight(name) or any(optimizer_state.owners(name, trained))
+    return optimizer_state.is_counter_or_setting(name) or any(optimizer_state.owners(name, trained))
 
 
 def _matching(names: list[str], options: WarmStartOptions, rule: str) -> set[str]:
     found: set[str] = set()
     for pattern in getattr(options, rule) or ():
-        found.update(_found(pattern, names, flag(rule), "the model"))
+        found.update(_search(pattern, names, flag(rule), "the model"))
     return found
 
 
@@ -124,7 +124,7 @@ def _renamed(saved: Iterable[str], rules: Iterable[str]) -> dict[str, str]:
         old, equals, new = rule.rpartition("=")
         if not equals or not old:
             raise UsageError(f"--init-rename takes OLD=NEW, such as bert/=encoder/, not {rule!r}.")
-        _found(old, list(current.values()), "--init-rename", "the checkpoint")
+        _search(old, list(current.values()), "--init-rename", "the checkpoint")
         try:
             current = {name: re.sub(old, new, now, count=1) for name, now in current.items()}
         except (re.error, IndexError) as error:
@@ -136,7 +136,7 @@ def _renamed(saved: Iterable[str], rules: Iterable[str]) -> dict[str, str]:
     return {now: name for name, now in current.items() if now == name} | changed
 
 
-def _found(pattern: str, names: list[str], rule: str, owner: str) -> list[str]:
+def _search(pattern: str, names: list[str], rule: str, owner: str) -> list[str]:
     try:
         found = list(filter(re.compile(pattern).search, names))
     except re.error as error:

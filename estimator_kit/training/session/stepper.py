@@ -47,7 +47,7 @@ class Stepper:
         if self._program.on_tpu or step_cost.has_fixed_examples(self._program.graph):
             sessions.keep_convolution_plans()
         if checkpoint and address_syntax.kind(self._program.master) != "grpc":
-            checkpoint = downloads.nearest(checkpoint)
+            checkpoint = downloads.copy_or_original(checkpoint)
         config = stepping.tuned(self._program.config, self._is_small)
         with self._program.session(checkpoint, first, last, config) as self._monitored:
             self._session = self._monitored.raw_session()
