@@ -92,7 +92,7 @@ def open_source(
         vocabulary_size=vocabulary_size,
         skip_bad_records=skip_bad_records,
         limit=limit,
-        pretrained=None if pretrained is None or like else Pretrained.of(pretrained),
+        pretrained=None if pretrained is None or like else Pretrained.load(pretrained),
     )
     if isinstance(data, Source):
         if settings != Settings() or like or cache:

@@ -59,10 +59,10 @@ def model_fn_builder(
         pretrained: a model's name on Hugging Face, or its folder. It shapes `networks.bert`,
             `resnet18` or `resnet50`, and a new run starts from its weights.
     """
-    objective = Objective.of(head, head_weights)
-    model = None if pretrained is None else Pretrained.of(pretrained)
+    objective = Objective.from_heads(head, head_weights)
+    model = None if pretrained is None else Pretrained.load(pretrained)
     forward = Forward(network, objective.num_outputs, precision, sync_batch_norm, model)
-    return _ModelFn(forward, head, objective, OptimizerFactory.of(optimizer))
+    return _ModelFn(forward, head, objective, OptimizerFactory.from_callable(optimizer))
 
 
 @dataclasses.dataclass(frozen=True)

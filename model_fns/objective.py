@@ -36,7 +36,7 @@ class Objective:
     tasks: tuple[Task, ...]
 
     @classmethod
-    def of(cls, heads: Any, weights: Mapping[str, float] | None) -> "Objective":
+    def from_heads(cls, heads: Any, weights: Mapping[str, float] | None) -> "Objective":
         if not isinstance(heads, Mapping):
             if weights:
                 raise UsageError("head_weights is for a dict of heads, one a label. Leave it out.")

@@ -39,10 +39,10 @@ def _kept_or_fetched(name: str, model_dir: str, has_begun: bool) -> Pretrained:
         and len({os.path.realpath(os.path.expanduser(x)) for x in (name, model_dir)}) < 2
     ):
         raise UsageError(f"{name} holds the pretrained model. Give the run another --model-dir.")
-    kept = Pretrained.kept_in(model_dir) if has_begun else None
+    kept = Pretrained.stored_in(model_dir) if has_begun else None
     if kept and kept.name == name:
         return kept
-    model = Pretrained.of(name)
+    model = Pretrained.load(name)
     if kept and (kept.config, kept.tokenizer) != (model.config, model.tokenizer):
         raise UsageError(
             f"The run in {model_dir} began with {kept.name}, and {name} has another config or "
@@ -53,7 +53,7 @@ def _kept_or_fetched(name: str, model_dir: str, has_begun: bool) -> Pretrained:
 
 def _check_suits(model: Pretrained, options: Options) -> None:
     if options.model in parts.NETWORKS and options.model != model.network:
-        raise model.not_for(str(options.model))
+        raise model.wrong_network_error(str(options.model))
     if options.text_column and model.network != "bert":
         raise UsageError(
             f"{model.name} is a {model.network}, which takes no --text-column. Choose a BERT."

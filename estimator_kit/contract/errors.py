@@ -25,7 +25,7 @@ class Unavailable(ConnectionError):
     """The TPU or a peer is away. It is safe to run again."""
 
     @classmethod
-    def of(cls, error: Any) -> "Unavailable":
+    def from_op_error(cls, error: Any) -> "Unavailable":
         return cls(f"The TPU or a peer is unavailable: {gist(error.message)}")
 
 

@@ -13,7 +13,7 @@ from estimator_kit.contract.serving import Serving
 EXAMPLES_KEY = "examples"
 
 
-def of_features(specs: Any) -> Serving:
+def serving_for_features(specs: Any) -> Serving:
     """For a model that takes its features as they are. `specs` are those of one batch."""
     if not isinstance(specs, Mapping):
         return Serving({INPUTS_KEY: _at_any_batch(specs, INPUTS_KEY)}, lambda x: x[INPUTS_KEY])

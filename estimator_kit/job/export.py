@@ -76,4 +76,4 @@ def _serving(
             "and not the raw data. Give the built one itself, with any change as `preprocess`.",
             name_of(input_fn),
         )
-    return receivers.of_features(specs), None
+    return receivers.serving_for_features(specs), None

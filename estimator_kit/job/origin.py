@@ -80,7 +80,7 @@ def from_configs(folder: str) -> Origin:
         first = os.path.join(earlier, min(with_steps, key=lambda match: int(match[1]))[0])
     is_ours = tf.io.gfile.exists(first) and file.run_that_wrote(first)
     values = file.load(first) if is_ours else {}
-    kept = model.Pretrained.kept_in(folder)
+    kept = model.Pretrained.stored_in(folder)
     pretrained = values.get("pretrained") or (kept.name if kept else None)
     checkpoint = values.get("init_checkpoint")
     return Origin(

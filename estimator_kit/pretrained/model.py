@@ -39,7 +39,7 @@ class Pretrained:
     """The output for each class of the new data. Empty if the classifier is of no use there."""
 
     @classmethod
-    def of(cls, given: "Pretrained | str | os.PathLike[str]") -> "Pretrained":
+    def load(cls, given: "Pretrained | str | os.PathLike[str]") -> "Pretrained":
         """Takes a name on Hugging Face or a folder. The weights are fetched when needed."""
         if isinstance(given, Pretrained):
             return given
@@ -47,12 +47,12 @@ class Pretrained:
             raise UsageError(f"`pretrained` takes a model's name or a folder, not {given!r}.")
         name = os.fspath(given)
         folder = Folder(name, hub.folder_of(name, _SMALL_FILES))
-        stored = cls.kept_in(folder.path)
+        stored = cls.stored_in(folder.path)
         model = stored or cls(name, *_described(folder))
         return dataclasses.replace(model, name=name, classes=_classes_in(folder))
 
     @classmethod
-    def kept_in(cls, place: str) -> "Pretrained | None":
+    def stored_in(cls, place: str) -> "Pretrained | None":
         """Returns the one that the run or export in this folder started from."""
         paths = (os.path.join(place, inner, FILE) for inner in ("", "assets.extra"))
         if (path := next(filter(tf.io.gfile.exists, paths), None)) is None:
@@ -82,11 +82,11 @@ class Pretrained:
             self, class_rows=tuple(found if found[len(classes) - 1 :] else ())
         )
 
-    def offered(self) -> dict[str, str]:
+    def stored_names(self) -> dict[str, str]:
         """Returns the file's name for each variable. A moving average is what a run served."""
         names = self.weights.names
         averages = {x.removesuffix(AVERAGE): x for x in names if x.endswith(AVERAGE)}
-        return with_our_names(names) | averages
+        return names_by_variable(names) | averages
 
     def shape(self, name: str, variable: str) -> list[int]:
         shape = list(self.weights.shape(name, variable))
@@ -106,7 +106,7 @@ class Pretrained:
                 f"Cannot read {name} from {self.weights.path} ({error}). Fetch it again."
             ) from None
 
-    def not_for(self, network: str) -> UsageError:
+    def wrong_network_error(self, network: str) -> UsageError:
         return UsageError(
             f"{self.name} is a {self.network}, and the network is {network}. "
             f"Give --model={self.network}, or another --pretrained."
@@ -121,7 +121,7 @@ class Pretrained:
         }
 
 
-def with_our_names(names: Iterable[str]) -> dict[str, str]:
+def names_by_variable(names: Iterable[str]) -> dict[str, str]:
     """Returns a file's name for each variable: the same, and PyTorch's for a built-in network."""
     own, known = {name: name for name in names}, list(_architectures())
     return {ours: name for name in own for x in known if (ours := x.our_name(name))} | own

@@ -178,7 +178,7 @@ def _way_in(features: Any) -> tuple[Mapping[str, tf.Tensor], Any]:
     if callable(features):
         receiver = features()
         return receiver.receiver_tensors, receiver.features
-    serving = receivers.of_features(features)
+    serving = receivers.serving_for_features(features)
     inputs = {name: _v1.placeholder(x.dtype, x.shape) for name, x in serving.specs.items()}
     return inputs, serving.features(inputs)
 

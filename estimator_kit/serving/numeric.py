@@ -22,7 +22,7 @@ _FORMAT = 1
 
 def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
     """It takes the features as the model gets them."""
-    plain = receivers.of_features(_feature_specs(serving))
+    plain = receivers.serving_for_features(_feature_specs(serving))
     if texts := [name for name, spec in plain.specs.items() if spec.dtype == tf.string]:
         raise NotExportable(
             f"A numeric export takes no text, and the model gets {listing(texts)} as text. Turn "

@@ -29,7 +29,7 @@ def retrying(
         try:
             return attempt()
         except tf.errors.UnavailableError as error:
-            failure = Unavailable.of(error)
+            failure = Unavailable.from_op_error(error)
         except Lost:
             raise
         except Unavailable as error:

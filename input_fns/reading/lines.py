@@ -106,7 +106,7 @@ def blocks(path: str, encoding: str, size: int | None = None, skip: int = 0) -> 
                     for offset, line in enumerate(block.split("\n")):
                         if problem := _problem(line, encoding, False):
                             raise UsageError(f"{path}, line {number + offset}: {problem}")
-                number += count_of(block)
+                number += count_lines(block)
                 if not block.isascii():  # Files that were joined may each have had a BOM.
                     block = re.sub("(?m)^\ufeff", "", unicodedata.normalize("NFC", block))
                 if block:
@@ -115,7 +115,7 @@ def blocks(path: str, encoding: str, size: int | None = None, skip: int = 0) -> 
             raise _undecodable(path, number, encoding) from None
 
 
-def count_of(text: str) -> int:
+def count_lines(text: str) -> int:
     """Counts the lines, several times as fast as `str.count`."""
     ends = np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
     return int(ends) + (not text.endswith("\n"))

@@ -10,7 +10,7 @@ from estimator_kit.compat.model import keras_layers
 from estimator_kit.contract.calling import call_with_accepted, check_signature, name_of
 from estimator_kit.contract.errors import UsageError
 from model_fns.networks import jax_pair
-from model_fns.networks.stages import Stages
+from model_fns.networks.stages import Stages, as_stages
 
 ARGUMENTS = ("num_outputs", "training", "is_training", "params", "dtype")
 _FACTORY_ARGUMENTS = (*ARGUMENTS, "input_shape")
@@ -24,7 +24,7 @@ def check(network: Any) -> None:
             "Give a function that makes the model."
         )
     if isinstance(network, list | Stages):
-        stages = Stages.of(network).stages
+        stages = as_stages(network).stages
         for stage in stages:
             check(stage)
     elif isinstance(network, tuple) and len(network) == 2 and all(map(callable, network)):
@@ -43,13 +43,13 @@ def check(network: Any) -> None:
 def describe(network: Any) -> str:
     """Returns what a message calls the network."""
     if isinstance(network, list | Stages):
-        return f"{len(Stages.of(network).stages)} stages"
+        return f"{len(as_stages(network).stages)} stages"
     return "a JAX network" if isinstance(network, tuple) else name_of(network)
 
 
 def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
     if isinstance(network, list | Stages):
-        for stage, placed in Stages.of(network).placed(offered["params"]):
+        for stage, placed in as_stages(network).placed(offered["params"]):
             with placed:
                 inputs = call(stage, inputs, offered)
         return inputs

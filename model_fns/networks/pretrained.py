@@ -32,7 +32,7 @@ def using(model: Pretrained | None) -> Iterator[None]:
 def config_for(network: str) -> Config | None:
     """Returns the pretrained model's config, or None if the network starts from random weights."""
     if (model := _current.get()) and model.network != network:
-        raise model.not_for(network)
+        raise model.wrong_network_error(network)
     return model.config if model else None
 
 
@@ -79,7 +79,7 @@ def _sources(model: Pretrained, shapes: Mapping[str, Any]) -> dict[str, str]:
             f"variables. Use {model.network}, or call it from your own outside any variable scope."
         )
     wanted_shapes = {name: shape for name, shape in shapes.items() if name not in excluded}
-    offered = model.offered() if wanted_shapes else {}
+    offered = model.stored_names() if wanted_shapes else {}
     for name, wanted in wanted_shapes.items():
         stored = model.shape(offered[name], name) if name in offered else None
         if stored == wanted:

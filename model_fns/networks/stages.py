@@ -29,10 +29,6 @@ class Stages:
         if not self.stages:
             raise UsageError("Give at least one stage.")
 
-    @classmethod
-    def of(cls, network: "Stages | list[Any]") -> "Stages":
-        return network if isinstance(network, Stages) else cls(network)
-
     def placed(self, params: Any) -> Iterator[tuple[Any, contextlib.AbstractContextManager[Any]]]:
         devices = self._devices(params)[: len(self.stages)]
         for index, stage in enumerate(self.stages):
@@ -50,6 +46,11 @@ class Stages:
             return [f"/gpu:{index}" for index in range(gpus)]
         names = split_commas(given) if isinstance(given, str) else given
         return [_checked(name.strip(), gpus) for name in names]
+
+
+def as_stages(network: Stages | list[Any]) -> Stages:
+    """Returns the network as `Stages`. A plain list gets the default devices."""
+    return network if isinstance(network, Stages) else Stages(network)
 
 
 def _checked(name: str, gpus: int) -> str:

@@ -34,7 +34,7 @@ class OptimizerFactory:
     averages: bool = False
 
     @classmethod
-    def of(cls, optimizer: Callable[[], Any]) -> "OptimizerFactory":
+    def from_callable(cls, optimizer: Callable[[], Any]) -> "OptimizerFactory":
         if isinstance(optimizer, OptimizerFactory):
             return optimizer
         if not callable(optimizer):
@@ -49,7 +49,7 @@ class OptimizerFactory:
     def scheduled(
         cls, create: Callable[[tf.Tensor], Any], rate: LearningRate, lazy: rows.Rule | None = None
     ) -> "OptimizerFactory":
-        schedule = Schedule.of(rate)
+        schedule = Schedule.from_rate(rate)
 
         def make() -> Made:
             tensor = schedule(_train.get_or_create_global_step().read_value())

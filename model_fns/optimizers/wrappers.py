@@ -53,7 +53,7 @@ def with_weight_decay(
 
         return _Wrapper(inner.optimizer, apply)
 
-    return OptimizerFactory.of(optimizer).wrapped(wrap)
+    return OptimizerFactory.from_callable(optimizer).wrapped(wrap)
 
 
 def with_clipping(optimizer: Factory, global_norm: float) -> OptimizerFactory:
@@ -67,7 +67,9 @@ def with_clipping(optimizer: Factory, global_norm: float) -> OptimizerFactory:
             [(with_values(old, new), x) for (old, x), new in zip(pairs, clipped, strict=True)]
         )
 
-    return OptimizerFactory.of(optimizer).wrapped(lambda inner: _Wrapper(inner.optimizer, apply))
+    return OptimizerFactory.from_callable(optimizer).wrapped(
+        lambda inner: _Wrapper(inner.optimizer, apply)
+    )
 
 
 def _norm_over_replicas(pairs: Pairs) -> tf.Tensor:
@@ -89,7 +91,7 @@ def with_moving_average(optimizer: Factory, decay: float = 0.999) -> OptimizerFa
         with tf.control_dependencies([apply_inner(pairs)]):
             return tf.train.ExponentialMovingAverage(decay, step).apply(_v1.trainable_variables())
 
-    factory = OptimizerFactory.of(optimizer)
+    factory = OptimizerFactory.from_callable(optimizer)
     if factory.averages:
         raise UsageError("The optimizer keeps a moving average already. Use it once.")
     return factory.wrapped(lambda inner: _Wrapper(inner.optimizer, apply), averages=True)
@@ -103,7 +105,7 @@ def averaged_scaffold() -> Any:
 
 def with_frozen(optimizer: Factory, patterns: str | Sequence[str]) -> OptimizerFactory:
     """Leaves alone the variables in whose names a regular expression is found."""
-    factory, compiled = OptimizerFactory.of(optimizer), _patterns(patterns)
+    factory, compiled = OptimizerFactory.from_callable(optimizer), _patterns(patterns)
 
     def trained(variables: list[tf.Variable]) -> list[tf.Variable]:
         names = list(map(replicas.name_of, _v1.global_variables()))
@@ -134,7 +136,7 @@ def with_microbatches(optimizer: Factory, count: int) -> OptimizerFactory:
     """Runs each core's batch in `count` parts, one after another, for one update."""
     if not hasattr(count, "__index__") or count < 1:
         raise UsageError(f"The number of microbatches must be 1 or more, not {count!r}.")
-    factory = OptimizerFactory.of(optimizer)
+    factory = OptimizerFactory.from_callable(optimizer)
     return dataclasses.replace(factory, microbatches=factory.microbatches * int(count))
 
 

@@ -21,7 +21,7 @@ class Schedule:
     plateau: "Plateau | None" = None
 
     @classmethod
-    def of(cls, rate: LearningRate) -> "Schedule":
+    def from_rate(cls, rate: LearningRate) -> "Schedule":
         if isinstance(rate, Schedule):
             return rate
         if callable(rate):

@@ -11,7 +11,7 @@ from model_fns.schedules.base import LearningRate, Schedule, check_range
 
 
 def constant(learning_rate: float) -> Schedule:
-    return Schedule.of(learning_rate)
+    return Schedule.from_rate(learning_rate)
 
 
 def exponential(
@@ -87,7 +87,7 @@ def with_warmup(schedule: LearningRate, *, steps: int, start: float = 0) -> Sche
     """Rises in a line from `start` to where the schedule is after `steps`, then follows it."""
     check_range("The warm-up's steps", steps, 1)
     check_range("The warm-up's start", start, 0)
-    inner = Schedule.of(schedule)
+    inner = Schedule.from_rate(schedule)
 
     def rate(step: tf.Tensor) -> tf.Tensor:
         progress = tf.minimum(tf.cast(step, tf.float32) / steps, 1)

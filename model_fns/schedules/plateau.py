@@ -43,7 +43,7 @@ def reduce_on_plateau(
         min_delta: by how much a new best must beat the old one.
         min_learning_rate: the reductions stop here.
     """
-    inner = Schedule.of(schedule)
+    inner = Schedule.from_rate(schedule)
     check_range("patience", patience, 1)
     check_range("factor", factor, 0, 1, above=True)
     check_range("min_delta", min_delta, 0)

@@ -298,4 +298,4 @@ def _losses_of_workers_raised() -> Iterator[None]:
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
-        raise Unavailable.of(error) from error
+        raise Unavailable.from_op_error(error) from error

@@ -15,7 +15,7 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import AVERAGE
 from estimator_kit.contract.wording import flag, listing
 from estimator_kit.pretrained import weights
-from estimator_kit.pretrained.model import with_our_names
+from estimator_kit.pretrained.model import names_by_variable
 from estimator_kit.storage import checkpoints, optimizer_state
 
 _logger = logging.getLogger(__name__)
@@ -32,7 +32,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         self._weights = _open_weights(str(options.init_checkpoint))
         self._path = self._weights.path
         renamed = _renamed(self._weights.names, options.init_rename or ())
-        self._sources = {name: renamed[x] for name, x in with_our_names(renamed).items()}
+        self._sources = {name: renamed[x] for name, x in names_by_variable(renamed).items()}
 
     def begin(self) -> None:
         self._variables = savers.by_saved_name(_v1.global_variables())

@@ -56,7 +56,7 @@ class Converter:
         numeric = [x for x in self._names if x not in self._vocabularies and x not in self._classes]
         self.numbers = NumberReader(tables, numeric, settings.decimal_mark, schema.decimal_marks)
         for table in tables:
-            table.allow_absent(schema.features)
+            table.treat_absent_as_missing(schema.features)
             table.own_names(self._names)
         self.count = 0
 

@@ -11,7 +11,7 @@ from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.settings import NAMING, OF_COLUMNS, Settings
 from input_fns.sources.tables import raw_rows
 from input_fns.sources.tables.fitting import roles
-from input_fns.sources.tables.readers import delimited, json_lines, parts, sentences, typed
+from input_fns.sources.tables.readers import delimited, json_lines, multi_file, sentences, typed
 from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.source import TableSource
 from input_fns.sources.text_columns import feeding
@@ -27,7 +27,11 @@ def open_in_memory(data: Any, settings: Settings, like: FittedState | None) -> S
 
 
 def _open_files(
-    read: parts.Reader, paths: list[str], name: str, settings: Settings, like: FittedState | None
+    read: multi_file.Reader,
+    paths: list[str],
+    name: str,
+    settings: Settings,
+    like: FittedState | None,
 ) -> Source:
     expected = roles.expected_names(settings)
     if like and (fitted := fitted_for("table", like)):
@@ -37,21 +41,21 @@ def _open_files(
         settings = dataclasses.replace(
             settings, text_column=settings.text_column or [sentences.TEXT]
         )
-    tables = parts.open_all(
+    tables = multi_file.open_all(
         read, paths, [*(settings.text_column or ()), *expected], settings.encoding
     )
     kind = TextTableSource if settings.text_column else TableSource
     return kind(tables, paths, name, settings, like)
 
 
-def _raw_batches(read: parts.Reader, data: PredictionData) -> Iterator[Batch] | None:
+def _raw_batches(read: multi_file.Reader, data: PredictionData) -> Iterator[Batch] | None:
     if data.like and data.like.kind == "text":
         return None
     schema = raw_rows.schema_for(data)
     return (feeding.batches if schema.text else raw_rows.batches)(read, data, schema)
 
 
-def _format(read: parts.Reader, names: str, **more: Any) -> Format:
+def _format(read: multi_file.Reader, names: str, **more: Any) -> Format:
     raw_batches = functools.partial(_raw_batches, read)
     return Format(
         functools.partial(_open_files, read), SETTINGS, names, raw_batches=raw_batches, **more

@@ -15,12 +15,12 @@ from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, feeding
 from input_fns.sources.tables.conversion import Chunk, Converter
-from input_fns.sources.tables.readers import parts
+from input_fns.sources.tables.readers import multi_file
 from input_fns.sources.tables.readers.table import Table
 from input_fns.sources.tables.schema import Categorical, Numeric, Schema
 
 
-def batches(read: parts.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
+def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
     tables, size = opened(read, data, schema.features), data.batch_size
     converter = Converter(tables, schema, data.settings)
     for chunk in converter.chunks(data.findings, data.name, data.keep):
@@ -33,8 +33,8 @@ def batches(read: parts.Reader, data: PredictionData, schema: Schema) -> Iterato
     converter.warn_of_unknown(data.name)
 
 
-def opened(read: parts.Reader, data: PredictionData, names: Sequence[str]) -> list[Table]:
-    tables = parts.open_all(read, data.paths, [*names, *data.keep], data.settings.encoding)
+def opened(read: multi_file.Reader, data: PredictionData, names: Sequence[str]) -> list[Table]:
+    tables = multi_file.open_all(read, data.paths, [*names, *data.keep], data.settings.encoding)
     for table in tables:
         for name in data.keep:
             selection.require(name, table.names, "--keep-columns", table.path)

@@ -54,10 +54,10 @@ class TableSource(IndexedSource):
             )
             fitted = schema.to_json()
             for label, found in zip(schema.labels, gathered.label_findings, strict=True):
-                hints.of_label(label.name, found.label_extremes, name)
+                hints.warn_if_labels_too_close(label.name, found.label_extremes, name)
             chooses = settings.features or settings.text_column
             unwanted = [x for table in tables for x in table.names] if chooses else []
-            hints.of_unread_columns(tables, settings.ignore_features or unwanted)
+            hints.warn_of_unread_columns(tables, settings.ignore_features or unwanted)
         else:
             converter.warn_of_unknown(name)
 
@@ -91,7 +91,7 @@ class TableSource(IndexedSource):
     def _fit(
         self, tables: Sequence[Table], paths: list[str], name: str, settings: Settings
     ) -> tuple[Schema, roles.Roles]:
-        stated = roles.of(tables[0].names, settings, tables[0].path)
+        stated = roles.assign(tables[0].names, settings, tables[0].path)
         if settings.sequence_length and not stated.lists:
             raise UsageError(
                 "In a table, --sequence-length is for --list-columns and --text-column. "

@@ -16,7 +16,7 @@ from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, raw_rows
 from input_fns.sources.tables.conversion import Converter
-from input_fns.sources.tables.readers import parts, sentences, typed
+from input_fns.sources.tables.readers import multi_file, sentences, typed
 from input_fns.sources.tables.schema import Schema
 from input_fns.sources.text_columns import words
 from input_fns.sources.text_columns.columns import TextColumns
@@ -89,15 +89,15 @@ def _rows(values: Any) -> Any:
     return values.tolist() if isinstance(values, np.ndarray) else values
 
 
-def batches(read: parts.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
+def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
     """Reads a table's text, or a file that has one text a line."""
     text = TextColumns.from_json(schema.text or {})
     if not (text.names[1:] or data.settings.data_format):
-        read = sentences.or_lines(read, text.names[0])
+        read = sentences.with_plain_text_fallback(read, text.names[0])
     tables = raw_rows.opened(read, data, text.names)
     for table in tables:
         if isinstance(table, sentences.Conll):
-            table.name_the_words(text.names[0])
+            table.rename_text_column(text.names[0])
     converter = Converter(tables, schema, data.settings)
     for chunk in converter.chunks(data.findings, data.name, [*text.names, *data.keep]):
         told = raw_rows.identities(chunk, data) | _words_of(text, chunk.columns)

@@ -67,7 +67,7 @@ def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
     taken = [x for x in names if selection.find(x, roles.expected_names(plain))]
     if taken and plain.label_column:
         raise UsageError(f"{taken[0]!r} cannot be both the text and the label. Check the flags.")
-    stated = roles.of(table.names, plain, table.path)
+    stated = roles.assign(table.names, plain, table.path)
     lists = [selection.find(each, stated.labels) for each in settings.list_columns or ()]
     if lists and (None in lists or stated.labels[1:]):
         raise UsageError("With --text-column, --list-columns can name only a lone label.")

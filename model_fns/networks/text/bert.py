@@ -46,7 +46,7 @@ def bert(
         id_counts: the size of the vocabulary as `input_ids`, if no pretrained model tells it.
         per_token: gives outputs for each token. Those for each word need no such setting.
     """
-    tokens = Tokens.of(features, "bert")
+    tokens = Tokens.from_features(features, "bert")
     length, known = tokens.ids.shape[1], (id_counts or {}).get(TOKEN_KEYS[0])
     config = pretrained.config_for("bert") or DEFAULTS | _TINY | {
         "vocab_size": known or DEFAULTS["vocab_size"]

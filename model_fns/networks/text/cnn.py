@@ -32,7 +32,7 @@ def text_cnn(
         id_counts: the size of the vocabulary as `input_ids`, as a built input_fn's `id_counts` has.
         per_token: gives outputs for each token. Those for each word need no such setting.
     """
-    tokens = Tokens.of(features, "text_cnn")
+    tokens = Tokens.from_features(features, "text_cnn")
     if not (count := (id_counts or {}).get(TOKEN_KEYS[0])):
         raise UsageError(
             "text_cnn needs the size of the vocabulary. Use --text-column, or give it "

@@ -22,7 +22,7 @@ class Tokens(NamedTuple):
     word_starts: tf.Tensor | None
 
     @classmethod
-    def of(cls, features: Any, network: str) -> "Tokens":
+    def from_features(cls, features: Any, network: str) -> "Tokens":
         named = features if isinstance(features, Mapping) else {TOKEN_KEYS[0]: features}
         ids, mask, segments = (
             named.get(ours, named.get(other))

@@ -72,7 +72,7 @@ def fit(
                 raise UsageError(f"{problem} alone.")
             warn(f"{problem}, or it is left out.")
         elif column.is_numeric:
-            hints.of_number(name, column, source)
+            hints.warn_if_id_like(name, column, source)
             numeric.append(Numeric(name))
         elif values := _categories(
             name, column.counts, size, 0 if name in needed else rows, source

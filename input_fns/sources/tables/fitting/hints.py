@@ -15,7 +15,7 @@ _ID_NAME = re.compile(
 )
 
 
-def of_number(name: str, column: Column, source: str) -> None:
+def warn_if_id_like(name: str, column: Column, source: str) -> None:
     if not column.has_fractions and (column.has_leading_zeros or _ID_NAME.search(name)):
         warn(
             f"The column {name!r} of {source} looks like an id, and is scaled as a quantity. "
@@ -23,7 +23,7 @@ def of_number(name: str, column: Column, source: str) -> None:
         )
 
 
-def of_label(name: str, extremes: Sequence[PlacedLabel], source: str) -> None:
+def warn_if_labels_too_close(name: str, extremes: Sequence[PlacedLabel], source: str) -> None:
     lowest, highest = (each.label for each in extremes)
     if max(-lowest, highest) > 100_000 * (highest - lowest + 1):
         warn(
@@ -49,7 +49,7 @@ def looks_like_lists(values: list[str]) -> bool:
     return False
 
 
-def of_unread_columns(tables: Sequence[Table], ignored: Sequence[str]) -> None:
+def warn_of_unread_columns(tables: Sequence[Table], ignored: Sequence[str]) -> None:
     first, *others = tables
     for position in first.unnamed_columns():
         warn(f"Leaving out column {position} of {first.path}, which has no name.")

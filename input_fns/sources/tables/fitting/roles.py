@@ -41,7 +41,7 @@ def expected_names(settings: Settings) -> list[str]:
     return [stated, *split_commas(stated)] if stated else list(_USUAL_LABELS)
 
 
-def of(names: Sequence[str], settings: Settings, source: str) -> Roles:
+def assign(names: Sequence[str], settings: Settings, source: str) -> Roles:
     labels = []
     if (stated := settings.label_column) and not selection.find(stated, names):
         labels = [

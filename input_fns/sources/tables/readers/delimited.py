@@ -75,8 +75,8 @@ class _Delimited(Table):
         texts = lines.blocks(self.path, self._encoding, skip=line - 1)
         for text in texts:
             if not self._backslashes and "\\" in text and '\\"' in text:
-                text, self._backslashes = rows.with_its_escaping(text, texts, self.delimiter)
-            count, bad = lines.count_of(text), list[tuple[int, str]]()
+                text, self._backslashes = rows.detect_backslash_escapes(text, texts, self.delimiter)
+            count, bad = lines.count_lines(text), list[tuple[int, str]]()
             fatal = None
             if columns := self._regular(text, count):
                 places, line = np.arange(line, line + count), line + count

@@ -43,7 +43,7 @@ class JsonLines(Table):
             raise UsageError(f"{self.place(bad[0][0])}: {bad[0][1]}")
         super().__init__(path, list(names))
 
-    def allow_absent(self, names: Sequence[str]) -> None:
+    def treat_absent_as_missing(self, names: Sequence[str]) -> None:
         if 0 < len(absent := [x for x in names if not selection.find(x, self.names)]) < len(names):
             warn(f"No object in {self.path} has {listing(absent)}, so all of those are missing.")
             self.names = [*self.names, *absent]

@@ -62,7 +62,7 @@ def parse(
         yield from parsed
 
 
-def with_its_escaping(text: str, later: Iterator[str], delimiter: str) -> tuple[str, bool]:
+def detect_backslash_escapes(text: str, later: Iterator[str], delimiter: str) -> tuple[str, bool]:
     """Tells whether backslashes explain more of the text than doubled quotation marks do.
 
     Also returns the text, with those of the `later` blocks that it took to close its last cell.

@@ -12,7 +12,7 @@ from input_fns.base.findings import warn
 from input_fns.base.selection import folded
 from input_fns.reading import lines
 from input_fns.sources.tables.readers import header
-from input_fns.sources.tables.readers.parts import Reader
+from input_fns.sources.tables.readers.multi_file import Reader
 from input_fns.sources.tables.readers.table import Block, Table
 
 TEXT, LABEL = "text", "label"
@@ -34,12 +34,12 @@ class Conll(Table):
         super().__init__(path, [TEXT, LABEL])
         self._encoding = lines.encoding_of(path, encoding)
 
-    def name_the_words(self, name: str) -> None:
+    def rename_text_column(self, name: str) -> None:
         self.names[0] = name
 
     def _blocks(self, names: list[str]) -> Iterator[Block]:
         start = itertools.islice(self._sentences(), _SAMPLED_SENTENCES)
-        layout = _Layout.of([cells for _, cells in start])
+        layout = _Layout.detect([cells for _, cells in start])
         sentences = (
             (line, words)
             for number, (line, cells) in enumerate(self._sentences())
@@ -70,7 +70,7 @@ class _Layout(NamedTuple):
     has_header: bool
 
     @classmethod
-    def of(cls, sentences: list[list[_Cells]]) -> "_Layout":
+    def detect(cls, sentences: list[list[_Cells]]) -> "_Layout":
         """Tags of spans show their column. Otherwise the word comes first, and its tag last."""
         rows = [cells for each in sentences for cells in each]
         numbers = [[x[0] for x in each if x[0] != "#"] for each in sentences[1:] or sentences]
@@ -132,7 +132,7 @@ class _Lines(Table):
             )
 
 
-def or_lines(read: Reader, name: str) -> Reader:
+def with_plain_text_fallback(read: Reader, name: str) -> Reader:
     """Reads a `.txt` file as one text a line, unless it has a header with this name."""
 
     def opened(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:

@@ -70,7 +70,7 @@ class Table(abc.ABC):
             found = {k: pa.repeat(x, count) for k, x in self._constants.items()} | {**block.columns}
             yield block._replace(columns={name: found[own[name]] for name in names})
 
-    def allow_absent(self, names: Sequence[str]) -> None:  # noqa: B027
+    def treat_absent_as_missing(self, names: Sequence[str]) -> None:  # noqa: B027
         """Takes these for missing values, where the format leaves such columns out."""
 
     def unnamed_columns(self) -> list[int]:
