@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NoReturn
 from estimator_kit import command, dry_run, installation, run
 from estimator_kit.checking.report import Report
 from estimator_kit.checking.request import CheckRequest, parse
-from estimator_kit.compat import noise
+from estimator_kit.compat import noise, settings
 from estimator_kit.compat.guard import overlay, start
 from estimator_kit.config import flags
 from estimator_kit.contract.errors import UsageError
@@ -73,8 +73,7 @@ def guarded_main(given: str) -> NoReturn:
 
 def in_this_process(arguments: Sequence[str], program: str = "check") -> int:
     """Prints the report and returns the exit code. Nothing here guards any file."""
-    # A model that uses JAX would load libtpu here, and keep its lock from the compiler's process.
-    os.environ["JAX_PLATFORMS"] = "cpu"
+    settings.keep_jax_on_the_cpu()
     report = Report()
 
     def work() -> None:

@@ -3,7 +3,7 @@
 import functools
 import os
 
-from estimator_kit.compat import noise
+from estimator_kit.compat import noise, settings
 from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_calls
 from estimator_kit.topology import address_syntax
@@ -41,9 +41,7 @@ def restore_the_world_around(tf1: bool) -> None:
 def send_every_tpu_to(address: str) -> None:
     """Holds for this process and its children."""
     os.environ[address_syntax.EVERY_TPU] = address_syntax.checked_backend_address(address, "--tpu")
-    # Scripts look for these to learn whether there is a TPU.
-    os.environ.setdefault("TPU_NAME", "local")
-    os.environ.setdefault("COLAB_TPU_ADDR", address_syntax.stand_in_worker(0))
+    settings.announce_a_tpu(address_syntax.stand_in_worker(0))
 
 
 def install_for_script(tf1: bool) -> None:

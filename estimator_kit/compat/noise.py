@@ -14,7 +14,9 @@ from estimator_kit.compat.patches import Patch, Scope
 
 _LIBRARY_FILE = re.compile(r"-packages/(tensorflow\w*|(tf_)?keras|tf_slim|jax)/")
 _KERAS_NOTICE = r"(?s)`(tf|layer)\..*deprecated"
-_NATIVE_LOG = Patch("$TF_CPP_MIN_LOG_LEVEL", Scope.DRIVER, "Quiets the C++ log, unless `--verbose`")
+_NATIVE_LOG = Patch(
+    "$TF_CPP_MIN_LOG_LEVEL", Scope.COMMAND, "Quiets the C++ log, unless `--verbose`"
+)
 _DEPRECATIONS = Patch(
     "python.util.deprecation:_PRINT_DEPRECATION_WARNINGS",
     Scope.LEGACY,

@@ -5,7 +5,6 @@ evaluation to the cluster's servers, and logs the whole value, with any secret i
 """
 
 import contextlib
-import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -23,12 +22,8 @@ _TF_CONFIG = Patch(
 @contextlib.contextmanager
 def without_tf_config() -> Iterator[None]:
     """Hides TF_CONFIG from the RunConfigs that are made within."""
-    hidden = os.environ.pop(_TF_CONFIG.target[1:], None)
-    try:
+    with _TF_CONFIG.hidden():
         yield
-    finally:
-        if hidden is not None:
-            os.environ[_TF_CONFIG.target[1:]] = hidden
 
 
 def for_cluster_task(config: Any, server: Any, task: tuple[str, int], rank: int) -> Any:

@@ -68,8 +68,10 @@ def multi_worker(jobs: Mapping[str, list[str]], job: str, index: int) -> Any:
         strategy = _v1.distribute.experimental.MultiWorkerMirroredStrategy(
             cluster_resolver=resolver
         )
-    (owner,), (name,) = _INITIAL_VALUE.owners(), _INITIAL_VALUE.names
-    setattr(strategy.extended, name, functools.partial(getattr(owner, name), strategy.extended))
+    with _INITIAL_VALUE.applying() as (mirrored,):
+        (name,) = _INITIAL_VALUE.names
+        method = functools.partial(getattr(mirrored, name), strategy.extended)
+        setattr(strategy.extended, name, method)
     return strategy
 
 

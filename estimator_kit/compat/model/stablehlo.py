@@ -14,6 +14,12 @@ _TARGET_VERSION = Patch(
     "JAX writes the StableHLO of four weeks before its release, which TensorFlow may predate",
     since=(2, 17),
 )
+_CALLING_CONVENTION = Patch(
+    "jax:config.jax_export_calling_convention_version",
+    Scope.MODEL,
+    "Is lowered to the newest that TensorFlow can call",
+    since=(2, 17),
+)
 
 
 @functools.cache
@@ -21,9 +27,10 @@ def match_tensorflow(jax: Any) -> None:
     """Lasts for the process, as a gradient is converted long after its function."""
     if not _TARGET_VERSION.applies:
         return
-    setting = "jax_export_calling_convention_version"
+    (setting,) = _CALLING_CONVENTION.names
     newest = xla.call_module_maximum_supported_version()
-    jax.config.update(setting, min(getattr(jax.config, setting), newest))
+    with _CALLING_CONVENTION.applying():
+        jax.config.update(setting, min(getattr(jax.config, setting), newest))
     reader = importlib.import_module("tensorflow.compiler.mlir.stablehlo.stablehlo")
     _TARGET_VERSION.wrap(
         lambda version, age: min(version(age), reader.get_current_version(), key=_numbers)

@@ -10,8 +10,13 @@ from estimator_kit.compat.patches import Patch, Scope
 
 _ONEDNN = Patch(
     "$TF_ENABLE_ONEDNN_OPTS",
-    Scope.DRIVER,
+    Scope.COMMAND,
     "On x86-64 Linux. TensorFlow leaves oneDNN off without AVX-512, where it is also twice as fast",
+)
+_MALLOC = Patch(
+    "libc:mallopt",
+    Scope.FAST,
+    "Keeps freed memory for the next step, unless the user has tuned glibc's allocator",
 )
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _LARGEST_MMAP_THRESHOLD = 32 << 20
@@ -32,6 +37,7 @@ def keep_freed_memory() -> None:
     """Stops glibc from returning a step's tensors to the kernel, which must clear them again."""
     has_chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
     if platform.libc_ver()[0] == "glibc" and not has_chosen:
-        mallopt = ctypes.CDLL(None).mallopt
-        if mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD):
-            mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+        with _MALLOC.applying():
+            mallopt = ctypes.CDLL(None).mallopt
+            if mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD):
+                mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)

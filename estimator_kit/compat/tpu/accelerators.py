@@ -28,6 +28,23 @@ _GLOO = Patch(
     "Uses the address by which the hosts have met, as a machine's name may lead nowhere",
     since=(2, 20),
 )
+_CPU_DEVICES = Patch(
+    "jax:config.jax_num_cpu_devices",
+    Scope.POD,
+    "Gives each host of `pjrt://cpu` its number of devices",
+    may_be_absent=True,
+)
+_PREEMPTION = Patch(
+    "jax:config.jax_enable_preemption_service",
+    Scope.POD,
+    "Is turned off, as it would take SIGTERM",
+    may_be_absent=True,
+)
+_SHUTDOWN = Patch(
+    "jax._src.distributed:global_state.client,service",
+    Scope.POD,
+    "Are never shut down, as that waits for every host, and aborts if one has gone",
+)
 _LONG_AGO_SECONDS = 365 * 24 * 3600
 
 
@@ -95,8 +112,10 @@ def start_jax_among_hosts(
         raise UsageError(
             "JAX has started on this host alone. Make the TPU's RunConfig before you use JAX."
         )
-    jax.config.update("jax_num_cpu_devices", cpus)
-    jax.config.update("jax_enable_preemption_service", False)  # It would take SIGTERM.
+    with _CPU_DEVICES.applying():
+        jax.config.update("jax_num_cpu_devices", cpus)
+    with _PREEMPTION.applying():
+        jax.config.update("jax_enable_preemption_service", False)
     _GLOO.wrap(lambda make, **given: make(**given, hostname=own_address))
     jax.distributed.initialize(
         coordinator,
@@ -112,6 +131,6 @@ def start_jax_among_hosts(
     @atexit.register
     def never_shut_down() -> None:
         """That waits for every host, and aborts if one has gone."""
-        for name in ("client", "service"):
+        for name in _SHUTDOWN.names:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(getattr(distributed.global_state, name)))
-            setattr(distributed.global_state, name, None)
+        _SHUTDOWN.set(None, None)

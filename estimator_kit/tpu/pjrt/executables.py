@@ -6,9 +6,9 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-import jax
 import platformdirs
 
+from estimator_kit.compat import settings
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.tpu.xla import fillings, loop
@@ -57,6 +57,5 @@ def compile_or_reuse(
 
 @functools.cache
 def _keep_compilations_on_disk() -> None:
-    if jax.config.jax_compilation_cache_dir is None:
-        folder = os.path.join(platformdirs.user_cache_dir("estimator-kit"), "xla")
-        jax.config.update("jax_compilation_cache_dir", folder)
+    folder = os.path.join(platformdirs.user_cache_dir("estimator-kit"), "xla")
+    settings.keep_jax_compilations_in(folder)

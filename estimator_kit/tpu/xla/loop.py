@@ -6,7 +6,7 @@
 import contextlib
 import functools
 import hashlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import jax
@@ -14,13 +14,13 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from estimator_kit.compat import settings
 from estimator_kit.contract.wording import gist
 from estimator_kit.tpu.xla import fillings, stablehlo
 from estimator_kit.tpu.xla.computation import Array, Computation
 
 _AXIS = "replica"
 _ALIKE, _SPLIT = PartitionSpec(), PartitionSpec(_AXIS)
-_SHARDY = "jax_use_shardy_partitioner"  # It has no effect from JAX 0.12 on.
 _NEEDS_AN_OLDER_JAX = (
     f"On several devices, JAX {jax.__version__} cannot compile a size that depends on the data, "
     "such as that of tf.boolean_mask. Run `pip install jax==0.10.2`, or weigh with tf.where."
@@ -66,7 +66,7 @@ class DeviceLoop:
     def compile(self, reuse: Callable[[str], Any] = lambda _: None) -> Any:
         """`reuse` takes a digest of the program, and may return what it was compiled to before."""
         has_dynamic_shapes = self._computation.has_dynamic_shapes
-        with _older_partitioner() if has_dynamic_shapes else contextlib.nullcontext():
+        with settings.without_shardy() if has_dynamic_shapes else contextlib.nullcontext():
             try:
                 lowered = self._lower()
                 digest = hashlib.sha256(lowered.as_text().encode()).hexdigest()
@@ -158,13 +158,3 @@ def _from_one_replica(replica: Any, arrays: list[Any]) -> list[Any]:
     return [
         jax.lax.psum(jnp.where(is_it, x, jnp.zeros_like(x)), _AXIS).astype(x.dtype) for x in arrays
     ]
-
-
-@contextlib.contextmanager
-def _older_partitioner() -> Iterator[None]:
-    """Shardy refuses a size that depends on the data, such as that of `tf.boolean_mask`."""
-    with contextlib.ExitStack() as stack:
-        if getattr(jax.config, _SHARDY, False):
-            jax.config.update(_SHARDY, False)
-            stack.callback(jax.config.update, _SHARDY, True)
-        yield

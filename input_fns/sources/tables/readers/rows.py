@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from estimator_kit.compat import settings
 from input_fns.reading import lines
 
 _BACKSLASH = re.compile(r'\\([\\"]?)')
@@ -28,7 +29,7 @@ def parse(
         width: that of the header.
         backslashes: whether a quotation mark in a cell is written `\"`, as Spark does.
     """
-    csv.field_size_limit(max(csv.field_size_limit(), lines.MAX_LINE_CHARACTERS))
+    settings.accept_csv_cells_of(lines.MAX_LINE_CHARACTERS)
     taken: list[str] = []
 
     def noted() -> Iterator[str]:
