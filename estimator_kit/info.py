@@ -33,7 +33,7 @@ def _show(given: argparse.Namespace) -> None:
         if given.patches:
             _show_patches()
         else:
-            say("\n".join(inventory.of(given.folder)))
+            say("\n".join(inventory.describe(given.folder)))
 
 
 def _show_versions() -> None:

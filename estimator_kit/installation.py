@@ -21,7 +21,7 @@ def install(*, tf1: bool = False) -> None:
     Raises:
         ImportError: TensorFlow or tf-keras has the wrong version.
     """
-    redirect.stop_waiting()
+    redirect.run_waiting_action()
     _install_estimator()
     if tf1:
         restore_the_world_around(tf1)

@@ -23,7 +23,7 @@ from estimator_kit.training.evaluation.history import History
 _logger = logging.getLogger(__name__)
 
 
-def of(folder: str) -> list[str]:
+def describe(folder: str) -> list[str]:
     """Returns lines of text. A part that cannot be read gets a warning, and hides no other."""
     if not tf.io.gfile.isdir(folder := os.path.expanduser(folder)):
         raise UsageError(f"There is no folder {folder}. Give a model directory or an export.")

@@ -18,7 +18,7 @@ from estimator_kit.compat.legacy import (
 )
 from estimator_kit.compat.legacy.contrib import modules as contrib
 from estimator_kit.compat.legacy.ecosystem import libraries
-from estimator_kit.compat.legacy.originals import footing, sources
+from estimator_kit.compat.legacy.originals import loader, missing_internals
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
@@ -51,7 +51,7 @@ def as_in_tensorflow_1() -> None:
     _redirect_keras(v1.keras)
     keras_1x.restore()
     estimator_1x.restore(tf1=True)
-    _CONTRIB.owners()[0].meta_path.extend([contrib.Finder(), sources.Finder()])
+    _CONTRIB.owners()[0].meta_path.extend([contrib.ContribFinder(), loader.OriginalsFinder()])
     private = private_modules.views()
     root = views.View(
         "tensorflow",
@@ -72,7 +72,7 @@ def as_in_tensorflow_1() -> None:
         **{name: importlib.import_module(f"tensorflow.{name}") for name in ("compiler", "core")},
     )
     redirect.register("tensorflow", functools.partial(_resolve, root, private))
-    for_originals = functools.cache(lambda: footing.views(private))
+    for_originals = functools.cache(lambda: missing_internals.views(private))
     for package in ("tensorflow", "tensorflow_estimator"):
         redirect.register(
             package, lambda *asked: _resolve(root, for_originals(), *asked), redirect.ORIGINAL

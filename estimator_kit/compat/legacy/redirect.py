@@ -63,7 +63,7 @@ def before_tensorflow_loads(action: Callable[[], None]) -> None:
     _patch()
 
 
-def stop_waiting() -> None:
+def run_waiting_action() -> None:
     if _pending:
         _pending.pop()()
 
@@ -114,7 +114,7 @@ def is_a_builder(module: Mapping[str, Any]) -> bool:
 def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
     """Takes a module's name, and the globals of the code that imports it."""
     if loads_tensorflow(name):
-        stop_waiting()
+        run_waiting_action()
     if not (choices := _resolvers.get(name.partition(".")[0])):
         return None
     if ORIGINAL in importer:

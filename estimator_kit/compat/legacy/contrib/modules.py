@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS, Family
-from estimator_kit.compat.legacy.originals import sources, wheels
+from estimator_kit.compat.legacy.originals import loader, wheels
 
 ROOT = "tensorflow.contrib"
 
@@ -91,7 +91,7 @@ class _Module(ModuleType):
 
     def __setattr__(self, name: str, value: Any) -> None:
         # Python binds each imported module here, which must not hide a function or an original.
-        is_ours = isinstance(value, _Module) and not sources.path_of(value.__name__)
+        is_ours = isinstance(value, _Module) and not loader.path_of(value.__name__)
         if not is_ours and not (name in _ALSO_FUNCTIONS and isinstance(value, ModuleType)):
             super().__setattr__(name, value)
 
@@ -129,7 +129,7 @@ class _Module(ModuleType):
         is_wanted = self.__name__ != ROOT and not (
             self.__family.advice and _is_catalogued(self.__name__)
         )
-        if not is_wanted or not (spec := sources.spec_of(self.__name__)):
+        if not is_wanted or not (spec := loader.spec_of(self.__name__)):
             return False
         vars(self).update(__file__=spec.origin, __package__=spec.parent, __spec__=spec)
         self.__is_running = True
@@ -147,7 +147,7 @@ class _Module(ModuleType):
 
     def __find(self, name: str) -> Any:
         full_name, is_installed = f"{self.__name__}.{name}", wheels.is_installed()
-        is_module = sources.path_of(full_name) if is_installed else _exists(full_name)
+        is_module = loader.path_of(full_name) if is_installed else _exists(full_name)
         if is_module and name not in _ALSO_FUNCTIONS:
             return importlib.import_module(full_name)
         if name not in self.__offered() and self.__run_original() and name in vars(self):
@@ -174,7 +174,7 @@ def _exists(name: str) -> bool:
     is_unknown = family in FAMILIES and not FAMILIES[family].deep
     is_unknown &= FAMILIES.get(family, _NO_FAMILY).is_lost or not wheels.is_installed()
     is_source = is_unknown and re.fullmatch(r"python(\.[a-z]\w*){0,2}", place)
-    return bool(is_source or _is_catalogued(name) or sources.path_of(name))
+    return bool(is_source or _is_catalogued(name) or loader.path_of(name))
 
 
 def _why_missing(name: str) -> str:
@@ -185,16 +185,16 @@ def _why_missing(name: str) -> str:
         return f"{short} is not offered by estimator-kit. Use {advice}."
     if wheels.is_installed() or family is _NO_FAMILY:
         return f"{short} is not offered by estimator-kit, and was not in TensorFlow 1.15 either."
-    return sources.needs_download(short)
+    return loader.needs_download(short)
 
 
-class Finder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+class ContribFinder(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not f"{fullname}.".startswith(f"{ROOT}."):
             return None
         if not _exists(fullname):
             raise ModuleNotFoundError(_why_missing(fullname), name=fullname)
-        original = sources.spec_of(fullname)
+        original = loader.spec_of(fullname)
         if (
             original
             and original.submodule_search_locations is None

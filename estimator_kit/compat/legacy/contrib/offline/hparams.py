@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
-from estimator_kit.compat.legacy.originals import sources
+from estimator_kit.compat.legacy.originals import loader
 
-_NEEDS_THE_ORIGINAL = sources.needs_download("The proto of HParams")
+_NEEDS_THE_ORIGINAL = loader.needs_download("The proto of HParams")
 
 _ASSIGNMENT = re.compile(
     r"\s*(?P<name>[A-Za-z][\w.]*)(?:\[\s*(?P<index>\d+)\s*\])?\s*=\s*"

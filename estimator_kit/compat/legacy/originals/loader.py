@@ -9,7 +9,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from estimator_kit.compat.legacy import redirect
-from estimator_kit.compat.legacy.originals import footing, wheels
+from estimator_kit.compat.legacy.originals import missing_internals, wheels
 
 
 def path_of(name: str) -> pathlib.Path | None:
@@ -37,7 +37,7 @@ class _Loader(SourceFileLoader):
     def exec_module(self, module: ModuleType) -> None:
         vars(module)[redirect.ORIGINAL] = True
         if self.name.rpartition(".")[2].startswith("gen_"):
-            vars(module).update(footing.kernels_in(self.get_source(self.name) or ""))
+            vars(module).update(missing_internals.kernels_in(self.get_source(self.name) or ""))
         else:
             exec(self.get_code(self.name) or "", vars(module))
 
@@ -47,7 +47,7 @@ class _Loader(SourceFileLoader):
             return super().source_to_code(*args, **kwargs)
 
 
-class Finder(importlib.abc.MetaPathFinder):
+class OriginalsFinder(importlib.abc.MetaPathFinder):
     """Serves what is outside `tensorflow.contrib`. It comes last, so today's modules win."""
 
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
