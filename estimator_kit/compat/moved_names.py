@@ -33,7 +33,7 @@ def full_name(module: str) -> str:
 
 def places(table: Table) -> dict[str, tuple[str, list[str]]]:
     """Returns, for each name that is spelled out, its home and the attributes that lead to it."""
-    found = {}
+    found: dict[str, tuple[str, list[str]]] = {}
     for home, names in table.items():
         for entry in names.split():
             old, _, new = entry.partition("=")
