@@ -1,4 +1,17 @@
-"""Builds model_fns that obey a TPU's rules."""
+"""Builds model_fns that obey a TPU's rules.
+
+In reading order:
+
+- `builder` joins a network, a head and an optimizer into a model_fn.
+- `networks` compute outputs from features, and `forward` runs one in the chosen precision.
+- `heads` turn outputs into predictions, losses and metrics. `objective` combines the heads of
+  several labels, and `weighting` says how much each loss counts.
+- `training` builds the training step, and `microbatches` splits its batch.
+- `optimizers` and `schedules` make the update. `sparse` keeps it to the used rows of embeddings.
+- `evaluation` adds up the metrics and the loss over all batches.
+- `spec` returns the kind of spec that the device needs, and `scalar_log` logs its scalars.
+- `replicas` holds what differs with the number of replicas, and `guards` checks values in a step.
+"""
 
 from estimator_kit.installation import install as _install
 

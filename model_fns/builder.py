@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract import infeed
@@ -18,7 +19,7 @@ from model_fns.forward import Forward, Pass
 from model_fns.heads.base import Head, Tensors
 from model_fns.networks import kinds
 from model_fns.networks.pretrained import loader
-from model_fns.objective import Objective
+from model_fns.objective import Batch, Objective
 from model_fns.optimizers.factory import OptimizerFactory
 from model_fns.optimizers.wrappers import averaged_scaffold
 from model_fns.replicas import mean_over_replicas, on_tpu
@@ -67,6 +68,8 @@ def model_fn_builder(
 
 @dataclasses.dataclass(frozen=True)
 class _ModelFn(BuiltModelFn):
+    """The model_fn that `model_fn_builder` returns. Each mode has a method for its fields."""
+
     _forward: Forward
     head: Head | Mapping[str, Head]
     _objective: Objective
@@ -76,29 +79,37 @@ class _ModelFn(BuiltModelFn):
     def __name__(self) -> str:
         return kinds.describe(self._forward.network)
 
+    @override
     def __call__(
         self, features: Any, labels: Any, mode: str, params: Any, config: Any = None
     ) -> Any:
         inputs, mask = split_mask(features)
         if mode == _Modes.PREDICT:
-            return make_spec(mode, params, **self._predict(inputs, mask, params))
+            return make_spec(mode, params, **self._prediction_fields(inputs, mask, params))
         infeed.check_infeed(features, labels)
         if labels is None:
             raise UsageError("Training and evaluation need labels, and the input has none.")
-        batch = inputs, labels, self._objective.weights(features, labels)
+        batch = Batch(inputs, labels, self._objective.weights(features, labels))
         if mode == _Modes.EVAL:
-            return make_spec(mode, params, **self._evaluate(batch, mask, params))
-        return make_spec(mode, params, config=config, **self._train(batch, params, config))
+            return make_spec(mode, params, **self._evaluation_fields(batch, mask, params))
+        return make_spec(
+            mode, params, config=config, **self._training_fields(batch, params, config)
+        )
 
+    @override
     def forward_pass(self, features: Any, training: bool, params: Any) -> Pass:
-        return self._forward(split_mask(features)[0], training, params)
+        inputs, _ = split_mask(features)
+        return self._forward(inputs, training, params)
 
+    @override
     def sidecars(self) -> Mapping[str, str]:
         return self._forward.pretrained.sidecars() if self._forward.pretrained else {}
 
+    @override
     def label_weights(self, labels: Any) -> Any:
         return self._objective.weights(None, labels)
 
+    @override
     def check_label(self, label: int, place: str, name: str | None = None) -> None:
         self._objective.check_label(label, place, name)
 
@@ -106,10 +117,12 @@ class _ModelFn(BuiltModelFn):
     def _plateau(self) -> Plateau | None:
         return self._optimizer.schedule.plateau if self._optimizer.schedule else None
 
-    def _scaffolding(self, run: Pass, training: bool = False) -> dict[str, Any]:
+    def _scaffold_fields(self, run: Pass, training: bool = False) -> dict[str, Any]:
         """Returns the spec's `scaffold_fn`, whose `init_fn` runs only without a checkpoint."""
-        model, averages = self._forward.pretrained, self._optimizer.averages and not training
-        if not (model or (training and run.loaded)):
+        model = self._forward.pretrained
+        averages = self._optimizer.averages and not training
+        has_initial_weights = model is not None or (training and bool(run.loaded))
+        if not has_initial_weights:
             return {"scaffold_fn": averaged_scaffold} if averages else {}
 
         def scaffold_fn() -> Any:
@@ -125,15 +138,19 @@ class _ModelFn(BuiltModelFn):
 
         return {"scaffold_fn": scaffold_fn}
 
-    def _predict(self, inputs: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
+    def _prediction_fields(
+        self, inputs: Any, mask: tf.Tensor | None, params: Any
+    ) -> dict[str, Any]:
         run = self._forward(inputs, False, params)
         predictions = self._objective.predictions(run.outputs)
         # The input is padded if a wrapper kept the mode from it, which a TPU's never is.
         if mask is not None and not on_tpu(params):
             predictions = {name: tf.boolean_mask(x, mask > 0) for name, x in predictions.items()}
-        return {"predictions": predictions, **self._scaffolding(run)}
+        return {"predictions": predictions, **self._scaffold_fields(run)}
 
-    def _evaluate(self, batch: Any, mask: tf.Tensor | None, params: Any) -> dict[str, Any]:
+    def _evaluation_fields(
+        self, batch: Batch, mask: tf.Tensor | None, params: Any
+    ) -> dict[str, Any]:
         if replicas.in_sync() > 1:
             raise UsageError("A built model_fn evaluates on one device. Leave out eval_distribute.")
         inputs, labels, weights = batch
@@ -151,7 +168,7 @@ class _ModelFn(BuiltModelFn):
             "loss": self._objective.total(losses) + run.penalty(),
             "eval_metrics": evaluation.eval_metrics(sums, self._metrics),
             "evaluation_hooks": [EvaluationNotice(self._plateau)] if self._plateau else [],
-            **self._scaffolding(run),
+            **self._scaffold_fields(run),
         }
 
     def _metrics(self, totals: Tensors) -> Tensors:
@@ -160,7 +177,7 @@ class _ModelFn(BuiltModelFn):
             "examples": tf.cast(totals["examples"], tf.int64),
         }
 
-    def _train(self, batch: Any, params: Any, config: Any) -> dict[str, Any]:
+    def _training_fields(self, batch: Batch, params: Any, config: Any) -> dict[str, Any]:
         if self._optimizer.microbatches > 1 and config and config.num_ps_replicas:
             raise UsageError(
                 "Microbatches do not work with parameter servers, where the workers would share "
@@ -169,20 +186,25 @@ class _ModelFn(BuiltModelFn):
         with replicas.own_collections():
             step = training_step(self._forward, self._objective, self._optimizer, batch, params)
         fields = {"loss": step.scalars["loss"], "train_op": step.train_op, "scalars": step.scalars}
-        fields |= self._scaffolding(step.forward_pass, training=True)
+        fields |= self._scaffold_fields(step.forward_pass, training=True)
         if self._plateau:
             if config is None:
                 raise UsageError("reduce_on_plateau needs the model directory. Pass `config` on.")
-            self._plateau.check_metric(self._metric_names(step.forward_pass.outputs, *batch[1:]))
+            self._plateau.check_metric(self._metric_names(step.forward_pass.outputs, batch))
             hook = PlateauHook(self._plateau, config.model_dir)
             fields["training_hooks"] = [hook] if config.is_chief else []
         return fields
 
-    def _metric_names(self, *batch: Any) -> list[str]:
-        """Asks the head in a scratch graph, to refuse a misspelt name before the first step."""
+    def _metric_names(self, outputs: Any, batch: Batch) -> list[str]:
+        """Returns the names of the metrics, so that a misspelt one is refused before training.
+
+        The heads compute them for one example of ones, in a scratch graph.
+        """
         with tf.Graph().as_default():
-            ones = tf.nest.map_structure(lambda x: tf.ones([1, *x.shape[1:]], x.dtype), batch)
-            totals = {
-                name: tf.cast(x, tf.float64) for name, x in self._objective.sums(*ones).items()
-            }
+            ones = tf.nest.map_structure(
+                lambda x: tf.ones([1, *x.shape[1:]], x.dtype),
+                (outputs, batch.labels, batch.weights),
+            )
+            sums = self._objective.sums(*ones)
+            totals = {name: tf.cast(value, tf.float64) for name, value in sums.items()}
             return ["loss", *self._objective.metrics(totals)]

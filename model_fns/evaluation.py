@@ -1,4 +1,4 @@
-"""Metrics and loss over all of the examples, however the batches and the padding fall."""
+"""Computes metrics and loss over all examples, whatever the batch size and the padding."""
 
 from collections.abc import Callable, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""One pass through the network, in the chosen precision."""
+"""Runs the network once, in the chosen precision."""
 
 import contextlib
 import dataclasses
@@ -22,29 +22,39 @@ PRECISIONS = ("float32", "bfloat16")
 
 @dataclasses.dataclass(frozen=True)
 class Pass:
+    """The outputs of one call of the network, and the layers and variables that it made."""
+
     outputs: Any
     layers: keras_layers.CalledLayers
     loaded: LoadedWeights
     weight_names: list[str]
-    """Those of the variables so far, which are the network's before an optimizer adds its own."""
+    """The names of the network's variables, without an optimizer's. Empty unless pretrained."""
 
     def penalties(self) -> list[tf.Tensor]:
+        """Returns the regularization losses, of version 1's layers and of Keras's."""
         return [*_v1.losses.get_regularization_losses(), *self.layers.losses()]
 
     def penalty(self) -> tf.Tensor:
+        """Returns the sum of the regularization losses, as a float32 scalar."""
         return tf.add_n([0.0, *(tf.reduce_sum(tf.cast(x, tf.float32)) for x in self.penalties())])
 
     def updates(self) -> list[Any]:
+        """Returns the ops that must run with a training step, such as batch norm's."""
         return [*_v1.get_collection(_v1.GraphKeys.UPDATE_OPS), *self.layers.updates()]
 
     def trainable_variables(self) -> list[tf.Variable]:
-        """Keras leaves a variable in the collection when its layer is frozen later."""
+        """Returns the trainable variables, without those of frozen Keras layers.
+
+        Keras leaves a variable in the collection when its layer is frozen later.
+        """
         frozen = {id(variable) for variable in self.layers.frozen_variables()}
         return [variable for variable in _v1.trainable_variables() if id(variable) not in frozen]
 
 
 @dataclasses.dataclass(frozen=True)
 class Forward:
+    """A network with its settings. Calling it adds one pass to the current graph."""
+
     network: Any
     num_outputs: int
     precision: str
@@ -59,8 +69,16 @@ class Forward:
             )
 
     def __call__(self, inputs: Any, training: bool, params: Any) -> Pass:
-        dtype, loaded = tf.as_dtype(self.precision), LoadedWeights()
-        offered = {"num_outputs": self.num_outputs, "training": training, "is_training": training}
+        """Calls the network, and returns its outputs as float32 with what it made."""
+        dtype = tf.as_dtype(self.precision)
+        loaded = LoadedWeights()
+        offered = {
+            "num_outputs": self.num_outputs,
+            "training": training,
+            "is_training": training,
+            "params": params,
+            "dtype": dtype,
+        }
         replicas = replica_count(params) if training and self.sync_batch_norm else 1
         with (
             seeds.initializers_follow_graph_seed(),
@@ -70,16 +88,20 @@ class Forward:
             _float32_variables(dtype),
             pretrained.using(self.pretrained),
         ):
-            inputs = inputs if dtype == tf.float32 else _floats_cast(inputs, dtype)
-            outputs = kinds.call(self.network, inputs, offered | {"params": params, "dtype": dtype})
+            if dtype != tf.float32:
+                inputs = _cast_floats(inputs, dtype)
+            outputs = kinds.call(self.network, inputs, offered)
         names = savers.by_saved_name(_v1.global_variables()) if self.pretrained else {}
         names.pop("global_step", None)
-        return Pass(_floats_cast(outputs, tf.float32), layers, loaded, list(names))
+        return Pass(_cast_floats(outputs, tf.float32), layers, loaded, list(names))
 
 
 @contextlib.contextmanager
 def _float32_variables(dtype: tf.DType) -> Iterator[None]:
-    """Also makes them resource variables, which a TPU, a loop and a function all need."""
+    """Keeps new variables float32 while the layers compute in `dtype`.
+
+    It also makes them resource variables, which a TPU, a loop and a function all need.
+    """
     with contextlib.ExitStack() as stack:
         scope = _v1.get_variable_scope()
         stack.enter_context(
@@ -91,7 +113,7 @@ def _float32_variables(dtype: tf.DType) -> Iterator[None]:
         yield
 
 
-def _floats_cast(structure: Any, dtype: tf.DType) -> Any:
+def _cast_floats(structure: Any, dtype: tf.DType) -> Any:
     def cast(x: Any) -> Any:
         return tf.cast(x, dtype) if tf.is_tensor(x) and x.dtype.is_floating else x
 

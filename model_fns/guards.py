@@ -16,5 +16,8 @@ def finite(values: tf.Tensor, problem: str) -> tf.Tensor:
 
 
 def ones_where(is_valid: tf.Tensor, problem: str) -> tf.Tensor:
-    """Returns a factor that changes nothing, or else fails the step or makes its loss NaN."""
+    """Returns ones to multiply by, and fails the step where `is_valid` is false.
+
+    Under XLA, which skips the check, those places are NaN and so is the loss.
+    """
     return finite(tf.where(is_valid, 1.0, math.nan), problem)

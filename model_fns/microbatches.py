@@ -1,4 +1,4 @@
-"""Adds up the gradients of a batch's parts in a loop, so that one part's activations are alive."""
+"""Adds up a batch's gradients part by part, so that memory holds one part's activations."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -12,13 +12,19 @@ _v1 = tf.compat.v1
 
 
 class Gradients(NamedTuple):
+    """A loss, its (gradient, variable) pairs, and the update ops that go with them."""
+
     loss: tf.Tensor
     pairs: list[tuple[Any, tf.Variable]]
     updates: list[Any]
 
 
 def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int) -> Gradients:
-    """Calls `compute` with a part and its number, and only once, as a network makes variables."""
+    """Returns the sum of the gradients of the batch's `count` equal parts.
+
+    `compute` takes a part and its number. Python calls it only once, as the body of a loop, because
+    a network makes its variables when it is called.
+    """
     if count == 1:
         return compute(batch, 0)
     size = tf.nest.flatten(batch)[-1].shape[0]
@@ -41,8 +47,12 @@ def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int
         for gradient, variable in part.pairs:
             with _v1.device(variable.device):
                 if isinstance(gradient, Lookups):
-                    total = Lookups(*(_accumulator(variable, x, count) for x in gradient))
-                    added += [_placed(*each, index) for each in zip(total, gradient, strict=True)]
+                    total = Lookups(
+                        _accumulator(variable, gradient.ids, count),
+                        _accumulator(variable, gradient.values, count),
+                    )
+                    added.append(_assign_row(total.ids, gradient.ids, index))
+                    added.append(_assign_row(total.values, gradient.values, index))
                 else:
                     total = _accumulator(variable, variable)
                     added.append(total.assign(tf.where(index > 0, total + gradient, gradient)))
@@ -61,13 +71,14 @@ def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int
         return Gradients(loss, [(_read(total), variable) for total, variable in totals], [])
 
 
-def _placed(stack: tf.Variable, value: tf.Tensor, index: tf.Tensor) -> Any:
-    """Puts a part's value in its place. A strategy's local variables allow no scatter."""
+def _assign_row(stack: tf.Variable, value: tf.Tensor, index: tf.Tensor) -> Any:
+    """Assigns `value` to `stack[index]`. A strategy's local variables allow no scatter."""
     value = tf.cast(value, stack.dtype)
     return stack.assign(tf.tensor_scatter_nd_update(stack.read_value(), [[index]], [value]))
 
 
 def _read(total: Any) -> Any:
+    """Returns an accumulator's value. The parts' Lookups are joined into one."""
     if not isinstance(total, Lookups):
         return total.read_value()
     ids, values = (tf.reshape(x.read_value(), [-1, *x.shape[2:]]) for x in total)
@@ -75,7 +86,11 @@ def _read(total: Any) -> Any:
 
 
 def _accumulator(variable: tf.Variable, like: Any, *stacked: int) -> tf.Variable:
-    """A variable, as the shapes are unknown when the loop begins. Local, so never checkpointed."""
+    """Returns a variable of zeros, shaped as `like` behind any `stacked` dimensions.
+
+    A loop variable would not do, as the shapes are unknown when the loop begins. It is local, so
+    that it is never checkpointed.
+    """
     dtype = tf.int64 if like.dtype == tf.int32 else like.dtype  # A GPU keeps no int32 variables.
     with tf.init_scope(), _v1.device(variable.device):
         return _v1.Variable(

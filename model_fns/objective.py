@@ -18,25 +18,42 @@ _HEAD_MEMBERS = ("num_outputs", "predictions", "losses", "weights", "sums", "met
 _LOSS, _WEIGHT = "own_loss", "own_weight"
 
 
+class Batch(NamedTuple):
+    """A batch to train or evaluate on."""
+
+    inputs: Any
+    """The features that the network takes."""
+    labels: Any
+    weights: list[tf.Tensor]
+    """How much each loss counts, with one tensor for each task."""
+
+
 class Task(NamedTuple):
+    """One label, with its head and the factor of its loss."""
+
     label: str | None
     """None for a lone head, which gets the outputs and the labels whole."""
     head: Head
     weight: float = 1.0
 
     def named(self, values: Tensors) -> dict[str, tf.Tensor]:
+        """Returns the values with `LABEL/` before their names, unless the head is the only one."""
         prefix = "" if self.label is None else f"{self.label}/"
         return {prefix + name: value for name, value in values.items()}
 
 
 @dataclasses.dataclass(frozen=True)
 class Objective:
-    """Each list that its methods take or return has one item a task."""
+    """Offers a head's methods for all of a model's tasks together.
+
+    Each list that its methods take or return has one item for each task.
+    """
 
     tasks: tuple[Task, ...]
 
     @classmethod
     def from_heads(cls, heads: Any, weights: Mapping[str, float] | None) -> "Objective":
+        """Checks a head, or a dict of heads and their weights, and makes the tasks."""
         if not isinstance(heads, Mapping):
             if weights:
                 raise UsageError("head_weights is for a dict of heads, one a label. Leave it out.")
@@ -44,13 +61,16 @@ class Objective:
         if not heads or not all(isinstance(label, str) for label in heads):
             raise UsageError(f"A dict of heads needs labels' names as keys, not {list(heads)}.")
         factors = _factors(list(heads), {} if weights is None else weights)
-        return cls(tuple(Task(x, _checked(head), factors[x]) for x, head in heads.items()))
+        tasks = [Task(label, _checked(head), factors[label]) for label, head in heads.items()]
+        return cls(tuple(tasks))
 
     @property
     def num_outputs(self) -> int:
+        """How many outputs the heads need together."""
         return sum(task.head.num_outputs for task in self.tasks)
 
     def check_label(self, label: int, place: str, name: str | None) -> None:
+        """Raises UsageError unless the head of the label `name` can use this value."""
         for task in self.tasks:
             # A head need not derive from `Head`.
             if task.label == name and hasattr(task.head, "check_label"):
@@ -62,31 +82,41 @@ class Objective:
         return [weighting.loss_weights(task.head, features, own) for task, own in pairs]
 
     def loss_sums(self, outputs: Any, labels: Any, weights: list[tf.Tensor]) -> list[tf.Tensor]:
-        return [weighting.loss_sum(x.head, *own) for x, own in self._each(outputs, labels, weights)]
+        """Returns the weighted sum of each task's losses."""
+        by_task = self._by_task(outputs, labels, weights)
+        return [weighting.loss_sum(task.head, *tensors) for task, tensors in by_task]
 
     def total(self, losses: list[tf.Tensor]) -> tf.Tensor:
+        """Returns the sum of the tasks' losses, each times its task's weight."""
         pairs = zip(self.tasks, losses, strict=True)
         first, *others = (loss if task.weight == 1 else task.weight * loss for task, loss in pairs)
         return sum(others, first)
 
     def predictions(self, outputs: Any) -> dict[str, tf.Tensor]:
+        """Returns the predictions of all heads in one dict."""
         found: dict[str, tf.Tensor] = {}
         for task, own in zip(self.tasks, self._outputs(outputs), strict=True):
             found |= task.named(task.head.predictions(own))
         return found
 
     def sums(self, outputs: Any, labels: Any, weights: list[tf.Tensor]) -> dict[str, tf.Tensor]:
-        if self._is_lone:
+        """Returns a batch's sums for `metrics`. With several heads, each one's loss is too."""
+        if self._has_one_head:
             return dict(self.tasks[0].head.sums(outputs, labels, weights[0]))
         found: dict[str, tf.Tensor] = {}
-        for number, (task, own) in enumerate(self._each(outputs, labels, weights)):
-            loss = {_LOSS: weighting.loss_sum(task.head, *own), _WEIGHT: tf.reduce_sum(own[2])}
-            # They name variables, which a label's name may not.
-            found |= {f"{number}/{name}": x for name, x in {**task.head.sums(*own), **loss}.items()}
+        for number, (task, tensors) in enumerate(self._by_task(outputs, labels, weights)):
+            loss = {
+                _LOSS: weighting.loss_sum(task.head, *tensors),
+                _WEIGHT: tf.reduce_sum(weights[number]),
+            }
+            sums = {**task.head.sums(*tensors), **loss}
+            # These keys name variables, and a label's name may hold characters that those cannot.
+            found |= {f"{number}/{name}": value for name, value in sums.items()}
         return found
 
     def metrics(self, totals: Tensors) -> dict[str, tf.Tensor]:
-        if self._is_lone:
+        """Turns the added-up `sums` into the metrics of all heads."""
+        if self._has_one_head:
             return dict(self.tasks[0].head.metrics(totals))
         found: dict[str, tf.Tensor] = {}
         for number, task in enumerate(self.tasks):
@@ -97,26 +127,29 @@ class Objective:
         return found
 
     @property
-    def _is_lone(self) -> bool:
+    def _has_one_head(self) -> bool:
         return self.tasks[0].label is None
 
-    def _each(self, outputs: Any, labels: Any, weights: Any) -> Iterator[tuple[Task, Any]]:
+    def _by_task(self, outputs: Any, labels: Any, weights: Any) -> Iterator[tuple[Task, Any]]:
+        """Pairs each task with its own (outputs, labels, weights)."""
         parts = zip(self._outputs(outputs), self._labels(labels), weights, strict=True)
         return zip(self.tasks, parts, strict=True)
 
     def _labels(self, labels: Any) -> list[Any]:
-        if self._is_lone:
+        if self._has_one_head:
             return [labels]
         return self._by_label(labels, "The labels", "Name them in --label-column or the input_fn.")
 
     def _outputs(self, outputs: Any) -> list[Any]:
-        if self._is_lone:
+        """Returns each task's outputs: from a dict, or by splitting the last axis."""
+        if self._has_one_head:
             return [outputs]
         if isinstance(outputs, Mapping):
             return self._by_label(outputs, "The network's outputs", "Return one for each head.")
         described = f"{self.num_outputs} outputs for its heads, or a dict with those of each label"
         rank = outputs.shape.rank if tf.is_tensor(outputs) else None
-        base.checked_outputs(outputs, [None] * ((rank or 2) - 1) + [self.num_outputs], described)
+        leading_axes = [None] * (rank - 1) if rank else [None]
+        base.checked_outputs(outputs, [*leading_axes, self.num_outputs], described)
         if op := base.final_activation(outputs):
             raise UsageError(
                 f"The network ends in one {op.type.lower()} over the outputs of all heads. Remove "
@@ -142,6 +175,7 @@ def _checked(head: Any) -> Head:
 
 
 def _factors(labels: list[str], weights: Any) -> dict[str, float]:
+    """Checks `head_weights`, and returns a factor for every label."""
     if not isinstance(weights, Mapping):
         raise UsageError(f"head_weights is a dict such as {{{labels[0]!r}: 0.5}}, not {weights!r}.")
     if unknown := [name for name in weights if name not in labels]:

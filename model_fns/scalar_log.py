@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.driver import events
 from estimator_kit.contract.display import display
@@ -13,9 +14,10 @@ from estimator_kit.contract.metrics import format_scalars
 
 
 class ScalarLog(tf.compat.v1.train.SessionRunHook):
-    """A host call puts the values in a queue, and a thread of this hook takes them out.
+    """A hook that logs the scalars which a spec's host call receives.
 
-    Hooks cannot see into a TPU's loop, and a host call may run on another machine.
+    The host call puts them in a queue, and a thread of this hook takes them out. That is because
+    hooks cannot see into a TPU's loop, and a host call may run on another machine.
     """
 
     def __init__(self, names: list[str], every_steps: int, summary_dir: str | None) -> None:
@@ -26,18 +28,21 @@ class ScalarLog(tf.compat.v1.train.SessionRunHook):
         self._report = driver.claim_report() if driver else _log_with_tensorflow
 
     def host_fn(self, steps: tf.Tensor, values: tf.Tensor) -> list[tf.Operation]:
-        """Takes one row per replica."""
+        """Queues the mean of the replicas' rows, if the step is due or the loss is NaN."""
         shapes = [[], [len(self._names)]]
         queue = tf.queue.FIFOQueue(-1, [tf.int64, tf.float32], shapes, name="scalar_log")
         self._dequeue, self._close = queue.dequeue(), queue.close()
         is_nan = tf.reduce_any(tf.math.is_nan(values[:, 0]))  # The loss comes first.
+        # One row or none, so that no condition is needed.
         rows = tf.cast(tf.equal(steps[0] % self._every_steps, 0) | is_nan, tf.int32)
         return [queue.enqueue_many([steps[:rows], tf.reduce_mean(values, 0, keepdims=True)[:rows]])]
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         self._thread = threading.Thread(target=self._drain, args=(session,), daemon=True)
         self._thread.start()
 
+    @override
     def end(self, session: Any) -> None:
         session.run(self._close)
         self._thread.join()

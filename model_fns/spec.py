@@ -43,6 +43,7 @@ def make_spec(
 
 
 def _check_outfeed(mode: str, fields: Mapping[str, Any]) -> None:
+    """Refuses the fields that a TPU could not send back to its host."""
     if "eval_metric_ops" in fields:
         raise UsageError("A TPU has no eval_metric_ops. Give eval_metrics=(metric_fn, tensors).")
     if mode == _Modes.PREDICT and not isinstance(fields.get("predictions"), dict):
@@ -62,6 +63,7 @@ def _check_outfeed(mode: str, fields: Mapping[str, Any]) -> None:
 def _logging_fields(
     scalars: Mapping[str, tf.Tensor], params: Any, config: Any, fields: Mapping[str, Any]
 ) -> dict[str, Any]:
+    """Returns the spec's fields that log the scalars: none if the driver fetches them."""
     if fields.get("host_call"):
         raise UsageError("The scalars use the spec's one host_call. Give one or the other.")
     given = {"loss": fields["loss"], **scalars}
@@ -69,12 +71,14 @@ def _logging_fields(
     if replicas.in_sync() > 1:  # On a TPU, the host call takes the mean.
         means = mean_over_replicas(tf.stack(list(scalars.values())), params)
         scalars = dict(zip(scalars, tf.unstack(means), strict=True))
-    if (driver := display.get()) and not on_tpu(params):
+    driver = display.get()
+    if driver and not on_tpu(params):
         driver.scalars = scalars
         return {}
+    summary_steps = config.save_summary_steps if config else None
     log = ScalarLog(
         names=list(scalars),
-        every_steps=params.get(LOG_EVERY_PARAM) or (config and config.save_summary_steps) or 100,
+        every_steps=params.get(LOG_EVERY_PARAM) or summary_steps or 100,
         summary_dir=config.model_dir if config and config.is_chief else None,
     )
     with tf.control_dependencies([fields.get("train_op")] if "train_op" in fields else []):

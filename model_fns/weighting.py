@@ -11,9 +11,12 @@ from model_fns.heads.base import Head, weighted_sum
 
 
 def loss_weights(head: Head, features: Any, labels: Any) -> tf.Tensor:
+    """Returns the head's weights, times the example weights and masks among the features."""
     weights = tf.cast(head.weights(labels), tf.float32)
+    if not isinstance(features, Mapping):
+        return weights
     shape = weights.shape.as_list()
-    for key in LOSS_KEYS if isinstance(features, Mapping) else ():
+    for key in LOSS_KEYS:
         if key not in features:
             continue
         factor = tf.cast(features[key], tf.float32)
@@ -30,6 +33,7 @@ def loss_weights(head: Head, features: Any, labels: Any) -> tf.Tensor:
 
 
 def loss_sum(head: Head, outputs: Any, labels: Any, weights: tf.Tensor) -> tf.Tensor:
+    """Returns the weighted sum of the head's losses, after checking that the shapes agree."""
     losses = head.losses(outputs, labels)
     if not losses.shape.is_compatible_with(weights.shape):
         raise UsageError(

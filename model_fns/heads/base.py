@@ -14,7 +14,10 @@ Tensors = Mapping[str, tf.Tensor]
 
 
 class Head(Protocol):
-    """Subclass it to get the defaults. Outputs arrive as float32."""
+    """Turns a network's outputs into predictions, losses and metrics.
+
+    Subclass it to get the defaults. Outputs arrive as float32.
+    """
 
     @property
     @abc.abstractmethod
@@ -22,7 +25,8 @@ class Head(Protocol):
         """What the network receives as `num_outputs`."""
 
     @abc.abstractmethod
-    def predictions(self, outputs: tf.Tensor) -> Tensors: ...
+    def predictions(self, outputs: tf.Tensor) -> Tensors:
+        """Returns what `predict` and an export give, by name, with a row for each example."""
 
     @abc.abstractmethod
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
@@ -49,11 +53,13 @@ class Head(Protocol):
 
 
 def check_count(name: str, value: Any, minimum: int) -> None:
+    """Raises UsageError unless the argument is a whole number of at least `minimum`."""
     if not hasattr(value, "__index__") or value < minimum:
         raise UsageError(f"{name} must be at least {minimum} and a whole number, not {value!r}.")
 
 
 def check_class(label: int, place: str, classes: int) -> None:
+    """Raises UsageError unless the label, found at `place`, is from 0 to `classes - 1`."""
     if not 0 <= label < classes:
         raise UsageError(
             f"{place} has the label {label}, but {classes} classes run from 0 to {classes - 1}. "
@@ -62,6 +68,7 @@ def check_class(label: int, place: str, classes: int) -> None:
 
 
 def checked_outputs(outputs: Any, shape: list[Any], described: str) -> tf.Tensor:
+    """Returns the outputs, or raises UsageError unless they are a tensor of this shape."""
     if not tf.is_tensor(outputs) or not outputs.shape.is_compatible_with(shape):
         found = f"shape {outputs.shape}" if tf.is_tensor(outputs) else type(outputs).__name__
         raise UsageError(
@@ -72,9 +79,13 @@ def checked_outputs(outputs: Any, shape: list[Any], described: str) -> tf.Tensor
 
 
 def checked_logits(outputs: Any, shape: list[Any], described: str, activation: str) -> tf.Tensor:
-    """Looks behind a final Softmax or Sigmoid, which Keras networks often have."""
+    """Like `checked_outputs`, but returns the input of a final `activation` if it has one.
+
+    Keras networks often end in a Softmax or a Sigmoid. The wrong one of the two is refused.
+    """
     outputs = checked_outputs(outputs, shape, described)
-    if (op := final_activation(outputs)) is None:
+    op = final_activation(outputs)
+    if op is None:
         return outputs
     if op.type != activation:
         raise UsageError(
@@ -101,6 +112,7 @@ def final_activation(outputs: tf.Tensor) -> tf.Operation | None:
 
 
 def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
+    """Returns the error for labels that are not what the head `needs`."""
     if isinstance(labels, Mapping):
         return UsageError(
             f"{type(head).__name__} needs {needs}, but the labels are a dict of {listing(labels)}. "
@@ -116,13 +128,15 @@ def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
 
 
 def is_whole(labels: Any) -> bool:
+    """Returns whether the labels are one tensor of integers or booleans."""
     return tf.is_tensor(labels) and (labels.dtype.is_integer or labels.dtype.is_bool)
 
 
 def weighted_sum(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """Sums over the axes that `weights` has. A value of weight 0 may be NaN."""
     axes = weights.shape.rank
-    weights = tf.reshape(weights, [*weights.shape, *[1] * (values.shape.rank - axes)])
+    trailing_ones = [1] * (values.shape.rank - axes)
+    weights = tf.reshape(weights, [*weights.shape, *trailing_ones])
     products = tf.where(tf.not_equal(weights, 0), tf.cast(values, tf.float32) * weights, 0.0)
     return tf.reduce_sum(products, list(range(axes)))
 

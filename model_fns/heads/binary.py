@@ -1,8 +1,9 @@
-"""Yes or no, for one question or for several."""
+"""The heads that answer yes or no, to one question or to several."""
 
 import dataclasses
 
 import tensorflow as tf
+from typing_extensions import override
 
 from model_fns import guards
 from model_fns.heads import auc, base, classes
@@ -13,7 +14,8 @@ from model_fns.heads.base import Head, Tensors, ratio
 class MultiLabel(Head):
     """Sigmoid cross-entropy on `num_labels` labels of 0 or 1, averaged over them.
 
-    Precision, recall, F1 and `auc` pool all labels. `accuracy` wants all of an example's right.
+    Precision, recall, F1 and `auc` pool all labels. `accuracy` counts an example only if all
+    of its labels are right.
     """
 
     num_labels: int
@@ -25,12 +27,15 @@ class MultiLabel(Head):
         classes.check_smoothing(self.label_smoothing)
 
     @property
+    @override
     def num_outputs(self) -> int:
         return self.num_labels
 
+    @override
     def check_label(self, label: int, place: str) -> None:
         base.check_class(label, place, 2)
 
+    @override
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         logits = self._logits(outputs)
         return {
@@ -39,28 +44,33 @@ class MultiLabel(Head):
             "class_ids": tf.cast(logits > 0, tf.int32),
         }
 
+    @override
     def weights(self, labels: tf.Tensor) -> tf.Tensor:
         targets = self._targets(labels)
         problem = f"{type(self).__name__} needs labels from 0 to 1. Change them, or the head."
         return guards.ones_where(tf.reduce_all((targets >= 0) & (targets <= 1), axis=1), problem)
 
+    @override
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         targets = self._targets(labels) * (1 - self.label_smoothing) + self.label_smoothing / 2
         losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, self._logits(outputs))
         return tf.reduce_mean(losses, axis=1)
 
+    @override
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         logits, actual = self._logits(outputs), self._targets(labels) > 0.5
         predicted = logits > 0
         counts = {"hits": predicted & actual, "predicted": predicted, "actual": actual}
-        apart = self.num_labels if self.num_labels <= classes.MOST_LISTED_CLASSES else 1
+        # With too many labels to list, they share one histogram.
+        histogram_count = self.num_labels if self.num_labels <= classes.MOST_LISTED_CLASSES else 1
         return {
             **{name: tf.reduce_sum(base.weighted_sum(x, weights)) for name, x in counts.items()},
             "correct": base.weighted_sum(tf.reduce_all(tf.equal(predicted, actual), 1), weights),
             "weight": tf.reduce_sum(weights),
-            "histograms": auc.histograms(logits, actual, weights, apart),
+            "histograms": auc.histograms(logits, actual, weights, histogram_count),
         }
 
+    @override
     def metrics(self, totals: Tensors) -> Tensors:
         hits, histograms = totals["hits"], totals["histograms"]
         metrics = {
@@ -74,7 +84,7 @@ class MultiLabel(Head):
             areas = auc.area(histograms)
             is_defined = ~tf.math.is_nan(areas)
             metrics["auc_macro"] = tf.reduce_mean(tf.boolean_mask(areas, is_defined))
-            metrics |= classes.listed("auc", areas, per_class=True)
+            metrics |= classes.per_class_metrics("auc", areas, per_class=True)
         return metrics
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
@@ -94,5 +104,6 @@ class Binary(MultiLabel):
 
     num_labels: int = dataclasses.field(default=1, init=False, repr=False)
 
+    @override
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         return {name: rows[:, 0] for name, rows in super().predictions(outputs).items()}

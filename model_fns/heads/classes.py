@@ -15,12 +15,16 @@ ClassWeights = Sequence[float] | Mapping[int, float]
 
 
 def check_smoothing(smoothing: float) -> None:
+    """Raises UsageError unless the label smoothing is from 0 to below 1."""
     if not 0 <= smoothing < 1:
         raise UsageError(f"label_smoothing must be from 0 to below 1, not {smoothing}.")
 
 
 def weight_list(given: ClassWeights | None, classes: int) -> list[float] | None:
-    """A class that a mapping leaves out has weight 1, as in Keras."""
+    """Checks `class_weights`, and returns a weight for each class, or None mask_ignored any.
+
+    A class that a mapping leaves out has weight 1, as in Keras.
+    """
     if given is None:
         return None
     if not isinstance(given, Mapping):
@@ -44,7 +48,10 @@ def cross_entropy(
     class_weights: ClassWeights | None = None,
     distribution: tf.Tensor | None = None,
 ) -> tf.Tensor:
-    """The target is `distribution` if there is one. The class weight always goes by `ids`."""
+    """Returns the softmax cross-entropy at each position, smoothed and weighted by class.
+
+    The target is `distribution` if there is one. The class weight always goes by `ids`.
+    """
     if distribution is None:
         losses = tf.nn.sparse_softmax_cross_entropy_with_logits(ids, logits)
     else:
@@ -57,11 +64,16 @@ def cross_entropy(
 
 
 def most_likely(logits: tf.Tensor) -> tf.Tensor:
+    """Returns the int32 class with the highest logit. A tie goes to the lower class."""
     return tf.argmax(logits, axis=-1, output_type=tf.int32)
 
 
 def counts(logits: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor) -> Tensors:
-    """Three numbers a class, where a confusion matrix would take their square."""
+    """Returns how often each class was predicted, was the label, and was both, by weight.
+
+    That is three numbers a class, where a confusion matrix would grow with the square of the
+    classes.
+    """
     predicted, actual = (tf.one_hot(x, logits.shape[-1]) for x in (most_likely(logits), ids))
     return {
         "hits": weighted_sum(predicted * actual, weights),
@@ -70,17 +82,22 @@ def counts(logits: tf.Tensor, ids: tf.Tensor, weights: tf.Tensor) -> Tensors:
     }
 
 
-def listed(name: str, values: tf.Tensor, per_class: bool | None) -> dict[str, tf.Tensor]:
-    is_wanted = values.shape[0] <= MOST_LISTED_CLASSES if per_class is None else per_class
-    return {f"{name}/{i}": x for i, x in enumerate(tf.unstack(values))} if is_wanted else {}
+def per_class_metrics(name: str, values: tf.Tensor, per_class: bool | None) -> dict[str, tf.Tensor]:
+    """Returns a metric `name/N` for each class, if `per_class`. None means if there are few."""
+    if per_class is None:
+        per_class = values.shape[0] <= MOST_LISTED_CLASSES
+    if not per_class:
+        return {}
+    return {f"{name}/{index}": value for index, value in enumerate(tf.unstack(values))}
 
 
 def mean_where(values: tf.Tensor, is_counted: tf.Tensor) -> tf.Tensor:
+    """Returns the mean of the values that are counted, or 0 if none is."""
     counted = tf.cast(is_counted, values.dtype)
     return tf.math.divide_no_nan(tf.reduce_sum(values * counted), tf.reduce_sum(counted))
 
 
-def without(ids: tf.Tensor, ignored: int | None) -> tuple[tf.Tensor, tf.Tensor]:
+def mask_ignored(ids: tf.Tensor, ignored: int | None) -> tuple[tf.Tensor, tf.Tensor]:
     """Returns the ids, with 0 in place of the ignored one, and which of them count."""
     counted = tf.ones_like(ids, tf.bool) if ignored is None else tf.not_equal(ids, ignored)
     return tf.where(counted, ids, 0), counted

@@ -1,8 +1,9 @@
-"""One class out of several."""
+"""The head that picks one class out of several."""
 
 import dataclasses
 
 import tensorflow as tf
+from typing_extensions import override
 
 from model_fns import guards
 from model_fns.heads import auc, base, classes
@@ -42,12 +43,15 @@ class Classification(Head):
             object.__setattr__(self, "top_k", _USUAL_TOP_K)
 
     @property
+    @override
     def num_outputs(self) -> int:
         return self.num_classes
 
+    @override
     def check_label(self, label: int, place: str) -> None:
         base.check_class(label, place, self.num_classes)
 
+    @override
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         logits = self._logits(outputs)
         return {
@@ -56,6 +60,7 @@ class Classification(Head):
             "class_ids": classes.most_likely(logits),
         }
 
+    @override
     def weights(self, labels: tf.Tensor) -> tf.Tensor:
         if not self._is_one_hot(labels):
             return super().weights(labels)
@@ -68,6 +73,7 @@ class Classification(Head):
             "Change them, or use the multilabel or regression head.",
         )
 
+    @override
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         ids = self._ids(labels)
         distribution = tf.cast(labels, tf.float32) if self._is_one_hot(labels) else None
@@ -75,21 +81,18 @@ class Classification(Head):
             self._logits(outputs), ids, self.label_smoothing, self.class_weights, distribution
         )
 
+    @override
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         ids, outputs = self._ids(labels), self._logits(outputs)
         sums = dict(classes.counts(outputs, ids, weights))
         if self.top_k:
-            # A tie goes to the lower class, as in argmax. `in_top_k` would count every tie.
-            own = tf.gather(outputs, ids[:, None], batch_dims=1)
-            is_earlier = tf.range(self.num_classes) < ids[:, None]
-            ahead = tf.cast(tf.where(is_earlier, outputs >= own, outputs > own), tf.int32)
-            is_in_top = (tf.reduce_sum(ahead, axis=1) < self.top_k) & ~tf.math.is_nan(own[:, 0])
-            sums["in_top"] = base.weighted_sum(is_in_top, weights)
+            sums["in_top"] = base.weighted_sum(self._is_in_top(outputs, ids, self.top_k), weights)
         if self.num_classes == 2:
             odds = outputs[:, 1:] - outputs[:, :1]
             sums["histograms"] = auc.histograms(odds, tf.equal(ids, 1)[:, None], weights, 1)[0]
         return sums
 
+    @override
     def metrics(self, totals: Tensors) -> Tensors:
         hits, predicted, actual = totals["hits"], totals["predicted"], totals["actual"]
         weight = tf.reduce_sum(actual)
@@ -105,8 +108,18 @@ class Classification(Head):
         scores = {"precision": ratio(hits, predicted), "recall": ratio(hits, actual), "f1": f1}
         for name, values in scores.items():
             metrics[f"{name}_weighted"] = ratio(tf.reduce_sum(values * actual), weight)
-            metrics |= classes.listed(name, values, self.per_class)
+            metrics |= classes.per_class_metrics(name, values, self.per_class)
         return metrics
+
+    def _is_in_top(self, logits: tf.Tensor, ids: tf.Tensor, k: int) -> tf.Tensor:
+        """Returns whether fewer than `k` classes rank ahead of each example's label.
+
+        A tie goes to the lower class, as in argmax. `in_top_k` would count every tie as a hit.
+        """
+        own = tf.gather(logits, ids[:, None], batch_dims=1)
+        is_earlier = tf.range(self.num_classes) < ids[:, None]
+        ahead = tf.cast(tf.where(is_earlier, logits >= own, logits > own), tf.int32)
+        return (tf.reduce_sum(ahead, axis=1) < k) & ~tf.math.is_nan(own[:, 0])
 
     def _logits(self, outputs: tf.Tensor) -> tf.Tensor:
         described = f"logits of shape [batch, {self.num_classes}]"

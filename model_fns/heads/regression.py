@@ -1,8 +1,9 @@
-"""Quantities."""
+"""The head that predicts real numbers."""
 
 import dataclasses
 
 import tensorflow as tf
+from typing_extensions import override
 
 from model_fns.heads import base
 from model_fns.heads.base import Head, Tensors, ratio
@@ -18,15 +19,19 @@ class Regression(Head):
         base.check_count("num_values", self.num_values, 1)
 
     @property
+    @override
     def num_outputs(self) -> int:
         return self.num_values
 
+    @override
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         return {"predictions": self._values(outputs)}
 
+    @override
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         return tf.reduce_mean(tf.square(self._errors(outputs, labels)), axis=1)
 
+    @override
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         absolute = tf.reduce_mean(tf.abs(self._errors(outputs, labels)), axis=1)
         return {
@@ -35,6 +40,7 @@ class Regression(Head):
             "weight": tf.reduce_sum(weights),
         }
 
+    @override
     def metrics(self, totals: Tensors) -> Tensors:
         return {
             "mean_absolute_error": ratio(totals["absolute"], totals["weight"]),

@@ -1,8 +1,9 @@
-"""A class for each pixel."""
+"""The head that picks a class for each pixel."""
 
 import dataclasses
 
 import tensorflow as tf
+from typing_extensions import override
 
 from model_fns.heads import base, classes
 from model_fns.heads.base import Head, Tensors, ratio
@@ -29,35 +30,44 @@ class Segmentation(Head):
         classes.weight_list(self.class_weights, self.num_classes)
 
     @property
+    @override
     def num_outputs(self) -> int:
         return self.num_classes
 
+    @override
     def check_label(self, label: int, place: str) -> None:
         if label != self.ignore_label:
             base.check_class(label, place, self.num_classes)
 
+    @override
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         logits = self._logits(outputs, [None, None])
         return {"probabilities": tf.nn.softmax(logits), "class_ids": classes.most_likely(logits)}
 
+    @override
     def weights(self, labels: tf.Tensor) -> tf.Tensor:
-        return tf.cast(self._ids(labels)[1], tf.float32)
+        _, is_counted = self._ids(labels)
+        return tf.cast(is_counted, tf.float32)
 
+    @override
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         ids, _ = self._ids(labels)
         logits = self._logits(outputs, ids.shape[1:].as_list())
         return classes.cross_entropy(logits, ids, self.label_smoothing, self.class_weights)
 
+    @override
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
-        return classes.counts(outputs, self._ids(labels)[0], weights)
+        ids, _ = self._ids(labels)
+        return classes.counts(outputs, ids, weights)
 
+    @override
     def metrics(self, totals: Tensors) -> Tensors:
         hits = totals["hits"]
         union = totals["predicted"] + totals["actual"] - hits
         return {
             "accuracy": ratio(tf.reduce_sum(hits), tf.reduce_sum(totals["actual"])),
             "mean_iou": classes.mean_where(ratio(hits, union), union > 0),
-            **classes.listed("iou", ratio(hits, union), self.per_class),
+            **classes.per_class_metrics("iou", ratio(hits, union), self.per_class),
         }
 
     def _logits(self, outputs: tf.Tensor, size: list[int] | list[None]) -> tf.Tensor:
@@ -70,4 +80,4 @@ class Segmentation(Head):
         if not base.is_whole(labels) or labels.shape.rank < 3 or labels.shape[3:] not in ([], [1]):
             raise base.wrong_labels(self, "a whole number for each pixel", labels)
         ids = tf.cast(tf.reshape(labels, labels.shape[:3]), tf.int32)
-        return classes.without(ids, self.ignore_label)
+        return classes.mask_ignored(ids, self.ignore_label)

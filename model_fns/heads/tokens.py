@@ -1,8 +1,9 @@
-"""A token for each position of a sequence."""
+"""The head that picks a token, or a tag, for each position of a sequence."""
 
 import dataclasses
 
 import tensorflow as tf
+from typing_extensions import override
 
 from model_fns.heads import base, classes
 from model_fns.heads.base import Head, Tensors, ratio
@@ -26,24 +27,31 @@ class TokenSequence(Head):
         classes.check_smoothing(self.label_smoothing)
 
     @property
+    @override
     def num_outputs(self) -> int:
         return self.vocabulary_size
 
+    @override
     def check_label(self, label: int, place: str) -> None:
         if label != self.mask_id:
             base.check_class(label, place, self.vocabulary_size)
 
+    @override
     def predictions(self, outputs: tf.Tensor) -> Tensors:
         logits = self._logits(outputs, None)
         return {"logits": logits, "class_ids": classes.most_likely(logits)}
 
+    @override
     def weights(self, labels: tf.Tensor) -> tf.Tensor:
-        return tf.cast(self._ids(labels)[1], tf.float32)
+        _, is_counted = self._ids(labels)
+        return tf.cast(is_counted, tf.float32)
 
+    @override
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         ids, _ = self._ids(labels)
         return classes.cross_entropy(self._logits(outputs, ids.shape[1]), ids, self.label_smoothing)
 
+    @override
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         ids, _ = self._ids(labels)
         outputs = self._logits(outputs, ids.shape[1])
@@ -58,6 +66,7 @@ class TokenSequence(Head):
             "sequences": tf.reduce_sum(sequence_weights),
         }
 
+    @override
     def metrics(self, totals: Tensors) -> Tensors:
         return {
             "accuracy": ratio(totals["right"], totals["tokens"]),
@@ -73,6 +82,7 @@ class TokenSequence(Head):
         )
 
     def _ids(self, labels: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the labels, with 0 for masked ones, and which of them count."""
         if not base.is_whole(labels) or labels.shape.rank != 2:
             raise base.wrong_labels(self, "a sequence of whole numbers", labels)
-        return classes.without(tf.cast(labels, tf.int32), self.mask_id)
+        return classes.mask_ignored(tf.cast(labels, tf.int32), self.mask_id)

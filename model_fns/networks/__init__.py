@@ -1,4 +1,14 @@
-"""Built-in networks."""
+"""The built-in networks, and the calling of any network.
+
+In reading order:
+
+- `kinds` calls a network of any kind, with `stages` for a list and `jax_pair` for JAX.
+- `inputs` brings features to floats and images, and `columns` sorts a table's into numbers and ids.
+- `mlp` and `wide_deep` take tables.
+- `cnns`, `resnet` and `inception` classify images, and `enet` segments them.
+- `transformer` is a language model, and `text` has the networks for a tokenized text column.
+- `pretrained` gives a network its pretrained model's config and weights.
+"""
 
 from model_fns.networks.cnns import fashion_cnn, template_cnn
 from model_fns.networks.enet import enet

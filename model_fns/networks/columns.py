@@ -18,6 +18,8 @@ _PREFIXES = (ID_PREFIX, CROSS_PREFIX)
 
 
 class Ids(NamedTuple):
+    """One feature of ids, with its mask if it is a padded list, and its table's size in `rows`."""
+
     name: str
     values: tf.Tensor
     mask: tf.Tensor | None
@@ -29,7 +31,7 @@ class Ids(NamedTuple):
         ids = tf.reshape(self.values, [-1, length])
         if self.mask is None:
             found = embed(ids, self.name, self.rows, size, **options)
-            return (tf.reduce_mean if mean else tf.reduce_sum)(found, axis=1)
+            return tf.reduce_mean(found, axis=1) if mean else tf.reduce_sum(found, axis=1)
         shares = tf.reshape(tf.cast(self.mask, tf.float32), [-1, length])
         ids = tf.where(tf.equal(shares, 0), tf.zeros_like(ids), ids)
         if mean:
@@ -44,10 +46,15 @@ def split(
     """Returns the features that are numbers, each as a matrix, and those that are ids."""
     named = features if isinstance(features, Mapping) else {}
     counts = _counts(named, id_counts)
-    masks = {x: f"{x}_mask" for x in counts if f"{x}_mask" not in counts}
-    ids = [Ids(x, named[x], named.get(masks.get(x)), counts[x]) for x in sorted(counts)]
+    # `NAME_mask` is the mask of `NAME`, unless it is a feature of ids itself.
+    mask_names = {name: f"{name}_mask" for name in counts if f"{name}_mask" not in counts}
+    ids = []
+    for name in sorted(counts):
+        mask = named.get(mask_names[name]) if name in mask_names else None
+        ids.append(Ids(name, named[name], mask, counts[name]))
     if ids:
-        features = {k: x for k, x in named.items() if k not in counts and k not in masks.values()}
+        taken = {*counts, *mask_names.values()}
+        features = {name: value for name, value in named.items() if name not in taken}
     numbers = [
         tf.reshape(as_floats(each, dtype), [-1, each.shape[1:].num_elements()])
         for each in tf.nest.flatten(features)
@@ -56,11 +63,13 @@ def split(
 
 
 def embeddings(ids: list[Ids], size: int, dtype: tf.DType) -> list[tf.Tensor]:
+    """Returns each feature's mean embedding, as a matrix with a row for each example."""
     with tf.compat.v1.variable_scope("embeddings"):
         return [tf.cast(each.embedded(size, mean=True), dtype) for each in ids]
 
 
 def _counts(features: Mapping[Any, Any], id_counts: Mapping[str, int] | None) -> dict[str, int]:
+    """Returns the `id_counts` of the features that are there, and reports ids without a count."""
     given = id_counts or {}
     # A `preprocess` function may have dropped some of a source's own.
     if absent := [x for x in given if x not in features and not x.startswith(_PREFIXES)]:

@@ -16,6 +16,8 @@ _CONTEXT = (1, 2, None, 4, 1, 8, None, 16)
 
 
 class _State(NamedTuple):
+    """What one stage hands to the next. `size` is that of the images before padding."""
+
     x: tf.Tensor
     size: tuple[int, int]
     maxima: tuple[tf.Tensor, ...] = ()
@@ -23,7 +25,10 @@ class _State(NamedTuple):
 
 
 def enet(num_outputs: int, training: bool, dtype: tf.DType, *, dropout: float = 0.1) -> Stages:
-    """Its six stages give logits at the size of the images. The first ones drop a tenth as much."""
+    """Returns ENet as six stages, which give logits at the size of the images.
+
+    The second stage has a tenth of the `dropout`.
+    """
     blocks, early = _Blocks(training, dropout), _Blocks(training, dropout / 10)
 
     def initial(images: Any) -> _State:
@@ -56,6 +61,8 @@ def _in_scope(name: str, stage: Any, state: Any) -> Any:
 
 
 class _Blocks(NamedTuple):
+    """ENet's three kinds of bottleneck: regular, downsampling and upsampling."""
+
     training: bool
     dropout: float
 
@@ -71,30 +78,30 @@ class _Blocks(NamedTuple):
                 inner = _conv(_conv(inner, width, (5, 1)), width, (1, 5))
             else:
                 inner = _conv(inner, width, 3, dilation_rate=dilation)
-            x = self._added(x, inner)
+            x = self._add_branch(x, inner)
         return state._replace(x=x)
 
     def down(self, state: _State, channels: int) -> _State:
         pooled = _layers.max_pooling2d(state.x, 2, 2)
         # A comparison, as XLA has no max_pool_with_argmax.
-        maxima = tf.cast(tf.equal(state.x, _doubled(pooled)), pooled.dtype)
+        maxima = tf.cast(tf.equal(state.x, _upsample(pooled)), pooled.dtype)
         main = tf.pad(pooled, [[0, 0]] * 3 + [[0, channels - pooled.shape[3]]])
-        inner = _conv(
-            self._activated(_conv(state.x, channels // 4, 2, strides=2)), channels // 4, 3
-        )
-        return _State(self._added(main, inner), state.size, (*state.maxima, maxima))
+        inner = self._activated(_conv(state.x, channels // 4, 2, strides=2))
+        inner = _conv(inner, channels // 4, 3)
+        return _State(self._add_branch(main, inner), state.size, (*state.maxima, maxima))
 
     def up(self, state: _State, channels: int) -> _State:
         *earlier, maxima = state.maxima
-        main = _doubled(self.normalized(_conv(state.x, maxima.shape[3], 1))) * maxima
+        main = _upsample(self.normalized(_conv(state.x, maxima.shape[3], 1))) * maxima
         inner = self._activated(_conv(state.x, channels // 4, 1))
         inner = _layers.conv2d_transpose(inner, channels // 4, 3, 2, "same", use_bias=False)
-        return _State(self._added(main, inner), state.size, tuple(earlier))
+        return _State(self._add_branch(main, inner), state.size, tuple(earlier))
 
     def _activated(self, x: tf.Tensor) -> tf.Tensor:
         return _prelu(self.normalized(x))
 
-    def _added(self, main: tf.Tensor, inner: tf.Tensor) -> tf.Tensor:
+    def _add_branch(self, main: tf.Tensor, inner: tf.Tensor) -> tf.Tensor:
+        """Expands the inner branch, drops whole channels of it, and adds it to `main`."""
         branch = self.normalized(_conv(self._activated(inner), main.shape[3], 1))
         if self.training and self.dropout:
             whole_channels = [tf.shape(branch)[0], 1, 1, branch.shape[3]]
@@ -113,7 +120,8 @@ def _prelu(x: tf.Tensor) -> tf.Tensor:
     return tf.nn.relu(x) - slope * tf.nn.relu(-x)
 
 
-def _doubled(x: tf.Tensor) -> tf.Tensor:
+def _upsample(x: tf.Tensor) -> tf.Tensor:
+    """Doubles the height and the width, by repeating each pixel."""
     _, height, width, channels = x.shape
     repeated = tf.tile(tf.reshape(x, [-1, 1, width, 1, channels]), [1, 2, 1, 2, 1])
     return tf.reshape(repeated, [-1, 2 * height, 2 * width, channels])

@@ -11,7 +11,7 @@ from model_fns import guards
 
 
 def as_floats(feature: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
-    """Scales uint8 to [0, 1]."""
+    """Casts a feature to `dtype`. It scales uint8 to [0, 1], and fails on NaN or infinity."""
     if feature.dtype.is_floating:
         # A CPU's fused ReLU turns NaN into 0, so the loss would not show it.
         feature = guards.finite(
@@ -22,13 +22,16 @@ def as_floats(feature: tf.Tensor, dtype: tf.DType) -> tf.Tensor:
 
 
 def as_images(features: Any, network: str, smallest: int, dtype: tf.DType) -> tf.Tensor:
-    """Also accepts grey images without a channel axis."""
+    """Returns the only feature as floats of shape [batch, height, width, channels].
+
+    Grey images may come without a channel axis. Images below `smallest` pixels a side are refused.
+    """
     if len(tf.nest.flatten(features)) > 1:
         names = map(str, features) if isinstance(features, Mapping) else ()
         has_ids = any(name.startswith((ID_PREFIX, CROSS_PREFIX)) for name in names)
+        fix = "For ids, use wide_deep or mlp." if has_ids else "Choose one with --features."
         raise UsageError(
-            f"{network} takes one tensor of images, not the features {list(features)}. "
-            + ("For ids, use wide_deep or mlp." if has_ids else "Choose one with --features.")
+            f"{network} takes one tensor of images, not the features {list(features)}. {fix}"
         )
     (images,) = tf.nest.flatten(features)
     if images.shape.rank not in (3, 4) or min(images.shape[1:3]) < smallest:

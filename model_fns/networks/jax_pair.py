@@ -19,6 +19,7 @@ Function = Callable[..., Any]
 
 
 def require_jax() -> Any:
+    """Imports and returns JAX, or raises a UsageError that says how to install it."""
     accelerators.skip_metadata_query()
     try:
         return importlib.import_module("jax")
@@ -29,14 +30,19 @@ def require_jax() -> Any:
 
 
 def call(init: Function, apply: Function, inputs: Any, training: bool, dtype: tf.DType) -> Any:
+    """Makes a variable for each weight that `init` returns, and returns the outputs of `apply`."""
     jax = require_jax()
     inputs = tf.nest.map_structure(_to_32_bits, inputs)
     # stax's init takes a shape and returns one too. Flax's and Haiku's take an example.
-    is_stax = "shape" in [*inspect.signature(init).parameters, "", ""][1]
+    init_names = list(inspect.signature(init).parameters)
+    is_stax = len(init_names) > 1 and "shape" in init_names[1]
     example = tf.nest.map_structure(_example, inputs)
 
     def initial(key: Any) -> Any:
-        return init(key, (-1, *example.shape[1:]))[1] if is_stax else init(key, example)
+        if is_stax:
+            _, weights = init(key, (-1, *example.shape[1:]))
+            return weights
+        return init(key, example)
 
     layout = jax.eval_shape(initial, np.zeros(2, np.uint32))
     leaves, tree = jax.tree_util.tree_flatten_with_path(layout)
@@ -48,7 +54,9 @@ def call(init: Function, apply: Function, inputs: Any, training: bool, dtype: tf
         named = {name: training for name in ("training", "train", "is_training") if name in names}
         if names[1:2] == ["rng"]:
             return apply(weights, key, x, **named)
-        return apply(weights, x, **named | ({"rng": key} if is_stax or "rng" in names else {}))
+        if is_stax or "rng" in names:
+            named["rng"] = key
+        return apply(weights, x, **named)
 
     values = [tf.cast(x, dtype) if x.dtype.is_floating else x.read_value() for x in variables]
     # An export takes any number of examples.
@@ -58,6 +66,8 @@ def call(init: Function, apply: Function, inputs: Any, training: bool, dtype: tf
 
 
 def _variables(leaves: list[tuple[Any, Any]], initial: Function) -> list[tf.Variable]:
+    """Returns a variable for each leaf. One call of `initial` gives all their first values."""
+
     @functools.cache
     def values() -> list[tf.Tensor]:
         return _converted(initial, with_gradient=False)(_key(tf.random.uniform([2])))
@@ -76,6 +86,7 @@ def _variables(leaves: list[tuple[Any, Any]], initial: Function) -> list[tf.Vari
 
 
 def _converted(function: Function, **options: Any) -> Function:
+    """Returns a JAX function as a TensorFlow one, in a form that this TensorFlow can read."""
     jax2tf = importlib.import_module("jax.experimental.jax2tf")
     if tf.__version__.startswith("2.15."):
         # Its StableHLO reader is older than any JAX that installs beside it can write for.
@@ -87,7 +98,7 @@ def _converted(function: Function, **options: Any) -> Function:
 
 
 def _key(fractions: tf.Tensor) -> tf.Tensor:
-    """Drawn as floats, which every device can make."""
+    """Turns two random fractions into a JAX key. Floats are what every device can draw."""
     return tf.cast(tf.cast(fractions * 2**24, tf.int32), tf.uint32)
 
 
@@ -96,11 +107,12 @@ def _to_32_bits(feature: tf.Tensor) -> tf.Tensor:
 
 
 def _example(feature: tf.Tensor) -> Any:
-    """float32 whatever the precision, so that the weights are."""
+    """Returns one example of zeros for `init`. Floats are float32, so that the weights are too."""
     dtype = np.float32 if feature.dtype.is_floating else feature.dtype.as_numpy_dtype
     return np.zeros([1, *feature.shape[1:]], dtype)
 
 
 def _name_of(key: Any) -> str:
+    """Spells one step of a path in JAX's tree of weights as a part of a variable's name."""
     name = next(getattr(key, each) for each in ("key", "idx", "name") if hasattr(key, each))
     return "".join(x if x.isascii() and (x.isalnum() or x in "_./") else "_" for x in str(name))

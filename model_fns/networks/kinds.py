@@ -17,6 +17,7 @@ _FACTORY_ARGUMENTS = (*ARGUMENTS, "input_shape")
 
 
 def check(network: Any) -> None:
+    """Raises UsageError unless `call` can call this network."""
     _refuse_keras_3(network)
     if keras_layers.is_layer(network):
         raise UsageError(
@@ -48,6 +49,7 @@ def describe(network: Any) -> str:
 
 
 def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
+    """Returns the network's outputs. It gets those of the `offered` arguments that it names."""
     if isinstance(network, list | Stages):
         for stage, placed in as_stages(network).placed(offered["params"]):
             with placed:
@@ -55,11 +57,13 @@ def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
         return inputs
     if isinstance(network, tuple):
         init, apply = network
-        return jax_pair.call(init, apply, _lone(inputs), offered["training"], offered["dtype"])
+        return jax_pair.call(
+            init, apply, _unwrap_single(inputs), offered["training"], offered["dtype"]
+        )
     if not _is_factory(network):
         return call_with_accepted(network, inputs, **offered)
 
-    shapes = tf.nest.map_structure(lambda x: tuple(x.shape[1:]), _lone(inputs))
+    shapes = tf.nest.map_structure(lambda x: tuple(x.shape[1:]), _unwrap_single(inputs))
     # A functional model is built on placeholders, which have no place in a TPU's program.
     with tf.init_scope():
         made = call_with_accepted(network, **offered, input_shape=shapes)
@@ -70,7 +74,7 @@ def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
 
 
 def _is_factory(network: Any) -> bool:
-    """A factory has no parameter for the features."""
+    """Returns whether it is a class, or a function without a parameter for the features."""
     if inspect.isclass(network):
         return True
     first = next(iter(inspect.signature(network).parameters.values()), None)
@@ -82,15 +86,18 @@ def _is_factory(network: Any) -> bool:
     )
 
 
-def _lone(inputs: Any) -> Any:
+def _unwrap_single(inputs: Any) -> Any:
+    """Returns the value of a dict with one entry, and anything else as it is."""
     is_lone = isinstance(inputs, Mapping) and len(inputs) == 1
     return next(iter(inputs.values())) if is_lone else inputs
 
 
 def _for_keras(model: Any, inputs: Any) -> Any:
-    """A model with named inputs takes a dict even of one feature."""
+    """Returns the inputs as a Keras model takes them: a dict if it names its inputs likewise."""
     names = getattr(model, "input_names", None) or ()
-    return inputs if isinstance(inputs, Mapping) and set(inputs) == set(names) else _lone(inputs)
+    if isinstance(inputs, Mapping) and set(inputs) == set(names):
+        return inputs
+    return _unwrap_single(inputs)
 
 
 def _refuse_keras_3(network: Any) -> None:

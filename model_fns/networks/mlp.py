@@ -34,6 +34,7 @@ def dense_layers(
     dropout: float,
     training: bool,
 ) -> tf.Tensor:
+    """Joins the inputs, and applies ReLU layers with dropout and then a linear layer."""
     x = tf.concat(inputs, axis=1)
     for units in hidden_units:
         x = _layers.dropout(_layers.dense(x, units, tf.nn.relu), dropout, training=training)

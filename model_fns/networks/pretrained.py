@@ -21,7 +21,10 @@ _current: contextvars.ContextVar[Pretrained | None] = contextvars.ContextVar("mo
 
 @contextlib.contextmanager
 def using(model: Pretrained | None) -> Iterator[None]:
-    """Reaches the built-in network also where a user's own network calls it."""
+    """Makes `model` the one that `config_for` sees within the block.
+
+    A context reaches the built-in network even where a user's own network calls it.
+    """
     token = _current.set(model)
     try:
         yield
@@ -31,38 +34,57 @@ def using(model: Pretrained | None) -> Iterator[None]:
 
 def config_for(network: str) -> Config | None:
     """Returns the pretrained model's config, or None if the network starts from random weights."""
-    if (model := _current.get()) and model.network != network:
+    model = _current.get()
+    if model is None:
+        return None
+    if model.network != network:
         raise model.wrong_network_error(network)
-    return model.config if model else None
+    return model.config
 
 
 def loader(model: Pretrained, names: list[str]) -> Callable[[Any], None]:
-    """Returns what feeds the variables of these names to a session, so that no graph holds them."""
+    """Returns a function that loads the weights of these variables into a session.
+
+    The values are fed, so that they do not become constants of the graph.
+    """
     variables = savers.by_saved_name(tf.compat.v1.global_variables())
-    first = {name: saved.parts[0][0].initializer for name, saved in variables.items()}
+
+    def initializer_of(name: str) -> tf.Operation:
+        first_partition, _ = variables[name].parts[0]
+        return first_partition.initializer
+
+    original_initializers = {name: initializer_of(name) for name in variables}
 
     def load(session: Any) -> None:
         sources = _sources(model, {name: variables[name].shape for name in names})
         for name, source in sources.items():
-            if variables[name].parts[0][0].initializer is not first[name]:
+            if initializer_of(name) is not original_initializers[name]:
                 continue  # A warm start has replaced it, and should win.
             value = model.value(source, name)
             # An average of the random weights would spoil the first evaluations.
-            for target in filter(variables.__contains__, [name, name + AVERAGE]):
+            targets = [name, name + AVERAGE] if name + AVERAGE in variables else [name]
+            for target in targets:
                 for variable, part in variables[target].parts:
                     variable.load(value[part] if part else value, session)
-        new = listing([name for name in names if name not in sources], 6)
-        say(f"Loaded {len(sources)} weights from {model.name}" + (new and f". New: {new}"))
-        has_classifier = sources.keys() & model.architecture.classifier.keys()
-        if has_classifier and model.classes and model.class_rows is None:
-            say(f"Its classifier is among them, and counts the classes {listing(model.classes)}")
+        _report(model, names, sources)
 
     return load
 
 
-def _sources(model: Pretrained, shapes: Mapping[str, Any]) -> dict[str, str]:
-    """Returns the file's name for each variable that it has, and refuses a body with gaps."""
-    found, excluded = {}, set()
+def _report(model: Pretrained, names: list[str], sources: Mapping[str, str]) -> None:
+    """Says how many weights were loaded, and which variables keep their random values."""
+    message = f"Loaded {len(sources)} weights from {model.name}"
+    if new := [name for name in names if name not in sources]:
+        message += f". New: {listing(new, 6)}"
+    say(message)
+    has_classifier = any(name in sources for name in model.architecture.classifier)
+    if has_classifier and model.classes and model.class_rows is None:
+        say(f"Its classifier is among them, and counts the classes {listing(model.classes)}")
+
+
+def _excluded(model: Pretrained, shapes: Mapping[str, list[int]]) -> set[str]:
+    """Returns the variables that `--init-exclude` matches. Each pattern must match one."""
+    excluded = set()
     for pattern in model.excluded:
         try:
             matched = list(filter(re.compile(pattern).search, shapes))
@@ -73,17 +95,27 @@ def _sources(model: Pretrained, shapes: Mapping[str, Any]) -> dict[str, str]:
         if not matched:
             raise UsageError(f"--init-exclude: {pattern!r} matches none of {listing(shapes)}.")
         excluded.update(matched)
+    return excluded
+
+
+def _sources(model: Pretrained, shapes: Mapping[str, list[int]]) -> dict[str, str]:
+    """Returns the stored name of each variable that the model has a weight for.
+
+    A variable of the network's body must have one, in its own shape, unless it is excluded.
+    """
+    excluded = _excluded(model, shapes)
     if not any(re.search(model.architecture.body, name) for name in shapes):
         raise UsageError(
             f"{model.name} is for the network {model.network}, and this one has none of its "
             f"variables. Use {model.network}, or call it from your own outside any variable scope."
         )
     wanted_shapes = {name: shape for name, shape in shapes.items() if name not in excluded}
-    offered = model.stored_names() if wanted_shapes else {}
+    stored_names = model.stored_names() if wanted_shapes else {}
+    found = {}
     for name, wanted in wanted_shapes.items():
-        stored = model.shape(offered[name], name) if name in offered else None
+        stored = model.shape(stored_names[name], name) if name in stored_names else None
         if stored == wanted:
-            found[name] = offered[name]
+            found[name] = stored_names[name]
         elif re.search(model.architecture.body, name):
             problem = f"no {name}" if stored is None else f"{name} as {stored}, not {wanted}"
             raise UsageError(

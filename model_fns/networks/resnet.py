@@ -43,6 +43,8 @@ def resnet50(
 
 @dataclasses.dataclass(frozen=True)
 class _ResNet:
+    """Builds either depth of ResNet, in its pretrained model's widths if there is one."""
+
     name: str
     training: bool
     dtype: tf.DType
@@ -51,7 +53,9 @@ class _ResNet:
         given = pretrained.config_for(self.name)
         config = given or DEFAULTS
         x = as_images(images, self.name, 1, tf.float32)
-        x = tf.cast(_standardized(self._checked(x) if given else x, config), self.dtype)
+        if given:
+            x = self._checked_pixels(x)
+        x = tf.cast(_standardized(x, config), self.dtype)
         with _v1.variable_scope("resnet"):
             x = tf.nn.relu(self._layer(x, config["stem"], 7, 2, "conv1"))
             # Zeros do for padding, as nothing is negative.
@@ -59,13 +63,15 @@ class _ResNet:
             for stage, channels in enumerate(config["channels"]):
                 for block in range(DEPTHS[self.name][stage]):
                     with _v1.variable_scope(f"layer{stage + 1}/{block}"):
-                        x = self._block(x, channels, stride=2 if stage and not block else 1)
+                        x = self._block(x, channels, stride=2 if stage > 0 and block == 0 else 1)
             x = tf.reduce_mean(tf.cast(x, tf.float32), [1, 2])
-            x = tf.nn.dropout(x, dropout) if self.training and dropout else x
+            if self.training and dropout:
+                x = tf.nn.dropout(x, dropout)
             start = _v1.random_normal_initializer(stddev=0.01)
             return _v1.layers.dense(x, num_outputs, kernel_initializer=start, name="fc")
 
-    def _checked(self, images: tf.Tensor) -> tf.Tensor:
+    def _checked_pixels(self, images: tf.Tensor) -> tf.Tensor:
+        """Refuses images whose channels or range a pretrained model does not know."""
         if images.shape[3] not in (1, 3):
             raise UsageError(
                 f"A pretrained {self.name} takes grey or RGB images with the channels last, but an "
@@ -76,6 +82,7 @@ class _ResNet:
         return images * guards.ones_where(is_scaled, problem)
 
     def _block(self, x: tf.Tensor, channels: int, stride: int) -> tf.Tensor:
+        """Adds a residual block: a basic one for ResNet-18, and a bottleneck for ResNet-50."""
         width = channels * EXPANSION[self.name]
         if width == channels:
             layers = [(channels, 3, stride), (width, 3, 1)]
@@ -84,7 +91,7 @@ class _ResNet:
         branch = x
         for number, layer in enumerate(layers[:-1], 1):
             branch = tf.nn.relu(self._layer(branch, *layer, f"conv{number}"))
-        branch = self._layer(branch, *layers[-1], f"conv{len(layers)}", starts_silent=True)
+        branch = self._layer(branch, *layers[-1], f"conv{len(layers)}", starts_at_zero=True)
         if stride > 1 or x.shape[3] != width:
             x = self._layer(x, width, 1, stride, "downsample_conv")
         return tf.nn.relu(x + branch)
@@ -96,9 +103,13 @@ class _ResNet:
         size: int,
         stride: int,
         name: str,
-        starts_silent: bool = False,
+        starts_at_zero: bool = False,
     ) -> tf.Tensor:
-        """A convolution and its batch norm. A block that starts as the identity trains sooner."""
+        """Adds a convolution and its batch norm.
+
+        `starts_at_zero` zeroes the norm's scale, as a block that starts as the identity trains
+        sooner.
+        """
         start = _v1.variance_scaling_initializer(2.0, "fan_out")
         kernel = _v1.get_variable(
             f"{name}/kernel", [size, size, x.shape[3], width], tf.float32, start
@@ -109,15 +120,17 @@ class _ResNet:
             tf.nn.conv2d(x, tf.cast(kernel, x.dtype), stride, padding),
             momentum=0.9,
             epsilon=1e-5,
-            gamma_initializer=_v1.zeros_initializer() if starts_silent else _v1.ones_initializer(),
+            gamma_initializer=_v1.zeros_initializer() if starts_at_zero else _v1.ones_initializer(),
             training=self.training,
             name=name.replace("conv", "bn"),
         )
 
 
 def _standardized(images: tf.Tensor, config: Config) -> tf.Tensor:
-    """Grey becomes RGB on the way. Other channels have no known mean."""
-    return (images - config["mean"]) / config["std"] if images.shape[3] in (1, 3) else images
+    """Standardizes each channel, which also broadcasts grey to RGB."""
+    if images.shape[3] not in (1, 3):
+        return images  # Other channels have no known mean.
+    return (images - config["mean"]) / config["std"]
 
 
 def _padded(x: tf.Tensor, margin: int) -> tf.Tensor:

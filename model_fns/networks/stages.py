@@ -14,7 +14,7 @@ from model_fns.replicas import on_tpu
 
 @dataclasses.dataclass(frozen=True)
 class Stages:
-    """Each stage is a network that takes what the one before returns.
+    """A network as a list of networks, each of which takes what the one before returns.
 
     Args:
         devices: these share the stages evenly and in order, with their weights and gradients. The
@@ -30,6 +30,7 @@ class Stages:
             raise UsageError("Give at least one stage.")
 
     def placed(self, params: Any) -> Iterator[tuple[Any, contextlib.AbstractContextManager[Any]]]:
+        """Yields each stage, with a context manager that puts its ops on its device."""
         devices = self._devices(params)[: len(self.stages)]
         for index, stage in enumerate(self.stages):
             device = devices[index * len(devices) // len(self.stages)] if devices else None
@@ -54,12 +55,14 @@ def as_stages(network: Stages | list[Any]) -> Stages:
 
 
 def _checked(name: str, gpus: int) -> str:
-    """Estimator's soft placement would put the stage anywhere, and say nothing."""
+    """Returns a device's name, or raises UsageError if this machine has no such device.
+
+    Estimator's soft placement would put the stage anywhere, and say nothing.
+    """
     with contextlib.suppress(ValueError):
         spec = tf.DeviceSpec.from_string(name)
-        if spec.device_type == "CPU" or (
-            spec.device_type == "GPU" and (spec.device_index or 0) < gpus
-        ):
+        is_present_gpu = spec.device_type == "GPU" and (spec.device_index or 0) < gpus
+        if spec.device_type == "CPU" or is_present_gpu:
             return name
     choices = ", ".join(["cpu:N", *(f"gpu:{index}" for index in range(gpus))])
     raise UsageError(f"There is no device {name!r} for a stage. Use {choices}.")

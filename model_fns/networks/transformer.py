@@ -22,8 +22,8 @@ def transformer_lm(
     heads: int = 4,
     dropout: float = 0.0,
 ) -> tf.Tensor:
-    """Gives each position logits that depend only on the tokens up to it."""
-    tokens = _lone_sequence(tokens)
+    """A causal Transformer: each position's logits depend only on the tokens up to it."""
+    tokens = _token_ids(tokens)
     if width % heads:
         raise UsageError(f"The width {width} must be a multiple of the {heads} heads.")
 
@@ -47,7 +47,8 @@ def transformer_lm(
     return _v1.layers.dense(_normalized(x), num_outputs, name="logits")
 
 
-def _lone_sequence(features: Any) -> tf.Tensor:
+def _token_ids(features: Any) -> tf.Tensor:
+    """Returns the only feature, apart from its mask, as int32 of shape [batch, length]."""
     if isinstance(features, Mapping):
         # Padding comes last, so a causal model never looks at it.
         masks = {f"{name}_mask" for name in features}
@@ -66,7 +67,7 @@ def _attention(x: tf.Tensor, heads: int) -> tf.Tensor:
     joined = _v1.layers.dense(x, 3 * width, use_bias=False, name="query_key_value")
     split = tf.reshape(joined, [-1, length, 3, heads, width // heads])
     query, key, value = tf.unstack(tf.transpose(split, [2, 0, 3, 1, 4]))
-    query *= (width // heads) ** -0.5  # The scores are several times as many.
+    query *= (width // heads) ** -0.5  # Cheaper than scaling the scores, which are more.
     scores = tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32)
     is_later = tf.range(length)[None, :] > tf.range(length)[:, None]
     attention = tf.cast(tf.nn.softmax(scores - 1e9 * tf.cast(is_later, tf.float32)), x.dtype)

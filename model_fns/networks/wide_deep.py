@@ -42,7 +42,8 @@ def wide_deep(
             )
     with _v1.variable_scope("deep"):
         uncrossed = [each for each in ids if not each.name.startswith(CROSS_PREFIX)]
-        if inputs := numbers + columns.embeddings(uncrossed, embedding_size, dtype):
+        inputs = numbers + columns.embeddings(uncrossed, embedding_size, dtype)
+        if inputs:
             terms.append(dense_layers(inputs, hidden_units, num_outputs, dropout, training))
     first, *others = (tf.cast(term, tf.float32) for term in terms)
     return sum(others, first)

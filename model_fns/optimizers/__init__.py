@@ -1,4 +1,11 @@
-"""Optimizer factories. An optimizer belongs to one graph, and Estimator builds many."""
+"""Optimizer factories. An optimizer belongs to one graph, and Estimator builds many.
+
+In reading order:
+
+- `factory` has the type that all of these functions return.
+- `rules` has a factory for each update rule, such as Adam.
+- `wrappers` adds weight decay, clipping, a moving average, freezing or microbatches to one.
+"""
 
 from model_fns.optimizers.rules import (
     adafactor,

@@ -16,7 +16,9 @@ from model_fns.sparse import rows
 _train = tf.compat.v1.train
 
 
-class Made(NamedTuple):
+class GraphOptimizer(NamedTuple):
+    """The optimizer of one graph, with its learning rate if that is known."""
+
     optimizer: Any
     learning_rate: tf.Tensor | None
     apply_with_rows: rows.Apply | None = None
@@ -25,9 +27,12 @@ class Made(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class OptimizerFactory:
-    """Calling it returns a `tf.compat.v1.train.Optimizer`, for a model_fn of your own."""
+    """Makes a new optimizer for each graph, and lists what else the model_fn must do.
 
-    make: Callable[[], Made]
+    Calling it returns a `tf.compat.v1.train.Optimizer`, for a model_fn of your own.
+    """
+
+    make: Callable[[], GraphOptimizer]
     schedule: Schedule | None = None
     frozen: tuple[re.Pattern[str], ...] = ()
     microbatches: int = 1
@@ -35,6 +40,7 @@ class OptimizerFactory:
 
     @classmethod
     def from_callable(cls, optimizer: Callable[[], Any]) -> "OptimizerFactory":
+        """Returns a factory as it is, and makes one of a user's plain function."""
         if isinstance(optimizer, OptimizerFactory):
             return optimizer
         if not callable(optimizer):
@@ -43,39 +49,47 @@ class OptimizerFactory:
                 f"model_fns.optimizers.adam(1e-3) or a lambda, not {type(optimizer).__name__}."
             )
         check_signature(optimizer, "an optimizer factory", 0, ())
-        return cls(lambda: Made(checked(optimizer()), None))
+        return cls(lambda: GraphOptimizer(checked(optimizer()), None))
 
     @classmethod
     def scheduled(
         cls, create: Callable[[tf.Tensor], Any], rate: LearningRate, lazy: rows.Rule | None = None
     ) -> "OptimizerFactory":
+        """Returns a factory that calls `create` with the current learning rate.
+
+        `lazy` is the same update rule for the used rows of a table, if there is one.
+        """
         schedule = Schedule.from_rate(rate)
 
-        def make() -> Made:
+        def make() -> GraphOptimizer:
             tensor = schedule(_train.get_or_create_global_step().read_value())
             optimizer = create(tensor)
-            with_rows = lazy and functools.partial(
-                rows.apply, lazy, tensor, optimizer.apply_gradients
-            )
-            return Made(optimizer, tensor, with_rows)
+            if lazy is None:
+                return GraphOptimizer(optimizer, tensor)
+            with_rows = functools.partial(rows.apply, lazy, tensor, optimizer.apply_gradients)
+            return GraphOptimizer(optimizer, tensor, with_rows)
 
         return cls(make, schedule)
 
-    def wrapped(self, wrap: Callable[[Made], Any], **changes: Any) -> "OptimizerFactory":
-        def make() -> Made:
+    def wrapped(self, wrap: Callable[[GraphOptimizer], Any], **changes: Any) -> "OptimizerFactory":
+        """Returns a factory whose optimizers `wrap` has wrapped, with `changes` made."""
+
+        def make() -> GraphOptimizer:
             inner = self.make()
             if isinstance(inner.optimizer, tf.compat.v1.tpu.CrossShardOptimizer):
                 raise UsageError("Wrap the plain optimizer. CrossShardOptimizer must be outermost.")
             outer = wrap(inner)
-            with_rows = inner.apply_with_rows and outer.around(inner.apply_with_rows)
-            return Made(outer, inner.learning_rate, with_rows)
+            with_rows = outer.around(inner.apply_with_rows) if inner.apply_with_rows else None
+            return GraphOptimizer(outer, inner.learning_rate, with_rows)
 
         return dataclasses.replace(self, make=make, **changes)
 
     def is_frozen(self, name: str) -> bool:
+        """Returns whether `with_frozen` has frozen the variable of this name."""
         return any(pattern.search(name) for pattern in self.frozen)
 
     def __call__(self) -> Any:
+        """Returns a new optimizer. It refuses if that would need the model_fn's help."""
         if self.microbatches > 1 or self.averages or (self.schedule and self.schedule.plateau):
             raise UsageError(
                 "Microbatches, a moving average and reduce_on_plateau need more than an optimizer. "
@@ -85,6 +99,7 @@ class OptimizerFactory:
 
 
 def checked(optimizer: Any) -> Any:
+    """Returns the optimizer, or raises UsageError unless it is of version 1's kind."""
     if not isinstance(optimizer, _train.Optimizer):
         raise UsageError(
             f"{type(optimizer).__name__} is not a tf.compat.v1.train.Optimizer, the only kind that "

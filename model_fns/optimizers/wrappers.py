@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract.errors import UsageError
-from model_fns.optimizers.factory import Made, OptimizerFactory
+from model_fns.optimizers.factory import GraphOptimizer, OptimizerFactory
 from model_fns.schedules.base import check_range
 from model_fns.sparse.rows import Apply, Pairs, Rows, values_of, with_values
 
@@ -36,7 +36,7 @@ def with_weight_decay(
             return variable.shape.rank > 1
         return not any(pattern.search(replicas.name_of(variable)) for pattern in patterns)
 
-    def wrap(inner: Made) -> Any:
+    def wrap(inner: GraphOptimizer) -> Any:
         if (rate := inner.learning_rate) is None:
             raise UsageError("Weight decay needs the learning rate. Use model_fns.optimizers.")
 
@@ -57,15 +57,18 @@ def with_weight_decay(
 
 
 def with_clipping(optimizer: Factory, global_norm: float) -> OptimizerFactory:
+    """Scales the gradients down whenever their joint norm is above `global_norm`."""
     check_range("The clipping norm", global_norm, 0, above=True)
 
     def apply(pairs: Pairs, apply_inner: Apply) -> tf.Operation:
         values = [values_of(gradient) for gradient, _ in pairs]
         norm = _norm_over_replicas(pairs) if replicas.in_sync() > 1 else None
         clipped, _ = tf.clip_by_global_norm(values, global_norm, norm)
-        return apply_inner(
-            [(with_values(old, new), x) for (old, x), new in zip(pairs, clipped, strict=True)]
-        )
+        new_pairs = [
+            (with_values(gradient, new), variable)
+            for (gradient, variable), new in zip(pairs, clipped, strict=True)
+        ]
+        return apply_inner(new_pairs)
 
     return OptimizerFactory.from_callable(optimizer).wrapped(
         lambda inner: _Wrapper(inner.optimizer, apply)
@@ -73,7 +76,10 @@ def with_clipping(optimizer: Factory, global_norm: float) -> OptimizerFactory:
 
 
 def _norm_over_replicas(pairs: Pairs) -> tf.Tensor:
-    """Under a strategy, it is the inner optimizer that adds up the replicas' dense gradients."""
+    """Returns the norm of the global batch's gradients, under a strategy.
+
+    There the dense gradients are still each replica's own, as the inner optimizer adds them up.
+    """
     joined = [gradient.values for gradient, _ in pairs if isinstance(gradient, Rows)]
     own = [gradient for gradient, _ in pairs if not isinstance(gradient, Rows)]
     return tf.linalg.global_norm(joined + (replicas.totals(own) if own else []))
@@ -98,27 +104,31 @@ def with_moving_average(optimizer: Factory, decay: float = 0.999) -> OptimizerFa
 
 
 def averaged_scaffold() -> Any:
-    """Restores each weight from its average."""
+    """Returns a Scaffold whose saver restores each weight from its moving average."""
     names = tf.train.ExponentialMovingAverage(0.0).variables_to_restore()
     return _v1.train.Scaffold(saver=_v1.train.Saver(names))
 
 
 def with_frozen(optimizer: Factory, patterns: str | Sequence[str]) -> OptimizerFactory:
-    """Leaves alone the variables in whose names a regular expression is found."""
-    factory, compiled = OptimizerFactory.from_callable(optimizer), _patterns(patterns)
+    """Freezes each variable whose name contains a match of one of the regular expressions."""
+    factory = OptimizerFactory.from_callable(optimizer)
+    compiled = _patterns(patterns)
+
+    def is_frozen(variable: tf.Variable) -> bool:
+        return any(pattern.search(replicas.name_of(variable)) for pattern in compiled)
 
     def trained(variables: list[tf.Variable]) -> list[tf.Variable]:
         names = list(map(replicas.name_of, _v1.global_variables()))
         for pattern in compiled:
             if not any(map(pattern.search, names)):
                 shown = ", ".join(map(replicas.name_of, variables[:12]))
+                if len(variables) > 12:
+                    shown += " and so on"
                 raise UsageError(
                     f"No variable matches {pattern.pattern!r}, which is to be frozen. "
-                    f"They are named {shown}{' and so on' * (len(variables) > 12)}."
+                    f"They are named {shown}."
                 )
-        kept = [
-            x for x in variables if not any(each.search(replicas.name_of(x)) for each in compiled)
-        ]
+        kept = [variable for variable in variables if not is_frozen(variable)]
         if not kept:
             raise UsageError("Every variable is frozen. Use a narrower pattern.")
         return kept
@@ -141,6 +151,12 @@ def with_microbatches(optimizer: Factory, count: int) -> OptimizerFactory:
 
 
 class _Wrapper(tf.compat.v1.train.Optimizer):
+    """An optimizer that changes how another one applies its gradients.
+
+    `apply` takes the pairs and the inner update. `trained` selects the variables that get
+    gradients.
+    """
+
     def __init__(
         self,
         inner: Any,

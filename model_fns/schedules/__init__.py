@@ -1,4 +1,11 @@
-"""Learning rates as functions of the global step."""
+"""Learning rates as functions of the global step.
+
+In reading order:
+
+- `base` has the type that all of these functions return.
+- `curves` has the schedules that depend on the step alone, and the warm-up.
+- `plateau` lowers any of them when evaluations stop improving.
+"""
 
 from model_fns.schedules.curves import (
     constant,

@@ -1,6 +1,8 @@
 """A learning rate, and whatever has to watch the training for it."""
 
+import contextlib
 import dataclasses
+import math
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -17,11 +19,17 @@ LearningRate = float | Callable[[tf.Tensor], Any]
 
 @dataclasses.dataclass(frozen=True)
 class Schedule:
+    """A function from the global step to a float32 learning rate.
+
+    `plateau` is set if the rate also depends on evaluations, which the model_fn must then watch.
+    """
+
     _rate: Callable[[tf.Tensor], Any]
     plateau: "Plateau | None" = None
 
     @classmethod
     def from_rate(cls, rate: LearningRate) -> "Schedule":
+        """Returns the schedule of a number or of a function of the step."""
         if isinstance(rate, Schedule):
             return rate
         if callable(rate):
@@ -30,6 +38,7 @@ class Schedule:
         return cls(lambda _: rate)
 
     def __call__(self, step: Any) -> tf.Tensor:
+        """Returns the learning rate at this step."""
         try:
             return tf.cast(self._rate(tf.cast(step, tf.int64)), tf.float32)
         except TypeError as error:
@@ -40,15 +49,13 @@ class Schedule:
 
 
 def check_range(
-    name: str, value: Any, low: float, high: float = float("inf"), *, above: bool = False
+    name: str, value: Any, low: float, high: float = math.inf, *, above: bool = False
 ) -> None:
-    """Accepts from `low`, or from just `above` it, to below `high`."""
-    try:
-        if (low < value if above else low <= value) and value < high:
+    """Raises UsageError unless `low <= value < high`. With `above`, `low` itself is refused."""
+    with contextlib.suppress(TypeError):  # It is no number.
+        is_high_enough = low < value if above else low <= value
+        if is_high_enough and value < high:
             return
-    except TypeError:
-        pass
-    upper = f" and below {high}" if high < float("inf") else ""
-    raise UsageError(
-        f"{name} must be {'above' if above else 'at least'} {low}{upper}, not {value!r}."
-    )
+    lower = f"above {low}" if above else f"at least {low}"
+    upper = f" and below {high}" if high < math.inf else ""
+    raise UsageError(f"{name} must be {lower}{upper}, not {value!r}.")

@@ -11,6 +11,7 @@ from model_fns.schedules.base import LearningRate, Schedule, check_range
 
 
 def constant(learning_rate: float) -> Schedule:
+    """Keeps the same rate at every step."""
     return Schedule.from_rate(learning_rate)
 
 
@@ -36,6 +37,7 @@ def exponential(
 
 
 def cosine(learning_rate: float, *, decay_steps: float, final_learning_rate: float = 0) -> Schedule:
+    """Falls along half a cosine to `final_learning_rate` over `decay_steps`, and stays there."""
     _check(learning_rate, decay_steps, final_learning_rate)
     falling = keras_schedules.CosineDecay(float(learning_rate - final_learning_rate), decay_steps)
     return Schedule(lambda step: falling(step) + final_learning_rate)
@@ -44,6 +46,7 @@ def cosine(learning_rate: float, *, decay_steps: float, final_learning_rate: flo
 def polynomial(
     learning_rate: float, *, decay_steps: float, final_learning_rate: float = 0, power: float = 1
 ) -> Schedule:
+    """Falls to `final_learning_rate` over `decay_steps`, in a line if `power` is 1."""
     _check(learning_rate, decay_steps, final_learning_rate)
     check_range("power", power, 0, above=True)
     return Schedule(
@@ -68,7 +71,7 @@ def piecewise(
 ) -> Schedule:
     """Changes to `rates[i]` once `boundaries[i]` steps are done."""
     rises = all(first < second for first, second in itertools.pairwise(boundaries))
-    if not len(boundaries) or len(boundaries) != len(rates) or not rises:
+    if len(boundaries) == 0 or len(boundaries) != len(rates) or not rises:
         raise UsageError(
             f"Give rising boundaries and a rate for each, not {list(boundaries)} and {list(rates)}."
         )

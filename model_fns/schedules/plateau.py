@@ -13,6 +13,7 @@ from collections.abc import Iterable
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.contract.built import ReusableHook
@@ -61,15 +62,18 @@ def reduce_on_plateau(
 
 @dataclasses.dataclass(eq=False)
 class Plateau:
+    """The settings of `reduce_on_plateau`. `sign` is 1 if a lower metric is better, or -1."""
+
     metric: str
     sign: int
     patience: int
     factor: float
     min_delta: float
     evaluations_seen: int = 0
-    """In this process, so that training need not wait for its next look at the files."""
+    """Counts this process's evaluations, so that training sees one without waiting for a poll."""
 
     def scale(self) -> Any:
+        """Returns the factor that the reductions so far put on the rate."""
         if not _v1.get_collection(_v1.GraphKeys.GLOBAL_STEP) or tf.executing_eagerly():
             return 1.0  # Outside of training there is no history.
         scale = _scale_variable().read_value()
@@ -78,16 +82,21 @@ class Plateau:
         return scale
 
     def scale_after(self, history: Iterable[float]) -> float:
+        """Returns that factor after evaluations with these values of the metric."""
         best, waited, scale = math.inf, 0, 1.0
         for value in history:
             if self.sign * value < best - self.min_delta:
                 best, waited = self.sign * value, 0
-            elif (waited := waited + 1) == self.patience:
+                continue
+            waited += 1
+            if waited == self.patience:
                 waited, scale = 0, scale * self.factor
         return scale
 
     def check_metric(self, names: Iterable[str]) -> None:
-        if self.metric not in (names := sorted(names)):
+        """Raises UsageError unless the watched metric is among these."""
+        names = sorted(names)
+        if self.metric not in names:
             raise UsageError(
                 f"There is no metric {self.metric!r} to watch for a plateau. "
                 f"Use one of {', '.join(names)}."
@@ -100,6 +109,7 @@ class EvaluationNotice(tf.compat.v1.train.SessionRunHook, ReusableHook):
     def __init__(self, plateau: Plateau) -> None:
         self._plateau = plateau
 
+    @override
     def end(self, session: Any) -> None:
         self._plateau.evaluations_seen += 1
 
@@ -112,14 +122,17 @@ class PlateauHook(tf.compat.v1.train.SessionRunHook):
         self._pattern = os.path.join(model_dir, "eval", "events.out.*")
         self._files: dict[str, tuple[int, dict[int, float]]] = {}
 
+    @override
     def begin(self) -> None:
         self._value = _v1.placeholder(tf.float32, [])
         self._assign = _scale_variable().assign(self._value)
         self._step = _v1.train.get_global_step().read_value()
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         self._refresh(session)
 
+    @override
     def before_run(self, run_context: Any) -> None:
         if self._seen != self._plateau.evaluations_seen or time.monotonic() > self._next_look:
             self._refresh(run_context.session)
@@ -127,7 +140,8 @@ class PlateauHook(tf.compat.v1.train.SessionRunHook):
     def _refresh(self, session: Any) -> None:
         self._seen = self._plateau.evaluations_seen
         self._next_look = time.monotonic() + _POLL_SECONDS
-        step, by_step = session.run(self._step), dict[int, float]()
+        step = session.run(self._step)
+        by_step: dict[int, float] = {}
         for path in sorted(_matching(self._pattern)):
             by_step |= self._values_in(path)
         # Later ones are from before a fall back to an earlier checkpoint.
@@ -135,8 +149,10 @@ class PlateauHook(tf.compat.v1.train.SessionRunHook):
         session.run(self._assign, {self._value: self._plateau.scale_after(history)})
 
     def _values_in(self, path: str) -> dict[int, float]:
+        """Returns an event file's metric by step. It rereads only a changed file."""
         size = tf.io.gfile.stat(path).length
-        if self._files.get(path, (None,))[0] != size:
+        known_size, values = self._files.get(path, (None, {}))
+        if known_size != size:
             values = {}
             with contextlib.suppress(tf.errors.DataLossError):  # A kill cut the last event.
                 for event in _v1.train.summary_iterator(path):
@@ -144,7 +160,7 @@ class PlateauHook(tf.compat.v1.train.SessionRunHook):
                         if value.tag == self._plateau.metric:
                             values[event.step] = value.simple_value
             self._files[path] = (size, values)
-        return self._files[path][1]
+        return values
 
 
 def _matching(pattern: str) -> list[str]:
@@ -154,7 +170,10 @@ def _matching(pattern: str) -> list[str]:
 
 
 def _scale_variable() -> tf.Variable:
-    """Local, so that checkpoints are the same with and without this schedule."""
+    """Returns the graph's variable for the factor, and makes it on first use.
+
+    It is local, so that checkpoints are the same with and without this schedule.
+    """
     for variable in _v1.local_variables():
         if replicas.name_of(variable) == _SCALE:
             return variable

@@ -1,4 +1,4 @@
-"""Tables of embeddings, of which a training step reads and updates only the rows that it uses."""
+"""Makes tables of embeddings, and marks them for sparse updates."""
 
 import re
 import zlib
@@ -43,6 +43,7 @@ def embed(ids: tf.Tensor, name: str, count: int, size: int, *, stddev: float = 0
 
 
 def is_table(variable: tf.Variable) -> bool:
+    """Returns whether `embed` made this variable."""
     return replicas.name_of(variable).endswith(f"/{_TABLE}")
 
 

@@ -1,4 +1,7 @@
-"""The update rules for a table's used rows. If all rows are used, each is the dense rule."""
+"""The update rules for a table's used rows. If all rows are used, each is the dense rule.
+
+Each is a `rows.Rule`: it updates its slots in `state`, and returns what to subtract from the rows.
+"""
 
 import tensorflow as tf
 
@@ -6,18 +9,21 @@ from model_fns.sparse.rows import State
 
 
 def sgd(state: State, rate: tf.Tensor, gradient: tf.Tensor) -> tf.Tensor:
+    """Returns the step of plain gradient descent."""
     return rate * gradient
 
 
 def momentum(
     state: State, rate: tf.Tensor, gradient: tf.Tensor, *, momentum: float, nesterov: bool
 ) -> tf.Tensor:
-    speed = state.of_rows("Momentum", lambda old: momentum * old + gradient)
+    """Returns the step of `MomentumOptimizer`."""
+    speed = state.update_rows("Momentum", lambda old: momentum * old + gradient)
     return rate * (gradient + momentum * speed if nesterov else speed)
 
 
 def adagrad(state: State, rate: tf.Tensor, gradient: tf.Tensor, *, initial: float) -> tf.Tensor:
-    squares = state.of_rows("Adagrad", lambda old: old + tf.square(gradient), initial)
+    """Returns the step of `AdagradOptimizer`."""
+    squares = state.update_rows("Adagrad", lambda old: old + tf.square(gradient), initial)
     return rate * gradient * tf.math.rsqrt(squares)
 
 
@@ -30,9 +36,10 @@ def rmsprop(
     momentum: float,
     epsilon: float,
 ) -> tf.Tensor:
+    """Returns the step of `RMSPropOptimizer`."""
     squares = _average(state, "RMSProp", tf.square(gradient), decay, initial=1.0)
     step = rate * gradient * tf.math.rsqrt(squares + epsilon)
-    return state.of_rows("RMSProp_1", lambda old: momentum * old + step)
+    return state.update_rows("RMSProp_1", lambda old: momentum * old + step)
 
 
 def adam(
@@ -44,7 +51,8 @@ def adam(
     beta2: float,
     epsilon: float,
 ) -> tf.Tensor:
-    steps = state.of_table("Adam_steps", lambda old: old + 1)
+    """Returns the step of `AdamOptimizer`. All rows share one count for the bias correction."""
+    steps = state.update_scalar("Adam_steps", lambda old: old + 1)
     mean = _average(state, "Adam", gradient, beta1)
     squares = _average(state, "Adam_1", tf.square(gradient), beta2)
     corrected = rate * tf.sqrt(1 - beta2**steps) / (1 - beta1**steps)
@@ -60,10 +68,10 @@ def nadam(
     beta2: float,
     epsilon: float,
 ) -> tf.Tensor:
-    """Dozat's, with the schedule of momentum that tf_keras uses."""
-    steps = state.of_table("Nadam_steps", lambda old: old + 1)
+    """Returns the step of Dozat's Nadam, with the schedule of momentum that tf_keras uses."""
+    steps = state.update_scalar("Nadam_steps", lambda old: old + 1)
     now, following = (beta1 * (1 - 0.5 * 0.96 ** (0.004 * x)) for x in (steps, steps + 1))
-    product = state.of_table("Nadam_product", lambda old: old * now, initial=1.0)
+    product = state.update_scalar("Nadam_product", lambda old: old * now, initial=1.0)
     mean = _average(state, "Nadam", gradient, beta1)
     squares = _average(state, "Nadam_1", tf.square(gradient), beta2)
     ahead = (1 - now) / (1 - product) * gradient + following / (1 - product * following) * mean
@@ -73,4 +81,5 @@ def nadam(
 def _average(
     state: State, name: str, value: tf.Tensor, decay: float, initial: float = 0.0
 ) -> tf.Tensor:
-    return state.of_rows(name, lambda old: old + (1 - decay) * (value - old), initial)
+    """Updates the slot `name` as a moving average of `value`, and returns its used rows."""
+    return state.update_rows(name, lambda old: old + (1 - decay) * (value - old), initial)

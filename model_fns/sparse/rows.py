@@ -41,6 +41,7 @@ class Rows:
         )
 
     def read(self, variable: tf.Variable) -> tf.Tensor:
+        """Returns these ids' rows of the table, or of one of its slots."""
         return tf.gather(variable, self.ids)
 
     def add(self, variable: tf.Variable, change: tf.Tensor) -> tf.Operation:
@@ -58,7 +59,10 @@ class Rows:
         )
 
     def _is_used(self) -> tf.Tensor:
-        """A row that only pads a list, or whose examples have no weight, has no gradient."""
+        """Returns whether each entry has a gradient.
+
+        A row that only pads a list, or whose examples have no weight, has no gradient.
+        """
         return tf.reduce_any(tf.not_equal(self.values, 0), axis=1, keepdims=True)
 
 
@@ -69,14 +73,19 @@ class State:
         self._table, self._rows = table, rows
         self.writes: list[Any] = []
 
-    def of_rows(self, name: str, change: Callable[[Any], Any], initial: float = 0.0) -> tf.Tensor:
+    def update_rows(
+        self, name: str, change: Callable[[Any], Any], initial: float = 0.0
+    ) -> tf.Tensor:
         """Applies `change` to the used rows of a slot, and returns their new values."""
         slot = self._variable(name, self._table.shape, initial)
-        new = change(old := self._rows.read(slot))
+        old = self._rows.read(slot)
+        new = change(old)
         self.writes.append(self._rows.write(slot, old, new))
         return new
 
-    def of_table(self, name: str, change: Callable[[Any], Any], initial: float = 0.0) -> tf.Tensor:
+    def update_scalar(
+        self, name: str, change: Callable[[Any], Any], initial: float = 0.0
+    ) -> tf.Tensor:
         """Applies `change` to a scalar, and returns its new value."""
         scalar = self._variable(name, [], initial)
         new = change(scalar.read_value())
@@ -110,8 +119,10 @@ def apply(rule: Rule, rate: tf.Tensor, apply_dense: Apply, pairs: Pairs) -> tf.O
 
 
 def values_of(gradient: Any) -> tf.Tensor:
+    """Returns the tensor of a gradient, whether that is dense or Rows."""
     return gradient.values if isinstance(gradient, Rows) else gradient
 
 
 def with_values(gradient: Any, values: tf.Tensor) -> Any:
+    """Returns a gradient of the same kind, dense or Rows, that holds these values."""
     return dataclasses.replace(gradient, values=values) if isinstance(gradient, Rows) else values

@@ -26,18 +26,21 @@ class Lookups(NamedTuple):
 def sparse_or_dense(gradient: Any, variable: tf.Variable, has_row_rule: bool) -> Any:
     """Returns Lookups for a table whose rows the optimizer can update, and else a tensor."""
     if is_table(variable):
-        if has_row_rule and (lookups := _lookups(gradient, variable)):
+        lookups = _lookups(gradient, variable) if has_row_rule else None
+        if lookups is not None:
             return lookups
         if variable.shape.num_elements() >= _SLOW_TABLE:
-            _logger.warning(
-                "Every step updates all of %s, which is slow. %s",
-                replicas.name_of(variable),
-                "Read it only through embed, with ids of a static shape and no regularizer."
-                if has_row_rule
-                else "Use adam, adamw, nadam, adagrad, rmsprop, momentum or sgd.",
-            )
+            _warn_of_dense_update(variable, has_row_rule)
     # A TPU makes sparse gradients dense, and momentum treats the two kinds differently.
     return tf.convert_to_tensor(gradient)
+
+
+def _warn_of_dense_update(table: tf.Variable, has_row_rule: bool) -> None:
+    if has_row_rule:
+        fix = "Read it only through embed, with ids of a static shape and no regularizer."
+    else:
+        fix = "Use adam, adamw, nadam, adagrad, rmsprop, momentum or sgd."
+    _logger.warning("Every step updates all of %s, which is slow. %s", replicas.name_of(table), fix)
 
 
 def over_replicas(pairs: Pairs, params: Any) -> Pairs:
@@ -54,6 +57,7 @@ def over_replicas(pairs: Pairs, params: Any) -> Pairs:
 
 
 def _lookups(gradient: Any, table: tf.Variable) -> Lookups | None:
+    """Returns the gradient as Lookups, or None unless it is sparse and of a static size."""
     if not isinstance(gradient, tf.IndexedSlices):
         return None
     if (count := gradient.indices.shape.num_elements()) is None:

@@ -47,11 +47,10 @@ def bert(
         per_token: gives outputs for each token. Those for each word need no such setting.
     """
     tokens = Tokens.from_features(features, "bert")
-    length, known = tokens.ids.shape[1], (id_counts or {}).get(TOKEN_KEYS[0])
-    config = pretrained.config_for("bert") or DEFAULTS | _TINY | {
-        "vocab_size": known or DEFAULTS["vocab_size"]
-    }
-    if length > (most := config["max_position_embeddings"]):
+    length = tokens.ids.shape[1]
+    config = pretrained.config_for("bert") or _tiny_config(id_counts or {})
+    most = config["max_position_embeddings"]
+    if length > most:
         raise UsageError(f"This BERT takes {most} tokens at most. Give --sequence-length={most}.")
     if config["hidden_size"] % config["num_attention_heads"]:
         raise UsageError("BERT's hidden_size must be a multiple of its num_attention_heads.")
@@ -70,9 +69,18 @@ def bert(
     return tokens.by_word(tf.reshape(logits, [-1, length, num_outputs])) if per_token else logits
 
 
+def _tiny_config(id_counts: Mapping[str, int]) -> Config:
+    """Returns the config of a BERT that starts from random weights."""
+    vocabulary_size = id_counts.get(TOKEN_KEYS[0]) or DEFAULTS["vocab_size"]
+    return DEFAULTS | _TINY | {"vocab_size": vocabulary_size}
+
+
 @dataclasses.dataclass(frozen=True)
 class _Layers:
-    """Between the layers there is a row for each token, so that a dense layer is one product."""
+    """Builds BERT's layers.
+
+    Between the layers there is a row for each token, so that a dense layer is one product.
+    """
 
     config: Config
     training: bool
@@ -80,19 +88,27 @@ class _Layers:
     length: int
 
     def encoded(self, tokens: Tokens, only_first: bool) -> tf.Tensor:
-        """With `only_first`, the last layer spares the work for all of a text's other tokens."""
+        """Returns the last layer's row for each token.
+
+        With `only_first` it returns that of each text's first token, and the last layer computes no
+        other.
+        """
         with _v1.variable_scope("embeddings"):
             x = self._embedded(tokens)
-        penalty = (tokens.mask[:, None, None, :] - 1) * 10_000
+        padding_bias = (tokens.mask[:, None, None, :] - 1) * 10_000
         count, width = self.config["num_hidden_layers"], self.config["hidden_size"]
         for index in range(count):
-            is_last = only_first and index == count - 1
-            queries = tf.reshape(x, [-1, self.length, width])[:, 0] if is_last else x
+            is_first_token_only = only_first and index == count - 1
+            queries = tf.reshape(x, [-1, self.length, width])[:, 0] if is_first_token_only else x
             with _v1.variable_scope(f"encoder/layer_{index}"):
-                mixed = self._attention(queries, 1 if is_last else self.length, x, penalty)
-                x = self._added(queries, mixed, "attention/output")
+                mixed = self._attention(
+                    queries, 1 if is_first_token_only else self.length, x, padding_bias
+                )
+                x = self._add_and_normalize(queries, mixed, "attention/output")
                 inner = self.dense(x, self.config["intermediate_size"], "intermediate/dense")
-                x = self._added(x, _ACTIVATIONS[self.config["hidden_act"]](inner), "output")
+                x = self._add_and_normalize(
+                    x, _ACTIVATIONS[self.config["hidden_act"]](inner), "output"
+                )
         return x
 
     def variable(self, name: str, shape: list[int]) -> tf.Tensor:
@@ -118,9 +134,9 @@ class _Layers:
         return self.dropped(self._normalized(tf.reshape(x, [-1, width]), "LayerNorm"))
 
     def _attention(
-        self, queries: tf.Tensor, count: int, x: tf.Tensor, penalty: tf.Tensor
+        self, queries: tf.Tensor, count: int, x: tf.Tensor, padding_bias: tf.Tensor
     ) -> tf.Tensor:
-        """`queries` has `count` rows of each text."""
+        """Attends from `count` rows of each text, in `queries`, to all of its rows in `x`."""
         heads, width = self.config["num_attention_heads"], self.config["hidden_size"]
 
         def by_head(rows: tf.Tensor, length: int, name: str) -> tf.Tensor:
@@ -130,12 +146,13 @@ class _Layers:
 
         query = by_head(queries, count, "query") * (width // heads) ** -0.5
         key, value = (by_head(x, self.length, name) for name in ("key", "value"))
-        scores = tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32) + penalty
+        scores = tf.cast(tf.matmul(query, key, transpose_b=True), tf.float32) + padding_bias
         shares = tf.cast(tf.nn.softmax(scores), self.dtype)
         mixed = tf.matmul(self.dropped(shares, "attention_probs_dropout_prob"), value)
         return tf.reshape(tf.transpose(mixed, [0, 2, 1, 3]), [-1, width])
 
-    def _added(self, x: tf.Tensor, branch: tf.Tensor, name: str) -> tf.Tensor:
+    def _add_and_normalize(self, x: tf.Tensor, branch: tf.Tensor, name: str) -> tf.Tensor:
+        """Projects the branch, adds it to `x`, and normalizes the sum."""
         projected = self.dropped(self.dense(branch, x.shape[1], f"{name}/dense"))
         return self._normalized(x + projected, f"{name}/LayerNorm")
 

@@ -40,19 +40,17 @@ def text_cnn(
         )
     segments = _v1.get_variable("segments", [2, embedding_size], tf.float32, _v1.zeros_initializer)
     x = embed(tokens.ids, "tokens", count, embedding_size)
-    x = tf.cast(
-        (x + looked_up(segments, tokens.segments, "segments")) * tokens.mask[..., None], dtype
-    )
+    x += looked_up(segments, tokens.segments, "segments")
+    x = tf.cast(x * tokens.mask[..., None], dtype)
     x = _v1.layers.dropout(x, dropout, training=training)
     x = _v1.layers.conv1d(x, _FILTERS, _WINDOW, padding="same", activation=tf.nn.relu)
     if per_token or tokens.word_starts is not None:
         return tokens.by_word(tf.cast(_v1.layers.dense(x, num_outputs), tf.float32))
     first, second = (
-        tf.reduce_max(x * tf.cast(tokens.mask * is_in, dtype)[..., None], axis=1)
-        for is_in in tf.unstack(tf.one_hot(tokens.segments, 2), axis=2)
+        tf.reduce_max(x * tf.cast(tokens.mask * segment_mask, dtype)[..., None], axis=1)
+        for segment_mask in tf.unstack(tf.one_hot(tokens.segments, 2), axis=2)
     )
     # The product tells what the texts of a pair have in common.
-    x = _v1.layers.dropout(
-        tf.concat([first, second, first * second], 1), dropout, training=training
-    )
+    x = tf.concat([first, second, first * second], 1)
+    x = _v1.layers.dropout(x, dropout, training=training)
     return _v1.layers.dense(x, num_outputs)

@@ -15,6 +15,8 @@ _OTHER_KEYS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 class Tokens(NamedTuple):
+    """A batch of tokenized texts. Each tensor has a row for each text."""
+
     ids: tf.Tensor
     mask: tf.Tensor
     """float32, and 0 for padding."""
@@ -23,6 +25,7 @@ class Tokens(NamedTuple):
 
     @classmethod
     def from_features(cls, features: Any, network: str) -> "Tokens":
+        """Takes them by BERT's names or those of `transformers`. Only the ids are needed."""
         named = features if isinstance(features, Mapping) else {TOKEN_KEYS[0]: features}
         ids, mask, segments = (
             named.get(ours, named.get(other))
@@ -53,7 +56,10 @@ class Tokens(NamedTuple):
 
 
 def looked_up(table: tf.Tensor, ids: tf.Tensor, what: str) -> tf.Tensor:
-    """Returns the rows of a float32 table. A TPU's gather would not refuse an unknown id."""
+    """Returns the ids' rows of a float32 table, and fails the step on an id outside it.
+
+    A TPU's gather would take the nearest row, and say nothing.
+    """
     known = tf.clip_by_value(ids, 0, table.shape[0] - 1)
     problem = f"The network knows the {what} 0 to {table.shape[0] - 1}. Use its own tokenizer."
     return guards.ones_where(tf.equal(known, ids), problem)[..., None] * tf.gather(table, known)
