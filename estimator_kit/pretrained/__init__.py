@@ -1,1 +1,9 @@
-"""Pretrained models: where they are, what they say of themselves, and their weights."""
+"""Finds the model that `--pretrained` names, and reads its config and its weights.
+
+In reading order:
+
+- `model` has `Pretrained`, which is all that the rest of the kit uses.
+- `hub` finds the model's folder, and fetches it from Hugging Face if need be.
+- `architecture` says what a family of models must declare. `bert` and `resnet` are the two.
+- `weights` reads safetensors and TensorFlow checkpoints.
+"""

@@ -12,12 +12,14 @@ Config = dict[str, Any]
 
 
 class Folder(NamedTuple):
+    """A model's folder, whose small files are read with errors that name `--pretrained`."""
+
     name: str
     """As the user gave it."""
     path: str
 
     def text(self, file: str) -> str | None:
-        """Also looks where an export keeps its further files."""
+        """Returns a file's text, or None. It also looks in an export's `assets.extra`."""
         for inner in ("", "assets.extra"):
             if (content := files.read(os.path.join(self.path, inner, file))) is not None:
                 try:
@@ -27,9 +29,10 @@ class Folder(NamedTuple):
         return None
 
     def json(self, file: str) -> Config:
-        """Returns nothing for a file that is not there."""
+        """Returns the settings in a JSON file, or an empty dict if the file is not there."""
         try:
-            content = json.loads("{}" if (text := self.text(file)) is None else text)
+            text = self.text(file)
+            content = {} if text is None else json.loads(text)
         except ValueError as error:
             raise self.refusal(f"its {file} is damaged ({error}). Fetch it again.") from None
         if not isinstance(content, dict):
@@ -37,10 +40,13 @@ class Folder(NamedTuple):
         return content
 
     def refusal(self, problem: str) -> UsageError:
+        """Returns the error that says why this model cannot be used."""
         return UsageError(f"Cannot use --pretrained={self.name}: {problem}")
 
 
 class Description(NamedTuple):
+    """What a model's folder says about it, apart from its weights."""
+
     network: str
     """The built-in network that takes the weights, as `--model` names it."""
     config: Config
@@ -50,6 +56,8 @@ class Description(NamedTuple):
 
 
 class Architecture(NamedTuple):
+    """What the kit knows of one family of pretrained models, such as BERT."""
+
     describe: Callable[[Folder], Description | None]
     """Returns None for a model of another family."""
     our_name: Callable[[str], str | None]

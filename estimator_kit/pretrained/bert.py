@@ -73,15 +73,27 @@ def word_pieces(tokens: Sequence[str], lowercase: bool, **normalizing: Any) -> s
     return json.dumps(spec, ensure_ascii=False)
 
 
-def _describe(folder: Folder) -> Description | None:
-    given, googles = folder.json("config.json"), folder.json("bert_config.json")
+def _stored_config(folder: Folder) -> Config | None:
+    """Returns the config of `transformers` or else Google's, or None if it is no BERT."""
+    given = folder.json("config.json")
+    googles = folder.json("bert_config.json")
     # The first releases of `transformers` did not name the type.
     is_unnamed = "model_type" not in given and "type_vocab_size" in given
-    if not (given.get("model_type") == "bert" or is_unnamed):
-        if not googles:
-            return None
+    if given.get("model_type") == "bert" or is_unnamed:
+        return given
+    if not googles:
+        return None
+    if googles.get("hidden_act", "gelu") == "gelu":
         # Google's code computes GELU through tanh, and has the same name for it.
-        given = googles | ({"hidden_act": "gelu_tanh"} if _is_gelu(googles) else {})
+        return googles | {"hidden_act": "gelu_tanh"}
+    return googles
+
+
+def _describe(folder: Folder) -> Description | None:
+    """Returns the description of a BERT, and refuses the variants that our network is not."""
+    given = _stored_config(folder)
+    if given is None:
+        return None
     config = {name: given.get(name, usual) for name, usual in DEFAULTS.items()}
     for name, value in config.items():
         kind = int | float if isinstance(DEFAULTS[name], float) else type(DEFAULTS[name])
@@ -89,28 +101,31 @@ def _describe(folder: Folder) -> Description | None:
             raise folder.refusal(f"its {name} is {value!r}. Give one like {DEFAULTS[name]!r}.")
     if config["hidden_act"] not in _ACTIVATIONS:
         raise folder.refusal(f"its activation is {config['hidden_act']}. Choose one with GELU.")
-    usual = {"position_embedding_type": "absolute", "is_decoder": False}
-    for name, value in (usual | {"embedding_size": config["hidden_size"]}).items():
+    required = {
+        "position_embedding_type": "absolute",
+        "is_decoder": False,
+        "embedding_size": config["hidden_size"],
+    }
+    for name, value in required.items():
         if given.get(name, value) != value:
             raise folder.refusal(f"its {name} is {given[name]}, unlike BERT's. Choose another.")
     config["hidden_act"] = _ACTIVATIONS[config["hidden_act"]]
     return Description("bert", config, _tokenizer(folder))
 
 
-def _is_gelu(config: Config) -> bool:
-    return bool(config.get("hidden_act", "gelu") == "gelu")
-
-
 def _tokenizer(folder: Folder) -> str | None:
+    """Returns the text of its `tokenizer.json`, made from `vocab.txt` if need be, or None."""
     if whole := folder.json("tokenizer.json"):
         return json.dumps(whole | {"truncation": None, "padding": None}, ensure_ascii=False)
-    if (listed := folder.text("vocab.txt")) is None:
+    listed = folder.text("vocab.txt")
+    if listed is None:
         return None
     settings = folder.json("tokenizer_config.json")
-    if not str(kind := settings.get("tokenizer_class") or "BertTok").startswith("BertTok"):
+    kind = settings.get("tokenizer_class")
+    if kind and not str(kind).startswith("BertTok"):
         raise folder.refusal(f"its tokenizer is {kind}. Choose a model with a tokenizer.json.")
     tokens = [line.removesuffix("\r") for line in listed.removesuffix("\n").split("\n")]
-    if absent := [each for each in SPECIAL_TOKENS[1:4] if each not in tokens]:
+    if absent := [each for each in ("[UNK]", "[CLS]", "[SEP]") if each not in tokens]:
         raise folder.refusal(f"its vocab.txt lacks {absent[0]}. Fetch it again.")
     # Google's folders do not say, but only a cased vocabulary has words with capitals.
     is_cased = any(map(_UPPER_CASE_WORD.fullmatch, tokens))
@@ -123,6 +138,7 @@ def _tokenizer(folder: Folder) -> str | None:
 
 
 def _our_name(name: str) -> str | None:
+    """Returns our variable's name for a weight of `transformers`, or None if we have none."""
     if name in _CLASSIFIER:
         return _CLASSIFIER[name]
     for old, new in _RENAMES:
@@ -136,9 +152,9 @@ def _sidecars(config: Config) -> dict[str, str]:
 
 
 ARCHITECTURE = Architecture(
-    _describe,
-    _our_name,
-    "^bert/(embeddings|encoder)/",
-    dict.fromkeys(_CLASSIFIER.values(), 0),
-    _sidecars,
+    describe=_describe,
+    our_name=_our_name,
+    body="^bert/(embeddings|encoder)/",
+    classifier=dict.fromkeys(_CLASSIFIER.values(), 0),
+    sidecars=_sidecars,
 )

@@ -15,11 +15,14 @@ _PAGE = "https://huggingface.co/"
 
 def folder_of(name: str, patterns: Sequence[str]) -> str:
     """Returns the folder. A model on the hub is fetched, so far as its files match `patterns`."""
-    path, found = os.path.expanduser(name), _HUB_NAME.fullmatch(name.removeprefix(_PAGE))
+    path = os.path.expanduser(name)
+    found = _HUB_NAME.fullmatch(name.removeprefix(_PAGE))
     if not name.startswith(_PAGE):
-        if _asked(tf.io.gfile.isdir, path):
+        if _check_path(tf.io.gfile.isdir, path):
             return path
-        if _asked(tf.io.gfile.exists, path) or _asked(tf.io.gfile.exists, f"{path}.index"):
+        if _check_path(tf.io.gfile.exists, path) or _check_path(
+            tf.io.gfile.exists, f"{path}.index"
+        ):
             raise UsageError(
                 f"--pretrained: {name} is a file. Give the folder that also holds the model's "
                 "config, or load the weights alone with --init-checkpoint."
@@ -40,14 +43,16 @@ def folder_of(name: str, patterns: Sequence[str]) -> str:
         ) from None
 
 
-def _asked(question: Callable[[str], bool], path: str) -> bool:
+def _check_path(check: Callable[[str], bool], path: str) -> bool:
+    """Returns `check(path)`, and turns a file system's error into a UsageError."""
     try:
-        return bool(question(path))
+        return bool(check(path))
     except tf.errors.OpError as error:
         raise UsageError(f"--pretrained: cannot read {path}: {error.message}") from None
 
 
 def _cause(error: BaseException) -> str:
+    """Returns the first line of what caused a failed download, without the request's id."""
     first = error.__cause__ or error
     lines = str(first).strip().splitlines() or [type(first).__name__]
     return re.sub(r" ?\(Request ID.*|: None\.$", "", lines[0]).rstrip(". ")

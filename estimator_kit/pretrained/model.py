@@ -7,6 +7,7 @@ import pkgutil
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+import numpy.typing as npt
 import tensorflow as tf
 
 from estimator_kit.contract import parts
@@ -27,6 +28,8 @@ _WEIGHT_FILES = ("model.safetensors", "model-*-of-*.safetensors", "bert_model.ck
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class Pretrained:
+    """A pretrained model's config and tokenizer. Its weights are fetched on first use."""
+
     name: str
     network: str
     config: Config
@@ -40,7 +43,7 @@ class Pretrained:
 
     @classmethod
     def load(cls, given: "Pretrained | str | os.PathLike[str]") -> "Pretrained":
-        """Takes a name on Hugging Face or a folder. The weights are fetched when needed."""
+        """Reads the model in a folder, or the one of this name on Hugging Face."""
         if isinstance(given, Pretrained):
             return given
         if not isinstance(given, str | os.PathLike):
@@ -53,9 +56,10 @@ class Pretrained:
 
     @classmethod
     def stored_in(cls, place: str) -> "Pretrained | None":
-        """Returns the one that the run or export in this folder started from."""
+        """Returns the model that the run or export in this folder started from, if any."""
         paths = (os.path.join(place, inner, FILE) for inner in ("", "assets.extra"))
-        if (path := next(filter(tf.io.gfile.exists, paths), None)) is None:
+        path = next(filter(tf.io.gfile.exists, paths), None)
+        if path is None:
             return None
         fields = state_files.read(path, _FORMAT, "read the pretrained model anew") or {}
         try:
@@ -65,10 +69,12 @@ class Pretrained:
 
     @property
     def architecture(self) -> Architecture:
+        """The declaration of its family, from the list of built-in networks."""
         return pkgutil.resolve_name(str(parts.NETWORKS[self.network].architecture))
 
     @functools.cached_property
     def weights(self) -> weights.Weights:
+        """The reader of its weights. The first use may download them."""
         folder = Folder(self.name, hub.folder_of(self.name, _WEIGHT_FILES))
         return weights.in_folder(folder.path, folder.refusal)
 
@@ -77,42 +83,49 @@ class Pretrained:
         if not (self.classes and classes) or all(map(str.isdecimal, classes)):
             return self
         rows = {name.casefold(): row for row, name in enumerate(self.classes)}
-        found = [rows[x.casefold()] for x in classes if x.casefold() in rows]
-        return dataclasses.replace(
-            self, class_rows=tuple(found if found[len(classes) - 1 :] else ())
-        )
+        wanted = [name.casefold() for name in classes]
+        if not all(name in rows for name in wanted):
+            return dataclasses.replace(self, class_rows=())
+        return dataclasses.replace(self, class_rows=tuple(rows[name] for name in wanted))
 
     def stored_names(self) -> dict[str, str]:
-        """Returns the file's name for each variable. A moving average is what a run served."""
+        """Returns the stored weight's name for each of our variables.
+
+        A moving average wins over the weight itself, as that is what the run served.
+        """
         names = self.weights.names
         averages = {x.removesuffix(AVERAGE): x for x in names if x.endswith(AVERAGE)}
         return names_by_variable(names) | averages
 
     def shape(self, name: str, variable: str) -> list[int]:
+        """Returns the shape of what `value` returns, without reading it."""
         shape = list(self.weights.shape(name, variable))
         if self.class_rows is not None and variable in self.architecture.classifier:
             shape[self.architecture.classifier[variable]] = len(self.class_rows)
         return shape
 
-    def value(self, name: str, variable: str) -> Any:
+    def value(self, name: str, variable: str) -> npt.NDArray[Any]:
+        """Returns the stored weight `name` for this variable, cut to the new data's classes."""
         try:
             value = self.weights.value(name, variable)
             axis = self.architecture.classifier.get(variable)
-            return (
-                value.take(self.class_rows, axis) if self.class_rows and axis is not None else value
-            )
+            if self.class_rows and axis is not None:
+                return value.take(self.class_rows, axis)
+            return value
         except (tf.errors.OpError, IndexError) as error:
             raise UsageError(
                 f"Cannot read {name} from {self.weights.path} ({error}). Fetch it again."
             ) from None
 
     def wrong_network_error(self, network: str) -> UsageError:
+        """Returns the error for giving this model to another built-in network."""
         return UsageError(
             f"{self.name} is a {self.network}, and the network is {network}. "
             f"Give --model={self.network}, or another --pretrained."
         )
 
     def sidecars(self) -> dict[str, str]:
+        """Returns the text of the files that a run or an export keeps of this model."""
         fields = {"name": self.name, "network": self.network, "config": self.config}
         return {
             FILE: state_files.as_text(_FORMAT, fields),
@@ -122,18 +135,34 @@ class Pretrained:
 
 
 def names_by_variable(names: Iterable[str]) -> dict[str, str]:
-    """Returns a file's name for each variable: the same, and PyTorch's for a built-in network."""
-    own, known = {name: name for name in names}, list(_architectures())
-    return {ours: name for name in own for x in known if (ours := x.our_name(name))} | own
+    """Maps each variable's name to the one of these stored names that can fill it.
+
+    A stored name fills the variable of that name. One of PyTorch's also fills the matching variable
+    of a built-in network.
+    """
+    own = {name: name for name in names}
+    architectures = list(_architectures())
+    translated = {}
+    for name in own:
+        for architecture in architectures:
+            if ours := architecture.our_name(name):
+                translated[ours] = name
+    return translated | own
 
 
 def _classes_in(folder: Folder) -> tuple[str, ...]:
+    """Returns the names of its classifier's classes, or none if they are mere numbers."""
     config = folder.json("config.json")
     names = folder.json(DATA_FILE).get("classes") or config.get("label_names")
-    if isinstance(numbered := config.get("id2label"), dict):
+    numbered = config.get("id2label")
+    if isinstance(numbered, dict):
         names = [numbered.get(str(number)) for number in range(len(numbered))]
-    named = tuple(map(str, names)) if isinstance(names, list) else ()
-    return () if all(x.removeprefix("LABEL_").isdecimal() for x in named) else named
+    if not isinstance(names, list):
+        return ()
+    classes = tuple(map(str, names))
+    if all(name.removeprefix("LABEL_").isdecimal() for name in classes):
+        return ()
+    return classes
 
 
 def _architectures() -> Iterator[Architecture]:
@@ -142,10 +171,12 @@ def _architectures() -> Iterator[Architecture]:
 
 
 def _described(folder: Folder) -> Description:
+    """Returns the description by the first family that knows the model, or refuses it."""
     for architecture in _architectures():
         if found := architecture.describe(folder):
             return found
-    if not (config := folder.json("config.json")):
+    config = folder.json("config.json")
+    if not config:
         raise folder.refusal(
             "it has no config.json or bert_config.json. Give the folder that holds one, or load "
             "the weights alone with --init-checkpoint."
