@@ -1,4 +1,4 @@
-"""Reads files wherever `tf.io.gfile` can, as ordinary Python streams with plain errors."""
+"""Lists and opens a data set's files wherever `tf.io.gfile` can, as ordinary Python streams."""
 
 import contextlib
 import glob as globbing
@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import IO, Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.filesystem.locations import WILDCARD, local_path
@@ -23,60 +24,69 @@ _SPARK_MARKERS = ("_started_", "_committed_", "_metadata", "_common_metadata", "
 
 
 def is_folder(path: str) -> bool:
-    with _explained(path):
+    """Returns whether the path is a folder."""
+    with _usage_errors(path):
         return tf.io.gfile.isdir(path)
 
 
 def exists(path: str) -> bool:
-    with _explained(path):
+    """Returns whether there is a file or a folder at the path."""
+    with _usage_errors(path):
         return tf.io.gfile.exists(path)
 
 
 def is_file(path: str) -> bool:
+    """Returns whether the path exists and is no folder."""
     return exists(path) and not is_folder(path)
 
 
 def is_clutter(name: str) -> bool:
-    """Whether an operating system or a tool left this file, rather than a person."""
+    """Returns whether an operating system or a tool left this file, rather than a person."""
     return name.startswith((".", "~$", *_SPARK_MARKERS)) or name.lower() in _CLUTTER
 
 
 def size(path: str) -> int:
-    with _explained(path):
+    """Returns the file's size in bytes, as it is stored."""
+    with _usage_errors(path):
         return tf.io.gfile.stat(path).length
 
 
 def unpacked_size(path: str) -> int | None:
+    """Returns the file's size in bytes, or None if it is gzipped and so does not tell."""
     return None if is_gzip(start_of(path, 3)) else size(path)
 
 
 def modified(path: str) -> int:
-    with _explained(path):
+    """Returns when the file was last changed, in nanoseconds since 1970."""
+    with _usage_errors(path):
         return tf.io.gfile.stat(path).mtime_nsec
 
 
 def glob(pattern: str) -> list[str]:
-    """Returns the matches. A folder that exists is no pattern, whatever is in its name."""
+    """Returns the sorted matches. A folder that exists is no pattern, whatever is in its name."""
     folder = os.path.dirname(pattern)
     while WILDCARD.search(folder) and not is_folder(folder):
         folder = os.path.dirname(folder)
     if WILDCARD.search(folder) and local_path(folder) == folder:
         inside = globbing.glob(pattern[len(folder) + 1 :], root_dir=folder)
         return sorted(os.path.join(folder, name) for name in inside)
-    with _explained(pattern), contextlib.suppress(tf.errors.NotFoundError):
+    with _usage_errors(pattern), contextlib.suppress(tf.errors.NotFoundError):
         return sorted(tf.io.gfile.glob(pattern))
     return []
 
 
 def names_in(folder: str) -> list[str]:
     """Returns the entries, sorted and without clutter. Buckets end a folder's name in a slash."""
-    with _explained(folder):
+    with _usage_errors(folder):
         names = {name.rstrip("/") for name in tf.io.gfile.listdir(folder)}
     return sorted(name for name in names if name and not is_clutter(name))
 
 
 def folders_in(folder: str, unless: Callable[[str], bool] = lambda _: False) -> list[str]:
-    """Returns their names. A bucket's listing tells them, which saves a request for each file."""
+    """Returns the names of the folders within, apart from those for which `unless` is true.
+
+    A bucket's listing marks its folders, which saves a request for each file.
+    """
     names = [name for name in names_in(folder) if not unless(name)]
     if not folder.startswith("gs://"):
         return [name for name in names if is_folder(os.path.join(folder, name))]
@@ -86,11 +96,15 @@ def folders_in(folder: str, unless: Callable[[str], bool] = lambda _: False) -> 
 
 @contextlib.contextmanager
 def opened(path: str, compression: str = "") -> Iterator[IO[bytes]]:
-    """`compression` is "", "GZIP" or "ZLIB", as TensorFlow spells them."""
-    if (local := local_path(path)) and os.path.exists(local) and not os.path.isfile(local):
+    """Opens a file as a binary stream, and reports damage to it as a UsageError.
+
+    `compression` is "", "GZIP" or "ZLIB", as TensorFlow spells them.
+    """
+    local = local_path(path)
+    if local and os.path.exists(local) and not os.path.isfile(local):
         raise UsageError(f"{path} is not a regular file. Data is read several times, so save it.")
-    with _explained(path), tf.io.gfile.GFile(path, "rb") as file:
-        stream: Any = io.BufferedReader(_Raw(file), _BUFFER_BYTES)
+    with _usage_errors(path), tf.io.gfile.GFile(path, "rb") as file:
+        stream: Any = io.BufferedReader(_RawGFile(file), _BUFFER_BYTES)
         if compression == "GZIP":
             stream = gzip.GzipFile(fileobj=stream)
         elif compression == "ZLIB":
@@ -109,16 +123,19 @@ def unpacked(path: str) -> Iterator[IO[bytes]]:
 
 
 def is_gzip(start: bytes) -> bool:
+    """Returns whether a file that starts with these bytes is gzipped."""
     return start.startswith(b"\x1f\x8b\x08")
 
 
 def start_of(path: str, count: int) -> bytes:
+    """Returns the file's first `count` bytes, as they are stored."""
     with opened(path) as stream:
         return stream.read(count)
 
 
 @contextlib.contextmanager
-def _explained(path: str) -> Iterator[None]:
+def _usage_errors(path: str) -> Iterator[None]:
+    """Turns a file system's errors about this path into UsageErrors."""
     try:
         yield
     except tf.errors.NotFoundError:
@@ -126,54 +143,72 @@ def _explained(path: str) -> Iterator[None]:
     except tf.errors.OpError as error:
         raise UsageError(f"Cannot read {path}: {error.message}") from None
     except UnicodeError as error:
-        if not (local := local_path(path)) or _has_utf8_names(local):
+        local = local_path(path)
+        if not local or _has_utf8_names(local):
             raise
         name = ascii(path)
         raise UsageError(f"{name}, or a file in it, has a name that is not UTF-8.") from error
 
 
 def _has_utf8_names(path: str) -> bool:
-    names = [path, *(os.listdir(path) if os.path.isdir(path) else ())]
+    names = [path]
+    if os.path.isdir(path):
+        names += os.listdir(path)
+    # Python keeps the bytes that it cannot decode as these surrogates.
     return not any("\udc80" <= character <= "\udcff" for name in names for character in name)
 
 
-class _Raw(io.RawIOBase):
+class _RawGFile(io.RawIOBase):
+    """Gives a GFile the interface that `io.BufferedReader` needs."""
+
     def __init__(self, file: Any) -> None:
         self._file = file
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def seekable(self) -> bool:
         return True
 
+    @override
     def readinto(self, buffer: Any) -> int:
         data = self._file.read(len(buffer))
         buffer[: len(data)] = data
         return len(data)
 
+    @override
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        if whence != os.SEEK_SET:
-            offset += self._file.tell() if whence == os.SEEK_CUR else self._file.size()
+        if whence == os.SEEK_CUR:
+            offset += self._file.tell()
+        elif whence == os.SEEK_END:
+            offset += self._file.size()
         if offset < 0:
             raise OSError("seek before the start")  # zipfile expects this of a short file.
         self._file.seek(offset)
         return offset
 
+    @override
     def tell(self) -> int:
         return self._file.tell()
 
 
 class _Inflated(io.RawIOBase):
-    """The standard library has a file class for gzip, and none for zlib."""
+    """Decompresses a zlib stream.
+
+    The standard library has a file class for gzip, and none for zlib.
+    """
 
     def __init__(self, stream: IO[bytes]) -> None:
         self._stream = stream
         self._inflater = zlib.decompressobj()
 
+    @override
     def readable(self) -> bool:
         return True
 
+    @override
     def readinto(self, buffer: Any) -> int:
         while not self._inflater.eof:
             packed = self._inflater.unconsumed_tail or self._stream.read(_BUFFER_BYTES)

@@ -1,6 +1,7 @@
 """Tells one data set from another by a digest, which a model directory keeps."""
 
 import hashlib
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -13,10 +14,15 @@ _MOST_FILES, _MOST_BYTES, _BLOCK_BYTES = 32, 1 << 26, 1 << 16
 
 
 def of_files(paths: Sequence[str]) -> str:
-    """Goes by content, of which it samples large data. On a bucket it goes by size and date."""
-    digest, chosen = hashlib.sha256(b"%d" % len(paths)), _spread(paths, _MOST_FILES)
+    """Returns a digest of the files' content, of which it samples large data.
+
+    On a bucket it goes by size and date instead.
+    """
+    digest = hashlib.sha256(b"%d" % len(paths))
+    chosen = _spread(paths, _MOST_FILES)
     for path in chosen:
-        digest.update(b" %d " % (size := files.size(path)))
+        size = files.size(path)
+        digest.update(b" %d " % size)
         if not is_on_this_machine(path):
             digest.update(b"%d" % files.modified(path))
             continue
@@ -29,6 +35,7 @@ def of_files(paths: Sequence[str]) -> str:
 
 
 def of_arrays(arrays: Sequence[Any]) -> str:
+    """Returns a digest of the arrays' shapes and values, of which it samples large ones."""
     digest = hashlib.sha256()
     for array in arrays:
         digest.update(str(array.shape).encode())
@@ -38,10 +45,12 @@ def of_arrays(arrays: Sequence[Any]) -> str:
 
 
 def _parts(array: Any, most_bytes: int) -> Iterator[Any]:
+    """Yields blocks of rows from all over the array, of about `most_bytes` in all as float64."""
     rows = max(1, _BLOCK_BYTES // max(1, 8 * array[:1].size))
     most = max(1, most_bytes // max(1, 8 * array[:rows].size))
     return (array[start : start + rows] for start in _spread(range(0, len(array), rows), most))
 
 
 def _spread(items: Sequence[Any], most: int) -> Sequence[Any]:
-    return items[:: max(1, -(-len(items) // most))]
+    """Returns up to `most` of the items, evenly spaced."""
+    return items[:: max(1, math.ceil(len(items) / most))]

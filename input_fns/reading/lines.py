@@ -27,7 +27,7 @@ _ADVICE = "Give its --encoding, such as cp1252, or save it as UTF-8."
 
 
 def guess_encoding(sample: bytes) -> str | None:
-    """Returns None for what is not text."""
+    """Returns the likeliest of the encodings that we detect, or None if it is not text."""
     found = chardet.detect(sample, include_encodings=_DETECTED, no_match_encoding=None)
     return found["encoding"]
 
@@ -38,7 +38,8 @@ def encoding_of(path: str, stated: str | None) -> str:
         return stated
     with files.unpacked(path) as stream:
         blocks = iter(functools.partial(stream.read, _BLOCK_BYTES), b"")
-        if (sample := next(blocks, b"")).isascii():
+        sample = next(blocks, b"")
+        if sample.isascii():
             later = itertools.islice(blocks, _MOST_BLOCKS)
             sample += next(itertools.filterfalse(bytes.isascii, later), b"")
         sample += next(blocks, b"")
@@ -82,7 +83,8 @@ def lines(path: str, encoding: str, *, split_long: bool = False) -> Iterator[str
                 if problem := _problem(line, encoding, split_long):
                     raise UsageError(f"{path}, line {number}: {problem}")
                 yield line.removeprefix("\ufeff")  # Also where files were joined.
-                number += line.endswith("\n")
+                if line.endswith("\n"):
+                    number += 1
         except UnicodeError:
             raise _undecodable(path, number, encoding) from None
 
@@ -92,20 +94,21 @@ def blocks(path: str, encoding: str, size: int | None = None, skip: int = 0) -> 
 
     The text is in NFC, as macOS splits accented letters.
     """
-    number, size = skip + 1, min(size or BLOCK_CHARACTERS, MAX_LINE_CHARACTERS)
+    number = skip + 1
+    size = min(size or BLOCK_CHARACTERS, MAX_LINE_CHARACTERS)
     with files.unpacked(path) as stream:
         text = io.TextIOWrapper(stream, encoding, errors="surrogateescape")
         try:
             for _ in range(skip):
                 text.readline()
             while block := text.read(size):
+                # Read on to the end of the line that the block stops in.
                 begun = len(block) - block.rfind("\n") - 1
                 rest = text.readline(MAX_LINE_CHARACTERS + 1 - begun) if begun else ""
                 block += rest
-                if begun + len(rest) > MAX_LINE_CHARACTERS or _problem(block, encoding, True):
-                    for offset, line in enumerate(block.split("\n")):
-                        if problem := _problem(line, encoding, False):
-                            raise UsageError(f"{path}, line {number + offset}: {problem}")
+                is_too_long = begun + len(rest) > MAX_LINE_CHARACTERS
+                if is_too_long or _problem(block, encoding, split_long=True):
+                    _check_each_line(block, path, number, encoding)
                 number += count_lines(block)
                 if not block.isascii():  # Files that were joined may each have had a BOM.
                     block = re.sub("(?m)^\ufeff", "", unicodedata.normalize("NFC", block))
@@ -115,10 +118,17 @@ def blocks(path: str, encoding: str, size: int | None = None, skip: int = 0) -> 
             raise _undecodable(path, number, encoding) from None
 
 
+def _check_each_line(block: str, path: str, first_number: int, encoding: str) -> None:
+    """Raises a UsageError that names the block's first bad line."""
+    for number, line in enumerate(block.split("\n"), first_number):
+        if problem := _problem(line, encoding, split_long=False):
+            raise UsageError(f"{path}, line {number}: {problem}")
+
+
 def count_lines(text: str) -> int:
     """Counts the lines, several times as fast as `str.count`."""
     ends = np.count_nonzero(np.frombuffer(text.encode(), np.uint8) == ord("\n"))
-    return int(ends) + (not text.endswith("\n"))
+    return int(ends) if text.endswith("\n") else int(ends) + 1
 
 
 def _undecodable(path: str, line: int, encoding: str) -> UsageError:
@@ -126,6 +136,7 @@ def _undecodable(path: str, line: int, encoding: str) -> UsageError:
 
 
 def _problem(line: str, encoding: str, split_long: bool) -> str | None:
+    """Returns what is wrong with the line, or None."""
     if len(line) > MAX_LINE_CHARACTERS and not line.endswith("\n") and not split_long:
         return (
             f"it is longer than the limit of {MAX_LINE_CHARACTERS:,} characters. "

@@ -27,8 +27,8 @@ def expand(specs: Sequence[str]) -> list[str]:
     for spec in map(os.path.expanduser, specs):
         if files.is_file(spec) or (files.is_folder(spec) and not spec.startswith("ram://")):
             paths.append(spec)
-        elif "," in spec and (parts := split_commas(spec)) != [spec]:
-            paths += expand(parts)
+        elif "," in spec and split_commas(spec) != [spec]:
+            paths += expand(split_commas(spec))
         elif match := _SHARD_SPEC.fullmatch(spec):
             paths += _shards(spec, match[1], int(match[2]), match[3] or "")
         elif WILDCARD.search(spec):
@@ -43,7 +43,7 @@ def expand(specs: Sequence[str]) -> list[str]:
 
 
 def data_files_in(folder: str) -> list[str]:
-    """Returns its files, or those in its partitions if it has no others."""
+    """Returns the folder's data files, or those in its partitions if it has no others."""
     paths = [os.path.join(folder, name) for name in files.names_in(folder)]
     inner = {os.path.join(folder, name) for name in files.folders_in(folder)}
     if os.path.join(folder, "_delta_log") in inner:
@@ -69,7 +69,8 @@ def _refuse_data_further_down(folder: str, paths: list[str], inner: list[str]) -
     patterns = set(map(_pattern_like, paths))
     for each in inner:
         for name in files.names_in(each):
-            if (pattern := _pattern_like(name)) in patterns:
+            pattern = _pattern_like(name)
+            if pattern in patterns:
                 own = os.path.join(folder, pattern)
                 raise UsageError(
                     f"{folder} holds data both in itself and in its folders, such as "
@@ -86,10 +87,13 @@ def _pattern_like(path: str) -> str:
 
 
 def _identity(path: str) -> str:
-    return os.path.abspath(local) if (local := local_path(path)) else path
+    """Returns one spelling for all the ways to write a local path."""
+    local = local_path(path)
+    return os.path.abspath(local) if local else path
 
 
 def _shards(spec: str, base: str, count: int, suffix: str) -> list[str]:
+    """Returns the paths of `base@count`, and refuses if one is missing."""
     if not 1 <= count <= _MAX_SHARDS:
         raise UsageError(f"{spec} must name from 1 to {_MAX_SHARDS:,} shards.")
     width = max(5, len(str(count)))
@@ -104,6 +108,7 @@ def _shards(spec: str, base: str, count: int, suffix: str) -> list[str]:
 
 
 def _matches(pattern: str) -> list[str]:
+    """Returns the data files that match, without clutter that the pattern does not name."""
     written = set(pattern.split("/"))
     paths = [
         path
@@ -118,7 +123,10 @@ def _matches(pattern: str) -> list[str]:
 
 
 def _without_sidecars(paths: list[str]) -> list[str]:
-    """JSON files describe other data, unless the data is JSON too."""
+    """Leaves out READMEs, indexes and the like, unless there is nothing else.
+
+    JSON files describe other data, unless the data is JSON too.
+    """
     kept = {path for path in paths if not _SIDECAR.fullmatch(os.path.basename(path))}
     if all(path.lower().endswith(".json.gz") for path in kept):
         kept |= {path for path in paths if path.lower().endswith(".json")}
