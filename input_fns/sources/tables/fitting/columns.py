@@ -1,6 +1,6 @@
 """Learns from a training table which columns are numbers, and the values of the others."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from estimator_kit.contract.errors import UsageError
 from input_fns.base import data_source, vocabulary
@@ -16,49 +16,73 @@ from input_fns.sources.tables.schema import Categorical, Ids, Label, Numeric, Sc
 _DEFAULT_VOCABULARY, _DEFAULT_IDS, _DEFAULT_LONGEST_LIST = 1000, 2_000_000, 64
 _MAX_CLASSES = 100_000
 _LEAST_ROWS_TO_SPOT_IDS = 20
+# These stand for a missing number, but among labels they are more likely to name a class.
+_LIKELY_CLASSES = ("none", "-", ".")
 
 
 def is_missing_label(cell: str) -> bool:
-    return (spelled := cell.strip().lower()) in numerals.MISSING and spelled not in (
-        "none",
-        "-",
-        ".",
-    )
+    """Returns whether a text label is one of the spellings of a missing value."""
+    spelled = cell.strip().lower()
+    return spelled in numerals.MISSING and spelled not in _LIKELY_CLASSES
 
 
 def fit(
     tables: Sequence[Table], paths: Sequence[str], roles: Roles, settings: Settings, source: str
 ) -> Schema:
-    """Returns the schema, whose numbers are yet to be measured."""
-    size, most_ids = (settings.vocabulary_size or x for x in (_DEFAULT_VOCABULARY, _DEFAULT_IDS))
-    sizes = roles.ids | roles.lists
+    """Surveys the tables and returns their schema, whose numbers are yet to be measured."""
+    size = settings.vocabulary_size or _DEFAULT_VOCABULARY
+    most_ids = settings.vocabulary_size or _DEFAULT_IDS
+    hash_sizes = roles.ids | roles.lists
     ids = {
         name: survey.IdColumn(
             None if hashed else most_ids,
             survey.separator_of(tables, name, source) if name in roles.lists else None,
         )
-        for name, hashed in sizes.items()
+        for name, hashed in hash_sizes.items()
     }
     columns = {
         name: survey.Column(size, is_text=name in roles.categorical)
         for name in (*roles.features, *roles.labels)
         if name not in ids
     }
-    # A trial on a table that is sorted by class should still know every class.
-    is_large = settings.limit and sum(map(files.size, paths)) > data_source.MAX_CHECKED_BYTES // 8
-    limit = settings.limit if is_large else None
+    limit = _rows_to_survey(paths, settings)
     rows = survey.run(tables, {**columns, **ids}, limit, source)
-    late = {
-        k: survey.Column(size, True)
-        for k, x in columns.items()
-        if not (x.is_numeric or x.is_counted)
+    # A column that began as numbers and turned out to be text has its values yet to be counted.
+    uncounted = {
+        name: survey.Column(size, is_text=True)
+        for name, column in columns.items()
+        if not column.is_numeric and not column.is_counted
     }
-    survey.run(tables, late, limit, source)
-    columns |= late
+    survey.run(tables, uncounted, limit, source)
+    columns |= uncounted
 
     labels = [
         _label(name, columns.pop(name), name in roles.categorical, source) for name in roles.labels
     ]
+    numeric, categorical = _features(columns, roles, size, rows, source)
+    if roles.features and not (numeric or categorical or ids):
+        raise UsageError(f"{source} has no feature left to learn from.")
+    fitted = [
+        _ids(name, column, hash_sizes[name], most_ids, settings, source)
+        for name, column in ids.items()
+    ]
+    return Schema(numeric, categorical, labels, roles.weight, ids=fitted, crosses=roles.crosses)
+
+
+def _rows_to_survey(paths: Sequence[str], settings: Settings) -> int | None:
+    """Returns `--limit` for a large table, and otherwise None for all rows.
+
+    A trial on a table that is sorted by class should still know every class.
+    """
+    if settings.limit and sum(map(files.size, paths)) > data_source.MAX_CHECKED_BYTES // 8:
+        return settings.limit
+    return None
+
+
+def _features(
+    columns: Mapping[str, survey.Column], roles: Roles, size: int, rows: int, source: str
+) -> tuple[list[Numeric], list[Categorical]]:
+    """Sorts the columns into numbers and categories, and leaves out those that are neither."""
     numeric, categorical = [], []
     needed = {*roles.categorical, *(name for cross in roles.crosses for name in cross.columns)}
     for name, column in columns.items():
@@ -74,18 +98,19 @@ def fit(
         elif column.is_numeric:
             hints.warn_if_id_like(name, column, source)
             numeric.append(Numeric(name))
-        elif values := _categories(
-            name, column.counts, size, 0 if name in needed else rows, source
-        ):
-            categorical.append(Categorical(name, values))
-    if roles.features and not (numeric or categorical or ids):
-        raise UsageError(f"{source} has no feature left to learn from.")
-    fitted = [_ids(name, x, sizes[name], most_ids, settings, source) for name, x in ids.items()]
-    return Schema(numeric, categorical, labels, roles.weight, ids=fitted, crosses=roles.crosses)
+        else:
+            # A column that the user named is kept, however many values it has.
+            values = _categories(name, column.counts, size, 0 if name in needed else rows, source)
+            if values:
+                categorical.append(Categorical(name, values))
+    return numeric, categorical
 
 
 def _label(name: str, column: survey.Column, is_literal: bool, source: str) -> Label:
-    """`is_literal` lets NA be North America."""
+    """Returns the label, with its sorted classes if it is text.
+
+    With `is_literal` no spelling stands for a missing value, so that NA can be North America.
+    """
     if column.holds_lists:
         raise UsageError(f"The label {name!r} of {source} holds lists. Give each label a column.")
     if column.is_numeric:
@@ -97,20 +122,20 @@ def _label(name: str, column: survey.Column, is_literal: bool, source: str) -> L
         )
     values = column.counts.most_common(_MAX_CLASSES)
     vocabulary.warn_of_spellings(values[:_DEFAULT_VOCABULARY], f"the column {name!r} of {source}")
-    return Label(
-        name, sorted(x for x in values if x and (is_literal or not is_missing_label(x))), True
-    )
+    classes = [value for value in values if value and (is_literal or not is_missing_label(value))]
+    return Label(name, sorted(classes), True)
 
 
 def _categories(name: str, counts: survey.Counts, size: int, rows: int, source: str) -> list[str]:
-    """Returns none if nearly each of the `rows` has its own."""
+    """Returns the `size` most common values, or none if nearly each of `rows` has its own."""
     values = counts.most_common(size)
     if hints.looks_like_lists(values):
         warn(
             f"The column {name!r} of {source} looks like lists, and each whole cell counts as one "
             "value. Name it in --list-columns."
         )
-    singletons = (counts.totals()[1] == 1).sum()
+    _, occurrences = counts.totals()
+    singletons = (occurrences == 1).sum()
     if rows >= _LEAST_ROWS_TO_SPOT_IDS and singletons > 0.9 * min(rows, vocabulary.LEAST_KEPT):
         warn(
             f"Leaving out the column {name!r} of {source}: nearly every row has its own text. "
@@ -134,8 +159,10 @@ def _ids(
     settings: Settings,
     source: str,
 ) -> Ids:
-    length = settings.sequence_length or min(column.longest, _DEFAULT_LONGEST_LIST)
-    length = length if column.separator else 1
+    """Returns a column of ids: hashed into `hashed` rows, or else with its `most` common values."""
+    length = 1
+    if column.separator:
+        length = settings.sequence_length or min(column.longest, _DEFAULT_LONGEST_LIST)
     if hashed:
         return Ids(name, hashed, None, column.separator, length, column.needs_text)
     if len(column.counts) > most:

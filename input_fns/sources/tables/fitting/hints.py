@@ -16,6 +16,7 @@ _ID_NAME = re.compile(
 
 
 def warn_if_id_like(name: str, column: Column, source: str) -> None:
+    """Warns of whole numbers whose name or leading zeros suggest an id or a code."""
     if not column.has_fractions and (column.has_leading_zeros or _ID_NAME.search(name)):
         warn(
             f"The column {name!r} of {source} looks like an id, and is scaled as a quantity. "
@@ -24,6 +25,7 @@ def warn_if_id_like(name: str, column: Column, source: str) -> None:
 
 
 def warn_if_labels_too_close(name: str, extremes: Sequence[PlacedLabel], source: str) -> None:
+    """Warns of labels whose range is tiny beside their size, such as dates."""
     lowest, highest = (each.label for each in extremes)
     if max(-lowest, highest) > 100_000 * (highest - lowest + 1):
         warn(
@@ -33,23 +35,26 @@ def warn_if_labels_too_close(name: str, extremes: Sequence[PlacedLabel], source:
 
 
 def looks_like_lists(values: list[str]) -> bool:
-    """Prose and addresses have commas too, but their parts seldom come back in other company."""
+    """Returns whether a column's values are in brackets, or are items joined by a separator."""
     if any(re.fullmatch(r"\[.*[, ].*\]", value) for value in values):
         return True
-    for separator in "|;,":
-        joined = [value.split(separator) for value in values if separator in value]
-        first, later = (
-            {x.strip() for each in joined for x in each[part]}
-            for part in (slice(1), slice(1, None))
-        )
-        if 20 * len(joined) >= len(values) > 0 and (
-            separator == "|" or 4 * len(first & later) > len(first)
-        ):
-            return True
-    return False
+    return any(_are_joined_by(separator, values) for separator in "|;,")
+
+
+def _are_joined_by(separator: str, values: list[str]) -> bool:
+    lists = [value.split(separator) for value in values if separator in value]
+    if not lists or 20 * len(lists) < len(values):
+        return False
+    if separator == "|":
+        return True
+    # Prose and addresses have commas too, but their first parts seldom come back further on.
+    first = {items[0].strip() for items in lists}
+    later = {item.strip() for items in lists for item in items[1:]}
+    return 4 * len(first & later) > len(first)
 
 
 def warn_of_unread_columns(tables: Sequence[Table], ignored: Sequence[str]) -> None:
+    """Warns of columns without a name, and of those that only later files have."""
     first, *others = tables
     for position in first.unnamed_columns():
         warn(f"Leaving out column {position} of {first.path}, which has no name.")

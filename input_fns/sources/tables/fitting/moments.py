@@ -12,17 +12,19 @@ _LARGEST_EXACT = 2**24
 
 
 class Moments:
-    """Means and deviations, without cancellation."""
+    """Each column's running mean and deviation, by Chan's update, which avoids cancellation."""
 
     def __init__(self, width: int) -> None:
         self._rows = 0
         self._count, self._mean, self._squares = np.zeros((3, width))
 
     def add(self, chunk: Array) -> None:
+        """Takes in more rows, in which NaN is a missing value."""
         is_present = ~np.isnan(chunk)
         count = is_present.sum(axis=0)
         mean = chunk.sum(axis=0, where=is_present) / np.maximum(count, 1)
-        shift, weight = mean - self._mean, count / np.maximum(self._count + count, 1)
+        shift = mean - self._mean
+        weight = count / np.maximum(self._count + count, 1)
         squares = np.square(chunk - mean).sum(axis=0, where=is_present)
         self._squares += squares + shift**2 * self._count * weight
         self._mean += shift * weight
@@ -30,23 +32,25 @@ class Moments:
         self._rows += len(chunk)
 
     def columns(self, names: Sequence[str]) -> list[Numeric]:
-        deviations, sizes = np.sqrt(self._squares / np.maximum(self._count, 1)), np.abs(self._mean)
+        """Returns each column's scaling, by the rows so far."""
+        deviations = np.sqrt(self._squares / np.maximum(self._count, 1))
+        sizes = np.abs(self._mean)
         # Scaling up a constant column would magnify nothing but rounding.
         deviations[deviations <= np.maximum(1e-13 * sizes, 1e-30)] = 1
+        # float32 would blur a column whose spread is small beside its mean.
         is_precise = sizes > np.where(sizes > _LARGEST_EXACT, 10, 10_000) * deviations
-        means, has_missing = self._mean.tolist(), (self._count < self._rows).tolist()
-        fields = names, means, deviations.tolist(), has_missing, is_precise.tolist()
-        return [Numeric(*each) for each in zip(*fields, strict=True)]
+        has_missing = self._count < self._rows
+        fields = [each.tolist() for each in (self._mean, deviations, has_missing, is_precise)]
+        return [Numeric(*each) for each in zip(names, *fields, strict=True)]
 
 
 def with_buckets(column: Numeric, sample: Array, count: int) -> Numeric:
     """Adds boundaries that share the values evenly among at most `count` buckets."""
     values = np.sort(sample[~np.isnan(sample)])
-    if not len(values):
+    if len(values) == 0:
         return dataclasses.replace(column, boundaries=[])
     starts = np.unique(values[np.arange(1, count) * len(values) // count])
     # A value that fills the first buckets, often 0, gets one to itself.
     following = values[values > values[0]][:1] if starts[0] == values[0] else []
-    return dataclasses.replace(
-        column, boundaries=np.union1d(starts[starts > values[0]], following).tolist()
-    )
+    boundaries = np.union1d(starts[starts > values[0]], following)
+    return dataclasses.replace(column, boundaries=boundaries.tolist())

@@ -24,14 +24,18 @@ _SIZED = re.compile(r"(.+?)\s*:\s*(-?[\d_]+(?:e\d)?)", re.ASCII)
 
 @dataclasses.dataclass(frozen=True)
 class Roles:
+    """What each column is for, by the table's own spelling of its name."""
+
     features: list[str]
     labels: list[str]
     weight: str | None
     categorical: list[str]
     ids: dict[str, int | None]
-    """With the size to hash into, if any. So are the lists."""
+    """Each with the number of rows to hash into, or None for a vocabulary."""
     lists: dict[str, int | None]
+    """Like `ids`, for columns with several ids in a cell."""
     buckets: dict[str, int | None]
+    """Each with its number of buckets, if that is stated."""
     crosses: list[Cross]
 
 
@@ -42,21 +46,25 @@ def expected_names(settings: Settings) -> list[str]:
 
 
 def assign(names: Sequence[str], settings: Settings, source: str) -> Roles:
+    """Returns the roles of the columns of these names, and refuses settings that conflict."""
     labels = []
-    if (stated := settings.label_column) and not selection.find(stated, names):
-        labels = [
-            selection.require(x, names, "--label-column", source) for x in split_commas(stated)
-        ]
-        labels = list(dict.fromkeys(labels))
-        settings = dataclasses.replace(settings, label_column=next(iter(labels), stated))
+    stated = settings.label_column
+    if stated and not selection.find(stated, names):  # It is no column, so it may list several.
+        for each in split_commas(stated):
+            label = selection.require(each, names, "--label-column", source)
+            if label not in labels:
+                labels.append(label)
+        settings = dataclasses.replace(settings, label_column=labels[0] if labels else stated)
     chosen = selection.select(names, settings, source, _USUAL_LABELS)
-    labels = labels or list(filter(None, [chosen.label]))
+    if not labels and chosen.label:
+        labels = [chosen.label]
     features = [name for name in chosen.features if name not in labels]
     if not features:
         raise UsageError(f"{source} has no feature left to learn from.")
 
     def feature(name: str, setting: str) -> str:
-        if (found := selection.require(name.strip(), names, flag(setting), source)) not in features:
+        found = selection.require(name.strip(), names, flag(setting), source)
+        if found not in features:
             raise UsageError(
                 f"{flag(setting)} names {found!r}, which is a label, a weight or left out. "
                 "It takes only features."
@@ -81,21 +89,20 @@ def assign(names: Sequence[str], settings: Settings, source: str) -> Roles:
         Cross([feature(x, "crosses") for x in entry.split("+")], size)
         for entry, size in sized("crosses")
     ]
+    ids, lists, buckets, categorical = kinds.values()
     for cross in crosses:
-        if len(set(cross.columns)) < 2 or not kinds["list_columns"].keys().isdisjoint(
-            cross.columns
-        ):
+        if len(set(cross.columns)) < 2 or any(name in lists for name in cross.columns):
             raise UsageError(
                 f"--crosses cannot cross {'+'.join(cross.columns)!r}. Join two or more columns "
                 "that are not lists, as in town+job."
             )
-    ids, lists, buckets, categorical = kinds.values()
     return Roles(features, labels, chosen.weight, list(categorical), ids, lists, buckets, crosses)
 
 
 def _sized(entry: str, setting: str, names: Sequence[str]) -> tuple[str, int | None]:
     """Splits `NAME:N`, unless that is a column's own name."""
-    if selection.find(entry, names) or not (match := _SIZED.fullmatch(entry)):
+    match = _SIZED.fullmatch(entry)
+    if not match or selection.find(entry, names):
         return entry, None
     size = float(match[2].replace("_", "") or 0)
     if not 2 <= size <= _MOST[setting]:

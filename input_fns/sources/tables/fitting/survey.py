@@ -24,6 +24,7 @@ class Counts:
         self._counts: list[Array] = [np.zeros(0)]
 
     def add(self, values: pa.Array, indexes: Array) -> None:
+        """Counts a block's cells, given as its distinct values and each cell's index among them."""
         self._values.append(values.cast(pa.large_string()))
         self._counts.append(np.bincount(indexes, minlength=len(values)))
         if sum(map(len, self._counts)) > 3 * self._kept or len(self._counts) > 64:
@@ -33,20 +34,22 @@ class Counts:
                 self._values, self._counts = [values.take(kept)], [counts[kept]]
 
     def totals(self) -> tuple[pa.Array, Array]:
+        """Returns the distinct values so far, and how often each occurred."""
         if len(self._values) > 1:
             joined = pa.concat_arrays(self._values).dictionary_encode()
             counts = np.bincount(cells.as_numpy(joined.indices), np.concatenate(self._counts))
-            self._values, self._counts = (
-                [joined.dictionary.filter(counts > 0)],
-                [counts[counts > 0]],
-            )
+            self._values = [joined.dictionary.filter(counts > 0)]
+            self._counts = [counts[counts > 0]]
         return self._values[0], self._counts[0]
 
     def __len__(self) -> int:
         return len(self.totals()[1])
 
     def most_common(self, size: int) -> list[str]:
-        """Breaks ties by value, so that the order of the rows does not matter."""
+        """Returns up to `size` values, the most common first.
+
+        It breaks ties by value, so that the order of the rows does not matter.
+        """
         values, counts = self.totals()
         by_value = cells.as_numpy(pc.sort_indices(values))
         chosen = by_value[np.argsort(-counts[by_value], kind="stable")[:size]]
@@ -59,23 +62,26 @@ class Column:
     def __init__(self, size: int, is_text: bool = False) -> None:
         self.counts, self._is_text = Counts(size), is_text
         self.is_counted = True
-        """Numbers are not counted, in the hope that the column stays numeric."""
+        """Whether `counts` has every cell so far. They are skipped while it looks numeric."""
         self.holds_lists = self.has_fractions = self.has_leading_zeros = False
         self._present = self._numbers = 0
 
     @property
     def is_numeric(self) -> bool:
-        """A stray word among numbers is then an error, and not a new category."""
+        """Whether most of the cells so far are numbers.
+
+        A stray word among numbers is then an error, and not a new category.
+        """
         return not self._is_text and (not self._present or 2 * self._numbers > self._present)
 
     def add(self, column: pa.Array) -> None:
+        """Takes note of one block's cells."""
         self.holds_lists |= cells.is_list(column.type)
-        self._is_text |= pa.types.is_dictionary(column.type) and not cells.is_numeric(
-            column.type.value_type
-        )
+        if pa.types.is_dictionary(column.type) and not cells.is_numeric(column.type.value_type):
+            self._is_text = True
         if self.holds_lists:
             return
-        if self.is_numeric and self._added_plain_numbers(column):
+        if self.is_numeric and self._try_plain_numbers(column):
             self.is_counted = False
             return
         values, indexes = cells.distinct(cells.as_text(column))
@@ -89,12 +95,16 @@ class Column:
         else:
             self.counts.add(values, indexes)
 
-    def _added_plain_numbers(self, column: pa.Array) -> bool:
+    def _try_plain_numbers(self, column: pa.Array) -> bool:
+        """Takes note of a block of plain numbers, or returns False for any other."""
         values = numerals.plain(column, "point")
-        if values is None and (values := numerals.plain(column, "comma")) is None:
+        if values is None:
+            values = numerals.plain(column, "comma")
+        if values is None:
             return False
         present = int((~np.isnan(values)).sum())
-        self._present, self._numbers = self._present + present, self._numbers + present
+        self._present += present
+        self._numbers += present
         self.has_fractions = self.has_fractions or bool((np.floor(values) < values).any())
         if not (self.has_fractions or cells.is_numeric(column.type)):
             starts = pc.match_substring_regex(cells.as_text(column[:1000]), r"^0\d{3}")
@@ -103,20 +113,26 @@ class Column:
 
 
 class IdColumn:
+    """A column of ids, or with a `separator` of lists of ids."""
+
     def __init__(self, size: int | None, separator: str | None) -> None:
         """Without a vocabulary's `size`, the ids are hashed and need no counting."""
-        self.counts, self.separator, self.longest = Counts(size or 0), separator, 1
-        self._is_hashed, self.needs_text = size is None, False
+        self.counts = Counts(size or 0)
+        self.separator = separator
+        self.longest = 1
+        self.needs_text = False
+        """Whether pandas would respell some hashed id, which would then hash differently."""
+        self._is_hashed = size is None
 
     def add(self, column: pa.Array) -> None:
+        """Takes note of one block's cells."""
         values, indexes, rows = id_cells.in_column(column, self.separator)
         self.longest = max(self.longest, int(np.bincount(rows).max(initial=0)))
         if not self._is_hashed:
             self.counts.add(values, indexes)
         elif not (self.separator or self.needs_text):
-            self.needs_text = bool(
-                pc.any(pc.match_substring_regex(values, _RESPELLED_BY_PANDAS)).as_py()
-            )
+            is_respelled = pc.match_substring_regex(values, _RESPELLED_BY_PANDAS)
+            self.needs_text = bool(pc.any(is_respelled).as_py())
 
 
 def run(
@@ -125,18 +141,23 @@ def run(
     limit: int | None,
     source: str,
 ) -> int:
-    """Adds the rows to the columns, and returns their number."""
+    """Adds up to `limit` rows of the tables to the columns, and returns how many there were."""
+    if not columns:
+        return 0
     rows = 0
-    for _, block in blocks_of(tables, list(columns), f"Surveying {source}") if columns else ():
+    for _, block in blocks_of(tables, list(columns), f"Surveying {source}"):
         count = min(len(block.places), limit - rows) if limit else len(block.places)
-        for name, column in columns.items() if count else ():
-            column.add(block.columns[name][:count])
-        if (rows := rows + count) == limit:
+        if count:
+            for name, column in columns.items():
+                column.add(block.columns[name][:count])
+        rows += count
+        if rows == limit:
             break
     return rows
 
 
 def separator_of(tables: Sequence[Table], name: str, source: str) -> str:
+    """Returns what separates the items in a column of lists: a space, if no cell tells."""
     blocks = blocks_of(tables, [name], f"Surveying {source}")
     shown = (id_cells.separator_shown_by(block.columns[name]) for _, block in blocks)
     return next(filter(None, shown), " ")

@@ -1,4 +1,4 @@
-"""CSV and its kin.
+"""Reads CSV, TSV and other delimited text.
 
 Arrow parses the blocks in which each line is one well-formed row. It tells no line numbers and
 passes over stray quotation marks, so any other block is taken a row at a time.
@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
+from typing_extensions import override
 
 from estimator_kit.contract.errors import UsageError
 from input_fns.base.findings import warn
@@ -27,95 +28,124 @@ _SNIFFED_LINES = 200
 
 
 def open_table(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:
-    """Returns None for an empty file. The header has some of any `expected` names."""
+    """Opens a delimited file, or returns None if it is empty.
+
+    Args:
+        expected: names by which to know the header, which need not have them all.
+    """
     encoding = lines.encoding_of(path, encoding)
-    start = itertools.chain.from_iterable(
-        map(rows.split_lines, lines.blocks(path, encoding, 1 << 14))
-    )
-    sniffed, size = [], 0
-    for line in itertools.islice(start, _SNIFFED_LINES):
-        sniffed.append(line)
-        if (size := size + len(line)) > lines.BLOCK_CHARACTERS:
-            break
-    if not (found := header.find(sniffed, expected)):
+    found = header.find(_first_lines(path, encoding), expected)
+    if found is None:
         return None
-    names = list(filter(is_name, found[1].cells))
+    names = list(filter(is_name, found.row.cells))
     is_expected = not set(map(folded, expected)).isdisjoint(map(folded, names))
     if not names or (not is_expected and header.is_data(names)):
-        place = f"{path}, line {found[1].line:,}"
+        place = f"{path}, line {found.row.line:,}"
         raise UsageError(f"{place}: this is data. Add a header line that names the columns.")
-    return _Delimited(path, encoding, *found)
+    return _Delimited(path, encoding, found.delimiter, found.row)
+
+
+def _first_lines(path: str, encoding: str) -> list[str]:
+    """Returns the lines in which to look for the header: fewer, if they are very long."""
+    blocks = lines.blocks(path, encoding, 1 << 14)
+    every_line = itertools.chain.from_iterable(map(rows.split_lines, blocks))
+    first, size = [], 0
+    for line in itertools.islice(every_line, _SNIFFED_LINES):
+        first.append(line)
+        size += len(line)
+        if size > lines.BLOCK_CHARACTERS:
+            break
+    return first
 
 
 class _Delimited(Table):
+    """A delimited file whose header has been found."""
+
     def __init__(self, path: str, encoding: str, delimiter: str, head: Row) -> None:
         super().__init__(path, head.cells)
-        self.delimiter, self.heading = delimiter, f"{self.place(head.line)}: the header"
+        self.delimiter = delimiter
+        self.heading = f"{self.place(head.line)}: the header"
         self.work = files.unpacked_size(path)
-        self._encoding, self._header, self._width = encoding, head, len(head.cells)
-        self._least = max(index for index, name in enumerate(head.cells) if name) + 1
-        self._backslashes, self._warned_of = False, set[str]()
+        self._encoding = encoding
+        self._header = head
+        self._width = len(head.cells)
+        # A row may leave out the cells under the header's trailing empty ones.
+        self._min_width = max(index for index, name in enumerate(head.cells) if name) + 1
+        self._backslashes = False
+        self._warned_of: set[str] = set()
 
+    @override
     def unnamed_columns(self) -> list[int]:
-        unnamed = {str(i + 1): i for i, x in enumerate(self._header.cells) if not is_name(x)}
-        for block in self._at(unnamed) if unnamed else ():
-            return [
-                int(k)
-                for k, x in block.columns.items()
-                if pc.any(pc.not_equal(cells.trimmed(x), "")).as_py()
-            ]
-        return []
+        positions = {str(i): i for i, name in enumerate(self._header.cells) if not is_name(name)}
+        if not positions:
+            return []
+        first_block = next(self._blocks_at(positions), None)
+        if first_block is None:
+            return []
+        return [
+            positions[key] + 1
+            for key, column in first_block.columns.items()
+            if pc.any(pc.not_equal(cells.trimmed(column), "")).as_py()
+        ]
 
+    @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
         positions = {name: index for index, name in enumerate(self._header.cells)}
-        return self._at({name: positions[name] for name in names})
+        return self._blocks_at({name: positions[name] for name in names})
 
-    def _at(self, positions: dict[str, int]) -> Iterator[Block]:
+    def _blocks_at(self, positions: dict[str, int]) -> Iterator[Block]:
+        """Yields blocks with the columns at these positions, each under its key."""
         line = self._header.last_line + 1
         texts = lines.blocks(self.path, self._encoding, skip=line - 1)
         for text in texts:
+            # The search for one character is much the faster, and mostly settles it.
             if not self._backslashes and "\\" in text and '\\"' in text:
                 text, self._backslashes = rows.detect_backslash_escapes(text, texts, self.delimiter)
-            count, bad = lines.count_lines(text), list[tuple[int, str]]()
+            count = lines.count_lines(text)
+            bad: list[tuple[int, str]] = []
             fatal = None
-            if columns := self._regular(text, count):
-                places, line = np.arange(line, line + count), line + count
+            if columns := self._parse_with_arrow(text, count):
+                places = np.arange(line, line + count)
+                line += count
             else:
-                parsed = list(self._rows(text, texts, line))
-                # Skipping such a row would hide how many others it swallowed.
-                fatal = next((x for x in parsed if x.problem and x.last_line > x.line), None)
-                places, columns = self._gathered(
-                    parsed[: parsed.index(fatal)] if fatal else parsed, bad
-                )
+                parsed = list(self._parse_by_row(text, texts, line))
                 line = parsed[-1].last_line + 1
-            repeats = _equal(columns, self._header.cells)
-            if self._width == 1 and repeats.any():  # One cell may equal the header by chance.
-                self._warn_once(
-                    "header",
-                    places[repeats][0],
-                    "skipping this line and any like it, as it repeats the header. If it is data, "
-                    "add a second column, such as an id.",
+                # Skipping a bad row of several lines would hide how many others it swallowed.
+                fatal = next(
+                    (row for row in parsed if row.problem and row.last_line > row.line), None
                 )
-            kept = ~(_equal(columns, [""] * self._width) | repeats)
-            chosen = {
-                k: columns[i] if kept.all() else columns[i].filter(kept)
-                for k, i in positions.items()
-            }
+                if fatal:
+                    parsed = parsed[: parsed.index(fatal)]
+                places, columns = self._to_columns(parsed, bad)
+            kept = self._data_rows(columns, places)
+            chosen = {key: columns[position] for key, position in positions.items()}
+            if not kept.all():
+                chosen = {key: column.filter(kept) for key, column in chosen.items()}
             yield Block(places[kept], chosen, bad, len(text))
             if fatal:
                 raise UsageError(f"{self.place(fatal.line)}: {_misquoted(fatal)}")
 
-    def _regular(self, text: str, count: int) -> list[pa.Array] | None:
+    def _data_rows(self, columns: list[pa.Array], places: Array) -> Array:
+        """Marks the rows that are not blank, and do not repeat the header as joined files do."""
+        repeats = _rows_equal_to(columns, self._header.cells)
+        if self._width == 1 and repeats.any():  # One cell may equal the header by chance.
+            self._warn_once(
+                "header",
+                places[repeats][0],
+                "skipping this line and any like it, as it repeats the header. If it is data, "
+                "add a second column, such as an id.",
+            )
+        return ~(_rows_equal_to(columns, [""] * self._width) | repeats)
+
+    def _parse_with_arrow(self, text: str, count: int) -> list[pa.Array] | None:
         """Returns the columns, if each of the `count` lines is a row of the header's width."""
         data = text.encode()
         if not self.delimiter.isascii() or (self._backslashes and b"\\" in data):
             return None
         end = rf"\x{ord(self.delimiter):02x}\n"
         cell = rf'(?:"(?:[^"\n]|"")*"|[^"{end}]*)'
-        if (
-            b'"' in data
-            and not pc.match_substring_regex(data, rf"^(?:{cell}[{end}])*{cell}$").as_py()
-        ):
+        well_quoted = rf"^(?:{cell}[{end}])*{cell}$"
+        if b'"' in data and not pc.match_substring_regex(data, well_quoted).as_py():
             return None
         names = list(map(str, range(self._width)))
         try:
@@ -133,9 +163,10 @@ class _Delimited(Table):
             return None
         return [cells.whole(each) for each in table.columns] if len(table) == count else None
 
-    def _rows(self, text: str, later: Iterator[str], line: int) -> Iterator[Row]:
+    def _parse_by_row(self, text: str, later: Iterator[str], line: int) -> Iterator[Row]:
         """Parses the text, and those of the `later` blocks that a quoted cell reaches into."""
-        pending, last = collections.deque[str](), line - 1
+        pending: collections.deque[str] = collections.deque()
+        last = line - 1  # The last line of the blocks that were taken so far.
 
         def source() -> Iterator[str]:
             nonlocal last
@@ -150,14 +181,15 @@ class _Delimited(Table):
             if row.last_line == last:
                 return
 
-    def _gathered(
+    def _to_columns(
         self, parsed: list[Row], bad: list[tuple[int, str]]
     ) -> tuple[Array, list[pa.Array]]:
+        """Returns the lines and the columns of the good rows, and adds the others to `bad`."""
         good, width = [], self._width
         for row in parsed:
             if row.problem:
                 bad.append((row.line, _misquoted(row)))
-            elif len(row.cells) >= self._least and rows.is_blank(row.cells[width:]):
+            elif len(row.cells) >= self._min_width and rows.is_blank(row.cells[width:]):
                 good.append(row)
                 row.cells.extend([""] * (width - len(row.cells)))
                 if row.joins_rows:
@@ -170,7 +202,7 @@ class _Delimited(Table):
             elif not rows.is_blank(row.cells):
                 problem = (
                     f"it has {len(row.cells)} cells, but the header on line {self._header.line} "
-                    f"has {self._least}. A cell with {self.delimiter!r} in it needs quotation "
+                    f"has {self._min_width}. A cell with {self.delimiter!r} in it needs quotation "
                     "marks."
                 )
                 bad.append((row.line, problem))
@@ -187,8 +219,8 @@ def _misquoted(row: Row) -> str:
     return f"a quotation mark is out of place or never closed ({row.problem})."
 
 
-def _equal(columns: list[pa.Array], values: list[str]) -> Array:
-    """Marks the rows that hold these values: blank ones, or a joined file's header."""
+def _rows_equal_to(columns: list[pa.Array], values: list[str]) -> Array:
+    """Marks the rows that hold these values, apart from case and surrounding spaces."""
     same = np.ones(len(columns[0]), bool)
     for column, value in zip(columns, values, strict=True):
         if not same.any():

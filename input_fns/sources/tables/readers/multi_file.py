@@ -18,10 +18,13 @@ _NULL = "__HIVE_DEFAULT_PARTITION__"
 def open_all(
     read: Reader, found: Sequence[str], expected: Sequence[str], encoding: str | None
 ) -> list[Table]:
+    """Returns a Table for each file that is not empty, with its partitions' values as columns."""
     tables = list(filter(None, (read(path, expected, encoding) for path in found)))
     if not tables:
         raise UsageError(f"{found[0]} is empty. It needs rows, and their columns' names.")
-    keys = dict.fromkeys(x for table in tables if isinstance(table, JsonLines) for x in table.names)
+    # Spark writes no key for a null, so each file of JSON Lines gets the keys of all.
+    json_tables = [table for table in tables if isinstance(table, JsonLines)]
+    keys = dict.fromkeys(name for table in json_tables for name in table.names)
     partitions = [_partitions(table.path) for table in tables]
     # Any folder may have such a name, so one that all files share counts only if it is asked for.
     added = [
@@ -30,7 +33,8 @@ def open_all(
         if len({each.get(key) for each in partitions}) > 1 or selection.find(key, expected)
     ]
     for table, values in zip(tables, partitions, strict=True):
-        table.names = list(keys) or table.names  # Spark writes no key for a null.
+        if keys:
+            table.names = list(keys)
         for key in added:
             if key in values and not selection.find(key, table.names):
                 table.add_constant(key, "" if values[key] == _NULL else values[key])
@@ -38,5 +42,6 @@ def open_all(
 
 
 def _partitions(path: str) -> dict[str, str]:
+    """Returns the columns and values in a path's folders, such as `year=2024/`."""
     pairs = filter(None, map(paths.PARTITION.fullmatch, path.split("/")[:-1]))
     return {urllib.parse.unquote(x[1]): urllib.parse.unquote(x[2]) for x in pairs}

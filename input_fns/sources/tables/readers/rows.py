@@ -12,6 +12,8 @@ _BACKSLASH = re.compile(r'\\([\\"]?)')
 
 
 class Row(NamedTuple):
+    """One parsed row, the lines that it spans, and the parser's complaint if it had one."""
+
     line: int
     last_line: int
     cells: list[str]
@@ -23,20 +25,21 @@ class Row(NamedTuple):
 def parse(
     text: Iterable[str], delimiter: str, line: int, width: int = 0, backslashes: bool = False
 ) -> Iterator[Row]:
-    r"""Reads no further than the row that it yields.
+    r"""Yields the rows in these lines, and reads no further than the row that it yields.
 
     Args:
-        width: that of the header.
+        line: the number of the first line.
+        width: the number of cells in the header.
         backslashes: whether a quotation mark in a cell is written `\"`, as Spark does.
     """
     settings.accept_csv_cells_of(lines.MAX_LINE_CHARACTERS)
     taken: list[str] = []
 
     def noted() -> Iterator[str]:
+        """Yields the lines to the parser, and keeps those of the current row in `taken`."""
         for each in text:
             taken.append(each)
-            # Before anything else, a backslash is just text.
-            yield _BACKSLASH.sub(lambda x: x[0] if x[1] else r"\\", each) if backslashes else each
+            yield _BACKSLASH.sub(_escape_lone_backslash, each) if backslashes else each
 
     escape = "\\" if backslashes else None
     reader = csv.reader(
@@ -63,6 +66,11 @@ def parse(
         yield from parsed
 
 
+def _escape_lone_backslash(match: re.Match[str]) -> str:
+    """Doubles a backslash that is just text, as neither a quotation mark nor another follows."""
+    return match[0] if match[1] else r"\\"
+
+
 def detect_backslash_escapes(text: str, later: Iterator[str], delimiter: str) -> tuple[str, bool]:
     """Tells whether backslashes explain more of the text than doubled quotation marks do.
 
@@ -74,7 +82,10 @@ def detect_backslash_escapes(text: str, later: Iterator[str], delimiter: str) ->
         return [row for row in parsed if row.problem]
 
     faults = faulty(False)
-    while len(faults) == 1 and "end of data" in faults[0].problem and (more := next(later, "")):
+    while len(faults) == 1 and "end of data" in faults[0].problem:
+        more = next(later, "")
+        if not more:
+            break
         text += more
         faults = faulty(False)
     return text, bool(faults) and _line_count(faulty(True)) < _line_count(faults)
@@ -85,9 +96,12 @@ def _line_count(rows: list[Row]) -> int:
 
 
 def split_lines(text: str) -> list[str]:
-    """`str.splitlines` would also split at characters that a cell may hold."""
+    """Splits at newlines and keeps them. `str.splitlines` also splits at other characters."""
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
 def is_blank(cells: list[str]) -> bool:
-    return not (cells and cells[0].strip()) and not "".join(cells).strip()
+    """Returns whether the cells hold nothing but white space."""
+    if cells and cells[0].strip():  # This settles most rows without a join.
+        return False
+    return not "".join(cells).strip()

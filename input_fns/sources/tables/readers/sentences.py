@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
 from input_fns.base.findings import warn
 from input_fns.base.selection import folded
@@ -22,79 +23,126 @@ _COMMENT = re.compile(r"-DOCSTART-|# ?(sent_id|text|newdoc|newpar|id)\b\S* ?[=\s
 _UNIVERSAL_COLUMNS = 10
 _SPAN_TAG = re.compile(r"O|[BIESLU]-\S+")
 _SAMPLED_SENTENCES = 200
-_HEADINGS, _OF_TAGS = ("word", "words", "token", "tokens"), ("tag", "tags", "label", "labels")
+_WORD_HEADINGS, _TAG_HEADINGS = (
+    ("word", "words", "token", "tokens"),
+    ("tag", "tags", "label", "labels"),
+)
 
 _Cells = list[str]
 
 
+class _Word(NamedTuple):
+    text: str
+    tag: str | None
+
+
 class Conll(Table):
-    """A word and its tag on each line. CoNLL-U gives its parts of speech."""
+    """A CoNLL file, with a word and its tag on each line, as a table with a row for each sentence.
+
+    In CoNLL-U, the tags are the parts of speech.
+    """
 
     def __init__(self, path: str, expected: Sequence[str], encoding: str | None) -> None:
         super().__init__(path, [TEXT, LABEL])
         self._encoding = lines.encoding_of(path, encoding)
 
     def rename_text_column(self, name: str) -> None:
+        """Gives the column of words this name, as the file names none."""
         self.names[0] = name
 
+    @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
-        start = itertools.islice(self._sentences(), _SAMPLED_SENTENCES)
-        layout = _Layout.detect([cells for _, cells in start])
-        sentences = (
-            (line, words)
-            for number, (line, cells) in enumerate(self._sentences())
-            if (words := layout.words(cells[layout.has_header and not number :]))
-        )
+        sentences = self._tagged_sentences()
         while chunk := list(itertools.islice(sentences, _ROWS_IN_A_BLOCK)):
+            words = [[word.text for word in sentence] for _, sentence in chunk]
+            tags = [[word.tag for word in each if word.tag is not None] for _, each in chunk]
             kind = pa.list_(pa.string())
-            columns = {
-                self.names[0]: pa.array([[x[0] for x in cells] for _, cells in chunk], kind),
-                LABEL: pa.array([[x[1] for x in cells if x[1:]] for _, cells in chunk], kind),
-            }
+            columns = {self.names[0]: pa.array(words, kind), LABEL: pa.array(tags, kind)}
             places = np.array([line for line, _ in chunk])
             yield Block(places, {name: columns[name] for name in names}, [], len(chunk))
 
-    def _sentences(self) -> Iterator[tuple[int, list[list[str]]]]:
-        """Yields each one's first line, and the cells of its words."""
+    def _tagged_sentences(self) -> Iterator[tuple[int, list[_Word]]]:
+        """Yields each sentence's first line and its words, by the layout of the file's start."""
+        start = itertools.islice(self._sentences(), _SAMPLED_SENTENCES)
+        layout = _Layout.detect([rows for _, rows in start])
+        for number, (line, rows) in enumerate(self._sentences()):
+            if number == 0 and layout.has_header:
+                rows = rows[1:]
+            if words := layout.words(rows):
+                yield line, words
+
+    def _sentences(self) -> Iterator[tuple[int, list[_Cells]]]:
+        """Yields each sentence's first line, and the cells of each of its lines."""
         numbered = enumerate(lines.lines(self.path, self._encoding), 1)
         for is_blank, group in itertools.groupby(numbered, lambda x: not x[1].strip(" \t\n")):
-            found = [(i, _cells(x)) for i, x in group if not is_blank and not _COMMENT.match(x)]
+            if is_blank:
+                continue
+            found = [(number, _cells(line)) for number, line in group if not _COMMENT.match(line)]
             if kept := [cells for _, cells in found if cells]:
-                yield found[0][0], kept
+                first_line, _ = found[0]
+                yield first_line, kept
 
 
 class _Layout(NamedTuple):
+    """Which cells of a CoNLL file's lines hold the word and the tag."""
+
     word: int
     tag: int
+    """-1 for the last cell."""
     is_numbered: bool
+    """Whether each line starts with the word's number in its sentence."""
     has_header: bool
 
     @classmethod
     def detect(cls, sentences: list[list[_Cells]]) -> "_Layout":
-        """Tags of spans show their column. Otherwise the word comes first, and its tag last."""
-        rows = [cells for each in sentences for cells in each]
-        numbers = [[x[0] for x in each if x[0] != "#"] for each in sentences[1:] or sentences]
-        is_numbered = any(x[1:] for x in numbers) and all(map(_counts_up, numbers))
-        first = [cell.lower() for cell in rows[0]] if rows else [""]
-        has_header = any(x in _HEADINGS for x in first[:-1]) and first[-1].endswith(_OF_TAGS)
-        body = [x for x in rows[has_header:] if x[1:] and not (is_numbered and x[0] == "#")]
-        spans = [
-            index
-            for index, column in enumerate(zip(*body, strict=False))
-            if all(map(_SPAN_TAG.fullmatch, column))
-        ]
-        # Numbered files put nested spans after the tags, and others put chunks before them.
-        tag = (spans[0] if is_numbered else spans[-1]) if spans else -1
-        return cls(is_numbered + (tag == is_numbered), tag, is_numbered, has_header)
+        """Finds the layout of these sentences.
 
-    def words(self, sentence: list[_Cells]) -> list[_Cells]:
-        """Returns each word, with its tag if it has one."""
-        least = max(self.word + (self.tag < 0), self.tag)
-        return [
-            [x[self.word], x[self.tag]] if len(x) > least else x[self.is_numbered :][:1] or [""]
-            for x in sentence
-            if not (self.is_numbered and x[0] == "#")
-        ]
+        Tags of spans, such as B-PER, show their column. Otherwise the word comes first, and its
+        tag last.
+        """
+        is_numbered = _are_numbered(sentences)
+        rows = [cells for sentence in sentences for cells in sentence]
+        has_header = bool(rows) and _is_header(rows[0])
+        if has_header:
+            rows = rows[1:]
+        if is_numbered:
+            rows = [cells for cells in rows if cells[0] != "#"]
+        columns = zip(*(cells for cells in rows if len(cells) > 1), strict=False)
+        spans = [i for i, column in enumerate(columns) if all(map(_SPAN_TAG.fullmatch, column))]
+        tag = -1
+        if spans:
+            # Numbered files put nested spans after the tags, and others put chunks before them.
+            tag = spans[0] if is_numbered else spans[-1]
+        first = 1 if is_numbered else 0
+        word = first + 1 if tag == first else first
+        return cls(word, tag, is_numbered, has_header)
+
+    def words(self, sentence: list[_Cells]) -> list[_Word]:
+        """Returns each word, with its tag if its line is long enough to have one."""
+        full_width = self.word + 2 if self.tag < 0 else max(self.word, self.tag) + 1
+        first = 1 if self.is_numbered else 0
+        words = []
+        for cells in sentence:
+            if self.is_numbered and cells[0] == "#":
+                continue
+            if len(cells) >= full_width:
+                words.append(_Word(cells[self.word], cells[self.tag]))
+            else:
+                words.append(_Word(cells[first] if len(cells) > first else "", None))
+        return words
+
+
+def _are_numbered(sentences: list[list[_Cells]]) -> bool:
+    """Returns whether the first cells count each sentence's words."""
+    if len(sentences) > 1:
+        sentences = sentences[1:]  # The first may begin with a header.
+    numbers = [[cells[0] for cells in sentence if cells[0] != "#"] for sentence in sentences]
+    return any(len(each) > 1 for each in numbers) and all(map(_counts_up, numbers))
+
+
+def _is_header(cells: _Cells) -> bool:
+    *others, last = (cell.lower() for cell in cells)
+    return any(cell in _WORD_HEADINGS for cell in others) and last.endswith(_TAG_HEADINGS)
 
 
 def _counts_up(cells: _Cells) -> bool:
@@ -102,6 +150,7 @@ def _counts_up(cells: _Cells) -> bool:
 
 
 def _cells(line: str) -> list[str]:
+    """Splits a line at tabs, or else at spaces. Of CoNLL-U it keeps the word and its tag."""
     cells = re.split("\t+" if "\t" in line.strip() else " +", line.strip(" \t\n"))
     if len(cells) == _UNIVERSAL_COLUMNS and re.fullmatch(r"[\d.-]+", cells[0]):
         # A range or a fraction stands for words that have lines of their own, or for none.
@@ -110,39 +159,49 @@ def _cells(line: str) -> list[str]:
 
 
 def is_conll(start: bytes) -> bool:
-    """Tells it by the tags of spans, of which every line of a word has one."""
-    first = start.decode("utf-8-sig", "replace").splitlines()[:-1]
-    words = [x.split() for x in first if x.strip() and not _COMMENT.match(x) and x[0] != "#"]
-    return bool(words) and all(x[1:] and any(map(_SPAN_TAG.fullmatch, x)) for x in words)
+    """Returns whether each word's line in a file's start has the tag of a span, such as B-PER."""
+    whole_lines = start.decode("utf-8-sig", "replace").splitlines()[:-1]
+    rows = [
+        line.split()
+        for line in whole_lines
+        if line.strip() and not _COMMENT.match(line) and not line.startswith("#")
+    ]
+    return bool(rows) and all(
+        len(cells) > 1 and any(map(_SPAN_TAG.fullmatch, cells)) for cells in rows
+    )
 
 
 class _Lines(Table):
+    """A text file as a table of one column, with a row for each line that is not blank."""
+
     def __init__(self, path: str, name: str, encoding: str) -> None:
         super().__init__(path, [name])
         self._encoding = encoding
 
+    @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
-        texts = (
-            (i, x) for i, x in enumerate(lines.lines(self.path, self._encoding), 1) if x.strip()
-        )
+        numbered = enumerate(lines.lines(self.path, self._encoding), 1)
+        texts = ((number, line) for number, line in numbered if line.strip())
         while chunk := list(itertools.islice(texts, _ROWS_IN_A_BLOCK)):
             column = pa.array([text.removesuffix("\n") for _, text in chunk], pa.string())
-            yield Block(
-                np.array([i for i, _ in chunk]), dict.fromkeys(names, column), [], len(chunk)
-            )
+            places = np.array([number for number, _ in chunk])
+            yield Block(places, dict.fromkeys(names, column), [], len(chunk))
 
 
 def with_plain_text_fallback(read: Reader, name: str) -> Reader:
-    """Reads a `.txt` file as one text a line, unless it has a header with this name."""
+    """Extends `read` to take a `.txt` file as one text a line, in a column `name`.
+
+    A file whose first line names that column is still read as a table.
+    """
 
     def opened(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:
         if read is Conll or not re.search(r"\.te?xt(\.gz)?$", path.lower()):
             return read(path, expected, encoding)
         found = lines.encoding_of(path, encoding)
         first = header.find(list(itertools.islice(lines.lines(path, found), 1)), [name])
-        if not first or folded(name) not in map(folded, first[1].cells):
+        if not first or folded(name) not in map(folded, first.row.cells):
             return _Lines(path, name, found)
-        if first[0] != "\t":  # A sentence may begin with the column's name.
+        if first.delimiter != "\t":  # A sentence may begin with the column's name.
             warn(
                 f"Reading {path} as a table, as its first line names the column {name!r}. "
                 "--data-format=csv confirms that. If that line is a text, put an empty one above."

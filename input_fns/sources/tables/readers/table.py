@@ -19,34 +19,42 @@ _UNNAMED = re.compile(r"(Unnamed: \d+|__index_level_\d+__)?")
 
 
 class Block(NamedTuple):
+    """Some consecutive rows of a table, as Arrow columns."""
+
     places: Array
     """Each row's line, or its number where a table has no lines."""
     columns: Mapping[str, pa.Array]
     bad: Sequence[tuple[int, str]]
     """The places that gave no row, and why."""
     work: int
-    """Its part of the table's."""
+    """How much of the table's `work` it stands for, for the progress bar."""
 
 
 class Table(abc.ABC):
+    """One file, or one object in memory, whose named columns are read a block at a time."""
+
     unit = "line"
     delimiter = ""
     work: int | None = None
     """Its length in any measure, if that is known before it is read."""
 
     def __init__(self, path: str, names: Sequence[str]) -> None:
-        self.path, self.heading = path, path
+        self.path = path
+        self.heading = path
+        """How a message names the place where the columns' names are."""
         self.names = [name for name in names if is_name(name)]
         self._constants: dict[str, str] = {}
-        for name, count in collections.Counter(self.names).most_common(1):
-            if count > 1:
-                raise UsageError(f"{path}: {count} columns are named {name!r}. Rename all but one.")
+        if len(set(self.names)) < len(self.names):
+            name, count = collections.Counter(self.names).most_common(1)[0]
+            raise UsageError(f"{path}: {count} columns are named {name!r}. Rename all but one.")
 
     def add_constant(self, name: str, value: str) -> None:
+        """Adds a column that has this value in every row."""
         self.names.append(name)
         self._constants[name] = value
 
     def place(self, number: int) -> str:
+        """Returns how a message names a row, as in "train.csv, line 7"."""
         return f"{self.path}, {self.unit} {number:,}"
 
     def own_names(self, names: Sequence[str]) -> list[str]:
@@ -62,26 +70,32 @@ class Table(abc.ABC):
         return found
 
     def blocks(self, names: Sequence[str]) -> Iterator[Block]:
+        """Yields all rows, with these columns under these names, however the table spells them."""
         own = dict(zip(names, self.own_names(names), strict=True))
-        for block in self._blocks(
-            list(dict.fromkeys(x for x in own.values() if x not in self._constants))
-        ):
+        stored = dict.fromkeys(name for name in own.values() if name not in self._constants)
+        for block in self._blocks(list(stored)):
             count = len(block.places)
-            found = {k: pa.repeat(x, count) for k, x in self._constants.items()} | {**block.columns}
+            found = {name: pa.repeat(value, count) for name, value in self._constants.items()}
+            found.update(block.columns)
             yield block._replace(columns={name: found[own[name]] for name in names})
 
     def treat_absent_as_missing(self, names: Sequence[str]) -> None:  # noqa: B027
-        """Takes these for missing values, where the format leaves such columns out."""
+        """Reads those of these columns that it lacks as missing values.
+
+        Only a format that leaves out a column without values does so.
+        """
 
     def unnamed_columns(self) -> list[int]:
-        """Returns the positions, from 1, of those that hold values."""
+        """Returns the positions, from 1, of the columns that hold values but no name."""
         return []
 
     @abc.abstractmethod
-    def _blocks(self, names: list[str]) -> Iterator[Block]: ...
+    def _blocks(self, names: list[str]) -> Iterator[Block]:
+        """Yields blocks with at least these columns, named as the table spells them."""
 
 
 def is_name(cell: str) -> bool:
+    """Returns whether a header's cell names a column: it is neither empty nor pandas's index."""
     return not _UNNAMED.fullmatch(cell)
 
 
@@ -89,8 +103,9 @@ def blocks_of(
     tables: Sequence[Table], names: Sequence[str], activity: str
 ) -> Iterator[tuple[Table, Block]]:
     """Reads one table after another, with a progress bar."""
-    works = [table.work for table in tables]
-    with progress_bar(activity, None if None in works else sum(filter(None, works))) as bar:
+    known = [table.work for table in tables if table.work is not None]
+    total = sum(known) if len(known) == len(tables) else None
+    with progress_bar(activity, total) as bar:
         for table in tables:
             for block in table.blocks(names):
                 yield table, block

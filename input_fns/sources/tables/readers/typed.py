@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet
+from typing_extensions import override
 
 from estimator_kit.contract.errors import UsageError
 from input_fns.reading import files
@@ -17,13 +18,14 @@ _BLOCK_CELLS, _LEAST_ROWS = 1 << 19, 1024
 
 
 def open_parquet(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:
+    """Opens a Parquet file, or returns None if it has no bytes. It is a `Reader`."""
     return _Parquet(path) if files.size(path) else None
 
 
 def is_table(data: Any) -> bool:
-    return hasattr(data, "columns") and (
-        hasattr(data, "iloc") or hasattr(data, "__arrow_c_stream__")
-    )
+    """Returns whether this is a DataFrame, or another table that Arrow can take."""
+    is_convertible = hasattr(data, "iloc") or hasattr(data, "__arrow_c_stream__")
+    return is_convertible and hasattr(data, "columns")
 
 
 def flattened(table: pa.Table) -> pa.Table:
@@ -34,41 +36,54 @@ def flattened(table: pa.Table) -> pa.Table:
 
 
 def block_of(table: pa.Table, names: Sequence[str], first: int) -> Block:
+    """Returns these columns of an Arrow table as a block, whose rows count from `first`."""
     columns = {name: cells.whole(table[name]) for name in names}
     return Block(np.arange(first, first + len(table)), columns, (), len(table))
 
 
 class InMemory(Table):
-    """Its rows count from 0, as those of an array do."""
+    """A DataFrame or an Arrow table. Its rows count from 0, as those of an array do."""
 
     unit = "row"
 
     def __init__(self, data: Any) -> None:
         name = "the DataFrame" if type(data).__name__ == "DataFrame" else "the table"
         if hasattr(data, "iloc"):
-            levels = [x for x in data.index.names if x is not None and x not in data.columns]
-            data = data.reset_index(levels) if levels else data
-            data = pa.table([cells.column_of(x) for _, x in data.items()], list(map(str, data)))
+            data = _from_pandas(data)
         self._table = flattened(pa.table(data))
         super().__init__(name, self._table.column_names)
         self.work = len(self._table)
 
     @property
     def columns(self) -> dict[str, Any]:
+        """Each whole column, by its name."""
         return {name: self._table[name] for name in self.names}
 
+    @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
         size = _rows_at_a_time(names)
         for start in range(0, len(self._table), size):
             yield block_of(self._table.slice(start, size), names, start)
 
 
+def _from_pandas(frame: Any) -> pa.Table:
+    """Converts a DataFrame. The named levels of its index become columns."""
+    levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+    if levels:
+        frame = frame.reset_index(levels)
+    columns = [cells.column_of(values) for _, values in frame.items()]
+    return pa.table(columns, [str(name) for name in frame])
+
+
 class _Parquet(Table):
+    """A Parquet file, of which only the columns that are asked for are read."""
+
     unit = "row"
 
     def __init__(self, path: str) -> None:
         with _opened(path) as file:
             empty, self.work = file.schema_arrow.empty_table(), file.metadata.num_rows
+        # A nested field can only be read with the top-level column that holds it.
         self._stored_in = {
             name: top
             for index, top in enumerate(empty.column_names)
@@ -76,12 +91,13 @@ class _Parquet(Table):
         }
         super().__init__(path, flattened(empty).column_names)
 
+    @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
-        stored, first = list(dict.fromkeys(self._stored_in[name] for name in names)), 1
+        stored = list(dict.fromkeys(self._stored_in[name] for name in names))
+        size = _rows_at_a_time(names)
+        first = 1
         with _opened(self.path) as file:
-            for batch in file.iter_batches(
-                _rows_at_a_time(names), columns=stored, use_threads=False
-            ):
+            for batch in file.iter_batches(size, columns=stored, use_threads=False):
                 yield block_of(flattened(pa.table(batch)), names, first)
                 first += len(batch)
 
