@@ -17,6 +17,8 @@ _v1 = tf.compat.v1
 
 Function = Callable[..., Any]
 
+_TRAINING_ARGUMENTS = ("training", "train", "is_training")
+
 
 def require_jax() -> Any:
     """Imports and returns JAX, or raises a UsageError that says how to install it."""
@@ -51,7 +53,7 @@ def call(init: Function, apply: Function, inputs: Any, training: bool, dtype: tf
     def run(values: list[Any], x: Any, key: Any) -> Any:
         names = list(inspect.signature(apply).parameters)
         weights = jax.tree_util.tree_unflatten(tree, values)
-        named = {name: training for name in ("training", "train", "is_training") if name in names}
+        named: dict[str, Any] = {name: training for name in _TRAINING_ARGUMENTS if name in names}
         if names[1:2] == ["rng"]:
             return apply(weights, key, x, **named)
         if is_stax or "rng" in names:

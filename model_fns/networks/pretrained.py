@@ -82,7 +82,7 @@ def _report(model: Pretrained, names: list[str], sources: Mapping[str, str]) -> 
         say(f"Its classifier is among them, and counts the classes {listing(model.classes)}")
 
 
-def _excluded(model: Pretrained, shapes: Mapping[str, list[int]]) -> set[str]:
+def _excluded(model: Pretrained, shapes: Mapping[str, list[int] | None]) -> set[str]:
     """Returns the variables that `--init-exclude` matches. Each pattern must match one."""
     excluded = set()
     for pattern in model.excluded:
@@ -98,7 +98,7 @@ def _excluded(model: Pretrained, shapes: Mapping[str, list[int]]) -> set[str]:
     return excluded
 
 
-def _sources(model: Pretrained, shapes: Mapping[str, list[int]]) -> dict[str, str]:
+def _sources(model: Pretrained, shapes: Mapping[str, list[int] | None]) -> dict[str, str]:
     """Returns the stored name of each variable that the model has a weight for.
 
     A variable of the network's body must have one, in its own shape, unless it is excluded.
