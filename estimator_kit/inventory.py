@@ -15,7 +15,7 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.contract.wording import flag, listing
 from estimator_kit.filesystem import files, state_files
-from estimator_kit.serving import contents, export
+from estimator_kit.serving import contents, export, feeding
 from estimator_kit.serving.signatures import SIDECARS
 from estimator_kit.storage import checkpoints
 from estimator_kit.training.evaluation.history import History
@@ -69,12 +69,12 @@ def _flags(folder: str) -> Iterator[str]:
 
 def _classes(folder: str) -> Iterator[str]:
     for place in (folder, os.path.join(folder, SIDECARS)):
-        stored = state_files.read(os.path.join(place, DATA_FILE), 1) or {}
+        data_file = os.path.join(place, DATA_FILE)
+        stored = state_files.read(data_file, 1) or {}
         if classes := stored.get("classes"):
             yield f"Classes: {listing(classes)}"
-        for label in stored.get("fitted", {}).get("labels", ()):
-            if label["classes"]:
-                yield f"Classes of {label['name']!r}: {listing(label['classes'])}"
+        for label, names in feeding.load_encoder(data_file).classes_by_label.items():
+            yield f"Classes of {label!r}: {listing(names)}"
 
 
 def _exports(folder: str, depth: int) -> Iterator[Iterator[str]]:

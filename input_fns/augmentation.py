@@ -25,7 +25,7 @@ class Augmentation:
     kinds: frozenset[str]
 
     @classmethod
-    def of(cls, given: Names | None) -> "Augmentation | None":
+    def parse(cls, given: Names | None) -> "Augmentation | None":
         names = split_commas(given) if isinstance(given, str) else given or ()
         if callable(names):
             raise UsageError("`augment` takes names. Give a function of your own as `preprocess`.")

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import json
 import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
@@ -20,7 +19,7 @@ from estimator_kit.contract.keys import DATA_FILE, INPUTS_KEY, MASK_KEY
 from estimator_kit.contract.labels import LabelColumn, PlacedLabel
 from estimator_kit.contract.serving import Serving
 from estimator_kit.topology import address_syntax
-from input_fns import batch_memory, diagnosis, pipeline, serving
+from input_fns import batch_memory, diagnosis, export_inputs, pipeline
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn
@@ -30,7 +29,6 @@ from input_fns.base.settings import Names, whole_number
 from input_fns.opening import open_source
 from input_fns.order import Plan, Share, as_written
 from input_fns.preprocess import Preprocess
-from input_fns.sources.records.deepvariant import INFO_FILE
 
 _STAGING_FOLDER = "staged-data"
 
@@ -72,7 +70,7 @@ def input_fn_builder(
         whole_number("start_step", start_step, minimum=0),
         whole_number("shuffle_buffer", shuffle_buffer, minimum=1),
         stage,
-        Augmentation.of(augment),
+        Augmentation.parse(augment),
     )
 
 
@@ -119,7 +117,7 @@ class SourceInputFn(BuiltInputFn):
         return receivers.receiver(self.serving())
 
     def serving(self) -> Serving:
-        raw = serving.of(self._source, self._preprocess_of_evaluation)
+        raw = export_inputs.serving_for(self._source, self._preprocess_of_evaluation)
         if not self._whole_batches_of:
             return raw
         is_lone = not isinstance(self.example_specs()[0], Mapping)
@@ -160,12 +158,11 @@ class SourceInputFn(BuiltInputFn):
         return self._source.known_examples or self.num_examples
 
     def sidecars(self) -> dict[str, str]:
-        function = self._preprocess and name_of(self._preprocess.function)
-        run: dict[str, Any] = {"preprocess": function, "shuffle_seed": self._unseeded}
-        fitted_state = dataclasses.replace(self._source.fitted_state, **run)
-        info = fitted_state.fitted.get("example_info")
-        others = {INFO_FILE: json.dumps(info)} if info else self._source.sidecars()
-        return {DATA_FILE: fitted_state.to_json(), **others}
+        function = name_of(self._preprocess.function) if self._preprocess else None
+        fitted_state = dataclasses.replace(
+            self._source.fitted_state, preprocess=function, shuffle_seed=self._unseeded
+        )
+        return {DATA_FILE: fitted_state.to_json(), **self._source.sidecars()}
 
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()
@@ -258,7 +255,7 @@ class SourceInputFn(BuiltInputFn):
             mode = tpu_context.mode(context)
             if address_syntax.kind(tpu_context.master(context)) == "grpc":
                 staging_dir = os.path.join(tpu_context.model_dir(context), _STAGING_FOLDER)
-        share = Share.of(params, input_context)
+        share = Share.for_call(params, input_context)
         batches = self._batches(share, mode, on_tpu=bool(context))
         change = self._augmentation if self.repeats else None
         augmented = (

@@ -37,9 +37,6 @@ class CachedSource(IndexedSource):
     def content_digest(self) -> str | None:
         return self._source.content_digest()
 
-    def sidecars(self) -> Mapping[str, str]:
-        return self._source.sidecars()
-
     def place_of(self, number: int) -> str:
         return self._source.place_of(number)
 

@@ -23,9 +23,6 @@ from input_fns.sources import arrays, datasets
 from input_fns.sources.tables import formats as tables
 from input_fns.sources.tables.readers import typed
 
-_ENCODED = {"table", "text"}
-"""Kinds that reach the model in a form that no other kind shares."""
-
 
 def open_source(
     data: Any,
@@ -135,12 +132,8 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
     else:
         _check_understood(given, arrays.SETTINGS, "arrays", like)
         source = arrays.open_arrays(data, settings, like)
-    kind = source.fitted_state.kind
-    if like and like.kind != kind and {like.kind, kind} & _ENCODED:
-        raise UsageError(
-            f"{source.name} is read as {kind}, but {like.origin} as {like.kind}. "
-            "Give data of one kind, or a new --model-dir."
-        )
+    if like:
+        _check_same_kind(source, like)
     trial_limit = like.trial_limit if like else None
     if source.fitted_itself and source.fits_features and source.known_examples == settings.limit:
         trial_limit = settings.limit
@@ -150,7 +143,18 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
     return source
 
 
+def _check_same_kind(source: Source, like: FittedState) -> None:
+    """Refuses data of a kind that cannot stand in for the training data's."""
+    own, trained = source.fitted_state.encoder, like.encoder
+    if own.kind != trained.kind and (own.is_exclusive or trained.is_exclusive):
+        raise UsageError(
+            f"{source.name} is read as {own.kind}, but {like.origin} as {trained.kind}. "
+            "Give data of one kind, or a new --model-dir."
+        )
+
+
 def _path_specs(data: Any) -> list[str]:
+    """Returns the paths and patterns that `data` consists of, or none if it is other data."""
     specs = data if isinstance(data, list | tuple) else [data]
     is_paths = all(isinstance(spec, str | os.PathLike) for spec in specs)
     return [os.fspath(spec) for spec in specs] if is_paths else []

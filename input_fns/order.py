@@ -33,7 +33,7 @@ class Share:
     """How many calls' batches each make a step of their own, as under parameter servers."""
 
     @classmethod
-    def of(cls, params: Any, input_context: Any = None) -> "Share":
+    def for_call(cls, params: Any, input_context: Any = None) -> "Share":
         context = params.get("context")
         if context is None:
             place = input_context or tf.distribute.InputContext()

@@ -2,30 +2,43 @@
 
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
 from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.keys import LOSS_KEYS, WEIGHT_KEY
+from estimator_kit.contract.keys import LOSS_KEYS
 from input_fns import batch_memory, detect, pipeline
 from input_fns.base import formats
 from input_fns.base.data_source import LABELS, Source
 from input_fns.base.findings import Findings
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.session import elements
 from input_fns.base.settings import Settings
 from input_fns.opening import open_source
 from input_fns.order import Share, untuned
 from input_fns.reading import paths
-from input_fns.sources.text_columns import feeding
-from input_fns.sources.text_columns.columns import TextColumns
+from input_fns.sources.tables.table_encoder import TableEncoder
+
+_Answer = TypeVar("_Answer")
 
 
 class Stream:
-    """Tables and text reach an export raw, as it encodes them itself."""
+    """The batches of a data set, in the form that an export takes. `predict` reads it.
+
+    Where the export encodes the data itself, as with tables and text, the format's `raw_batches`
+    reads it. Other data is opened as a source, and decoded as for evaluation.
+
+    Args:
+        data: a path or pattern, or a function that returns a Dataset.
+        like: the export's `data.json`, if it has one.
+        specs: the export's inputs.
+        keep: the columns to copy to each row of predictions.
+        settings: keywords of `open_source`.
+    """
 
     def __init__(
         self,
@@ -36,37 +49,35 @@ class Stream:
         batch_size: int,
         **settings: Any,
     ) -> None:
-        """`like` is the export's `data.json`, if it has one, and `specs` are its inputs."""
         self._given, self._settings = data, settings
-        parsed, state = Settings.parse(**settings), FittedState.load(like) if like else None
-        kind, self.paths = "", list[str]()
-        if not callable(data):
-            label = "any" if state and state.kind == "table" else None  # Then text is a table.
-            texts = state and state.settings.get("text_column")
-            hinted = dataclasses.replace(parsed, label_column=label, text_column=texts or None)
-            kind, self.paths = detect.resolve(paths.expand([data]), hinted)
-        name = f"{name_of(data)}()" if callable(data) else data
+        parsed = Settings.parse(**settings)
+        state = FittedState.load(like) if like else None
+        self.encoder: Encoder = state.encoder if state else PlainEncoder()
+        self.classes = state.class_names if state else None
+
+        self.paths: list[str] = []
+        if callable(data):
+            name, format_name = f"{name_of(data)}()", ""
+        else:
+            name = data
+            format_name, self.paths = detect.resolve(paths.expand([data]), _hinted(parsed, state))
         findings = Findings(parsed.skip_bad_records)
         self._data = PredictionData(
             self.paths, name, parsed, findings, state, specs, keep, batch_size
         )
-        self._format = formats.every().get(kind)
-        read_raw = self._format and self._format.raw_batches
-        self._raw = read_raw(self._data) if read_raw else None
-        self.is_serialized = kind == "tfrecord" and self._raw is not None
-        stored = (fitted_for("table", state) or {}).get("text")
-        self._text = TextColumns.from_json(stored) if stored else None
-        self.classes: Any = None
-        if state and not state.preprocess:
-            labels = state.fitted.get("labels", ()) if state.kind == "table" else ()
-            self.classes = {
-                x["name"]: x["classes"] for x in labels if x["classes"]
-            } or state.classes
+        self._format = formats.every().get(format_name)
+        self._raw = None
+        if self._format and self._format.raw_batches:
+            self._raw = self._format.raw_batches(self._data)
+        self.is_serialized = format_name == "tfrecord" and self._raw is not None
 
     def answered(
-        self, answer: Callable[[dict[str, Any]], Any], refusal: type[Exception]
-    ) -> Iterator[tuple[Batch, Any]]:
-        """Tries a refused batch one example at a time, to name or skip the bad ones."""
+        self, answer: Callable[[Arrays], _Answer], refusal: type[Exception]
+    ) -> Iterator[tuple[Batch, _Answer]]:
+        """Yields each batch with what `answer` returns for its inputs.
+
+        Where that raises `refusal`, it tries one example at a time, to name or skip the bad ones.
+        """
         name, findings, seen, good = self._data.name, self._data.findings, 0, 0
         for batch in self._raw or self._decoded(self._open()):
             try:
@@ -80,25 +91,19 @@ class Stream:
                     except refusal as problem:
                         place = f"{name}, example {seen + row + 1:,}"
                         findings.bad(place, f"{str(problem).rstrip('.')}.")
-            seen, good = seen + batch.size, good + sum(each.size for each, _ in answers)
+            seen += batch.size
+            good += sum(each.size for each, _ in answers)
             yield from answers
         findings.report(name, good)
 
-    def in_words(self, inputs: Mapping[str, Any], outputs: dict[str, Any]) -> dict[str, Any]:
-        """Returns a batch's outputs, with those for a list of labels cut to size and named."""
-        return feeding.in_words(self._text, inputs, outputs) if self._text else outputs
-
     def _open(self) -> Source:
-        data, like = self._data, self._data.like
-        if like and like.kind == "records":
-            fields = {
-                k: x for k, x in like.fitted["fields"].items() if k not in (LABELS, WEIGHT_KEY)
-            }
-            like = dataclasses.replace(like, fitted=like.fitted | {"fields": fields})
-        if like and like.kind in ("table", "text"):
+        if self.encoder.is_exclusive:
             raise UsageError(
-                f"The model was trained on {like.kind} data. Give --data of that kind."
+                f"The model was trained on {self.encoder.kind} data. Give --data of that kind."
             )
+        data, like = self._data, self._data.like
+        if like:
+            like = dataclasses.replace(like, encoder=self.encoder.without_labels())
         if self._format and self._format.open_unlabelled:
             return self._format.open_unlabelled(data.paths, data.name, data.settings, like)
         return open_source(self._given, like=like, **self._settings)
@@ -120,3 +125,12 @@ class Stream:
         except tf.errors.OpError:
             source.examine()  # It names the record, which TensorFlow does not.
             raise
+
+
+def _hinted(settings: Settings, like: FittedState | None) -> Settings:
+    """Returns the settings under which a text file is detected as a table, if the model's was."""
+    return dataclasses.replace(
+        settings,
+        label_column="any" if encoder_of(like, TableEncoder) else None,
+        text_column=like.settings.get("text_column") if like else None,
+    )

@@ -32,6 +32,15 @@ class Schedule(NamedTuple):
     """Whether its `decay_steps` are its whole length, which is by default that of the run."""
 
 
+class DataKind(NamedTuple):
+    """A kind of data from which something is learned, and so has an `Encoder` of its own."""
+
+    reference: str
+    """Makes the encoder from what `data.json` holds under "fitted" and "classes"."""
+    encodes_in_python: bool = False
+    """Whether it changes what `Predictor` is given. Otherwise that need not import `input_fns`."""
+
+
 _BERT = "estimator_kit.pretrained.bert:ARCHITECTURE"
 _RESNET = "estimator_kit.pretrained.resnet:ARCHITECTURE"
 
@@ -85,8 +94,16 @@ FORMATS = {
     "npy": "input_fns.sources.numpy_files:NPY",
     "npz": "input_fns.sources.numpy_files:NPZ",
     "idx": "input_fns.sources.idx:IDX",
-    "images": "input_fns.sources.images.source:IMAGES",
-    "masks": "input_fns.sources.images.source:MASKS",
+    "images": "input_fns.sources.images.image_source:IMAGES",
+    "masks": "input_fns.sources.images.image_source:MASKS",
     "text": "input_fns.sources.language_model:TEXT",
     "corpus": "input_fns.sources.language_model:CORPUS",
+}
+# By the "kind" in `data.json`. Any other kind has a `PlainEncoder`.
+ENCODERS = {
+    "table": DataKind("input_fns.sources.tables.formats:encoder_from_json", encodes_in_python=True),
+    "text": DataKind("input_fns.sources.language_model:TokenEncoder.from_json"),
+    "images": DataKind("input_fns.sources.images.image_encoder:ImageEncoder.from_json"),
+    "records": DataKind("input_fns.sources.records.record_encoder:RecordEncoder.from_json"),
+    "dataset": DataKind("input_fns.sources.datasets:DatasetEncoder.from_json"),
 }

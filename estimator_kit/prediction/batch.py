@@ -14,6 +14,7 @@ from tqdm import tqdm
 
 from estimator_kit.assembly import data, references
 from estimator_kit.console import say
+from estimator_kit.contract.encoder import Arrays
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.contract.lists import split_commas
@@ -23,7 +24,7 @@ from estimator_kit.filesystem.locations import local_path
 from estimator_kit.prediction import models, rows
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader
-from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Arrays, Refused
+from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Refused
 
 _logger = logging.getLogger(__name__)
 
@@ -72,16 +73,15 @@ def _predictions(
     loader: ExportLoader, stream: Any, given: argparse.Namespace
 ) -> Iterator[tuple[int, dict[str, Any]]]:
     signature = loader.signature(preferred=EXAMPLES if stream.is_serialized else None)
-    is_lone = len(signature.inputs) == 1
+    feeder = feeding.Feeder(signature, stream.encoder, given.batch_size)
 
-    def predicted(inputs: Arrays) -> Arrays:
-        values = feeding.fitted(
-            inputs[next(iter(inputs))] if is_lone and len(inputs) == 1 else inputs, signature.inputs
-        )
-        outputs = stream.in_words(values, signature.run(values, given.batch_size))
-        return _with_a_row_each(
-            outputs, split_commas(given.outputs) or list(outputs), _size(values)
-        )
+    def predicted(encoded: Arrays) -> Arrays:
+        if len(encoded) == 1 and len(signature.inputs) == 1:  # Then the names need not agree.
+            outputs = feeder.answer(dict(zip(signature.inputs, encoded.values(), strict=True)))
+        else:
+            outputs = feeder.answer(encoded)
+        wanted = split_commas(given.outputs) or list(outputs)
+        return _with_a_row_each(outputs, wanted, _size(encoded))
 
     absent = set(split_commas(given.keep_columns))
     for (_, identities), chosen in stream.answered(predicted, Refused):
@@ -109,7 +109,7 @@ def _with_a_row_each(outputs: Arrays, wanted: Sequence[str], size: int) -> Array
             raise UsageError(
                 f"The prediction {name!r} has no row for each example. Name others in --outputs."
             )
-        chosen[f"output/{name}" if name == _INDEX else name] = feeding.readable(name, outputs[name])
+        chosen[f"output/{name}" if name == _INDEX else name] = outputs[name]
     return chosen
 
 

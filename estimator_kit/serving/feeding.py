@@ -1,6 +1,7 @@
-"""Fits what a caller gives to a signature's inputs, and makes its outputs easy to read."""
+"""The one route by which `Predictor` and `predict` feed a model and read its answer."""
 
 import contextlib
+import dataclasses
 import json
 import pkgutil
 from collections.abc import Collection, Mapping
@@ -9,25 +10,48 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.contract import receivers
+from estimator_kit.contract import parts, receivers
+from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
 from estimator_kit.filesystem import files
-from estimator_kit.serving.signatures import Arrays
+from estimator_kit.serving.signatures import Signature
+
+
+@dataclasses.dataclass(frozen=True)
+class Feeder:
+    """Runs a loaded signature on inputs that `encoder` has encoded, and decodes its outputs."""
+
+    signature: Signature
+    encoder: Encoder
+    batch_size: int
+
+    def answer(self, encoded: Any) -> Arrays:
+        """Returns the predictions, in the data's own terms."""
+        outputs = self.run(conformed(encoded, self.signature.inputs))
+        return self.encoder.decode(encoded, outputs)
+
+    def run(self, values: Arrays) -> Arrays:
+        """Returns the signature's outputs for the result of `conformed`, with bytes as text."""
+        outputs = self.signature.run(values, self.batch_size)
+        return {name: _readable(name, value) for name, value in outputs.items()}
+
+
+def load_encoder(data_file: str) -> Encoder:
+    """Returns the encoder in a `data.json`, or a plain one if that would change nothing.
+
+    So `input_fns` is imported only where it has work to do. A project may hide it by its own.
+    """
+    stored = json.loads(files.read(data_file) or "{}")
+    kind = parts.ENCODERS.get(stored.get("kind"))
+    if kind is None or not kind.encodes_in_python:
+        return PlainEncoder()
+    return pkgutil.resolve_name("input_fns.base.fitted_state:FittedState").load(data_file).encoder
 
 
 def is_named(inputs: Any) -> bool:
     """A pandas DataFrame has `keys` and is no Mapping. So has a Series, which is one array."""
     return isinstance(inputs, Mapping) or hasattr(inputs, "columns")
-
-
-def table_feeder(data_file: str) -> Any:
-    """Returns None unless this is the `data.json` of a table."""
-    stored = json.loads(files.read(data_file) or "{}")
-    if stored.get("kind") != "table":
-        return None
-    package = "tables.texts" if "text" in stored["fitted"] else "tables"
-    return pkgutil.resolve_name(f"input_fns.sources.{package}.feeding:Feeder")(data_file)
 
 
 def as_array(value: Any, name: str) -> Any:
@@ -42,7 +66,7 @@ def as_array(value: Any, name: str) -> Any:
     return array.astype(object) if array.dtype.kind in "SU" else array
 
 
-def fitted(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = ()) -> Arrays:
+def conformed(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = ()) -> Arrays:
     """Leaves out what the model does not take, such as a table's labels."""
     required = [name for name in tensors if name not in optional]
     if not is_named(inputs):
@@ -54,7 +78,11 @@ def fitted(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = 
         given |= {new: given[name] for name, new in receivers.signature_names(given).items()}
     if absent := [name for name in required if name not in given]:
         raise UsageError(f"The input lacks {listing(absent)}. It has {listing(inputs)}.")
-    values = {name: _fitted(given[name], name, tensors[name]) for name in tensors if name in given}
+    values = {
+        name: _conformed_array(given[name], name, tensors[name])
+        for name in tensors
+        if name in given
+    }
     if len({len(value) for value in values.values()}) != 1:
         counts = ", ".join(f"{name!r} has {len(value):,}" for name, value in values.items())
         raise UsageError(
@@ -63,7 +91,7 @@ def fitted(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = 
     return values
 
 
-def readable(name: str, value: Any) -> Any:
+def _readable(name: str, value: Any) -> Any:
     """Turns bytes into text, unless TensorFlow Serving's rule for names marks them as binary."""
     array = np.asarray(value, object if isinstance(value, bytes) else None)
     is_bytes = array.dtype.kind == "O" and all(isinstance(each, bytes) for each in array.flat)
@@ -73,7 +101,7 @@ def readable(name: str, value: Any) -> Any:
     return array
 
 
-def _fitted(value: Any, name: str, tensor: Any) -> Any:
+def _conformed_array(value: Any, name: str, tensor: Any) -> Any:
     array = as_array(value, name)
     example_shape = tensor.shape[1:]
     if array.shape == (0,):

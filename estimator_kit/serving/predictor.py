@@ -10,13 +10,14 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.contract.calling import ModelFn
+from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.contract.receivers import EXAMPLES_KEY
 from estimator_kit.contract.wording import listing
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader, Loader, ModelFnLoader
-from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Arrays, Signature, blank
+from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Signature, blank
 
 
 class Predictor:
@@ -66,7 +67,7 @@ class Predictor:
         )
         self._batch_size, self._carried = batch_size, dict(state or {})
         self._is_export = model_fn is None
-        self._note_the_export()
+        self._prepare_encoder()
         self._state: Arrays = {}
         self._state_lock = threading.Lock()
 
@@ -82,23 +83,18 @@ class Predictor:
             return {name: value.copy() for name, value in self._state.items()}
 
     def __call__(self, inputs: Any) -> Arrays:
-        are_examples = isinstance(inputs, list | tuple) and bool(inputs)
-        are_examples = are_examples and isinstance(inputs[0], tf.train.Example)
-        if are_examples:
+        """Returns the predictions for a batch of any size."""
+        if _are_examples(inputs):
             inputs = [example.SerializeToString() for example in inputs]
-        signature = self._loader.signature(inputs, EXAMPLES if are_examples else None)
-        takes_examples = list(signature.inputs) == [EXAMPLES_KEY]
-        feeder = self._table_feeder() if self._is_export and not takes_examples else None
-        inputs = feeder(inputs) if feeder else inputs
-        if not self._carried:
-            outputs = self._predict(signature, feeding.fitted(inputs, signature.inputs))
-            return feeder.answer(inputs, outputs) if feeder else outputs
-        self._check_carried(signature)
-        values = feeding.fitted(inputs, signature.inputs, optional=self._carried)
-        with self._state_lock:
-            outputs = self._predict(signature, self._with_state(values, signature))
-            self._state = {name: outputs[source].copy() for name, source in self._carried.items()}
-        return outputs
+            signature = self._loader.signature(inputs, EXAMPLES)
+        else:
+            signature = self._loader.signature(inputs, None)
+        encoder = self._encoder_for(signature)
+        feeder = feeding.Feeder(signature, encoder, self._batch_size)
+        encoded = encoder.encode(inputs)
+        if self._carried:
+            return self._predict_with_state(feeder, encoded)
+        return encoder.identities(encoded) | feeder.answer(encoded)
 
     def reload(self) -> bool:
         """Loads the newest model at `path`, and returns whether that is another one.
@@ -106,7 +102,7 @@ class Predictor:
         Calls that are under way finish on the old one, which also stays if loading fails.
         """
         if has_changed := self._loader.reload():
-            self._note_the_export()
+            self._prepare_encoder()
         return has_changed
 
     def reset(self, rows: Any = None) -> None:
@@ -114,21 +110,33 @@ class Predictor:
         with self._state_lock:
             if rows is None:
                 self._state = {}
-            for value in self._state.values() if np.size(rows) else ():
-                value[np.asarray(rows)] = blank(value.dtype, ())
+            elif np.size(rows):
+                for value in self._state.values():
+                    value[np.asarray(rows)] = blank(value.dtype, ())
 
-    def _note_the_export(self) -> None:
-        """Prepares what spells columns as in training, if the export is of a table's model."""
+    def _prepare_encoder(self) -> None:
+        """Arranges for the loaded export's encoder to be read once, when it is first needed."""
         path = self.path
         data_file = os.path.join(path, SIDECARS, DATA_FILE)
-        self._table_feeder = functools.cache(lambda: feeding.table_feeder(data_file))
+        self._encoder = functools.cache(lambda: feeding.load_encoder(data_file))
         # Read now, as an export without a number may be replaced before the first call.
         if self._is_export and not os.path.basename(path).isdecimal():
-            self._table_feeder()
+            self._encoder()
 
-    def _predict(self, signature: Signature, values: Arrays) -> Arrays:
-        outputs = signature.run(values, self._batch_size)
-        return {name: feeding.readable(name, value) for name, value in outputs.items()}
+    def _encoder_for(self, signature: Signature) -> Encoder:
+        """Returns the export's encoder, unless the inputs are a model_fn's features or Examples."""
+        if not self._is_export or list(signature.inputs) == [EXAMPLES_KEY]:
+            return PlainEncoder()
+        return self._encoder()
+
+    def _predict_with_state(self, feeder: feeding.Feeder, encoded: Any) -> Arrays:
+        signature = feeder.signature
+        self._check_carried(signature)
+        values = feeding.conformed(encoded, signature.inputs, optional=self._carried)
+        with self._state_lock:
+            outputs = feeder.run(self._with_state(values, signature))
+            self._state = {name: outputs[source].copy() for name, source in self._carried.items()}
+        return outputs
 
     def _check_carried(self, signature: Signature) -> None:
         for name, source in self._carried.items():
@@ -148,8 +156,15 @@ class Predictor:
                 raise UsageError(
                     f"The state has {len(carried)} rows, and this call {count}. Call reset() first."
                 )
-            if carried is None and not tensor.shape[1:].is_fully_defined():
+            if carried is not None:
+                state[name] = carried
+            elif tensor.shape[1:].is_fully_defined():
+                state[name] = blank(tensor.dtype.as_numpy_dtype, (count, *tensor.shape[1:]))
+            else:
                 raise UsageError(f"The shape of {name!r} is not fixed. Give it in the first call.")
-            shape = (count, *tensor.shape[1:]) if carried is None else ()
-            state[name] = blank(tensor.dtype.as_numpy_dtype, shape) if carried is None else carried
         return values | state
+
+
+def _are_examples(inputs: Any) -> bool:
+    is_list = isinstance(inputs, list | tuple)
+    return is_list and len(inputs) > 0 and isinstance(inputs[0], tf.train.Example)

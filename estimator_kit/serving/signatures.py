@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
+from estimator_kit.contract.encoder import Arrays
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import gist
 
@@ -15,8 +16,6 @@ DEFAULT = "serving_default"
 EXAMPLES = "serving_examples"
 GRAPH_FILE = "saved_model.pb"
 SIDECARS = "assets.extra"
-
-Arrays = dict[str, npt.NDArray[Any]]
 
 
 class Refused(UsageError):

@@ -133,7 +133,7 @@ class Source(abc.ABC):
 
     def sidecars(self) -> Mapping[str, str]:
         """Returns the text of the files that other programs need to prepare the model's input."""
-        return {}
+        return self.fitted_state.encoder.sidecars()
 
     def place_of(self, number: int) -> str:
         return f"{self.name}, example {number + 1:,}"

@@ -2,10 +2,14 @@
 
 import dataclasses
 import os
-from typing import Any
+import pkgutil
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import tensorflow as tf
 
+from estimator_kit.contract import parts
+from estimator_kit.contract.encoder import Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.contract.wording import flag
@@ -13,33 +17,51 @@ from estimator_kit.filesystem import state_files
 from input_fns.base.settings import Settings
 from input_fns.reading import files
 
+_Encoder = TypeVar("_Encoder", bound=Encoder)
+
 _FORMAT = 1
 _IF_DELETED = "learn it anew from the same training data"
 
 
 @dataclasses.dataclass(frozen=True)
 class FittedState:
-    """Lets other data, and an export, reach the model as the training data did."""
+    """What a run keeps of its training data, so that other data reaches the model alike."""
 
-    kind: str
+    encoder: Encoder
     settings: dict[str, Any]
+    """Those of the `Settings` that decide what the model receives."""
     classes: list[str] | None = None
-    fitted: dict[str, Any] = dataclasses.field(default_factory=dict)
-    """Plain JSON, whose meaning is up to each kind of source."""
     preprocess: str | None = dataclasses.field(default=None, compare=False)
+    """The name of the run's `--preprocess` function."""
     shuffle_seed: int | None = dataclasses.field(default=None, compare=False)
     """Drawn for a run without a seed, so that it too carries on in its order."""
     trial_limit: int | None = dataclasses.field(default=None, compare=False)
     """Set if a vocabulary or scaling was learned from only that many first examples."""
     origin: str = dataclasses.field(default="the training data", compare=False)
 
+    @property
+    def class_names(self) -> Sequence[str] | Mapping[str, Sequence[str]] | None:
+        """The names for the model's classes: a list, or with several labels one for each."""
+        if self.preprocess:  # It may have renumbered the labels.
+            return None
+        return self.encoder.classes_by_label or self.classes
+
     def to_json(self) -> str:
-        fields = {name: value for name, value in vars(self).items() if name != "origin"}
+        """Returns the text of `data.json`."""
+        fields = {
+            "kind": self.encoder.kind,
+            "settings": self.settings,
+            "classes": self.classes,
+            "fitted": self.encoder.to_json(),
+            "preprocess": self.preprocess,
+            "shuffle_seed": self.shuffle_seed,
+            "trial_limit": self.trial_limit,
+        }
         return state_files.as_text(_FORMAT, fields, indent=1)
 
     @classmethod
     def load(cls, place: str) -> "FittedState":
-        """Reads the file itself, or the one in a model directory or an export."""
+        """Reads `data.json`, given the file itself or the model directory or export that has it."""
         choices = [os.path.join(place, folder, DATA_FILE) for folder in ("", "assets.extra")]
         path = next(filter(tf.io.gfile.exists, choices), place)
         if files.is_folder(path):
@@ -47,14 +69,16 @@ class FittedState:
         if (fields := state_files.read(path, _FORMAT, _IF_DELETED)) is None:
             raise UsageError(f"{path} does not exist. Check the path.")
         try:
-            return cls(**fields, origin=path)
-        except TypeError as error:
+            kind, fitted = fields.pop("kind"), fields.pop("fitted", {})
+            return cls(_encoder(kind, fitted, fields.get("classes")), **fields, origin=path)
+        except (TypeError, KeyError) as error:
             raise state_files.damaged(path, error, _IF_DELETED) from None
 
     def completed(self, settings: Settings) -> Settings:
         """Fills in the settings that were left out, and refuses ones that differ."""
         for name, value in settings.shaping().items():
-            if _shown(value).casefold() != _shown(earlier := self.settings.get(name)).casefold():
+            earlier = self.settings.get(name)
+            if _shown(value).casefold() != _shown(earlier).casefold():
                 raise UsageError(
                     f"{flag(name)} is {_shown(value)}, but was {_shown(earlier)} for "
                     f"{self.origin}. Keep that setting, or give a new --model-dir."
@@ -62,9 +86,16 @@ class FittedState:
         return dataclasses.replace(settings, **self.settings)
 
 
-def fitted_for(kind: str, like: FittedState | None) -> dict[str, Any] | None:
-    """Returns what `like` learned, if it is of use to a source of this kind."""
-    return like.fitted if like and like.kind == kind else None
+def encoder_of(like: FittedState | None, wanted: type[_Encoder]) -> _Encoder | None:
+    """Returns the training data's encoder, if there is one and it is of the wanted class."""
+    return like.encoder if like and isinstance(like.encoder, wanted) else None
+
+
+def _encoder(kind: str, fitted: dict[str, Any], classes: list[str] | None) -> Encoder:
+    if kind not in parts.ENCODERS:
+        return PlainEncoder(kind)
+    from_json = pkgutil.resolve_name(parts.ENCODERS[kind].reference)
+    return from_json(fitted, classes)
 
 
 def _shown(value: Any) -> str:

@@ -34,7 +34,7 @@ class Lookup:
             unknown,
         )
 
-    def of(self, texts: Array) -> Array:
+    def in_numpy(self, texts: Array) -> Array:
         places = np.searchsorted(self._keys, keys := hashed(texts))
         return np.where(self._keys[places] == keys, self._ids[places], self._unknown)
 
@@ -47,5 +47,5 @@ class Lookup:
         return tf.ensure_shape(ids, texts.shape)
 
 
-def of_ids(values: Sequence[str]) -> Lookup:
+def id_lookup(values: Sequence[str]) -> Lookup:
     return Lookup(values, np.arange(1, len(values) + 1), unknown=0)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.contract.encoder import PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import INPUTS_KEY, WEIGHT_KEY
 from estimator_kit.contract.serving import Serving
@@ -22,6 +23,8 @@ from input_fns.sources.images.decoding import resized
 
 _OF_SHAPES = ("image_size", "sequence_length")
 SETTINGS = (*NAMING, *_OF_SHAPES)
+
+_ENCODER = PlainEncoder("arrays")
 
 
 class ArraySource(IndexedSource):
@@ -53,7 +56,7 @@ class ArraySource(IndexedSource):
             own_classes = None
             if store[LABELS].dtype.kind in "OSU":
                 store[LABELS], own_classes = _numbered(store[LABELS], classes, place)
-            if like and like.kind == "arrays" and bool(own_classes) != bool(classes):
+            if like and like.encoder == _ENCODER and bool(own_classes) != bool(classes):
                 raise UsageError(
                     f"Of {name} and {like.origin}, one has text for labels and the other numbers. "
                     "Label them alike."
@@ -65,7 +68,7 @@ class ArraySource(IndexedSource):
             store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], store.get(LABELS), name)
         findings.report(name, len(next(iter(store.values()))))
         store = {key: rows[: settings.limit] for key, rows in store.items()}
-        super().__init__(name, FittedState("arrays", settings.shaping(), classes), findings, store)
+        super().__init__(name, FittedState(_ENCODER, settings.shaping(), classes), findings, store)
         self._arrays = [store[key] for key in sorted(store)]
         self._size, self._images = settings.image_size, _images_in(store, settings, name)
 

@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract import infeed
 from estimator_kit.contract.calling import check_signature, name_of
+from estimator_kit.contract.encoder import Encoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import INPUTS_KEY, WEIGHT_KEY
 from estimator_kit.contract.labels import PlacedLabel
@@ -17,7 +19,7 @@ from estimator_kit.contract.wording import gist, listing
 from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.findings import Findings, warn, with_progress
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.session import elements
 from input_fns.base.settings import NAMING, Settings
 from input_fns.order import Plan, as_written
@@ -33,6 +35,24 @@ _SHAPE_ADVICE = (
 )
 
 
+@dataclasses.dataclass(eq=False)
+class DatasetEncoder(Encoder):
+    """What a run keeps of a Dataset: the text features that its `preprocess` function used."""
+
+    kind = "dataset"
+
+    texts: list[str]
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], classes: list[str] | None) -> "DatasetEncoder":
+        """Reads what `to_json` returned."""
+        return cls(stored.get("texts", []))
+
+    @override
+    def to_json(self) -> dict[str, Any]:
+        return {"texts": self.texts} if self.texts else {}
+
+
 class FactorySource(Source):
     """Calls the function in each graph, as a Dataset belongs to the graph that made it."""
 
@@ -40,7 +60,8 @@ class FactorySource(Source):
         self, factory: Callable[[], Any], settings: Settings, like: FittedState | None
     ) -> None:
         check_signature(factory, "a Dataset factory", 0, ())
-        fitted_state = FittedState("dataset", settings.shaping(), like.classes if like else None)
+        encoder = encoder_of(like, DatasetEncoder) or DatasetEncoder([])
+        fitted_state = FittedState(encoder, settings.shaping(), like.classes if like else None)
         super().__init__(f"{name_of(factory)}()", fitted_state, Findings())
         self._factory, self._settings = factory, settings
         if settings.skip_bad_records:
@@ -49,7 +70,7 @@ class FactorySource(Source):
             self._specs = _named(self._dataset().element_spec, self.name)
         self._always, self._texts = self._choose(self._specs, is_like=like is not None)
         self._has_warned = False
-        self._use_texts((fitted_for("dataset", like) or {}).get("texts", []))
+        self._use_texts(encoder.texts)
 
     def for_preprocess(self, preprocess: Stage | None) -> Source:
         """Returns it with just those of its text features that `preprocess` needs."""
@@ -64,7 +85,7 @@ class FactorySource(Source):
                 f"Leaving out the text features of {self.name}: {listing(unused)}. "
                 "A --preprocess function gets those that it asks for by name."
             )
-        if used == self.fitted_state.fitted.get("texts", []):
+        if DatasetEncoder(used) == self.fitted_state.encoder:
             return self
         other = copy.copy(self)
         other._use_texts(used)  # noqa: SLF001
@@ -76,8 +97,8 @@ class FactorySource(Source):
                 f"{self.name} lacks {listing(absent)}, which --preprocess used in training. "
                 f"It has {listing(self._specs)}."
             )
-        fitted = {"texts": list(texts)} if texts else {}
-        self.fitted_state = dataclasses.replace(self.fitted_state, fitted=fitted)
+        encoder = DatasetEncoder(list(texts))
+        self.fitted_state = dataclasses.replace(self.fitted_state, encoder=encoder)
         self.findings = Findings()
         self._keys = self._always | {name: name for name in texts}
         self._padded = self._padded_among(self._keys)

@@ -1,20 +1,24 @@
 """Text as sequences of bytes or words, each labelled with the token that follows it."""
 
 import collections
+import dataclasses
 import functools
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from typing_extensions import override
 
+from estimator_kit.contract.encoder import Encoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import INPUTS_KEY, LABEL_MASK_KEY
 from estimator_kit.contract.serving import Serving
 from input_fns.base import vocabulary
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
@@ -31,6 +35,28 @@ _CHUNK_TOKENS = 1 << 18
 Tokenizer = Callable[[bytes], Array]
 
 
+@dataclasses.dataclass(eq=False)
+class TokenEncoder(Encoder):
+    """How a language model's text is cut into tokens. Its export does that in the graph."""
+
+    kind = "text"
+    is_exclusive = True
+
+    words: list[str] | None
+    """The vocabulary, or None if each byte is a token."""
+    is_corpus: bool
+    """Whether the text was cut into equal windows, rather than at its lines."""
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any], classes: list[str] | None) -> "TokenEncoder":
+        """Reads what `to_json` returned."""
+        return cls(stored["words"], stored.get("is_corpus", False))
+
+    @override
+    def to_json(self) -> dict[str, Any]:
+        return {"words": self.words, "is_corpus": self.is_corpus}
+
+
 class TextSource(IndexedSource):
     """Each stored row holds one token more than an example: the last one's label."""
 
@@ -45,13 +71,14 @@ class TextSource(IndexedSource):
         """With `windows`, the text is cut into equal pieces. Otherwise a line is an example."""
         self._length = length = settings.sequence_length or _DEFAULT_LENGTH
         encodings = {path: lines.encoding_of(path, settings.encoding) for path in paths}
-        fitted = fitted_for("text", like)
-        if fitted is None:
+        encoder = encoder_of(like, TokenEncoder)
+        if encoder is None:
             words = None
             if settings.tokens == "words":
                 words = _words(_pieces(encodings, windows), name, settings, length)
-            fitted, self.fitted_itself = {"words": words, "is_corpus": windows}, bool(words)
-        self._words: list[str] | None = fitted["words"]
+            encoder = TokenEncoder(words, is_corpus=windows)
+            self.fitted_itself = bool(words)
+        self._words = encoder.words
         tokenize, findings = _tokenizer(self._words), Findings()
         self.num_classes = FIRST_TOKEN + (256 if self._words is None else len(self._words))
 
@@ -68,7 +95,7 @@ class TextSource(IndexedSource):
             findings.refuse_cutting_most(name, len(spool), length)
         findings.report(name, len(spool))
         findings.note_label(self.num_classes - 1, f"The vocabulary of {name}")
-        fitted_state = FittedState("text", settings.shaping(), fitted=fitted)
+        fitted_state = FittedState(encoder, settings.shaping())
         super().__init__(name, fitted_state, findings, {"tokens": spool})
 
     def finish(self, columns: Columns) -> Columns:
@@ -183,7 +210,8 @@ def _windows(pieces: Iterable[bytes], tokenize: Tokenizer, length: int) -> Itera
 
 def _open(paths: list[str], name: str, settings: Settings, like: FittedState | None) -> TextSource:
     """Other text is cut as the training text was, unless its format is stated."""
-    is_corpus = bool(like and like.fitted.get("is_corpus")) and not settings.data_format
+    trained = encoder_of(like, TokenEncoder)
+    is_corpus = trained is not None and trained.is_corpus and not settings.data_format
     return TextSource(paths, name, settings, like, windows=is_corpus)
 
 

@@ -283,7 +283,7 @@ def test_reusable_takes_raw_text(tmp_path):
     table = support.checkpoint(tmp_path / "run")["table"]
     assert_allclose(
         tf2.saved_model.load(path)(tf2.constant(["a zebra"])),
-        table[[[1, 3 + source.fitted_state.fitted["words"].index("a"), 2, 0]]],
+        table[[[1, 3 + source.fitted_state.encoder.words.index("a"), 2, 0]]],
     )
 
 

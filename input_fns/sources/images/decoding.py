@@ -6,53 +6,45 @@ from typing import Any
 
 import tensorflow as tf
 
-from input_fns.sources.images import masks, pixels
-from input_fns.sources.images.pixels import Reading
+from input_fns.sources.images import readings
 
 
 @dataclasses.dataclass(frozen=True)
 class ImageFormat:
+    """The shape of a run's images or masks, and the way in which it reads them."""
+
     shape: list[int]
     """Height, width and, except for a mask, channels."""
     resizes: bool
-    is_binary: bool = False
+    is_binary: bool
     """A mask of black and white, where 255 is class 1 rather than the ignored label."""
-    reading: Reading | None = None
-    """None for a run that was trained on the pixels as TensorFlow's decoders give them."""
+    reading: readings.Reading
 
     @classmethod
-    def from_json(cls, fields: Mapping[str, Any]) -> "ImageFormat":
-        return cls(**{**fields, "reading": reading_in(fields)})
+    def from_json(cls, stored: Mapping[str, Any]) -> "ImageFormat":
+        """Reads what `to_json` returned."""
+        return cls(**{**stored, "reading": readings.from_json(stored.get("reading"))})
 
     def to_json(self) -> dict[str, Any]:
-        return {name: x for name, x in dataclasses.asdict(self).items() if x is not None}
+        """Returns the format as `data.json` holds it."""
+        fields = vars(self) | {"reading": self.reading.to_json()}
+        return {name: value for name, value in fields.items() if value is not None}
 
     @property
     def is_mask(self) -> bool:
+        """Whether each pixel is a class, rather than a colour."""
         return len(self.shape) == 2
 
     @property
     def white(self) -> int:
         """The decoded value that the model gets as 1."""
-        return (self.reading and self.reading.white) or 255
-
-    @property
-    def _antialias(self) -> bool:
-        return bool(self.reading and self.reading.antialias)
+        return self.reading.white
 
     def as_step(self, feature: str) -> dict[str, Any]:
         """Returns a step of an export's recipe."""
-        does = "Decode the image to uint8 of this shape, which is height, width, and RGB or grey."
-        if self.reading and self.reading.white:
-            does = does.replace("uint8", "uint16")
-            does += f" Keep 16-bit values, and multiply 8-bit ones by {self.white} / 255."
-        if self.reading:
-            does += (
-                " Turn it as its EXIF orientation says, and lay it over the grey level "
-                f"{self.reading.background} out of 255."
-            )
+        does = self.reading.in_words()
         if self.resizes:
-            smoothing = "antialiasing" if self._antialias else "no antialiasing"
+            smoothing = "antialiasing" if self.reading.antialias else "no antialiasing"
             does += f" Resize it bilinearly, with half-pixel centres and {smoothing}, and round."
         return {"step": "decode", "does": does, "feature": feature, "shape": self.shape}
 
@@ -65,33 +57,24 @@ class ImageFormat:
         return self.conformed(self.at_own_size(content, is_plain))
 
     def at_own_size(self, content: tf.Tensor, is_plain: bool) -> tf.Tensor:
+        """Decodes an image or a mask, without resizing it."""
         if self.is_mask:
-            as_stored = is_plain or not self.reading
-            return masks.as_stored(content) if as_stored else masks.as_shown(content)
-        if not self.reading:
-            return pixels.as_stored(content, self.shape[2])
-        read = pixels.plain if is_plain else pixels.as_shown
-        return read(content, self.shape[2], self.reading)
+            return self.reading.mask(content, is_plain)
+        return self.reading.image(content, self.shape[2], is_plain)
 
     def conformed(self, values: tf.Tensor) -> tf.Tensor:
         """Gives the result of `at_own_size` this format's classes and shape."""
-        if self.is_binary and self.reading:
-            values = masks.two_classes(values)
-        elif self.is_binary:
-            values = tf.where(tf.equal(values, masks.IGNORED_LABEL), 1, values)
+        if self.is_binary:
+            values = self.reading.two_classes(values)
         if self.resizes:
-            values = resized(values, self.shape, self.is_mask, self._antialias)
+            values = resized(values, self.shape, self.is_mask, self.reading.antialias)
         return tf.ensure_shape(values, self.shape)
-
-
-def reading_in(fields: Mapping[str, Any]) -> Reading | None:
-    """Returns the reading in the stored form of an image's format or a record's field."""
-    return Reading(**fields["reading"]) if fields.get("reading") else None
 
 
 def resized(
     image: tf.Tensor, size: Sequence[int], is_mask: bool = False, antialias: bool = False
 ) -> tf.Tensor:
+    """Resizes an image or a batch bilinearly, or a mask to the nearest pixel. The dtype stays."""
     if image.shape.rank == 2:
         return resized(image[..., None], size, is_mask, antialias)[..., 0]
     if is_mask:

@@ -23,7 +23,7 @@ _MIRRORS = [(each in (3, 4, 7, 8), each in (2, 3, 6, 7)) for each in range(9)]
 """Whether an orientation reverses the rows and the columns, after any swap of the two."""
 
 
-def of_file(content: bytes) -> int:
+def read(content: bytes) -> int:
     """Returns the orientation, from 1 to 8. Damaged EXIF data counts as none, as in a viewer."""
     if content.startswith(b"\x89P"):
         content = content[: content.find(_PNG_PIXELS)]

@@ -28,15 +28,13 @@ _GIF_FLAGS_AT, _GIF_PALETTE_AT = 10, 13
 
 
 @dataclasses.dataclass(frozen=True)
-class Reading:
-    """What it takes to read images as a viewer shows them. The training data decides it."""
+class Levels:
+    """The grey levels that it takes to show an image. The training data decides them."""
 
     background: int = 255
     """The grey level, out of 255, that shows through what is transparent."""
     white: int | None = None
     """The value in a 16-bit PNG that stands for white, if the training data has such files."""
-    antialias: bool = False
-    """Whether shrinking averages the pixels, as it did for a pretrained model's data."""
 
 
 def as_stored(content: tf.Tensor, channels: int) -> tf.Tensor:
@@ -52,19 +50,19 @@ def as_stored(content: tf.Tensor, channels: int) -> tf.Tensor:
     )
 
 
-def as_shown(content: tf.Tensor, channels: int, reading: Reading) -> tf.Tensor:
-    """Returns upright, opaque pixels: uint16 if the reading has a `white`, and otherwise uint8."""
+def as_shown(content: tf.Tensor, channels: int, levels: Levels) -> tf.Tensor:
+    """Returns upright, opaque pixels: uint16 if `levels` has a `white`, and otherwise uint8."""
     return tf.cond(
         tf.strings.regex_full_match(content, _UNUSUAL),
-        lambda: _reader_of_unusual(channels, reading)(content),
-        lambda: plain(content, channels, reading),
+        lambda: _reader_of_unusual(channels, levels)(content),
+        lambda: plain(content, channels, levels),
     )
 
 
-def plain(content: tf.Tensor, channels: int, reading: Reading) -> tf.Tensor:
+def plain(content: tf.Tensor, channels: int, levels: Levels) -> tf.Tensor:
     """Does what `as_shown` does, for an upright and opaque JPEG or PNG of 8 bits."""
     image = _decoded(content, channels)
-    return _rounded(tf.cast(image, tf.float32) / 255, reading) if reading.white else image
+    return _rounded(tf.cast(image, tf.float32) / 255, levels) if levels.white else image
 
 
 def png_with_alpha(png: tf.Tensor) -> tf.Tensor:
@@ -73,12 +71,12 @@ def png_with_alpha(png: tf.Tensor) -> tf.Tensor:
 
 
 @functools.cache
-def _reader_of_unusual(channels: int, reading: Reading) -> encoded.Reader:
+def _reader_of_unusual(channels: int, levels: Levels) -> encoded.Reader:
     def read(content: tf.Tensor) -> tf.Tensor:
         image = tf.cond(
             tf.equal(tf.strings.substr(content, 0, 2), b"\xff\xd8"),
-            lambda: plain(content, channels, reading),
-            lambda: _flattened(_with_alpha(content, reading), channels, reading),
+            lambda: plain(content, channels, levels),
+            lambda: _flattened(_with_alpha(content, levels), channels, levels),
         )
         return orientation.upright(image, content)
 
@@ -90,12 +88,12 @@ def _decoded(content: tf.Tensor, channels: int) -> tf.Tensor:
     return tf.ensure_shape(image, [None, None, channels or None])
 
 
-def _with_alpha(content: tf.Tensor, reading: Reading) -> tf.Tensor:
+def _with_alpha(content: tf.Tensor, levels: Levels) -> tf.Tensor:
     """Returns float32 RGBA, in which 1 is white and opaque."""
 
     def png() -> tf.Tensor:
         is_deep = tf.equal(tf.strings.substr(content, PNG_BIT_DEPTH_AT, 1), b"\x10")
-        scale = tf.where(is_deep, [float(reading.white or 65535)] * 3 + [65535.0], 65535.0)
+        scale = tf.where(is_deep, [float(levels.white or 65535)] * 3 + [65535.0], 65535.0)
         return tf.cast(png_with_alpha(content), tf.float32) / scale
 
     def filled(image: tf.Tensor) -> tf.Tensor:
@@ -113,7 +111,7 @@ def _with_alpha(content: tf.Tensor, reading: Reading) -> tf.Tensor:
     readers = {
         b"RI": lambda: filled(_decoded(content, 0)),  # WebP decodes only to its own channels.
         b"\x89P": png,
-        b"GI": lambda: filled(_decoded(_opaque_gif(content, reading.background), 3)),
+        b"GI": lambda: filled(_decoded(_opaque_gif(content, levels.background), 3)),
         b"BM": bmp,
     }
     is_kind = tf.cast(tf.equal(tf.strings.substr(content, 0, 2), list(readers)), tf.int32)
@@ -121,15 +119,15 @@ def _with_alpha(content: tf.Tensor, reading: Reading) -> tf.Tensor:
     return tf.ensure_shape(rgba, [None, None, 4])
 
 
-def _flattened(rgba: tf.Tensor, channels: int, reading: Reading) -> tf.Tensor:
+def _flattened(rgba: tf.Tensor, channels: int, levels: Levels) -> tf.Tensor:
     colours, alpha = tf.split(rgba, [3, 1], axis=2)
     if channels == 1:
         colours = tf.tensordot(colours, [[each] for each in LUMA], 1)
-    return _rounded(colours * alpha + (1 - alpha) * (reading.background / 255), reading)
+    return _rounded(colours * alpha + (1 - alpha) * (levels.background / 255), levels)
 
 
-def _rounded(image: tf.Tensor, reading: Reading) -> tf.Tensor:
-    return tf.cast(image * (reading.white or 255) + 0.5, tf.uint16 if reading.white else tf.uint8)
+def _rounded(image: tf.Tensor, levels: Levels) -> tf.Tensor:
+    return tf.cast(image * (levels.white or 255) + 0.5, tf.uint16 if levels.white else tf.uint8)
 
 
 def _opaque_gif(gif: tf.Tensor, background: int) -> tf.Tensor:

@@ -7,7 +7,7 @@ from typing import Any
 
 from estimator_kit.contract.wording import listing
 from input_fns.base.findings import BadRecord, warn
-from input_fns.sources.images import inspection
+from input_fns.sources.images import readings
 from input_fns.sources.records import deepvariant, feature_lists
 from input_fns.sources.records.fields import Field, stated_shape
 
@@ -77,5 +77,5 @@ def _shape(image: Field, features: Any) -> list[int]:
     with contextlib.suppress(BadRecord, IndexError, TypeError):
         if image.name in features:
             content = feature_lists.values_of(features[image.name])[0]
-            return list(inspection.header_of(content, turns=False).size)
+            return list(readings.AS_STORED.header(content).size)
     return image.step_shape

@@ -8,9 +8,8 @@ from typing import Any
 import tensorflow as tf
 
 from input_fns.base.findings import BadRecord
-from input_fns.sources.images import inspection
-from input_fns.sources.images.decoding import ImageFormat, reading_in, resized
-from input_fns.sources.images.pixels import Reading
+from input_fns.sources.images import headers, readings
+from input_fns.sources.images.decoding import ImageFormat, resized
 from input_fns.sources.records import feature_lists
 
 LISTS = {"int": "int64_list", "float": "float_list", "string": "bytes_list"}
@@ -32,7 +31,7 @@ class Field:
     is_binary: bool = False
     shape_features: list[str] = dataclasses.field(default_factory=list)
     """Where each record of raw pixels states their shape."""
-    reading: Reading | None = None
+    reading: readings.Reading = readings.AS_STORED
     steps_of: str | None = None
     """The list of a SequenceExample that it is. `shape` then starts with the number of steps."""
     pads_steps: bool = False
@@ -42,10 +41,11 @@ class Field:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "Field":
-        return cls(**{**stored, "reading": reading_in(stored)})
+        return cls(**{**stored, "reading": readings.from_json(stored.get("reading"))})
 
     def to_json(self) -> dict[str, Any]:
-        return {k: x for k, x in dataclasses.asdict(self).items() if x or k not in _STORED_IF_SET}
+        fields = vars(self) | {"reading": self.reading.to_json()}
+        return {k: x for k, x in fields.items() if x or k not in _STORED_IF_SET}
 
     @property
     def step_shape(self) -> list[int]:
@@ -159,12 +159,12 @@ class Field:
         shape = [*stated[:2], self.shape[2]] if self.resizes else self.step_shape
         if stated and stated[:2] != shape[:2]:
             raise BadRecord(
-                f"{self.name!r} is {inspection.shown(stated)}, but others are "
-                f"{inspection.shown(shape)}. --image-size resizes them all."
+                f"{self.name!r} is {headers.dimensions(stated)}, but others are "
+                f"{headers.dimensions(shape)}. --image-size resizes them all."
             )
         if size != (expected := math.prod(shape) * self._raw_dtype.size):
             raise BadRecord(
-                f"{self.name!r} has {size:,} bytes, but the shape {inspection.shown(shape)} "
+                f"{self.name!r} has {size:,} bytes, but the shape {headers.dimensions(shape)} "
                 f"takes {expected:,}."
             )
 

@@ -7,27 +7,27 @@ from typing import Any
 from estimator_kit.filesystem.locations import is_on_this_machine
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import encoder_of
 from input_fns.base.settings import Settings
-from input_fns.sources.images import memory
-from input_fns.sources.images.fitting import Fitter
+from input_fns.sources.images.format_fitting import Fitter, warn_if_large
 from input_fns.sources.records import deepvariant, labels, schema
 from input_fns.sources.records.census import Census
+from input_fns.sources.records.record_encoder import RecordEncoder
 
 
-def fitted_state(
+def encoder_and_classes(
     files: Mapping[str, str],
     stored_bytes: int,
     sample: list[Any],
     config_path: str | None,
     settings: Settings,
     fitter: Fitter,
-) -> FittedState:
+) -> tuple[RecordEncoder, list[str] | None]:
     """Takes what `fitter.like` learned if that was from records, and otherwise learns it."""
     like, name, first_path = fitter.like, fitter.name, next(iter(files))
     classes = like.classes if like else None
-    if fitted := fitted_for("records", like):
-        return FittedState("records", settings.shaping(), classes, fitted)
+    if trained := encoder_of(like, RecordEncoder):
+        return trained, classes
 
     is_small = stored_bytes <= data_source.MAX_CHECKED_BYTES
     is_cheap = is_on_this_machine(first_path) or (is_small and len(files) == 1)
@@ -42,7 +42,7 @@ def fitted_state(
 
     for field in fields.values():
         if field.is_picture and not field.resizes and not like:
-            memory.warn_if_large(field.step_shape, name)
+            warn_if_large(field.step_shape, name)
     if is_deepvariant:
         classes = deepvariant.CLASSES
     elif LABELS in fields and fields[LABELS].kind == "string":
@@ -50,16 +50,4 @@ def fitted_state(
             classes if like else labels.classes_in(census.features(), fields[LABELS].name, name)
         )
         fields[LABELS] = dataclasses.replace(fields[LABELS], is_numbered=bool(classes))
-    fitted = {
-        "fields": {key: field.to_json() for key, field in fields.items()},
-        "is_deepvariant": is_deepvariant,
-        "example_info": info,
-    }
-    return FittedState("records", settings.shaping(), classes, fitted)
-
-
-def with_labels_as_text(state: FittedState) -> FittedState:
-    fields = state.fitted["fields"]
-    label = {name: value for name, value in fields[LABELS].items() if name != "is_numbered"}
-    fitted = state.fitted | {"fields": fields | {LABELS: label}}
-    return dataclasses.replace(state, classes=None, fitted=fitted)
+    return RecordEncoder(fields, is_deepvariant, info), classes

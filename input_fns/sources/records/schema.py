@@ -14,8 +14,8 @@ from input_fns.base import selection, sequences
 from input_fns.base.data_source import LABELS
 from input_fns.base.findings import warn
 from input_fns.base.settings import Settings, image_size_of
-from input_fns.sources.images import inspection
-from input_fns.sources.images.fitting import Fitter
+from input_fns.sources.images import headers
+from input_fns.sources.images.format_fitting import Fitter
 from input_fns.sources.records import bookkeeping, feature_lists
 from input_fns.sources.records.fields import KINDS, LISTS, Field, stated_shape
 
@@ -174,7 +174,7 @@ def _field(
     shape_features = _shape_features(name, present) if contents else []
     kind = spec.kind or next(kind for kind in LISTS if LISTS[kind] == stored)
     if not spec.kind and contents:
-        if 2 * sum(map(inspection.is_image, contents)) >= len(contents):
+        if 2 * sum(map(headers.is_image, contents)) >= len(contents):
             kind = "mask" if is_label else "image"
         elif shape_features:
             kind = "pixels"

@@ -20,7 +20,7 @@ from input_fns.base.fitted_state import FittedState
 from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.settings import NAMING, Settings
 from input_fns.preprocess import numbers_text_labels
-from input_fns.sources.images.fitting import Fitter
+from input_fns.sources.images.format_fitting import Fitter
 from input_fns.sources.records import (
     counting,
     deepvariant,
@@ -33,6 +33,7 @@ from input_fns.sources.records import (
 )
 from input_fns.sources.records.fields import Field
 from input_fns.sources.records.labels import Numbering, RefusedLabel
+from input_fns.sources.records.record_encoder import RecordEncoder
 
 _MOST_IMBALANCE = 1.1
 
@@ -60,7 +61,7 @@ class RecordSource(Source):
         sample = survey.sample(self._files, settings.limit, shards.number_to_sample(paths))
         features = _features_in(sample, name, settings)
         config_path, self._stated_count = config or (None, 0)
-        state = fitting.fitted_state(
+        encoder, classes = fitting.encoder_and_classes(
             self._files,
             sum(sizes),
             features,
@@ -68,24 +69,25 @@ class RecordSource(Source):
             settings,
             Fitter(name, like, settings.pretrained),
         )
-        if like and state.fitted["example_info"]:
-            deepvariant.check_same_channels(paths[0], config_path, state.fitted["example_info"])
-        self._is_deepvariant = state.fitted["is_deepvariant"]
-        self._channels = deepvariant.kept_channels(state.fitted["example_info"])
+        if like and encoder.example_info:
+            deepvariant.check_same_channels(paths[0], config_path, encoder.example_info)
+        self._is_deepvariant = encoder.is_deepvariant
+        self._channels = deepvariant.kept_channels(encoder.example_info)
         # Data for prediction has no labels.
         self._keys = [
             key
-            for key, field in state.fitted["fields"].items()
-            if key not in (LABELS, WEIGHT_KEY) or any(field["name"] in x for x in features)
+            for key, field in encoder.fields.items()
+            if key not in (LABELS, WEIGHT_KEY) or any(field.name in x for x in features)
         ]
         self._settings, self._sample, self._sizes = settings, sample, sizes
         self._record_bytes = sum(len(each.record.data) for each in sample) / len(sample)
-        self._read_as(name, state)
+        self._read_as(name, encoder, classes)
 
-    def _read_as(self, name: str, state: FittedState) -> None:
-        self.num_classes = None
+    def _read_as(self, name: str, encoder: RecordEncoder, classes: list[str] | None) -> None:
+        self._encoder, self.num_classes = encoder, None
+        state = FittedState(encoder, self._settings.shaping(), classes)
         super().__init__(name, state, Findings(self._settings.skip_bad_records))
-        self._fields = {key: Field.from_json(state.fitted["fields"][key]) for key in self._keys}
+        self._fields = {key: encoder.fields[key] for key in self._keys}
         is_numbered = any(field.is_numbered for field in self._fields.values())
         self._numbering = Numbering(state.classes or ()) if is_numbered else None
         self._runs = self._estimated_runs(self._sample, self._sizes)
@@ -100,7 +102,7 @@ class RecordSource(Source):
         """Leaves text labels as text for a function that turns them into numbers itself."""
         if self._numbering and numbers_text_labels(preprocess, self._example_specs):
             as_text = copy.copy(self)
-            as_text._read_as(self.name, fitting.with_labels_as_text(self.fitted_state))  # noqa: SLF001
+            as_text._read_as(self.name, self._encoder.with_labels_as_text(), None)  # noqa: SLF001
             return as_text
         if self._refusal:
             raise self._refusal
@@ -190,7 +192,7 @@ class RecordSource(Source):
     def _steps(self, key: str, field: Field) -> Iterator[dict[str, Any]]:
         does = "Read it from the record as in training, and decode it if it is an image."
         yield {"step": "parse", "does": does, "feature": key, "field": field.to_json()}
-        if field.image_format and field.reading:
+        if field.image_format and field.reading.has_step_in_records:
             yield field.image_format.as_step(key)
         if field.is_picture:
             if self._channels:
@@ -303,7 +305,7 @@ def _serialized(data: PredictionData) -> Iterator[Batch] | None:
                 else:
                     yield record.data
 
-    if data.like and data.like.kind not in ("table", "text") and not data.takes_one_text:
+    if data.like and not data.like.encoder.is_exclusive and not data.takes_one_text:
         return None
     batches = data.batched(whole())
     return (Batch({"examples": x}, parsing.values_named(x, data.keep)) for x in batches)

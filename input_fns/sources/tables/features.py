@@ -14,7 +14,7 @@ from input_fns.sources.tables.schema import Numeric, Schema
 CROSS_MODULUS, CROSS_FACTOR = 2**31 - 1, 1_103_515_245
 
 
-def of(schema: Schema, numbers: tf.Tensor | None, ids: tf.Tensor | None) -> Columns:
+def model_features(schema: Schema, numbers: tf.Tensor | None, ids: tf.Tensor | None) -> Columns:
     """Returns the matrix of numbers and categories, and each feature of ids.
 
     Args:

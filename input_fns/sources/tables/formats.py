@@ -6,21 +6,33 @@ from collections.abc import Iterator
 from typing import Any
 
 from input_fns.base.data_source import Source
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.settings import NAMING, OF_COLUMNS, Settings
 from input_fns.sources.tables import raw_rows
 from input_fns.sources.tables.fitting import roles
 from input_fns.sources.tables.readers import delimited, json_lines, multi_file, sentences, typed
 from input_fns.sources.tables.schema import Schema
-from input_fns.sources.tables.source import TableSource
-from input_fns.sources.text_columns import feeding
+from input_fns.sources.tables.table_encoder import TableEncoder
+from input_fns.sources.tables.table_source import TableSource
+from input_fns.sources.text_columns.columns import TextColumns
 from input_fns.sources.text_columns.source import TextTableSource
+from input_fns.sources.text_columns.text_encoder import TextTableEncoder
 
 SETTINGS = (*NAMING, *OF_COLUMNS, "text_column", "sequence_length", "vocabulary_size")
 
 
+def encoder_from_json(stored: dict[str, Any], classes: list[str] | None) -> TableEncoder:
+    """Returns the encoder that `data.json` describes: that of a table's columns, or of its text."""
+    columns = {key: value for key, value in stored.items() if key != "text"}
+    schema = Schema.from_json(columns, classes)
+    if "text" in stored:
+        return TextTableEncoder(schema, TextColumns.from_json(stored["text"]))
+    return TableEncoder(schema, stored)
+
+
 def open_in_memory(data: Any, settings: Settings, like: FittedState | None) -> Source:
+    """Opens a pandas or Arrow table."""
     table = typed.InMemory(data)
     kind = TextTableSource if settings.text_column else TableSource
     return kind([table], [], table.path, settings, like)
@@ -34,9 +46,8 @@ def _open_files(
     like: FittedState | None,
 ) -> Source:
     expected = roles.expected_names(settings)
-    if like and (fitted := fitted_for("table", like)):
-        schema = Schema.from_json(fitted, like.classes)
-        expected = [*schema.features, *(x.name for x in schema.labels)]
+    if trained := encoder_of(like, TableEncoder):
+        expected = [*trained.schema.features, *(x.name for x in trained.schema.labels)]
     if read is sentences.Conll:
         settings = dataclasses.replace(
             settings, text_column=settings.text_column or [sentences.TEXT]
@@ -49,10 +60,12 @@ def _open_files(
 
 
 def _raw_batches(read: multi_file.Reader, data: PredictionData) -> Iterator[Batch] | None:
-    if data.like and data.like.kind == "text":
+    """Reads a table for `predict`, unless no table can stand in for the model's data."""
+    if trained := encoder_of(data.like, TableEncoder):
+        return trained.encode_files(read, data)
+    if data.like and data.like.encoder.is_exclusive:
         return None
-    schema = raw_rows.schema_for(data)
-    return (feeding.batches if schema.text else raw_rows.batches)(read, data, schema)
+    return TableEncoder(raw_rows.schema_from_specs(data)).encode_files(read, data)
 
 
 def _format(read: multi_file.Reader, names: str, **more: Any) -> Format:

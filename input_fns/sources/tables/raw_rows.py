@@ -1,6 +1,5 @@
 """Reads a table's columns as they are, for an export that encodes them itself."""
 
-import dataclasses
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -10,10 +9,9 @@ import tensorflow as tf
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
 from input_fns.base import selection
-from input_fns.base.fitted_state import fitted_for
 from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.stores import Array
-from input_fns.sources.tables import cells, feeding
+from input_fns.sources.tables import cells, spelling
 from input_fns.sources.tables.conversion import Chunk, Converter
 from input_fns.sources.tables.readers import multi_file
 from input_fns.sources.tables.readers.table import Table
@@ -26,8 +24,8 @@ def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> It
     for chunk in converter.chunks(data.findings, data.name, data.keep):
         inputs = dict(zip((x.name for x in schema.numeric), chunk.numbers.T, strict=True))
         for x in schema.categorical:
-            inputs[x.name] = feeding.as_trained(chunk.columns[x.name], chunk.ids[x.name], x.values)
-        inputs |= {x.name: feeding.texts(chunk.columns[x.name]) for x in schema.ids}
+            inputs[x.name] = spelling.as_trained(chunk.columns[x.name], chunk.ids[x.name], x.values)
+        inputs |= {x.name: spelling.texts(chunk.columns[x.name]) for x in schema.ids}
         batch = Batch(inputs, identities(chunk, data))
         yield from (batch.rows(x, x + size) for x in range(0, batch.size, size))
     converter.warn_of_unknown(data.name)
@@ -54,9 +52,8 @@ def _copied(column: pa.Array) -> Array:
     return np.fromiter((each.split(cells.ITEM_END)[:-1] for each in texts), object)
 
 
-def schema_for(data: PredictionData) -> Schema:
-    if fitted := fitted_for("table", data.like):
-        return dataclasses.replace(Schema.from_json(fitted, None), labels=[], weight=None)
+def schema_from_specs(data: PredictionData) -> Schema:
+    """Returns a column for each input of an export whose model was not trained on a table."""
     if wide := [name for name, x in data.specs.items() if x.shape[1:] not in ([], [1])]:
         raise UsageError(
             f"{data.name} is a table, but the model's {listing(wide)} takes more than one "

@@ -80,8 +80,6 @@ class Schema:
     """By delimiter, for a file whose own cells prove nothing."""
     ids: list[Ids] = dataclasses.field(default_factory=list)
     crosses: list[Cross] = dataclasses.field(default_factory=list)
-    text: dict[str, Any] | None = None
-    """`TextColumns`, which then are the only features."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: list[str] | None) -> "Schema":
@@ -95,12 +93,14 @@ class Schema:
     def to_json(self) -> dict[str, Any]:
         """A lone label has fields of its own, and its classes are the data set's."""
         fields = {k: list(map(vars, x)) if k in _KINDS else x for k, x in vars(self).items()}
-        if not self.text:
-            del fields["text"]
         if len(self.labels) > 1:
             return fields | {"label": None, "label_is_whole": False}
         (label,) = fields.pop("labels") or [{"name": None, "is_whole": False}]
         return fields | {"label": label["name"], "label_is_whole": label["is_whole"]}
+
+    def without_labels(self) -> "Schema":
+        """Returns the schema of the features alone, for data to predict from."""
+        return dataclasses.replace(self, labels=[], weight=None)
 
     @property
     def classes(self) -> list[str] | None:

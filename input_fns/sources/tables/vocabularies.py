@@ -71,7 +71,7 @@ class IdVocabulary(Vocabulary):
     def __init__(self, column: Ids) -> None:
         super().__init__(column.values or [])
         self._column = column
-        self._lookup = None if column.values is None else hashing.of_ids(column.values)
+        self._lookup = None if column.values is None else hashing.id_lookup(column.values)
         self.truncated = self.longest = 0
         self._has_warned = False
 
@@ -91,7 +91,7 @@ class IdVocabulary(Vocabulary):
         texts, indexes, rows = id_cells.in_column(column, self._column.separator)
         self.check_digits(column)
         if self._lookup:
-            found = self._lookup.of(cells.as_numpy(texts))
+            found = self._lookup.in_numpy(cells.as_numpy(texts))
             self._note(texts, indexes, found == 0, rows)
         else:
             found = hashing.hashed(cells.as_numpy(texts), self._column.size)

@@ -19,6 +19,7 @@ from input_fns.sources.tables.schema import Schema
 from input_fns.sources.text_columns import list_labels, tokenizer, words
 from input_fns.sources.text_columns.columns import TextColumns
 from input_fns.sources.text_columns.list_labels import ListLabel
+from input_fns.sources.text_columns.text_encoder import TextTableEncoder
 
 _DEFAULT_LENGTH, _DEFAULT_VOCABULARY = 128, 20_000
 _OF_OTHER_FEATURES = ("features", "id_columns", "bucket_columns", "crosses")
@@ -29,7 +30,7 @@ _SAMPLED_ROWS, _LEAST_ROWS_TO_SPOT_IDS = 2000, 20
 
 def fit(
     tables: Sequence[Table], paths: Sequence[str], settings: Settings, source: str
-) -> tuple[Schema, roles.Roles]:
+) -> tuple[TextTableEncoder, roles.Roles]:
     names, stated = _roles(tables[0], settings)
     labels, listed = [], None
     if len(stated.labels) == 1 and stated.labels[0] not in stated.categorical:
@@ -45,7 +46,8 @@ def fit(
         raise UsageError(f"This BERT takes {most} tokens at most. Give --sequence-length={most}.")
     pieces = _tokenizer_json(tables, names, settings, source)
     text = TextColumns(names, length, pieces, listed, most)
-    return Schema([], [], [] if listed else labels, stated.weight, text=text.to_json()), stated
+    schema = Schema([], [], [] if listed else labels, stated.weight)
+    return TextTableEncoder(schema, text), stated
 
 
 def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import LABEL_MASK_KEY, TOKEN_KEYS, WORD_STARTS_KEY
 from estimator_kit.contract.serving import Serving
 from estimator_kit.pretrained.model import TOKENIZER_FILE
@@ -19,10 +20,10 @@ from input_fns.sources.tables import conversion
 from input_fns.sources.tables.conversion import Chunk, Converter
 from input_fns.sources.tables.fitting.roles import Roles
 from input_fns.sources.tables.readers.table import Block, Table
-from input_fns.sources.tables.schema import Schema
-from input_fns.sources.tables.source import TableSource
+from input_fns.sources.tables.table_encoder import TableEncoder
+from input_fns.sources.tables.table_source import TableSource
 from input_fns.sources.text_columns import fitting, words
-from input_fns.sources.text_columns.columns import TextColumns
+from input_fns.sources.text_columns.text_encoder import TextTableEncoder
 
 _HEADS = {"tags": "tokens", "set": "multilabel"}
 _TOKENS_AT_A_TIME = 1 << 20
@@ -45,6 +46,7 @@ class TextTableSource(TableSource):
     ) -> None:
         self._spools: dict[str, Spool] = {}
         self._tables = tables
+        self._has_default_length = not like and not settings.sequence_length
         super().__init__(tables, paths, name, settings, like)
         self._store = {**self._store, **self._spools}
         self.id_counts = {TOKEN_KEYS[0]: self._text.tokenizer.size}
@@ -72,24 +74,20 @@ class TextTableSource(TableSource):
         recipe = [{"step": "tokenize", "does": _TOKENIZE, "tokenizer": TOKENIZER_FILE, **step}]
         return Serving(specs, dict, recipe=recipe)
 
-    def sidecars(self) -> Mapping[str, str]:
-        listed = self._text.tokenizer.vocabulary_file()
-        return {TOKENIZER_FILE: self._text.tokenizer_json} | (
-            {"vocab.txt": listed} if listed else {}
-        )
-
     def _fingerprinted(self) -> list[Array]:
         return [*super()._fingerprinted(), *(each.mapped() for each in self._spools.values())]
 
     def _fit(
         self, tables: Sequence[Table], paths: list[str], name: str, settings: Settings
-    ) -> tuple[Schema, Roles]:
+    ) -> tuple[TableEncoder, Roles]:
         return fitting.fit(tables, paths, settings, name)
 
     def _chunks(
-        self, schema: Schema, converter: Converter, findings: Findings, name: str
+        self, encoder: TableEncoder, converter: Converter, findings: Findings, name: str
     ) -> Iterator[Chunk]:
-        self._text = text = TextColumns.from_json(schema.text or {})
+        if not isinstance(encoder, TextTableEncoder):
+            raise UsageError(f"{name} holds sentences, and the model was trained on other columns.")
+        self._text = text = encoder.text
         has_label = text.label and conversion.have(self._tables, [text.label.name])
         label, blank = text.label if has_label else None, collections.Counter[str]()
 
@@ -115,6 +113,8 @@ class TextTableSource(TableSource):
             yield chunk
         for key, count in (+blank).items():
             warn(f"{key!r} has no text in {count:,} of the {converter.count:,} rows of {name}.")
+        if self._has_default_length:
+            findings.refuse_cutting_most(name, converter.count, text.length)
 
     def _keep(self, arrays: Mapping[str, Array]) -> None:
         for key, rows in arrays.items():

@@ -34,7 +34,7 @@ ROLES = {
 
 
 def lists_in(found, source):
-    values = ["", *source.fitted_state.fitted["ids"][-1]["values"]]
+    values = ["", *source.fitted_state.encoder.schema.ids[-1].values]
     pairs = zip(found["ids/tags"], found["ids/tags_mask"], strict=True)
     return [[values[x] for x in ids[mask > 0]] for ids, mask in pairs]
 

@@ -14,7 +14,7 @@ from input_fns.order import Share
 from input_fns.preprocess import Preprocess
 
 
-def of(source: Source, preprocess: Preprocess | None) -> Serving:
+def serving_for(source: Source, preprocess: Preprocess | None) -> Serving:
     with tf.Graph().as_default():
         batches = pipeline.batches_in_order(source, Share(1))
         specs = pipeline.decoded(source, batches, 1, None, source.finish).element_spec

@@ -36,7 +36,7 @@ _CROSS = (
 )
 
 
-def of(schema: Schema) -> Serving:
+def serving_for(schema: Schema) -> Serving:
     dtypes = dict.fromkeys(schema.features, tf.string)
     dtypes |= {x.name: tf.float64 if x.is_precise else tf.float32 for x in schema.numeric}
     specs = {name: tf.TensorSpec([None], dtype) for name, dtype in dtypes.items()}
@@ -74,7 +74,7 @@ def _encoded(schema: Schema, raw: Mapping[str, tf.Tensor]) -> Columns:
             known, features.numbered_within([len(x.values) for x in columns]), -1
         )
         ids.insert(0, lookup.in_graph(tf.constant([f"{i} " for i in range(len(columns))]) + texts))
-    return features.of(
+    return features.model_features(
         schema, tf.stack(numbers, 1) if numbers else None, tf.concat(ids, 1) if ids else None
     )
 
@@ -83,7 +83,7 @@ def _ids(column: Ids, texts: tf.Tensor) -> tf.Tensor:
     def numbered(items: tf.Tensor) -> tf.Tensor:
         if column.values is None:
             return tf.cast(tf.strings.to_hash_bucket_fast(items, column.size), tf.int32)
-        return hashing.of_ids(column.values).in_graph(items)
+        return hashing.id_lookup(column.values).in_graph(items)
 
     lists = id_cells.in_graph(texts, column.separator)
     if not column.separator:

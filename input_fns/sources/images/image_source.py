@@ -19,15 +19,15 @@ from estimator_kit.contract.wording import listing
 from input_fns.base import data_source
 from input_fns.base.data_source import LABELS, Columns, Stage
 from input_fns.base.findings import BadRecord, Findings, with_progress
-from input_fns.base.fitted_state import FittedState, fitted_for
+from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.reading import files, fingerprints
-from input_fns.sources.images import folders, inspection, memory
-from input_fns.sources.images.decoding import ImageFormat
-from input_fns.sources.images.fitting import Fitter
+from input_fns.sources.images import folders, headers, inspection
 from input_fns.sources.images.folders import Entry
+from input_fns.sources.images.format_fitting import Fitter, warn_if_large
+from input_fns.sources.images.image_encoder import ImageEncoder
 
 _SAMPLE_SIZE = 128
 _READERS = 8
@@ -54,10 +54,11 @@ class ImageSource(IndexedSource):
         if not entries:
             findings.report(name, 0)
         sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
-        self._formats = _formats(sample, entries, settings, Fitter(name, like, settings.pretrained))
+        encoder = _encoder(sample, entries, settings, Fitter(name, like, settings.pretrained))
+        self._formats = encoder.formats
         self.name = name
         if not like and not self._formats[INPUTS_KEY].resizes:
-            memory.warn_if_large(self._formats[INPUTS_KEY].shape, name)
+            warn_if_large(self._formats[INPUTS_KEY].shape, name)
 
         sampled_bytes = sum(files.size(x.image) for x in sample if files.exists(x.image))
         total_bytes = sampled_bytes * len(entries) / len(sample)
@@ -78,10 +79,7 @@ class ImageSource(IndexedSource):
             numbers = {label: number for number, label in enumerate(classes)}
             store[LABELS] = np.array([numbers[str(x.class_name)] for x in entries], np.int32)
             findings.note_labels(store[LABELS], lambda row: store[INPUTS_KEY][row].decode())
-        fitted = {key: form.to_json() for key, form in self._formats.items()}
-        super().__init__(
-            name, FittedState("images", settings.shaping(), classes, fitted), findings, store
-        )
+        super().__init__(name, FittedState(encoder, settings.shaping(), classes), findings, store)
 
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
         if read_all and LABELS in self._formats:
@@ -190,22 +188,24 @@ def _classes(entries: list[Entry], like: FittedState | None) -> list[str] | None
     return sorted(names, key=lambda name: (int(name) if is_numbered else 0, name)) or None
 
 
-def _formats(
+def _encoder(
     sample: list[Entry], entries: list[Entry], settings: Settings, fitter: Fitter
-) -> dict[str, ImageFormat]:
-    fitted = fitted_for("images", fitter.like) or {}
-    known = {key: ImageFormat.from_json(fields) for key, fields in fitted.items()}
-    images = known.get(INPUTS_KEY) or fitter.images(
-        _readable([entry.image for entry in sample]), settings.image_size
-    )
+) -> ImageEncoder:
+    """Takes the formats of the training data's files, and learns those that it did not have."""
+    trained = encoder_of(fitter.like, ImageEncoder)
+    if trained:
+        images = trained.images
+    else:
+        images = fitter.images(_readable(entry.image for entry in sample), settings.image_size)
     if sample[0].mask is None:
-        return {INPUTS_KEY: images}
-    masks = known.get(LABELS) or fitter.masks(
-        _readable([str(entry.mask) for entry in sample]),
-        settings.image_size,
-        _readable(str(entry.mask) for entry in entries),
-    )
-    return {INPUTS_KEY: images, LABELS: dataclasses.replace(masks, shape=images.shape[:2])}
+        return ImageEncoder(images)
+    if trained and trained.masks:
+        masks = trained.masks
+    else:
+        sampled = _readable(str(entry.mask) for entry in sample)
+        every = _readable(str(entry.mask) for entry in entries)
+        masks = fitter.masks(sampled, settings.image_size, more=every)
+    return ImageEncoder(images, dataclasses.replace(masks, shape=images.shape[:2]))
 
 
 def _readable(paths: Iterable[str]) -> Iterator[bytes]:
@@ -234,5 +234,5 @@ def _open_unlabelled(
     return ImageSource(found, name, settings, like)
 
 
-IMAGES = Format(ImageSource, ("image_size",), None, inspection.is_image, _open_unlabelled)
+IMAGES = Format(ImageSource, ("image_size",), None, headers.is_image, _open_unlabelled)
 MASKS = Format(functools.partial(ImageSource, masks=True), ("image_size",))

@@ -1,53 +1,102 @@
-"""Tokenizes raw text for an export, and puts its answers into words."""
+"""The encoder of a table's text: it tokenizes for an export, and puts the answers into words."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from typing_extensions import override
 
+from estimator_kit.contract.encoder import Arrays
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import TOKEN_KEYS, WORD_STARTS_KEY
 from estimator_kit.contract.wording import listing
+from estimator_kit.pretrained.model import TOKENIZER_FILE
 from input_fns.base import selection
 from input_fns.base.findings import Findings, warn
-from input_fns.base.fitted_state import FittedState
 from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, raw_rows
 from input_fns.sources.tables.conversion import Converter
 from input_fns.sources.tables.readers import multi_file, sentences, typed
 from input_fns.sources.tables.schema import Schema
+from input_fns.sources.tables.table_encoder import TableEncoder
 from input_fns.sources.text_columns import words
 from input_fns.sources.text_columns.columns import TextColumns
 
 _WORDS = "words"
 
 
-class Feeder:
-    """Call it with texts, pairs, or a table or dict that has the columns of text."""
+class TextTableEncoder(TableEncoder):
+    """Tokenizes a table's one or two columns of text, which are its only features."""
 
-    def __init__(self, data_file: str) -> None:
-        self._text = TextColumns.from_json(FittedState.load(data_file).fitted["text"])
+    def __init__(self, schema: Schema, text: TextColumns) -> None:
+        super().__init__(schema)
+        self.text = text
 
-    def __call__(self, inputs: Any) -> Any:
+    @override
+    def with_schema(self, schema: Schema) -> "TextTableEncoder":
+        return TextTableEncoder(schema, self.text)
+
+    @override
+    def to_json(self) -> dict[str, Any]:
+        columns = self.schema.to_json()
+        label = {key: columns.pop(key) for key in ("label", "label_is_whole")}
+        return columns | {"text": self.text.to_json()} | label
+
+    @override
+    def sidecars(self) -> Mapping[str, str]:
+        files = {TOKENIZER_FILE: self.text.tokenizer_json}
+        if vocabulary := self.text.tokenizer.vocabulary_file():
+            files["vocab.txt"] = vocabulary
+        return files
+
+    @override
+    def encode(self, inputs: Any) -> Any:
+        """Tokenizes texts, pairs, or a table or dict with the columns. Tokens pass as they are."""
         if isinstance(inputs, Mapping) and TOKEN_KEYS[0] in inputs:
             return inputs
-        columns, text = self._columns(inputs), self._text
+        columns, text = self._columns(inputs), self.text
         encoded = text.encoded(columns, Findings())
         if cut := int((encoded.lengths > text.length).sum()):
             warn(f"{cut:,} of the {len(encoded.lengths):,} texts are cut to {text.length} tokens.")
         return encoded.features | _words_of(text, columns)
 
-    def answer(self, inputs: Mapping[str, Any], outputs: Mapping[str, Array]) -> dict[str, Array]:
-        """`inputs` are what the call returned. A caller's own tokens have no words to go by."""
-        if self._text.is_by_word and _WORDS not in inputs:
-            return dict(outputs)
-        found = {_WORDS: inputs[_WORDS]} if self._text.is_by_word else {}
-        return found | in_words(self._text, inputs, outputs)
+    @override
+    def encode_files(self, read: multi_file.Reader, data: PredictionData) -> Iterator[Batch]:
+        """Tokenizes a table's text, or a file that has one text a line."""
+        text = self.text
+        if len(text.names) == 1 and not data.settings.data_format:
+            read = sentences.with_plain_text_fallback(read, text.names[0])
+        tables = raw_rows.opened(read, data, text.names)
+        for table in tables:
+            if isinstance(table, sentences.Conll):
+                table.rename_text_column(text.names[0])
+        converter = Converter(tables, self.schema.without_labels(), data.settings)
+        for chunk in converter.chunks(data.findings, data.name, [*text.names, *data.keep]):
+            places = raw_rows.identities(chunk, data)
+            for start in range(0, len(chunk.places), data.batch_size):
+                rows = slice(start, start + data.batch_size)
+                columns = {name: chunk.columns[name][rows] for name in text.names}
+                encoded = text.encoded(columns, data.findings).features | _words_of(text, columns)
+                identities = {name: values[rows] for name, values in places.items()}
+                yield Batch(encoded, identities | self.identities(encoded))
+
+    @override
+    def decode(self, encoded: Any, outputs: Arrays) -> Arrays:
+        """Cuts the outputs of each text to its words, and names the classes of a list of labels."""
+        if self.text.is_by_word and _WORDS not in encoded:
+            return outputs  # A caller's own tokens have no words to go by.
+        return _in_words(self.text, encoded, outputs)
+
+    @override
+    def identities(self, encoded: Any) -> Arrays:
+        if self.text.is_by_word and _WORDS in encoded:
+            return {_WORDS: encoded[_WORDS]}
+        return {}
 
     def _columns(self, inputs: Any) -> dict[str, pa.Array]:
-        names = self._text.names
+        names = self.text.names
         if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping):
             inputs = {key: [row.get(key) for row in inputs] for key in inputs[0]}
         if typed.is_table(inputs) or isinstance(inputs, Mapping):
@@ -66,7 +115,7 @@ class Feeder:
             values = [[row[index] for row in rows] for index in range(2)]
         else:
             values = [inputs]
-            if not self._text.is_by_word and any(isinstance(x, tuple) for x in _rows(inputs)):
+            if not self.text.is_by_word and any(isinstance(x, tuple) for x in _rows(inputs)):
                 raise UsageError(f"The model takes one text, {names[0]!r}, and no pairs.")
         try:
             columns = [cells.column_of(_rows(each)) for each in values]
@@ -89,28 +138,9 @@ def _rows(values: Any) -> Any:
     return values.tolist() if isinstance(values, np.ndarray) else values
 
 
-def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
-    """Reads a table's text, or a file that has one text a line."""
-    text = TextColumns.from_json(schema.text or {})
-    if not (text.names[1:] or data.settings.data_format):
-        read = sentences.with_plain_text_fallback(read, text.names[0])
-    tables = raw_rows.opened(read, data, text.names)
-    for table in tables:
-        if isinstance(table, sentences.Conll):
-            table.rename_text_column(text.names[0])
-    converter = Converter(tables, schema, data.settings)
-    for chunk in converter.chunks(data.findings, data.name, [*text.names, *data.keep]):
-        told = raw_rows.identities(chunk, data) | _words_of(text, chunk.columns)
-        for start in range(0, len(chunk.places), data.batch_size):
-            rows = slice(start, start + data.batch_size)
-            encoded = text.encoded({x: chunk.columns[x][rows] for x in text.names}, data.findings)
-            yield Batch(encoded.features, {name: x[rows] for name, x in told.items()})
-
-
-def in_words(
+def _in_words(
     text: TextColumns, inputs: Mapping[str, Any], outputs: Mapping[str, Array]
 ) -> dict[str, Array]:
-    """Cuts the outputs of each text to its words, and names the classes of a list of labels."""
     found, ids = dict(outputs), outputs.get("class_ids")
     names = np.array(text.label.classes if text.label and text.label.classes else [], object)
     if text.is_by_word:

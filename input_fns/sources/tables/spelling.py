@@ -10,7 +10,6 @@ import tensorflow as tf
 from estimator_kit.contract.errors import UsageError
 from input_fns.base import selection
 from input_fns.base.findings import warn
-from input_fns.base.fitted_state import FittedState
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells
 from input_fns.sources.tables.decimals import NumberReader
@@ -37,11 +36,11 @@ def as_trained(column: pa.Array, ids: Array, values: Sequence[str]) -> Array:
     return np.where(ids < 0, texts(column), np.array(values, object)[ids])
 
 
-class Feeder:
-    """Call it with a dict of columns or a table. It leaves alone what is not a column."""
+class Speller:
+    """Spells a caller's columns as the training table did, and warns once of each mismatch."""
 
-    def __init__(self, data_file: str) -> None:
-        self._schema = schema = Schema.from_json(FittedState.load(data_file).fitted, None)
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
         self._ids = {x.name: x for x in schema.ids}
         self._precise = {x.name for x in schema.numeric if x.is_precise}
         self._known = {
@@ -53,7 +52,8 @@ class Feeder:
         self._id_vocabularies: dict[str, IdVocabulary] = {}
         self._said: set[tuple[str, str]] = set()
 
-    def __call__(self, inputs: Any) -> Any:
+    def spelled(self, inputs: Any) -> Any:
+        """Returns a table or a dict as a dict of columns. It leaves alone what is not a column."""
         is_table = typed.is_table(inputs)
         if not (is_table or isinstance(inputs, Mapping)):
             return inputs
@@ -68,9 +68,6 @@ class Feeder:
                     self._text(name, values) if name in self._known else self._numbers(name, values)
                 )
         return given
-
-    def answer(self, inputs: Any, outputs: Any) -> Any:
-        return outputs
 
     def _numbers(self, name: str, values: Any) -> Any:
         dtype = getattr(values, "dtype", None)
