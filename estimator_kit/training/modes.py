@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from estimator_kit.config import file
 from estimator_kit.console import say
-from estimator_kit.contract.built import BuiltModelFn, sidecars_of
+from estimator_kit.contract.built import sidecars_of
 from estimator_kit.contract.errors import NotFinite, UsageError
 from estimator_kit.contract.keys import DATA_FILE
 from estimator_kit.distribution import peer
@@ -194,18 +194,15 @@ class _Run:
         orders.give("train", fitted_state)
         progress = Progress(setup.timetable.last, options)
         trainer = Trainer(
-            options,
-            setup.timetable,
-            manager,
-            self._scorer,
-            WarmStart(options) if options.init_checkpoint and not start else None,
-            progress,
-            self._signals,
-            setup.watchdog,
-            writes_summaries=not isinstance(self._job.model_fn, BuiltModelFn),
+            setup=setup,
+            manager=manager,
+            scorer=self._scorer,
+            warm_start=WarmStart(options) if options.init_checkpoint and not start else None,
+            progress=progress,
+            signals=self._signals,
+            chief=self._chief,
             before_session=self._save_change_of_data,
             on_start=self._start,
-            chief=self._chief,
         )
         try:
             with progress.shown():
