@@ -33,9 +33,13 @@ def make_estimator(
 def driven_estimator(
     model_fn: ModelFn, options: Options, config: Any, params: Mapping[str, Any], replicas: int = 1
 ) -> Any:
-    """The driver chooses each checkpoint, and so compares it with the model too.
+    """Returns the TPUEstimator whose graphs the driver runs in its own sessions.
 
-    `replicas` are those of a strategy, which TPUEstimator does not divide the batch among.
+    It does not compare the latest checkpoint with the model, as the driver chooses each
+    checkpoint and compares that.
+
+    Args:
+        replicas: those of a strategy, which TPUEstimator does not divide the batch among.
     """
     guarded = _guarded(model_fn, checks_checkpoint=False)
     driven = guarded if isinstance(model_fn, BuiltModelFn) else _with_the_global_loss(guarded)
@@ -62,7 +66,10 @@ def _estimator(
 
 
 def _guarded(model_fn: ModelFn, checks_checkpoint: bool) -> ModelFn:
-    """Seeds the weights and checks the spec. Also takes `params`, as TPUEstimator demands."""
+    """Wraps a model_fn to seed its weights and check its spec.
+
+    The wrapper also takes `params`, as TPUEstimator demands.
+    """
     check_signature(model_fn, "a model_fn", 0, ("features", "labels", "mode", "params", "config"))
 
     def guarded(features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
@@ -79,19 +86,20 @@ def _guarded(model_fn: ModelFn, checks_checkpoint: bool) -> ModelFn:
         is_plain = not getattr(spec, "scaffold_fn", None) or (
             mode == "train" and isinstance(model_fn, BuiltModelFn)
         )
-        if (
-            checks_checkpoint
-            and is_plain
-            and (path := tf.train.latest_checkpoint(config.model_dir))
-        ):
-            matching.check_same_model(path, getattr(spec, "scaffold", None))
+        if checks_checkpoint and is_plain:
+            path = tf.train.latest_checkpoint(config.model_dir)
+            if path:
+                matching.check_same_model(path, getattr(spec, "scaffold", None))
         return spec
 
     return guarded
 
 
 def _with_the_global_loss(model_fn: ModelFn) -> ModelFn:
-    """TPUEstimator reports the loss of replica 0, which has seen a part of the batch."""
+    """Wraps a model_fn to average its loss over a TPU's replicas.
+
+    TPUEstimator would report that of replica 0, which has seen only a part of the batch.
+    """
 
     def averaged(features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
         spec = model_fn(features, labels, mode, params, config)

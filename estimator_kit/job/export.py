@@ -1,4 +1,7 @@
-"""Works out what a run's export takes and carries, from its input_fn and its options."""
+"""Works out what a run's export takes and carries, from its input_fn and its options.
+
+`serving/export.py` is what writes it.
+"""
 
 import logging
 import os
@@ -24,11 +27,15 @@ _logger = logging.getLogger(__name__)
 
 
 def users_files(options: ExportOptions) -> dict[str, bytes]:
-    """Reads `export_files`: before training, so that a wrong path does not cost the export."""
+    """Returns the contents of `export_files` by name.
+
+    It is called before training, so that a wrong path does not cost the export.
+    """
     found: dict[str, bytes] = {}
     for path in map(os.path.expanduser, options.export_files or ()):
         name = os.path.basename(path)
-        if tf.io.gfile.isdir(path) or (content := files.read(path)) is None:
+        content = None if tf.io.gfile.isdir(path) else files.read(path)
+        if content is None:
             raise UsageError(f"--export-files: {path} is not a file. Check the path.")
         if name in found or name in export.reserved_names(options.export_format):
             raise UsageError(f"--export-files: the export has a {name} already. Rename {path}.")

@@ -13,7 +13,13 @@ from estimator_kit.config.options import Options
 from estimator_kit.console import say
 from estimator_kit.contract import infeed
 from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn, recording_input_calls
-from estimator_kit.contract.calling import InputFn, call_with_accepted, check_signature, name_of
+from estimator_kit.contract.calling import (
+    InputFn,
+    ModelFn,
+    call_with_accepted,
+    check_signature,
+    name_of,
+)
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import BAD_VALUE
 from estimator_kit.contract.labels import PlacedLabel
@@ -46,11 +52,12 @@ def taking_params(input_fn: InputFn) -> InputFn:
     return adapted
 
 
-def check(input_fn: InputFn, model_fn: Any) -> None:
+def check(input_fn: InputFn, model_fn: ModelFn) -> None:
     """Refuses an input_fn that cannot be called, or whose labels the model cannot use."""
     check_signature(input_fn, "an input_fn", 0, ("params", "mode", "config", "input_context"))
     if isinstance(input_fn, BuiltInputFn) and isinstance(model_fn, BuiltModelFn):
-        if (labels := input_fn.example_specs()[1]) is None:
+        _, labels = input_fn.example_specs()
+        if labels is None:
             raise UsageError(
                 f"{name_of(input_fn)} has no labels. Name them with --label-column, give "
                 "features.npy,labels.npy, or put each class's images in a folder."
@@ -64,9 +71,12 @@ def check(input_fn: InputFn, model_fn: Any) -> None:
 
 
 def _check_vocabulary(input_fn: BuiltInputFn, model_fn: BuiltModelFn) -> None:
+    """Refuses text that was cut into other tokens than the pretrained model knows."""
     needed = model_fn.sidecars().get(TOKENIZER_FILE)
-    used = needed and input_fn.sidecars().get(TOKENIZER_FILE)
-    if needed and used and json.loads(needed)["model"] != json.loads(used)["model"]:
+    if not needed:
+        return
+    used = input_fn.sidecars().get(TOKENIZER_FILE)
+    if used and json.loads(needed)["model"] != json.loads(used)["model"]:
         raise UsageError(
             f"The tokens of {name_of(input_fn)} are not the pretrained model's. Give open_source "
             "the same `pretrained`, and the run a new model directory."
@@ -100,12 +110,13 @@ def _try_first_labels(input_fn: BuiltInputFn, model_fn: BuiltModelFn, spec: tf.T
 
 
 def _raise_bad_value(input_fn: InputFn, error: Exception) -> None:
+    """Raises UsageError if the error comes from one of our checks on a value."""
     if found := _BAD_VALUE.search(str(error)):
         raise UsageError(f"In {name_of(input_fn)}: {found[1]}") from error
 
 
 @contextlib.contextmanager
-def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
+def failures_explained(input_fn: InputFn, model_fn: ModelFn | None) -> Iterator[None]:
     """Looks for the bad record or the lack of memory behind an error that names neither."""
     try:
         with memory.shortage_explained("the job", _MEMORY_ADVICE):
@@ -121,29 +132,34 @@ def failures_explained(input_fn: InputFn, model_fn: Any) -> Iterator[None]:
         ) from error
 
 
-def blame_data(input_fn: InputFn, model_fn: Any) -> None:
+def blame_data(input_fn: InputFn, model_fn: ModelFn | None) -> None:
     """Raises UsageError if something in the data explains a failure or a NaN."""
     if isinstance(input_fn, BuiltInputFn):
         say(f"Checking whether {name_of(input_fn)} is the cause of a failure or a NaN")
         _check_labels(input_fn.examine(), model_fn)
 
 
-def _check_labels(extremes: list[PlacedLabel], model_fn: Any) -> None:
+def _check_labels(extremes: list[PlacedLabel], model_fn: ModelFn | None) -> None:
     if isinstance(model_fn, BuiltModelFn):
         for label, place in extremes:
             model_fn.check_label(label, place)
 
 
 def last_step(input_fn: InputFn, options: Options) -> int:
-    return options.max_steps or whole_steps(steps_in(options.num_epochs or 1, input_fn, options))
+    """Returns the step at which training ends, by `max_steps` or else `num_epochs`."""
+    if options.max_steps:
+        return options.max_steps
+    return whole_steps(steps_in(options.num_epochs or 1, input_fn, options))
 
 
 def whole_steps(steps: float) -> int:
+    """Rounds a number of steps up, to at least 1."""
     # Rounded first, as 0.1 * 30 is a little over 3.
     return max(1, math.ceil(round(steps, 9)))
 
 
 def steps_in(epochs: float, input_fn: InputFn, options: Options) -> float:
+    """Returns the training steps in that many epochs, with their fraction."""
     if not isinstance(input_fn, BuiltInputFn):
         raise UsageError(
             f"Epochs need the number of examples, which {name_of(input_fn)} does not tell. "
@@ -209,6 +225,7 @@ def eval_steps(input_fn: InputFn, estimator: Any, limit: int | None) -> int | No
 
 
 def _count_batches(input_fn: InputFn, estimator: Any) -> int:
+    """Returns the cardinality of a user's evaluation input, which may be unknown or infinite."""
     with tf.Graph().as_default(), tf.compat.v1.Session() as session, recording_input_calls():
         made = _call_on_host(input_fn, estimator, _Modes.EVAL)
         if not isinstance(made, tf.data.Dataset):
@@ -220,6 +237,10 @@ def _count_batches(input_fn: InputFn, estimator: Any) -> int:
 
 
 def batch(input_fn: InputFn, estimator: Any, mode: str) -> tuple[Any, Any]:
+    """Returns the features and labels of an input_fn's next batch, in the default graph.
+
+    A Dataset's initializer goes into the collection `ITERATOR_INITIALIZERS`.
+    """
     made = _call_on_host(input_fn, estimator, mode)
     if isinstance(made, tf.data.Dataset):
         iterator = tf.compat.v1.data.make_initializable_iterator(made)

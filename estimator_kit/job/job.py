@@ -13,6 +13,8 @@ AfterEvaluation = Callable[[int, dict[str, Any]], object]
 
 @dataclasses.dataclass(frozen=True)
 class Job:
+    """The functions, options, hooks and callbacks of one run."""
+
     model_fn: ModelFn
     train_input_fn: InputFn | None
     eval_input_fn: InputFn | None
@@ -31,9 +33,11 @@ class Job:
 
     @property
     def evaluates(self) -> bool:
+        """Whether the mode includes evaluations, and there is data for them."""
         options = self.options
         is_asked_for = options.mode not in ("train", "export") and options.eval_steps != 0
         return is_asked_for and bool(self.eval_input_fn or options.eval_on_train)
 
 
 Assemble = Callable[[Options], Job]
+"""Builds the job. It is put off until the process has joined its cluster, as it reads data."""

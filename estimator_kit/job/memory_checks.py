@@ -56,7 +56,8 @@ def check(
     needed = weights + waiting + max(step, copies)
     memory.require(needed, purpose, advice)
     likely = _USUAL_EXCESS * needed + most_waiting
-    if likely > (room := memory.available()).size:
+    room = memory.available()
+    if likely > room.size:
         _logger.warning(
             "Memory may run out in %s. That takes at least %s and perhaps %s, and %s. %s",
             purpose,
@@ -77,6 +78,7 @@ def _computes_on_the_host(program: Program) -> bool:
 
 
 def _batches_ahead(input_fn: InputFn, options: Options, training: bool) -> int:
+    """Returns how many batches the input may hold ready beside the one in use."""
     if not isinstance(input_fn, BuiltInputFn):
         return 0
     if training:
@@ -86,6 +88,7 @@ def _batches_ahead(input_fn: InputFn, options: Options, training: bool) -> int:
 
 
 def _own_variables(graph: tf.Graph) -> list[tf.Variable]:
+    """Returns the variables that are not on a parameter server."""
     keys = _v1.GraphKeys.GLOBAL_VARIABLES, _v1.GraphKeys.LOCAL_VARIABLES
     by_name = {each.name: each for key in keys for each in graph.get_collection(key)}
     return [each for each in by_name.values() if "/job:ps" not in each.device]
@@ -93,7 +96,8 @@ def _own_variables(graph: tf.Graph) -> list[tf.Variable]:
 
 def _advice_on_weights(variables: list[tf.Variable], model_fn: ModelFn, input_fn: InputFn) -> str:
     largest = max(variables, key=lambda each: memory.bytes_of([each]))
-    name, shape = largest.name.removesuffix(":0"), "x".join(map(str, largest.shape))
+    name = largest.name.removesuffix(":0")
+    shape = "x".join(map(str, largest.shape))
     features = input_fn.id_counts if isinstance(input_fn, BuiltInputFn) else {}
     tables = [each for each, rows in features.items() if largest.shape[:1] == [rows]]
     if not isinstance(model_fn, BuiltModelFn):

@@ -1,4 +1,4 @@
-"""Checks a model directory before use."""
+"""Checks a model directory before use, and finds how its run has encoded the data."""
 
 import contextlib
 import os
@@ -16,6 +16,7 @@ from estimator_kit.filesystem.locations import WILDCARD, local_path
 from estimator_kit.storage import checkpoints
 
 _overrides: list[str | None] = []
+"""The files that `with_fitted_state` has put in force, innermost last."""
 
 
 def check_usable(options: Options) -> None:
@@ -59,7 +60,10 @@ def fitted_state_file(model_dir: str) -> str | None:
 
 @contextlib.contextmanager
 def with_fitted_state(text: str | None) -> Iterator[str | None]:
-    """Takes that of another machine's model directory, which then stands for this one's."""
+    """Makes `fitted_state_file` give another machine's fitted state during the block.
+
+    It yields that file, or None if there is no text.
+    """
     with tempfile.TemporaryDirectory() as folder:
         path = os.path.join(folder, DATA_FILE)
         files.replace(path, text or "", durable=False)

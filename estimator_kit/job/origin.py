@@ -21,7 +21,7 @@ from estimator_kit.pretrained import model, weights
 from estimator_kit.storage import checkpoints
 
 _RULES = [name for name in GROUPS[WarmStartOptions] if name != "init_checkpoint"]
-_EARLIER_CONFIG = re.compile(r"(\d+)-until-step-(\d+)\.yaml")
+_EARLIER_CONFIG = re.compile(r"(?P<number>\d+)-until-step-(?P<step>\d+)\.yaml")
 _BLOCK_BYTES = 1 << 24
 
 
@@ -76,8 +76,10 @@ def from_configs(folder: str) -> Origin:
     first = os.path.join(folder, file.NAME)
     earlier = os.path.join(folder, file.EARLIER)
     matches = map(_EARLIER_CONFIG.fullmatch, files.names_in(earlier))
-    if with_steps := [match for match in matches if match and int(match[2])]:
-        first = os.path.join(earlier, min(with_steps, key=lambda match: int(match[1]))[0])
+    with_steps = [match for match in matches if match and int(match["step"]) > 0]
+    if with_steps:
+        oldest = min(with_steps, key=lambda match: int(match["number"]))
+        first = os.path.join(earlier, oldest.string)
     is_ours = tf.io.gfile.exists(first) and file.run_that_wrote(first)
     values = file.load(first) if is_ours else {}
     kept = model.Pretrained.stored_in(folder)
@@ -121,6 +123,7 @@ def check_same(began: Origin, asked: Origin, folder: str, was_cut_off: bool) -> 
 
 
 def _are_same(was: StartingWeights | None, now: StartingWeights, was_cut_off: bool) -> bool:
+    """Returns whether the weights that a job names are those that the run began from."""
     if was is None:
         return False
     is_named_alike = _resolved(was.name) == _resolved(now.name)
@@ -134,6 +137,7 @@ def _are_same(was: StartingWeights | None, now: StartingWeights, was_cut_off: bo
 
 
 def _described(was: StartingWeights | None, now: StartingWeights) -> str | None:
+    """Names the weights that the run began from, for an error about those named `now`."""
     if was and _resolved(was.name) == _resolved(now.name):
         return f"other weights than {was.name} holds now"
     return was.name if was else None

@@ -45,6 +45,9 @@ def check_same_data(machines: dict[str, Description]) -> None:
 
 
 def _differ(first: dict[str, Any], other: dict[str, Any]) -> bool:
-    """What one of them does not know, such as the length of a stream, says nothing."""
+    """Returns whether two descriptions disagree.
+
+    What one of them does not know, such as the length of a stream, is left out.
+    """
     pairs = [(first[key], other[key]) for key in ("digest", "examples")]
     return any(one != another for one, another in pairs if None not in (one, another))

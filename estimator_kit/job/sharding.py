@@ -62,7 +62,7 @@ def _recording_reads(config: Any, read: set[str]) -> Any:
 
 
 def _shards_itself(input_fn: InputFn, read_from_config: set[str]) -> bool:
-    """Sharding twice would leave data out."""
+    """Returns whether the input_fn takes its own part. Sharding twice would leave data out."""
     named = inspect.signature(input_fn).parameters
     ops = tf.compat.v1.get_default_graph().get_operations()
     if "input_context" in named or any(op.type == "ShardDataset" for op in ops):

@@ -14,7 +14,7 @@ from estimator_kit.config.options.run import WarmStartOptions
 from estimator_kit.config.services import tuning
 from estimator_kit.console import say
 from estimator_kit.contract.built import BuiltInputFn, sidecars_of
-from estimator_kit.contract.calling import name_of
+from estimator_kit.contract.calling import InputFn, name_of
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import flag
 from estimator_kit.filesystem import files, state_files
@@ -45,6 +45,8 @@ _ONE_FOR_EACH_TRIAL = (
 
 
 class Difference(NamedTuple):
+    """An option that differs from the stored run's, and the sentence that says so."""
+
     option: str
     text: str
 
@@ -52,13 +54,14 @@ class Difference(NamedTuple):
 class StoredRun:
     """Holds what the model directory says of its run, and refuses a job that does not fit it."""
 
-    def __init__(self, job: Job, inputs: tuple[Any, Any]) -> None:
+    def __init__(self, job: Job, inputs: tuple[InputFn | None, InputFn | None]) -> None:
         """`inputs` are the input_fns for training and for evaluation. Writes nothing."""
         self._options, self._folder = job.options, job.options.model_dir
         self._inputs = dict(zip(_DATA, inputs, strict=True))
         self._has_begun = bool(checkpoints.on_disk(self._folder))
         self._stored = _stored_options(self._folder) if self._has_begun else None
-        self._model_fn, self._trial = job.model_fn, tuning.trial()
+        self._model_fn = job.model_fn
+        self._trial = tuning.trial()
         self._recorded = self._read_fingerprints() if self._has_begun else {}
         self._has_warned = False
 
@@ -127,11 +130,13 @@ class StoredRun:
             "trial": self._trial or self._recorded.get("trial"),
             "tuning_job": tuning.job() if self._trial else self._recorded.get("tuning_job"),
         }
-        path, text = os.path.join(self._folder, file.NAME), file.dump(self._options)
-        if (earlier := files.read(path)) not in (None, text.encode()):
+        path = os.path.join(self._folder, file.NAME)
+        text = file.dump(self._options)
+        earlier = files.read(path)
+        if earlier is not None and earlier != text.encode():
             folder = os.path.join(self._folder, file.EARLIER)
             number = sum(name.endswith(".yaml") for name in files.names_in(folder)) + 1
-            files.replace(os.path.join(folder, f"{number}-until-step-{step}.yaml"), earlier or "")
+            files.replace(os.path.join(folder, f"{number}-until-step-{step}.yaml"), earlier)
         for name, content in sidecars.items():
             files.replace(os.path.join(self._folder, name), content)
         state_files.write(os.path.join(self._folder, _FINGERPRINTS), _FORMAT, fingerprints)
@@ -179,27 +184,33 @@ class StoredRun:
         return list(self._compare(self._stored)) if self._stored else []
 
     def _compare(self, stored: Options) -> Iterator[Difference]:
-        known = self._recorded
-        # What the command built from its flags, a Python caller builds from no option.
-        are_alike = len({bool(x.model or x.model_fn) for x in (stored, self._options)}) == 1
-        for name, option in OPTIONS.items():
+        for name in OPTIONS:
             was, now = getattr(stored, name), getattr(self._options, name)
-            changed = f"{flag(name)} was {_shown(was)}, and is now {_shown(now)}"
-            if known.get(name) and self._fingerprints.get(name):
-                if known[name] != self._fingerprints[name]:
+            text = f"{flag(name)} was {_shown(was)}, and is now {_shown(now)}"
+            if self._recorded.get(name) and self._fingerprints.get(name):
+                # Data goes by its content, where that is known.
+                differs = self._recorded[name] != self._fingerprints[name]
+                if was == now:
                     role = "training" if name == "train_data" else "evaluation"
-                    yield Difference(
-                        name, f"The {role} data has changed" if was == now else changed
-                    )
-            elif (
-                not option.remembered
-                or name in ("max_steps", "num_epochs")
-                or (name in _BUILDER_OPTIONS and not are_alike)
-                or (name in _START_OPTIONS and now == option.default)
-            ):
-                continue
-            elif _resolved(was) != _resolved(now) if name in _DATA else was != now:
-                yield Difference(name, changed)
+                    text = f"The {role} data has changed"
+            elif not self._is_compared(name, stored):
+                differs = False
+            elif name in _DATA:
+                differs = _resolved(was) != _resolved(now)
+            else:
+                differs = was != now
+            if differs:
+                yield Difference(name, text)
+
+    def _is_compared(self, name: str, stored: Options) -> bool:
+        """Returns whether another value of this option counts as a difference."""
+        option = OPTIONS[name]
+        if not option.remembered or name in ("max_steps", "num_epochs"):
+            return False
+        # What the command built from its flags, a Python caller builds from no option.
+        if name in _BUILDER_OPTIONS and _names_a_model(stored) != _names_a_model(self._options):
+            return False
+        return not (name in _START_OPTIONS and getattr(self._options, name) == option.default)
 
 
 def with_stored_keep_checkpoints(options: Options) -> Options:
@@ -208,7 +219,8 @@ def with_stored_keep_checkpoints(options: Options) -> Options:
         return options
     stored = _stored_options(options.model_dir)
     kept = stored.keep_checkpoints if stored else len(checkpoints.paths_in_index(options.model_dir))
-    if kept <= options.keep_checkpoints and not (stored and kept == 0):
+    kept_all = stored is not None and kept == 0
+    if kept <= options.keep_checkpoints and not kept_all:
         return options
     say(f"Keeping {kept or 'all'} checkpoints as before, since --keep-checkpoints is not given")
     return dataclasses.replace(options, keep_checkpoints=kept)
@@ -224,8 +236,14 @@ def _resolved(data: str | None) -> str | None:
     return os.path.abspath(os.path.expanduser(data)) if data and local_path(data) else data
 
 
+def _names_a_model(options: Options) -> bool:
+    return bool(options.model or options.model_fn)
+
+
 def _shown(value: Any) -> str:
-    return "not set" if value is None else str(value).lower() if isinstance(value, bool) else value
+    if value is None:
+        return "not set"
+    return str(value).lower() if isinstance(value, bool) else str(value)
 
 
 def _lines(differences: list[Difference]) -> str:

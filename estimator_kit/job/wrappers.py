@@ -59,14 +59,15 @@ def _params(options: Options, mode: str) -> dict[str, Any]:
 
 
 def _refers_to_built_input_fn(value: Any) -> bool:
+    """Returns whether it is a built input_fn, or a function or partial that holds or names one."""
     if isinstance(value, functools.partial):
-        return any(
-            map(_refers_to_built_input_fn, (value.func, *value.args, *value.keywords.values()))
-        )
+        parts = value.func, *value.args, *value.keywords.values()
+        return any(map(_refers_to_built_input_fn, parts))
     if not inspect.isfunction(value):
         return isinstance(value, BuiltInputFn)
     with contextlib.suppress(ValueError):  # It closes over a variable that has no value yet.
         names = inspect.getclosurevars(value)
-        reachable = [*{**names.globals, **names.nonlocals}.values(), *(value.__defaults__ or ())]
+        variables = {**names.globals, **names.nonlocals}
+        reachable = [*variables.values(), *(value.__defaults__ or ())]
         return any(isinstance(each, BuiltInputFn) for each in reachable)
     return False

@@ -39,7 +39,10 @@ _LAST_SECONDS = 10.0
 
 
 def run(options: Options, layout: Layout, assemble: Assemble) -> None:
-    """Returns when the chief is done, and raises if it has failed or is gone."""
+    """Does this task's part in training.
+
+    Returns when the chief is done, and raises if the chief has failed or is gone.
+    """
     assert layout.cluster
     task = layout.cluster.task
     patience = Patience(options.stall_timeout, _LAST_SECONDS)
@@ -59,7 +62,10 @@ def run(options: Options, layout: Layout, assemble: Assemble) -> None:
 
 
 def _as_worker_job(job: Job) -> Job:
-    """Files to export need not be on this machine, and the chief watches for a stall."""
+    """Returns the job without its evaluation, export and stall timeout.
+
+    Files to export need not be on this machine, and the chief watches for a stall.
+    """
     options = dataclasses.replace(job.options, mode="train", export_files=None, stall_timeout=0)
     return dataclasses.replace(job, eval_input_fn=None, options=options)
 
@@ -77,13 +83,14 @@ def _serve_parameters(member: Member) -> None:
 
 
 def _stay_until_chief_has_saved(member: Member, signals: Signals) -> None:
-    """After a signal, stays for the chief to save."""
+    """Waits for the job's end or a signal. After a signal, it gives the chief time to save."""
     member.wait_until(lambda: signals.received)
     member.announce(peer.INTERRUPTED)
     member.wait_until(lambda: member.chief_state not in _WITH_WORK_TO_SAVE, 2 * SILENCE_SECONDS)
 
 
 def _work(member: Member, setup: Setup) -> None:
+    """Builds the training graph once the chief does, takes steps, and waits for the end."""
     signals = Signals(setup.watchdog)
     say(setup.describe())
     with setup.supervised(signals, member):
@@ -94,14 +101,16 @@ def _work(member: Member, setup: Setup) -> None:
             with progress.shown():
                 take_steps = functools.partial(_take_steps, member, setup, signals, progress)
                 setup.train(setup.train_fn_like(member.chiefs_fitted_state), take_steps)
-        member.wait_until(lambda: False)
+        member.wait_until(lambda: False)  # It raises Dismissed when the chief is done.
 
 
 def _take_steps(
     member: Member, setup: Setup, signals: Signals, progress: Progress, program: Program
 ) -> None:
+    """Trains in a session on the chief's variables, for as long as the chief wants."""
     program.skip_initialization()
-    stepper, is_synchronous = Stepper(program), bool(program.agreement)
+    stepper = Stepper(program)
+    is_synchronous = bool(program.agreement)
     # Workers find each other's collectives only if they all run the same ones.
     fetches = [tf.compat.v1.train.get_global_step().read_value(), program.results]
     fetches += progress.scalars.values()
@@ -123,7 +132,8 @@ def _take_steps(
             member.announce(peer.TRAINING)
             try:
                 while stepper.all_continue(wants_more()):
-                    step, steps = int(stepper.train(fetches)[0]), steps + 1
+                    step = int(stepper.train(fetches)[0])
+                    steps += 1
                 member.announce(peer.INTERRUPTED if signals.received else peer.TRAINED)
             except InputEnded:
                 member.announce(peer.OUT_OF_INPUT)
@@ -133,6 +143,7 @@ def _take_steps(
 
 
 def _evaluate(member: Member, setup: Setup, is_awaited: bool) -> None:
+    """Scores the chief's checkpoints. `is_awaited` says that the cluster lists an evaluator."""
     assert setup.evaluator
     options, timetable = setup.job.options, setup.timetable
     scorer = Scorer(setup.evaluator, options, setup.job.after_evaluation)
@@ -142,10 +153,13 @@ def _evaluate(member: Member, setup: Setup, is_awaited: bool) -> None:
         return member.chief_state == peer.TRAINED or not member.has_the_evaluations
 
     def next_due(done: int) -> int:
-        """Patience counts evaluations, and must mean the same with an evaluator as without."""
+        """Returns the next step to score.
+
+        Early stopping counts evaluations, so they must be as far apart as without an evaluator.
+        """
         return timetable.next_evaluation(done) if timetable.evaluate_every else done + 1
 
-    if not (is_awaited or member.chief_state) and _has_ended(options, timetable.last):
+    if not is_awaited and not member.chief_state and _has_ended(options, timetable.last):
         return  # The chief may have come and gone.
     say(setup.describe())
     with setup.supervised(Signals(setup.watchdog), member):
@@ -164,7 +178,9 @@ def _evaluate(member: Member, setup: Setup, is_awaited: bool) -> None:
 
 
 def _has_ended(options: Options, last_step: int) -> bool:
-    if not (earlier := result.earlier(options.model_dir)):
+    """Returns whether the stored result is that of the last step, or of an early stop."""
+    earlier = result.earlier(options.model_dir)
+    if not earlier:
         return False
     step = earlier.global_step
     return step >= last_step or bool(History(options.model_dir, options, step).reason_to_stop())

@@ -31,6 +31,7 @@ Evaluated = tuple[int, dict[str, Any]] | None
 def write(
     setup: Setup, newest: Checkpoint, evaluated: Evaluated, exports: bool, has_trained: bool = False
 ) -> Result:
+    """Exports if asked to, and writes and returns the result."""
     options = setup.job.options
     summed_up = outcome(options, newest, evaluated)
     try:
@@ -48,23 +49,28 @@ def write(
 
 
 def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Result:
-    """Fills in from earlier commands what this one has not done itself."""
+    """Returns the run's result, with what this command has not done taken from earlier ones."""
     history = History(options.model_dir, options, newest.step)
     before = None if options.trains else result.earlier(options.model_dir)
     known = history.metrics.copy()
     if before and before.metrics:
         known[before.global_step] = before.metrics
-    known.update([evaluated] if evaluated else [])
-    best = checkpoint_choice.best(options, history) if history.is_settled(newest.step) else None
+    if evaluated:
+        step, metrics = evaluated
+        known[step] = metrics
+    best = None
+    if history.is_settled(newest.step) and (found := checkpoint_choice.best(options, history)):
+        best = {"global_step": found.step, "metrics": history.metrics[found.step]}
     return Result(
         global_step=newest.step,
         metrics=known.get(newest.step, {}),
-        best=best and {"global_step": best.step, "metrics": history.metrics[best.step]},
+        best=best,
         export_dir=before.export_dir if before else None,
     )
 
 
 def _export(setup: Setup, newest: Checkpoint) -> str | None:
+    """Returns the export's folder, or None for a user's model_fn that cannot be exported."""
     options = setup.job.options
     checkpoint = checkpoint_choice.choose(options, newest)
     try:
@@ -102,7 +108,8 @@ def _check_needs_no_export(options: Options, error: NotExportable) -> None:
 def export_weights_alone(options: Options) -> None:
     """Exports a checkpoint whose model is not known, as safetensors."""
     model_dir.check_usable(options)
-    sidecars, newest = users_files(options), checkpoints.survey(options.model_dir).newest
+    sidecars = users_files(options)
+    newest = checkpoints.survey(options.model_dir).newest
     checkpoint = checkpoint_choice.choose(options, newest)
     base = export.base_in(options.model_dir, options.export_format)
     path = export.write_with(weights.save_alone, checkpoint, base, sidecars)
@@ -112,6 +119,7 @@ def export_weights_alone(options: Options) -> None:
 
 
 def _copy_and_announce(path: str, checkpoint: Checkpoint, options: Options) -> str:
+    """Copies the export to `--export-dir` if that is given, and returns where it ends up."""
     if options.export_dir:
         path = export.copy(path, options.export_dir, options.export_numbered)
     say(f"Exported step {checkpoint.step} to {path}")

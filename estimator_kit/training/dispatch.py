@@ -55,21 +55,29 @@ def train_and_evaluate(
     def assemble(options: Options) -> Job:
         train_fn = wrappers.unwrapped(train_input_fn, "train", options)
         eval_fn = wrappers.unwrapped(eval_input_fn, "eval", options)
-        named = callbacks.collect(options, hooks, after_evaluation)
-        return Job(model_fn, train_fn, eval_fn, options, *named)
+        all_hooks, functions = callbacks.collect(options, hooks, after_evaluation)
+        return Job(model_fn, train_fn, eval_fn, options, all_hooks, functions)
 
     # Options cannot tell a default from the same number, so the safer reading holds.
-    return run(options, assemble, options.keep_checkpoints != Options.keep_checkpoints)
+    is_told_what_to_keep = options.keep_checkpoints != Options.keep_checkpoints
+    return run(options, assemble, is_told_what_to_keep)
 
 
 def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Result:
-    """Joins the cluster before it reads any data, so that the others hear of a failure."""
+    """Assembles the job, and does this process's part in it.
+
+    It joins the cluster before it reads any data, so that the others hear of a failure.
+
+    Args:
+        is_told_what_to_keep: whether the user has set `keep_checkpoints`. If not, a resumed run
+            keeps at least as many as before.
+    """
 
     def assemble(options: Options) -> Job:
         model_dir.check_usable(options)
-        return make_job(
-            options if is_told_what_to_keep else stored_run.with_stored_keep_checkpoints(options)
-        )
+        if not is_told_what_to_keep:
+            options = stored_run.with_stored_keep_checkpoints(options)
+        return make_job(options)
 
     with contextlib.nullcontext() if options.verbose else noise.quiet():
         install(tf1=options.tf1)
@@ -77,26 +85,34 @@ def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Res
         if pod := pod_tasks.joined(options):
             return pod_tasks.run(pod, options, assemble)
         layout = Layout.from_options(options)
-        _say_what_was_detected(options, cluster := layout.cluster)
-        if not cluster:
-            return modes.run(assemble(options), layout, None)
-        trains = options.trains and not options.debug
-        trains &= layout.spans_machines or cluster.is_lone
-        if cluster.task == cluster.chief:
-            chief = _chief(options, layout, cluster) if trains else None
-            with chief.joined() if chief else contextlib.nullcontext():
-                return modes.run(assemble(options), layout, chief)
-        if cluster.task == EVALUATOR and options.mode == "continuous_eval":
-            return modes.run(assemble(options), layout, None)
-        if trains and not (cluster.task.kind == EVALUATOR.kind and cluster.task.number):
-            cluster_tasks.run(options, layout, assemble)
-        else:
-            say(f"There is nothing to do for {cluster.task}")
-        return Result(global_step=0, metrics={})
+        _say_what_was_detected(options, layout.cluster)
+        if layout.cluster:
+            return _run_in_cluster(options, layout, layout.cluster, assemble)
+        return modes.run(assemble(options), layout, None)
+
+
+def _run_in_cluster(
+    options: Options, layout: Layout, cluster: Cluster, assemble: Assemble
+) -> Result:
+    task = cluster.task
+    uses_all_tasks = layout.spans_machines or cluster.is_lone
+    trains_together = options.trains and not options.debug and uses_all_tasks
+    if task == cluster.chief:
+        chief = _chief(options, layout, cluster) if trains_together else None
+        with chief.joined() if chief else contextlib.nullcontext():
+            return modes.run(assemble(options), layout, chief)
+    if task == EVALUATOR and options.mode == "continuous_eval":
+        return modes.run(assemble(options), layout, None)
+    is_spare_evaluator = task.kind == EVALUATOR.kind and task.number > 0
+    if trains_together and not is_spare_evaluator:
+        cluster_tasks.run(options, layout, assemble)
+    else:
+        say(f"There is nothing to do for {task}")
+    return Result(global_step=0, metrics={})
 
 
 def _chief(options: Options, layout: Layout, cluster: Cluster) -> Chief | None:
-    """A lone one opens its port only where an evaluator might come."""
+    """Starts the chief's server. A chief without workers does so only if an evaluator may come."""
     if not cluster.is_lone or cluster.lists_evaluator:
         return Chief(layout, options.peer_timeout)
     if cluster.variable == "TF_CONFIG" and cluster.task.kind == "chief":
@@ -108,5 +124,7 @@ def _chief(options: Options, layout: Layout, cluster: Cluster) -> Chief | None:
 def _say_what_was_detected(options: Options, cluster: Cluster | None) -> None:
     if cluster:
         say(cluster.describe())
-    if options.use_tpu and not options.tpu and (requested := tpu_address.requested_tpu(options)):
-        say(f"Detected {requested.origin}: the TPU is {requested.address}")
+    if options.use_tpu and not options.tpu:
+        requested = tpu_address.requested_tpu(options)
+        if requested:
+            say(f"Detected {requested.origin}: the TPU is {requested.address}")

@@ -28,6 +28,8 @@ _CONTAINERS = ("While", "If", "Case", "PartitionedCall", "Exit", "Merge", "XlaCa
 
 
 class _Flags(NamedTuple):
+    """Whether a tensor holds a NaN or an infinity: first as tensors, and then as their values."""
+
     has_nan: Any
     has_infinity: Any
 
@@ -45,7 +47,7 @@ def one_step(model_fn: ModelFn, input_fn: InputFn, estimator: Any) -> int:
         watched = _float_tensors_behind([spec.loss.op, getattr(spec.train_op, "op", spec.train_op)])
         checks = [_flags(tensor) for tensor in watched]
         weights = {each.op.name: _flags(each.read_value()) for each in _v1.trainable_variables()}
-        with _session(spec, newest and newest.path) as session:
+        with _session(spec, newest.path if newest else None) as session:
             session.run(_v1.get_collection(input_checks.ITERATOR_INITIALIZERS))
             loss, _, found = session.run([spec.loss, spec.train_op, checks])
             broken = [name for name, flags in session.run(weights).items() if any(flags)]
@@ -57,6 +59,7 @@ def one_step(model_fn: ModelFn, input_fn: InputFn, estimator: Any) -> int:
 
 
 def _spec(model_fn: ModelFn, input_fn: InputFn, estimator: Any) -> Any:
+    """Builds the training graph for one whole batch, and returns its EstimatorSpec."""
     mode, config = tf.estimator.ModeKeys.TRAIN, estimator.config
     _v1.set_random_seed(config.tf_random_seed)
     features, labels = input_checks.batch(input_fn, estimator, mode)
@@ -86,11 +89,15 @@ def _session(spec: Any, checkpoint: str | None) -> Any:
 
 
 def _float_tensors_behind(targets: list[tf.Operation]) -> list[tf.Tensor]:
-    """Returns them in the order of their creation, in which inputs come first."""
-    ops = [op for op in graphs.ops_behind(targets) if op.graph.is_fetchable(op)]
-    # Fused batch norm leaves its scratch outputs unset.
-    outputs = [x for op in ops for x in op.outputs[: 3 if "FusedBatchNorm" in op.type else None]]
-    return [x for x in outputs if x.dtype.is_floating and x.op.type not in ("Switch", "RefSwitch")]
+    """Returns the float tensors that the targets need, each after those that it is made from."""
+    tensors = []
+    for op in graphs.ops_behind(targets):
+        if not op.graph.is_fetchable(op) or op.type in ("Switch", "RefSwitch"):
+            continue
+        # Fused batch norm leaves its scratch outputs unset.
+        outputs = op.outputs[:3] if "FusedBatchNorm" in op.type else op.outputs
+        tensors += [each for each in outputs if each.dtype.is_floating]
+    return tensors
 
 
 def _flags(tensor: tf.Tensor) -> _Flags:
@@ -98,6 +105,8 @@ def _flags(tensor: tf.Tensor) -> _Flags:
 
 
 def _explain(watched: list[tf.Tensor], flags: dict[str, _Flags], broken: list[str]) -> str:
+    """Says where the first NaN, or else the first infinity, comes from."""
+
     def infinite_input(op: tf.Operation) -> tf.Tensor | None:
         return next((x for x in op.inputs if x.name in flags and flags[x.name].has_infinity), None)
 
@@ -115,22 +124,25 @@ def _explain(watched: list[tf.Tensor], flags: dict[str, _Flags], broken: list[st
 
 
 def _describe(op: tf.Operation) -> str:
+    """Names an op, and the line of the user's code or of a network that made it."""
     if op.type.startswith("IteratorGetNext"):
         return "the input batch. Correct the data or its preprocessing."
     if op.type == "ReadVariableOp":
         return f"the stored value of {op.inputs[0].op.name}."
     role = "something inside " if op.type.endswith(_CONTAINERS) else ""
     if match := _GRADIENT.search(op.name):
-        role, op = "the gradient of ", _op_named(op.graph, match[1]) or op
+        role = "the gradient of "
+        op = _op_named(op.graph, match[1]) or op
     frames = [frame for frame in op.traceback if not _KIT_FRAME.search(frame.filename)]
     theirs = [
         x for x in frames if "/model_fns/" in x.filename or not x.filename.startswith(_LIBRARIES)
     ]
     described = f"{role}the {op.type} op {op.name!r}"
-    for frame in theirs[-1:]:
-        code = linecache.getline(frame.filename, frame.lineno).strip()
-        return f"{described}, at {frame.filename}, line {frame.lineno}: {code}"
-    return f"{described}."
+    if not theirs:
+        return f"{described}."
+    frame = theirs[-1]
+    code = linecache.getline(frame.filename, frame.lineno).strip()
+    return f"{described}, at {frame.filename}, line {frame.lineno}: {code}"
 
 
 def _op_named(graph: tf.Graph, name: str) -> tf.Operation | None:

@@ -41,6 +41,7 @@ _TPU_POLL_SECONDS = 30.0
 
 
 def run(job: Job, layout: Layout, chief: Chief | None) -> Result:
+    """Does what the job's mode asks for, under the model directory's locks."""
     if job.options.debug:
         return _debug(job)
     with locked(job, evaluates=job.evaluates and not chief), downloads.keeping_last_copy():
@@ -48,6 +49,7 @@ def run(job: Job, layout: Layout, chief: Chief | None) -> Result:
 
 
 def _debug(job: Job) -> Result:
+    """Takes one step on the CPU, to look for a NaN."""
     options = dataclasses.replace(job.options, use_tpu=False, tpu=None, mode="train")
     setup = Setup(dataclasses.replace(job, options=options), Layout())
     with input_checks.failures_explained(setup.train_fn, job.model_fn):
@@ -57,6 +59,7 @@ def _debug(job: Job) -> Result:
 
 @contextlib.contextmanager
 def locked(job: Job, evaluates: bool) -> Iterator[None]:
+    """Holds the lock for training if the job trains, and that for evaluations if `evaluates`."""
     folder, mode = job.options.model_dir, job.options.mode
     with contextlib.ExitStack() as stack:
         if job.options.trains:
@@ -72,10 +75,15 @@ def locked(job: Job, evaluates: bool) -> Iterator[None]:
 
 
 class _Run:
+    """One command's work on a model directory. What it holds outlives a retry."""
+
     def __init__(self, setup: Setup, chief: Chief | None) -> None:
+        self._setup = setup
         self._chief = chief
-        self._setup, self._job, self._options = setup, setup.job, setup.job.options
-        self._dir, self._signals = self._options.model_dir, Signals(setup.watchdog)
+        self._job = setup.job
+        self._options = setup.job.options
+        self._dir = self._options.model_dir
+        self._signals = Signals(setup.watchdog)
         self._manager: CheckpointManager | None = None
         self._stored = StoredRun(self._job, setup.inputs)
         self._scorer: Scorer | None = None
@@ -83,6 +91,7 @@ class _Run:
             self._scorer = Scorer(setup.evaluator, self._options, self._job.after_evaluation)
 
     def finish(self) -> Result:
+        """Runs the mode to its end, and starts it again whenever the TPU was unavailable."""
         options = self._options
         modes = {
             "eval": self._evaluate,
@@ -118,16 +127,21 @@ class _Run:
         earlier = result.earlier(self._dir)
         return not earlier or earlier.global_step < max(checkpoints.on_disk(self._dir), default=0)
 
-    def _progress(self) -> object:
-        saved = self._manager and self._manager.added
-        return saved, self._scorer and self._scorer.latest and self._scorer.latest[0]
+    def _progress(self) -> tuple[int, int | None]:
+        """Returns how many checkpoints this command has saved, and the last step it has scored."""
+        return self._manager.added if self._manager else 0, self._last_scored_step()
+
+    def _last_scored_step(self) -> int | None:
+        if self._scorer and self._scorer.latest:
+            return self._scorer.latest[0]
+        return None
 
     def _train_and_evaluate(self) -> Result:
         manager = self._manager
         assert manager
         start, scorer = manager.newest, self._scorer
         if scorer:
-            scorer.resume_at(start and start.step)
+            scorer.resume_at(start.step if start else None)
             scorer.check_data()
         reason = self._reason_not_to_train(start)
         if reason and not manager.added:  # On a retry, this command may have done the training.
@@ -143,18 +157,24 @@ class _Run:
             self._stored.refuse_another_trial()
         if self._chief:
             self._chief.finish_training()
-        if not (last := manager.newest):
+        return self._evaluate_and_export_the_end(manager)
+
+    def _evaluate_and_export_the_end(self, manager: CheckpointManager) -> Result:
+        last, scorer = manager.newest, self._scorer
+        if not last:
             raise UsageError("A hook stopped training before step 1, so there is no model.")
-        if self._chief and scorer and not (scorer.latest and scorer.latest[0] == last.step):
+        if self._chief and scorer and self._last_scored_step() != last.step:
             scorer.take_over(last)
         if not scorer:
             say("Not evaluating: no evaluation was asked for")
-        elif not scorer.latest or scorer.latest[0] != last.step:
+        elif self._last_scored_step() != last.step:
             self._score_the_last(scorer, last)
         if manager.added:  # The last evaluation may have found a new best.
             manager.prune(lambda: History(self._dir, self._options, last.step).protected())
         evaluated = scorer.latest if scorer else None
-        outcome = conclusion.write(self._setup, last, evaluated, True, bool(manager.added))
+        outcome = conclusion.write(
+            self._setup, last, evaluated, exports=True, has_trained=bool(manager.added)
+        )
         manager.repair()
         if not tf.io.gfile.exists(os.path.join(self._dir, file.NAME)):
             # The checkpoint came from elsewhere, with no steps left to run.
@@ -162,15 +182,15 @@ class _Run:
         return outcome
 
     def _reason_not_to_train(self, start: Checkpoint | None) -> str | None:
+        if not start:
+            return None
         last = self._setup.timetable.last
-        if start and start.step >= last:
+        if start.step >= last:
             goal = "--max-steps" if self._options.max_steps else "--num-epochs at this batch size"
             return (
                 f"{self._dir} is at step {start.step}, and {goal} ends at step {last}. "
                 "Raise it to train further."
             )
-        if not start:
-            return None
         scorer = self._scorer
         history = scorer.history if scorer else History(self._dir, self._options, start.step)
         if reason := history.reason_to_stop():
@@ -209,12 +229,17 @@ class _Run:
                 setup.train(setup.train_fn, trainer.run)
         except NotFinite as error:
             input_checks.blame_data(setup.train_fn, self._job.model_fn)
-            kept = f"The last good checkpoint is {manager.newest.path}." if manager.newest else ""
+            kept = "Nothing was saved."
+            if manager.newest:
+                kept = f"The last good checkpoint is {manager.newest.path}."
             advice = "Lower --learning-rate, give --clip-norm, or find the op with --debug."
-            raise NotFinite(f"{error} {kept or 'Nothing was saved.'} {advice}") from None
+            raise NotFinite(f"{error} {kept} {advice}") from None
 
     def _save_change_of_data(self) -> None:
-        """Comes after the last refusal, and before a schedule reads the earlier scores."""
+        """Stores that the evaluation data has changed, if it has.
+
+        This must come after the last refusal, and before a schedule reads the earlier scores.
+        """
         if self._scorer:
             self._scorer.save_change_of_data()
 
@@ -230,8 +255,7 @@ class _Run:
             self._chief.announce(peer.TRAINING)
 
     def _sidecars(self) -> Mapping[str, str]:
-        train_fn = self._setup.train_fn
-        return sidecars_of(self._job.model_fn, train_fn)
+        return sidecars_of(self._job.model_fn, self._setup.train_fn)
 
     def _score_the_last(self, scorer: Scorer, last: Checkpoint) -> None:
         try:

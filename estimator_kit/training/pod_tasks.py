@@ -24,9 +24,13 @@ from estimator_kit.training.setup import Setup
 
 
 def joined(options: Options) -> Pod | None:
-    """Waits for the other hosts, if the TPU has several and the mode needs it."""
-    needs_it = options.use_tpu and options.mode != "export" and not options.debug
-    requested = tpu_address.requested_tpu(options) if needs_it else None
+    """Joins the pod and returns it, or returns None if this run has only one host.
+
+    It waits for the other hosts.
+    """
+    if not options.use_tpu or options.mode == "export" or options.debug:
+        return None
+    requested = tpu_address.requested_tpu(options)
     backend = addresses.backend_for(requested.address) if requested else None
     if not isinstance(backend, PjrtDevices) or options.strategy not in (None, "none"):
         return None
@@ -34,6 +38,7 @@ def joined(options: Options) -> Pod | None:
 
 
 def run(pod: Pod, options: Options, assemble: Assemble) -> Result:
+    """Leads the run on the first host, and follows its orders on the others."""
     say(f"This is {pod.names[pod.rank]}, one of {pod.count} hosts")
     pod.runs_one_script = False
     try:
@@ -43,8 +48,10 @@ def run(pod: Pod, options: Options, assemble: Assemble) -> Result:
 
 
 def _lead(pod: Pod, options: Options, assemble: Assemble) -> Result:
+    """Runs the job as a single machine would, and tells the other hosts how it ended."""
     stored = model_dir.fitted_state_file(options.model_dir)
-    orders.give("encode", stored and (files.read(stored) or b"").decode())
+    fitted_state = (files.read(stored) or b"").decode() if stored else None
+    orders.give("encode", fitted_state)
     try:
         job = assemble(options)
         orders.give("compare")
@@ -59,6 +66,7 @@ def _lead(pod: Pod, options: Options, assemble: Assemble) -> Result:
 
 
 def _follow(pod: Pod, options: Options, assemble: Assemble) -> Result:
+    """Builds the same job, with the first host's encoding of the data, and carries out orders."""
     with pod.deferring_sigterm(), model_dir.with_fitted_state(orders.take()[1]):
         job = assemble(options)
         if (order := orders.take()) != ["compare"]:
@@ -94,6 +102,7 @@ def _carry_out(setup: Setup, order: list[Any]) -> None:
 
 
 def _refuse(order: list[Any]) -> NoReturn:
+    """Raises the error for an order that was not expected."""
     if order[0] == "failed":
         raise PeerFailed(f"The first host has failed: {order[1]}")
     raise UsageError(f"The first host orders {order[0]!r}. Give every host the same flags.")

@@ -14,6 +14,8 @@ _FORMAT = 1
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Result:
+    """What a run has come to. `train_and_evaluate` returns it, and `result.json` holds it."""
+
     global_step: int
     metrics: dict[str, Any]
     """The evaluation of that step. Empty if there was none."""
@@ -23,10 +25,12 @@ class Result:
 
 
 def write(result: Result, model_dir: str) -> None:
+    """Replaces the model directory's `result.json`."""
     state_files.write(os.path.join(model_dir, _FILE), _FORMAT, dataclasses.asdict(result))
 
 
 def earlier(model_dir: str) -> Result | None:
+    """Returns the result that an earlier command has left, or None."""
     # Nothing depends on it, so one that cannot be read is simply replaced.
     with contextlib.suppress(UsageError, TypeError):
         fields = state_files.read(os.path.join(model_dir, _FILE), _FORMAT)

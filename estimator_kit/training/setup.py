@@ -1,4 +1,4 @@
-"""Joins a job to its devices. Its constructor makes the checks that it can, and writes nothing."""
+"""Joins a job to its devices."""
 
 import contextlib
 import dataclasses
@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.driver import events, program, run_configs
+from estimator_kit.config.options import Options
 from estimator_kit.contract.built import BuiltInputFn
 from estimator_kit.contract.calling import InputFn, check_signature, name_of
 from estimator_kit.contract.errors import UsageError
@@ -34,8 +35,15 @@ _NEED_EVALUATIONS = ("best_metric", "early_stopping_patience", "plateau_patience
 
 
 class Setup:
+    """A job with its Estimator, evaluator, timetable and watchdog.
+
+    The constructor connects to the TPU and makes the checks that it can, and writes nothing.
+    """
+
     def __init__(self, job: Job, layout: Layout) -> None:
-        self.job, self.layout, options = job, layout, job.options
+        self.job = job
+        self.layout = layout
+        options = job.options
         _check_parts(job)
         self._train_fn, eval_fn = _encoded_alike(job)
         for input_fn in (self._train_fn, eval_fn):
@@ -43,14 +51,14 @@ class Setup:
                 remote.check_paths(options, "The data in", input_fn.files_read_by_workers())
         self.inputs = self._train_fn, eval_fn
         self._sidecars = export.users_files(options)
-        default_timeout = USUAL_STALL_SECONDS if options.use_tpu or layout.spans_machines else None
-        timeout = options.stall_timeout
-        self.watchdog = Watchdog(default_timeout if timeout is None else timeout)
+        self.watchdog = Watchdog(_stall_timeout(options, layout))
         last = self.timetable.last if self._train_fn else options.max_steps
         self._params = {"max_steps": last}
         if options.mode == "export":
             options = dataclasses.replace(options, use_tpu=False, tpu=None)
-        tpu = run_config.Connection() if options.mode == "export" else run_config.connect(options)
+            tpu = run_config.Connection()
+        else:
+            tpu = run_config.connect(options)
         with run_configs.without_tf_config():
             config = run_config.run_config(options, tpu)
         self.cloud_tpu = tpu.cloud_tpu
@@ -63,19 +71,20 @@ class Setup:
             self.evaluator = Evaluator(
                 job.model_fn, self._train_fn, eval_fn, self.estimator, options, self.watchdog
             )
-            history = History(options.model_dir, options, until=None)
-            is_watched = options.best_metric or options.early_stopping_patience
-            if is_watched and options.mode != "eval" and not (eval_fn and history.metric == "loss"):
-                history.check_metric(self.evaluator.scalar_names())
+            _check_watched_metric(options, self.evaluator, has_eval_data=bool(eval_fn))
 
     @property
     def train_fn(self) -> InputFn:
+        """The training input_fn, which encodes the data as the stored run did."""
         if self._train_fn is None:
             raise UsageError("Only the mode 'eval' does without a training input_fn. Give one.")
         return self._train_fn
 
     def train_fn_like(self, fitted_state: Callable[[], str]) -> InputFn:
-        """Takes the chief's. Without a seed each process would draw its own order."""
+        """Returns the training input_fn with the chief's fitted state.
+
+        Without a seed, each process would otherwise draw its own order of the data.
+        """
         if not isinstance(self.train_fn, BuiltInputFn):
             return self.train_fn
         with model_dir.with_fitted_state(fitted_state()) as path:
@@ -83,11 +92,16 @@ class Setup:
 
     @functools.cached_property
     def timetable(self) -> Timetable:
+        """The steps at which the run saves, evaluates and ends."""
         return Timetable.from_options(self.job.options, self.train_fn, self.job.evaluates)
 
     @contextlib.contextmanager
     def supervised(self, signals: Signals, peer: Peer | None) -> Iterator[None]:
-        """Surrounds all that a command does once it is set up."""
+        """Handles signals, runs the watchdog and watches the cluster during the block.
+
+        It surrounds all that a command does once it is set up, and closes the event files at the
+        end.
+        """
         options = self.job.options
         with (
             signals.handled(),
@@ -100,12 +114,14 @@ class Setup:
             try:
                 yield
             finally:
-                events.close(
-                    [options.model_dir, *(self.evaluator.folders if self.evaluator else [])]
-                )
+                evaluation_folders = self.evaluator.folders if self.evaluator else []
+                events.close([options.model_dir, *evaluation_folders])
 
     def train(self, train_fn: InputFn, loop: Callable[[program.Program], None]) -> None:
-        """Builds this process's training graph. Evaluations and exports use one device."""
+        """Builds this process's training graph, and hands it to `loop`.
+
+        Only training follows the layout. Evaluations and exports use one device.
+        """
         job, layout = self.job, self.layout
         estimator, input_fn = self.estimator, input_checks.taking_params(train_fn)
         if layout.name != "none":
@@ -123,6 +139,7 @@ class Setup:
             program.drive_training(estimator, input_fn, list(job.hooks), run, layout.strategy)
 
     def export(self, checkpoint: Checkpoint, base: str) -> str:
+        """Exports a checkpoint into a new folder in `base`, and returns that."""
         job = self.job
         with memory.shortage_explained("the export", "Run --mode=export with more memory."):
             return export.export_run(
@@ -136,19 +153,38 @@ class Setup:
             )
 
     def describe(self) -> str:
+        """Returns the line that announces what runs, on which device and with which data."""
         model, options = name_of(self.job.model_fn), self.job.options
         if options.mode == "export":
             return f"Exporting {model} from {options.model_dir}"
         device = _describe_device(self.estimator.config, options.use_tpu)
         if options.trains:
-            device = device if self.layout.name == "none" else self.layout.describe()
+            if self.layout.name != "none":
+                device = self.layout.describe()
             return f"Training {model} on {device} with {name_of(self.train_fn)}"
         assert self.evaluator
         data = self.evaluator.data_name
         return f"Evaluating {model} from {options.model_dir} on {device} with {data}"
 
 
+def _stall_timeout(options: Options, layout: Layout) -> float | None:
+    if options.stall_timeout is not None:
+        return options.stall_timeout
+    return USUAL_STALL_SECONDS if options.use_tpu or layout.spans_machines else None
+
+
+def _check_watched_metric(options: Options, evaluator: Evaluator, has_eval_data: bool) -> None:
+    """Refuses a damaged history, and a `--best-metric` that the evaluations will not have."""
+    history = History(options.model_dir, options, until=None)
+    if options.mode == "eval" or not (options.best_metric or options.early_stopping_patience):
+        return
+    if has_eval_data and history.metric == "loss":
+        return  # There is always a loss, so no graph need be built.
+    history.check_metric(evaluator.scalar_names())
+
+
 def _check_parts(job: Job) -> None:
+    """Refuses hooks and callbacks of the wrong kind, and options that lack their evaluations."""
     options = job.options
     for hook in job.hooks:
         if not isinstance(hook, tf.compat.v1.train.SessionRunHook):
@@ -157,21 +193,32 @@ def _check_parts(job: Job) -> None:
         check_signature(function, "after_evaluation", 2, (), "the step and the metrics")
     if job.evaluates or options.mode in ("train", "export"):
         return
-    asked = [flag(name) for name in _NEED_EVALUATIONS if getattr(options, name)]
-    if options.mode != "train_and_eval" or asked:
-        needing = asked[0] if options.mode == "train_and_eval" else f"--mode={options.mode}"
+    if options.mode == "train_and_eval":
+        needing = [flag(name) for name in _NEED_EVALUATIONS if getattr(options, name)]
+    else:
+        needing = [f"--mode={options.mode}"]
+    if needing:
         fix = "Leave out --eval-steps=0." if options.eval_steps == 0 else "Give --eval-data."
-        raise UsageError(f"{needing} needs evaluations. {fix}")
+        raise UsageError(f"{needing[0]} needs evaluations. {fix}")
 
 
 def _encoded_alike(job: Job) -> tuple[InputFn | None, InputFn | None]:
-    train_fn, eval_fn = job.train_input_fn, job.eval_input_fn if job.evaluates else None
-    like: Any = model_dir.fitted_state_file(job.options.model_dir)
+    """Returns the training and evaluation input_fns, with one encoding for the built ones.
+
+    That is the stored run's if there is one, and else the training data's.
+    """
+    train_fn = job.train_input_fn
+    eval_fn = job.eval_input_fn if job.evaluates else None
+    stored = model_dir.fitted_state_file(job.options.model_dir)
+    like: BuiltInputFn | str | None = None
     if isinstance(train_fn, BuiltInputFn):
-        like = train_fn = train_fn.like(like) if like else train_fn
-    elif train_fn:
-        like = None
-    return train_fn, eval_fn.like(like) if like and isinstance(eval_fn, BuiltInputFn) else eval_fn
+        train_fn = train_fn.like(stored) if stored else train_fn
+        like = train_fn
+    elif not train_fn:
+        like = stored
+    if like and isinstance(eval_fn, BuiltInputFn):
+        eval_fn = eval_fn.like(like)
+    return train_fn, eval_fn
 
 
 def _describe_device(config: Any, use_tpu: bool) -> str:

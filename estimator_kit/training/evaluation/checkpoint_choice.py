@@ -12,7 +12,10 @@ _logger = logging.getLogger(__name__)
 
 
 def choose(options: Options, newest: Checkpoint | None) -> Checkpoint:
-    """Follows `options.checkpoint`. The default is the latest, but the best for an export."""
+    """Returns the checkpoint that `options.checkpoint` names.
+
+    The default is the latest for an evaluation, and the best for an export.
+    """
     folder, which = options.model_dir, options.checkpoint
     if which and which not in ("best", "latest") and not which.isdecimal():
         return checkpoints.from_path(which, "--checkpoint")
@@ -22,23 +25,21 @@ def choose(options: Options, newest: Checkpoint | None) -> Checkpoint:
             "Train first, or check --model-dir."
         )
     if which and which.isdecimal():
-        present = checkpoints.on_disk(folder)
-        if int(which) not in present:
-            steps = ", ".join(map(str, present))
-            raise UsageError(f"--checkpoint: {folder} has no step {which}. It has {steps}.")
-        return checkpoints.from_path(present[int(which)], "--checkpoint")
+        return _at_step(folder, which)
     if which == "latest" or (not which and options.mode == "eval"):
         return newest
-    found = best(options, history := History(options.model_dir, options, until=newest.step))
+    history = History(folder, options, until=newest.step)
+    found = best(options, history)
     if found and not history.is_settled(newest.step):
+        taken = found if which == "best" else newest
         _logger.warning(
             "The last checkpoint, of step %d, has no score, so the best is not known. Step %d "
             "leads those that have one. Taking step %d. To score the rest, use continuous_eval.",
             newest.step,
             found.step,
-            (found if which else newest).step,
+            taken.step,
         )
-        return found if which else newest
+        return taken
     if which == "best" and not found:
         raise UsageError(
             f"--checkpoint=best needs --best-metric, and evaluations during training in {folder}."
@@ -46,7 +47,16 @@ def choose(options: Options, newest: Checkpoint | None) -> Checkpoint:
     return found or newest
 
 
+def _at_step(folder: str, step: str) -> Checkpoint:
+    present = checkpoints.on_disk(folder)
+    if int(step) not in present:
+        steps = ", ".join(map(str, present))
+        raise UsageError(f"--checkpoint: {folder} has no step {step}. It has {steps}.")
+    return checkpoints.from_path(present[int(step)], "--checkpoint")
+
+
 def best(options: Options, history: History) -> Checkpoint | None:
+    """Returns the undamaged checkpoint with the best score, or None if none is ranked."""
     present = checkpoints.on_disk(options.model_dir)
     for step in history.ranking():
         if found := checkpoints.verify(present[step]):

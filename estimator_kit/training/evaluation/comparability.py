@@ -49,18 +49,19 @@ def shows_other_data(stored: Metrics, fresh: Metrics, evaluate: Callable[[], Met
 
 
 def _could_be_among(stored: float | None, losses: list[float]) -> bool:
+    """Returns whether the stored loss lies within the spread of the fresh ones."""
     if stored is None or not all(map(math.isfinite, losses)):
         return False
     return abs(stored - statistics.mean(losses)) <= _STANDARD_DEVIATIONS * statistics.stdev(losses)
 
 
 def _agree(first: Metrics, second: Metrics, tolerance: float) -> bool:
-    """Compares the finite numbers that both have."""
+    """Returns whether the finite numbers that both have are equal within the tolerance."""
     for name in first.keys() & second.keys():
         pair = first[name], second[name]
         are_finite = all(isinstance(x, int | float) and math.isfinite(x) for x in pair)
-        if are_finite and not math.isclose(
-            *pair, rel_tol=tolerance, abs_tol=tolerance * _NEAR_ZERO
-        ):
+        if not are_finite:
+            continue
+        if not math.isclose(*pair, rel_tol=tolerance, abs_tol=tolerance * _NEAR_ZERO):
             return False
     return True

@@ -25,12 +25,18 @@ def follow(
     is_over: Callable[[], bool] = lambda: False,
     next_due: Callable[[int], int] = lambda done: done + 1,
 ) -> None:
-    """Takes them in order, until training is over."""
+    """Scores the checkpoints in order as they appear, until training is over.
+
+    Args:
+        is_over: tells whether the trainer has written its last checkpoint.
+        next_due: gives, for the last step that was scored, the earliest one to score next.
+    """
     folder, timeout = options.model_dir, options.eval_timeout
     unreadable: set[int] = set()
     waiting_since = time.monotonic()
     while True:
-        was_over, saved = is_over(), _finished_checkpoints(folder)
+        was_over = is_over()  # Asked first, so that no last checkpoint slips in between.
+        saved = _finished_checkpoints(folder)
         if saved:
             scorer.resume_at(max(saved))
             scorer.check_data()
@@ -42,11 +48,12 @@ def follow(
             say(f"Stopping early at step {done}: {reason}")
             return
         pending = [step for step in saved if step > done and step not in unreadable]
-        pending = [step for step in pending if not step or step >= next_due(max(done, 0))]
+        pending = [step for step in pending if step == 0 or step >= next_due(max(done, 0))]
         if pending:
-            if not _score(scorer, pending[0], saved[pending[0]]):
-                unreadable.add(pending[0])
-                _logger.warning("Skipping %s, which is damaged or gone.", saved[pending[0]])
+            step = pending[0]
+            if not _score(scorer, step, saved[step]):
+                unreadable.add(step)
+                _logger.warning("Skipping %s, which is damaged or gone.", saved[step])
             waiting_since = time.monotonic()
         elif was_over or max([done, *unreadable]) >= last_step:
             return
@@ -58,7 +65,7 @@ def follow(
 
 
 def _score(scorer: Scorer, step: int, path: str) -> bool:
-    """Returns False for a checkpoint that is damaged, or that the trainer has deleted."""
+    """Scores a checkpoint. Returns False if it is damaged, or the trainer has deleted it."""
     scorer.history.hold(step)
     if not (checkpoint := checkpoints.verify(path)):
         return False
@@ -73,7 +80,7 @@ def _score(scorer: Scorer, step: int, path: str) -> bool:
 
 
 def wait_for_trainer(options: Options) -> bool:
-    """Returns whether the model directory had no run at first."""
+    """Waits until the model directory holds a run. Returns whether it had to wait."""
     folder, began, has_waited = options.model_dir, time.monotonic(), False
     model_dir.check_usable(options)
     while file.NAME not in files.names_in(folder) and not checkpoints.on_disk(folder):
@@ -87,8 +94,12 @@ def wait_for_trainer(options: Options) -> bool:
 
 
 def _finished_checkpoints(folder: str) -> dict[int, str]:
-    """The index file names a checkpoint only once it is complete. Its graph comes just before."""
-    index, present = checkpoints.paths_in_index(folder), checkpoints.on_disk(folder)
+    """Returns the paths, by step, of the checkpoints that are not still being written.
+
+    The index file names a checkpoint only once it is complete. Its graph comes just before.
+    """
+    index = checkpoints.paths_in_index(folder)
+    present = checkpoints.on_disk(folder)
     newest = checkpoints.step_in_name(index[-1]) if index else None
     if newest is None:
         return {step: path for step, path in present.items() if checkpoints.has_graph(path)}

@@ -1,4 +1,4 @@
-"""Evaluates checkpoints."""
+"""Computes a checkpoint's metrics, and reports them. `scorer` is what records them."""
 
 import functools
 import hashlib
@@ -32,6 +32,8 @@ _TRAIN_PREFIX = "train/"
 
 
 class _Split(NamedTuple):
+    """One input that is evaluated: the evaluation data, or the training data."""
+
     input_fn: InputFn
     evaluation: Evaluation
     prefix: str
@@ -42,7 +44,10 @@ class _Split(NamedTuple):
 
 
 class Evaluator:
-    """The constructor refuses what an evaluation would, before any training."""
+    """Evaluates checkpoints on the evaluation data and, if asked to, on the training data.
+
+    The constructor refuses what an evaluation would, before any training.
+    """
 
     def __init__(
         self,
@@ -53,36 +58,20 @@ class Evaluator:
         options: Options,
         watchdog: Watchdog,
     ) -> None:
-        self._model_fn, self.tuner = model_fn, MetricFile(options.best_metric)
+        self._model_fn = model_fn
+        self.tuner = MetricFile(options.best_metric)
         # reduce_on_plateau reads `eval`, which a look at other data must not disturb.
-        folder = f"{FOLDER}_once" if options.mode == "eval" else FOLDER
-        chosen = [(eval_fn, "", folder)] if eval_fn else []
+        name = f"{FOLDER}_once" if options.mode == "eval" else FOLDER
+        folder = os.path.join(options.model_dir, name)
+        inputs = []
+        if eval_fn:
+            inputs.append((eval_fn, "", folder))
         if options.eval_on_train and train_fn:
-            chosen.append((_for_evaluation(train_fn), _TRAIN_PREFIX, f"{folder}_train"))
-        self._splits = []
-        for input_fn, prefix, name in chosen:
-            input_checks.check(input_fn, model_fn)
-            input_checks.check_evaluation_encoding(input_fn)
-            steps = input_checks.eval_steps(input_fn, estimator, options.eval_steps)
-            if isinstance(model_fn, BuiltModelFn):
-                input_checks.check_evaluation_infeed(input_fn, estimator)
-            evaluation = Evaluation(estimator, input_fn, steps, watchdog)
-            # Otherwise training takes more memory, and has its own check.
-            if not options.trains or (options.eval_batch_size or 0) > options.train_batch_size:
-                memory_checks.check(evaluation.program, model_fn, input_fn, options, training=False)
-            folder = os.path.join(options.model_dir, name)
-            most_examples = steps and steps * estimator.params["eval_batch_size"]
-            remainder = None
-            if (
-                isinstance(input_fn, BuiltInputFn)
-                and steps != options.eval_steps
-                and input_fn.num_examples < input_fn.source.num_examples
-            ):
-                remainder = Remainder(model_fn, input_fn, estimator, options, watchdog)
-                most_examples = input_fn.num_examples + remainder.size
-            self._splits.append(
-                _Split(input_fn, evaluation, prefix, folder, most_examples, remainder)
-            )
+            inputs.append((_for_evaluation(train_fn), _TRAIN_PREFIX, f"{folder}_train"))
+        self._splits = [
+            _checked_split(model_fn, input_fn, prefix, events_folder, estimator, options, watchdog)
+            for input_fn, prefix, events_folder in inputs
+        ]
 
     @property
     def data_name(self) -> str:
@@ -104,10 +93,14 @@ class Evaluator:
 
     @property
     def folders(self) -> list[str]:
+        """The folders that get the event files."""
         return [split.folder for split in self._splits]
 
     def scalar_names(self) -> list[str]:
-        """Builds an evaluation's graph, and runs nothing."""
+        """Returns the names of the metrics that are one number.
+
+        It builds a graph, and runs nothing.
+        """
         names = list(_scalar_names(self._splits[0].evaluation.program.results))
         return [split.prefix + name for split in self._splits for name in names]
 
@@ -159,7 +152,39 @@ class Evaluator:
         self._splits[split].evaluation.run(None, beside_training)
 
 
+def _checked_split(
+    model_fn: ModelFn,
+    input_fn: InputFn,
+    prefix: str,
+    folder: str,
+    estimator: Any,
+    options: Options,
+    watchdog: Watchdog,
+) -> _Split:
+    """Prepares the evaluation of one input, or raises UsageError if it could not run."""
+    input_checks.check(input_fn, model_fn)
+    input_checks.check_evaluation_encoding(input_fn)
+    steps = input_checks.eval_steps(input_fn, estimator, options.eval_steps)
+    if isinstance(model_fn, BuiltModelFn):
+        input_checks.check_evaluation_infeed(input_fn, estimator)
+    evaluation = Evaluation(estimator, input_fn, steps, watchdog)
+    # Otherwise training takes more memory, and has its own check.
+    if not options.trains or (options.eval_batch_size or 0) > options.train_batch_size:
+        memory_checks.check(evaluation.program, model_fn, input_fn, options, training=False)
+    most_examples = None if steps is None else steps * estimator.params["eval_batch_size"]
+    remainder = None
+    if (
+        isinstance(input_fn, BuiltInputFn)
+        and steps != options.eval_steps
+        and input_fn.num_examples < input_fn.source.num_examples
+    ):
+        remainder = Remainder(model_fn, input_fn, estimator, options, watchdog)
+        most_examples = input_fn.num_examples + remainder.size
+    return _Split(input_fn, evaluation, prefix, folder, most_examples, remainder)
+
+
 def _for_evaluation(train_fn: InputFn) -> InputFn:
+    """Returns an input_fn that gives the training data to an evaluation."""
     if isinstance(train_fn, BuiltInputFn):
         return train_fn.for_evaluation()
 

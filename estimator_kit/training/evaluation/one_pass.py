@@ -20,6 +20,8 @@ _v1 = tf.compat.v1
 
 
 class Evaluation:
+    """Runs one input through the model, for `steps` batches or with None to its end."""
+
     def __init__(
         self, estimator: Any, input_fn: InputFn, steps: int | None, watchdog: Watchdog
     ) -> None:
@@ -28,6 +30,7 @@ class Evaluation:
 
     @functools.cached_property
     def program(self) -> Program:
+        """The evaluation's graph, which is built on first use."""
         return build_evaluation(self._estimator, input_checks.taking_params(self._input_fn))
 
     def run(
@@ -37,7 +40,13 @@ class Evaluation:
         hooks: Sequence[Any] = (),
         fetches: Any = None,
     ) -> dict[str, Any]:
-        """Returns the metrics, or else `fetches`, at the end. `hooks` do not see the steps."""
+        """Evaluates a checkpoint, and returns the metrics or else the final values of `fetches`.
+
+        Args:
+            checkpoint: None on a further host of a pod, which restores nothing.
+            beside_training: whether a training session is open, and needs the TPU afterwards.
+            hooks: further hooks, which do not see the steps.
+        """
         program = self.program
         del self.program  # It is kept only after a success.
         run = functools.partial(self._run, program, checkpoint, beside_training, hooks, fetches)
@@ -57,19 +66,19 @@ class Evaluation:
         if checkpoint:
             matching.check_same_model(checkpoint.path, program.scaffold)
         program.leave_tpu_running(beside_training)
-        stepper, steps, done = Stepper(program), self._steps, 0
+        stepper = Stepper(program)
+        path = checkpoint.path if checkpoint else None
+        runs, done = self._steps, 0
         # Last, as a TPU's metrics are complete only once its own hook has ended.
         final = _v1.train.FinalOpsHook(fetches or program.results)
         with (
             self._watchdog.watching("Evaluation"),
-            stepper.opened(
-                checkpoint.path if checkpoint else None, [self._watchdog, *hooks], [final]
-            ) as session,
+            stepper.opened(path, [self._watchdog, *hooks], [final]) as session,
         ):
-            if program.loop_length is not None:
-                program.loop_length.load(steps, session)
-                steps = 1
-            while done != steps and not stepper.should_stop():
+            if program.loop_length is not None:  # A TPU takes all the steps in one run.
+                program.loop_length.load(self._steps, session)
+                runs = 1
+            while done != runs and not stepper.should_stop():
                 stepper.run()
                 self._watchdog.beat()
                 done += 1

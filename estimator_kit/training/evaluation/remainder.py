@@ -9,6 +9,7 @@ import logging
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.driver.program import Program
@@ -57,7 +58,8 @@ class Remainder:
     ) -> dict[str, Any]:
         """Returns the metrics of all the examples."""
         totals = _totals_in(whole.program)
-        if not (own := self._run(checkpoint, totals)):
+        own = self._run(checkpoint, totals)
+        if not own:
             return whole.run(checkpoint, beside_training)
         metrics = whole.run(checkpoint, beside_training, [_Load(totals, own["totals"])])
         share = self.size / self._input_fn.source.num_examples
@@ -89,6 +91,7 @@ class Remainder:
             return None
 
     def _give_up(self, reason: str) -> None:
+        """Leaves the last examples out from now on, with a warning."""
         self._evaluation, self.size = None, 0
         _logger.warning(
             "Only %s of the %s examples in %s are evaluated, as %s. Use an --eval-batch-size "
@@ -106,6 +109,7 @@ class _Load(tf.compat.v1.train.SessionRunHook):
     def __init__(self, variables: list[tf.Variable], values: list[Any]) -> None:
         self._variables, self._values = variables, values
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         for variable, value in zip(self._variables, self._values, strict=True):
             variable.load(value, session)

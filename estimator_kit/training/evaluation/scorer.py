@@ -1,4 +1,4 @@
-"""Evaluations that count: towards the best checkpoint and an early stop."""
+"""Records the evaluations that count towards the best checkpoint and an early stop."""
 
 import functools
 from collections.abc import Sequence
@@ -23,7 +23,13 @@ _MAY_COMPARE_SCORES = (
 
 
 class Scorer:
-    """The one writer of the history. The caller must hold the lock of the evaluations' folder."""
+    """Has checkpoints evaluated, and is the one writer of their history.
+
+    The caller must hold the lock of the evaluations' folder.
+    """
+
+    history: History
+    """Set by `resume_at`, which must come before any other method."""
 
     def __init__(
         self, evaluator: Evaluator, options: Options, after: Sequence[AfterEvaluation]
@@ -35,8 +41,10 @@ class Scorer:
         self._other_data: str | None = None
         """The name of the data whose scores were set aside, until that is saved."""
         self._rescored: tuple[int, dict[str, Any]] | None = None
+        """The step that `check_data` has evaluated again, and its fresh metrics."""
 
     def resume_at(self, step: int | None) -> None:
+        """Reads the stored history up to a step, or with None starts from an empty one."""
         self.history = History(self._options.model_dir, self._options, until=step)
 
     def forget_undone_steps(self) -> None:
@@ -59,7 +67,8 @@ class Scorer:
         if checkpoint := self._checkpoint_to_score_again():
             say(f"Checking the stored score of step {checkpoint.step} on {data.name}")
             evaluate = functools.partial(self._evaluator.evaluate_quietly, checkpoint)
-            stored, fresh = history.metrics[checkpoint.step], evaluate()
+            stored = history.metrics[checkpoint.step]
+            fresh = evaluate()
             differs = differs or comparability.shows_other_data(stored, fresh, evaluate)
             self._rescored = checkpoint.step, fresh
         elif not history.data.digest:
@@ -104,6 +113,7 @@ class Scorer:
             self._evaluator.tuner.report(last.step, last.path, metrics)
 
     def score(self, checkpoint: Checkpoint, beside_training: bool = False) -> None:
+        """Evaluates a checkpoint, calls the `after_evaluation` functions and records the score."""
         metrics = self._evaluator.evaluate(checkpoint, beside_training)
         # Called first, so that a kill in between repeats the call rather than loses it.
         for call in self._after:

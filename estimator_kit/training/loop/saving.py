@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.driver import events
 from estimator_kit.compat.driver.program import Program
@@ -20,10 +21,22 @@ _v1 = tf.compat.v1
 
 
 class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
+    """Saves when the trainer says so, and calls the user's CheckpointSaverListeners.
+
+    It is a hook only to add its ops before the graph is finalized, and to hear of the session's
+    start and end.
+    """
+
     def __init__(self, program: Program, manager: CheckpointManager, folder: str) -> None:
         self._program, self._manager, self._folder = program, manager, folder
         self._meta_path: str | None = None
+        self._watched: list[tf.Variable] = []
+        self._not_finite: tf.Tensor | None = None
+        """How many elements of each watched variable are NaN or infinite."""
+        self._intended_infinities: Any = None
+        """Those counts at the start. A weight may be -inf, as for a forbidden transition."""
 
+    @override
     def begin(self) -> None:
         # A finite loss proves little: a CPU's fused ReLU turns NaN into 0.
         self._watched = [
@@ -35,11 +48,11 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
         for listener in self._program.listeners:
             listener.begin()
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
-        self._intended_infinities = session.run(
-            self._not_finite
-        )  # Such as the -inf of a forbidden transition.
+        self._intended_infinities = session.run(self._not_finite)
 
+    @override
     def end(self, session: Any) -> None:
         for listener in self._program.listeners:
             listener.end(session, session.run(_v1.train.get_global_step()))
@@ -47,9 +60,14 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
     def save(
         self, session: Any, step: int, pinned: bool, protected: Callable[[], Collection[int]]
     ) -> bool:
-        """Returns whether a listener asks to stop."""
+        """Writes a checkpoint, and returns whether a listener asks to stop.
+
+        Raises:
+            NotFinite: a weight has become NaN or infinite.
+        """
         is_worse = session.run(self._not_finite) > self._intended_infinities
-        if broken := [each.op.name for each in itertools.compress(self._watched, is_worse)]:
+        broken = [each.op.name for each in itertools.compress(self._watched, is_worse)]
+        if broken:
             raise NotFinite(f"By step {step}, these weights are not finite: {listing(broken, 3)}.")
         for listener in self._program.listeners:
             listener.before_save(session, step)
@@ -58,7 +76,7 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
             self._program.scaffold.saver.save(
                 session, path, write_meta_graph=False, write_state=False
             )
-            # It is the same for every checkpoint, and may hold a whole data set.
+            # The meta graph is the same for every checkpoint, and may hold a whole data set.
             earlier, self._meta_path = self._meta_path, f"{path}.meta"
             if not (earlier and files.try_to_link(earlier, self._meta_path)):
                 files.replace(self._meta_path, self._meta_graph, durable=False)
@@ -71,6 +89,10 @@ class CheckpointWriter(tf.compat.v1.train.SessionRunHook):
 
     @functools.cached_property
     def _meta_graph(self) -> bytes:
+        """The serialized meta graph.
+
+        Its first use also writes `graph.pbtxt` and the graph's event.
+        """
         meta_graph = self._program.scaffold.saver.export_meta_graph()
         path = os.path.join(self._folder, "graph.pbtxt")
         files.replace(path, graph_text.serialize(meta_graph.graph_def), durable=False)

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.driver import savers
 from estimator_kit.config.options.run import WarmStartOptions
@@ -25,7 +26,10 @@ _STEP = "global_step"
 
 
 class WarmStart(tf.compat.v1.train.SessionRunHook):
-    """Loads in `after_create_session`, and so must come before hooks that read a variable."""
+    """Loads the weights of `--init-checkpoint` into a new session.
+
+    It does so in `after_create_session`, and so must come before hooks that read a variable.
+    """
 
     def __init__(self, options: WarmStartOptions) -> None:
         self._options = options
@@ -33,13 +37,19 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         self._path = self._weights.path
         renamed = _renamed(self._weights.names, options.init_rename or ())
         self._sources = {name: renamed[x] for name, x in names_by_variable(renamed).items()}
+        """The checkpoint's name for each name that a variable of the model may have."""
+        self._variables: Mapping[str, Any] = {}
+        self._loaded: list[str] = []
 
+    @override
     def begin(self) -> None:
+        """Chooses the variables to load, and lists them."""
         self._variables = savers.by_saved_name(_v1.global_variables())
         offered = self._weights_and_state_asked_for()
         included = _matching(offered, self._options, "init_include") or set(offered)
         included -= _matching(offered, self._options, "init_exclude")
-        included |= {_STEP} if self._options.init_step else set()
+        if self._options.init_step:
+            included.add(_STEP)
         skipped = {name: self._reason_to_skip(name, included) for name in offered}
         self._loaded = [name for name in offered if not skipped[name]]
         if not set(self._loaded) - {_STEP}:
@@ -50,16 +60,20 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
             )
         self._report({name: reason for name, reason in skipped.items() if reason}, included)
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         for name in sorted(self._loaded, key=self._sources.__getitem__):  # As in the file.
             value = self._weights.value(self._sources[name], name)
+            targets, average = [name], name + AVERAGE
             # An average of the random weights would spoil the first evaluations.
-            average = [] if name + AVERAGE in self._loaded else [name + AVERAGE]
-            for target in filter(self._variables.__contains__, [name, *average]):
+            if average in self._variables and average not in self._loaded:
+                targets.append(average)
+            for target in targets:
                 for variable, part in self._variables[target].parts:
                     variable.load(value[part] if part else value, session)
 
     def _weights_and_state_asked_for(self) -> list[str]:
+        """Returns the model's weights, with the step and the optimizer's state if asked for."""
         trained = set(savers.by_saved_name(_v1.trainable_variables()))
 
         def is_offered(name: str) -> bool:
@@ -74,7 +88,8 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
             return "left out by the rules"
         if name not in self._sources:
             return "not in the checkpoint"
-        saved, wanted = self._weights.shape(self._sources[name], name), self._variables[name].shape
+        saved = self._weights.shape(self._sources[name], name)
+        wanted = self._variables[name].shape
         return None if wanted in (None, saved) else f"{saved} in the checkpoint, and {wanted} here"
 
     def _report(self, skipped: Mapping[str, str], included: set[str]) -> None:
@@ -84,7 +99,8 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         for name in self._loaded:
             source = self._sources[name]
             lines.append(f"  loaded  {name}" + (f" from {source}" if source != name else ""))
-        say("\n".join([*lines, *(f"  skipped {name}: {why}" for name, why in skipped.items())]))
+        lines += [f"  skipped {name}: {reason}" for name, reason in skipped.items()]
+        say("\n".join(lines))
         if unforeseen := [name for name in skipped if name in included]:
             _logger.warning(
                 "%s keep their initial values, as the checkpoint has nothing that fits. "
@@ -99,8 +115,8 @@ def _open_weights(place: str) -> weights.Weights:
         if not tf.io.gfile.exists(path):
             raise UsageError(f"--init-checkpoint: there is no file {place}. Check the path.")
         return weights.Safetensors([path])
-    is_of_no_run = tf.io.gfile.isdir(path) and not checkpoints.on_disk(path)
-    if is_of_no_run and (found := weights.safetensors_in(path)):
+    is_folder_without_checkpoints = tf.io.gfile.isdir(path) and not checkpoints.on_disk(path)
+    if is_folder_without_checkpoints and (found := weights.safetensors_in(path)):
         return found
     path = checkpoints.from_path(place, "--init-checkpoint").path
     return weights.CheckpointWeights(path, checkpoints.reader(path))
@@ -111,6 +127,7 @@ def _is_slot(name: str, trained: set[str]) -> bool:
 
 
 def _matching(names: list[str], options: WarmStartOptions, rule: str) -> set[str]:
+    """Returns the names that any pattern of the option `rule` matches."""
     found: set[str] = set()
     for pattern in getattr(options, rule) or ():
         found.update(_search(pattern, names, flag(rule), "the model"))
@@ -131,12 +148,17 @@ def _renamed(saved: Iterable[str], rules: Iterable[str]) -> dict[str, str]:
             raise UsageError(f"--init-rename: {new!r} is no replacement: {error}.") from None
     changed: dict[str, str] = {}
     for name, now in current.items():
-        if now != name and changed.setdefault(now, name) != name:
+        if now == name:
+            continue
+        if now in changed:
             raise UsageError(f"--init-rename turns both {changed[now]} and {name} into {now}.")
-    return {now: name for name, now in current.items() if now == name} | changed
+        changed[now] = name
+    unchanged = {name: name for name, now in current.items() if now == name}
+    return unchanged | changed
 
 
 def _search(pattern: str, names: list[str], rule: str, owner: str) -> list[str]:
+    """Returns the names that a pattern matches, or raises UsageError if there are none."""
     try:
         found = list(filter(re.compile(pattern).search, names))
     except re.error as error:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.driver.program import Program
 from estimator_kit.tpu.pod import joining
@@ -16,12 +17,14 @@ _TOPIC = "orders"
 
 
 def give(*order: Any) -> None:
-    """Does nothing unless this is the first host of a pod."""
-    if (pod := joining.current()) and not (pod.rank or pod.runs_one_script):
+    """Sends an order to the other hosts. It does nothing except on the first host of a pod."""
+    pod = joining.current()
+    if pod and pod.rank == 0 and not pod.runs_one_script:
         pod.share(order, _TOPIC)
 
 
 def take() -> list[Any]:
+    """Waits for the first host's next order, and returns its name followed by its arguments."""
     pod = joining.current()
     assert pod
     return pod.share(None, _TOPIC)
@@ -51,19 +54,22 @@ def train(program: Program, otherwise: Callable[[list[Any]], None]) -> None:
 class Opening(tf.compat.v1.train.SessionRunHook):
     """Has the other hosts open their sessions with the first, and tells them where to start."""
 
+    @override
     def begin(self) -> None:
         give("open")
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         if joining.current():
             give("start", int(session.run(tf.compat.v1.train.get_global_step(session.graph))))
 
 
 class _StartAt(tf.compat.v1.train.SessionRunHook):
-    """Comes before the input starts, which takes its place in the data from the global step."""
+    """Sets the global step, before the input starts and takes its place in the data from that."""
 
     def __init__(self, step: Callable[[], int]) -> None:
         self._step = step
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         tf.compat.v1.train.get_global_step(session.graph).load(self._step(), session)

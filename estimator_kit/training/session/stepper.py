@@ -22,11 +22,14 @@ ENDS_OF_INPUT = (tf.errors.OutOfRangeError, StopIteration)
 
 
 class InputEnded(Exception):
-    pass
+    """The training input has no further batch."""
 
 
 class Stepper:
-    """Every step is one run of Estimator's own graph, and every hook sees every step."""
+    """Opens a session for a program, and takes its steps.
+
+    Every step is one run of Estimator's own graph, and every hook sees every step.
+    """
 
     def __init__(self, program: Program) -> None:
         self._program, self._hooks = program, program.step_hooks()
@@ -39,7 +42,12 @@ class Stepper:
         )
         self._prepared: dict[tuple[int, ...], Callable[[], list[Any]]] = {}
         self._agreement = program.agreement
-        self._stop_requested, self._owes_note, self._slow_steps = False, self._is_small, 0
+        self._stop_requested = False
+        self._may_warn_of_slow_hook = self._is_small
+        self._slow_steps = 0
+        # Both are set while `opened` lasts.
+        self._monitored: Any = None
+        self._session: Any = None
 
     @contextlib.contextmanager
     def opened(self, checkpoint: str | None, first: list[Any], last: list[Any]) -> Iterator[Any]:
@@ -55,16 +63,21 @@ class Stepper:
             yield self._session
 
     def should_stop(self) -> bool:
+        """Returns whether a hook or another worker has asked to stop, or the input has ended."""
         return self._stop_requested or (self._shares_coordinator and self._monitored.should_stop())
 
     def all_continue(self, this_one_does: bool) -> bool:
-        """Synchronous workers call this before each step, and once when they want no more."""
+        """Returns whether this worker and all that are in step with it want another step.
+
+        Synchronous workers call this before each step, and once when they want no more.
+        """
         if self._agreement and not self._agreement.all_continue(self._session, this_one_does):
             self._agreement, self._stop_requested = None, True
             return False
         return this_one_does
 
     def train(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
+        """Takes a step as `run` does, but raises InputEnded at the end of the input."""
         try:
             return self.run(fetches)
         except ENDS_OF_INPUT as error:
@@ -80,6 +93,7 @@ class Stepper:
         return self._run_with_hooks(fetches) if self._hooks else self._run_prepared(fetches)
 
     def _run_prepared(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
+        """Takes a step through a callable that is made once for each list of fetches."""
         key = tuple(map(id, fetches))
         if key not in self._prepared:
             self._prepared[key] = stepping.prepared_step(
@@ -88,6 +102,7 @@ class Stepper:
         return self._prepared[key]()
 
     def _run_with_hooks(self, fetches: Sequence[tf.Tensor]) -> list[Any]:
+        """Takes a step with the hooks around it, as a MonitoredSession would."""
         original = _v1.train.SessionRunArgs([self._program.work, *fetches[:1]])
         context = _v1.train.SessionRunContext(original, self._session)
         asked = enumerate(hook.before_run(context) for hook in self._hooks)
@@ -100,7 +115,8 @@ class Stepper:
             values, answers, _ = self._session.run(everything, feeds, options, metadata)
             self._count_slow_step([i for i, x in requests.items() if x.feed_dict or x.options])
         else:
-            values, answers, self._slow_steps = self._run_prepared(fetches), {}, 0
+            values, answers = self._run_prepared(fetches), {}
+            self._slow_steps = 0
         for index, hook in enumerate(self._hooks):
             hook.after_run(
                 context, _v1.train.SessionRunValues(answers.get(index), options, metadata)
@@ -109,9 +125,10 @@ class Stepper:
         return values
 
     def _count_slow_step(self, slow_hooks: list[int]) -> None:
+        """Warns once of a hook that keeps a small model off the fast path, step after step."""
         self._slow_steps = self._slow_steps + 1 if slow_hooks else 0
-        if self._owes_note and self._slow_steps == _NOTE_AFTER_STEPS:
-            self._owes_note = False
+        if self._may_warn_of_slow_hook and self._slow_steps == _NOTE_AFTER_STEPS:
+            self._may_warn_of_slow_hook = False
             _logger.warning(
                 "%s gives feeds or run options in every step, which slows a model this small. "
                 "Steps without either take the fast path.",
