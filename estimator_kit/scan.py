@@ -23,7 +23,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.scan"
 
     def work() -> None:
         given = parser.read(arguments)
-        reports.append(found := report.of(given.paths, given.tf1))
+        reports.append(found := report.scan(given.paths, given.tf1))
         print(found.as_json() if given.json else found.as_text())
 
     return command.exit_code_of(work) or int(not reports[0].is_ready)

@@ -54,7 +54,7 @@ class Build:
         try:
             with (
                 self.graph.as_default(),
-                source_lines.recorded(),
+                source_lines.marking_ops(),
             ):
                 estimator_capture.build(patched, mode, self._input_fn, cores.address)
         except Exception as error:
@@ -134,7 +134,7 @@ class Build:
     def _blame_the_input(self, problem: str, fix: str, severity: str = "error") -> None:
         self.has_faulty_input |= severity == "error"
         if self.call.mode == self.mode:
-            origin = source_lines.of_function(self.call.input_fn)
+            origin = source_lines.origin_of_function(self.call.input_fn)
             self.findings.append(Finding("infeed", problem, fix, origin, severity))
 
     def _model_fn(self, features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
@@ -178,7 +178,7 @@ class Build:
         faults = {name: self._outfeed_fault(name, tensor) for name, tensor in named.items()}
         for name, fault in faults.items():
             if fault:
-                origin = source_lines.of_op(named[name].op) or self.workload.model_fn_origin
+                origin = source_lines.origin_of_op(named[name].op) or self.workload.model_fn_origin
                 self.findings.append(Finding("outfeed", *fault, origin))
         if not any(faults.values()):
             return None

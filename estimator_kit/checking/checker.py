@@ -27,7 +27,7 @@ def check(
     if request.tpus and per_replica > 1:
         report.skip("Partitioning. Memory is for a replica on one core, as pjrt:// runs it.")
     if workload.remote_tpu:
-        report.add(paths.of_model_dir(config.model_dir, workload.remote_tpu))
+        report.add(paths.find_in_model_dir(config.model_dir, workload.remote_tpu))
     if not request.tpus:
         steps_for(workload.cores)
         report.skip("The TPU's compiler, and so memory. Add a --tpu-type, such as v5e-8.")

@@ -55,7 +55,7 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
     elif build.error and not is_called:
         report.skip(f"The {graph} graph, which was not asked for and fails. {build.failure}")
     elif build.error:
-        origin = source_lines.of_error(build.error) or build.workload.model_fn_origin
+        origin = source_lines.origin_of_error(build.error) or build.workload.model_fn_origin
         fix = "" if isinstance(build.error, UsageError) else "The TPU's graph must build."
         report.add([Finding("build", build.failure, fix, origin)], graph)
     if build.error:
@@ -80,9 +80,9 @@ def _rules(build: Build) -> dict[str, Callable[[], Iterable[Finding]]]:
     if is_called and (tpu := workload.remote_tpu):
         rules["Python ops"] = lambda: python_ops.find(graph, tpu)
         rules["paths"] = lambda: (
-            paths.of_files(input_fn.files_read_by_workers(), tpu)
+            paths.find_in_files(input_fn.files_read_by_workers(), tpu)
             if isinstance(input_fn, BuiltInputFn)
-            else paths.of_graph(graph, tpu)
+            else paths.find_in_graph(graph, tpu)
         )
     if build.mode == _Modes.EVAL and is_called:
         rules["the input's length"] = lambda: coverage.find(build)

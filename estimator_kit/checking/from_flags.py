@@ -42,7 +42,7 @@ def workload(options: Options, report: Report) -> Workload:
 
     def blueprint(cores: Cores) -> Blueprint:
         with estimator_capture.recording_arguments():
-            return estimator_capture.of(estimator(cores))
+            return estimator_capture.blueprint_of(estimator(cores))
 
     source_lines.count_as_the_users(
         [options.model_fn, options.model, options.input_fn, options.eval_input_fn]
@@ -67,7 +67,7 @@ def workload(options: Options, report: Report) -> Workload:
         cores=_cores(requested, options),
         is_on_one_core=options.num_shards == 1,
         remote_tpu=remote_tpu,
-        model_fn_origin=source_lines.of_function(job.model_fn),
+        model_fn_origin=source_lines.origin_of_function(job.model_fn),
         is_from_flags=True,
         microbatches=job.options.microbatches or 1,
     )
@@ -83,7 +83,8 @@ def _eval_steps(input_fn: InputFn, estimator: Any, job: Job, report: Report) -> 
         return input_checks.eval_steps(input_fn, estimator, job.options.eval_steps) or 1
     except UsageError as error:
         report.add(
-            [Finding("eval-steps", str(error), "", source_lines.of_function(input_fn))], "eval"
+            [Finding("eval-steps", str(error), "", source_lines.origin_of_function(input_fn))],
+            "eval",
         )
         return 0
 

@@ -26,7 +26,7 @@ def intercepted(
         return (Cores.at(tpu or address) or Cores(USUAL_CORES)).address
 
     def instead(blueprint: Blueprint, calls: list[Call]) -> NoReturn:
-        report.call_site = source_lines.of_the_caller()
+        report.call_site = source_lines.origin_of_call()
         master = [] if blueprint.config.cluster else [blueprint.config.master]
         named = [tpu] if tpu else [each for each in (*master, *asked) if each]
         check(_workload(blueprint, calls, named, report))
@@ -60,7 +60,7 @@ def _workload(
         cores=Cores(1) if is_on_one_core else _cores(blueprint, named[:1], report),
         is_on_one_core=is_on_one_core,
         remote_tpu=next((each.address for each in tpus if remote.is_remote(each)), None),
-        model_fn_origin=source_lines.of_function(blueprint.model_fn),
+        model_fn_origin=source_lines.origin_of_function(blueprint.model_fn),
         is_from_flags=False,
     )
 

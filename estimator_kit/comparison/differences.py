@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from estimator_kit.comparison.sides import Side
-from estimator_kit.compat.compare import noise
+from estimator_kit.compat.compare import rounding
 from estimator_kit.contract.wording import listing
 
 EQUAL, DIFFERS, NOT_COMPARED = "equal", "differs", "not compared"
@@ -57,7 +57,7 @@ class Comparison:
         self.steps: list[Step] = []
         if not new.outcome:
             self.checks = [
-                Check("Script", DIFFERS, f"It called no Estimator here. {new.last_words}")
+                Check("Script", DIFFERS, f"It called no Estimator here. {new.last_output}")
             ]
         elif old.outcome["call"] != new.outcome["call"]:
             calls = f"It calls {old.outcome['call']} there, and {new.outcome['call']} here."
@@ -68,7 +68,7 @@ class Comparison:
             self.notes += self._further_notes()
 
     @property
-    def first_parting(self) -> tuple[int, str, float] | None:
+    def first_divergence(self) -> tuple[int, str, float] | None:
         """Returns the step, the variable or "loss", and the difference."""
         for step in self.steps:
             apart = {name: x for name, x in step.weights.items() if x > self._tolerance}
@@ -190,13 +190,15 @@ class Comparison:
             yield "The old side's loss is not finite, so equal values prove little."
         if self.steps[1:] and not self._moves():
             yield "No weight changed after the first step, so equal training proves little."
-        if adrift := sorted(set(new.get("adrift", ()))):
+        if noisy := sorted(set(new.get("noisy", ()))):
             yield (
-                f"Values in {listing(adrift, 3)} have a gradient within rounding of zero, which "
+                f"Values in {listing(noisy, 3)} have a gradient within rounding of zero, which "
                 "Adam scales up to a whole step. The new side took those from the old side."
             )
-        parting = self.first_parting
-        if parting and noise.is_faint(parting[1], self._old.arrays(f"step-{parting[0]}")):
+        parting = self.first_divergence
+        if parting and rounding.has_tiny_gradient(
+            parting[1], self._old.arrays(f"step-{parting[0]}")
+        ):
             yield (
                 f"{parting[1]} has almost no gradient, as a bias before a batch norm has. Adam "
                 "scales rounding errors there up to whole steps, so they may be the only cause."

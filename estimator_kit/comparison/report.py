@@ -47,7 +47,7 @@ class Report:
         return "\n\n".join("\n".join(x) for x in (facts, table, [*notes, self._conclusion()]))
 
     def as_json(self) -> str:
-        parting = self._found.first_parting
+        parting = self._found.first_divergence
         content = {
             "format": FORMAT,
             "equal": self.is_equal,
@@ -107,7 +107,7 @@ class Report:
         if self.is_equal:
             left = [x.subject.lower() for x in self._found.checks if x.verdict == NOT_COMPARED]
             return f"Equal {within}." + f" Not compared: {', '.join(left)}." * bool(left)
-        if parting := self._found.first_parting:
+        if parting := self._found.first_divergence:
             step, name, size = parting
             return (
                 f"Not equal {within}. They first part at step {step}, in {name}, by {_size(size)}."

@@ -29,7 +29,7 @@ class Side:
     folder: pathlib.Path
     outcome: dict[str, Any]
     """Empty if the script did not reach an Estimator."""
-    last_words: str
+    last_output: str
 
     def arrays(self, name: str) -> dict[str, Any]:
         return dict(arrays.read(str(self.folder / f"{name}.npz")))
@@ -47,11 +47,11 @@ def run_both(request: CompareRequest, scratch: pathlib.Path) -> tuple[Side, Side
     old = _run(request, scratch, "old", [request.old_python] if request.old_python else kit)
     where = f"under {request.old_python}" if request.old_python else "on the CPU"
     if not old.outcome:
-        raise UsageError(f"The script called no Estimator {where}. {old.last_words}")
+        raise UsageError(f"The script called no Estimator {where}. {old.last_output}")
     mode = {"evaluate": "eval", "predict": "infer"}.get(old.outcome["call"], "train")
     if error := old.error(f"{mode} input") or old.error(mode):
         fault = f"The script's {old.outcome['call']} fails {where}."
-        raise UsageError(f"{fault} {error}\n{old.last_words}")
+        raise UsageError(f"{fault} {error}\n{old.last_output}")
     new = _run(request, scratch, "new", [*kit, *[f"--tpu={request.tpu}"] * bool(request.tpu)])
     for each, is_ours in ((old, not request.old_python), (new, True)):
         stack = each.outcome.get("stack", {})

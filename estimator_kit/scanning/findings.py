@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 BLOCKER, NOTE = "blocker", "note"
-EXTRA = "pip install 'estimator-kit[contrib]'"
+INSTALL_EXTRA = "pip install 'estimator-kit[contrib]'"
 
 
 class Place(NamedTuple):

@@ -24,8 +24,8 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
 from estimator_kit.scanning.uses import Name
 
-OF_TENSORFLOW = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras", "tf_slim")
-_FOLLOWED = (*OF_TENSORFLOW, "numpy", "tensorflow_hub")
+TENSORFLOW_PACKAGES = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras", "tf_slim")
+_FOLLOWED = (*TENSORFLOW_PACKAGES, "numpy", "tensorflow_hub")
 _QUESTIONS = "questions"
 
 
@@ -103,7 +103,7 @@ def _answer(name: Name, may_import: bool) -> Answer:
     except BaseException as error:
         said = str(error).partition("\n")[0] or type(error).__name__
         return Answer(said, resolved, advice=_advice(name.parts[: resolved + 1], found, said))
-    if package not in OF_TENSORFLOW:
+    if package not in TENSORFLOW_PACKAGES:
         return Answer()
     return Answer(
         refusal=refusals.reason(found),
@@ -145,7 +145,7 @@ def _advice(parts: list[str], parent: Any, error: str) -> str:
         return "If this is Python 2 code, port it to Python 3."
     if " Use " in error:
         return ""
-    if parts[0] in OF_TENSORFLOW and (elsewhere := _public_names().get(parts[-1])):
+    if parts[0] in TENSORFLOW_PACKAGES and (elsewhere := _public_names().get(parts[-1])):
         return f"The same name is at {min(elsewhere, key=len)}."
     alike = difflib.get_close_matches(parts[-1], dir(parent), 1, 0.85)
     return f"A similar name beside it is {alike[0]}." if alike else ""

@@ -26,7 +26,7 @@ class Project:
 
     def uses(self, source: Source) -> Uses:
         if source.path not in self._uses:
-            self._uses[source.path] = found = uses.of(source, {})
+            self._uses[source.path] = found = uses.collect(source, {})
             starred = filter(None, (self._source_of(source, module) for module in found.stars))
             inherited = {
                 name: self._followed(other, meanings)
@@ -34,7 +34,7 @@ class Project:
                 for name, meanings in self.uses(other).exports.items()
             }
             if inherited:
-                self._uses[source.path] = uses.of(source, inherited)
+                self._uses[source.path] = uses.collect(source, inherited)
         return self._uses[source.path]
 
     def outside_names(self, source: Source) -> list[Use]:

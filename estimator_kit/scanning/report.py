@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.scanning import sources
-from estimator_kit.scanning.findings import BLOCKER, EXTRA, NOTE, Finding
+from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, Finding
 from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.rules import NEEDS_TF1, Judge
 
@@ -95,20 +95,20 @@ class Report:
             yield "\n  ".join(["To run:", *shown, *more * (len(self.scripts) > len(shown))])
 
 
-def of(paths: Sequence[str], tf1: bool) -> Report:
+def scan(paths: Sequence[str], tf1: bool) -> Report:
     gc.disable()  # Syntax trees have no cycles, and searching them takes longer than the scan.
     try:
-        return _of(paths, tf1)
+        return _scan(paths, tf1)
     finally:
         gc.enable()
 
 
-def _of(paths: Sequence[str], tf1: bool) -> Report:
+def _scan(paths: Sequence[str], tf1: bool) -> Report:
     project = Project([sources.read(path) for path in sources.find(paths)])
     judge = Judge(project, tf1)
     found = sorted({x for source in project.sources for x in judge.findings(source)})
     tf1 |= any(each.kind == NEEDS_TF1 and each.severity == BLOCKER for each in found)
-    setup = dict.fromkeys([*[EXTRA] * tf1, *(x for each in found for x in each.commands)])
+    setup = dict.fromkeys([*[INSTALL_EXTRA] * tf1, *(x for each in found for x in each.commands)])
     files = [each for each in project.sources if not each.is_notebook]
     scripts = [x for x in files if project.uses(x).is_script or len(project.sources) == 1]
     scripts.sort(key=lambda x: ("test" in x.path.name, not judge.uses_tensorflow(x)))
@@ -117,7 +117,7 @@ def _of(paths: Sequence[str], tf1: bool) -> Report:
         files=len(project.sources),
         lines=sum(each.lines for each in project.sources),
         tf1=tf1,
-        setup=sorted(setup, key=EXTRA.__ne__),
+        setup=sorted(setup, key=INSTALL_EXTRA.__ne__),
         scripts=[str(each.path) for each in scripts if each.path.name != "setup.py"],
         has_notebooks=len(files) < len(project.sources),
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.scanning import changes, probe, python2
-from estimator_kit.scanning.findings import BLOCKER, EXTRA, NOTE, Finding
+from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, Finding
 from estimator_kit.scanning.probe import Answer
 from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.sources import Source
@@ -23,7 +23,7 @@ RELEASES = {
     "tensorflow_hub": f"{_NO_DEPS} tensorflow-hub==0.15.0",
     "tensorflow_lattice": f"{_NO_DEPS} tensorflow-lattice==2.0.13",
     "tensorflow_ranking": f"{_NO_DEPS} tensorflow-ranking==0.5.5",
-    "tf_slim": EXTRA,
+    "tf_slim": INSTALL_EXTRA,
 }
 _ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")
 # Whose methods they are cannot be told, so these are only notes.
@@ -55,7 +55,7 @@ class Judge:
 
     def uses_tensorflow(self, source: Source) -> bool:
         names = (name for use in self._uses[source.path] for name in use.meanings)
-        return any(name.parts[0] in probe.OF_TENSORFLOW for name in names)
+        return any(name.parts[0] in probe.TENSORFLOW_PACKAGES for name in names)
 
     def _of_name(self, source: Source, use: Use, name: Name) -> Iterator[Finding]:
         answer, other = self._answers[name], self._others[name]
@@ -82,7 +82,7 @@ class Judge:
             use.own_parts is None or len(name.parts) - answer.resolved <= use.own_parts
         )
         missing = tuple(name.parts[: answer.resolved + 1])
-        is_hidden = name.parts[0] not in probe.OF_TENSORFLOW and missing[-1].startswith("_")
+        is_hidden = name.parts[0] not in probe.TENSORFLOW_PACKAGES and missing[-1].startswith("_")
         return is_written_here and missing not in self._assigned and not is_hidden
 
     def _of_python_2(self, source: Source) -> Iterator[Finding]:
@@ -105,7 +105,7 @@ class Judge:
             elif name in _METHODS:
                 cure = hints.cure(f"'{_METHODS[name]}' object has no attribute '{name}'") or ""
                 problem = f"If this is an {_METHODS[name].rpartition('.')[2]}, {name} may be gone."
-                commands = (EXTRA,) * ("extra" in cure)
+                commands = (INSTALL_EXTRA,) * ("extra" in cure)
                 yield Finding(use.place, NOTE, "changed", name, problem, cure, commands)
             elif name in _ITERATORS and not self._tf1:
                 problem = f"Only a Dataset of TensorFlow 1.x has {name}."
@@ -162,7 +162,7 @@ def _broken(use: Use, name: Name, answer: Answer, is_of_2x: bool) -> Finding:
     if wheels.COMMAND in answer.error:
         problem = f"{shown} needs TensorFlow 1.15's own tf.contrib, if that had it."
         fix = f"Run `{wheels.COMMAND}`, and scan again."
-        return _found(use, "needs-contrib", shown, problem, fix, EXTRA, wheels.COMMAND)
+        return _found(use, "needs-contrib", shown, problem, fix, INSTALL_EXTRA, wheels.COMMAND)
     is_plain = re.search(
         "has no attribute|cannot import name|No module named '(tensorf|keras|nump)", answer.error
     )
@@ -183,7 +183,7 @@ def _of_what_resolves(use: Use, name: Name, answer: Answer) -> Iterator[Finding]
         problem = f"{shown} may call what is refused. {answer.may_be_refused}"
         yield Finding(use.place, NOTE, "refused", shown, problem)
     if answer.home in (redirect.ORIGINAL, "tf_slim"):
-        commands = (EXTRA, *[wheels.COMMAND] * (answer.home == redirect.ORIGINAL))
+        commands = (INSTALL_EXTRA, *[wheels.COMMAND] * (answer.home == redirect.ORIGINAL))
         yield Finding(use.place, "", "installed", shown, "", "", commands)
     if use.own_parts is not None:
         for change in changes.touched_by(".".join(name.parts), use.keywords):

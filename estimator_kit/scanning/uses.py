@@ -59,7 +59,7 @@ class Uses:
     is_script: bool = False
 
 
-def of(source: Source, inherited: dict[str, Meanings]) -> Uses:
+def collect(source: Source, inherited: dict[str, Meanings]) -> Uses:
     """`inherited` holds what its `import *` of other sources gives it."""
     reader, usual = _Reader(source, inherited), sys.getrecursionlimit()
     sys.setrecursionlimit(max(usual, _MOST_FRAMES))

@@ -10,7 +10,7 @@ import tensorflow.compat.v1 as tf
 
 from estimator_kit.comparison.differences import Comparison
 from estimator_kit.comparison.sides import Side
-from estimator_kit.compat.compare import batches, noise
+from estimator_kit.compat.compare import batches, rounding
 from tests.support import python
 
 UNTIDY = pathlib.Path(__file__).parent / "programs" / "untidy.py"
@@ -29,7 +29,9 @@ FILES = ("checkpoint", "model.ckpt-1.data-00000-of-00001", "model.ckpt-1.index")
 def test_only_rounding_counts_as_noise(slot, gradients, expected):
     old = {"w": np.zeros(2), slot: np.array([1, 1e-8])}
     new = {"w": np.full(2, 0.01), slot: np.array(gradients)}
-    assert [(name, list(mask)) for name, mask in noise.adrift(old, new, 1e-5)] == expected
+    assert [
+        (name, list(mask)) for name, mask in rounding.find_noisy_weights(old, new, 1e-5)
+    ] == expected
 
 
 @pytest.mark.large
@@ -53,14 +55,14 @@ def test_an_untidy_script_compares_and_deletes_nothing(tmp_path, is_planted):
 
 def test_a_faint_gradient_is_named():
     values = {"a": np.ones(1), "a/Adam": np.ones(1), "b": np.ones(1), "b/Adam": np.full(1, 1e-4)}
-    assert [name for name in values if noise.is_faint(name, values)] == ["b"]
+    assert [name for name in values if rounding.has_tiny_gradient(name, values)] == ["b"]
 
 
 @pytest.mark.usefixtures("graph")
 def test_features_in_a_tuple_do_not_pass_for_features_and_labels():
     made = tf.data.Dataset.from_tensors((([1], [2]), [3]))
     recorded = {"features/0": [1], "features/1": [2], "labels": [3]}
-    features, _ = batches.played(made, [recorded], with_labels=False, context=None).element_spec
+    features, _ = batches.replay(made, [recorded], with_labels=False, context=None).element_spec
     assert len(features) == 2
 
 

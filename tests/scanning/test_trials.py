@@ -12,7 +12,7 @@ START = "import importlib\nimport tensorflow as tf\nimport tensorflow.compat.v1 
 
 def uses_of_gone(tmp_path, code):
     (path := tmp_path / "a.py").write_text(START + code)
-    found = uses.of(sources.read(path), {}).names
+    found = uses.collect(sources.read(path), {}).names
     return [use for use in found if use.meanings[0].parts[-1] == "gone"]
 
 

@@ -21,7 +21,7 @@ _RESHAPING = ("Batch", "Unbatch", "Window", "FlatMap", "Interleave", "Filter", "
 
 def find(build: Build) -> Iterator[Finding]:
     input_fn, steps = build.call.input_fn, build.call.steps
-    origin = source_lines.of_function(input_fn)
+    origin = source_lines.origin_of_function(input_fn)
     if not steps or build.cores.hosts > 1:
         return
     if isinstance(input_fn, BuiltInputFn):

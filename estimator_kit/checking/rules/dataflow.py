@@ -78,7 +78,9 @@ class Dataflow:
         return float(tf.make_ndarray(node.attr["value"].tensor)) if is_real else None
 
     def origin(self, names: Iterable[str]) -> source_lines.Origin | None:
-        return next(filter(None, (source_lines.of_node(self.nodes[name]) for name in names)), None)
+        return next(
+            filter(None, (source_lines.origin_of_node(self.nodes[name]) for name in names)), None
+        )
 
 
 def is_scalar(node: nd.Node) -> bool:

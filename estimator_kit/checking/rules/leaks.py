@@ -24,7 +24,7 @@ def find(build: Build) -> Iterator[Finding]:
                 "summary",
                 "A v1 summary is made inside the TPU's loop, where the host cannot fetch it.",
                 "Send the value through a host_call, or give model_fns.make_spec `scalars`.",
-                source_lines.of_op(summary.op),
+                source_lines.origin_of_op(summary.op),
             )
     for hook in build.hooks:
         held = list(_held_by(hook, _DEPTH))
@@ -33,7 +33,9 @@ def find(build: Build) -> Iterator[Finding]:
         if inside := [x for x in held if isinstance(x, str) or _is_in_the_loop(x, graph)]:
             first = inside[0]
             origin = (
-                None if isinstance(first, str) else source_lines.of_op(getattr(first, "op", first))
+                None
+                if isinstance(first, str)
+                else source_lines.origin_of_op(getattr(first, "op", first))
             )
             yield Finding(
                 "hook",

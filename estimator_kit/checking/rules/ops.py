@@ -23,7 +23,7 @@ def lower(build: Build) -> Outcome:
         return Outcome(None, [Finding("op", str(error), "", build.workload.model_fn_origin)])
     by_place: dict[object, list[lowering.Refusal]] = {}
     for refusal in lowered.refusals:
-        origin = None if refusal.node is None else source_lines.of_node(refusal.node)
+        origin = None if refusal.node is None else source_lines.origin_of_node(refusal.node)
         place = (origin, refusal.reason) if origin else str(refusal)
         by_place.setdefault(place, []).append(refusal)
     findings = list(map(_finding, by_place.values()))
@@ -55,7 +55,7 @@ def _finding(refusals: list[lowering.Refusal]) -> Finding:
     """Takes those of one line, with one reason."""
     node, reason = refusals[0]
     ops = ", ".join(sorted({x.node.op for x in refusals if x.node is not None})) or "the step"
-    origin = None if node is None else source_lines.of_node(node)
+    origin = None if node is None else source_lines.origin_of_node(node)
     if origin is None and node is not None:
         ops += f" ({node.name})"
     if reason is None:

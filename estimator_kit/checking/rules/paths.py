@@ -15,24 +15,24 @@ _FIX = "Put it in a gs:// bucket. A TPU VM's own chips (local, pjrt://tpu) can r
 _FILE_OPS = ("File", "Record", "TextLine", "CSVDataset", "RestoreV2")
 
 
-def of_model_dir(model_dir: str, tpu: str) -> Iterator[Finding]:
+def find_in_model_dir(model_dir: str, tpu: str) -> Iterator[Finding]:
     if is_on_this_machine(model_dir):
         yield _finding(f"The model directory {model_dir}", tpu)
 
 
-def of_files(files: Iterable[str], tpu: str) -> Iterator[Finding]:
+def find_in_files(files: Iterable[str], tpu: str) -> Iterator[Finding]:
     if local := next(filter(is_on_this_machine, files), None):
         yield _finding(local, tpu)
 
 
-def of_graph(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
+def find_in_graph(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
     """Takes a string for a path if it names a file that exists."""
     graph_def = graph.as_graph_def()
     nodes = [*graph_def.node, *(x for each in graph_def.library.function for x in each.node_def)]
     if not any(word in node.op for node in nodes for word in _FILE_OPS):
         return
     for node in nodes:
-        if node.op == "Const" and (origin := source_lines.of_node(node)):
+        if node.op == "Const" and (origin := source_lines.origin_of_node(node)):
             texts = (os.fsdecode(x) for x in node.attr["value"].tensor.string_val[:1])
             yield from (_finding(x, tpu)._replace(origin=origin) for x in texts if _is_a_file(x))
 

@@ -26,5 +26,5 @@ def find(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
                 "from_generator, and it cannot.",
                 "Use TensorFlow's own ops, or write the examples to TFRecord files first. With a "
                 "TPU VM's own chips (local, pjrt://tpu), Python works.",
-                source_lines.of_node(node),
+                source_lines.origin_of_node(node),
             )

@@ -28,7 +28,7 @@ def batch_norm(flow: Dataflow) -> Iterator[Finding]:
             "normalize by their initial values.",
             "Make it depend on tf.compat.v1.get_collection(tf.compat.v1.GraphKeys.UPDATE_OPS), or "
             "on a Keras model's `updates`.",
-            source_lines.of_node(flow.unrun_writers[stuck[0]][0]),
+            source_lines.origin_of_node(flow.unrun_writers[stuck[0]][0]),
         )
 
 

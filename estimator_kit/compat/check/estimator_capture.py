@@ -110,7 +110,7 @@ class Call(NamedTuple):
     steps: int | None = None
 
 
-def of(estimator: Any) -> Blueprint:
+def blueprint_of(estimator: Any) -> Blueprint:
     """Describes a TPUEstimator that was made under `recording_arguments`."""
     given = estimator._made_with
     return Blueprint(
@@ -127,7 +127,7 @@ def of(estimator: Any) -> Blueprint:
 
 @contextlib.contextmanager
 def recording_arguments() -> Iterator[None]:
-    """Lets `of` describe the TPUEstimators that are made within."""
+    """Lets `blueprint_of` describe the TPUEstimators that are made within."""
     construct = _Estimator.__init__
 
     @functools.wraps(construct)
@@ -154,7 +154,9 @@ def calls_diverted(
             given = signature.bind(estimator, *args, **kwargs).arguments
             steps = given.get("steps") or given.get("max_steps")
             call = Call(_METHODS[name], given["input_fn"], tuple(given.get("hooks") or ()), steps)
-            instead(of(estimator), [call, *_evaluations(given.get("saving_listeners") or ())])
+            instead(
+                blueprint_of(estimator), [call, *_evaluations(given.get("saving_listeners") or ())]
+            )
 
         return diverted
 

@@ -42,14 +42,14 @@ class Origin(NamedTuple):
 
 
 @contextlib.contextmanager
-def recorded() -> Iterator[None]:
+def marking_ops() -> Iterator[None]:
     """Marks the ops that are made within. The lines that led to this block count for none."""
     create, outside = tf.Graph._create_op_internal, set(_frames(sys._getframe()))
 
     def marked(graph: tf.Graph, *args: Any, **kwargs: Any) -> tf.Operation:
         op = create(graph, *args, **kwargs)
         forward = graph._default_original_op  # Set while its gradient is built.
-        if origin := (forward is not None and of_op(forward)) or _of_the_stack(outside):
+        if origin := (forward is not None and origin_of_op(forward)) or _origin_in_stack(outside):
             op._set_attr(ATTR, tf.compat.v1.AttrValue(s=_encoded(origin)))
         return op
 
@@ -62,25 +62,25 @@ def mark_the_loss(loss: tf.Tensor) -> None:
     loss.op._set_attr(LOSS_ATTR, tf.compat.v1.AttrValue(b=True))
 
 
-def of_op(op: tf.Operation) -> Origin | None:
+def origin_of_op(op: tf.Operation) -> Origin | None:
     try:
         return _decoded(op.get_attr(ATTR))
     except ValueError:
         return None
 
 
-def of_node(node: Any) -> Origin | None:
+def origin_of_node(node: Any) -> Origin | None:
     return _decoded(node.attr[ATTR].s) if ATTR in node.attr else None
 
 
-def of_error(error: BaseException) -> Origin | None:
+def origin_of_error(error: BaseException) -> Origin | None:
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if _is_users(frame.f_globals) and _AUTOGRAPH not in frame.f_code.co_filename:
             return Origin(frame.f_code.co_filename, line)
     return None
 
 
-def of_function(function: Any) -> Origin | None:
+def origin_of_function(function: Any) -> Origin | None:
     while isinstance(function, functools.partial):
         function = function.func
     function = inspect.unwrap(function if inspect.isroutine(function) else function.__call__)
@@ -92,8 +92,8 @@ def of_function(function: Any) -> Origin | None:
     return Origin(file, line)
 
 
-def of_the_caller() -> Origin | None:
-    return _of_the_stack(set())
+def origin_of_call() -> Origin | None:
+    return _origin_in_stack(set())
 
 
 def count_as_the_users(references: Iterable[Any]) -> None:
@@ -101,7 +101,7 @@ def count_as_the_users(references: Iterable[Any]) -> None:
     _own_packages.update(re.split("[.:]", x)[0] for x in references if isinstance(x, str))
 
 
-def _of_the_stack(outside: set[FrameType]) -> Origin | None:
+def _origin_in_stack(outside: set[FrameType]) -> Origin | None:
     for frame in _frames(sys._getframe()):
         if frame in outside:
             break

@@ -27,7 +27,7 @@ def tensors_of(features: Any, labels: Any) -> dict[str, Any]:
     return found
 
 
-def chance_in(graph: Any) -> str | None:
+def source_of_randomness(graph: Any) -> str | None:
     """Takes a graph that holds only the input so far, and names an op that does not repeat."""
     graph_def = graph.as_graph_def()
     bodies = [graph_def.node, *(each.node_def for each in graph_def.library.function)]
@@ -40,7 +40,7 @@ def chance_in(graph: Any) -> str | None:
     return "a queue with several threads" if any(x.enqueue_ops[1:] for x in runners) else None
 
 
-def taken(session: Any, tensors: Mapping[str, Any], hooks: Sequence[Any]) -> Any:
+def next_batch(session: Any, tensors: Mapping[str, Any], hooks: Sequence[Any]) -> Any:
     """Returns the next batch. An input_fn may make placeholders, which the hooks feed."""
     try:
         return session.run(tensors)
@@ -52,7 +52,7 @@ def taken(session: Any, tensors: Mapping[str, Any], hooks: Sequence[Any]) -> Any
     return session.run(tensors, {k: x for each in asked for k, x in (each.feed_dict or {}).items()})
 
 
-def played(
+def replay(
     made: Any, batches: Sequence[Mapping[str, Any]], with_labels: bool, context: Any | None
 ) -> Any:
     """Takes what the input_fn has returned, which gives the structure. `context` is a TPU's."""

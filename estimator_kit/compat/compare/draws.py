@@ -27,7 +27,7 @@ _LEVELS = 2**23
 _under_way: list[Draws] = []
 
 
-def allow() -> None:
+def apply_patches() -> None:
     wrap(_OPS, _draw)
     wrap(_SEEDS, lambda real, *args, **kwargs: (1, 2) if _under_way else real(*args, **kwargs))
 

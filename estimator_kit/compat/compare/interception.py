@@ -34,8 +34,8 @@ _MODES = {"train": "train", "evaluate": "eval", "predict": "infer"}
 
 def start(settings: dict[str, Any]) -> None:
     interception = _Interception(settings)
-    draws.allow()
-    stand_ins.allow(settings["serves_tpus"], draws.replicas)
+    draws.apply_patches()
+    stand_ins.apply_patches(settings["serves_tpus"], draws.replicas)
     for target in _CALLS:
         wrap(target, interception.on_call)
     wrap(_BOTH, interception.on_train_and_evaluate)

@@ -20,7 +20,7 @@ def main() -> None:
     sys.argv = words[is_module:]
     sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(words[0]))
     _load("guard.start").guard(**settings["guard"])
-    _load("compare.script").prepare()
+    _load("compare.seeding").prepare()
     _once_tensorflow_has_loaded(lambda: _load("compare.interception").start(settings))
     if is_module:
         runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
@@ -48,7 +48,7 @@ def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
             return real(name, *args, **kwargs)
         is_within = True
         try:
-            with _load("compare.script").drawing_aside():
+            with _load("compare.seeding").keeping_random_state():
                 module = real(name, *args, **kwargs)
                 if "tensorflow" in sys.modules:
                     waiting.pop()()

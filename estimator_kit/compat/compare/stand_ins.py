@@ -36,7 +36,7 @@ _NEEDLESS_HOOKS = {
 }  # fmt: skip
 
 
-def allow(has_a_tpu: bool, replicas: Any) -> None:
+def apply_patches(has_a_tpu: bool, replicas: Any) -> None:
     """`replicas` is a function that returns 0 outside a TPU's program."""
 
     def remember(construct: Any, estimator: Any, *args: Any, **kwargs: Any) -> None:
@@ -61,13 +61,13 @@ def model_fn_of(estimator: Any) -> Any:
     return estimator._tpu_arguments["model_fn"] if is_for_a_tpu(estimator) else estimator._model_fn
 
 
-def call(function: Any, **offered: Any) -> Any:
+def call_with_accepted(function: Any, **offered: Any) -> Any:
     """Gives a model_fn or an input_fn those arguments that it names."""
     named = importlib.import_module("tensorflow.python.util.function_utils").fn_args(function)
     return function(**{name: value for name, value in offered.items() if name in named})
 
 
-def needed(hooks: Iterable[Any] | None) -> list[Any]:
+def needed_hooks(hooks: Iterable[Any] | None) -> list[Any]:
     kinds = ((hook, {each.__name__ for each in type(hook).__mro__}) for hook in hooks or ())
     return [hook for hook, names in kinds if _NEEDLESS_HOOKS.isdisjoint(names)]
 

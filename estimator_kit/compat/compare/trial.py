@@ -12,7 +12,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from . import arrays, batches, draws, noise, races, script, stand_ins
+from . import arrays, batches, draws, read_order, rounding, seeding, stand_ins
 
 OUTCOME = "outcome.json"
 _HOOKS = ("training_hooks", "training_chief_hooks", "evaluation_hooks", "prediction_hooks")
@@ -79,7 +79,7 @@ class Trial:
 
         def look(features: Any, labels: Any) -> None:
             tensors.update(batches.tensors_of(features, labels))
-            found["chance"] = batches.chance_in(tf.get_default_graph())
+            found["chance"] = batches.source_of_randomness(tf.get_default_graph())
             found["tensors"] = {name: _described(x) for name, x in tensors.items()}
 
         def take(session: Any) -> None:
@@ -88,7 +88,7 @@ class Trial:
             found["count"] = 0
             try:
                 for number in range(self._steps):
-                    self._write(f"{mode}-batch-{number}", batches.taken(session, tensors, own))
+                    self._write(f"{mode}-batch-{number}", batches.next_batch(session, tensors, own))
                     found["count"] += 1
             except tf.errors.OutOfRangeError:
                 if not found["count"]:
@@ -98,10 +98,10 @@ class Trial:
             if is_first:
                 self._found["variables"] = {k: _described(x) for k, x in _variables().items()}
 
-        script.seed()
+        seeding.seed()
         estimator = self._stand_in(mode, self._checkpoint, look)
         given = self._inputs[mode]
-        own = stand_ins.needed(given.hooks)
+        own = stand_ins.needed_hooks(given.hooks)
         hooks = [*own, _Recorder(note_variables, take)]
         try:
             if mode == "infer":
@@ -113,7 +113,7 @@ class Trial:
             self._found["inputs"][mode] = found
 
     def _train(self, checkpoint: str) -> None:
-        self._found.update(losses=[], adrift=[])
+        self._found.update(losses=[], noisy=[])
 
         def note(session: Any, loss: Any) -> None:
             self._found["losses"].append(float(loss))
@@ -126,17 +126,17 @@ class Trial:
             if self._is_old and not self._checkpoint:
                 self._save(session, "trained")
 
-        hooks = [*stand_ins.needed(self._inputs["train"].hooks), _Watcher(note, end)]
+        hooks = [*stand_ins.needed_hooks(self._inputs["train"].hooks), _Watcher(note, end)]
         estimator = self._stand_in("train", checkpoint)
         estimator.train(self._played("train", True), steps=self._count("train"), hooks=hooks)
 
     def _undo_noise(self, session: Any, values: dict[str, Any], of_old_side: str) -> None:
         if os.path.exists(of_old_side):
             old = dict(arrays.read(of_old_side))
-            for name, mask in noise.adrift(old, values, self._tolerance):
+            for name, mask in rounding.find_noisy_weights(old, values, self._tolerance):
                 values[name] = np.where(mask, old[name], values[name])
                 _variables(session.graph)[name].load(values[name], session)
-                self._found["adrift"].append(name)
+                self._found["noisy"].append(name)
 
     def _evaluate(self, source: str, checkpoint: str) -> None:
         metrics = self._stand_in(source, checkpoint).evaluate(
@@ -158,7 +158,7 @@ class Trial:
 
     def _hooks_for(self, mode: str, source: str) -> list[Any]:
         """Those of another mode may fetch or feed what this graph lacks."""
-        return stand_ins.needed(self._inputs[source].hooks) if mode == source else []
+        return stand_ins.needed_hooks(self._inputs[source].hooks) if mode == source else []
 
     def _count(self, mode: str) -> int:
         return self._old["inputs"][mode]["count"]
@@ -169,12 +169,12 @@ class Trial:
 
         def input_fn(params: Any, config: Any) -> Any:
             # The model_fn and the hooks may need what it adds to the graph.
-            made = stand_ins.call(
+            made = stand_ins.call_with_accepted(
                 self._inputs[mode].function, mode=mode, params=params, config=config
             )
             context = _item(params, "context") if self._tpu else None
             is_on_tpu = context and not context._internal_ctx.is_running_on_cpu()
-            return batches.played(made, recorded, with_labels, context if is_on_tpu else None)
+            return batches.replay(made, recorded, with_labels, context if is_on_tpu else None)
 
         return input_fn
 
@@ -184,14 +184,14 @@ class Trial:
 
         def model_fn(features: Any, labels: Any, mode: str, params: Any, config: Any) -> Any:
             given = {"features": features, "labels": labels, "params": params, "config": config}
-            script.seed()
+            seeding.seed()
             if look:
                 look(features, labels)
-                return _adapted(stand_ins.call(own, mode=mode, **given))
+                return _adapted(stand_ins.call_with_accepted(own, mode=mode, **given))
             whole = self._old["draws"].get(mode) if draws.replicas() else None
             self._found["replicas"] = draws.replicas() or self._found.get("replicas", 1)
             with draws.replaced(whole) as self._found["draws"][mode]:
-                return _adapted(stand_ins.call(own, mode=mode, **given))
+                return _adapted(stand_ins.call_with_accepted(own, mode=mode, **given))
 
         folder = tempfile.mkdtemp(dir=self._folder)
         if checkpoint:
@@ -244,12 +244,14 @@ class _Watcher(tf.train.SessionRunHook):
 
 def _adapted(spec: Any) -> Any:
     hooks = {name: getattr(spec, name, None) for name in _HOOKS}
-    changes: dict[str, Any] = {k: tuple(stand_ins.needed(x)) for k, x in hooks.items() if x}
+    changes: dict[str, Any] = {k: tuple(stand_ins.needed_hooks(x)) for k, x in hooks.items() if x}
     if draws.replicas() and getattr(spec, "loss", None) is not None:
         # TPUEstimator would report the first core's alone.
         changes["loss"] = tf.tpu.cross_replica_sum(spec.loss) / draws.replicas()
     elif getattr(spec, "train_op", None) is not None and spec.mode == "train":
-        races.settle(map(tf.get_default_graph().as_graph_element, [spec.train_op, spec.loss]))
+        read_order.put_reads_before_writes(
+            map(tf.get_default_graph().as_graph_element, [spec.train_op, spec.loss])
+        )
     return spec._replace(**changes) if changes else spec
 
 

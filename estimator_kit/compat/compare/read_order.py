@@ -15,7 +15,7 @@ _WRITES = re.compile("(Resource)?(Assign|Apply|SparseApply|Scatter)")
 _PASS_ON = ("ExpandDims", "Identity", "Reshape", "Squeeze", "StopGradient")
 
 
-def settle(targets: Iterable[Any]) -> None:
+def put_reads_before_writes(targets: Iterable[Any]) -> None:
     """Takes all that a step runs. Leaves the writes within loops and branches alone."""
     step = _reached([getattr(x, "op", x) for x in targets], _sources)
     writes = {op for op in step if _WRITES.match(op.type)}

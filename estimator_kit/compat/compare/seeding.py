@@ -25,7 +25,7 @@ def seed() -> None:
 
 
 @contextlib.contextmanager
-def drawing_aside() -> Iterator[None]:
+def keeping_random_state() -> Iterator[None]:
     """Some releases of TensorFlow draw random numbers as they load."""
     of_python, of_numpy = random.getstate(), np.random.get_state()
     yield

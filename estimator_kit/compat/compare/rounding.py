@@ -17,7 +17,7 @@ _FAINT = 1e-3  # Likewise. Long sums round this much, but so small a gradient ma
 _UNSURE = 1e-4  # Of the gradient itself.
 
 
-def adrift(
+def find_noisy_weights(
     old: Mapping[str, Any], new: Mapping[str, Any], tolerance: float
 ) -> Iterator[tuple[str, Any]]:
     """Takes all variables after a step. Yields names, each with a mask of such values."""
@@ -31,7 +31,7 @@ def adrift(
             yield name, is_noise
 
 
-def is_faint(name: str, values: Mapping[str, Any]) -> bool:
+def has_tiny_gradient(name: str, values: Mapping[str, Any]) -> bool:
     sizes = {own: _size(values[slot]) for own, slot in _slots(values).items()}
     return name in sizes and sizes[name] < _FAINT * max(sizes.values())
 
