@@ -20,43 +20,65 @@ from estimator_kit.contract.keys import split_mask
 from estimator_kit.job import wrappers
 from estimator_kit.job.job import Job
 
-_WARM_UP = ("warmup_steps", "warmup_proportion", "warmup_start")
-
 
 def assemble(options: Options) -> Job:
     """Returns the job, whose options have the defaults filled in that depend on the data."""
-    check(options, InputOptions, SourceOptions, *() if options.model_fn else MODEL_GROUPS)
+    check(options, InputOptions, SourceOptions)
+    if not options.model_fn:
+        check(options, *MODEL_GROUPS)
     start = pretrained.find_model(options)
     if start and not (options.model or options.model_fn):
         options = dataclasses.replace(options, model=start.network)
+
     sources = data.open_sources(options, start)
-    train_fn = sources.train and data.input_fn(sources.train, options, training=True)
-    eval_fn = sources.eval and data.input_fn(sources.eval, options, training=False)
-    # Without training, the evaluation data shows the shapes as well.
-    shown_by = train_fn or (None if options.input_fn else eval_fn)
-    options, head_size = defaults.filled_in(options, shown_by and shown_by.source, shown_by)
+    train_fn = data.input_fn(sources.train, options, training=True) if sources.train else None
+    eval_fn = data.input_fn(sources.eval, options, training=False) if sources.eval else None
+    # The built input_fn whose examples decide the defaults.
+    example_fn = train_fn
+    if not train_fn and not options.input_fn:
+        example_fn = eval_fn  # Without training, the evaluation data shows the shapes as well.
+    source = example_fn.source if example_fn else None
+    options, head_size = defaults.filled_in(options, source, example_fn)
     own_train_fn, own_eval_fn = _users_input_fns(options)
+
     if options.model_fn:
         model_fn = references.resolve(options.model_fn, "--model-fn")
     else:
-        # Counted in the epochs of other data, a decay might seem to end within the warm-up.
-        changes: Any = {} if train_fn or own_train_fn else dict.fromkeys(_WARM_UP)
-        start = start and start.for_classes(sources.train and sources.train.classes)
-        built_as = dataclasses.replace(options, **changes)
-        model_fn = model.model_fn(built_as, shown_by or own_train_fn, head_size, start)
-    if not options.model_fn and train_fn and eval_fn:
-        _check_shapes(train_fn, eval_fn)
+        if start:
+            start = start.for_classes(sources.train.classes if sources.train else None)
+        built_as = options if train_fn or own_train_fn else _without_warmup(options)
+        model_fn = model.model_fn(built_as, example_fn or own_train_fn, head_size, start)
+        if train_fn and eval_fn:
+            _check_shapes(train_fn, eval_fn)
+
     if not isinstance(model_fn, BuiltModelFn):
         size = options.eval_batch_size or options.train_batch_size
-        train_fn = train_fn and train_fn.without_mask(size)
-        eval_fn = eval_fn and (eval_fn if options.eval_steps == 0 else eval_fn.without_mask(size))
-    train_fn, eval_fn = train_fn or own_train_fn, eval_fn or own_eval_fn
-    return Job(model_fn, train_fn, eval_fn, options, *callbacks.collect(options))
+        if train_fn:
+            train_fn = train_fn.without_mask(size)
+        if eval_fn and options.eval_steps != 0:
+            eval_fn = eval_fn.without_mask(size)
+    hooks, functions = callbacks.collect(options)
+    return Job(
+        model_fn, train_fn or own_train_fn, eval_fn or own_eval_fn, options, hooks, functions
+    )
+
+
+def _without_warmup(options: Options) -> Options:
+    """Returns the options for a model that only evaluates, without its training data.
+
+    Counted in the epochs of other data, a decay might seem to end within the warm-up.
+    """
+    return dataclasses.replace(
+        options, warmup_steps=None, warmup_proportion=None, warmup_start=None
+    )
 
 
 def _users_input_fns(options: Options) -> tuple[Any, Any]:
-    """Returns those for training and for evaluation. One that takes `mode` serves for both."""
-    train_fn: Any = options.input_fn and references.resolve(options.input_fn, "--input-fn")
+    """Returns the user's input_fns for training and for evaluation, or None for each.
+
+    One that takes `mode` serves for both.
+    """
+    train_fn = references.resolve(options.input_fn, "--input-fn") if options.input_fn else None
     eval_fn = None
     if options.eval_input_fn:
         eval_fn = references.resolve(options.eval_input_fn, "--eval-input-fn")
@@ -65,7 +87,9 @@ def _users_input_fns(options: Options) -> tuple[Any, Any]:
     train_fn = wrappers.unwrapped(train_fn, "train", options)
     eval_fn = wrappers.unwrapped(eval_fn, "eval", options)
     only_trains = eval_fn is train_fn and isinstance(eval_fn, BuiltInputFn) and eval_fn.repeats
-    return train_fn, None if only_trains and not options.eval_input_fn else eval_fn
+    if only_trains and not options.eval_input_fn:
+        return train_fn, None
+    return train_fn, eval_fn
 
 
 def _check_shapes(train_fn: BuiltInputFn, eval_fn: BuiltInputFn) -> None:

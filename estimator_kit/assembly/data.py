@@ -20,20 +20,19 @@ _FUNCTION = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*")
 
 
 class Sources(NamedTuple):
+    """The `Source` of `input_fns` for training and that for evaluation. Either may be None."""
+
     train: Any
     eval: Any
 
 
 def open_sources(options: Options, pretrained: Pretrained | None) -> Sources:
+    """Opens the data that the mode needs. Without any data flag, it generates images."""
     if not options.train_data and not options.eval_data:
         _refuse_unused(options)
     stored = model_dir.fitted_state_file(options.model_dir)
-    if (
-        options.mode == "eval"
-        and options.eval_data
-        and stored
-        and not _needs_training_data(options)
-    ):
+    evaluates_a_stored_run = options.mode == "eval" and options.eval_data and stored
+    if evaluates_a_stored_run and not _needs_training_data(options):
         return Sources(None, _open(options.eval_data, "eval", options, stored))
     if options.train_data or options.input_fn:
         train = _open(options.train_data, "train", options, stored, pretrained)
@@ -43,7 +42,7 @@ def open_sources(options: Options, pretrained: Pretrained | None) -> Sources:
         raise UsageError("There is data to evaluate on, but none to train on. Give --train-data.")
     generate = references.import_builder("input_fns.sources.generated").generated_images
     classes = options.num_classes or DEFAULT_CLASSES
-    return Sources(*(generate(classes, training, options.limit) for training in (True, False)))
+    return Sources(generate(classes, True, options.limit), generate(classes, False, options.limit))
 
 
 def path_or_function(spec: str, given_as: str) -> Any:
@@ -53,17 +52,26 @@ def path_or_function(spec: str, given_as: str) -> Any:
 
 
 def input_fn(source: Any, options: Options, training: bool) -> BuiltInputFn:
-    return references.import_builder("input_fns").input_fn_builder(
+    """Builds the input_fn that reads a source as the options say."""
+    input_fns = references.import_builder("input_fns")
+    preprocess = None
+    if options.preprocess:
+        preprocess = references.resolve(options.preprocess, "--preprocess")
+    return input_fns.input_fn_builder(
         source,
         training=training,
         shuffle_buffer=options.shuffle_buffer,
-        preprocess=options.preprocess and references.resolve(options.preprocess, "--preprocess"),
+        preprocess=preprocess,
         augment=options.augment,
     )
 
 
 def _needs_training_data(options: Options) -> bool:
-    """Whether an evaluation must open it. A run's config.yaml tells all that it taught."""
+    """Returns whether an evaluation must open the training data.
+
+    It need not where the run's config.yaml has all that was learned from it: the network, the head
+    and the head's size.
+    """
     is_sized = options.num_classes or (
         options.head in parts.HEADS and parts.HEADS[options.head].size != "classes"
     )
@@ -74,10 +82,11 @@ def _needs_training_data(options: Options) -> bool:
 
 
 def _refuse_unused(options: Options) -> None:
-    for_any_source = (
-        ("limit", "preprocess", "augment", "shuffle_buffer") if options.input_fn else ()
-    )
-    for name in (*GROUPS[SourceOptions], *for_any_source):
+    """Refuses the data flags that mean nothing without `--train-data` or `--eval-data`."""
+    unused = list(GROUPS[SourceOptions])
+    if options.input_fn:  # Generated images can use these.
+        unused += ["limit", "preprocess", "augment", "shuffle_buffer"]
+    for name in unused:
         if getattr(options, name):
             raise UsageError(f"{flag(name)} is for --train-data and --eval-data. Give one of them.")
 

@@ -36,15 +36,19 @@ def filled_in(
     labels = train_fn.example_specs()[1] if train_fn else None
     if train_fn and (columns := train_fn.label_columns()):
         return _filled_in_for_several_labels(options, train_fn, columns)
+    head = model = None
     if not options.model_fn:
         _refuse_flags_for_several_labels(options)
-    head = (
-        None
-        if options.model_fn
-        else options.head or _default_head(source, train_fn, labels, options)
-    )
-    model = None if options.model_fn else options.model or _default_network(head, train_fn)
-    options = dataclasses.replace(options, head=head, model=model)
+        head = options.head or _default_head(source, train_fn, labels, options)
+        model = options.model or _default_network(head, train_fn)
+    return _with_head_size(dataclasses.replace(options, head=head, model=model), source, labels)
+
+
+def _with_head_size(
+    options: Options, source: Any, labels: tf.TensorSpec | None
+) -> tuple[Options, int]:
+    """Returns the options, with `num_classes` if the head has classes, and the head's size."""
+    head = options.head
     size = parts.HEADS[head].size if head in parts.HEADS else "classes"
     if size == "quantities" and source and source.classes:
         raise UsageError(
@@ -62,10 +66,14 @@ def filled_in(
         if labels is None:
             return options, options.num_classes or 1
         return options, _fixed_size(labels.shape.num_elements(), options)
-    if head == "classification" and labels is not None and labels.shape.num_elements() > 1:
-        options = dataclasses.replace(options, num_classes=options.num_classes or labels.shape[-1])
-    usual = 2 if several.asks_for(options, "auc") else DEFAULT_CLASSES
-    classes = options.num_classes or (_num_classes(source, options) if source else usual)
+    if options.num_classes:
+        classes = options.num_classes
+    elif head == "classification" and labels is not None and labels.shape.num_elements() > 1:
+        classes = labels.shape[-1]  # The labels are one-hot.
+    elif source:
+        classes = _num_classes(source, options)
+    else:
+        classes = 2 if several.asks_for(options, "auc") else DEFAULT_CLASSES
     return dataclasses.replace(options, num_classes=classes), classes
 
 
@@ -99,6 +107,7 @@ def _fixed_size(size: int, options: Options) -> int:
 def _default_head(
     source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options
 ) -> str:
+    """Returns the head that suits the labels' type, shape and values."""
     if labels is None:
         return "classification"
     if source.usual_head:
@@ -107,7 +116,8 @@ def _default_head(
     if is_row and not source.num_classes and options.mask_id is None:
         with input_checks.failures_explained(train_fn, None):
             rows = train_fn.first_labels()
-        if ((rows == 0) | (rows == 1)).all() and (rows.sum(axis=1) == 1).all():
+        is_one_hot = ((rows == 0) | (rows == 1)).all() and (rows.sum(axis=1) == 1).all()
+        if is_one_hot:
             return "classification"
     if labels.dtype.is_floating:
         is_yes_or_no = several.asks_for(options, "auc") and labels.shape.num_elements() == 1
@@ -121,6 +131,7 @@ def _default_head(
 
 
 def _default_network(head: str | None, train_fn: BuiltInputFn | None) -> str:
+    """Returns the network that suits the head and the features."""
     if train_fn and TOKEN_KEYS[0] in train_fn.id_counts:
         return "text_cnn"
     if head in parts.HEADS and (usual := parts.HEADS[head].network):
@@ -139,20 +150,21 @@ def _num_classes(source: Any, options: Options) -> int:
     """Counts the classes by what the format states, or else by the largest label."""
     if source.num_classes:
         return max(2, source.num_classes)
-    if not (extremes := source.label_extremes(read_all=True)):
+    extremes = source.label_extremes(read_all=True)
+    if not extremes:
         return DEFAULT_CLASSES
     label, place = extremes[1]
     ignored = _IGNORED_PIXEL if options.ignore_label is None else options.ignore_label
-    if label >= several.MOST_GUESSED_CLASSES or (
-        options.head == "segmentation" and label == ignored
-    ):
+    is_ignored_pixel = options.head == "segmentation" and label == ignored
+    if label >= several.MOST_GUESSED_CLASSES or is_ignored_pixel:
         advice = "Give --num-classes, or --head=regression for a quantity."
         if label == ignored:
             advice += " That label is ignored, so change it if it marks the foreground."
         raise UsageError(
             f"{place} has the label {label}, which does not tell the number of classes. {advice}"
         )
-    if options.head == "classification" and label >= max(source.known_examples or label + 1, 100):
+    examples = source.known_examples
+    if options.head == "classification" and examples and label >= max(examples, 100):
         _logger.warning(
             "%s has the label %d, which makes more classes than there are examples. "
             "If it is a quantity, give --head=regression.",

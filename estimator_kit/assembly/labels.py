@@ -1,5 +1,6 @@
 """Chooses a head, its size and its weight for each of several labels."""
 
+import contextlib
 import logging
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -18,6 +19,8 @@ _MOST_USUAL_CLASSES = 100
 
 
 class Choice(NamedTuple):
+    """One label's head, and its number of classes where that is known."""
+
     head: str
     classes: int | None = None
 
@@ -29,6 +32,7 @@ class Choice(NamedTuple):
 
     @property
     def counts_classes(self) -> bool:
+        """Whether the head's size is a number of classes. That of a user's own head is."""
         return self.head not in parts.HEADS or parts.HEADS[self.head].size == "classes"
 
     def __str__(self) -> str:
@@ -45,7 +49,8 @@ def by_label(head: str | None) -> dict[str, Choice]:
 
 def chosen(options: Options, columns: Sequence[LabelColumn]) -> dict[str, Choice]:
     """Returns each label's head in the labels' order: the one given, or one that suits it."""
-    names, given = [column.name for column in columns], by_label(options.head)
+    names = [column.name for column in columns]
+    given = by_label(options.head)
     if unknown := [name for name in given if name not in names]:
         raise UsageError(
             f"--head names the label {listing(unknown)}, but the labels are {listing(names)}. "
@@ -58,26 +63,30 @@ def chosen(options: Options, columns: Sequence[LabelColumn]) -> dict[str, Choice
         )
     if options.head and not given:
         given = dict.fromkeys(names, Choice.parse(options.head))
-    return {
-        x.name: _with_class_count(given.get(x.name) or _default_choice(x, options), x)
-        for x in columns
-    }
+    choices = {}
+    for column in columns:
+        choice = given.get(column.name) or _default_choice(column, options)
+        choices[column.name] = _with_class_count(choice, column)
+    return choices
 
 
 def weights(options: Options) -> dict[str, float]:
-    found = {}
-    for item in options.head_weights or ():
-        label, _, number = item.rpartition("=")
-        try:
-            found[label.strip()] = float(number if label else "")
-        except ValueError:
-            raise UsageError(
-                f"--head-weights takes labels and numbers, as in click=1,price=0.1, not {item!r}."
-            ) from None
-    return found
+    """Reads `--head-weights` into a factor for each label that it names."""
+    return dict(_label_and_weight(item) for item in options.head_weights or ())
+
+
+def _label_and_weight(item: str) -> tuple[str, float]:
+    label, _, number = item.rpartition("=")
+    if label:
+        with contextlib.suppress(ValueError):
+            return label.strip(), float(number)
+    raise UsageError(
+        f"--head-weights takes labels and numbers, as in click=1,price=0.1, not {item!r}."
+    )
 
 
 def asks_for(options: Options, metric: str) -> bool:
+    """Returns whether the best checkpoint or the plateau schedule goes by this metric."""
     return metric in (options.best_metric, options.plateau_metric)
 
 
@@ -89,7 +98,10 @@ def _default_choice(column: LabelColumn, options: Options) -> Choice:
         _logger.warning(
             "%s has %d in %r, which makes that many classes. If it is a quantity, give "
             "--head=%s=regression.",
-            *(place, label, column.name, column.name),
+            place,
+            label,
+            column.name,
+            column.name,
         )
     return Choice("classification")
 

@@ -5,6 +5,7 @@ import functools
 import inspect
 import pkgutil
 from collections.abc import Callable, Mapping
+from types import ModuleType
 from typing import Any
 
 from estimator_kit.assembly import labels, references
@@ -31,6 +32,7 @@ _NEVER = 1e18
 def model_fn(
     options: Options, train_fn: InputFn, head_size: HeadSize, pretrained: Pretrained | None
 ) -> ModelFn:
+    """Builds the network, head, schedule and optimizer, and joins them in a model_fn."""
     options = _with_warmup_steps(options, train_fn)
     model_fns = references.import_builder("model_fns")
     network = _network(options, train_fn)
@@ -48,7 +50,9 @@ def model_fn(
 
 
 def _with_warmup_steps(options: Options, train_fn: InputFn) -> Options:
-    if (share := options.warmup_proportion) is None:
+    """Turns `warmup_proportion` into `warmup_steps`."""
+    share = options.warmup_proportion
+    if share is None:
         return options
     if share >= 1:
         raise UsageError(f"--warmup-proportion must be below 1, not {share}.")
@@ -64,8 +68,9 @@ def _network(options: Options, train_fn: InputFn) -> Any:
     if options.stage_devices and name in parts.NETWORKS and not parts.NETWORKS[name].has_stages:
         raise UsageError(f"--stage-devices means nothing for --model={name}. Leave it out.")
     arguments = _arguments(network, f"--model={name}", options, NetworkOptions)
-    is_open = "id_counts" in _keywords(network).keys() - getattr(network, "keywords", {}).keys()
-    if is_open and isinstance(train_fn, BuiltInputFn):
+    bound_by_partial = getattr(network, "keywords", {})
+    wants_id_counts = "id_counts" in _keywords(network) and "id_counts" not in bound_by_partial
+    if wants_id_counts and isinstance(train_fn, BuiltInputFn):
         arguments["id_counts"] = dict(train_fn.id_counts)
     if name in parts.NETWORKS and "per_token" in _keywords(network):
         arguments["per_token"] = options.head == "tokens"
@@ -88,7 +93,8 @@ def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[s
         arguments = _arguments(make, "--head", dataclasses.replace(options, **unset), HeadOptions)
         heads[label] = _make_head(choice.head, make, choice.classes or 1, arguments)
         used |= given.keys() - unset.keys()
-    if unused := [x for x in given if x not in used and getattr(options, x) is not None]:
+    unused = [name for name in given if name not in used and getattr(options, name) is not None]
+    if unused:
         raise UsageError(
             f"{flag(unused[0])} means nothing for --head={options.head}. Leave it out."
         )
@@ -103,8 +109,10 @@ def _make_head(name: str, make: Any, size: int, arguments: Mapping[str, Any]) ->
 
 
 def _schedule(options: Options, train_fn: InputFn) -> Any:
+    """Makes the schedule, with its time scale taken from the run where none is given."""
     name, warm_up = options.schedule, options.warmup_steps or 0
-    make, choice = _load(name, parts.SCHEDULES, "--schedule"), f"--schedule={name}"
+    make = _load(name, parts.SCHEDULES, "--schedule")
+    choice = f"--schedule={name}"
     arguments = _arguments(make, choice, options, ScheduleOptions)
     ends = name in parts.SCHEDULES and parts.SCHEDULES[name].ends
     if options.decay_epochs is not None:
@@ -128,7 +136,7 @@ def _schedule(options: Options, train_fn: InputFn) -> Any:
     return schedule
 
 
-def _with_warmup_and_plateau(schedules: Any, schedule: Any, options: ScheduleOptions) -> Any:
+def _with_warmup_and_plateau(schedules: ModuleType, schedule: Any, options: ScheduleOptions) -> Any:
     """Adds the warm-up and the reductions on a plateau."""
     if options.warmup_steps:
         start = options.warmup_start or 0
@@ -136,22 +144,26 @@ def _with_warmup_and_plateau(schedules: Any, schedule: Any, options: ScheduleOpt
     if not options.plateau_patience:
         return schedule
     metric = options.plateau_metric or "loss"
+    factor = {} if options.plateau_factor is None else {"factor": options.plateau_factor}
     return schedules.reduce_on_plateau(
         schedule,
         patience=options.plateau_patience,
         metric=metric,
         direction=direction_of(metric, options.plateau_direction, "--plateau-direction"),
-        **{} if options.plateau_factor is None else {"factor": options.plateau_factor},
+        **factor,
     )
 
 
-def _optimizer(optimizers: Any, options: OptimizerOptions, schedule: Any) -> Any:
+def _optimizer(optimizers: ModuleType, options: OptimizerOptions, schedule: Any) -> Any:
+    """Makes the optimizer, inside each of the wrappers that the options ask for."""
     name, decay = options.optimizer, options.weight_decay
-    make, choice = _load(name, parts.OPTIMIZERS, "--optimizer"), f"--optimizer={name}"
+    make = _load(name, parts.OPTIMIZERS, "--optimizer")
+    choice = f"--optimizer={name}"
     arguments = _arguments(make, choice, options, OptimizerOptions)
     decays_itself = name in parts.OPTIMIZERS and "weight_decay" in _keywords(make)
     if decays_itself and decay is not None:
-        arguments["weight_decay"], decay = decay, None
+        arguments["weight_decay"] = decay
+        decay = None
     if inspect.isclass(make):
         optimizer = optimizers.from_keras(functools.partial(make, **arguments), schedule)
     else:
@@ -164,7 +176,8 @@ def _optimizer(optimizers: Any, options: OptimizerOptions, schedule: Any) -> Any
         optimizers.with_microbatches: options.microbatches,
     }
     for wrap, value in wrappers.items():
-        optimizer = optimizer if value is None else wrap(optimizer, value)
+        if value is not None:
+            optimizer = wrap(optimizer, value)
     return optimizer
 
 
@@ -180,10 +193,14 @@ def _keywords(part: Any) -> Mapping[str, inspect.Parameter]:
 
 
 def _arguments(part: Any, choice: str, options: Any, group: type) -> dict[str, Any]:
-    """Returns the options of a group that are set and are meant for its part, which must agree."""
+    """Returns the part's keyword arguments from a group's options.
+
+    An option that is set, and that the part does not take, is a UsageError.
+    """
     arguments = {}
     for name, option in GROUPS[group].items():
-        if not option.argument or (value := getattr(options, name)) is None or value is False:
+        value = getattr(options, name)
+        if not option.argument or value is None or value is False:
             continue
         keyword = name if name in _keywords(part) else option.argument
         if keyword not in _keywords(part):

@@ -1,4 +1,7 @@
-"""Finds the model that `--pretrained` names, or what the run has kept of it."""
+"""Finds the model that `--pretrained` names, or what the run has kept of it.
+
+The package `estimator_kit.pretrained` is what fetches and reads it.
+"""
 
 import dataclasses
 import logging
@@ -14,6 +17,7 @@ _logger = logging.getLogger(__name__)
 
 
 def find_model(options: Options) -> Pretrained | None:
+    """Returns the pretrained model, or None if there is none or the job has no use for it."""
     if not options.pretrained or (options.model_fn and not options.text_column):
         return None
     has_begun = bool(checkpoints.on_disk(options.model_dir))
@@ -34,10 +38,7 @@ def find_model(options: Options) -> Pretrained | None:
 
 
 def _kept_or_fetched(name: str, model_dir: str, has_begun: bool) -> Pretrained:
-    if (
-        not has_begun
-        and len({os.path.realpath(os.path.expanduser(x)) for x in (name, model_dir)}) < 2
-    ):
+    if not has_begun and _real_path(name) == _real_path(model_dir):
         raise UsageError(f"{name} holds the pretrained model. Give the run another --model-dir.")
     kept = Pretrained.stored_in(model_dir) if has_begun else None
     if kept and kept.name == name:
@@ -49,6 +50,10 @@ def _kept_or_fetched(name: str, model_dir: str, has_begun: bool) -> Pretrained:
             f"tokenizer. Give --pretrained={kept.name}, or a new --model-dir."
         )
     return model
+
+
+def _real_path(path: str) -> str:
+    return os.path.realpath(os.path.expanduser(path))
 
 
 def _check_suits(model: Pretrained, options: Options) -> None:

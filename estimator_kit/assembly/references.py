@@ -16,7 +16,8 @@ from estimator_kit.contract.errors import UsageError
 def resolve(reference: str, flag: str, must_call: bool = True) -> Any:
     """Imports `module:attr` or `path/to/file.py:attr`."""
     module_name, _, attribute = reference.rpartition(":")
-    if not module_name or not attribute or (module_name.startswith(".") and "/" not in module_name):
+    is_relative_import = module_name.startswith(".") and "/" not in module_name
+    if not module_name or not attribute or is_relative_import:
         raise UsageError(f"{flag} takes module:attr, such as my_model:my_fn, not {reference!r}.")
     load = _load_file if module_name.endswith(".py") else _load_module
     found: Any = load(module_name, flag)
@@ -64,7 +65,7 @@ def import_builder(module_name: str) -> ModuleType:
     """Imports from `model_fns` or `input_fns`, unless a user's module hides the package."""
     package = module_name.partition(".")[0]
     spec = importlib.util.find_spec(package)
-    origin = spec and spec.origin
+    origin = spec.origin if spec else None
     if origin and not pathlib.Path(origin).with_name("py.typed").exists():
         raise UsageError(
             f"{origin} hides estimator-kit's own {package}, which these flags need. "

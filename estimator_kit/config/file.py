@@ -39,8 +39,10 @@ def dump(options: Options) -> str:
             fields[name] = list(getattr(options, name))  # An item has a comma in it.
     if not (options.model or options.model_fn):
         # The caller made the model in Python, so the defaults of these never applied to it.
-        for name in (name for group in MODEL_GROUPS for name in GROUPS[group]):
-            fields[name] = None if fields[name] == OPTIONS[name].default else fields[name]
+        for group in MODEL_GROUPS:
+            for name, option in GROUPS[group].items():
+                if fields[name] == option.default:
+                    fields[name] = None
     text = yaml.safe_dump({"format": _FORMAT, **fields}, sort_keys=False, allow_unicode=True)
     if options.params:
         text += "params:\n"
@@ -88,7 +90,8 @@ def load_from_run(model_dir: str) -> dict[str, Any]:
     """Returns the options that a run was trained with, but for its device. Empty if unknown."""
     path = os.path.join(os.path.expanduser(model_dir), NAME)
     local = local_path(path)
-    if not (os.path.exists(local) if local else _tensorflow().io.gfile.exists(path)):
+    exists = os.path.exists(local) if local else _tensorflow().io.gfile.exists(path)
+    if not exists:
         return {}
     try:
         return {name: value for name, value in load(path).items() if OPTIONS[name].remembered}
@@ -105,12 +108,14 @@ def run_that_wrote(path: str) -> str | None:
         folder, name = os.path.dirname(folder), NAME
     if name != NAME or not _has_format_line(path):
         return None
-    local = local_path(folder := folder or ".")
+    folder = folder or "."
+    local = local_path(folder)
     names = os.listdir(local) if local else _tensorflow().io.gfile.listdir(folder)
     return folder if any(each.endswith(".index") for each in names) else None
 
 
 def _has_format_line(path: str) -> bool:
+    """Returns whether a run wrote the file, which then states its format."""
     return bool(re.search(rb"(?m)^format: \d+\s*$", _read(path)))
 
 
@@ -169,7 +174,8 @@ def _own_value(name: str, node: yaml.Node) -> Any:
 
 
 def _read(path: str) -> bytes:
-    if not (local := local_path(path)):
+    local = local_path(path)
+    if not local:
         content = _read_with_tensorflow(path)
     else:
         try:
@@ -183,6 +189,7 @@ def _read(path: str) -> bytes:
 
 
 def _tensorflow() -> Any:
+    """Imports TensorFlow, which only a file in a bucket needs."""
     from estimator_kit.compat import noise
     from estimator_kit.installation import install
 

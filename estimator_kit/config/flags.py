@@ -16,7 +16,8 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import flag
 from estimator_kit.filesystem.locations import local_path
 
-_EXPORT_AND_FOLDER_OPTIONS = (*FOLDERS, "export_numbered")
+_PLACES = (*FOLDERS, "export_numbered")
+"""The options in which a job service wins over a config file."""
 _SWITCH: dict[str, Any] = {"nargs": "?", "const": "true"}
 _PARAM_PREFIX = "params."
 """Starts the key of a flag that `params` declares."""
@@ -25,6 +26,7 @@ _MARKUP = re.compile(r"`|\[(?=.*\]\()|\]\(.*?\)")
 
 
 def parse(arguments: Sequence[str], program: str) -> Options:
+    """Returns the Options that the train command's arguments give."""
     return Options(**settings(arguments, program))
 
 
@@ -33,7 +35,8 @@ def settings(
 ) -> dict[str, Any]:
     """Returns the options that the flags, a config file and a job service have set."""
     description = "Trains, evaluates and exports a model, on a CPU, a GPU or a TPU."
-    add_to(parser := Parser(program, "[FLAG ...]", description), are_listed=True)
+    parser = Parser(program, "[FLAG ...]", description)
+    add_to(parser, are_listed=True)
     arguments, hyperparameters = launch.without_hyperparameters(arguments)
     flags = read(parser, arguments, hyperparameters)
     return _settings(flags, say, writes=True)
@@ -45,7 +48,10 @@ def read(
     weaker: Mapping[str, Any] | None = None,
     has_script: bool = False,
 ) -> dict[str, Any]:
-    """Returns the flags over the `weaker` ones. A name that `params` declares is a flag too."""
+    """Returns the flags, laid over the `weaker` ones.
+
+    A name that `params` declares is a flag too.
+    """
     found, unknown = parser.read_known(arguments, has_script=has_script)
     flags = dict(weaker or {})
     if unknown:
@@ -74,7 +80,8 @@ def add_to(parser: Parser, are_listed: bool) -> None:
         for name, option in options.items():
             if name == "tf1" and not are_listed:
                 continue  # `check` has its own, which must not take a script for its value.
-            default = f" Default: {text}." if (text := describe_default(option)) else ""
+            text = describe_default(option)
+            default = f" Default: {text}." if text else ""
             more = _SWITCH if option.kind is bool else {}
             if option.kind is params.Params:
                 more = {"action": _AddParams}
@@ -98,13 +105,14 @@ def describe_meaning(option: Option) -> str:
 
 
 def describe_default(option: Option) -> str:
+    """Describes an option's default in Markdown, or returns "" if there is nothing to say."""
     if option.default is None:
         return option.unset
     return f"`{option.default}`" if option.kind is str else f"{option.default}".lower()
 
 
 def to_options(flags: Mapping[str, Any], say: Callable[[str], object] = lambda _: None) -> Options:
-    """Serves a command that writes nothing to the model directory."""
+    """Returns the Options for a command that writes nothing to the model directory."""
     return Options(**_settings(flags, say, writes=False))
 
 
@@ -132,31 +140,30 @@ def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
     """Merges the settings. Flags win over --config and a job service, and those over the run's."""
     typed = {name: text for name, text in flags.items() if name in OPTIONS}
     path, job_dir = flags.get("config"), flags.get("job_dir")
-    typed = ({"model_dir": job_dir} if job_dir else {}) | launch.undo_sagemaker_quirks(typed)
+    typed = launch.undo_sagemaker_quirks(typed)
+    if job_dir:
+        typed = {"model_dir": job_dir} | typed
     given = {
         name: OPTIONS[name].from_text(x) if isinstance(x, str) else OPTIONS[name].from_python(x)
         for name, x in typed.items()
     }
     values = _overridden(file.load(path) if path else {}, given)
     # A run's config.yaml has a null for all that it left unset, and the folders of its machine.
-    asked = {
-        name: x
-        for name, x in values.items()
-        if x is not None and name not in _EXPORT_AND_FOLDER_OPTIONS
-    } | given
-    values = _overridden(values, offered := launch.options_of_the_service(asked, say))
+    asked = {name: x for name, x in values.items() if x is not None and name not in _PLACES}
+    offered = launch.options_of_the_service(asked | given, say)
+    values = _overridden(values, offered)
+    model_dir = values.get("model_dir") or Options.model_dir
     if writes and path and "model_dir" not in given | offered:
-        _check_not_copied(path, values.get("model_dir") or Options.model_dir)
+        _check_not_copied(path, model_dir)
     if not path and given.get("mode", "train") not in TRAINING_MODES:
-        values = _overridden(
-            file.load_from_run(values.get("model_dir") or Options.model_dir), values
-        )
+        values = _overridden(file.load_from_run(model_dir), values)
     return values
 
 
 def _check_not_copied(path: str, named: str) -> None:
     """Refuses the config of a run that was copied or moved, which still names the original."""
-    if (home := file.run_that_wrote(path)) and _canonical(home) != _canonical(named):
+    home = file.run_that_wrote(path)
+    if home and _canonical(home) != _canonical(named):
         raise UsageError(
             f"{path} belongs to the run in {home}, but names {named} as its model_dir. Say which "
             f"is meant: --model-dir={shlex.quote(home)} or --model-dir={shlex.quote(named)}."
@@ -164,13 +171,15 @@ def _check_not_copied(path: str, named: str) -> None:
 
 
 def _canonical(folder: str) -> str:
-    return os.path.realpath(local) if (local := local_path(folder)) else folder.rstrip("/")
+    local = local_path(folder)
+    return os.path.realpath(local) if local else folder.rstrip("/")
 
 
 def _overridden(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:
-    """Merges two sets of options. One also wins over the other way to say it.
+    """Returns the weaker options, overridden by the stronger ones.
 
-    The user's own settings are merged name by name.
+    An option also overrides the other way to say it, as `num_epochs` does `max_steps`. The user's
+    own settings are merged name by name.
     """
     pairs = [(name, option.instead_of) for name, option in OPTIONS.items() if option.instead_of]
     beaten = {name for pair in pairs if stronger.keys() & pair for name in pair}

@@ -25,7 +25,8 @@ def without_hyperparameters(arguments: Sequence[str]) -> tuple[list[str], dict[s
     rest, pending = [], list(arguments)
     while pending:
         word = pending.pop(0)
-        if not word.startswith("-") or (key := word.lstrip("-")) not in stored:
+        key = word.lstrip("-")
+        if not word.startswith("-") or key not in stored:
             rest.append(word)
             continue
         pieces = list(itertools.takewhile(lambda each: not _starts_another(each, stored), pending))
@@ -41,7 +42,7 @@ def without_hyperparameters(arguments: Sequence[str]) -> tuple[list[str], dict[s
 
 
 def _starts_another(word: str, stored: Mapping[str, Any]) -> bool:
-    """A hyperparameter of one letter gets one dash."""
+    """Returns whether a word is the next flag. A hyperparameter of one letter gets one dash."""
     return word.startswith("--") or (word.startswith("-") and word[1:] in stored)
 
 
@@ -49,12 +50,15 @@ def undo_sagemaker_quirks(typed: Mapping[str, Any]) -> dict[str, Any]:
     """Leaves out nulls, in each of SageMaker's spellings, and reads lists as Python prints them."""
     if not sagemaker.is_detected():
         return dict(typed)
-    return {
-        name: sagemaker.as_typed(x) if OPTIONS[name].takes_list and isinstance(x, str) else x
-        for name, x in typed.items()
-        if x not in ("", "None", "null", [])
-        and not (name == "model_dir" and sagemaker.is_automatic_model_dir(str(x)))
-    }
+    cleaned = {}
+    for name, value in typed.items():
+        if value in ("", "None", "null", []):
+            continue
+        if name == "model_dir" and sagemaker.is_automatic_model_dir(str(value)):
+            continue
+        is_list_as_text = OPTIONS[name].takes_list and isinstance(value, str)
+        cleaned[name] = sagemaker.as_typed(value) if is_list_as_text else value
+    return cleaned
 
 
 def options_of_the_service(
@@ -64,7 +68,8 @@ def options_of_the_service(
     cluster.detect()  # A malformed one is refused before TensorFlow loads.
     taken = base.offers_from_tf_config()
     service = next((each for each in (sagemaker, vertex) if each.is_detected()), None)
-    taken |= service.offers(asked) if service else {}
+    if service:
+        taken |= service.offers(asked)
     taken = {name: offer for name, offer in taken.items() if name not in asked}
     if service or taken:
         say(base.describe(service.NAME if service else "TF_CONFIG", taken))

@@ -38,6 +38,7 @@ class Parser(argparse.ArgumentParser):
         super().__init__(program, f"%(prog)s {usage}", description, allow_abbrev=False)
 
     def error(self, message: str) -> NoReturn:
+        """Raises UsageError, where argparse would print the usage and exit."""
         raise UsageError(f"{message[0].upper()}{message[1:]}. See --help.")
 
     def read(self, arguments: Sequence[str], *, has_script: bool = False) -> argparse.Namespace:
@@ -61,19 +62,22 @@ class Parser(argparse.ArgumentParser):
         known: list[str] = []
         unknown: list[str] = []
         pending = list(arguments)
-        while pending and not (has_script and (pending[0] == "-m" or pending[0][:1] != "-")):
+        while pending:
+            if has_script and (pending[0] == "-m" or not pending[0].startswith("-")):
+                break
             word = pending.pop(0)
             spelling, equals, value = word.partition("=")
             if word == "--":  # gcloud and absl put it before a program's own flags.
                 continue
             name = "--help" if word == "-h" else flag(option_name(spelling))
+            negated = re.sub("^--no-?", "--", name)
             if not _FLAG.match(word):
                 known.append(word)
             elif action := self._option_string_actions.get(name):
                 known.append(name + equals + value)
                 if action.nargs != 0 and not equals and pending and not _is_flag(pending[0]):
                     known.append(pending.pop(0))
-            elif self._is_switch(negated := re.sub("^--no-?", "--", name)) and not equals:
+            elif self._is_switch(negated) and not equals:
                 known.append(f"{negated}=false")
             else:
                 unknown.append(spelling)
@@ -86,7 +90,8 @@ class Parser(argparse.ArgumentParser):
         return name in self._option_string_actions
 
     def _about_unknown(self, unknown: list[str]) -> str:
-        message = f"Unknown {'flags' if unknown[1:] else 'flag'} {', '.join(unknown)}. See --help."
+        noun = "flags" if len(unknown) > 1 else "flag"
+        message = f"Unknown {noun} {', '.join(unknown)}. See --help."
         meant = unknown[0]
         for spelling in unknown:
             if guesses := near_misses(spelling, self._option_string_actions):
@@ -112,12 +117,14 @@ class Parser(argparse.ArgumentParser):
 
 
 def option_name(spelling: str) -> str:
+    """Returns the option's name for any spelling of its flag or key."""
     return spelling.lstrip("-").replace("-", "_")
 
 
 def near_misses(spelling: str, known: Iterable[str]) -> list[str]:
     """Returns the known flags or keys that this one probably misspells or shortens."""
-    name, names = option_name(spelling).lower(), {option_name(each): each for each in known}
+    name = option_name(spelling).lower()
+    names = {option_name(each): each for each in known}
     for ours, others in _OTHER_NAMES.items():
         if name in others and ours in names:
             return [names[ours]]
@@ -129,6 +136,7 @@ def near_misses(spelling: str, known: Iterable[str]) -> list[str]:
             found = [each for each in names if "_" in each and each in guess]
         if found:
             return [names[each] for each in found]
+    # The same letters in another order.
     return [names[each] for each in names if sorted(each) == sorted(name)]
 
 

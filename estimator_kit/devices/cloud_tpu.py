@@ -37,21 +37,27 @@ class CloudTpu:
         self.resolver = self._resolver()
 
     def wait_until_ready(self) -> None:
-        """Raises Lost after the timeout, and at once for a node that will not come back."""
-        deadline, pause, told = time.monotonic() + self._timeout, 0.5, None
+        """Waits until a session can be opened on the TPU.
+
+        It raises Lost after the timeout, and at once for a node that will not come back.
+        """
+        deadline = time.monotonic() + self._timeout
+        pause, last_problem = 0.5, None
         while problem := self._why_not_ready(deadline):
-            if (left := deadline - time.monotonic()) <= 0:
+            left = deadline - time.monotonic()
+            if left <= 0:
                 raise Lost(
                     f"The TPU {self._requested.address} was not ready within {self._timeout:g} s: "
                     f"{problem}. Check --tpu, or raise --tpu-timeout."
                 )
-            if problem != told:
+            if problem != last_problem:
                 _logger.warning("Waiting for the TPU %s: %s.", self._requested.address, problem)
             time.sleep(min(pause, left))
-            pause, told = min(2 * pause, _LONGEST_PAUSE_SECONDS), problem
+            pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+            last_problem = problem
 
     def check_alive(self) -> None:
-        """Raises Lost. A session on a preempted node may hang instead of failing."""
+        """Raises Lost if the node is gone. A session on it may hang instead of failing."""
         state = None
         with contextlib.suppress(Exception):  # A failed lookup says nothing about the node.
             state = _call_with_timeout(_LOOKUP_SECONDS, lambda: tpu_client.state(self.resolver))
@@ -129,11 +135,14 @@ class CloudTpu:
 
 
 class _NotYet(Exception):
-    pass
+    """The TPU is not ready, and may become so. The message says why."""
 
 
 def _why_no_session(cluster: Any, seconds: float) -> str | None:
-    """An open port need not be a TensorFlow server."""
+    """Says why no session can be opened, or returns None if one can.
+
+    An open port need not be a TensorFlow server.
+    """
     config = tf.compat.v1.ConfigProto(
         cluster_def=cluster.as_cluster_def(), operation_timeout_in_ms=round(1000 * seconds)
     )
@@ -153,7 +162,11 @@ def _why_no_session(cluster: Any, seconds: float) -> str | None:
 
 
 def _call_with_timeout(seconds: float, ask: Callable[[], _Answer]) -> _Answer:
-    """Google's clients set no timeouts. An executor's thread would hold up the exit."""
+    """Returns what `ask` does, or raises TimeoutError.
+
+    Google's clients set no timeouts. The thread is a daemon, as an executor's would hold up the
+    exit.
+    """
     answer: concurrent.futures.Future[_Answer] = concurrent.futures.Future()
 
     def run() -> None:

@@ -9,6 +9,8 @@ SILENCE_SECONDS = 30.0
 
 
 class Port:
+    """A server's HOST:PORT, with a record of whether it has answered."""
+
     def __init__(self, address: str) -> None:
         host, _, port = address.rpartition(":")
         self._address = host.strip("[]"), int(port)
@@ -16,17 +18,22 @@ class Port:
         self._refusals = 0
 
     def answers(self) -> bool:
+        """Tries to connect, and returns whether that worked."""
         try:
             socket.create_connection(self._address, _CONNECT_SECONDS).close()
         except (OSError, UnicodeError) as error:
-            self._refusals += isinstance(error, ConnectionRefusedError)
+            if isinstance(error, ConnectionRefusedError):
+                self._refusals += 1
             return False
         self._answered_at, self._refusals = time.monotonic(), 0
         return True
 
     @property
     def is_lost(self) -> bool:
-        """By the calls to `answers` so far. One that never answered may still be starting."""
+        """Whether it answered once and no longer does, by the calls to `answers` so far.
+
+        One that never answered may still be starting.
+        """
         if self._answered_at is None:
             return False
         return self._refusals > 1 or time.monotonic() - self._answered_at > SILENCE_SECONDS

@@ -23,4 +23,5 @@ def check_paths(options: DeviceOptions, role: str, paths: Iterable[str]) -> None
 
 
 def is_remote(requested: tpu_address.RequestedTpu) -> bool:
+    """Returns whether the TPU's worker may run on another machine."""
     return requested.is_name or not loopback.are_all_loopback(requested.workers)

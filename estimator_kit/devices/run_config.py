@@ -19,6 +19,8 @@ _tpu = tf.compat.v1.estimator.tpu
 
 
 class Connection(NamedTuple):
+    """What `connect` has learned of the TPU. The defaults stand for a run without one."""
+
     resolver: Any = None
     shards: int | None = None
     hosts: int = 1
@@ -41,6 +43,7 @@ def make_run_config(options: Options) -> Any:
 
 
 def run_config(options: Options, tpu: Connection) -> Any:
+    """Returns the TPU RunConfig for a connection that is already made."""
     # PER_HOST_V1 gives an input_fn the batch that it gets on a CPU, but cannot evaluate on a pod.
     modes = _tpu.InputPipelineConfig
     return _tpu.RunConfig(
@@ -60,12 +63,13 @@ def run_config(options: Options, tpu: Connection) -> Any:
 
 
 def reserve_the_devices(options: Options) -> None:
-    """Comes before any op, with which TensorFlow would take an accelerator that pjrt:// needs."""
+    """Lets a pjrt:// back end claim its accelerators, before TensorFlow's first op takes them."""
     if options.use_tpu and (requested := tpu_address.requested_tpu(options)):
         addresses.backend_for(requested.address)
 
 
 def connect(options: Options) -> Connection:
+    """Finds the requested TPU, waits for it and counts its cores, if `use_tpu` is set."""
     requested = tpu_address.requested_tpu(options)
     if not options.use_tpu:
         if requested and (options.tpu or requested.is_made_by_service):
@@ -92,7 +96,10 @@ def connect(options: Options) -> Connection:
 
 
 def _with_cpus_for_stages(options: Options) -> Any:
-    """A session has one CPU device unless it asks for more."""
+    """Returns a session config with the CPU devices that `stage_devices` names, or None.
+
+    A session has only one unless it asks for more.
+    """
     indexes = re.findall(r"(?i)cpu:(\d+)", str(options.stage_devices))
     if not indexes or options.use_tpu:
         return None
@@ -124,11 +131,14 @@ def _shards(options: Options, cores: int) -> int:
 
 
 def check_divides(options: Options, name: str, parts: int, sharers: str) -> None:
-    if (size := getattr(options, name)) and size % parts:
+    """Raises UsageError unless the batch size `name` splits evenly. `sharers` names the parts."""
+    size = getattr(options, name)
+    if size and size % parts != 0:
         choices = nearest_multiples(size, parts)
         raise UsageError(f"{flag(name)} is {size}, which {sharers} do not divide. Use {choices}.")
 
 
 def nearest_multiples(size: int, parts: int) -> str:
+    """Names the multiples of `parts` on either side of `size`, as in "8 or 16"."""
     lower = size // parts * parts
     return " or ".join(str(each) for each in (lower, lower + parts) if each)

@@ -9,6 +9,8 @@ _CONFIG = "TPU_CONFIG"
 
 
 class RequestedTpu(NamedTuple):
+    """A TPU's name or address, and in `origin` the flag or variable that gave it."""
+
     address: str
     origin: str
     zone: str | None
@@ -18,6 +20,7 @@ class RequestedTpu(NamedTuple):
 
     @property
     def is_name(self) -> bool:
+        """Whether it is a Cloud TPU's name, which must be looked up."""
         return address_syntax.kind(self.address) == "name"
 
     @property
@@ -27,6 +30,7 @@ class RequestedTpu(NamedTuple):
 
 
 def requested_tpu(options: DeviceOptions) -> RequestedTpu | None:
+    """Returns the TPU from the first flag or variable that names one, or None."""
     name, zone, project = _read_tpu_config()
     choices = {
         address_syntax.EVERY_TPU: address_syntax.override_address(),
@@ -36,16 +40,23 @@ def requested_tpu(options: DeviceOptions) -> RequestedTpu | None:
         "TPU_NODE_NAME": environment.text("TPU_NODE_NAME"),
     }
     for origin, address in choices.items():
-        if address == name and name:  # The job's project is Google's, and holds no other node.
+        if name and address == name:  # The job's project is Google's, and holds no other node.
             return RequestedTpu(
-                name, origin, options.tpu_zone or zone, options.gcp_project or project, True
+                name,
+                origin,
+                options.tpu_zone or zone,
+                options.gcp_project or project,
+                is_made_by_service=True,
             )
         if address:
-            return RequestedTpu(address, origin, options.tpu_zone, options.gcp_project, False)
+            return RequestedTpu(
+                address, origin, options.tpu_zone, options.gcp_project, is_made_by_service=False
+            )
     return None
 
 
 def _read_tpu_config() -> tuple[str | None, str | None, str | None]:
+    """Returns the name, zone and project of the node that a job service has made."""
     content = environment.json_value(_CONFIG, dict)
     name, zone, project = (
         environment.field(_CONFIG, content, key, str) or None

@@ -1,4 +1,4 @@
-"""The chief's side of a cluster: it gathers the others, watches them and sends them home."""
+"""The chief's side of a cluster: it waits for the other tasks, watches them and dismisses them."""
 
 import contextlib
 import json
@@ -9,6 +9,7 @@ from concurrent import futures
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.errors import Lost, PeerFailed, UsageError
 from estimator_kit.devices.ports import SILENCE_SECONDS, Port
@@ -24,6 +25,8 @@ _WARNING_SECONDS = 3.0
 
 
 class Chief(peer.Peer):
+    """The chief's link to the other tasks. Constructing it starts the chief's server."""
+
     def __init__(self, layout: Layout, timeout: float) -> None:
         super().__init__(layout, timeout)
         cluster = self._cluster
@@ -40,6 +43,7 @@ class Chief(peer.Peer):
         self.announce(peer.HERE)
 
     def announce(self, state: str, **notes: str) -> None:
+        """Posts the chief's state and any further notes, unless it has posted its ending."""
         if self._state not in peer.ENDINGS:
             self._state = state
             self._cluster_state.exchange({str(self._cluster.task): state, **notes})
@@ -51,7 +55,10 @@ class Chief(peer.Peer):
         )
 
     def gather(self) -> None:
-        expected = [*self._workers, *[EVALUATOR] * self._cluster.lists_evaluator]
+        """Waits until the other tasks have reported in, and raises Lost after the timeout."""
+        expected = list(self._workers)
+        if self._cluster.lists_evaluator:
+            expected.append(EVALUATOR)
 
         def missing() -> list[Task]:
             silent = [task for task in expected if not self._notes[task]]
@@ -62,11 +69,14 @@ class Chief(peer.Peer):
 
     @property
     def is_interrupted(self) -> bool:
-        """A vital task must leave, and stays only for the chief to save."""
+        """Whether a vital task has got a signal, and stays only for the chief to save."""
         return bool(self._interruption)
 
     def stop_the_workers(self, waits: bool) -> None:
-        """Those of parameter servers may be in the middle of a step, and are worth the wait."""
+        """Tells the workers to take no further step, and if `waits`, waits until they have stopped.
+
+        Workers of parameter servers may be in the middle of a step, and are worth the wait.
+        """
         self.announce(peer.SAVING)
         if waits:
             self.wait_until(
@@ -76,15 +86,23 @@ class Chief(peer.Peer):
 
     @contextlib.contextmanager
     def paused(self) -> Iterator[None]:
-        """Workers of parameter servers would otherwise run past checkpoints and evaluations."""
+        """Asks the workers to wait during the block.
+
+        Workers of parameter servers would otherwise run past checkpoints and evaluations.
+        """
         before = self._state
         self.announce(peer.PAUSED if before == peer.TRAINING else before)
         yield
         self.announce(before)
 
     def has_an_evaluator(self) -> bool:
-        """Called between evaluations. One may come late, as TF_CONFIG need not list it, or fail."""
-        note, is_heard = self._notes[EVALUATOR], time.monotonic() - self._pulse_at < SILENCE_SECONDS
+        """Returns whether an evaluator task is at work, and hands it the evaluations if so.
+
+        It is called between evaluations. An evaluator may come late, as TF_CONFIG need not list it,
+        and it may fail.
+        """
+        note = self._notes[EVALUATOR]
+        is_heard = time.monotonic() - self._pulse_at < SILENCE_SECONDS
         is_there = (note == peer.HERE and is_heard) or (note == peer.DONE and self._has_handed_over)
         if is_there != self._has_handed_over:
             self._cluster_state.exchange({peer.EVALUATIONS: "yours" if is_there else ""})
@@ -94,7 +112,7 @@ class Chief(peer.Peer):
         return is_there
 
     def finish_training(self) -> None:
-        """Returns once the evaluator is through."""
+        """Announces the end of training, and waits until the evaluator is through."""
         if self._interruption:
             raise self._interruption
         self.announce(peer.TRAINED)
@@ -103,6 +121,7 @@ class Chief(peer.Peer):
                 lambda: self._notes[EVALUATOR] == peer.DONE or not self.has_an_evaluator()
             )
 
+    @override
     def _poll(self) -> None:
         try:
             self._check_the_others()
@@ -139,8 +158,12 @@ class Chief(peer.Peer):
                 raise peer.error_for_ending(task, peer.LOST)
 
     def _check_inputs(self) -> None:
-        """If all inputs end together, so does training. If not, the chief's step hangs or fails."""
-        if ended := [task for task in self._ports if self._notes[task] == peer.OUT_OF_INPUT]:
+        """Raises UsageError if a worker's input has ended well before the chief's.
+
+        If all inputs end together, so does training. If not, the chief's step hangs or fails.
+        """
+        ended = [task for task in self._ports if self._notes[task] == peer.OUT_OF_INPUT]
+        if ended:
             self._out_of_input_at = self._out_of_input_at or time.monotonic()
             waited = time.monotonic() - self._out_of_input_at
             if self._awaits_verdict or waited > min(SILENCE_SECONDS, self._timeout):
@@ -148,21 +171,21 @@ class Chief(peer.Peer):
                     f"The training input of {ended[0]} ended before the chief's. Repeat it."
                 )
 
+    @override
     def _leave(self, ending: str) -> None:
         self._broadcast_ending(ending, _FAREWELL_SECONDS)
         with contextlib.suppress(tf.errors.OpError):
             self._cluster_state.close()
 
     def _broadcast_ending(self, ending: str, seconds: float) -> None:
-        """Stays until those who are there have read the ending."""
+        """Posts the ending, and stays up to `seconds` for the other tasks to read it."""
         topics, began = list(map(str, self._notes)), time.monotonic()
-        least = 2 * peer.POLL_SECONDS * (not self._cluster.is_lone)  # For one that has just come.
+        least = 0 if self._cluster.is_lone else 2 * peer.POLL_SECONDS  # One may just have come.
         with contextlib.suppress(tf.errors.OpError):
             self.announce(ending)
             while (waited := time.monotonic() - began) < seconds:
-                notes = dict(
-                    zip(self._notes, self._cluster_state.exchange({}, topics), strict=True)
-                )
+                texts = self._cluster_state.exchange({}, topics)
+                notes = dict(zip(self._notes, texts, strict=True))
                 gone = {task for task, port in self._ports.items() if port.is_lost}
                 present = {task for task in notes if notes[task] not in ("", *peer.ENDINGS)}
                 if waited >= least and present <= gone:

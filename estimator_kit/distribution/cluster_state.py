@@ -15,6 +15,8 @@ EXCHANGE_SECONDS = 5
 
 
 class ClusterState:
+    """A session on the chief's table of notes, each of which has a topic."""
+
     def __init__(self, target: str, chief_device: str) -> None:
         with tf.Graph().as_default(), tf.device(f"{chief_device}/device:CPU:0"):
             table = tf.raw_ops.MutableHashTableV2(
@@ -35,7 +37,7 @@ class ClusterState:
             self._session = _v1.Session(target, config=config)
 
     def exchange(self, posts: Mapping[str, str], topics: Sequence[str] = ()) -> list[str]:
-        """Returns the notes on the topics, and "" where there is none."""
+        """Posts notes by topic, and returns those on `topics`, with "" where there is none."""
         feeds = {
             self._posted: list(map(_key, posts)),
             self._texts: [text.encode() for text in posts.values()],
@@ -44,9 +46,10 @@ class ClusterState:
         return [each.decode() for each in self._session.run(self._found, feeds)]
 
     def close(self) -> None:
+        """Closes the session. The notes stay on the server."""
         self._session.close()
 
 
 def _key(topic: str) -> int:
-    """TensorFlow has no table from text to text."""
+    """Hashes a topic to an integer, as TensorFlow has no table from text to text."""
     return int.from_bytes(hashlib.sha256(topic.encode()).digest()[:7], "big")

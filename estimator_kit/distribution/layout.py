@@ -23,6 +23,8 @@ _ACROSS_MACHINES = ("multi_worker", "parameter_server")
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
+    """A strategy by its `name`, with the cluster or the devices that it runs on."""
+
     name: str = "none"
     cluster: Cluster | None = None
     devices: tuple[str, ...] = ()
@@ -30,19 +32,22 @@ class Layout:
 
     @classmethod
     def from_options(cls, options: Options) -> "Layout":
+        """Chooses the layout from the options and the environment, or raises UsageError."""
         cluster = clusters.detect()
         if not options.trains or options.debug:
             return cls(cluster=cluster)
         name = options.strategy or _default_strategy(options, cluster)
         if options.use_tpu and name != "none":
-            asked = f"--strategy={name}" if options.strategy else "A cluster of several machines"
+            clash = "does not go with --use-tpu, whose cores are the replicas."
+            if options.strategy:
+                raise UsageError(f"--strategy={name} {clash}")
             raise UsageError(
-                f"{asked} does not go with --use-tpu, whose cores are the replicas."
-                + " Only pjrt:// makes one TPU of several machines." * (not options.strategy)
+                f"A cluster of several machines {clash} "
+                "Only pjrt:// makes one TPU of several machines."
             )
         if name == "parameter_server" and not (cluster and cluster.tasks("ps")):
             raise UsageError("--strategy=parameter_server needs a cluster with ps in TF_CONFIG.")
-        if name == "multi_worker" and not (cluster and cluster.trainers[1:]):
+        if name == "multi_worker" and not (cluster and len(cluster.trainers) > 1):
             _logger.warning("TF_CONFIG names no other worker, so this one trains alone.")
             name = _default_strategy(options, None)
         if name not in _ACROSS_MACHINES and cluster and not cluster.is_lone:
@@ -56,19 +61,22 @@ class Layout:
 
     @property
     def is_asynchronous(self) -> bool:
+        """Whether each worker takes its steps without waiting for the others."""
         return self.name == "parameter_server"
 
     @property
     def spans_machines(self) -> bool:
+        """Whether several tasks train together."""
         return self.name in _ACROSS_MACHINES
 
     @property
     def replicas(self) -> int:
-        """Those that share a batch."""
+        """How many replicas share each batch."""
         return self.strategy.num_replicas_in_sync if self.strategy else 1
 
     @property
     def rank(self) -> int:
+        """This task's place among those that train, where the chief is 0."""
         return self.cluster.trainers.index(self.cluster.task) if self.cluster else 0
 
     @property
@@ -80,7 +88,10 @@ class Layout:
 
     @functools.cached_property
     def strategy(self) -> Any:
-        """Parameter servers need none: Estimator places the variables by itself."""
+        """The `tf.distribute` strategy, or None.
+
+        Parameter servers need none, as Estimator places the variables by itself.
+        """
         if self.name == "mirrored":
             return strategy_graph.mirrored(self.devices)
         if (
@@ -94,13 +105,14 @@ class Layout:
 
     @property
     def input_context(self) -> Any:
-        """Where there is no strategy to make one."""
+        """This worker's part of the input, for a layout without a strategy to tell it."""
         if not (self.cluster and self.is_asynchronous):
             return tf.distribute.InputContext()
         return tf.distribute.InputContext(len(self.cluster.trainers), self.rank, 1)
 
     @functools.cached_property
     def server(self) -> Any:
+        """This task's TensorFlow server, which starts on first use."""
         assert self.cluster
         task = self.cluster.task
         try:
@@ -114,10 +126,12 @@ class Layout:
             ) from error
 
     def device_of(self, task: Task) -> str:
-        return "/job:{}/task:{}".format(*self._job_and_index(task))
+        """Returns a task's device name, such as `/job:worker/task:1`."""
+        job, index = self._job_and_index(task)
+        return f"/job:{job}/task:{index}"
 
     def training_config(self, config: Any) -> Any:
-        """Takes the RunConfig of a lone machine."""
+        """Turns a single machine's RunConfig into the one that this task trains with."""
         if not (self.cluster and self.spans_machines):
             return config.replace(session_config=self._session_config())
         return run_configs.for_cluster_task(
@@ -125,6 +139,7 @@ class Layout:
         )
 
     def describe(self) -> str:
+        """Names the devices or the workers, for the line that announces training."""
         if not (self.cluster and self.spans_machines):
             return f"{', '.join(self.devices)} (mirrored)"
         workers = len(self.cluster.trainers)
@@ -132,9 +147,14 @@ class Layout:
         return f"{workers} {'worker' if workers == 1 else 'workers'} ({self.name}{replicas})"
 
     def _job_and_index(self, task: Task) -> tuple[str, int]:
-        """Collectives do not know `master`. Other people's parameter servers know no other name."""
+        """Returns the name under which TensorFlow knows a task.
+
+        Collectives do not know `master`, while other people's parameter servers know the chief by
+        no other name.
+        """
         is_renamed = task.kind == "master" and not self.is_asynchronous
-        return "chief" if is_renamed else task.kind, task.number
+        job = "chief" if is_renamed else task.kind
+        return job, task.number
 
     def _jobs(self) -> dict[str, list[str]]:
         assert self.cluster
@@ -146,8 +166,9 @@ class Layout:
         config = _v1.ConfigProto(allow_soft_placement=True)
         rewrites = config.graph_options.rewrite_options
         rewrites.meta_optimizer_iterations = rewrites.ONE  # As Estimator has it.
-        if cpus := sum("CPU" in device for device in self.devices):
-            config.device_count["CPU"] = cpus
+        cpus = [device for device in self.devices if "CPU" in device]
+        if cpus:
+            config.device_count["CPU"] = len(cpus)
         if self.cluster and self.is_asynchronous:  # Or each worker would wait for all others.
             config.device_filters[:] = ["/job:ps", self.device_of(self.cluster.task)]
         return self.strategy.update_config_proto(config) if self.strategy else config
@@ -156,8 +177,8 @@ class Layout:
 def _default_strategy(options: Options, cluster: Cluster | None) -> str:
     if cluster and not cluster.is_lone:
         return "parameter_server" if cluster.tasks("ps") else "multi_worker"
-    is_spoken_for = options.use_tpu or options.stage_devices or options.num_shards == 1
-    return "mirrored" if sessions.device_count("GPU") > 1 and not is_spoken_for else "none"
+    has_chosen_devices = options.use_tpu or options.stage_devices or options.num_shards == 1
+    return "mirrored" if sessions.device_count("GPU") > 1 and not has_chosen_devices else "none"
 
 
 def _devices(options: Options) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.errors import Dismissed, Lost
 from estimator_kit.devices.ports import Port
@@ -16,7 +17,7 @@ from estimator_kit.distribution.layout import Layout
 from estimator_kit.topology.cluster import EVALUATOR
 from estimator_kit.topology.patience import Patience
 
-# No look takes longer, unless the whole job is suspended meanwhile.
+# No poll takes longer, unless the whole job is suspended meanwhile.
 _LONGEST_POLL_SECONDS = 2 * EXCHANGE_SECONDS
 
 
@@ -25,26 +26,34 @@ class Member(peer.Peer):
 
     def __init__(self, layout: Layout, timeout: float, patience: Patience) -> None:
         super().__init__(layout, timeout)
-        self._patience, self._silent_seconds = patience, 0.0
-        self._polled_at, self._is_chief_frozen = time.monotonic(), False
+        self._patience = patience
+        self._silent_seconds = 0.0
+        self._polled_at = time.monotonic()
+        self._is_chief_frozen = False
         self._task, self._chief = self._cluster.task, self._cluster.chief
         if self._task != EVALUATOR:
             layout.server.start()
         address = self._cluster.address(self._chief)
         self._port, self._began = Port(address), time.monotonic()
         self._cluster_state = ClusterState(f"grpc://{address}", layout.device_of(self._chief))
-        self.chief_state, self.has_the_evaluations = "", False
+        self.chief_state = ""
+        """The chief's last note, or "" before the first."""
+        self.has_the_evaluations = False
+        """Whether the chief has left the evaluations to the evaluator task."""
 
     def announce(self, state: str) -> None:
+        """Sets the state that the next poll posts for this task."""
         self._state = state
 
     def chiefs_fitted_state(self) -> str:
+        """Returns how the chief has encoded the data, as the text of its `data.json`."""
         return self._cluster_state.exchange({}, [peer.FITTED_STATE])[0]
 
     def chiefs_data(self) -> Any:
         """Returns the chief's description of its data, which it posts as it starts to build."""
         return json.loads(self._cluster_state.exchange({}, [peer.DATA])[0] or "{}")
 
+    @override
     def _poll(self) -> None:
         if self.chief_state in peer.ENDINGS or self._is_chief_frozen:
             return
@@ -60,7 +69,10 @@ class Member(peer.Peer):
             raise peer.error_for_ending(self._chief, self.chief_state)
 
     def _count_silence(self, is_heard: bool) -> None:
-        """The port of a frozen chief still answers, as the kernel does that."""
+        """Raises Lost once the chief's server has been silent for too long.
+
+        The port of a frozen chief still answers, as the kernel does that.
+        """
         before, self._polled_at = self._polled_at, time.monotonic()
         if is_heard or not self.chief_state:
             self._silent_seconds = 0
@@ -74,9 +86,10 @@ class Member(peer.Peer):
             )
 
     def _exchange(self) -> bool:
-        """Returns whether the chief's server has answered."""
+        """Posts this task's state and reads the chief's. Returns whether its server answered."""
         posts = {str(self._task): self._state}
-        posts |= {peer.PULSE: secrets.token_hex(4)} if self._task == EVALUATOR else {}
+        if self._task == EVALUATOR:
+            posts[peer.PULSE] = secrets.token_hex(4)
         try:
             state, evaluations = self._cluster_state.exchange(
                 posts, [str(self._chief), peer.EVALUATIONS]
@@ -88,6 +101,7 @@ class Member(peer.Peer):
         self.chief_state, self.has_the_evaluations = state, bool(evaluations)
         return True
 
+    @override
     def _leave(self, ending: str) -> None:
         with contextlib.suppress(tf.errors.OpError):
             if not self._is_chief_frozen and self._port.answers():

@@ -19,7 +19,8 @@ _Peer = TypeVar("_Peer", bound="Peer")
 # What a task's note may say, in the order that the chief says them.
 HERE, BUILDING, TRAINING, SAVING, TRAINED = "here", "building", "training", "saving", "trained"
 PAUSED, INTERRUPTED, OUT_OF_INPUT = "paused", "interrupted", "out of input"
-ENDINGS = DONE, FAILED, LOST = "done", "failed", "lost"
+DONE, FAILED, LOST = "done", "failed", "lost"
+ENDINGS = (DONE, FAILED, LOST)
 
 # Further topics.
 FITTED_STATE, EVALUATIONS, PULSE = "fitted_state", "evaluations", "the evaluator's pulse"
@@ -27,13 +28,15 @@ DATA = "data"
 
 POLL_SECONDS = 0.5
 _WAIT_SECONDS = 0.02
-# The watcher may sit out one exchange, and then needs two looks to find a port closed.
+# The watcher may sit out one exchange, and then needs two polls to find a port closed.
 _VERDICT_SECONDS = EXCHANGE_SECONDS + 6 * POLL_SECONDS
 
 RESTART = "Start the whole job again, and it resumes from the last checkpoint."
 
 
 class Peer(abc.ABC):
+    """A task's link to its cluster. `timeout` is how long it waits for the others to appear."""
+
     def __init__(self, layout: Layout, timeout: float) -> None:
         assert layout.cluster
         self._layout, self._cluster, self._timeout = layout, layout.cluster, timeout
@@ -44,7 +47,7 @@ class Peer(abc.ABC):
 
     @contextlib.contextmanager
     def joined(self: _Peer) -> Iterator[_Peer]:
-        """Tells the others how the block ended."""
+        """Polls the cluster during the block, and then tells the others how the block ended."""
         thread = threading.Thread(target=self._watch, daemon=True)
         thread.start()
         ending = LOST
@@ -61,10 +64,15 @@ class Peer(abc.ABC):
             self._leave(ending)
 
     def check(self) -> None:
+        """Raises the error that the polling thread has found, if any."""
         if self._failure:
             raise self._failure
 
     def wait_until(self, is_so: Callable[[], object], seconds: float | None = None) -> bool:
+        """Waits for a condition, and returns False if `seconds` pass first.
+
+        Meanwhile it raises what `check` does.
+        """
         began = time.monotonic()
         while not is_so():
             self.check()
@@ -78,7 +86,8 @@ class Peer(abc.ABC):
         """Reads and writes the cluster's notes once. Raises what must end this task."""
 
     @abc.abstractmethod
-    def _leave(self, ending: str) -> None: ...
+    def _leave(self, ending: str) -> None:
+        """Tells the cluster how this task has ended."""
 
     def _watch(self) -> None:
         while not self._has_left.is_set():
@@ -90,7 +99,10 @@ class Peer(abc.ABC):
 
     @contextlib.contextmanager
     def _runtime_errors_explained(self) -> Iterator[None]:
-        """A step fails in many ways when a peer goes, and none of them says which one went."""
+        """Gives the polling thread time to find the cause of a failed step.
+
+        A step fails in many ways when a peer goes, and none of them says which one went.
+        """
         try:
             yield
         except (tf.errors.OpError, Unavailable) as error:
@@ -110,6 +122,7 @@ class Peer(abc.ABC):
 
 
 def error_for_ending(task: Task, ending: str) -> Exception:
+    """Returns the error with which to stop, given that another task has failed or is lost."""
     if ending == FAILED:
         return PeerFailed(f"Stopping, as {task} has failed. Its own log has the cause.")
     return Lost(f"Stopping, as {task} is gone. {RESTART}")

@@ -24,7 +24,7 @@ _REFUSALS = (
 
 @contextlib.contextmanager
 def writing(place: str) -> Iterator[None]:
-    """Puts a full or read-only disk into words."""
+    """Turns the error of a full or read-only disk into a WriteFailed that names `place`."""
     try:
         yield
     except WriteFailed:
@@ -56,12 +56,16 @@ def _then_renamed(path: str, durable: bool) -> Iterator[str]:
 
 @contextlib.contextmanager
 def replacing(path: str, durable: bool = True) -> Iterator[Any]:
-    """Yields a file for bytes. No reader sees half of it, nor after a power cut if `durable`."""
+    """Yields a file for bytes, which replaces `path` at the end.
+
+    No reader sees half of it, and if `durable`, that holds after a power cut too.
+    """
     with _then_renamed(path, durable) as unfinished, tf.io.gfile.GFile(unfinished, "wb") as file:
         yield file
 
 
 def copy(source: str, path: str) -> None:
+    """Copies a file, so that no reader sees half of it."""
     with _then_renamed(path, durable=False) as unfinished:
         tf.io.gfile.copy(source, unfinished)
 
@@ -74,26 +78,30 @@ def move(source: str, path: str) -> None:
 
 
 def replace(path: str, content: str | bytes, durable: bool = True) -> None:
+    """Writes a whole file in one step, as `replacing` does."""
     with replacing(path, durable) as file:
         file.write(tf.compat.as_bytes(content))
 
 
 def try_to_link(existing: str, path: str) -> bool:
-    """Gives a file a second name, where the file system can."""
-    with contextlib.suppress(OSError):
-        if (old := local_path(existing)) and (new := local_path(path)):
+    """Gives a file a second name. Returns False where the file system cannot."""
+    old, new = local_path(existing), local_path(path)
+    if old and new:
+        with contextlib.suppress(OSError):
             os.link(old, new)
             return True
     return False
 
 
 def sync(path: str) -> None:
+    """Waits until a local file is on the disk."""
     if local := local_path(path):
         with open(local, "rb") as file:
             os.fsync(file.fileno())
 
 
 def read(path: str) -> bytes | None:
+    """Returns a file's content, or None if there is no such file."""
     try:
         with tf.io.gfile.GFile(path, "rb") as file:
             return file.read()
@@ -102,6 +110,7 @@ def read(path: str) -> bytes | None:
 
 
 def names_in(folder: str) -> list[str]:
+    """Returns the sorted names in a folder. A missing one has none."""
     try:
         return sorted({name.rstrip("/") for name in tf.io.gfile.listdir(folder)})
     except tf.errors.NotFoundError:
@@ -109,5 +118,9 @@ def names_in(folder: str) -> list[str]:
 
 
 def remove(path: str) -> None:
+    """Deletes a file or a whole folder, if it exists."""
     with contextlib.suppress(tf.errors.NotFoundError):
-        (tf.io.gfile.rmtree if tf.io.gfile.isdir(path) else tf.io.gfile.remove)(path)
+        if tf.io.gfile.isdir(path):
+            tf.io.gfile.rmtree(path)
+        else:
+            tf.io.gfile.remove(path)

@@ -17,7 +17,7 @@ def local_path(path: str) -> str | None:
 
 
 def is_on_this_machine(path: str) -> bool:
-    """Whether other machines cannot see it. That holds for `ram://` too."""
+    """Returns whether other machines cannot see the path. That holds for `ram://` too."""
     return path.startswith("ram://") or local_path(path) is not None
 
 
@@ -29,13 +29,17 @@ def without_wildcards(folder: str) -> str:
 
 @functools.cache
 def _link_to(folder: str) -> str:
-    atexit.register(shutil.rmtree, holder := tempfile.mkdtemp(), ignore_errors=True)
-    os.symlink(folder, link := os.path.join(holder, WILDCARD.sub("_", os.path.basename(folder))))
+    """Returns a temporary link to the folder, with no wildcard in its name."""
+    holder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, holder, ignore_errors=True)
+    link = os.path.join(holder, WILDCARD.sub("_", os.path.basename(folder)))
+    os.symlink(folder, link)
     return link
 
 
 def absolute_if_loadable(path: str) -> str:
     """Returns the absolute path, unless TensorFlow could then no longer load what is there."""
-    if not (local := local_path(path)):
+    local = local_path(path)
+    if not local:
         return path
     return local if WILDCARD.search(os.path.abspath(local)) else os.path.abspath(local)

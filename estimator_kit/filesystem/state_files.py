@@ -10,11 +10,13 @@ from estimator_kit.filesystem import files
 
 
 def as_text(version: int, fields: Mapping[str, Any], indent: int = 2) -> str:
+    """Returns the JSON of the fields and the format's number, with null for NaN and infinity."""
     content = _null_where_not_finite({"format": version, **fields})
     return json.dumps(content, indent=indent, allow_nan=False) + "\n"
 
 
 def write(path: str, version: int, fields: Mapping[str, Any]) -> None:
+    """Replaces a state file in one step."""
     files.replace(path, as_text(version, fields))
 
 
@@ -33,6 +35,7 @@ def read(path: str, version: int, if_deleted: str = "go on without") -> dict[str
 
 
 def damaged(path: str, cause: object, if_deleted: str = "go on without") -> UsageError:
+    """Returns the error for an unreadable file. `if_deleted` says what deleting it would do."""
     return UsageError(f"{path} is damaged ({cause}). Restore it, or delete it to {if_deleted}.")
 
 

@@ -1,1 +1,8 @@
-"""This process's memory, signals and children."""
+"""This process's memory, signals and children.
+
+In reading order:
+
+- `memory` tells how much more the process can take.
+- `signal_listeners` tells of a signal even while TensorFlow holds the main thread.
+- `termination` ends children and removes temporary files when a command is stopped.
+"""

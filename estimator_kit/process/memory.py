@@ -177,6 +177,7 @@ def _control_groups(proc: pathlib.Path) -> Iterator[pathlib.Path]:
 
 
 def _sizes_in(path: pathlib.Path) -> dict[str, int]:
+    """Reads the `Name: N kB` lines of a file in /proc, in bytes."""
     found = re.findall(r"(?m)^(\w+):\s+(\d+) kB$", _read(path))
     return {name: 1024 * int(size) for name, size in found}
 

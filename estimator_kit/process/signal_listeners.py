@@ -34,6 +34,7 @@ def listening(listener: Callable[[int], None]) -> Iterator[None]:
 
 @contextlib.contextmanager
 def _woken_by_signals() -> Iterator[None]:
+    """Has Python write each signal's number to a socket, which a thread reads."""
     heard, told = socket.socketpair()
     told.setblocking(False)
     earlier = signal.set_wakeup_fd(told.fileno(), warn_on_full_buffer=False)
@@ -53,7 +54,7 @@ def _pass_on(heard: socket.socket) -> None:
 
 
 def _stop_in_child() -> None:
-    """A signal to a forked worker is none to its parent."""
+    """Keeps a signal to a forked worker from reaching its parent's listeners."""
     if _listeners:
         signal.set_wakeup_fd(-1)
 

@@ -1,4 +1,4 @@
-"""The trainer's hold on its checkpoints: repairs, additions and which ones go."""
+"""Adds, prunes and repairs the checkpoints in a model directory."""
 
 import contextlib
 import logging
@@ -26,9 +26,10 @@ _UNFINISHED = re.compile(
 
 
 class CheckpointManager:
-    """Deletes only what the index file lists, which leaves a user's own copies alone.
+    """Looks after a trainer's checkpoints and their index file.
 
-    The caller must hold the folder's lock.
+    It deletes only what that file lists, which leaves a user's own copies alone. The caller must
+    hold the folder's lock.
     """
 
     def __init__(self, folder: str, keep: int) -> None:
@@ -52,6 +53,7 @@ class CheckpointManager:
 
     @property
     def newest(self) -> Checkpoint | None:
+        """The last whole checkpoint. Reading it waits for a save that is under way."""
         self.wait_for_save()
         return self._newest
 
@@ -62,7 +64,12 @@ class CheckpointManager:
         pinned: bool,
         protected: Callable[[], Collection[int]],
     ) -> None:
-        """Has `write` save under a prefix. Another thread waits for the disk, lists and prunes."""
+        """Has `write` save under a prefix. Another thread waits for the disk, lists and prunes.
+
+        Args:
+            pinned: whether this checkpoint is never to be pruned.
+            protected: gives the steps of further checkpoints that must stay.
+        """
         self.wait_for_save()
         path = os.path.join(self._folder, f"{BASENAME}-{step}")
         with self._writing(path):
@@ -75,7 +82,8 @@ class CheckpointManager:
                 for each in checkpoints.files_of(path):
                     files.sync(each)
             self._write_index([*(each for each in self._listed if each != path), path])
-            self._newest, self.added = Checkpoint(step, path), self.added + 1
+            self._newest = Checkpoint(step, path)
+            self.added += 1
             self._prune(protected)
 
         self._saving = self._thread.submit(finish)
@@ -88,6 +96,7 @@ class CheckpointManager:
             saving.result()
 
     def raise_if_save_failed(self) -> None:
+        """Raises what went wrong in the rest of `add`, if that has ended. It never waits."""
         if self._saving and self._saving.done():
             self.wait_for_save()
 
@@ -106,8 +115,11 @@ class CheckpointManager:
             raise
 
     def _prune(self, protected: Callable[[], Collection[int]]) -> None:
+        if self._keep == 0:
+            return
         leaving = []
-        for path in self._listed[: -self._keep] if self._keep else []:
+        for path in self._listed[: -self._keep]:
+            # A pinned checkpoint leaves the index, but keeps its files.
             own = [] if tf.io.gfile.exists(path + _PINNED) else checkpoints.files_of(path)
             # Asked at the last moment, as an evaluator in another process may just have begun.
             if checkpoints.step_in_name(path) not in protected():
@@ -119,8 +131,8 @@ class CheckpointManager:
 
     def _write_index(self, paths: list[str]) -> None:
         # Bare names let the folder move.
-        *_, current = names = [os.path.basename(path) for path in paths]
-        state = tf.compat.v1.train.generate_checkpoint_state_proto(os.sep, current, names)
+        names = [os.path.basename(path) for path in paths]
+        state = tf.compat.v1.train.generate_checkpoint_state_proto(os.sep, names[-1], names)
         text = text_format.MessageToString(state)
         files.replace(os.path.join(self._folder, INDEX_FILE), text, durable=False)
         self._listed = paths
@@ -130,7 +142,7 @@ class CheckpointManager:
             files.remove(os.path.join(self._folder, name))
 
     def _set_aside(self, path: str) -> None:
-        """Training would write over it."""
+        """Moves a damaged checkpoint to a folder of its own, as training would write over it."""
         if path not in checkpoints.on_disk(self._folder).values():
             return
         base = os.path.join(self._folder, _DAMAGED_FOLDER)

@@ -28,11 +28,15 @@ _STEP = re.compile(r"-(\d+)$")
 
 
 class Checkpoint(NamedTuple):
+    """A checkpoint's global step, and the prefix of its files."""
+
     step: int
     path: str
 
 
 class Survey(NamedTuple):
+    """What `survey` has found in a folder."""
+
     newest: Checkpoint | None
     """The newest one that is whole."""
     damaged: list[str]
@@ -41,6 +45,7 @@ class Survey(NamedTuple):
 
 
 def reader(path: str) -> Any:
+    """Opens a checkpoint for reading, from its local copy if one is kept."""
     # Not `load_checkpoint`, which on ram:// takes a checkpoint's prefix for a folder.
     return tf.compat.v1.train.NewCheckpointReader(_loadable(downloads.copy_or_original(path)))
 
@@ -51,7 +56,9 @@ def _loadable(path: str) -> str:
 
 
 def step_in_name(path: str) -> int | None:
-    return int(found[1]) if (found := _STEP.search(path)) else None
+    """Returns the number at the end of a prefix, such as 100 for `model.ckpt-100`."""
+    found = _STEP.search(path)
+    return int(found[1]) if found else None
 
 
 def prefix_of(path: str) -> str:
@@ -60,12 +67,13 @@ def prefix_of(path: str) -> str:
 
 
 def files_of(path: str) -> list[str]:
+    """Returns the index, data and meta files that exist for a prefix."""
     folder, name = os.path.split(path)
     return [os.path.join(folder, x) for x in files.names_in(folder) if _prefix(x) == name]
 
 
 def has_graph(path: str) -> bool:
-    """It is written last, so the checkpoint was once complete."""
+    """Returns whether the `.meta` file exists. It is written last."""
     return tf.io.gfile.exists(f"{path}.meta")
 
 
@@ -89,7 +97,10 @@ def paths_in_index(folder: str) -> list[str]:
     present = set(map(_prefix, files.names_in(folder)))
 
     def here(path: str) -> str:
-        """An index with absolute paths still names the old folder after a move or a copy."""
+        """Moves a path into this folder if it is there.
+
+        An index with absolute paths still names the old folder after a move or a copy.
+        """
         name = os.path.basename(path)
         return os.path.join(folder, name) if name in present else path
 
@@ -99,7 +110,10 @@ def paths_in_index(folder: str) -> list[str]:
 
 
 def verify(path: str) -> Checkpoint | None:
-    """Reads every tensor, as only that checks the sums. Returns None for a damaged checkpoint."""
+    """Returns the checkpoint at a prefix, or None if it is damaged.
+
+    It reads every tensor, as only that checks the sums.
+    """
     with _damage_suppressed():
         if is_on_this_machine(path):
             return _read_through(path)
@@ -115,8 +129,12 @@ def verify(path: str) -> Checkpoint | None:
 
 
 def survey(folder: str) -> Survey:
-    """Goes by the index file, and by the files themselves if that fails. Warns if it does."""
-    index, damaged = paths_in_index(folder), list[str]()
+    """Finds the newest whole checkpoint, and the damaged ones that are newer.
+
+    It goes by the index file. If that fails, it warns and goes by the files themselves.
+    """
+    index = paths_in_index(folder)
+    damaged: list[str] = []
     for path in _candidates(folder, index):
         if newest := verify(path):
             if damaged or index[-1:] != [path]:
@@ -125,7 +143,7 @@ def survey(folder: str) -> Survey:
         if files_of(path):
             damaged.append(path)
     # Otherwise a kill cut the very first save short, and nothing was lost.
-    if damaged and (index or damaged[1:] or has_graph(damaged[0])):
+    if damaged and (index or len(damaged) > 1 or has_graph(damaged[0])):
         raise UsageError(
             f"Every checkpoint in {folder} is damaged, the newest being {damaged[0]}. "
             "Restore one, or give a new --model-dir."
@@ -136,7 +154,10 @@ def survey(folder: str) -> Survey:
 
 
 def from_path(place: str, role: str) -> Checkpoint:
-    """Takes a prefix, one of its files, a model directory or a SavedModel."""
+    """Returns the checkpoint that a prefix, one of its files, a run or a SavedModel holds.
+
+    `role` is the flag that an error names.
+    """
     place = os.path.expanduser(place)
     in_export = os.path.join(place, "variables", "variables")
     if tf.io.gfile.exists(f"{in_export}.index"):
@@ -165,7 +186,7 @@ def _damage_suppressed() -> Iterator[None]:
 
 @functools.lru_cache
 def _read_once(path: str, stats: tuple[tuple[str, int, int], ...]) -> Checkpoint:
-    """Spares a bucket the download of a checkpoint that has not changed since the last one."""
+    """Verifies a checkpoint in a bucket. `stats` make the cache miss if a file has changed."""
     with downloads.copy_of(path, [name for name, _, _ in stats]) as copy:
         return _read_through(copy)._replace(path=path)
 
@@ -190,7 +211,8 @@ def _read_through(path: str) -> Checkpoint:
 
 
 def _prefix(name: str) -> str | None:
-    return found[1] if (found := _FILE.fullmatch(name)) else None
+    found = _FILE.fullmatch(name)
+    return found[1] if found else None
 
 
 def _candidates(folder: str, index: list[str]) -> Iterator[str]:
@@ -200,7 +222,8 @@ def _candidates(folder: str, index: list[str]) -> Iterator[str]:
 
 def _problem(folder: str, index: list[str], damaged: list[str]) -> str:
     if damaged:
-        return f"The checkpoint {' and '.join(damaged)} {'are' if damaged[1:] else 'is'} damaged."
+        verb = "are" if len(damaged) > 1 else "is"
+        return f"The checkpoint {' and '.join(damaged)} {verb} damaged."
     if index:
         return f"The checkpoint {index[-1]} is missing."
     return f"The index file {os.path.join(folder, INDEX_FILE)} is missing, empty or damaged."

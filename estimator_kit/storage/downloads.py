@@ -17,6 +17,7 @@ _kept = contextvars.ContextVar("kept", default=None)
 
 @contextlib.contextmanager
 def keeping_last_copy() -> Iterator[None]:
+    """Within the block, the latest copy stays until the next is made or it is discarded."""
     token = _kept.set({})
     try:
         yield
@@ -30,7 +31,8 @@ def copy_of(path: str, files: Sequence[str]) -> Iterator[str]:
     """Yields the local prefix of the checkpoint `path`, which consists of these files."""
     discard()
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(holder := tempfile.TemporaryDirectory())
+        holder = tempfile.TemporaryDirectory()
+        folder = stack.enter_context(holder)
         for each in files:
             tf.io.gfile.copy(each, os.path.join(folder, os.path.basename(each)))
         yield os.path.join(folder, os.path.basename(path))
@@ -46,5 +48,8 @@ def copy_or_original(path: str) -> str:
 
 
 def discard() -> None:
-    while kept := _kept.get():
-        kept.popitem()[1].cleanup()
+    """Deletes the copy that is kept, if any."""
+    kept = _kept.get()
+    while kept:
+        _, holder = kept.popitem()
+        holder.cleanup()

@@ -18,6 +18,7 @@ def replacement(folder: str) -> str | None:
 
 
 def repair(folder: str) -> None:
+    """Sets a damaged last checkpoint aside, and points the index file to a whole one."""
     if _needs_repair(folder):
         CheckpointManager(folder, keep=0).repair()
         _checked_folders.add(folder)
@@ -25,9 +26,8 @@ def repair(folder: str) -> None:
 
 def _needs_repair(folder: str) -> bool:
     # People delete the index file in order to start again.
-    if folder not in _checked_folders and tf.io.gfile.exists(
-        os.path.join(folder, checkpoints.INDEX_FILE)
-    ):
+    index_file = os.path.join(folder, checkpoints.INDEX_FILE)
+    if folder not in _checked_folders and tf.io.gfile.exists(index_file):
         current = checkpoints.paths_in_index(folder)[-1:]
         if not any(map(checkpoints.verify, current)) and checkpoints.on_disk(folder):
             return True

@@ -20,12 +20,13 @@ _held: set[int] = set()
 
 @contextlib.contextmanager
 def locked(folder: str, refusal: str | None) -> Iterator[None]:
-    """Makes the folder, and takes it away again if it stays empty.
+    """Holds a local folder's lock. It makes the folder, and removes it again if it stays empty.
 
     Args:
         refusal: the UsageError's message if another process has it. With None, this one waits.
     """
-    if not (local := local_path(folder)):
+    local = local_path(folder)
+    if not local:
         yield
         return
     made = _missing_folders(local)
@@ -73,7 +74,10 @@ def _acquire(folder: str, refusal: str | None) -> int:
 
 
 def _release_in_child() -> None:
-    """A forked worker of an input_fn may outlive a killed trainer, and would keep its lock."""
+    """Closes the locks after a fork.
+
+    A worker of an input_fn may outlive a killed trainer, and would keep its lock.
+    """
     while _held:
         os.close(_held.pop())
 

@@ -23,34 +23,40 @@ _OTHER_STATE = re.compile(
 
 
 def names_in(path: str, shapes: Mapping[str, Sequence[int]]) -> set[str]:
-    """Takes a checkpoint and its variables. A moving average counts as weights."""
+    """Returns the names of the optimizer's state, given a checkpoint and its variables' shapes.
+
+    A moving average counts as weights.
+    """
     trained = savers.trainable_in(files.read(f"{path}.meta"))
+
+    def is_slot_of(owner: str, name: str) -> bool:
+        if f"/{name}".endswith(f"/{owner}"):  # Itself, or its twin in another scope.
+            return False
+        if trained:  # The meta graph says that it does not train, so the name is proof enough.
+            return True
+        names_an_optimizer = re.search(_OPTIMIZER, name.replace(owner, "")) is not None
+        return shapes[owner] == shapes[name] or names_an_optimizer
 
     def is_state(name: str) -> bool:
         if name in trained or name.endswith(AVERAGE):
             return False
-        return (
-            is_counter_or_setting(name)
-            or bool(_OTHER_STATE.search(name))
-            or any(
-                trained
-                or shapes[owner] == shapes[name]
-                or re.search(_OPTIMIZER, name.replace(owner, ""))
-                for owner in owners(name, shapes)
-                if not f"/{name}".endswith(f"/{owner}")  # Itself, or its twin in another scope.
-            )
-        )
+        if is_counter_or_setting(name) or _OTHER_STATE.search(name):
+            return True
+        return any(is_slot_of(owner, name) for owner in owners(name, shapes))
 
     return set(filter(is_state, shapes))
 
 
 def is_counter_or_setting(name: str) -> bool:
-    """Whether it is an optimizer's counter or setting."""
+    """Returns whether the name is that of an optimizer's state that belongs to no weight."""
     return bool(_COUNTER_OR_SETTING.search(name))
 
 
 def owners(name: str, variables: Collection[str]) -> Iterator[str]:
-    """Optimizers name a slot after its weight, as in `dense/bias/Adam` or `Adam/dense/bias/m`."""
+    """Yields the variables whose name is part of this one.
+
+    Optimizers name a slot after its weight, as in `dense/bias/Adam` or `Adam/dense/bias/m`.
+    """
     parts = name.split("/")
     spans = ("/".join(parts[i:j]) for j in range(len(parts) + 1) for i in range(j))
     return (span for span in spans if span in variables)

@@ -22,7 +22,10 @@ def retrying(
     first_delay: float,
     progress: Callable[[], object],
 ) -> _Outcome:
-    """The count starts again whenever an attempt has changed what `progress` returns."""
+    """Calls `attempt`, and again after a doubling delay each time that it is Unavailable.
+
+    The count starts again whenever an attempt has changed what `progress` returns.
+    """
     failures, delay = 0, first_delay
     while True:
         before = progress()

@@ -23,10 +23,12 @@ _ECHO_SECONDS = 1.0
 
 
 class _Interrupted(BaseException):
-    """No `except Exception` may take it for a failure."""
+    """Unwinds the run after a signal. No `except Exception` may take it for a failure."""
 
 
 class Signals:
+    """Catches SIGTERM and Ctrl-C during a run. `received` is the first one's number."""
+
     def __init__(self, watchdog: Watchdog) -> None:
         self.received: int | None = None
         self._watchdog = watchdog
@@ -35,7 +37,10 @@ class Signals:
 
     @contextlib.contextmanager
     def handled(self) -> Iterator[None]:
-        """Afterwards, the caller's own handler gets the signal. Only the main thread has any."""
+        """Catches the signals during the block, and then passes one on to the earlier handler.
+
+        Outside the main thread, it does nothing.
+        """
         if threading.current_thread() is not threading.main_thread():
             yield
             return
@@ -62,7 +67,7 @@ class Signals:
 
     @contextlib.contextmanager
     def deferred(self, deferring: bool = True) -> Iterator[None]:
-        """While deferring, a signal only sets `received`. Otherwise it raises at once."""
+        """Makes a signal only set `received` during the block, or with False raise at once."""
         outer, self._is_deferring = self._is_deferring, deferring
         try:
             self._raise_if_due()
@@ -81,23 +86,28 @@ class Signals:
             self._raise_if_due()
 
     def _hear(self, number: int) -> None:
-        """Unlike `_handle`, this is called during a session's run too."""
+        """Cancels the session for a signal that cannot wait.
+
+        Unlike `_handle`, this is called during a session's run too.
+        """
         is_ours = number in _NUMBERS and signal.getsignal(number) == self._handle
         if is_ours and self._is_urgent(number):
             self._watchdog.cancel(functools.partial(die_by, number))
 
     def _is_urgent(self, number: int) -> bool:
+        """Returns whether to stop without saving, as for a second Ctrl-C or outside `deferred`."""
         if self._first_heard is not None:
             return number == signal.SIGINT and time.monotonic() - self._first_heard > _ECHO_SECONDS
         self._first_heard = time.monotonic()
         if not self._is_deferring:
             return True
-        hint = " Press Ctrl-C again to stop without saving." * (number == signal.SIGINT)
+        hint = " Press Ctrl-C again to stop without saving." if number == signal.SIGINT else ""
         _logger.warning("Got %s. Finishing this loop to save.%s", signal.Signals(number).name, hint)
         return False
 
 
 def die_by(number: int) -> None:
+    """Ends the process as the signal's default action would, from any thread."""
     # `signal.signal` works on the main thread only.
     ctypes.pythonapi.PyOS_setsig(number, None)
     signal.raise_signal(number)
@@ -105,7 +115,7 @@ def die_by(number: int) -> None:
 
 
 def _reset_in_child() -> None:
-    """A forked worker of an input_fn must die when it is told to."""
+    """Restores the default handlers after a fork, so that an input_fn's worker can be ended."""
     for number in _NUMBERS:
         if isinstance(getattr(signal.getsignal(number), "__self__", None), Signals):
             signal.signal(number, signal.SIG_DFL)

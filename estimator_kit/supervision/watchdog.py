@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.config.services import sagemaker
 from estimator_kit.contract.errors import Stalled, exit_code
@@ -18,7 +19,10 @@ _GRACE_SECONDS = 10.0
 
 
 class Watchdog(tf.compat.v1.train.SessionRunHook):
-    """As a hook, it learns of the sessions that it may have to cancel."""
+    """Cancels the sessions of a run that has stalled, or whose polled check has failed.
+
+    It is a hook in order to learn of those sessions.
+    """
 
     def __init__(self, timeout: float | None) -> None:
         self._timeout = timeout
@@ -28,11 +32,13 @@ class Watchdog(tf.compat.v1.train.SessionRunHook):
         self._failure: Exception | None = None
         self._done = threading.Event()
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         self._sessions.add(session)
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
+        """Runs the timer during the block, and raises the cause of a cancelled session."""
         if self._timeout:
             threading.Thread(target=self._watch, args=(self._timeout,), daemon=True).start()
         try:
@@ -46,15 +52,19 @@ class Watchdog(tf.compat.v1.train.SessionRunHook):
 
     @contextlib.contextmanager
     def watching(self, activity: str | None) -> Iterator[None]:
-        """Expects `beat` to be called in time. With None, it looks away."""
-        outer, self._activity, self._idle_ticks = self._activity, activity, 0
+        """Expects `beat` to be called in time during the block. None pauses the watch."""
+        outer = self._activity
+        self._activity, self._idle_ticks = activity, 0
         try:
             yield
         finally:
             self._activity, self._idle_ticks = outer, 0
 
     def poll(self, check: Callable[[], None], seconds: float) -> None:
-        """Until `running` ends, an error of `check` becomes that of the main thread."""
+        """Calls `check` at intervals in a thread.
+
+        Until `running` ends, an error of `check` becomes that of the main thread.
+        """
 
         def repeat() -> None:
             try:
@@ -66,10 +76,14 @@ class Watchdog(tf.compat.v1.train.SessionRunHook):
         threading.Thread(target=repeat, daemon=True).start()
 
     def beat(self) -> None:
+        """Reports progress, which starts the timeout again."""
         self._idle_ticks = 0
 
     def cancel(self, last_resort: Callable[[], None]) -> None:
-        """Closing a session fails its run, unless that is stuck inside an op."""
+        """Closes the sessions, and calls `last_resort` if `running` does not end soon after.
+
+        Closing a session fails its run, unless that is stuck inside an op.
+        """
         for session in list(self._sessions):
             threading.Thread(target=session.close, daemon=True).start()
         if not self._done.wait(_GRACE_SECONDS):
@@ -79,7 +93,8 @@ class Watchdog(tf.compat.v1.train.SessionRunHook):
         # Ticks rather than a clock, which would also count the time that a job is suspended.
         while not self._done.wait(_TICK_SECONDS):
             self._idle_ticks += 1
-            if (activity := self._activity) and self._idle_ticks * _TICK_SECONDS > timeout:
+            activity = self._activity
+            if activity and self._idle_ticks * _TICK_SECONDS > timeout:
                 advice = "to resume, with a higher --stall-timeout if it is merely slow."
                 problem = f"{activity} made no progress for {timeout:g} s."
                 self._abort(Stalled(f"{problem} Run the same command again {advice}"))

@@ -32,6 +32,7 @@ def override_address() -> str | None:
 
 
 def checked_backend_address(address: str, given_as: str) -> str:
+    """Returns the address if it is a valid virtual:// or pjrt:// one, or raises UsageError."""
     parsers = {"virtual": virtual_cores_and_hosts, "pjrt": pjrt_platform_and_count}
     if "://" not in address or kind(address) not in parsers:
         raise UsageError(
@@ -48,10 +49,12 @@ def stand_in_worker(host: int) -> str:
 
 
 def virtual_address(cores: int, hosts: int) -> str:
+    """Returns the address of a virtual TPU with this many cores in all."""
     return f"virtual://{cores}/hosts={hosts}"
 
 
 def virtual_cores_and_hosts(address: str) -> tuple[int, int]:
+    """Reads a virtual:// address, or raises UsageError."""
     match = re.fullmatch(r"virtual://([0-9]{1,9})(?:/hosts=([0-9]{1,9}))?", address)
     if not match or not 1 <= int(match[1]) <= _MOST_VIRTUAL_CORES:
         raise UsageError(
@@ -65,7 +68,10 @@ def virtual_cores_and_hosts(address: str) -> tuple[int, int]:
 
 
 def pjrt_platform_and_count(address: str) -> tuple[str, int | None]:
-    """The count is None unless the address states it, which only that of CPUs can."""
+    """Reads a pjrt:// address, or raises UsageError.
+
+    The count is None unless the address states it, which only that of CPUs can.
+    """
     if "hosts=" in address:
         raise UsageError(
             f"{address} names hosts, but pjrt:// counts one host's devices. Run the same command "
@@ -77,15 +83,19 @@ def pjrt_platform_and_count(address: str) -> tuple[str, int | None]:
             f"{address!r} is not a PJRT address. Use pjrt://tpu, pjrt://gpu, or pjrt://cpu:N "
             f"with N from 1 to {_MOST_CPU_DEVICES}."
         )
-    return match[1], int(match[2]) if match[2] else None
+    count = int(match[2]) if match[2] else None
+    return match[1], count
 
 
 def grpc_workers(address: str, given_as: str) -> list[str]:
     """Returns the HOST:PORT of each worker in a list of grpc:// addresses."""
+    if kind(address) != "grpc":
+        return []
     workers = []
-    for each in address.split(",") if kind(address) == "grpc" else ():
+    for each in address.split(","):
         match = _WORKER.fullmatch(each.strip())
-        if not match or not 0 < (port := int(match[2] or 8470)) < 65536:
+        port = int(match[2] or 8470) if match else 0
+        if not match or not 0 < port < 65536:
             raise UsageError(f"{given_as} takes grpc://HOST:PORT, with commas between several.")
         workers.append(f"{match[1]}:{port}")
     return workers

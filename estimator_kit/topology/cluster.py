@@ -20,6 +20,8 @@ _SAGEMAKER_PORT = 8890  # The one that its own multi-worker mode uses.
 
 
 class Task(NamedTuple):
+    """One process of a cluster, such as worker 2."""
+
     kind: str
     number: int = 0
 
@@ -33,6 +35,8 @@ EVALUATOR = Task("evaluator")
 
 @dataclasses.dataclass(frozen=True)
 class Cluster:
+    """A job's tasks and this process's own, as the environment `variable` gives them."""
+
     variable: str
     jobs: Mapping[str, list[str]]
     """The addresses by kind of task. An evaluator needs none."""
@@ -40,31 +44,42 @@ class Cluster:
     lists_evaluator: bool = False
 
     def tasks(self, *kinds: str) -> list[Task]:
+        """Returns all the tasks of these kinds, in order."""
         return [Task(kind, i) for kind in kinds for i in range(len(self.jobs.get(kind, ())))]
 
     def address(self, task: Task) -> str:
+        """Returns a task's HOST:PORT."""
         return self.jobs[task.kind][task.number]
 
     @property
     def trainers(self) -> list[Task]:
+        """The tasks that take steps, with the chief first."""
         return self.tasks("chief", "master", "worker")
 
     @property
     def chief(self) -> Task:
+        """The task that saves. If none is called chief or master, it is worker 0."""
         return self.trainers[0]
 
     @property
     def is_lone(self) -> bool:
+        """Whether there is only one task, apart from any evaluator."""
         return len(self.tasks(*self.jobs)) == 1
 
     def describe(self) -> str:
+        """Returns the line that tells the user what was detected."""
         counts = [f"{len(addresses)} {kind}" for kind, addresses in self.jobs.items()]
-        tasks = ", ".join(counts + ["1 evaluator"] * self.lists_evaluator)
+        if self.lists_evaluator:
+            counts.append("1 evaluator")
+        tasks = ", ".join(counts)
         return f"Detected {self.variable}: this is {self.task}, in a cluster of {tasks}"
 
 
 def detect() -> Cluster | None:
-    """TF_CONFIG wins. An evaluator, which it leaves out, may still show in CLUSTER_SPEC."""
+    """Returns the cluster that TF_CONFIG, CLUSTER_SPEC or SageMaker describes, or None.
+
+    TF_CONFIG wins. An evaluator, which it leaves out, may still show in CLUSTER_SPEC.
+    """
     first, second = _read("TF_CONFIG"), _read("CLUSTER_SPEC")
     if first and second and second.lists_evaluator:
         return dataclasses.replace(first, lists_evaluator=True)
@@ -74,9 +89,8 @@ def detect() -> Cluster | None:
 def _read(variable: str) -> Cluster | None:
     content = environment.json_value(variable, dict)
     listed = environment.field(variable, content, "cluster", dict)
-    task = _task(
-        variable, environment.field(variable, content, "task", dict), required=bool(listed)
-    )
+    task_fields = environment.field(variable, content, "task", dict)
+    task = _task(variable, task_fields, required=bool(listed))
     jobs = _jobs(variable, listed)
     lists_evaluator = bool(jobs.pop("evaluator", None))
     if not listed:
@@ -88,18 +102,25 @@ def _read(variable: str) -> Cluster | None:
         raise environment.malformed(variable, "cluster", "has no chief and no worker")
     if len(cluster.tasks("chief", "master")) > 1:
         raise environment.malformed(variable, "cluster", "must have only one chief or master")
-    if task.kind != "evaluator" and task.kind not in jobs:
+    if task.kind == "evaluator":
+        return cluster
+    if task.kind not in jobs:
         raise environment.malformed(variable, "task.type", f"must be one of {', '.join(jobs)}")
-    if task.kind != "evaluator" and task.number >= (count := len(jobs[task.kind])):
+    count = len(jobs[task.kind])
+    if task.number >= count:
         raise environment.malformed(variable, "task.index", f"must be below {count}")
     return cluster
 
 
 def _task(variable: str, fields: dict[str, Any], required: bool) -> Task:
-    given = environment.field(variable, fields, "task.type", str) or ("" if required else "worker")
-    if (kind := _POOLS.get(given, given)) not in _KINDS:
+    given = environment.field(variable, fields, "task.type", str)
+    if not given and not required:
+        given = "worker"
+    kind = _POOLS.get(given, given)
+    if kind not in _KINDS:
         raise environment.malformed(variable, "task.type", f"must be one of {_choices(variable)}")
-    if not re.fullmatch(r"[0-9]{1,9}", number := str(fields.get("index", 0))):
+    number = str(fields.get("index", 0))
+    if not re.fullmatch(r"[0-9]{1,9}", number):
         raise environment.malformed(variable, "task.index", "must be a whole number from 0 up")
     return Task(kind, int(number))
 
@@ -129,7 +150,10 @@ def _choices(variable: str) -> str:
 
 
 def _from_sagemaker() -> Cluster | None:
-    """SageMaker sets TF_CONFIG only on request, and each host would otherwise train alone."""
+    """Makes a cluster of SageMaker's hosts.
+
+    SageMaker sets TF_CONFIG only on request, and each host would otherwise train alone.
+    """
     hosts, current = environment.json_value("SM_HOSTS", list), environment.text("SM_CURRENT_HOST")
     if len(hosts) < 2:
         return None

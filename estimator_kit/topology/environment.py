@@ -17,18 +17,19 @@ _KINDS: dict[type, str] = {dict: "a JSON object", list: "a JSON list", str: "tex
 
 
 def text(name: str) -> str | None:
-    """Launchers leave a variable empty as often as they leave it out."""
+    """Returns a variable's value, or None if it is unset or blank, as launchers often leave it."""
     return os.environ.get(name, "").strip() or None
 
 
 def seconds(given: str, name: str) -> float:
+    """Reads a number of seconds. `name` is the variable or flag that an error names."""
     if not re.fullmatch(r"[0-9]{1,9}(\.[0-9]*)?", given):
         raise UsageError(f"{name} takes a number of seconds, not {given!r}.")
     return float(given)
 
 
 def json_value(name: str, kind: type) -> Any:
-    """Returns an empty one of that kind if the variable is not set."""
+    """Returns a variable's JSON, which must be of that kind. An unset one gives an empty value."""
     if (content := text(name)) is None:
         return kind()
     try:
@@ -45,7 +46,10 @@ def json_value(name: str, kind: type) -> Any:
 
 
 def field(variable: str, parent: dict[str, Any], path: str, kind: type) -> Any:
-    """Returns an empty one of that kind if `parent` lacks the last part of the dotted path."""
+    """Returns the field of `parent` that the last part of the dotted path names.
+
+    It must be of that kind, and a missing one gives an empty value.
+    """
     value = parent.get(path.rpartition(".")[2])
     if value is not None and not isinstance(value, kind):
         raise malformed(variable, path, f"must be {_KINDS[kind]}")
@@ -53,4 +57,5 @@ def field(variable: str, parent: dict[str, Any], path: str, kind: type) -> Any:
 
 
 def malformed(variable: str, path: str, problem: str) -> UsageError:
+    """Returns the error for a field of a variable's JSON."""
     return UsageError(f"{variable}: the field {path} {problem}. Correct it, or unset {variable}.")

@@ -58,7 +58,10 @@ def _sockets_on(port: int) -> Iterator[_Socket]:
 
 
 def _readable(address: str) -> str:
-    """The tables show an address as 32-bit words, each in the machine's own byte order."""
+    """Returns an IP address from the kernel's tables in its usual form.
+
+    The tables show an address as 32-bit words, each in the machine's own byte order.
+    """
     words = [int(address[start : start + 8], 16) for start in range(0, len(address), 8)]
     found = ipaddress.ip_address(struct.pack(f"={len(words)}I", *words))
     return str(getattr(found, "ipv4_mapped", None) or found)

@@ -1,4 +1,11 @@
-"""Every setting of a run. Flags, config files, `--help` and the docs' table derive from these."""
+"""Every setting of a run. Flags, config files, `--help` and the docs' table derive from these.
+
+In reading order:
+
+- `option` declares one setting, and reads its value.
+- `run`, `model` and `data` list the settings in groups, which `Options` here joins.
+- `params` holds the user's own settings.
+"""
 
 import dataclasses
 from typing import Any
@@ -93,5 +100,6 @@ def _check_together(options: Options) -> None:
     for name in ("early_stopping_patience", "plateau_patience"):
         if getattr(options, name) and options.mode == "train_and_eval" and not is_periodic:
             raise UsageError(f"{flag(name)} needs --eval-every-steps.")
-    if (steps := options.profile_steps) and (len(steps) > 2 or steps[0] > steps[-1]):
+    steps = options.profile_steps
+    if steps and (len(steps) > 2 or steps[0] > steps[-1]):
         raise UsageError("--profile-steps takes the first step and the last, such as 10,20.")

@@ -27,6 +27,7 @@ class CommaList(tuple[Any, ...]):
     text: str
 
     def __new__(cls, items: Iterable[Any], text: str | None = None) -> Any:
+        """Makes the tuple. Without `text`, the result is a plain one."""
         if text is None:  # `dataclasses.asdict` asks so, and its result should be plain.
             return tuple(items)
         made = super().__new__(cls, items)
@@ -42,6 +43,8 @@ class CommaList(tuple[Any, ...]):
 
 @dataclasses.dataclass(frozen=True)
 class Option:
+    """The declaration of one setting: its default, its help and the rules for its value."""
+
     default: Any
     metavar: str
     help: str
@@ -68,11 +71,15 @@ class Option:
 
     @property
     def is_list(self) -> bool:
+        """Whether the value is a tuple."""
         return typing.get_origin(self._type) is tuple
 
     @property
     def takes_list(self) -> bool:
-        """Data stays text, as only the file system can tell whether a comma is part of a name."""
+        """Whether a list may be given.
+
+        Data stays text, as only the file system can tell whether a comma is part of a name.
+        """
         return self.is_list or self.metavar == "DATA"
 
     @property
@@ -89,7 +96,8 @@ class Option:
         # How job launchers spell a null. For a path, "None" could be a name.
         if self.default is None and (text == "" or (text == "None" and self.metavar != "DATA")):
             return None
-        if self.kind is bool and (word := text.strip().lower()) in (*_TRUE, *_FALSE):
+        word = text.strip().lower()
+        if self.kind is bool and word in (*_TRUE, *_FALSE):
             return word in _TRUE
         is_number = self.kind in (int, float) and not self.is_list
         return self.from_python(_number(text, self.kind) if is_number else text)
@@ -100,13 +108,15 @@ class Option:
             return value
         if self.kind is Params:
             return Params(value) or None
-        value, kind, name = _fspath(value), self.kind, flag(self.name)
+        value = _fspath(value)
+        kind, name = self.kind, flag(self.name)
         if isinstance(value, str) and not value:
             raise UsageError(f"{name} must not be empty.")
         if self.is_list or (self.takes_list and isinstance(value, list | tuple)):
             items = self._list(value)
             return items if self.is_list or not items else str(items)
-        if not isinstance(value, _ACCEPTED[kind]) or isinstance(value, bool) != (kind is bool):
+        is_bool_for_a_number = isinstance(value, bool) and kind is not bool
+        if not isinstance(value, _ACCEPTED[kind]) or is_bool_for_a_number:
             raise UsageError(f"{name} must be {_DESCRIPTIONS[kind]}, not {value!r}.")
         value = kind(value)
         if self.minimum is not None and value < self.minimum:
@@ -120,27 +130,37 @@ class Option:
         value, name = getattr(options, self.name), flag(self.name)
         if value is None or value is False:
             return
+        if self.choices:
+            self._check_choice(value)
+        if self.is_list and self.kind is not str and not all(map(self._is_in_range, value)):
+            wanted = f"whole numbers from {self.minimum} up" if self.kind is int else "numbers"
+            raise UsageError(f"{name} takes {wanted}, as in {self.metavar}, not {str(value)!r}.")
+        needed = self.needs.split()
+        if needed and not any(getattr(options, x) for x in needed):
+            raise UsageError(f"{name} needs {' or '.join(map(flag, needed))}.")
+        if self.instead_of and getattr(options, self.instead_of):
+            raise UsageError(f"Give {flag(self.instead_of)} or {name}, not both.")
+
+    def _check_choice(self, value: str) -> None:
         takes_own = "module:attr" in self.metavar
         chosen = [value]
         if self.by_label and "=" in value:
             chosen = [item.rpartition("=")[2].strip() for item in split_commas(value)]
-        for each in chosen if self.choices else ():
+        for each in chosen:
             if each not in self.choices and not (takes_own and ":" in each):
                 names = [*self.choices, "or module:attr"] if takes_own else self.choices
-                raise UsageError(f"{name} has no choice {each!r}. Use one of {', '.join(names)}.")
-        if self.is_list and self.kind is not str and not all(map(self._is_in_range, value)):
-            wanted = f"whole numbers from {self.minimum} up" if self.kind is int else "numbers"
-            raise UsageError(f"{name} takes {wanted}, as in {self.metavar}, not {str(value)!r}.")
-        if (needed := self.needs.split()) and not any(getattr(options, x) for x in needed):
-            raise UsageError(f"{name} needs {' or '.join(map(flag, needed))}.")
-        if self.instead_of and getattr(options, self.instead_of):
-            raise UsageError(f"Give {flag(self.instead_of)} or {name}, not both.")
+                raise UsageError(
+                    f"{flag(self.name)} has no choice {each!r}. Use one of {', '.join(names)}."
+                )
 
     def _is_in_range(self, item: Any) -> bool:
         return not isinstance(item, str) and (self.minimum is None or item >= self.minimum)
 
     def _list(self, value: Any) -> CommaList | None:
-        """An item that is no number stays text, for `check` to refuse."""
+        """Reads a list from text or from items.
+
+        An item that is no number stays text, for `check` to refuse.
+        """
         if isinstance(value, str) and self.kind is str:
             words = split_commas(value)
         elif isinstance(value, str):  # Job launchers print a list as [1, 2].
@@ -162,6 +182,7 @@ def option(default: Any, metavar: str, help: str, minimum: int | None = None, **
 
 
 def options_in(group: Any) -> dict[str, Option]:
+    """Returns a group's options by name, each with the name and type of its field."""
     return {
         field.name: dataclasses.replace(
             field.metadata["option"], name=field.name, annotation=field.type

@@ -29,7 +29,8 @@ class Params(Mapping[str, Any]):
         if not isinstance(given, str | Mapping):
             raise UsageError(f"--params must be a mapping, or text such as {_EXAMPLE}.")
         self._values: dict[str, Any] = {}
-        for key, value in _pairs_in(given) if isinstance(given, str) else given.items():
+        pairs = _pairs_in(given) if isinstance(given, str) else given.items()
+        for key, value in pairs:
             name = str(key).replace("-", "_")
             if not (name.isidentifier() and name[0].isalpha() and name.isascii()):
                 raise UsageError(f"--params cannot name a setting {key!r}. Use letters and digits.")

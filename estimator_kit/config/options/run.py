@@ -40,6 +40,7 @@ class RunOptions:
 
     @property
     def trains(self) -> bool:
+        """Whether the mode includes training."""
         return self.mode in TRAINING_MODES
 
 

@@ -1,4 +1,4 @@
-"""SageMaker's script mode."""
+"""Reads the folders, data channels and tuning trial of a job in SageMaker's script mode."""
 
 import ast
 import contextlib
@@ -22,16 +22,20 @@ _TUNING_METRIC = "_tuning_objective_metric"
 
 
 def is_detected() -> bool:
+    """Returns whether any of SageMaker's variables is set."""
     return any(map(environment.text, ("SM_MODEL_DIR", "SM_TRAINING_ENV", "SM_CHANNELS", "SM_HPS")))
 
 
 def is_automatic_model_dir(model_dir: str) -> bool:
-    """SageMaker adds --model_dir by itself, in a scheme that TensorFlow cannot open."""
+    """Returns whether this is the --model_dir that SageMaker adds by itself.
+
+    TensorFlow cannot open its scheme.
+    """
     return model_dir.startswith("s3://")
 
 
 def as_typed(value: str) -> str:
-    """SageMaker prints a list as Python does."""
+    """Turns a list that SageMaker has printed as Python does into text with commas."""
     with contextlib.suppress(ValueError, SyntaxError):
         if value.startswith("[") and isinstance(items := ast.literal_eval(value), list):
             return ",".join(map(str, items))
@@ -39,6 +43,7 @@ def as_typed(value: str) -> str:
 
 
 def offers(given: Mapping[str, Any]) -> Offers:
+    """Returns the model directory, the export's folder and the data that the job provides."""
     return _model_dir() | offers_from_variables(export_dir="SM_MODEL_DIR") | _channels(given)
 
 
@@ -52,7 +57,10 @@ def trial() -> str | None:
 
 
 def _is_tuned() -> bool:
-    """A tuning job adds a hyperparameter, which the launcher may keep out of SM_HPS."""
+    """Returns whether a tuning job has started this one.
+
+    A tuning job adds a hyperparameter, which the launcher may keep out of SM_HPS.
+    """
     if _TUNING_METRIC in environment.json_value("SM_HPS", dict):
         return True
     if folder := environment.text("SM_INPUT_CONFIG_DIR"):
@@ -63,7 +71,7 @@ def _is_tuned() -> bool:
 
 
 def report_failure(reason: str) -> None:
-    """The job's FailureReason is the first 1,024 characters."""
+    """Writes the file whose first 1,024 characters become the job's FailureReason."""
     if folder := _output_dir():
         with contextlib.suppress(OSError):  # The reason is on stderr too.
             os.makedirs(folder, exist_ok=True)
@@ -73,8 +81,10 @@ def report_failure(reason: str) -> None:
 
 
 def _output_dir() -> str | None:
+    if output := environment.text("SM_OUTPUT_DIR"):
+        return output
     model = environment.text("SM_MODEL_DIR")
-    return environment.text("SM_OUTPUT_DIR") or (model and _beside(model, "output"))
+    return _beside(model, "output") if model else None
 
 
 def _beside(folder: str, name: str) -> str:
@@ -82,25 +92,32 @@ def _beside(folder: str, name: str) -> str:
 
 
 def _model_dir() -> Offers:
-    """The checkpoint folder has no variable, and exists only if the job keeps it in S3."""
-    if not (output := _output_dir()):
+    """Offers the checkpoint folder, or else that for output data.
+
+    The checkpoint folder has no variable, and exists only if the job keeps it in S3.
+    """
+    output = _output_dir()
+    if not output:
         return {}
-    if os.path.isdir(synced := _beside(output, "checkpoints")):
+    synced = _beside(output, "checkpoints")
+    if os.path.isdir(synced):
         return {"model_dir": Offer(synced, "the job's checkpoint configuration")}
     data = environment.text("SM_OUTPUT_DATA_DIR") or os.path.join(output, "data")
     return {"model_dir": Offer(data, "SM_OUTPUT_DATA_DIR")}
 
 
 def _channels(given: Mapping[str, Any]) -> Offers:
+    """Offers the channels whose names say that they are for training and for evaluation."""
     names = sorted(x.removeprefix(_CHANNEL) for x in os.environ if x.startswith(_CHANNEL))
     others = [x for x in names if x not in (*_VALIDATION, *_TEST, *_NOT_DATA)]
     scored = (*_TEST, *_VALIDATION) if given.get("mode") == "eval" else (*_VALIDATION, *_TEST)
-    choices = {"train_data": (*_TRAINING, *others * (len(others) == 1)), "eval_data": scored}
-    chosen = {
-        option: _CHANNEL + found[0]
-        for option, wanted in choices.items()
-        if (found := [name for name in wanted if name in names])
-    }
+    # The only channel that is for nothing else is for training, whatever its name.
+    trained = others if len(others) == 1 else _TRAINING
+    chosen = {}
+    for option, wanted in (("train_data", trained), ("eval_data", scored)):
+        found = [name for name in wanted if name in names]
+        if found:
+            chosen[option] = _CHANNEL + found[0]
     if others and "train_data" not in chosen and not given.keys() & {"train_data", "input_fn"}:
         raise UsageError(
             f"None of the channels {', '.join(others).lower()} is named train. Rename one, or "

@@ -31,19 +31,26 @@ def job() -> str | None:
 
 
 def path() -> str | None:
-    """Returns None outside a tuning job."""
-    return environment.text("CLOUD_ML_HP_METRIC_FILE") or (vertex.trial() and _DEFAULT_PATH)
+    """Returns the file that the tuner reads, or None outside a tuning job."""
+    if named := environment.text("CLOUD_ML_HP_METRIC_FILE"):
+        return named
+    return _DEFAULT_PATH if vertex.trial() else None
 
 
 class MetricFile:
-    """Has a line for each metric, so that any of their names can be the job's metricId."""
+    """The file of scores that Vertex AI's tuner reads.
+
+    It has a line for each metric, so that any of their names can be the job's metricId.
+    """
 
     def __init__(self, best_metric: str | None) -> None:
         self._best_metric = best_metric
         self._lines: collections.deque[str] = collections.deque(maxlen=_MOST_LINES)
 
     def report(self, step: int, checkpoint: str, metrics: Mapping[str, Any]) -> None:
-        if not (target := path()):
+        """Adds an evaluation's scores to the file. Outside a tuning job, it does nothing."""
+        target = path()
+        if not target:
             return
         scores = {name: x for name, x in metrics.items() if not is_per_class(name)}
         scores[_DEFAULT_METRIC] = metrics.get(self._best_metric or "")

@@ -1,4 +1,4 @@
-"""Vertex AI, and AI Platform before it."""
+"""Reads the folders, managed data and tuning trial of a job on Vertex AI or AI Platform."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -16,10 +16,12 @@ _SIGNS = (
 
 
 def is_detected() -> bool:
+    """Returns whether any of the service's variables is set."""
     return any(map(environment.text, _SIGNS))
 
 
 def offers(given: Mapping[str, Any]) -> Offers:
+    """Returns the folders and the managed data that the job provides."""
     folders = offers_from_variables(
         model_dir="AIP_CHECKPOINT_DIR",
         export_dir="AIP_MODEL_DIR",
@@ -36,7 +38,8 @@ def _managed_data(given: Mapping[str, Any]) -> Offers:
         train_data="AIP_TRAINING_DATA_URI",
         eval_data="AIP_TEST_DATA_URI" if is_test else "AIP_VALIDATION_DATA_URI",
     )
-    data, kind = data_to_use(uris, given), (environment.text("AIP_DATA_FORMAT") or "").lower()
+    data = data_to_use(uris, given)
+    kind = (environment.text("AIP_DATA_FORMAT") or "").lower()
     if kind in ("bigquery", "jsonl") or any(x.value.startswith("bq://") for x in data.values()):
         if "train_data" in data:
             raise UsageError(
