@@ -20,7 +20,7 @@ STOCK := .venv-stock
 SMOKE := .venv-smoke
 
 # What is nearly pure, and a few whole runs.
-QUICK := $(addprefix tests/,config/test_*.py input_fns/sources input_fns/reading job release \
+QUICK := $(addprefix tests/,config/test_*.py config/options input_fns/sources input_fns/reading job release \
 	training/evaluation tpu/test_programs.py serving/test_predictor.py assembly/test_parts.py)
 
 .PHONY: run test test-quick smoke smoke-own-build test-large test-legacy test-pretrained lint bench docs

@@ -292,7 +292,8 @@ def test_an_input_that_ends_ends_the_job(job, tmp_path, batches, aborts):
     """Of 7 batches the chief has one more. Its last step mostly hangs, and is at times aborted."""
     flags = ["--input-fn=parts:rows", "--model-fn=tests.distribution.cases:legacy_model_fn"]
     cluster = job.cluster(worker=2)
-    for index, hooks in enumerate((["--hooks=parts:AbortsStep4"] * aborts, [])):
+    chiefs_hooks = ["--hooks=parts:AbortsStep4"] if aborts else []
+    for index, hooks in enumerate((chiefs_hooks, [])):
         arguments = [*TRAIN, *flags, *hooks, "--model-dir=run"]
         job.start(cluster, *arguments, tasks=[("worker", index)], BATCHES=batches)
     if batches == "6":

@@ -36,7 +36,9 @@ def listed(objects, prefix="", delimiter="", maxResults=None, **_):
             prefixes.add(name[: name.index(delimiter, len(prefix)) + 1])
         else:
             items.append({"name": name})
-    return {"items": items[: maxResults and int(maxResults)], "prefixes": sorted(prefixes)}
+    if maxResults:
+        items = items[: int(maxResults)]
+    return {"items": items, "prefixes": sorted(prefixes)}
 
 
 class Handler(http.server.BaseHTTPRequestHandler):

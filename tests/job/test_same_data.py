@@ -1,4 +1,4 @@
-"""The comparison of two machines' data, and each worker's share of a user's input."""
+"""The comparison of two machines' data."""
 
 import shutil
 
@@ -9,11 +9,9 @@ import tensorflow.compat.v1 as tf
 import estimator_kit as ek
 import input_fns
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.distribution.layout import Layout
 from estimator_kit.filesystem.file_digests import digest_files
-from estimator_kit.job import same_data, sharding
+from estimator_kit.job import same_data
 from estimator_kit.job.job import Job
-from estimator_kit.topology.cluster import Cluster, Task
 from tests import support
 
 
@@ -94,22 +92,3 @@ def test_one_stale_shard_among_many_is_found(tmp_path):
                 writer.write(example.SerializeToString())
     with pytest.raises(UsageError, match="data differs"):
         compare(str(tmp_path / "a"), str(tmp_path / "b"))
-
-
-@pytest.mark.parametrize(
-    ("input_fn", "expected"),
-    [
-        (lambda config: tf.data.Dataset.range(config.save_summary_steps), [1, 3]),
-        (lambda config: tf.data.Dataset.range(config.task_id, 4), [0, 1, 2, 3]),
-    ],
-    ids=["for a setting", "for its place"],
-)
-def test_an_input_fn_that_takes_config_is_sharded_unless_it_asks_for_its_place(
-    graph, input_fn, expected
-):
-    jobs = {"worker": ["localhost:1", "localhost:2"], "ps": ["localhost:3"]}
-    layout = Layout("parameter_server", Cluster("TF_CONFIG", jobs, Task("worker", 1)))
-    config = tf.estimator.RunConfig(save_summary_steps=4)
-    rows = sharding.sharded(input_fn, layout)({}, "train", config).batch(9)
-    with tf.Session() as session:
-        assert session.run(tf.data.make_one_shot_iterator(rows).get_next()).tolist() == expected
