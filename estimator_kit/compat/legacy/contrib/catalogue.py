@@ -1,10 +1,13 @@
 """The `tf.contrib` names that are offered without TensorFlow 1.15's originals.
 
-A target is a dotted path. `tf.` is `tensorflow.compat.v1`, `python.` is `tensorflow.python`, and a
-leading dot is `offline`. Targets under `tf_slim` need the extra `contrib`.
+A family's names are a table in the format of `moved_names`, with two more short forms of a home:
+`tf` is `tensorflow.compat.v1`, and a leading dot is `offline`. `tf_slim` needs the extra `contrib`.
 """
 
 import dataclasses
+import functools
+
+from estimator_kit.compat import moved_names
 
 
 @dataclasses.dataclass(frozen=True)
@@ -13,7 +16,8 @@ class Family:
 
     advice: str = ""
     """Only for a family whose originals cannot run: what to use for a name that is not offered."""
-    names: dict[str, str] = dataclasses.field(default_factory=dict)
+    moved: moved_names.Table = dataclasses.field(default_factory=dict)
+    """Where its names are today."""
     slim: tuple[str, ...] = ()
     """The tf-slim modules that supply all further names."""
     instead: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -23,17 +27,23 @@ class Family:
     keeps_stand_ins: bool = False
     """Whether our own stand-ins are used even where the originals are installed."""
 
+    @functools.cached_property
+    def names(self) -> dict[str, str]:
+        """The dotted path of what each name stands for, which `modules.resolve` takes."""
+        places = moved_names.places(self.moved)
+        return {name: ".".join([home, *path]) for name, (home, path) in places.items()}
+
     @property
     def is_lost(self) -> bool:
+        """Whether it offers nothing at all, with or without the originals."""
         return bool(self.advice and not self.names)
 
 
-def _from(module: str, names: str) -> dict[str, str]:
-    return {name: f"{module}.{name}" for name in names.split()}
-
-
-def _deep(folder: str, leaves: str, source: str | None = None) -> dict[str, tuple[str, ...]]:
-    return {f"{folder}.{leaf}": (f"{source}.{leaf}",) if source else () for leaf in leaves.split()}
+def _source_paths(folder: str, files: str, home: str | None = None) -> dict[str, tuple[str, ...]]:
+    """Returns `deep` for some files of a folder, each with its namesake in `home` if given."""
+    if home is None:
+        return {f"{folder}.{name}": () for name in files.split()}
+    return {f"{folder}.{name}": (f"{home}.{name}",) for name in files.split()}
 
 
 _KERAS_ON_TPU = "tf.distribute.TPUStrategy, or model_to_estimator"
@@ -41,145 +51,136 @@ _KERAS_ON_TPU = "tf.distribute.TPUStrategy, or model_to_estimator"
 OFFERED = {
     "tpu": Family(
         advice="tf.tpu or tf.estimator.tpu",
-        names={
-            **_from(
-                "tf.estimator.tpu",
-                "InputPipelineConfig RunConfig TPUConfig TPUEstimator TPUEstimatorSpec",
-            ),
-            **_from(
-                "tf.tpu",
-                "CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum initialize_system outside_compilation replicate rewrite shard shutdown_system",
-            ),
-            **_from(
-                "python.tpu.ops.tpu_ops",
-                "infeed_dequeue infeed_dequeue_tuple infeed_enqueue infeed_enqueue_tuple outfeed_dequeue outfeed_dequeue_tuple outfeed_enqueue outfeed_enqueue_tuple",
-            ),
-            **_from("python.tpu.async_checkpoint", "AsyncCheckpointSaverHook"),
-            **_from("python.tpu.device_assignment", "DeviceAssignment device_assignment"),
-            **_from("python.tpu.topology", "Topology"),
-            **_from("python.tpu.tpu_estimator", "export_estimator_savedmodel"),
-            **_from("python.tpu.tpu_feed", "InfeedQueue"),
-            **_from("python.tpu.training_loop", "repeat while_loop"),
+        moved={
+            "tf.estimator.tpu": "InputPipelineConfig RunConfig TPUConfig TPUEstimator "
+            "TPUEstimatorSpec",
+            "tf.tpu": "CrossShardOptimizer batch_parallel bfloat16_scope core cross_replica_sum "
+            "initialize_system outside_compilation replicate rewrite shard shutdown_system",
+            "python.tpu.ops.tpu_ops": "infeed_dequeue infeed_dequeue_tuple infeed_enqueue "
+            "infeed_enqueue_tuple outfeed_dequeue outfeed_dequeue_tuple outfeed_enqueue "
+            "outfeed_enqueue_tuple",
+            "python.tpu.async_checkpoint": "AsyncCheckpointSaverHook",
+            "python.tpu.device_assignment": "DeviceAssignment device_assignment",
+            "python.tpu.topology": "Topology",
+            "python.tpu.tpu_estimator": "export_estimator_savedmodel",
+            "python.tpu.tpu_feed": "InfeedQueue",
+            "python.tpu.training_loop": "repeat while_loop",
         },
         instead={"TPUDistributionStrategy": _KERAS_ON_TPU, "keras_to_tpu_model": _KERAS_ON_TPU},
         deep={
-            **_deep(
+            **_source_paths(
                 "python.tpu",
-                "async_checkpoint bfloat16 datasets device_assignment error_handling feature_column topology tpu tpu_config tpu_context tpu_embedding tpu_embedding_gradient tpu_estimator tpu_feed tpu_function tpu_optimizer tpu_sharding tpu_system_metadata training_loop util",
+                "async_checkpoint bfloat16 datasets device_assignment error_handling "
+                "feature_column topology tpu tpu_config tpu_context tpu_embedding "
+                "tpu_embedding_gradient tpu_estimator tpu_feed tpu_function tpu_optimizer "
+                "tpu_sharding tpu_system_metadata training_loop util",
                 "python.tpu",
             ),
-            **_deep("python.ops", "tpu_ops", "python.tpu.ops"),
+            **_source_paths("python.ops", "tpu_ops", "python.tpu.ops"),
         },
     ),
     "cluster_resolver": Family(
-        names={
-            **_from(
-                "tf.distribute.cluster_resolver",
-                "ClusterResolver GCEClusterResolver KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver TFConfigClusterResolver TPUClusterResolver",
-            ),
-            "UnionClusterResolver": "tf.distribute.cluster_resolver.UnionResolver",
+        moved={
+            "tf.distribute.cluster_resolver": "ClusterResolver GCEClusterResolver "
+            "KubernetesClusterResolver SimpleClusterResolver SlurmClusterResolver "
+            "TFConfigClusterResolver TPUClusterResolver UnionClusterResolver=UnionResolver",
         },
-        deep=_deep("python.training", "cluster_resolver tpu_cluster_resolver"),
+        deep=_source_paths("python.training", "cluster_resolver tpu_cluster_resolver"),
     ),
     "data": Family(
         keeps_stand_ins=True,
-        names={
+        moved={
             # Before 1.4 these were here.
-            **_from(
-                "tf.data",
-                "Dataset FixedLengthRecordDataset Iterator TFRecordDataset TextLineDataset",
-            ),
-            **_from(
-                "tf.data.experimental",
-                "AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer SqlDataset TFRecordWriter bucket_by_sequence_length choose_from_datasets copy_to_device dense_to_sparse_batch enumerate_dataset get_next_as_optional get_single_element group_by_reducer group_by_window ignore_errors make_batched_features_dataset make_csv_dataset make_saveable_from_iterator map_and_batch parallel_interleave parse_example_dataset prefetch_to_device rejection_resample sample_from_datasets scan shuffle_and_repeat unbatch unique",
-            ),
-            **_from(
-                ".data",
-                "assert_element_shape batch_and_drop_remainder padded_batch_and_drop_remainder reduce_dataset sliding_window_batch sloppy_interleave",
-            ),
+            "tf.data": "Dataset FixedLengthRecordDataset Iterator TFRecordDataset TextLineDataset",
+            "tf.data.experimental": "AUTOTUNE Counter CsvDataset Optional RandomDataset Reducer "
+            "SqlDataset TFRecordWriter bucket_by_sequence_length choose_from_datasets "
+            "copy_to_device dense_to_sparse_batch enumerate_dataset get_next_as_optional "
+            "get_single_element group_by_reducer group_by_window ignore_errors "
+            "make_batched_features_dataset make_csv_dataset make_saveable_from_iterator "
+            "map_and_batch parallel_interleave parse_example_dataset prefetch_to_device "
+            "rejection_resample sample_from_datasets scan shuffle_and_repeat unbatch unique",
+            ".data": "assert_element_shape batch_and_drop_remainder "
+            "padded_batch_and_drop_remainder reduce_dataset sliding_window_batch "
+            "sloppy_interleave",
         },
-        deep=_deep(
+        deep=_source_paths(
             "python.ops",
-            "batching error_ops grouping interleave_ops readers resampling scan_ops shuffle_ops sliding",
+            "batching error_ops grouping interleave_ops readers resampling scan_ops shuffle_ops "
+            "sliding",
         ),
     ),
     "summary": Family(
-        names={
-            **_from(
-                "python.ops.summary_ops_v2",
-                "SummaryWriter always_record_summaries audio create_file_writer create_summary_file_writer eval_dir generic histogram image import_event initialize never_record_summaries record_summaries_every_n_global_steps scalar summary_writer_initializer_op",
-            ),
-            "all_summary_ops": "tf.summary.all_v2_summary_ops",
-            "flush": "python.ops.summary_ops_v2.legacy_raw_flush",
-            "graph": "python.ops.summary_ops_v2.graph_v1",
-            "should_record_summaries": "python.ops.summary_ops_v2._legacy_contrib_should_record_summaries",
+        moved={
+            "python.ops.summary_ops_v2": "SummaryWriter always_record_summaries audio "
+            "create_file_writer create_summary_file_writer eval_dir generic histogram image "
+            "import_event initialize never_record_summaries record_summaries_every_n_global_steps "
+            "scalar summary_writer_initializer_op flush=legacy_raw_flush graph=graph_v1 "
+            "should_record_summaries=_legacy_contrib_should_record_summaries",
+            "tf.summary": "all_summary_ops=all_v2_summary_ops",
         },
         deep={"summary": ()},
     ),
     "training": Family(
-        names={
-            **_from(".hparams", "HParams parse_values"),
-            **_from(
-                ".training",
-                "SummaryAtEndHook add_gradients_summaries clip_gradient_norms clip_gradient_norms_fn create_train_op evaluate_repeatedly multiply_gradients train",
-            ),
-            **_from(
-                "python.training.checkpoint_utils", "checkpoints_iterator wait_for_new_checkpoint"
-            ),
-            "StopAfterNEvalsHook": "python.training.evaluation._StopAfterNEvalsHook",
-            "evaluate_once": "python.training.evaluation._evaluate_once",
-            "get_or_create_eval_step": "python.training.evaluation._get_or_create_eval_step",
+        moved={
+            ".hparams": "HParams parse_values",
+            ".training": "SummaryAtEndHook add_gradients_summaries clip_gradient_norms "
+            "clip_gradient_norms_fn create_train_op evaluate_repeatedly multiply_gradients train",
+            "python.training.checkpoint_utils": "checkpoints_iterator wait_for_new_checkpoint",
+            "python.training.evaluation": "StopAfterNEvalsHook=_StopAfterNEvalsHook "
+            "evaluate_once=_evaluate_once get_or_create_eval_step=_get_or_create_eval_step",
         },
-        deep=_deep("python.training", "evaluation hparam training"),
+        deep=_source_paths("python.training", "evaluation hparam training"),
     ),
     "framework": Family(
-        names={
-            **_from(
-                "tf",
-                "TensorSpec argsort assert_same_float_dtype assert_scalar convert_to_tensor_or_sparse_tensor is_tensor sort",
-            ),
-            **_from(
-                "tf.train",
-                "assert_global_step create_global_step get_global_step get_or_create_global_step init_from_checkpoint list_variables load_checkpoint load_variable",
-            ),
-            **_from("python.framework.ops", "get_name_scope prepend_name_scope strip_name_scope"),
-            **_from("python.framework.smart_cond", "smart_case smart_cond smart_constant_value"),
-            **_from("python.util", "nest"),
-            **_from("python.util.deprecation", "deprecated deprecated_arg_values deprecated_args"),
+        moved={
+            "tf": "TensorSpec argsort assert_same_float_dtype assert_scalar "
+            "convert_to_tensor_or_sparse_tensor is_tensor sort",
+            "tf.train": "assert_global_step create_global_step get_global_step "
+            "get_or_create_global_step init_from_checkpoint list_variables load_checkpoint "
+            "load_variable",
+            "python.framework.ops": "get_name_scope prepend_name_scope strip_name_scope",
+            "python.framework.smart_cond": "smart_case smart_cond smart_constant_value",
+            "python.util": "nest",
+            "python.util.deprecation": "deprecated deprecated_arg_values deprecated_args",
         },
         slim=("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
         deep={
-            **_deep("python.ops", "arg_scope ops variables"),
-            **_deep("python.framework", "checkpoint_utils"),
+            **_source_paths("python.ops", "arg_scope ops variables"),
+            **_source_paths("python.framework", "checkpoint_utils"),
         },
     ),
     "layers": Family(
-        names={
-            **_from(".layers", "embed_sequence layer_norm sparse_column_with_integerized_feature"),
+        moved={
+            ".layers": "embed_sequence layer_norm sparse_column_with_integerized_feature",
         },
         slim=("tf_slim.layers",),
-        deep=_deep(
+        deep=_source_paths(
             "python.layers",
-            "initializers layers normalization optimizers regularizers rev_block_lib summaries utils",
+            "initializers layers normalization optimizers regularizers rev_block_lib summaries "
+            "utils",
             "tf_slim.layers",
         ),
     ),
     "slim": Family(
-        names=_from("tf.train", "create_global_step get_global_step get_or_create_global_step"),
+        moved={
+            "tf.train": "create_global_step get_global_step get_or_create_global_step",
+        },
         slim=("tf_slim", "tf_slim.ops.arg_scope"),
         deep={
             "nets": ("tf_slim.nets",),
-            **_deep(
+            **_source_paths(
                 "python.slim", "evaluation learning model_analyzer queues summaries", "tf_slim"
             ),
-            **_deep(
+            **_source_paths(
                 "python.slim.nets",
-                "alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils resnet_v1 resnet_v2 vgg",
+                "alexnet inception inception_v1 inception_v2 inception_v3 overfeat resnet_utils "
+                "resnet_v1 resnet_v2 vgg",
                 "tf_slim.nets",
             ),
-            **_deep(
+            **_source_paths(
                 "python.slim.data",
-                "data_decoder data_provider dataset dataset_data_provider parallel_reader prefetch_queue tfexample_decoder",
+                "data_decoder data_provider dataset dataset_data_provider parallel_reader "
+                "prefetch_queue tfexample_decoder",
                 "tf_slim.data",
             ),
         },
@@ -187,111 +188,116 @@ OFFERED = {
     "losses": Family(
         slim=("tf_slim.losses",),
         deep={
-            **_deep("python.losses", "loss_ops", "tf_slim.losses"),
+            **_source_paths("python.losses", "loss_ops", "tf_slim.losses"),
             "metric_learning": ("tf_slim.losses.metric_learning",),
         },
     ),
     "metrics": Family(
-        names={
-            **_from("tf", "confusion_matrix"),
-            **_from("tf.sets", "set_difference set_intersection set_size set_union"),
+        moved={
+            "tf": "confusion_matrix",
+            "tf.sets": "set_difference set_intersection set_size set_union",
         },
         slim=("tf_slim.metrics",),
-        deep=_deep("python.ops", "histogram_ops metric_ops", "tf_slim.metrics"),
+        deep=_source_paths("python.ops", "histogram_ops metric_ops", "tf_slim.metrics"),
     ),
     "lookup": Family(
-        names={
-            **_from(
-                "python.ops.lookup_ops",
-                "FastHashSpec HashTable HasherSpec IdTableWithHashBuckets InitializableLookupTableBase KeyValueTensorInitializer LookupInterface MutableHashTable StrongHashSpec TableInitializerBase TextFileIdTableInitializer TextFileIndex TextFileInitializer TextFileStringTableInitializer index_table_from_file index_to_string_table_from_file",
-            ),
-            **_from(".lookup", "index_table_from_tensor index_to_string_table_from_tensor"),
-            "string_to_index_table_from_file": "python.ops.lookup_ops.index_table_from_file",
-            "string_to_index_table_from_tensor": ".lookup.index_table_from_tensor",
+        moved={
+            "python.ops.lookup_ops": "FastHashSpec HashTable HasherSpec IdTableWithHashBuckets "
+            "InitializableLookupTableBase KeyValueTensorInitializer LookupInterface "
+            "MutableHashTable StrongHashSpec TableInitializerBase TextFileIdTableInitializer "
+            "TextFileIndex TextFileInitializer TextFileStringTableInitializer "
+            "index_table_from_file index_to_string_table_from_file "
+            "string_to_index_table_from_file=index_table_from_file",
+            ".lookup": "index_table_from_tensor index_to_string_table_from_tensor "
+            "string_to_index_table_from_tensor=index_table_from_tensor",
         },
         deep={"lookup_ops": ()},
     ),
     "rnn": Family(
-        names={
-            **_from(
-                "tf.nn.rnn_cell",
-                "BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell LSTMCell LSTMStateTuple MultiRNNCell RNNCell ResidualWrapper",
-            ),
-            **_from("tf.nn", "static_bidirectional_rnn static_rnn static_state_saving_rnn"),
-            **_from(
-                ".rnn",
-                "GRUBlockCellV2 LSTMBlockCell LayerNormBasicLSTMCell LayerRNNCell OutputProjectionWrapper stack_bidirectional_dynamic_rnn",
-            ),
-            "transpose_batch_time": "python.ops.rnn._transpose_batch_time",
+        moved={
+            "tf.nn.rnn_cell": "BasicLSTMCell BasicRNNCell DeviceWrapper DropoutWrapper GRUCell "
+            "LSTMCell LSTMStateTuple MultiRNNCell RNNCell ResidualWrapper",
+            "tf.nn": "static_bidirectional_rnn static_rnn static_state_saving_rnn",
+            ".rnn": "GRUBlockCellV2 LSTMBlockCell LayerNormBasicLSTMCell LayerRNNCell "
+            "OutputProjectionWrapper stack_bidirectional_dynamic_rnn",
+            "python.ops.rnn": "transpose_batch_time=_transpose_batch_time",
         },
-        deep=_deep("python.ops", "core_rnn_cell gru_ops lstm_ops rnn rnn_cell"),
+        deep=_source_paths("python.ops", "core_rnn_cell gru_ops lstm_ops rnn rnn_cell"),
     ),
     "distribute": Family(
         advice="tf.distribute",
-        names={
-            **_from(
-                "tf.distribute",
-                "CrossDeviceOps OneDeviceStrategy ReplicaContext get_loss_reduction get_replica_context get_strategy has_strategy in_cross_replica_context",
-            ),
-            **_from("tf.distribute.experimental", "TPUStrategy"),
-            **_from("tf.tpu.experimental", "initialize_tpu_system"),
-            **_from(
-                ".distribute",
-                "AllReduceCrossDeviceOps CollectiveAllReduceStrategy MirroredStrategy ParameterServerStrategy",
-            ),
-            "DistributionStrategy": "tf.distribute.Strategy",
-            "get_distribution_strategy": "tf.distribute.get_strategy",
-            "has_distribution_strategy": "tf.distribute.has_strategy",
+        moved={
+            "tf.distribute": "CrossDeviceOps OneDeviceStrategy ReplicaContext get_loss_reduction "
+            "get_replica_context get_strategy has_strategy in_cross_replica_context "
+            "DistributionStrategy=Strategy get_distribution_strategy=get_strategy "
+            "has_distribution_strategy=has_strategy",
+            "tf.distribute.experimental": "TPUStrategy",
+            "tf.tpu.experimental": "initialize_tpu_system",
+            ".distribute": "AllReduceCrossDeviceOps CollectiveAllReduceStrategy MirroredStrategy "
+            "ParameterServerStrategy",
         },
         instead={"DistributeConfig": "RunConfig(train_distribute=..., eval_distribute=...)"},
-        deep=_deep(
+        deep=_source_paths(
             "python",
-            "collective_all_reduce_strategy mirrored_strategy one_device_strategy parameter_server_strategy tpu_strategy",
+            "collective_all_reduce_strategy mirrored_strategy one_device_strategy "
+            "parameter_server_strategy tpu_strategy",
         ),
     ),
     "opt": Family(
         keeps_stand_ins=True,
-        names=_from(
-            ".optimizers",
-            "AdamWOptimizer DecoupledWeightDecayExtension LARSOptimizer MomentumWOptimizer NadamOptimizer extend_with_decoupled_weight_decay",
+        moved={
+            ".optimizers": "AdamWOptimizer DecoupledWeightDecayExtension LARSOptimizer "
+            "MomentumWOptimizer NadamOptimizer extend_with_decoupled_weight_decay",
+        },
+        deep=_source_paths(
+            "python.training", "lars_optimizer nadam_optimizer weight_decay_optimizers"
         ),
-        deep=_deep("python.training", "lars_optimizer nadam_optimizer weight_decay_optimizers"),
     ),
     "learn": Family(
-        names=_from(".learn", "ModeKeys"),
-        deep={"learn_runner": (), "utils": (), **_deep("python.learn", "learn_runner utils")},
+        moved={
+            ".learn": "ModeKeys",
+        },
+        deep={
+            "learn_runner": (),
+            "utils": (),
+            **_source_paths("python.learn", "learn_runner utils"),
+        },
     ),
     "deprecated": Family(
-        names=_from(
-            "python.ops.logging_ops",
-            "audio_summary histogram_summary image_summary merge_all_summaries merge_summary scalar_summary",
-        ),
+        moved={
+            "python.ops.logging_ops": "audio_summary histogram_summary image_summary "
+            "merge_all_summaries merge_summary scalar_summary",
+        },
     ),
     "eager": Family(
-        names={**_from("python.eager.context", "list_devices"), "defun": "tf.function"},
+        moved={
+            "python.eager.context": "list_devices",
+            "tf": "defun=function",
+        },
         deep={"python.tfe": ()},
     ),
     "autograph": Family(
         advice="tf.autograph",
-        names={
-            **_from("tf.autograph", "to_code to_graph"),
-            **_from("tf.autograph.experimental", "Feature do_not_convert set_loop_options"),
-            **_from("python.autograph.impl.api", "AutoGraphError convert"),
-            **_from("python.autograph.lang.directives", "set_element_type"),
-            **_from("python.autograph.lang.special_functions", "stack tensor_list"),
+        moved={
+            "tf.autograph": "to_code to_graph",
+            "tf.autograph.experimental": "Feature do_not_convert set_loop_options",
+            "python.autograph.impl.api": "AutoGraphError convert",
+            "python.autograph.lang.directives": "set_element_type",
+            "python.autograph.lang.special_functions": "stack tensor_list",
         },
     ),
     "tensorboard": Family(
-        names={"projector": "tensorboard.plugins.projector"},
+        moved={
+            "tensorboard.plugins": "projector",
+        },
         deep={"plugins": ()},
     ),
     "estimator": Family(
-        names={
-            **_from("tf.estimator", "add_metrics"),
-            **_from(
-                "tf.estimator.experimental",
-                "InMemoryEvaluatorHook make_early_stopping_hook stop_if_higher_hook stop_if_lower_hook stop_if_no_decrease_hook stop_if_no_increase_hook",
-            ),
+        moved={
+            "tf.estimator": "add_metrics",
+            "tf.estimator.experimental": "InMemoryEvaluatorHook make_early_stopping_hook "
+            "stop_if_higher_hook stop_if_lower_hook stop_if_no_decrease_hook "
+            "stop_if_no_increase_hook",
         },
     ),
 }
