@@ -2,58 +2,90 @@
 
 import contextlib
 import logging
+import os
+import select
 import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
 
+from estimator_kit import installation
 from estimator_kit.compat import noise
-from estimator_kit.compat.speed import machine
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.config.services import sagemaker
 from estimator_kit.contract.errors import EXIT_CODES, exit_code
 from estimator_kit.contract.wording import gist
-from estimator_kit.installation import install
+
+BROKEN_PIPE = 128 + signal.SIGPIPE
+"""The exit code that a shell shows for any program whose reader has gone."""
 
 _EXPLAINED: tuple[type[Exception], ...] = (*EXIT_CODES, VersionError)
+_STDOUT_AND_STDERR = (1, 2)
 
 
-def exit_code_of(work: Callable[[], object]) -> int:
-    """An error that we cannot explain keeps its traceback."""
+def exit_code_of(work: Callable[[], int | None]) -> int:
+    """Runs `work` and returns its exit code, with 0 for None.
+
+    An expected error becomes one line on stderr. Unexpected errors keep their traceback.
+    """
+    return until_output_closes(lambda: _run_and_explain(work))
+
+
+def until_output_closes(work: Callable[[], int]) -> int:
+    """Runs `work` and returns its exit code. Ends quietly if its reader leaves, as `head` does."""
+    try:
+        try:
+            return work()
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()  # Python would do so at its exit, and could only complain.
+    except BrokenPipeError:
+        closed = _outputs_without_a_reader()
+        if not closed:
+            raise  # It is of some other pipe or socket, perhaps in the user's code.
+        with open(os.devnull, "wb") as nowhere:
+            for descriptor in closed:
+                os.dup2(nowhere.fileno(), descriptor)
+        return BROKEN_PIPE
+
+
+@contextlib.contextmanager
+def with_tensorflow(verbose: bool, tf1: bool = False) -> Iterator[None]:
+    """Loads TensorFlow for a command, and hides its log within the block unless `verbose`."""
+    with contextlib.nullcontext() if verbose else noise.quiet():
+        installation.install_for_command(verbose, tf1)
+        yield
+
+
+def _run_and_explain(work: Callable[[], int | None]) -> int:
     try:
         with _warnings_to_stderr():
-            work()
+            return work() or 0
     except _EXPLAINED as error:
         print(f"error: {error}", file=sys.stderr)
         sagemaker.report_failure(str(error))
         return 2 if isinstance(error, VersionError) else exit_code(error)
     except Exception as error:
-        # The cause comes first, as only the start is shown.
+        # The cause comes first, as SageMaker shows only the start.
         cause = f"{type(error).__name__}: {gist(str(error))}"
         sagemaker.report_failure(f"{cause}\n\n{traceback.format_exc()}")
         raise
     except KeyboardInterrupt:
         # A shell ends a script only if the command died by the signal.
-        sys.stdout.flush()
+        with contextlib.suppress(BrokenPipeError):
+            sys.stdout.flush()
         signal.signal(signal.SIGINT, signal.SIG_DFL)
         signal.raise_signal(signal.SIGINT)
         return 128 + signal.SIGINT
-    return 0
 
 
-@contextlib.contextmanager
-def with_tensorflow(verbose: bool, tf1: bool = False) -> Iterator[None]:
-    machine.prefer_onednn()
-    with contextlib.ExitStack() as stack:
-        if verbose:
-            logging.getLogger("tensorflow").setLevel(logging.INFO)
-        else:
-            stack.enter_context(noise.quiet())
-            with noise.quiet_import():
-                install(tf1=tf1)
-                noise.flush_first_session_notices()
-        install(tf1=tf1)
-        yield
+def _outputs_without_a_reader() -> list[int]:
+    """Returns the descriptors of stdout and stderr whose other end has been closed."""
+    poll = select.poll()
+    for descriptor in _STDOUT_AND_STDERR:
+        poll.register(descriptor, select.POLLOUT)
+    closed = select.POLLERR | select.POLLHUP
+    return [descriptor for descriptor, events in poll.poll(0) if events & closed]
 
 
 @contextlib.contextmanager

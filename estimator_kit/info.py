@@ -16,6 +16,7 @@ _EXTRAS = {"jax": "jax", "xla": "libtpu", "contrib": "tf-slim", "cloud-tpu": "cl
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.info") -> int:
+    """Prints what the arguments ask for, and returns the exit code."""
     parser = Parser(program, "[--patches | DIR]", "Shows the versions, and what is installed.")
     add = parser.add_mutually_exclusive_group().add_argument
     add("folder", nargs="?", metavar="DIR", help="Show what a model directory or an export holds.")
@@ -37,9 +38,10 @@ def _show(given: argparse.Namespace) -> None:
 
 
 def _show_versions() -> None:
-    """Imports no TensorFlow, so that it also works on a broken installation."""
+    """Lists the installed packages. It imports no TensorFlow, and so works where that is broken."""
     say(f"{versions.own()}\nPython {platform.python_version()}, at {sys.executable}")
-    for name in (*filter(versions.installed, versions.TENSORFLOW_BUILDS), *_PACKAGES):
+    builds = [name for name in versions.TENSORFLOW_BUILDS if versions.installed(name)]
+    for name in (*builds, *_PACKAGES):
         say(f"{name} {versions.installed(name) or 'is not installed'}")
     for extra, name in _EXTRAS.items():
         say(f"{name} {versions.installed(name) or 'is not installed'} (the extra {extra})")
@@ -49,11 +51,14 @@ def _show_versions() -> None:
 
 
 def _show_patches() -> None:
-    """Lists them all, and then raises VersionError if any target is missing."""
+    """Lists each patch with its state, and then raises VersionError if any target is missing."""
     problems = []
-    for patch in patches.every():
+    # Looking for a target imports its module, and so could apply a patch that waits for it.
+    states = {patch: patch.state for patch in patches.every()}
+    for patch, state in states.items():
         when = f"{patch.scope.value}, on TensorFlow {patch.releases}"
-        say(f"{patch.target}\n    {patch.reason}.\n    {when}.".replace("`", ""))
+        here = f"In this process: {state.value.lower()}"
+        say(f"{patch.target}\n    {patch.reason}.\n    {when}.\n    {here}.".replace("`", ""))
         try:
             if patch.applies:
                 patch.owners()

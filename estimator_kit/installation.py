@@ -1,12 +1,32 @@
-"""Joins the revived Estimator to the TPU back ends."""
+"""Says what a process gets: one ordered list for each way in, with the reasons for its order.
 
-import functools
+- `install` serves a program that calls it, or that imports the builders.
+- `install_for_command` serves `train`, `predict`, `info`, and `check` with flags.
+- `prepare_for_run` serves `run`, `compare`, and `check` with a script.
+- `prepare_from_environment` serves a process with ESTIMATOR_KIT set. `startup` says when.
+
+The last two leave TensorFlow to the script's own import, and end in `install_for_script`. Each step
+applies the patches of a scope in `compat.patches`. What the driver, a back end, a built model_fn or
+the guard needs in addition is applied where it is used.
+
+Every process with ESTIMATOR_KIT set loads this file, so the imports stand inside the functions.
+Most of them would load TensorFlow, which makes their place a part of the order.
+"""
+
+from __future__ import annotations
+
 import os
 
-from estimator_kit.compat import noise, settings
+from estimator_kit.compat import import_hooks
 from estimator_kit.compat.legacy import own_code, redirect
-from estimator_kit.compat.legacy.ecosystem import old_calls
-from estimator_kit.topology import address_syntax
+from estimator_kit.compat.legacy.ecosystem import old_names
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+_has_estimator = False
+_has_tensorflow_1 = False
 
 
 def install(*, tf1: bool = False) -> None:
@@ -21,50 +41,120 @@ def install(*, tf1: bool = False) -> None:
     Raises:
         ImportError: TensorFlow or tf-keras has the wrong version.
     """
+    # Under `run`, the import of TensorFlow below would start `install_for_script` halfway through.
     redirect.run_waiting_action()
     _install_estimator()
     if tf1:
-        restore_the_world_around(tf1)
-        noise.hide_deprecation_notices()
-
-        from estimator_kit.compat.legacy import legacy_imports
-
-        legacy_imports.as_in_tensorflow_1()
+        _restore_python_and_numpy(tf1=True)
+        _restore_for_legacy_code()
+        _switch_to_tensorflow_1()
 
 
-def restore_the_world_around(tf1: bool) -> None:
-    """Restores what Python and NumPy have dropped, and has child processes follow this one."""
-    own_code.pass_on("tf1" if tf1 else "tf2")
-    old_calls.restore()
+def install_for_command(verbose: bool, tf1: bool) -> None:
+    """Does what `install` does, with oneDNN on, and in silence unless `verbose`."""
+    import logging
+
+    from estimator_kit.compat import noise
+    from estimator_kit.compat.speed import machine
+
+    # TensorFlow reads this choice and its log levels as it loads, so they come first.
+    machine.prefer_onednn()
+    if verbose:
+        logging.getLogger("tensorflow").setLevel(logging.INFO)
+        install(tf1=tf1)
+    else:
+        with noise.quiet_import():
+            install(tf1=tf1)
+            noise.flush_first_session_notices()
+
+
+def prepare_for_run(tf1: bool, once_installed: Callable[[], None]) -> None:
+    """Prepares for a script that this process is about to run.
+
+    `once_installed` is called when the script has begun to import TensorFlow.
+    """
+
+    def install_and_tell() -> None:
+        install_for_script(tf1)
+        once_installed()
+
+    # A script may use an old name in its first line, or start a child before it needs TensorFlow.
+    _restore_python_and_numpy(tf1)
+    # The rest waits, as scripts set TensorFlow's environment variables above their import.
+    redirect.before_tensorflow_loads(install_and_tell)
+
+
+def prepare_from_environment(mode: str) -> None:
+    """Prepares as `prepare_for_run` does, but puts off whatever would slow Python's start.
+
+    `mode` is the value of ESTIMATOR_KIT. A wrong one fails the first import of TensorFlow.
+    """
+
+    def install_with_hints() -> None:
+        from estimator_kit.compat.legacy import hints
+
+        choice = mode.strip().lower()
+        if choice not in ("tf1", "tf2"):
+            redirect.before_tensorflow_loads(install_with_hints)  # A second try must fail too.
+            raise ValueError(f"ESTIMATOR_KIT is {mode!r}. Set it to tf1 or tf2, or unset it.")
+        install_for_script(tf1=choice == "tf1")
+        hints.add_to_tracebacks(tf1=choice == "tf1")  # `run` prints them by itself.
+
+    # Old names cost next to nothing, as each is looked for only when it is missed.
+    old_names.restore()
+    redirect.before_tensorflow_loads(install_with_hints)
+    # Old calls cost imports. They cannot wait for TensorFlow, though: `from numpy import array`
+    # stands above it, and would keep the function that refuses them.
+    for library in ("numpy", "yaml"):
+        import_hooks.after_import(library, lambda _: _restore_methods_and_calls())
+
+
+def install_for_script(tf1: bool) -> None:
+    """Loads TensorFlow as a legacy script expects it: as 1.15 if `tf1`, and otherwise as 2.15."""
+    _restore_python_and_numpy(tf1)
+    install()
+
+    from estimator_kit.compat.legacy import legacy_imports
+    from estimator_kit.compat.speed import fast_estimators
+
+    _restore_for_legacy_code()
+    if tf1:
+        _switch_to_tensorflow_1()
+    else:
+        legacy_imports.serve_keras_2()
+    # The driver has these two of its own, so only a script's Estimators get them.
+    fast_estimators.speed_up_all()
+    _fall_back_from_damaged_checkpoints()
 
 
 def send_every_tpu_to(address: str) -> None:
-    """Holds for this process and its children."""
+    """Has `address` serve every TPU that this process and its children ask for.
+
+    Call it before TensorFlow loads, as the back end may have to claim its devices first.
+    """
+    from estimator_kit.compat import settings
+    from estimator_kit.topology import address_syntax
+
     os.environ[address_syntax.EVERY_TPU] = address_syntax.checked_backend_address(address, "--tpu")
     settings.announce_a_tpu(address_syntax.stand_in_worker(0))
 
 
-def install_for_script(tf1: bool) -> None:
-    """Also restores what a script of that time could expect of Keras and other libraries."""
-    restore_the_world_around(tf1)
-    install()
-    noise.hide_deprecation_notices()
-    install(tf1=tf1)
-
-    from estimator_kit.compat.speed import fast_estimators
-
-    fast_estimators.speed_up_all()
-    if not tf1:
-        from estimator_kit.compat.legacy import legacy_imports
-
-        legacy_imports.as_in_tensorflow_2_15()
-
-
-@functools.cache
 def _install_estimator() -> None:
-    from estimator_kit.compat.revival import revive
+    """Applies the scope INSTALL, and the part of BACKEND that recognizes an address."""
+    global _has_estimator
+    if _has_estimator:
+        return
 
-    revive.estimator()
+    from estimator_kit.compat import versions
+    from estimator_kit.compat.revival import aliases, keras2, queue_runners, revive
+
+    # Before TensorFlow loads: wrong versions would fail obscurely, and it chooses its Keras then.
+    versions.check()
+    keras2.select()
+    # This loads TensorFlow. All that follows imports Estimator, or patches it.
+    revive.restore_estimator()
+    aliases.restore()
+    queue_runners.join_their_threads()
 
     from estimator_kit.compat import servers
     from estimator_kit.compat.kernels import old_graphs
@@ -76,9 +166,11 @@ def _install_estimator() -> None:
         tpu_estimator,
         tpu_sessions,
     )
+    from estimator_kit.topology import address_syntax
     from estimator_kit.tpu.pjrt.backend import PjrtDevices
     from estimator_kit.tpu.virtual.backend import VirtualTPU
 
+    # These must be there before the first device, server or graph. Their own order is free.
     sessions.allow_threads_per_session()
     servers.keep_local_clusters_on_loopback()
     old_graphs.replace_missing_kernels()
@@ -88,6 +180,66 @@ def _install_estimator() -> None:
     meta_graphs.load_tpu_graphs_on_cpu()
     resolvers.resolve_backend_addresses()
     tpu_estimator.adapt_to_backends()
-    addresses.backend_for(
-        address_syntax.override_address()
-    )  # It may have to claim its devices first.
+    # Last, the back end of `run --tpu` starts, to claim its devices before the script can.
+    addresses.backend_for(address_syntax.override_address())
+    _has_estimator = True
+
+
+def _restore_python_and_numpy(tf1: bool) -> None:
+    """Applies the part of the scope LEGACY that needs no TensorFlow, here and in any child."""
+    own_code.pass_on("tf1" if tf1 else "tf2")
+    old_names.restore()
+    _restore_methods_and_calls()
+
+
+def _restore_methods_and_calls() -> None:
+    from estimator_kit.compat.legacy.ecosystem import old_calls, old_methods
+
+    old_methods.restore()
+    # A program such as pip inherits ESTIMATOR_KIT from a script, and must keep today's errors.
+    own_code.unless_installed_program(old_calls.restore)
+
+
+def _restore_for_legacy_code() -> None:
+    """Applies the rest of the scope LEGACY, which serves code for 1.x and for 2.15 alike."""
+    from estimator_kit.compat import noise
+    from estimator_kit.compat.legacy import estimator_1x, old_settings
+    from estimator_kit.compat.legacy.ecosystem import libraries
+
+    noise.hide_deprecation_notices()  # Before the switch to 1.x, which would print some.
+    libraries.restore()
+    old_settings.restore()
+    estimator_1x.restore_results()
+
+
+def _switch_to_tensorflow_1() -> None:
+    """Applies the scope TF1."""
+    global _has_tensorflow_1
+    if _has_tensorflow_1:
+        return
+
+    from estimator_kit.compat.legacy import estimator_1x, keras_1x, legacy_imports
+
+    # First, as a module that the next steps import may choose its classes by this switch.
+    legacy_imports.turn_off_v2_behaviour()
+    legacy_imports.serve_keras_1x()
+    keras_1x.restore()
+    estimator_1x.restore_for_tensorflow_1()
+    # Last, so that no import gets the 1.x namespace before it is complete.
+    legacy_imports.serve_tensorflow_1x()
+    _has_tensorflow_1 = True
+
+
+def _fall_back_from_damaged_checkpoints() -> None:
+    """Applies the scope RUN."""
+    from estimator_kit.compat.legacy import restoring
+    from estimator_kit.storage import fall_back
+    from estimator_kit.tpu.pod import joining
+
+    def repair(folder: str) -> None:
+        if pod := joining.current():
+            pod.run_on_first_host(lambda: fall_back.repair(folder))
+        else:
+            fall_back.repair(folder)
+
+    restoring.check_before_restoring(repair, fall_back.replacement)

@@ -8,7 +8,7 @@ import zipfile
 from collections.abc import Callable, Sequence
 from types import ModuleType, TracebackType
 
-from estimator_kit import installation, startup
+from estimator_kit import installation
 from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.ecosystem import universal_newlines
@@ -75,15 +75,10 @@ def run_script(
 ) -> int:
     """Takes what would follow `python`."""
 
-    def install() -> None:
-        startup.install_for_script(tf1)
-        once_installed()
-
     is_module = words[:1] == ["-m"]
-    installation.restore_the_world_around(tf1)
-    redirect.before_tensorflow_loads(install)
+    installation.prepare_for_run(tf1, once_installed)
     try:
-        _run(words[is_module:], is_module)
+        _run(words[1:] if is_module else words, is_module)
     except (_CannotStart, VersionError) as error:
         return _refuse(error)
     except Lost as error:

@@ -50,9 +50,9 @@ class State(enum.Enum):
     """Says what has become of a patch in this process."""
 
     NOT_APPLIED = "Not applied"
-    WAITING = "Waits for its module to be imported"
+    WAITING = "Waits for its module's import"
     APPLIED = "Applied"
-    TEMPORARY = "Has been applied for a time"
+    TEMPORARY = "Was applied for a time"
 
 
 _declared: list["Patch"] = []
@@ -176,6 +176,12 @@ class Patch:
                     if (self, id(owner), name) not in _wrapped:
                         _wrapped.add((self, id(owner), name))
                         setattr(owner, name, wrapper(getattr(owner, name), function))
+
+    def add_names(self, look_up: Callable[[str], object]) -> None:
+        """Has the module, once it is loaded, ask `look_up` for each name that it lacks."""
+        (module,) = _full_names(self.module)
+        import_hooks.add_names(module, look_up)
+        self.on_import(lambda: _states.update({self: State.APPLIED}))
 
     @contextlib.contextmanager
     def replaced(self, *values: Any, on: Any = None) -> Iterator[None]:

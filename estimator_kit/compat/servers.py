@@ -40,6 +40,7 @@ _NCCL = Patch(
     "$NCCL_SOCKET_IFNAME",
     Scope.INSTALL,
     "Keeps the collectives of GPUs on loopback, in a cluster or pod that names only loopback",
+    on_demand=True,
 )
 
 

@@ -18,12 +18,14 @@ _JAX_CACHE = Patch(
     "jax:config.jax_compilation_cache_dir",
     Scope.BACKEND,
     "Keeps compiled programs across restarts, unless the user has named a folder",
+    since=(2, 20),
 )
 _SHARDY = Patch(
     "jax:config.jax_use_shardy_partitioner",
     Scope.BACKEND,
     "Off while a size that depends on the data is compiled, also by `check`, as Shardy refuses it",
     may_be_absent=True,
+    since=(2, 20),
 )
 _CSV_FIELDS = Patch(
     "csv:field_size_limit",

@@ -1,4 +1,6 @@
+import importlib
 import pathlib
+import re
 import types
 
 import pytest
@@ -7,7 +9,7 @@ from tensorflow.python.training import saver
 import estimator_kit
 from estimator_kit import info
 from estimator_kit.compat import patches
-from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.patches import Patch, Scope, State
 from tests import forking
 
 FIND_OUR_CODE_IN_THEIRS = """
@@ -46,7 +48,11 @@ def library(monkeypatch):
 
 def test_every_patch_finds_its_target(capsys):
     assert info.main(["--patches"]) == 0
-    assert "python.ops.nn_ops:_dropout\n    Keys dropout" in capsys.readouterr().out
+    out = capsys.readouterr().out
+    assert "python.ops.nn_ops:_dropout\n    Keys dropout" in out
+    states = {entry.split()[0]: entry.splitlines()[-1] for entry in re.split(r"\n(?=\S)", out)}
+    assert states["python.ops.rnn:_should_cache"] == "    In this process: applied."
+    assert states["keras.engine.base_layer:Layer.apply"] == "    In this process: not applied."
 
 
 def test_all_missing_targets_are_named(monkeypatch, capsys):
@@ -63,11 +69,14 @@ def test_none_of_our_functions_enters_a_library_undeclared(tmp_path):
     assert done.stdout.endswith("Undeclared: []\n"), done.stdout + done.stderr
 
 
-def test_temporary_patches_go_through_the_registry():
+def test_temporary_patches_and_settings_go_through_the_registry():
     root = pathlib.Path(estimator_kit.__file__).parents[1]
     packages = ("estimator_kit", "model_fns", "input_fns")
     sources = [path for name in packages for path in (root / name).rglob("*.py")]
     assert [path.name for path in sources if "mock" in path.read_text()] == ["patches.py"]
+    for path in sources:
+        if "compat" not in path.parts:
+            assert not re.search(r"jax\.config\.update|field_size_limit", path.read_text()), path
 
 
 def test_wrapping_twice_wraps_once(library):
@@ -90,3 +99,26 @@ def test_an_addition_spares_what_is_there_and_a_change_needs_its_target(library)
     with pytest.raises(ImportError, match=r"library:Counter\.gone, which is not there"):
         Patch("library:Counter.gone", Scope.MODEL, "").set("new")
     assert not hasattr(library.Counter, "gone")
+
+
+def test_a_patch_records_what_has_become_of_it(library):
+    wrapped, replaced, failed = (Patch("library:Counter.add", Scope.MODEL, "") for _ in range(3))
+    assert wrapped.state == State.NOT_APPLIED
+    wrapped.wrap(lambda add, counter, x: x)
+    with replaced.replaced(abs):
+        pass
+    with pytest.raises(ZeroDivisionError), failed.applying():
+        library.Counter.add = 1 / 0
+    assert wrapped.state == State.APPLIED
+    assert replaced.state == State.TEMPORARY
+    assert failed.state == State.NOT_APPLIED
+
+
+def test_a_patch_waits_for_its_module(library, tmp_path, monkeypatch):
+    (tmp_path / "late_library.py").write_text("answer = 1")
+    monkeypatch.syspath_prepend(tmp_path)
+    patch = Patch("late_library:answer", Scope.MODEL, "")
+    patch.on_import(lambda: patch.set(2))
+    assert patch.state == State.WAITING
+    assert importlib.import_module("late_library").answer == 2
+    assert patch.state == State.APPLIED

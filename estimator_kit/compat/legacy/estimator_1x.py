@@ -43,15 +43,19 @@ _NEW_FIELDS = Patch(
 )
 
 
-def restore(tf1: bool) -> None:
+def restore_results() -> None:
+    """Mends what gives a wrong result to code for 1.x and for 2.15 alike."""
     _BEST_EXPORTER.wrap(_export_if_best)
     _HOST_CALLS.wrap(_with_own_host_calls)
     for patch in _COMBINERS:
         patch.wrap(_with_the_combiner_by_keyword)
-    if tf1:
-        _NEW_FIELDS.set(True)
-        for patch in _EARLY_STOPPING:
-            patch.wrap(_hook_for_the_strategy)
+
+
+def restore_for_tensorflow_1() -> None:
+    """Restores the early stopping and the `RunConfig` that only 1.x code counts on."""
+    _NEW_FIELDS.set(True)
+    for patch in _EARLY_STOPPING:
+        patch.wrap(_hook_for_the_strategy)
 
 
 def _export_if_best(

@@ -7,7 +7,9 @@ from typing import Any
 
 from estimator_kit.compat.patches import Patch, Scope
 
-_TRACEBACKS = Patch("sys:excepthook", Scope.RUN, "Adds the cure, if ESTIMATOR_KIT stands for `run`")
+_TRACEBACKS = Patch(
+    "sys:excepthook", Scope.ENVIRONMENT, "Adds the cure to a traceback, as `run` does"
+)
 _MISSING_NAME = (
     r"module '(?P<module>(tensorflow|tf_keras|keras)[\w.]*)' has no attribute '(?P<name>\w+)'",
     r"cannot import name '(?P<name>\w+)' from '(?P<module>tensorflow[\w.]*)'",

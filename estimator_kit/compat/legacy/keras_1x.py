@@ -55,8 +55,9 @@ _REDUCTION = Patch(
 
 def restore() -> None:
     for patch in (_CELL_SCOPE, _STACKED_CELL_SCOPE):
-        for module in patch.owners():
-            module.backend = View("backend", module.backend, name_scope=contextlib.nullcontext)
+        with patch.applying() as modules:
+            for module in modules:
+                module.backend = View("backend", module.backend, name_scope=contextlib.nullcontext)
     _SNAKE_CASE.wrap(lambda convert, name: convert(re.sub(r"(?<=[^_])(?=[A-Z]\d)", "_", name)))
     _MOMENTS.set(classmethod(_accept_masks))
     _LAMBDA.set(lambda *_: None)

@@ -2,58 +2,69 @@
 
 import functools
 import importlib
+import sys
 from collections.abc import Mapping, Sequence
 from types import ModuleType
 
 import tensorflow as tf
 
 from estimator_kit.compat.legacy import (
-    estimator_1x,
-    keras_1x,
     keras_layout,
-    old_settings,
     private_modules,
     redirect,
     views,
 )
 from estimator_kit.compat.legacy.contrib import modules as contrib
-from estimator_kit.compat.legacy.ecosystem import libraries
 from estimator_kit.compat.legacy.originals import loader, missing_internals
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
 _LAST_1X = "1.15.5"
 _SOURCE_FOLDERS = ("compiler", "core", "examples", "python", "tools")
-_STATEMENT = Patch(
-    "builtins:__import__",
-    Scope.LEGACY,
-    "What `tensorflow` and `keras` mean must depend on who imports them",
+_V2_BEHAVIOUR = Patch(
+    "tensorflow:compat.v1.disable_v2_behavior",
+    Scope.TF1,
+    "Is called, so that graphs, variables, shapes and control flow are those of 1.x",
 )
-_FUNCTION = Patch("importlib:import_module", Scope.LEGACY, "Must agree with the import statement")
-_PROTOS = Patch("sys:meta_path", Scope.LEGACY, "Builds old `_pb2.py` files, which protobuf refuses")
 _CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which 2.0 removed")
 
 
-def as_in_tensorflow_2_15() -> None:
-    libraries.restore()
-    old_settings.restore()
-    estimator_1x.restore(tf1=False)
+def serve_keras_2() -> None:
+    """Has `import keras` give legacy code Keras 2, where the package of that name is Keras 3."""
     if keras_layout.package() == "tf_keras":
         _redirect_keras(tf.keras)
 
 
-@functools.cache
-def as_in_tensorflow_1() -> None:
-    libraries.restore()
-    old_settings.restore()
-    v1 = tf.compat.v1
-    v1.disable_v2_behavior()
-    _redirect_keras(v1.keras)
-    keras_1x.restore()
-    estimator_1x.restore(tf1=True)
-    _CONTRIB.owners()[0].meta_path.extend([contrib.ContribFinder(), loader.OriginalsFinder()])
+def turn_off_v2_behaviour() -> None:
+    """Turns eager execution and the rest of 2.x's behaviour off, for the whole process."""
+    with _V2_BEHAVIOUR.applying():
+        tf.compat.v1.disable_v2_behavior()
+
+
+def serve_keras_1x() -> None:
+    """Has `import keras` give legacy code the Keras of `tf.compat.v1`."""
+    _redirect_keras(tf.compat.v1.keras)
+
+
+def serve_tensorflow_1x() -> None:
+    """Has `import tensorflow` give legacy code the namespace of 1.15, with `tf.contrib`."""
+    with _CONTRIB.applying():
+        sys.meta_path.extend([contrib.ContribFinder(), loader.OriginalsFinder()])
     private = private_modules.views()
-    root = views.View(
+    root = _view_of_tensorflow(private)
+    redirect.register("tensorflow", functools.partial(_resolve, root, private))
+    # Most scripts load no original, so the originals' views are made at their first import.
+    for_originals = functools.cache(lambda: missing_internals.views(private))
+    for package in ("tensorflow", "tensorflow_estimator"):
+        redirect.register(
+            package, lambda *asked: _resolve(root, for_originals(), *asked), redirect.ORIGINAL
+        )
+
+
+def _view_of_tensorflow(private: Mapping[str, ModuleType]) -> ModuleType:
+    """Returns `tf.compat.v1` under the name `tensorflow`, with what only 1.x's top level had."""
+    v1 = tf.compat.v1
+    return views.View(
         "tensorflow",
         v1,
         # Code that tests the version must take its 1.x branch.
@@ -69,19 +80,18 @@ def as_in_tensorflow_1() -> None:
         pywrap_tensorflow=private["tensorflow.python.pywrap_tensorflow"],
         version=views.View("tensorflow.version", v1.version, VERSION=_LAST_1X),
         tools=private["tensorflow.tools"],
-        **{name: importlib.import_module(f"tensorflow.{name}") for name in ("compiler", "core")},
+        compiler=importlib.import_module("tensorflow.compiler"),
+        core=importlib.import_module("tensorflow.core"),
     )
-    redirect.register("tensorflow", functools.partial(_resolve, root, private))
-    for_originals = functools.cache(lambda: missing_internals.views(private))
-    for package in ("tensorflow", "tensorflow_estimator"):
-        redirect.register(
-            package, lambda *asked: _resolve(root, for_originals(), *asked), redirect.ORIGINAL
-        )
 
 
 def _resolve(
     root: ModuleType, private: Mapping[str, ModuleType], name: str, wanted: Sequence[str]
 ) -> ModuleType:
+    """Returns the module that 1.x code gets for `from name import wanted`.
+
+    `root` is the view of `tensorflow`, and `private` has the views of its private modules.
+    """
     package, *path = name.split(".")
     if package == "tensorflow" and path[:1] == ["contrib"]:
         return contrib.import_from(name, wanted)
@@ -89,16 +99,19 @@ def _resolve(
         return private.get(name) or views.walk(root, name, path)
     if path[:1] == ["examples"]:
         root.examples = importlib.import_module("tensorflow.examples")  # type: ignore[attr-defined]
-    is_source = path[:2] == ["lite", "python"] or (path and path[0] in _SOURCE_FOLDERS)
+    is_source = path[:2] == ["lite", "python"] or (bool(path) and path[0] in _SOURCE_FOLDERS)
     if package == "tensorflow" and not is_source:
         return views.walk(root, name, path)
     view = private.get(name)
     if view and all(hasattr(view, each) for each in wanted if each != "*"):
         return view
-    return private.get(name, __import__(name, globals(), None, [*wanted, "__name__"]))
+    # A list that is not empty gets the module itself, rather than its top package.
+    real = __import__(name, globals(), None, [*wanted, "__name__"])
+    return private.get(name, real)
 
 
 def _redirect_keras(api: ModuleType) -> None:
+    """Has `import keras` give legacy code that API, under Keras's old module paths too."""
     keras = keras_layout.view("keras", api)
     redirect.register("keras", lambda name, _: views.walk(keras, name, name.split(".")[1:]))
     if keras_layout.package() == "tf_keras":

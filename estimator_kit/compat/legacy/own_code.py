@@ -21,7 +21,7 @@ INHERITED = ",inherited"
 """Ends the value of ESTIMATOR_KIT that a script hands to its children."""
 
 _waiting: list[Callable[[], None]] = []
-_is_installed_program: list[bool] = []
+_is_installed_program = False
 
 
 def pass_on(mode: str) -> None:
@@ -38,8 +38,14 @@ def when_it_runs(action: Callable[[], None]) -> None:
 
 def assume_installed_program() -> None:
     """Takes this process for an installed program, until the user's own code runs in it."""
-    _is_installed_program.append(True)
-    when_it_runs(_is_installed_program.clear)
+    global _is_installed_program
+    _is_installed_program = True
+    when_it_runs(_note_own_code)
+
+
+def _note_own_code() -> None:
+    global _is_installed_program
+    _is_installed_program = False
 
 
 def unless_installed_program(action: Callable[[], None]) -> None:

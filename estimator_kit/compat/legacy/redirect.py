@@ -4,7 +4,7 @@ TensorFlow, Keras and this package import `tensorflow` too, some of them lazily,
 real one. So `sys.modules` stays as it is, and the import functions look at who is asking.
 
 Every process with ESTIMATOR_KIT set loads this file, so it imports next to nothing, and
-`legacy_imports` declares its patches.
+`declared` enters its patches in the registry.
 """
 
 from __future__ import annotations
@@ -50,28 +50,38 @@ _BUILDERS = tuple(f"{_ROOT}{name}{os.sep}" for name in ("model_fns", "input_fns"
 _watchers: list[Watcher] = []
 _resolvers: dict[str, dict[str, Resolver]] = {}
 _stars: dict[str, Callable[[ModuleType], Any]] = {}
-_pending: list[Callable[[], None]] = []
-_real: list[Any] = []
+_waiting_action: Callable[[], None] | None = None
+_real_import: Any = None
+_real_import_module: Any = None
+
+
+def is_applied() -> bool:
+    """Returns whether Python's two import functions have been replaced."""
+    return _real_import is not None
 
 
 def before_tensorflow_loads(action: Callable[[], None]) -> None:
-    """Waits for the first import, as scripts set environment variables above that line.
+    """Has `action` called at the first import of TensorFlow or Keras, before either loads.
 
     It takes the place of any action that is still waiting.
     """
-    _pending[:] = [action]
-    _patch()
+    global _waiting_action
+    _waiting_action = action
+    _replace_import_functions()
 
 
 def run_waiting_action() -> None:
-    if _pending:
-        _pending.pop()()
+    """Calls now, and only once, what `before_tensorflow_loads` was given."""
+    global _waiting_action
+    action, _waiting_action = _waiting_action, None
+    if action is not None:
+        action()
 
 
 def watch_imports(watcher: Watcher) -> None:
     """Has `watcher` called before each import."""
     _watchers.append(watcher)
-    _patch()
+    _replace_import_functions()
 
 
 def stop_watching(watcher: Watcher) -> None:
@@ -80,18 +90,27 @@ def stop_watching(watcher: Watcher) -> None:
 
 
 def register(package: str, resolver: Resolver, importer: str = LEGACY) -> None:
-    """`importer` is LEGACY, ORIGINAL or the name of a library."""
+    """Has `resolver` answer an importer's imports of a package and its modules.
+
+    `importer` is LEGACY, ORIGINAL or the name of a library.
+    """
     _resolvers.setdefault(package, {})[importer] = resolver
-    _patch()
+    _replace_import_functions()
+
+
+def has_resolver(package: str, importer: str) -> bool:
+    """Returns whether `register` has been called for this package and importer."""
+    return importer in _resolvers.get(package, {})
 
 
 def register_star(module: str, names: Callable[[ModuleType], Any]) -> None:
     """Has `from module import *` read from what `names` returns, for code that expects NumPy 1."""
     _stars[module] = names
-    _patch()
+    _replace_import_functions()
 
 
 def expects_numpy_1(module: Mapping[str, Any]) -> bool:
+    """Returns whether these globals belong to code that may be written for NumPy 1."""
     is_current = str(module.get("__name__")).partition(".")[0] in _NUMERIC or is_a_builder(module)
     return ORIGINAL in module or not is_current
 
@@ -107,52 +126,69 @@ def loads_tensorflow(name: str) -> bool:
 
 
 def is_a_builder(module: Mapping[str, Any]) -> bool:
-    """By path, as a legacy project may have a `model_fns` of its own."""
+    """Returns whether these globals belong to our `model_fns` or `input_fns`.
+
+    It goes by path, as a legacy project may have a `model_fns` of its own.
+    """
     return str(module.get("__file__")).startswith(_BUILDERS)
 
 
 def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
-    """Takes a module's name, and the globals of the code that imports it."""
+    """Returns what answers an import of `name` by the code with those globals, or None for Python.
+
+    If the import loads TensorFlow, the action that waits for that runs first.
+    """
     if loads_tensorflow(name):
         run_waiting_action()
-    if not (choices := _resolvers.get(name.partition(".")[0])):
+    choices = _resolvers.get(name.partition(".")[0])
+    if not choices:
         return None
     if ORIGINAL in importer:
         return choices.get(ORIGINAL) or choices.get(LEGACY)
     library = str(importer.get("__name__")).partition(".")[0]
-    return choices.get(library) or (None if is_modern(importer) else choices.get(LEGACY))
+    if library in choices:
+        return choices[library]
+    return None if is_modern(importer) else choices.get(LEGACY)
 
 
 def _import(
     name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
 ) -> ModuleType:
+    """Takes the place of `builtins.__import__`, which every import statement calls."""
     try:
         _tell_watchers("." * level + name, globals)
         resolver = None if level else resolver_for(name, globals or _callers_globals())
         if resolver is None:
-            module = _real[0](name, globals, locals, fromlist, level)
+            module = _real_import(name, globals, locals, fromlist, level)
             import_hooks.catch_up()
-            is_old_star = name in _stars and fromlist == ("*",) and expects_numpy_1(globals or {})
-            return _stars[name](module) if is_old_star and not level else module
+            is_star = name in _stars and fromlist == ("*",) and not level
+            if is_star and expects_numpy_1(globals or {}):
+                return _stars[name](module)
+            return module
         module = resolver(name, fromlist or ())
-        return module if fromlist else resolver(name.partition(".")[0], ())
+        if fromlist:
+            return module
+        return resolver(name.partition(".")[0], ())  # `import a.b` binds `a`.
     except BaseException as error:
         leave_out_this_frame(error)
         raise
 
 
 def _import_module(name: str, package: str | None = None) -> ModuleType:
+    """Takes the place of `importlib.import_module`."""
     _tell_watchers(name)
     resolver = resolver_for(name, _callers_globals())
-    return resolver(name, ()) if resolver else _real[1](name, package)
+    return resolver(name, ()) if resolver else _real_import_module(name, package)
 
 
 def _tell_watchers(name: str, importers_globals: Any = None) -> None:
+    """Gives each watcher the module's name and the frame that imports it."""
     importer = sys._getframe(1).f_back
     statement = importer
     while statement and importers_globals and statement.f_globals is not importers_globals:
         statement = statement.f_back  # Past others' wrappers of `__import__`.
-    if importer := statement or importer:
+    importer = statement or importer
+    if importer:
         for watcher in list(_watchers):
             watcher(name, importer)
 
@@ -163,15 +199,17 @@ def _callers_globals() -> Mapping[str, Any]:
 
 
 def leave_out_this_frame(error: BaseException) -> None:
-    """Followed by a bare `raise`, keeps the handler's function out of the traceback."""
-    error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+    """Drops the calling handler's frame from the traceback. A bare `raise` must follow."""
+    if error.__traceback__:
+        error.__traceback__ = error.__traceback__.tb_next
 
 
-def _patch() -> None:
-    if not _real:
-        # A warning at import then names the user's line, as Python skips frames of such a name.
-        _import.__code__ = _import.__code__.replace(
-            co_filename=f"{__file__} (importlib._bootstrap)"
-        )
-        _real.extend([builtins.__import__, importlib.import_module])
-        vars(builtins)["__import__"], importlib.import_module = _import, _import_module
+def _replace_import_functions() -> None:
+    global _real_import, _real_import_module
+    if is_applied():
+        return
+    # A warning at import then names the user's line, as Python skips frames of such a name.
+    _import.__code__ = _import.__code__.replace(co_filename=f"{__file__} (importlib._bootstrap)")
+    _real_import, _real_import_module = builtins.__import__, importlib.import_module
+    vars(builtins)["__import__"] = _import
+    importlib.import_module = _import_module

@@ -23,7 +23,9 @@ _LATEST = Patch(
 )
 
 
-def check_first(repair: Callable[[str], None], replacement: Callable[[str], str | None]) -> None:
+def check_before_restoring(
+    repair: Callable[[str], None], replacement: Callable[[str], str | None]
+) -> None:
     """Both take a model directory. `replacement` returns None if Estimator's own choice is good."""
 
     def train(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,94 +1,128 @@
 """Old names for private modules and functions that have only moved."""
 
-import contextlib
 import functools
-import importlib
-from typing import Any
 
-from estimator_kit.compat import import_hooks
+from estimator_kit.compat import import_hooks, moved_names
 from estimator_kit.compat.patches import Patch, Scope
 
-_ESTIMATOR = "tensorflow_estimator.python.estimator"
-_TRACKING = "training.tracking"
+_REMOVED = f"{__package__}.removed.functions"
+_TRACKING = "python.training.tracking"
+_DATASETS = "python.data.ops.dataset_ops"
 
-# Names here are of modules under `tensorflow.python`.
+# As in `moved_names`, `python.` is TensorFlow's and `estimator.` is Estimator's.
 _MOVED_MODULES = {
-    "distribute.distribution_strategy_context": "distribute.distribute_lib",
-    "training.distribute": "distribute.distribute_lib",
-    "training.distribution_strategy_context": "distribute.distribute_lib",
-    "training.gen_training_ops": "ops.gen_training_ops",
-    "training.training_ops": "ops.gen_training_ops",
-    "training.saving.functional_saver": "checkpoint.functional_saver",
-    **{
-        f"{_TRACKING}.{name}": f"trackable.{name}"
-        for name in ("base", "data_structures", "layer_utils", "python_state")
+    "python.distribute.distribution_strategy_context": "python.distribute.distribute_lib",
+    "python.estimator": "tensorflow_estimator.python.estimator",
+    "python.tpu.async_checkpoint": f"{__package__}.removed.async_checkpoint",
+    "python.tpu.error_handling": "estimator.tpu.error_handling",
+    "python.tpu.tpu_config": "estimator.tpu.tpu_config",
+    "python.tpu.tpu_context": "estimator.tpu.tpu_context",
+    "python.tpu.tpu_estimator": "estimator.tpu.tpu_estimator",
+    "python.tpu.util": "estimator.tpu.util",
+    "python.training.distribute": "python.distribute.distribute_lib",
+    "python.training.distribution_strategy_context": "python.distribute.distribute_lib",
+    "python.training.gen_training_ops": "python.ops.gen_training_ops",
+    "python.training.saving.functional_saver": "python.checkpoint.functional_saver",
+    "python.training.training_ops": "python.ops.gen_training_ops",
+    "python.util.deprecation_wrapper": "python.util.module_wrapper",
+    f"{_TRACKING}.base": "python.trackable.base",
+    f"{_TRACKING}.data_structures": "python.trackable.data_structures",
+    f"{_TRACKING}.graph_view": "python.checkpoint.graph_view",
+    f"{_TRACKING}.layer_utils": "python.trackable.layer_utils",
+    f"{_TRACKING}.python_state": "python.trackable.python_state",
+    f"{_TRACKING}.tracking": "python.trackable.autotrackable",
+    f"{_TRACKING}.util": "python.checkpoint.checkpoint",
+    _TRACKING: "",  # An empty package, which only leads to those above.
+    # TensorFlow's own `python.layers.normalization`, and so slim's batch_norm, asks for this path.
+    "tf_keras.legacy_tf_layers": "tf_keras.src.legacy_tf_layers",
+}
+_MOVED_NAMES: dict[str, moved_names.Table] = {
+    _DATASETS: {
+        _DATASETS: "*",  # For the classes that have stayed, but become private.
+        "python.data.ops.options": "*",
+        "python.data.ops.batch_op": "*",
+        "python.data.ops.cache_op": "*",
+        "python.data.ops.concatenate_op": "*",
+        "python.data.ops.filter_op": "*",
+        "python.data.ops.flat_map_op": "*",
+        "python.data.ops.from_tensor_slices_op": "*",
+        "python.data.ops.from_tensors_op": "*",
+        "python.data.ops.map_op": "*",
+        "python.data.ops.prefetch_op": "*",
+        "python.data.ops.repeat_op": "*",
     },
-    f"{_TRACKING}.graph_view": "checkpoint.graph_view",
-    f"{_TRACKING}.tracking": "trackable.autotrackable",
-    f"{_TRACKING}.util": "checkpoint.checkpoint",
-    "util.deprecation_wrapper": "util.module_wrapper",
-}
-_MOVED_OUT = {
-    "estimator": _ESTIMATOR,
-    **{
-        f"tpu.{name}": f"{_ESTIMATOR}.tpu.{name}"
-        for name in ("error_handling", "tpu_config", "tpu_context", "tpu_estimator", "util")
+    "python.data.ops.iterator_ops": {"python.data.ops.iterator_ops": "IteratorV2=OwnedIterator"},
+    "python.data.util.nest": {
+        "python.data.util.nest": "is_sequence=is_nested",
+        "python.util.nest": "*",
     },
-    "tpu.async_checkpoint": f"{__package__}.removed.async_checkpoint",
-    _TRACKING: "",
-}
-# Each module that was split, and those that its names went to.
-_SPLIT = {
-    "data.ops.dataset_ops": "data.ops.options data.ops.batch_op data.ops.cache_op "
-    "data.ops.concatenate_op data.ops.filter_op data.ops.flat_map_op "
-    "data.ops.from_tensor_slices_op "
-    "data.ops.from_tensors_op data.ops.map_op data.ops.prefetch_op data.ops.repeat_op",
-    "data.util.nest": "util.nest",
-    "distribute.values": "distribute.distribute_utils distribute.tpu_values distribute.ps_values",
-    "eager.tape": "eager.record",
-    "feature_column.feature_column_v2": "feature_column.feature_column_v2_types",
-    "framework.graph_util": "framework.convert_to_constants",
-    "framework.graph_util_impl": "framework.convert_to_constants",
-    "framework.ops": "framework.tensor framework.indexed_slices framework.stack "
-    "framework.tensor_conversion framework.tensor_conversion_registry",
-    "framework.tensor_util": "ops.shape_util",
-    "ops.array_ops": "ops.array_ops_stack ops.tensor_getitem_override",
-    "ops.control_flow_ops": "ops.cond ops.control_flow_assert ops.control_flow_case "
-    "ops.control_flow_switch_case ops.while_loop",
-    "ops.custom_gradient": "ops.handle_data_util",
-    "ops.gen_dataset_ops": "ops.gen_optional_ops",
-    "ops.gen_math_ops": "ops.gen_special_math_ops",
-    "ops.gradients_util": "eager.backprop_util",
-    "ops.math_ops": "ops.bincount_ops ops.special_math_ops",
-    "ops.nn_grad": "ops.nn_fused_batch_norm_grad",
-    "ops.nn_impl": "ops.nn_impl_distribute",
-    "ops.random_ops": "ops.random_crop_ops",
-    "ops.resource_variable_ops": "ops.ref_variable",
-    "ops.variable_scope": "ops.resource_variables_toggle ops.ref_variable",
-    "ops.variables": "ops.ref_variable ops.variable_v1",
-    "saved_model.utils_impl": "saved_model.path_helpers",
-    "tpu.tpu": "tpu.tpu_replication",
-    "tpu.tpu_strategy_util": "distribute.cluster_resolver.tpu.tpu_cluster_resolver",
-    "trackable.autotrackable": "trackable.resource trackable.asset",
-    "trackable.base": "checkpoint.restore",
-}
-_RENAMED = {
-    "data.ops.iterator_ops": {"IteratorV2": "OwnedIterator"},
-    "data.util.nest": {"is_sequence": "is_nested"},
-    "ops.variable_scope": {"variable": "ops.variable_v1:VariableV1"},
-    "trackable.autotrackable": {"TrackableAsset": "Asset"},
-    "util.nest": {"is_sequence": "is_nested"},
-    "util.module_wrapper": {"DeprecationWrapper": "TFModuleWrapper"},
-}
-# Those with removed functions, which `removed/functions.py` has again.
-_REWRITTEN = {
-    "eager.context": "list_devices",
-    "eager.function": "defun",
-    "framework.op_def_registry": "get_registered_ops",
-    "framework.ops": "RegisterShape is_dense_tensor_like register_dense_tensor_like_type",
-    "framework.tensor_shape": "matrix scalar vector",
-    "ops.linalg.linear_operator_util": "cholesky_solve_with_broadcast "
-    "matrix_triangular_solve_with_broadcast",
+    "python.distribute.values": {
+        "python.distribute.distribute_utils": "*",
+        "python.distribute.tpu_values": "*",
+        "python.distribute.ps_values": "*",
+    },
+    "python.eager.context": {_REMOVED: "list_devices"},
+    "python.eager.function": {_REMOVED: "defun"},
+    "python.eager.tape": {"python.eager.record": "*"},
+    "python.feature_column.feature_column_v2": {
+        "python.feature_column.feature_column_v2_types": "*"
+    },
+    "python.framework.graph_util": {"python.framework.convert_to_constants": "*"},
+    "python.framework.graph_util_impl": {"python.framework.convert_to_constants": "*"},
+    "python.framework.op_def_registry": {_REMOVED: "get_registered_ops"},
+    "python.framework.ops": {
+        _REMOVED: "RegisterShape is_dense_tensor_like register_dense_tensor_like_type",
+        "python.framework.tensor": "*",
+        "python.framework.indexed_slices": "*",
+        "python.framework.stack": "*",
+        "python.framework.tensor_conversion": "*",
+        "python.framework.tensor_conversion_registry": "*",
+    },
+    "python.framework.tensor_shape": {_REMOVED: "matrix scalar vector"},
+    "python.framework.tensor_util": {"python.ops.shape_util": "*"},
+    "python.ops.array_ops": {
+        "python.ops.array_ops_stack": "*",
+        "python.ops.tensor_getitem_override": "*",
+    },
+    "python.ops.control_flow_ops": {
+        "python.ops.cond": "*",
+        "python.ops.control_flow_assert": "*",
+        "python.ops.control_flow_case": "*",
+        "python.ops.control_flow_switch_case": "*",
+        "python.ops.while_loop": "*",
+    },
+    "python.ops.custom_gradient": {"python.ops.handle_data_util": "*"},
+    "python.ops.gen_dataset_ops": {"python.ops.gen_optional_ops": "*"},
+    "python.ops.gen_math_ops": {"python.ops.gen_special_math_ops": "*"},
+    "python.ops.gradients_util": {"python.eager.backprop_util": "*"},
+    "python.ops.linalg.linear_operator_util": {
+        _REMOVED: "cholesky_solve_with_broadcast matrix_triangular_solve_with_broadcast"
+    },
+    "python.ops.math_ops": {"python.ops.bincount_ops": "*", "python.ops.special_math_ops": "*"},
+    "python.ops.nn_grad": {"python.ops.nn_fused_batch_norm_grad": "*"},
+    "python.ops.nn_impl": {"python.ops.nn_impl_distribute": "*"},
+    "python.ops.random_ops": {"python.ops.random_crop_ops": "*"},
+    "python.ops.resource_variable_ops": {"python.ops.ref_variable": "*"},
+    "python.ops.variable_scope": {
+        "python.ops.variable_v1": "variable=VariableV1",
+        "python.ops.resource_variables_toggle": "*",
+        "python.ops.ref_variable": "*",
+    },
+    "python.ops.variables": {"python.ops.ref_variable": "*", "python.ops.variable_v1": "*"},
+    "python.saved_model.utils_impl": {"python.saved_model.path_helpers": "*"},
+    "python.tpu.tpu": {"python.tpu.tpu_replication": "*"},
+    "python.tpu.tpu_strategy_util": {
+        "python.distribute.cluster_resolver.tpu.tpu_cluster_resolver": "*"
+    },
+    "python.trackable.autotrackable": {
+        "python.trackable.resource": "*",
+        "python.trackable.asset": "* TrackableAsset=Asset",
+    },
+    "python.trackable.base": {"python.checkpoint.restore": "*"},
+    "python.util.module_wrapper": {
+        "python.util.module_wrapper": "DeprecationWrapper=TFModuleWrapper"
+    },
+    "python.util.nest": {"python.util.nest": "is_sequence=is_nested"},
 }
 
 _MODULES = Patch(
@@ -97,31 +131,22 @@ _MODULES = Patch(
     "Serves private modules under their old paths, and applies patches when their target loads",
 )
 _NAMES = {
-    module: Patch(f"python.{module}:__getattr__", Scope.INSTALL, "Finds moved names", adds=True)
-    for module in sorted({*_SPLIT, *_RENAMED, *_REWRITTEN})
+    Patch(f"{module}:__getattr__", Scope.INSTALL, "Finds moved names", adds=True): table
+    for module, table in _MOVED_NAMES.items()
 }
 
 
 def restore() -> None:
-    for old, new in _MOVED_MODULES.items():
-        import_hooks.alias(f"tensorflow.python.{old}", f"tensorflow.python.{new}")
-    for old, new in _MOVED_OUT.items():
-        import_hooks.alias(f"tensorflow.python.{old}", new)
-    # TensorFlow's own `python.layers.normalization`, and so slim's batch_norm, asks for this path.
-    import_hooks.alias("tf_keras.legacy_tf_layers", "tf_keras.src.legacy_tf_layers")
-    for module in _NAMES:
-        import_hooks.add_names(f"tensorflow.python.{module}", functools.partial(_find, module))
+    """Has the old paths and names load from now on, each when it is first asked for."""
+    with _MODULES.applying():
+        for old, new in _MOVED_MODULES.items():
+            import_hooks.alias(moved_names.full_name(old), moved_names.full_name(new))
+    for patch, table in _NAMES.items():
+        patch.add_names(functools.partial(_find, table))
 
 
-def _find(module: str, name: str) -> Any:
-    if name in _REWRITTEN.get(module, "").split():
-        return getattr(importlib.import_module(f"{__package__}.removed.functions"), name)
-    home, _, name = _RENAMED.get(module, {}).get(name, name).rpartition(":")
-    for each in (home or module, *_SPLIT.get(module, "").split()):
-        with contextlib.suppress(ModuleNotFoundError):  # An older release has not split it yet.
-            names = vars(importlib.import_module(f"tensorflow.python.{each}"))
-            # The datasets' classes have also become private.
-            for spelling in (name, *[f"_{name}"] * name.endswith("Dataset")):
-                if spelling in names:
-                    return names[spelling]
-    return import_hooks.MISSING
+def _find(table: moved_names.Table, name: str) -> object:
+    found = moved_names.find(table, name)
+    if found is import_hooks.MISSING and name.endswith("Dataset"):
+        return moved_names.find(table, f"_{name}")  # The datasets' classes have become private.
+    return found

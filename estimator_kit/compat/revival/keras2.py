@@ -1,7 +1,6 @@
 """Points `tf.keras` and `tf.layers` at Keras 2, as Keras 3 has neither graphs nor `tf.layers`."""
 
 import importlib
-import os
 import sys
 import warnings
 from types import ModuleType
@@ -22,28 +21,30 @@ _NAMESPACES = Patch(
     Scope.INSTALL,
     "Points these and `tf.layers` at Keras 2, if TensorFlow was imported first",
     adds=True,
+    on_demand=True,
     since=(2, 16),
 )
 
 
 def select() -> None:
+    """Makes `tf.keras` Keras 2 where Keras 3 is installed, even if TensorFlow has loaded."""
     if versions.minor(versions.installed("keras") or "3") < (3,):
         return
-    os.environ[_SWITCH.target[1:]] = "1"  # Whatever it was, as nothing else would work.
+    _SWITCH.overwrite("1")  # Whatever it was, as nothing else would work.
     tensorflow = sys.modules.get("tensorflow")
     if tensorflow is not None and not getattr(tensorflow, "_tf_uses_legacy_keras", False):
-        _switch_after_import()
+        with _NAMESPACES.applying():
+            _switch_after_import()
 
 
 def _switch_after_import() -> None:
     """Redoes what TensorFlow does at import when it finds the switch set."""
-    _NAMESPACES.owners()
     imported_by_name = [name for name in sys.modules if _is_tf_keras_path(name)]
     for name in imported_by_name:
         del sys.modules[name]
-    handed_out = bool(imported_by_name)
+    was_used = bool(imported_by_name)
     for namespace, version in namespaces.all_of_tensorflow():
-        handed_out |= _is_keras_3(vars(namespace).get("keras"))
+        was_used |= _is_keras_3(vars(namespace).get("keras"))
         api = f"tf_keras.api._{version}.keras"
         namespaces.attach(namespace, "keras", importlib.import_module(api))
         if version == "v1":
@@ -53,7 +54,7 @@ def _switch_after_import() -> None:
         else:
             for name in _V2_SHORTCUTS:
                 setattr(namespace, name, importlib.import_module(f"{api}.{name}"))
-    if handed_out:
+    if was_used:
         warnings.warn(
             "tf.keras was used before estimator_kit.install(), when it still meant Keras 3. It is "
             "Keras 2 from here on, but what was imported or built from it earlier does not work "

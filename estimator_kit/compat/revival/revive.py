@@ -6,16 +6,9 @@ import types
 
 from google.protobuf import text_format
 
-from estimator_kit.compat import versions
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.compat.revival import aliases, keras2, namespaces, queue_runners
+from estimator_kit.compat.revival import namespaces
 
-_STAND_INS = {
-    "distribute.estimator_training": "estimator_training",
-    "tpu.session_support": "session_support",
-    "tpu.tpu_embedding": "tpu_embedding",
-    "tpu.tpu_embedding_gradient": "tpu_embedding_gradient",
-}
 _ESTIMATOR = Patch(
     "tensorflow:estimator",
     Scope.INSTALL,
@@ -61,43 +54,44 @@ _GRAPH_WRITER = Patch(
 )
 
 
-def estimator() -> None:
-    versions.check()
-    keras2.select()
-
+def restore_estimator() -> None:
+    """Imports TensorFlow, and gives it what its release has dropped of Estimator's needs."""
     importlib.import_module("tensorflow")
     if _ESTIMATOR.applies:
-        _bring_back()
+        # Estimator needs the first two in order to be imported at all.
+        _restore_api_family()
+        _supply_stand_ins()
+        _attach_to_namespaces()
     if _GRAPH_WRITER.applies:
         to_text = text_format.MessageToString
         _GRAPH_WRITER.set(types.SimpleNamespace(MessageToString=lambda x, **_: to_text(x)))
-    aliases.restore()
-    queue_runners.join_their_threads()
-
-
-def _bring_back() -> None:
-    _restore_api_family()
-    for patch in (_ESTIMATOR, _COORDINATOR, _TPU_MODULES, _EMBEDDING_OPTIMIZERS):
-        patch.owners()
-    for name, replacement in _STAND_INS.items():
-        _supply_if_missing(f"tensorflow.python.{name}", f"{__package__}.removed.{replacement}")
-    for namespace, version in namespaces.all_of_tensorflow():
-        api = importlib.import_module(
-            f"tensorflow_estimator.python.estimator.api._{version}.estimator"
-        )
-        namespaces.attach(namespace, "estimator", api)
-        if version == "v1":
-            embedding = sys.modules["tensorflow.python.tpu.tpu_embedding"]
-            for name in _EMBEDDING_OPTIMIZERS.names:
-                setattr(namespace.tpu.experimental, name, getattr(embedding, name))
 
 
 def _restore_api_family() -> None:
-    (tf_export,) = _API_FAMILY.owners()
-    tf_export.ESTIMATOR_API_NAME = "estimator"
-    for table, suffix in ((tf_export.API_ATTRS, ""), (tf_export.API_ATTRS_V1, "_v1")):
-        attributes = (f"_estimator_api_{kind}{suffix}" for kind in ("names", "constants"))
-        table.setdefault("estimator", tf_export._Attributes(*attributes))
+    with _API_FAMILY.applying() as (tf_export,):
+        tf_export.ESTIMATOR_API_NAME = "estimator"
+        for table, suffix in ((tf_export.API_ATTRS, ""), (tf_export.API_ATTRS_V1, "_v1")):
+            attributes = (f"_estimator_api_names{suffix}", f"_estimator_api_constants{suffix}")
+            table.setdefault("estimator", tf_export._Attributes(*attributes))
+
+
+def _supply_stand_ins() -> None:
+    for patch in (_COORDINATOR, _TPU_MODULES):
+        with patch.applying() as (package,):
+            for name in patch.names:
+                _supply_if_missing(f"{package.__name__}.{name}", f"{__package__}.removed.{name}")
+
+
+def _attach_to_namespaces() -> None:
+    """Gives each namespace its `estimator`, and those of v1 the embeddings' optimizers."""
+    embedding = sys.modules["tensorflow.python.tpu.tpu_embedding"]
+    with _ESTIMATOR.applying(), _EMBEDDING_OPTIMIZERS.applying():
+        for namespace, version in namespaces.all_of_tensorflow():
+            api = f"tensorflow_estimator.python.estimator.api._{version}.estimator"
+            namespaces.attach(namespace, "estimator", importlib.import_module(api))
+            if version == "v1":
+                for name in _EMBEDDING_OPTIMIZERS.names:
+                    setattr(namespace.tpu.experimental, name, getattr(embedding, name))
 
 
 def _supply_if_missing(name: str, replacement: str) -> None:

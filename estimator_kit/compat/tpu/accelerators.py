@@ -32,18 +32,19 @@ _CPU_DEVICES = Patch(
     "jax:config.jax_num_cpu_devices",
     Scope.POD,
     "Gives each host of `pjrt://cpu` its number of devices",
-    may_be_absent=True,
+    since=(2, 20),
 )
 _PREEMPTION = Patch(
     "jax:config.jax_enable_preemption_service",
     Scope.POD,
     "Is turned off, as it would take SIGTERM",
-    may_be_absent=True,
+    since=(2, 20),
 )
 _SHUTDOWN = Patch(
     "jax._src.distributed:global_state.client,service",
     Scope.POD,
     "Are never shut down, as that waits for every host, and aborts if one has gone",
+    since=(2, 20),
 )
 _LONG_AGO_SECONDS = 365 * 24 * 3600
 

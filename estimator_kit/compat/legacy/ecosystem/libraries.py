@@ -47,6 +47,13 @@ _HUB = Patch(
     "Names the release that has `hub.Module`, in the error for one that has not",
     adds=True,
 )
+_PKG_RESOURCES = Patch(
+    "tensorflow_hub:pkg_resources",
+    Scope.LEGACY,
+    "Gets a stand-in with `parse_version`, as setuptools has dropped that module",
+    may_be_absent=True,
+    is_applied=lambda: redirect.has_resolver("pkg_resources", "tensorflow_hub"),
+)
 _OF_HUB_0_15 = """
 Module ModuleSpec add_signature attach_image_module_info attach_message create_module_spec
 create_module_spec_from_saved_model eval_function_for_module get_expected_image_size
@@ -63,8 +70,7 @@ def restore() -> None:
         patch.wrap(_with_an_array)
     _FLAGS.wrap(_read_flag)
     _PYTEST.on_import(lambda: _PYTEST.set(View("sys", sys, modules=_Imported(sys.modules))))
-    import_hooks.add_names("tensorflow_hub", _refuse_what_hub_dropped)
-    # Hub wants only this of pkg_resources, which setuptools has dropped.
+    _HUB.add_names(_refuse_what_hub_dropped)
     stand_in = View("pkg_resources", version, parse_version=version.parse)
     redirect.register("pkg_resources", lambda *_: stand_in, "tensorflow_hub")
 

@@ -10,11 +10,8 @@ import sys
 from collections.abc import Iterable, Mapping, Set
 from typing import Any
 
-from estimator_kit.compat.legacy import own_code
 from estimator_kit.compat.legacy.ecosystem import (
     lenient,
-    old_methods,
-    old_names,
     universal_newlines,
 )
 from estimator_kit.compat.legacy.ecosystem.lenient import Retry, with_arguments, with_keywords
@@ -145,27 +142,18 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
 
 _REFUSED = "Accepts old keywords and arguments, where the call would fail"
 _LENIENT = {Patch(target, Scope.LEGACY, _REFUSED): retries for target, retries in _CALLS.items()}
-_removed = functools.partial(Patch, scope=Scope.LEGACY, reason="Has been removed", adds=True)
-_NAMES = [
-    _removed(f"{module}:{','.join(sorted(names))}") for module, names in old_names.NAMES.items()
-]
 
 
 @functools.cache
 def restore() -> None:
-    """Restores the names and methods that are gone, and the calls that are refused."""
-    old_names.restore()
-    old_methods.restore()
-    own_code.unless_installed_program(_restore_calls)
-
-
-def _restore_calls() -> None:
+    """Has each of these calls retried in its old meaning, when legacy code makes it and fails."""
     universal_newlines.restore()
     for patch, retries in _LENIENT.items():
         patch.on_import(functools.partial(_make_lenient, patch, retries))
 
 
 def _make_lenient(patch: Patch, retries: Mapping[str, Retry]) -> None:
-    (owner,), prefix = patch.owners(), patch.target.removesuffix(",".join(patch.names))
-    for name in patch.names:
-        lenient.make_lenient(owner, name, prefix + name, retries)
+    prefix = patch.target.removesuffix(",".join(patch.names))
+    with patch.applying() as (owner,):
+        for name in patch.names:
+            lenient.make_lenient(owner, name, prefix + name, retries)

@@ -79,6 +79,7 @@ _PATCHES = {
 }
 
 
+@functools.cache
 def restore() -> None:
     for patch, methods in _PATCHES.items():
         patch.on_import(functools.partial(patch.set, *methods.values()))

@@ -13,7 +13,13 @@ from typing import Any
 from estimator_kit.compat.legacy import redirect
 from estimator_kit.compat.legacy.ecosystem import call_sites
 from estimator_kit.compat.legacy.ecosystem.lenient import Lenient
+from estimator_kit.compat.patches import Patch, Scope
 
+_OPEN = Patch(
+    "builtins:open",
+    Scope.LEGACY,
+    "Stays as it is, but a module that spells out the mode `U` gets an `open` that accepts it",
+)
 _OLD_MODE = re.compile(r"[rbt]{0,2}U[rbt]{0,2}")
 
 # By id, as hashing a code object reads all of it.
@@ -37,7 +43,8 @@ class _Open(Lenient):
 
 def restore() -> None:
     """From now on, serves each module at its first import statement."""
-    redirect.watch_imports(_watch)
+    with _OPEN.applying():
+        redirect.watch_imports(_watch)
 
 
 def serve(code: CodeType, module: dict[str, Any]) -> None:
