@@ -16,7 +16,8 @@ class BuiltModelFn(abc.ABC):
     @abc.abstractmethod
     def __call__(
         self, features: Any, labels: Any, mode: str, params: Any, config: Any = None
-    ) -> Any: ...
+    ) -> Any:
+        """Returns the spec for this mode, as any model_fn does."""
 
     @abc.abstractmethod
     def forward_pass(self, features: Any, training: bool, params: Any) -> Any:
@@ -32,7 +33,10 @@ class BuiltModelFn(abc.ABC):
 
     @abc.abstractmethod
     def check_label(self, label: int, place: str, name: str | None = None) -> None:
-        """Raises UsageError unless the head can use this whole-number label, `name` of several."""
+        """Raises UsageError unless the head can use this whole-number label.
+
+        `place` says where the data has it, and `name` which label it is, if there are several.
+        """
 
 
 class BuiltInputFn(abc.ABC):
@@ -55,10 +59,11 @@ class BuiltInputFn(abc.ABC):
     @property
     @abc.abstractmethod
     def epoch_size(self) -> int:
-        """Like `num_examples`, but takes a data set's word for it."""
+        """Like `num_examples`, but trusts a count that the data set states."""
 
     @abc.abstractmethod
-    def __call__(self, params: Any, mode: str | None = None, input_context: Any = None) -> Any: ...
+    def __call__(self, params: Any, mode: str | None = None, input_context: Any = None) -> Any:
+        """Returns the dataset of batches, in the size that `params` gives."""
 
     @abc.abstractmethod
     def example_specs(self) -> tuple[Any, Any]:
@@ -86,7 +91,10 @@ class BuiltInputFn(abc.ABC):
 
     @abc.abstractmethod
     def label_extremes(self) -> list[PlacedLabel]:
-        """Returns the lowest and highest whole-number label. Of training data, so far as read."""
+        """Returns the lowest and the highest whole-number label.
+
+        For training data, that is among the examples that have been read so far.
+        """
 
     @abc.abstractmethod
     def label_columns(self) -> list[LabelColumn]:
@@ -133,6 +141,8 @@ class ReusableHook:
 
 
 class InputCall(NamedTuple):
+    """One call of a built input_fn, and the dataset that it returned."""
+
     input_fn: BuiltInputFn
     batch_size: int
     mode: str | None

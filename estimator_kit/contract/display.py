@@ -14,7 +14,10 @@ class Display(Protocol):
     """Off a TPU, the driver fetches the tensors that are put here."""
 
     def claim_report(self) -> Report:
-        """On a TPU, the model_fn reports them itself."""
+        """Returns the function that logs a step, which the model_fn then calls itself.
+
+        That is for a TPU, where the driver cannot fetch tensors from within the loop.
+        """
 
 
 display: contextvars.ContextVar[Display | None] = contextvars.ContextVar("display", default=None)

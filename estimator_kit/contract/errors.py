@@ -26,11 +26,12 @@ class Unavailable(ConnectionError):
 
     @classmethod
     def from_op_error(cls, error: Any) -> "Unavailable":
+        """Returns this error for one of TensorFlow's, without its stack traces."""
         return cls(f"The TPU or a peer is unavailable: {gist(error.message)}")
 
 
 class Lost(Unavailable):
-    """It will not come back for this process, so retrying is of no use."""
+    """The TPU or the peer will not come back for this process, so retrying is of no use."""
 
 
 class Stalled(TimeoutError):
@@ -57,4 +58,5 @@ EXIT_CODES: dict[type[Exception], int] = {
 
 
 def exit_code(error: Exception) -> int:
+    """Returns the process's exit code for this error, which is 1 for an unknown kind."""
     return next((code for kind, code in EXIT_CODES.items() if isinstance(error, kind)), 1)

@@ -7,6 +7,7 @@ from estimator_kit.contract.errors import UsageError
 
 
 def imported(module: str, extra: str, needed_by: str) -> Any:
+    """Imports and returns the module, or raises a UsageError that names the extra to install."""
     try:
         return importlib.import_module(module)
     except ImportError:

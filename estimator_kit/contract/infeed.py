@@ -42,17 +42,21 @@ def check_example_shapes(features: Any, labels: Any, maker: str, fix: str = "") 
 
 
 class Fault(NamedTuple):
+    """Something about a tensor that a TPU's infeed refuses, and what to do about it."""
+
     problem: str
     fix: str
 
 
 def check_infeed(features: Any, labels: Any) -> None:
     """Refuses tensors, or their specs, that could not be fed to a TPU."""
-    for fault in faults(features, labels):
-        raise UsageError(" ".join(fault))
+    fault = next(faults(features, labels), None)
+    if fault is not None:
+        raise UsageError(f"{fault.problem} {fault.fix}")
 
 
 def faults(features: Any, labels: Any) -> Iterator[Fault]:
+    """Yields each reason why these tensors, or their specs, could not be fed to a TPU."""
     for name, tensor in (*named_tensors(features, "features"), *named_tensors(labels, "labels")):
         if not is_dense(tensor):
             yield Fault(
@@ -69,6 +73,7 @@ def faults(features: Any, labels: Any) -> Iterator[Fault]:
 
 
 def is_dense(tensor: Any) -> bool:
+    """Returns whether a tensor or a spec is neither sparse nor ragged."""
     return not type(tensor).__name__.startswith(("Sparse", "Ragged"))
 
 
@@ -76,10 +81,12 @@ def _unknown_dimensions(name: str, shape: Any) -> Iterator[Fault]:
     needs = "and a TPU needs static shapes."
     if shape.rank is None:
         yield Fault(f"{name} has an unknown rank, {needs}", "Use tf.ensure_shape.")
-    for dimension in (index for index in range(shape.rank or 0) if shape.as_list()[index] is None):
-        yield Fault(
-            f"Dimension {dimension} of {name} is unknown (shape {shape}), {needs}",
-            "Pad or crop it to a fixed size, or state its size with tf.ensure_shape."
-            if dimension
-            else "Batch with drop_remainder=True, or use input_fns.set_static_shapes.",
-        )
+        return
+    for dimension, size in enumerate(shape.as_list()):
+        if size is not None:
+            continue
+        if dimension == 0:
+            fix = "Batch with drop_remainder=True, or use input_fns.set_static_shapes."
+        else:
+            fix = "Pad or crop it to a fixed size, or state its size with tf.ensure_shape."
+        yield Fault(f"Dimension {dimension} of {name} is unknown (shape {shape}), {needs}", fix)

@@ -41,6 +41,7 @@ AVERAGE = "/ExponentialMovingAverage"
 """Ends the name of a weight's moving average."""
 
 LOG_EVERY_PARAM = "log_every_steps"
+"""Says how often a built model_fn logs its scalars."""
 
 UNSPLIT_BATCH_PARAM = "estimator_kit_unsplit_batch"
 """Turns microbatches off for `--debug`, which cannot see into their loop."""
@@ -51,4 +52,5 @@ def split_mask(features: Any) -> tuple[Any, Any]:
     if not isinstance(features, Mapping):
         return features, None
     rest = {name: value for name, value in features.items() if name not in LOSS_KEYS}
-    return rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest, features.get(MASK_KEY)
+    inputs = rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest
+    return inputs, features.get(MASK_KEY)

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 
 class PlacedLabel(NamedTuple):
+    """A whole-number label, and where the data has it, as in "train.csv, line 7"."""
+
     label: int
     place: str
 

@@ -25,7 +25,8 @@ def usual_direction(metric: str) -> str | None:
 
 def direction_of(metric: str, stated: str | None, argument: str) -> str:
     """Returns the stated direction or else the usual one. `argument` is how a user states it."""
-    if (direction := stated or usual_direction(metric)) is None:
+    direction = stated or usual_direction(metric)
+    if direction is None:
         raise UsageError(
             f"There is no metric {metric!r} among the usual ones, so its name does not tell which "
             f"way is better. Check the name, or give {argument}=min or {argument}=max."
@@ -36,10 +37,12 @@ def direction_of(metric: str, stated: str | None, argument: str) -> str:
 
 
 def is_per_class(metric: str) -> bool:
+    """Returns whether a metric is that of one class, as `recall/3` is."""
     return bool(re.search(r"/\d+$", metric))
 
 
 def format_scalars(scalars: Mapping[str, Any]) -> str:
+    """Returns the scalars as in "loss 0.12345, examples 100", for a line of the log."""
     return ", ".join(
         f"{name} {value:.5g}" if isinstance(value, float) else f"{name} {value}"
         for name, value in scalars.items()

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple
 
 
 class Head(NamedTuple):
+    """A built-in head's entry: where its class is, and how the data configures it."""
+
     reference: str
     size: Literal["classes", "flags", "quantities", "fixed"] = "classes"
     """What its first argument counts: the classes, or the labels of one example. "fixed" is for
@@ -16,6 +18,8 @@ class Head(NamedTuple):
 
 
 class Network(NamedTuple):
+    """A built-in network's entry: where its function is, and which flags apply to it."""
+
     reference: str
     has_stages: bool = False
     architecture: str | None = None
@@ -23,10 +27,14 @@ class Network(NamedTuple):
 
 
 class Optimizer(NamedTuple):
+    """A built-in optimizer's entry: where its factory is."""
+
     reference: str
 
 
 class Schedule(NamedTuple):
+    """A built-in schedule's entry: where its function is."""
+
     reference: str
     ends: bool = False
     """Whether its `decay_steps` are its whole length, which is by default that of the run."""

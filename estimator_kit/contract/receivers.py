@@ -14,7 +14,10 @@ EXAMPLES_KEY = "examples"
 
 
 def serving_for_features(specs: Any) -> Serving:
-    """For a model that takes its features as they are. `specs` are those of one batch."""
+    """Returns the Serving of a model that takes its features as they are.
+
+    `specs` are those of one batch.
+    """
     if not isinstance(specs, Mapping):
         return Serving({INPUTS_KEY: _at_any_batch(specs, INPUTS_KEY)}, lambda x: x[INPUTS_KEY])
 
@@ -26,6 +29,7 @@ def serving_for_features(specs: Any) -> Serving:
 
 
 def with_mask(features: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns the features with a padding mask that marks every row as real."""
     return {**features, MASK_KEY: tf.ones(tf.shape(next(iter(features.values())))[:1])}
 
 
@@ -43,20 +47,19 @@ def receiver(serving: Serving, with_examples: bool = True) -> Any:
         values = {k: tf.compat.v1.placeholder(x.dtype, x.shape) for k, x in serving.specs.items()}
         alternatives = None
     features, names = serving.features(values), signature_names(values)
-    kinds = tf.estimator.export
-    kind = (
-        kinds.ServingInputReceiver
-        if isinstance(features, Mapping)
-        else kinds.TensorServingInputReceiver
-    )
-    return kind(features, {names[name]: tensor for name, tensor in values.items()}, alternatives)
+    tensors = {names[name]: tensor for name, tensor in values.items()}
+    if isinstance(features, Mapping):
+        return tf.estimator.export.ServingInputReceiver(features, tensors, alternatives)
+    return tf.estimator.export.TensorServingInputReceiver(features, tensors, alternatives)
 
 
 def takes_examples(serving: Serving) -> bool:
+    """Returns whether serialized Examples can carry all that the export takes."""
     return bool(serving.from_examples) or all(map(_parser, serving.specs.values()))
 
 
 def from_examples(serving: Serving, examples: tf.Tensor) -> Mapping[str, tf.Tensor]:
+    """Parses a batch of serialized Examples into the values of `serving.specs`."""
     if serving.from_examples:
         return serving.from_examples(examples)
     parsed = tf.io.parse_example(examples, {k: _parser(x) for k, x in serving.specs.items()})
@@ -64,7 +67,10 @@ def from_examples(serving: Serving, examples: tf.Tensor) -> Mapping[str, tf.Tens
 
 
 def signature_names(names: Iterable[str]) -> dict[str, str]:
-    """`tf.saved_model.load` turns the names into Python parameters, and fails if it cannot."""
+    """Returns each input's name in the signature, with underscores added to avoid a clash.
+
+    `tf.saved_model.load` turns the names into Python parameters, and fails if it cannot.
+    """
     taken, renamed = {"self", *keyword.kwlist}, {}
     # Names that are fine as they are go first, and so keep theirs.
     for name in sorted(names, key=lambda name: (not name.isidentifier(), name)):
@@ -91,12 +97,15 @@ def _at_any_batch(spec: Any, name: str) -> tf.TensorSpec:
 
 
 def _parser(spec: tf.TensorSpec) -> Any:
-    """An Example holds int64, float32 or bytes. Returns None for what it cannot."""
+    """Returns the parsing spec of such values in an Example, or None if it cannot hold them."""
     if spec.dtype.is_complex or not spec.shape[2:].is_fully_defined():
         return None
-    dtype = (
-        tf.string if spec.dtype == tf.string else tf.float32 if spec.dtype.is_floating else tf.int64
-    )
+    if spec.dtype == tf.string:
+        dtype = tf.string
+    elif spec.dtype.is_floating:
+        dtype = tf.float32
+    else:
+        dtype = tf.int64
     if spec.shape[1:].is_fully_defined():
         return tf.io.FixedLenFeature(spec.shape[1:], dtype)
     return tf.io.FixedLenSequenceFeature(spec.shape[2:], dtype, allow_missing=True)

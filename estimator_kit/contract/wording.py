@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 
 def flag(name: str) -> str:
+    """Returns an option's name as a flag: `--batch-size` for `batch_size`."""
     return "--" + name.replace("_", "-")
 
 
@@ -17,5 +18,9 @@ def gist(message: str) -> str:
 
 
 def listing(names: Iterable[object], most: int = 12) -> str:
+    """Returns the first `most` names, quoted and joined by commas, and how many more there are."""
     shown = [repr(name) for name in names]
-    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if shown[most:] else "")
+    text = ", ".join(shown[:most])
+    if len(shown) > most:
+        text += f" and {len(shown) - most:,} more"
+    return text
