@@ -16,7 +16,7 @@ from input_fns.base.findings import warn
 from input_fns.base.settings import Settings, image_size_of
 from input_fns.sources.images import headers
 from input_fns.sources.images.format_fitting import Fitter
-from input_fns.sources.records import bookkeeping, feature_lists
+from input_fns.sources.records import feature_lists, image_metadata
 from input_fns.sources.records.fields import KINDS, LISTS, Field, stated_shape
 
 _ENTRY = re.compile(r"(.+):(\w+)\s*(?:\[(.*)\])?")
@@ -98,7 +98,7 @@ def _parse_entry(entry: str, names: list[str]) -> tuple[str, _Stated]:
 
 
 def _useful(fields: dict[str, Field], sample: list[Any], source: str) -> list[str]:
-    notes = bookkeeping.names_in(fields, sample, source)
+    notes = image_metadata.names_in(fields, sample, source)
     names = [name for name in fields if name not in notes]
     texts = [name for name in names if fields[name].kind == "string"]
     rare = [

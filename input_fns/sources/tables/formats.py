@@ -16,8 +16,8 @@ from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.table_encoder import TableEncoder
 from input_fns.sources.tables.table_source import TableSource
 from input_fns.sources.text_columns.columns import TextColumns
-from input_fns.sources.text_columns.source import TextTableSource
 from input_fns.sources.text_columns.text_encoder import TextTableEncoder
+from input_fns.sources.text_columns.text_source import TextTableSource
 
 SETTINGS = (*NAMING, *OF_COLUMNS, "text_column", "sequence_length", "vocabulary_size")
 

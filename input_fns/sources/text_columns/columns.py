@@ -42,9 +42,9 @@ class TextColumns:
     def encoded(self, columns: Mapping[str, pa.Array], findings: Findings) -> Encoded:
         """Counts in `findings` the examples that are cut."""
         if self.is_by_word:
-            encoded = self.tokenizer.of_words(words.words_in(columns[self.names[0]]))
+            encoded = self.tokenizer.encode_words(words.words_in(columns[self.names[0]]))
         else:
-            encoded = self.tokenizer.of_texts([words.texts_in(columns[x]) for x in self.names])
+            encoded = self.tokenizer.encode_texts([words.texts_in(columns[x]) for x in self.names])
         cut = int((encoded.lengths > self.length).sum())
         findings.most_tokens = self.most_tokens
         findings.note_truncated("+".join(self.names), cut, int(encoded.lengths.max(initial=0)))

@@ -55,10 +55,10 @@ class Tokenizer:
         tokens = {number: token for token, number in self._ids.items()}
         return "".join(f"{tokens.get(i, f'[absent{i}]')}\n" for i in range(self.size))
 
-    def of_texts(self, columns: Sequence[Sequence[str]]) -> Encoded:
+    def encode_texts(self, columns: Sequence[Sequence[str]]) -> Encoded:
         return self._rows(list(zip(*map(self._pieces, columns), strict=True)))
 
-    def of_words(self, sentences: Sequence[Sequence[str]]) -> Encoded:
+    def encode_words(self, sentences: Sequence[Sequence[str]]) -> Encoded:
         """Adds the position of each word's first token, and 0 after the last word that fits."""
         words = list(dict.fromkeys(word for each in sentences for word in each))
         model = self._spec["model"]
@@ -96,7 +96,7 @@ class Tokenizer:
         return Encoded(dict(zip(TOKEN_KEYS, (ids, mask, segments), strict=True)), lengths)
 
 
-def fitted_to(texts: Iterable[str], size: int) -> str:
+def train_vocabulary(texts: Iterable[str], size: int) -> str:
     """Returns a `tokenizer.json` of the commonest words, which spells out the others.
 
     The library's own trainer breaks ties by chance, and each task of a job must agree.

@@ -22,7 +22,7 @@ from input_fns.sources.tables.fitting.roles import Roles
 from input_fns.sources.tables.readers.table import Block, Table
 from input_fns.sources.tables.table_encoder import TableEncoder
 from input_fns.sources.tables.table_source import TableSource
-from input_fns.sources.text_columns import fitting, words
+from input_fns.sources.text_columns import text_fitting, words
 from input_fns.sources.text_columns.text_encoder import TextTableEncoder
 
 _HEADS = {"tags": "tokens", "set": "multilabel"}
@@ -80,7 +80,7 @@ class TextTableSource(TableSource):
     def _fit(
         self, tables: Sequence[Table], paths: list[str], name: str, settings: Settings
     ) -> tuple[TableEncoder, Roles]:
-        return fitting.fit(tables, paths, settings, name)
+        return text_fitting.fit(tables, paths, settings, name)
 
     def _chunks(
         self, encoder: TableEncoder, converter: Converter, findings: Findings, name: str

@@ -152,7 +152,7 @@ def _tokenizer_json(
 
     if not (model := settings.pretrained):
         rows = map(" ".join, itertools.islice(texts(), settings.limit))
-        return tokenizer.fitted_to(rows, settings.vocabulary_size or _DEFAULT_VOCABULARY)
+        return tokenizer.train_vocabulary(rows, settings.vocabulary_size or _DEFAULT_VOCABULARY)
     if settings.vocabulary_size:
         raise UsageError(f"{model.name} brings its own vocabulary. Leave out --vocabulary-size.")
     if not model.tokenizer:

@@ -24,9 +24,9 @@ from input_fns.sources.images.format_fitting import Fitter
 from input_fns.sources.records import (
     counting,
     deepvariant,
-    fitting,
     framing,
     parsing,
+    record_fitting,
     runs,
     shards,
     survey,
@@ -61,7 +61,7 @@ class RecordSource(Source):
         sample = survey.sample(self._files, settings.limit, shards.number_to_sample(paths))
         features = _features_in(sample, name, settings)
         config_path, self._stated_count = config or (None, 0)
-        encoder, classes = fitting.encoder_and_classes(
+        encoder, classes = record_fitting.encoder_and_classes(
             self._files,
             sum(sizes),
             features,
