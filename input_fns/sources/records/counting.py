@@ -55,13 +55,15 @@ def count(
 def _summary(
     records: tf.Tensor, fields: Mapping[str, Field], numbering: Numbering | None
 ) -> dict[str, Any]:
+    """Returns a batch's count, the lengths of its padded fields, and its whole-number labels."""
     parsed = parsing.parsed(fields, numbering, records)
     lengths: Columns = {
         key: parsed[field.name].row_lengths() for key, field in fields.items() if field.is_padded
     }
     # Taken from the parsed batch, so that parsing runs even if nothing else needs it.
-    first = parsed[next(iter(fields.values())).name]
-    summary = {"lengths": lengths, "count": tf.shape(lengths.get(next(iter(fields)), first))[0]}
+    first_key, first_field = next(iter(fields.items()))
+    rows = lengths.get(first_key, parsed[first_field.name])
+    summary = {"lengths": lengths, "count": tf.shape(rows)[0]}
     if LABELS in fields and (fields[LABELS].kind == "int" or fields[LABELS].is_numbered):
         labels = parsed[fields[LABELS].name]
         summary["labels"] = labels.to_tensor() if fields[LABELS].is_padded else labels
@@ -69,6 +71,7 @@ def _summary(
 
 
 def _note(summary: Any, run: Run, fields: Mapping[str, Field], findings: Findings) -> None:
+    """Adds a batch's labels and cut sequences to the findings, before `run` counts it."""
     if "labels" in summary:
         findings.note_labels(
             summary["labels"], lambda row: f"{run.path}, record {run.length + row + 1:,}"

@@ -4,13 +4,14 @@ import dataclasses
 import json
 import os
 import re
-from typing import Any
+from typing import Any, TypeGuard
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory, text_format
 
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.lists import split_commas
 from input_fns.reading import files, lines, paths
+from input_fns.sources.records.feature_lists import FeatureMap
 
 CLASSES = ["homozygous_reference", "heterozygous", "homozygous_alternate"]
 INFO_FILE = "example_info.json"
@@ -21,19 +22,24 @@ _SHARD_NUMBER = re.compile(r"-\d{5,}-of-0*(\d+)(?=[^/]*$)")
 
 @dataclasses.dataclass(frozen=True)
 class Config:
+    """A dataset config: the record files, and how many examples it says they hold."""
+
     paths: list[str]
     num_examples: int
 
 
 def is_config(start: bytes) -> bool:
+    """Returns whether a file that starts with these bytes is a dataset config."""
     return re.search(rb"(^|\s)tfrecord_path\s*:", start) is not None
 
 
-def is_example(features: Any) -> bool:
+def is_example(features: FeatureMap) -> bool:
+    """Returns whether these are the features of one of DeepVariant's pileups."""
     return "image/encoded" in features and ("variant/encoded" in features or "locus" in features)
 
 
 def read_config(path: str) -> Config:
+    """Reads a dataset config, and expands its `tfrecord_path` into files."""
     try:
         config = text_format.Parse(_text(path), _config_message()())
     except text_format.ParseError as error:
@@ -54,6 +60,7 @@ def read_config(path: str) -> Config:
 
 
 def find_info(record_path: str, config_path: str | None) -> dict[str, Any] | None:
+    """Returns the `example_info.json` that lies beside the records or the config, if any."""
     folders = [os.path.dirname(path) for path in (record_path, config_path) if path]
     spellings = (record_path, _SHARD_NUMBER.sub(r"@\1", record_path), config_path)
     choices = [f"{path}.{INFO_FILE}" for path in spellings if path]
@@ -65,6 +72,7 @@ def find_info(record_path: str, config_path: str | None) -> dict[str, Any] | Non
 
 
 def check_same_channels(record_path: str, config_path: str | None, trained: dict[str, Any]) -> None:
+    """Refuses records whose `example_info.json` lists other channels than `trained`."""
     own = (find_info(record_path, config_path) or {}).get("channels")
     if own and trained.get("channels") not in (None, own):
         raise UsageError(
@@ -81,7 +89,10 @@ def kept_channels(info: dict[str, Any] | None) -> list[int] | None:
 
 
 def _expand(spec: str, folder: str) -> list[str]:
-    """A relative path starts at the working folder, as in DeepVariant, or else at the config."""
+    """Returns the files that one entry of `tfrecord_path` names.
+
+    A relative path starts at the working folder, as in DeepVariant, or else at the config.
+    """
     try:
         return paths.expand([spec])
     except UsageError:
@@ -96,19 +107,24 @@ def _read_info(path: str) -> dict[str, Any]:
     except json.JSONDecodeError as error:
         raise UsageError(f"{path}, line {error.lineno}: this is not JSON ({error.msg}).") from None
     shape = info.get("shape") if isinstance(info, dict) else None
-    if not _is_numbers(shape) or len(shape or ()) != 3 or min(shape or ()) < 1:
+    if not _is_numbers(shape) or len(shape) != 3 or min(shape) < 1:
         raise UsageError(f'{path} needs a "shape" of three numbers, such as [100, 221, 6].')
     if dropped := info.get("ablation_channels"):
         channels = info.get("channels")
-        fits = _is_numbers(channels) and _is_numbers(dropped) and len(channels) == info["shape"][2]
-        if not fits or not set(dropped) < set(channels):
+        is_valid = (
+            _is_numbers(channels)
+            and _is_numbers(dropped)
+            and len(channels) == shape[2]
+            and set(dropped) < set(channels)
+        )
+        if not is_valid:
             raise UsageError(
                 f'In {path}, "channels" must name each channel, and "ablation_channels" some.'
             )
     return info
 
 
-def _is_numbers(value: Any) -> bool:
+def _is_numbers(value: Any) -> TypeGuard[list[int]]:
     return isinstance(value, list) and all(type(each) is int for each in value)
 
 
@@ -119,6 +135,7 @@ def _text(path: str) -> str:
 
 
 def _config_message() -> Any:
+    """Returns the protobuf class of a dataset config, built here to need no DeepVariant."""
     file = descriptor_pb2.FileDescriptorProto(name="dataset.proto")
     message = file.message_type.add(name="DatasetConfig")
     field = descriptor_pb2.FieldDescriptorProto

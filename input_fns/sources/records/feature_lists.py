@@ -1,29 +1,37 @@
 """Shows a SequenceExample's lists beside its context, as if all were features of an Example."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import tensorflow as tf
 
-_IF_TAKEN = "/steps"
+FeatureMap = Mapping[str, Any]
+"""One record's Features and FeatureLists, by name."""
+
+# Ends the name of a list if the context has a feature of the same name.
+_CLASH_SUFFIX = "/steps"
 
 
-def features_in(record: bytes) -> Any:
+def features_in(record: bytes) -> FeatureMap:
     """Returns a map of Features and FeatureLists. An Example is a context without lists."""
     message = tf.train.SequenceExample.FromString(record)
     context = message.context.feature
     if not message.HasField("feature_lists"):
         return context
-    lists = message.feature_lists.feature_list.items()
-    return dict(context) | {name + _IF_TAKEN * (name in context): steps for name, steps in lists}
+    features = dict(context)
+    for name, steps in message.feature_lists.feature_list.items():
+        features[name + _CLASH_SUFFIX if name in context else name] = steps
+    return features
 
 
 def is_list(feature: Any) -> bool:
+    """Returns whether this is a SequenceExample's FeatureList, rather than a Feature."""
     return isinstance(feature, tf.train.FeatureList)
 
 
-def stored_name(name: str, features: Any) -> str:
+def stored_name(name: str, features: FeatureMap) -> str:
     """Returns the name that the record itself has for one of the lists in `features`."""
-    short = name.removesuffix(_IF_TAKEN)
+    short = name.removesuffix(_CLASH_SUFFIX)
     return short if short in features and not is_list(features[short]) else name
 
 

@@ -16,6 +16,8 @@ _HEADER_BYTES = 12
 
 
 class Record(NamedTuple):
+    """One record of a file, or a damaged place where one should be."""
+
     number: int
     """Counted from 1 in its file."""
     end: int
@@ -26,10 +28,12 @@ class Record(NamedTuple):
 
 
 def is_header(start: bytes) -> bool:
+    """Returns whether these bytes begin with a record's length and its checksum."""
     return len(start) >= _HEADER_BYTES and start[8:12] == _checksum(start[:8])
 
 
 def compression_of(path: str) -> str:
+    """Returns "", "GZIP" or "ZLIB", by the file's first bytes."""
     start = files.start_of(path, 512)
     if is_header(start):  # A plain record's length may look like any magic number.
         return ""
@@ -43,6 +47,7 @@ def compression_of(path: str) -> str:
 
 
 def records(path: str, compression: str) -> Iterator[Record]:
+    """Yields each record of the file. A damaged one comes with the reason, and raises nothing."""
     number, end = 1, 0
     with files.opened(path, compression) as stream:
         try:
@@ -64,7 +69,9 @@ def _length(header: bytes, number: int) -> int:
     if len(header) < _HEADER_BYTES:
         raise EOFError("the file is cut short here")
     if not is_header(header):
-        raise EOFError("it is corrupt" + (", or this is not a TFRecord file" * (number == 1)))
+        if number == 1:
+            raise EOFError("it is corrupt, or this is not a TFRecord file")
+        raise EOFError("it is corrupt")
     length = int.from_bytes(header[:8], "little")
     if length > MAX_RECORD_BYTES:
         raise EOFError(f"it has {length:,} bytes, above the limit of 1 GiB for a record")
@@ -72,5 +79,6 @@ def _length(header: bytes, number: int) -> int:
 
 
 def _checksum(data: bytes) -> bytes:
+    """Returns TFRecord's masked CRC-32C of the data."""
     crc = google_crc32c.value(data)
     return ((((crc >> 15) | (crc << 17)) + 0xA282EAD8) & 0xFFFFFFFF).to_bytes(4, "little")

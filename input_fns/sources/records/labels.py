@@ -1,7 +1,6 @@
 """Numbers the text labels of records by their sorted classes."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -11,6 +10,7 @@ from estimator_kit.contract.wording import listing
 from input_fns.base import hashing, vocabulary
 from input_fns.base.findings import BadRecord
 from input_fns.sources.records import feature_lists
+from input_fns.sources.records.feature_lists import FeatureMap
 
 MAX_CLASSES = 100_000
 
@@ -23,7 +23,7 @@ class RefusedLabel(UsageError):
     """A `BadLabel` with its place. It is no fault if `preprocess` numbers the labels itself."""
 
 
-def classes_in(records: Iterable[Any], label: str, source: str) -> list[str] | None:
+def classes_in(records: Iterable[FeatureMap], label: str, source: str) -> list[str] | None:
     """Returns the sorted classes, or None if the label holds raw bytes or free text."""
     found: set[bytes] = set()
     for features in records:
@@ -32,8 +32,9 @@ def classes_in(records: Iterable[Any], label: str, source: str) -> list[str] | N
             found.update(value.strip() for value in values if isinstance(value, bytes))
         if len(found) > MAX_CLASSES:
             return None
-    names = [name for name in map(_text, found - {b""}) if name]
-    if 2 * len(names) <= len(found - {b""}):
+    found.discard(b"")
+    names = [name for name in map(_text, found) if name]
+    if 2 * len(names) <= len(found):
         return None
     # The texts 0 to 11 should be the labels 0 to 11.
     is_numbered = all(name.isdecimal() for name in names)
@@ -43,7 +44,10 @@ def classes_in(records: Iterable[Any], label: str, source: str) -> list[str] | N
 
 
 class Numbering:
-    """Looks labels up without a table, which every graph and worker would have to initialize."""
+    """Turns text labels into the numbers of their classes.
+
+    It uses no lookup table, which every graph and worker would have to initialize.
+    """
 
     def __init__(self, classes: Sequence[str]) -> None:
         self._classes, self._known = classes, {name.encode() for name in classes}
@@ -61,6 +65,7 @@ class Numbering:
                 )
 
     def __call__(self, labels: tf.Tensor) -> tf.Tensor:
+        """Returns the labels' numbers, through ops that fail on a label without a class."""
         numbers = self._lookup.in_graph(tf.strings.strip(labels))
         check = tf.Assert(tf.reduce_all(numbers >= 0), ["A label is not among the classes."])
         with tf.control_dependencies([check]):
@@ -68,5 +73,6 @@ class Numbering:
 
 
 def _text(value: bytes) -> str | None:
+    """Returns the bytes as text, or None if they are not."""
     text = value.decode(errors="replace")
     return None if "\ufffd" in text or "\0" in text else text

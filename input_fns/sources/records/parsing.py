@@ -20,8 +20,10 @@ def parsed(
     context = [field for field in fields.values() if not field.steps_of]
     parsers = {name: x for field in context for name, x in field.parsers().items()}
     found = tf.io.parse_example(records, parsers) if parsers else {}
-    if lists := {x.name: x.parsers()[x.name] for x in fields.values() if x.steps_of}:
-        found |= tf.io.parse_sequence_example(records, sequence_features=lists)[1]
+    lists = {x.name: x.parsers()[x.name] for x in fields.values() if x.steps_of}
+    if lists:
+        _, steps, _ = tf.io.parse_sequence_example(records, sequence_features=lists)
+        found |= steps
     for field in fields.values():
         if field.is_numbered and numbering:
             found[field.name] = tf.ragged.map_flat_values(numbering, found[field.name])
@@ -29,6 +31,7 @@ def parsed(
 
 
 def loaded(fields: Mapping[str, Field], numbering: Numbering | None, records: tf.Tensor) -> Columns:
+    """Parses a batch of records into columns of static shapes. Images stay encoded."""
     features = parsed(fields, numbering, records)
     columns: Columns = {}
     for key, field in fields.items():
@@ -67,8 +70,10 @@ def decoder(fields: Mapping[str, Field], are_plain: bool = False) -> Stage | Non
 
 def values_named(records: Iterable[bytes], names: Sequence[str]) -> dict[str, list[Any]]:
     """Returns each record's one value, its list of several, or None if it has no such feature."""
+    if not names:
+        return {}
     columns: dict[str, list[Any]] = {name: [] for name in names}
-    for record in records if names else ():
+    for record in records:
         features = feature_lists.features_in(record)
         for name, column in columns.items():
             column.append(_plain(features[name]) if name in features else None)
@@ -76,14 +81,20 @@ def values_named(records: Iterable[bytes], names: Sequence[str]) -> dict[str, li
 
 
 def _plain(feature: Any) -> Any:
+    """Returns a feature in Python: its only value, a list of its values or steps, or None."""
     if feature_lists.is_list(feature):
         return list(map(_plain, feature.feature))
-    values = feature_lists.values_of(feature) if feature.WhichOneof("kind") else [None]
+    if not feature.WhichOneof("kind"):
+        return None
+    values = feature_lists.values_of(feature)
     return values[0] if len(values) == 1 else values
 
 
 def _padded_steps(key: str, field: Field, rows: tf.RaggedTensor, count: int | None) -> Columns:
-    """`rows` has a record's steps in each row, and a step's values in each of those."""
+    """Returns a list's steps, padded or cut to the field's length, and their mask.
+
+    `rows` has a record's steps in each row, and a step's values in each of those.
+    """
     steps, length = rows.values, field.shape[0]
     widths = steps.row_lengths()
     if field.pads_steps:
@@ -110,6 +121,7 @@ def _padded_steps(key: str, field: Field, rows: tf.RaggedTensor, count: int | No
 def _decoded_steps(
     field: Field, contents: tf.Tensor, mask: tf.Tensor, are_plain: bool
 ) -> tf.Tensor:
+    """Decodes one example's list of images, with zeros for the steps that only pad."""
     decode = functools.partial(field.decode, stated_size=None, is_plain=are_plain)
     traced = tf.function(decode, autograph=False).get_concrete_function(
         tf.TensorSpec([], tf.string)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Mapping
-from typing import Any
 
 from estimator_kit.filesystem.locations import is_on_this_machine
 from input_fns.base import data_source
@@ -12,18 +11,22 @@ from input_fns.base.settings import Settings
 from input_fns.sources.images.format_fitting import Fitter, warn_if_large
 from input_fns.sources.records import deepvariant, labels, schema
 from input_fns.sources.records.census import Census
+from input_fns.sources.records.feature_lists import FeatureMap
 from input_fns.sources.records.record_encoder import RecordEncoder
 
 
 def encoder_and_classes(
     files: Mapping[str, str],
     stored_bytes: int,
-    sample: list[Any],
+    sample: list[FeatureMap],
     config_path: str | None,
     settings: Settings,
     fitter: Fitter,
 ) -> tuple[RecordEncoder, list[str] | None]:
-    """Takes what `fitter.like` learned if that was from records, and otherwise learns it."""
+    """Returns how to read the records, and the names of their classes if they have any.
+
+    It takes what `fitter.like` learned if that was from records, and otherwise learns it.
+    """
     like, name, first_path = fitter.like, fitter.name, next(iter(files))
     classes = like.classes if like else None
     if trained := encoder_of(like, RecordEncoder):
@@ -37,7 +40,7 @@ def encoder_and_classes(
     has_image = "image/encoded" in sample[0]
     info = deepvariant.find_info(first_path, config_path) if has_image else None
     is_deepvariant = bool(info or config_path or deepvariant.is_example(sample[0]))
-    sample = sample + census.fullest(sample, looks_further=is_small and not is_deepvariant)
+    sample = sample + census.longest_lists(sample, looks_further=is_small and not is_deepvariant)
     fields = schema.infer(sample, settings, fitter, raw_shape=info["shape"] if info else None)
 
     for field in fields.values():
@@ -46,8 +49,7 @@ def encoder_and_classes(
     if is_deepvariant:
         classes = deepvariant.CLASSES
     elif LABELS in fields and fields[LABELS].kind == "string":
-        classes = (
-            classes if like else labels.classes_in(census.features(), fields[LABELS].name, name)
-        )
+        if not like:
+            classes = labels.classes_in(census.features(), fields[LABELS].name, name)
         fields[LABELS] = dataclasses.replace(fields[LABELS], is_numbered=bool(classes))
     return RecordEncoder(fields, is_deepvariant, info), classes

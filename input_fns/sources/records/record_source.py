@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.keys import WEIGHT_KEY
 from estimator_kit.contract.labels import PlacedLabel
@@ -31,6 +32,7 @@ from input_fns.sources.records import (
     shards,
     survey,
 )
+from input_fns.sources.records.feature_lists import FeatureMap
 from input_fns.sources.records.fields import Field
 from input_fns.sources.records.labels import Numbering, RefusedLabel
 from input_fns.sources.records.record_encoder import RecordEncoder
@@ -41,6 +43,7 @@ _MOST_IMBALANCE = 1.1
 def _open_deepvariant(
     paths: list[str], name: str, settings: Settings, like: FittedState | None
 ) -> "RecordSource":
+    """Opens the records that these dataset configs name."""
     configs = [deepvariant.read_config(path) for path in paths]
     records = [path for config in configs for path in config.paths]
     stated = sum(config.num_examples for config in configs)
@@ -48,6 +51,8 @@ def _open_deepvariant(
 
 
 class RecordSource(Source):
+    """TFRecord files. Small data is checked in full on opening, and large data when asked."""
+
     def __init__(
         self,
         paths: list[str],
@@ -84,6 +89,7 @@ class RecordSource(Source):
         self._read_as(name, encoder, classes)
 
     def _read_as(self, name: str, encoder: RecordEncoder, classes: list[str] | None) -> None:
+        """Sets the source up to read by this encoder, and checks the first records."""
         self._encoder, self.num_classes = encoder, None
         state = FittedState(encoder, self._settings.shaping(), classes)
         super().__init__(name, state, Findings(self._settings.skip_bad_records))
@@ -98,6 +104,7 @@ class RecordSource(Source):
         except RefusedLabel as refusal:
             self._refusal = refusal  # Until it is known who numbers the labels.
 
+    @override
     def for_preprocess(self, preprocess: Stage | None) -> Source:
         """Leaves text labels as text for a function that turns them into numbers itself."""
         if self._numbering and numbers_text_labels(preprocess, self._example_specs):
@@ -115,35 +122,46 @@ class RecordSource(Source):
         return {key: tf.TensorSpec(spec.shape[1:], spec.dtype) for key, spec in specs.items()}
 
     @property
+    @override
     def num_examples(self) -> int:
         self._survey(decodes=False)
         return sum(run.examples for run in self._runs)
 
     @property
+    @override
     def known_examples(self) -> int | None:
-        return self.num_examples if self._counted else self._stated_count or None
+        if self._counted:
+            return self.num_examples
+        return self._stated_count or None
 
+    @override
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
         if read_all:
             self._survey(decodes=False)
         return self.findings.label_extremes
 
+    @override
     def examine(self) -> None:
         self._survey(decodes=True)
 
+    @override
     def streamed_files(self) -> Iterable[str]:
         return self._files
 
+    @override
     def place_of(self, number: int) -> str:
         for run in self._runs:
             if number < run.examples:
-                return f"{run.path}, {'good ' * bool(self.skipped)}record {number + 1:,}"
+                unit = "good record" if self.skipped else "record"
+                return f"{run.path}, {unit} {number + 1:,}"
             number -= run.examples
         return self.name
 
+    @override
     def in_order(self) -> tf.data.Dataset:
         return runs.in_order(self._runs)
 
+    @override
     def shuffled(self, plan: order.Plan) -> tf.data.Dataset:
         own, hosts = self._runs, plan.share.count
         shares = [sum(run.examples for run in own[host::hosts]) for host in range(hosts)]
@@ -164,12 +182,15 @@ class RecordSource(Source):
 
         return order.shuffled_parts([run.examples for run in own], mixed, self._record_bytes, plan)
 
+    @override
     def loader(self, staging_dir: str | None) -> Callable[[tf.Tensor], Columns]:
         return functools.partial(parsing.loaded, self._fields, self._numbering)
 
+    @override
     def decoder(self) -> Stage | None:
         return parsing.decoder(self._fields, self._are_images_plain)
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         for key, field in self._fields.items():
             if key == WEIGHT_KEY and key in columns:
@@ -178,6 +199,7 @@ class RecordSource(Source):
                 columns[key] = self._scaled(columns[key], field)
         return columns
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         """An Example is read as the training records are, and needs no label."""
         fields = {key: x for key, x in self._fields.items() if key not in (LABELS, WEIGHT_KEY)}
@@ -190,6 +212,7 @@ class RecordSource(Source):
         return Serving(specs, dict, from_examples, recipe=recipe)
 
     def _steps(self, key: str, field: Field) -> Iterator[dict[str, Any]]:
+        """Yields the steps of an export's recipe for one field."""
         does = "Read it from the record as in training, and decode it if it is an image."
         yield {"step": "parse", "does": does, "feature": key, "field": field.to_json()}
         if field.image_format and field.reading.has_step_in_records:
@@ -200,6 +223,7 @@ class RecordSource(Source):
                 yield {"step": "channels", "does": does, "feature": key, "keep": self._channels}
             yield data_source.scaling(key, *self._scaling(field))
 
+    @override
     def identities(self, items: Any, names: Sequence[str]) -> dict[str, Any]:
         return parsing.values_named(items, names)
 
@@ -212,10 +236,14 @@ class RecordSource(Source):
     def _scaled(self, pixels: tf.Tensor, field: Field) -> tf.Tensor:
         if self._channels:
             pixels = tf.gather(pixels, self._channels, axis=-1)
-        floats, (offset, divisor) = tf.cast(pixels, tf.float32), self._scaling(field)
-        return (floats - float(offset) if offset else floats) / float(divisor)
+        offset, divisor = self._scaling(field)
+        floats = tf.cast(pixels, tf.float32)
+        if offset:
+            floats -= float(offset)
+        return floats / float(divisor)
 
     def _estimated_runs(self, sample: list[survey.Sampled], sizes: list[int]) -> list[runs.Run]:
+        """Returns a run for each file, whose length is guessed from its size."""
         joined = b"".join(each.record.data for each in sample)[: 1 << 20]
         ratio = len(zlib.compress(joined)) / max(len(joined), 1)
         stored_bytes = [
@@ -230,27 +258,30 @@ class RecordSource(Source):
         ]
 
     def _check_at_the_start(self, sample: list[survey.Sampled], stored_bytes: int) -> None:
-        fields, count = self._fields.values(), sum(run.length for run in self._runs)
+        """Checks all records if that is cheap or needed, or else the sample."""
+        fields = self._fields.values()
+        count = sum(run.length for run in self._runs)
         has_images = any(field.image_format for field in fields)
-        is_small = count <= (
-            data_source.MAX_CHECKED_IMAGES if has_images else data_source.MAX_CHECKED_RECORDS
-        )
-        is_small &= max(stored_bytes, count * self._record_bytes) <= data_source.MAX_CHECKED_BYTES
+        most = data_source.MAX_CHECKED_IMAGES if has_images else data_source.MAX_CHECKED_RECORDS
+        total_bytes = max(stored_bytes, count * self._record_bytes)
+        is_small = count <= most and total_bytes <= data_source.MAX_CHECKED_BYTES
         is_cheap = is_on_this_machine(next(iter(self._files))) or len(self._files) == 1
         if (is_small and is_cheap) or self._settings.skip_bad_records or self._settings.limit:
             self._survey(decodes=True)
         elif is_cheap and any(field.is_padded for field in fields):
             self._survey(decodes=False)  # To count what is truncated.
         else:
-            with survey.checker(
-                self._fields, self._numbering, self.findings, decodes=True
-            ) as checker:
-                for each in sample:
-                    checker.accepts(*each)
-            if self.findings.truncated:
-                self.findings.report(f"a sample of {self.name}", len(sample))
+            self._check_sample(sample)
+
+    def _check_sample(self, sample: list[survey.Sampled]) -> None:
+        with survey.checker(self._fields, self._numbering, self.findings, decodes=True) as checker:
+            for path, record in sample:
+                checker.accepts(path, record)
+        if self.findings.truncated:
+            self.findings.report(f"a sample of {self.name}", len(sample))
 
     def _survey(self, decodes: bool) -> None:
+        """Counts all records, once. With `decodes`, it also decodes their images."""
         if self._decoded or (self._counted and not decodes):
             return
         findings = None if decodes else self._count_quickly()
@@ -268,7 +299,10 @@ class RecordSource(Source):
         self.findings, self._counted, self._decoded = findings, True, decodes
 
     def _count_quickly(self) -> Findings | None:
-        """Returns None where it takes a survey: to read masks, or to name a bad record."""
+        """Counts the records with TensorFlow, and returns what that found.
+
+        It returns None where only a survey will do: to read masks, or to name a bad record.
+        """
         if any(field.kind == "mask" for field in self._fields.values()):
             return None
         findings = Findings()
@@ -281,7 +315,7 @@ class RecordSource(Source):
         return findings
 
 
-def _features_in(sample: list[survey.Sampled], name: str, settings: Settings) -> list[Any]:
+def _features_in(sample: list[survey.Sampled], name: str, settings: Settings) -> list[FeatureMap]:
     """Returns the feature maps of the sample's readable records, of which there must be one."""
     features, findings = [], Findings(settings.skip_bad_records)
     for path, record in sample:
@@ -295,7 +329,10 @@ def _features_in(sample: list[survey.Sampled], name: str, settings: Settings) ->
 
 
 def _serialized(data: PredictionData) -> Iterator[Batch] | None:
-    """Leaves the records for the export to parse, unless it tells how its own were read."""
+    """Returns batches of serialized records, for the export to parse.
+
+    It returns None if the run's own way of reading records should be used instead.
+    """
 
     def whole() -> Iterator[bytes]:
         for path in data.paths:

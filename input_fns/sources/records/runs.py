@@ -15,16 +15,21 @@ _RUN_STRIDE = 1 << 40
 
 @dataclasses.dataclass
 class Run:
+    """Consecutive records of one file, from the byte `offset` on."""
+
     path: str
     compression: str
     offset: int = 0
     length: int = 0
     """Records, dropped ones included. An estimate until the data is surveyed."""
     stops_early: bool = False
+    """Whether reading must stop after `length` records, as damage or a limit follows."""
     dropped: list[int] = dataclasses.field(default_factory=list)
+    """The positions of its bad records, from 0."""
 
     @property
     def examples(self) -> int:
+        """How many good records it has."""
         return self.length - len(self.dropped)
 
 
@@ -33,12 +38,11 @@ def reader(runs: Sequence[Run]) -> Callable[[tf.Tensor], tf.data.Dataset]:
 
     Call it inside `flat_map` or `interleave`: TensorFlow cannot serialize the result by itself.
     """
-    paths, compressions, offsets, limits = (
-        tf.constant([run.path for run in runs]),
-        tf.constant([run.compression for run in runs]),
-        tf.constant([run.offset for run in runs], tf.int64),
-        tf.constant([run.length if run.stops_early else -1 for run in runs], tf.int64),
-    )
+    paths = tf.constant([run.path for run in runs])
+    compressions = tf.constant([run.compression for run in runs])
+    offsets = tf.constant([run.offset for run in runs], tf.int64)
+    limits = tf.constant([run.length if run.stops_early else -1 for run in runs], tf.int64)
+    # Each dropped record gets one sorted key, so that a binary search finds it.
     keys = [i * _RUN_STRIDE + place for i, run in enumerate(runs) for place in run.dropped]
     dropped = tf.constant([*keys, tf.int64.max], tf.int64)
     buffer_bytes = 1 << (18 if local_path(runs[0].path) else 22)
@@ -69,17 +73,21 @@ def reader(runs: Sequence[Run]) -> Callable[[tf.Tensor], tf.data.Dataset]:
 
 
 def in_order(runs: Sequence[Run]) -> tf.data.Dataset:
+    """Returns a dataset of all good records, one run after another."""
     return tf.data.Dataset.range(len(runs)).flat_map(reader(runs))
 
 
 def shorten_to_readable(run: Run) -> int:
-    """Returns how many examples that cost.
+    """Cuts a run to what TensorFlow can read of it, and returns the examples lost.
 
     TensorFlow inflates a large block at a time, so damage takes the records just before it too.
     """
-    whole, readable, before = dataclasses.replace(run, dropped=[]), 0, run.examples
+    before = run.examples
+    whole = dataclasses.replace(run, dropped=[])
+    readable = 0
     with contextlib.suppress(tf.errors.DataLossError):
         for _ in session.elements(lambda: in_order([whole])):
             readable += 1
-    run.length, run.dropped = readable, [place for place in run.dropped if place < readable]
+    run.length = readable
+    run.dropped = [place for place in run.dropped if place < readable]
     return before - run.examples

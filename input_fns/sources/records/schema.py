@@ -17,6 +17,7 @@ from input_fns.base.settings import Settings, image_size_of
 from input_fns.sources.images import headers
 from input_fns.sources.images.format_fitting import Fitter
 from input_fns.sources.records import feature_lists, image_metadata
+from input_fns.sources.records.feature_lists import FeatureMap
 from input_fns.sources.records.fields import KINDS, LISTS, Field, stated_shape
 
 _ENTRY = re.compile(r"(.+):(\w+)\s*(?:\[(.*)\])?")
@@ -24,15 +25,19 @@ _SAMPLED_STEPS = 1024
 
 
 class _Stated(NamedTuple):
+    """What `--features` says about one feature, beyond its name."""
+
     kind: str | None = None
     shape: list[int] | None = None
     is_padded: bool = False
 
 
 def infer(
-    sample: list[Any], settings: Settings, fitter: Fitter, raw_shape: list[int] | None
+    sample: list[FeatureMap], settings: Settings, fitter: Fitter, raw_shape: list[int] | None
 ) -> dict[str, Field]:
-    """Goes by what most of the sample has, so that checking the records finds the odd ones.
+    """Returns the field behind each of the pipeline's columns.
+
+    It goes by what most of the sample has, so that checking the records finds the odd ones.
 
     Args:
         sample: the feature maps of some records.
@@ -42,18 +47,16 @@ def infer(
     names = sorted({name for features in sample for name in features})
     entries = [_parse_entry(entry, names) for entry in settings.features or ()]
     stated = {selection.require(x, names, "--features", source): spec for x, spec in entries}
-    if raw_shape and "image/encoded" in names:
-        stated_here = stated.get("image/encoded", _Stated())
-        given = {"image/encoded": stated_here if stated_here.kind else _Stated("pixels", raw_shape)}
-    else:
-        given = {}
+    specs = dict(stated)
+    if raw_shape and "image/encoded" in names and not specs.get("image/encoded", _Stated()).kind:
+        specs["image/encoded"] = _Stated("pixels", raw_shape)
     # BERT's converters mark their own padding with this name.
     weight = settings.weight_column or next((x for x in (WEIGHT_KEY, MASK_KEY) if x in names), None)
     wanted = dataclasses.replace(settings, features=list(stated), weight_column=weight)
     chosen = selection.select(names, wanted, source)
 
     def field(name: str) -> Field:
-        spec = (stated | given).get(name, _Stated())
+        spec = specs.get(name, _Stated())
         has_steps = any(name in x and feature_lists.is_list(x[name]) for x in sample)
         make = _list_field if has_steps else _field
         return make(name, spec, sample, settings, fitter, is_label=name == chosen.label)
@@ -69,8 +72,7 @@ def infer(
         mask = found[LABELS]
         size = next((x.step_shape[:2] for x in found.values() if x.is_picture), mask.step_shape)
         found[LABELS] = dataclasses.replace(mask, shape=mask.shape[:-2] + size)
-    if lengths := {x.name: x.shape[0] for x in found.values() if x.steps_of}:
-        _tell_lengths(lengths, settings, source)
+    _warn_of_padded_lengths(found.values(), settings, source)
     if settings.sequence_length and not any(each.is_padded for each in found.values()):
         # The sample has one length, so the setting can only mean every list of no stated shape.
         for key, each in found.items():
@@ -81,6 +83,7 @@ def infer(
 
 
 def _parse_entry(entry: str, names: list[str]) -> tuple[str, _Stated]:
+    """Splits an entry of `--features`, such as `NAME:TYPE[28x28]`, into name and spec."""
     match = _ENTRY.fullmatch(entry)
     if not match or entry in names:
         return entry, _Stated()
@@ -97,7 +100,8 @@ def _parse_entry(entry: str, names: list[str]) -> tuple[str, _Stated]:
     return name, _Stated(kind, list(map(int, sizes)) if is_stated else None, is_padded)
 
 
-def _useful(fields: dict[str, Field], sample: list[Any], source: str) -> list[str]:
+def _useful(fields: dict[str, Field], sample: list[FeatureMap], source: str) -> list[str]:
+    """Returns the features to learn from by default, and warns of those that it leaves out."""
     notes = image_metadata.names_in(fields, sample, source)
     names = [name for name in fields if name not in notes]
     texts = [name for name in names if fields[name].kind == "string"]
@@ -124,8 +128,10 @@ def _useful(fields: dict[str, Field], sample: list[Any], source: str) -> list[st
     return useful
 
 
-def _tell_lengths(lengths: dict[str, int], settings: Settings, source: str) -> None:
-    if not settings.sequence_length:
+def _warn_of_padded_lengths(fields: Iterable[Field], settings: Settings, source: str) -> None:
+    """Says to which length the lists are padded, unless the user chose it."""
+    lengths = {field.name: field.shape[0] for field in fields if field.steps_of}
+    if lengths and not settings.sequence_length:
         longest = ", ".join(f"{name!r} to {length:,}" for name, length in lengths.items())
         warn(
             f"Padding the lists of {source} to the most steps found: {longest}. "
@@ -133,21 +139,31 @@ def _tell_lengths(lengths: dict[str, int], settings: Settings, source: str) -> N
         )
 
 
-def _steps(name: str, sample: list[Any]) -> list[Any]:
+def _steps(name: str, sample: list[FeatureMap]) -> list[Any]:
+    """Returns the steps of this list in all of the sample."""
     lists = (features[name] for features in sample if name in features)
     return [step for each in filter(feature_lists.is_list, lists) for step in each.feature]
 
 
 def _list_field(
-    name: str, spec: _Stated, sample: list[Any], settings: Settings, fitter: Fitter, is_label: bool
+    name: str,
+    spec: _Stated,
+    sample: list[FeatureMap],
+    settings: Settings,
+    fitter: Fitter,
+    is_label: bool,
 ) -> Field:
-    """Reads a step like a feature of its own. A stated shape is that of one step."""
+    """Returns the field of a SequenceExample's list.
+
+    A step is read like a feature of its own, so a stated shape is that of one step.
+    """
     having = [x for x in sample if name in x and feature_lists.is_list(x[name])]
     steps = _steps(name, having)
+    sampled_steps = steps[:: 1 + len(steps) // _SAMPLED_STEPS]
     one = _field(
         name,
         spec._replace(is_padded=False),
-        [{name: step} for step in steps[:: 1 + len(steps) // _SAMPLED_STEPS]] or [{}],
+        [{name: step} for step in sampled_steps] or [{}],
         dataclasses.replace(settings, sequence_length=None),
         fitter,
         is_label,
@@ -165,8 +181,14 @@ def _list_field(
 
 
 def _field(
-    name: str, spec: _Stated, sample: list[Any], settings: Settings, fitter: Fitter, is_label: bool
+    name: str,
+    spec: _Stated,
+    sample: list[FeatureMap],
+    settings: Settings,
+    fitter: Fitter,
+    is_label: bool,
 ) -> Field:
+    """Returns the field of a plain feature. What `spec` leaves open comes from the sample."""
     present = [features for features in sample if name in features]
     stored = _most_common(filter(None, (x[name].WhichOneof("kind") for x in present)), "float_list")
     lists = [getattr(features[name], stored).value for features in present]
@@ -209,10 +231,11 @@ def _raw_field(
     name: str,
     kind: str,
     shape: list[int] | None,
-    present: list[Any],
+    present: list[FeatureMap],
     shape_features: list[str],
     settings: Settings,
 ) -> Field:
+    """Returns the field of bytes that hold an array: pixels, or numbers of a stated type."""
     if shape is None and kind == "pixels" and shape_features:
         shapes = (tuple(_pixel_shape(x, name, shape_features) or ()) for x in present)
         shape = list(_most_common(filter(None, shapes), ()))
@@ -220,7 +243,8 @@ def _raw_field(
         raise UsageError(f"--features must give the shape of {name!r}, as in {name}:{kind}[28x28].")
     if kind != "pixels":
         return Field(name, kind, shape)
-    shape = [*shape, 1] if len(shape) == 2 else shape
+    if len(shape) == 2:
+        shape = [*shape, 1]
     if settings.image_size and settings.image_size[:2] != shape[:2] and not shape_features:
         raise UsageError(f"--image-size cannot resize {name!r}, as no record states its shape.")
     if settings.image_size and shape_features:
@@ -229,7 +253,7 @@ def _raw_field(
     return Field(name, kind, shape, resizes=resizes, shape_features=shape_features)
 
 
-def _shape_features(name: str, present: list[Any]) -> list[str]:
+def _shape_features(name: str, present: list[FeatureMap]) -> list[str]:
     """Returns the features that state the shape of these bytes, if there are such."""
     for prefix in (f"{name.rpartition('/')[0]}/", f"{name}/", f"{name}_", "image/", "image_", ""):
         for names in ([f"{prefix}shape"], [f"{prefix}height", f"{prefix}width"]):
@@ -238,7 +262,8 @@ def _shape_features(name: str, present: list[Any]) -> list[str]:
     return []
 
 
-def _pixel_shape(features: Any, name: str, shape_features: list[str]) -> list[int] | None:
+def _pixel_shape(features: FeatureMap, name: str, shape_features: list[str]) -> list[int] | None:
+    """Returns the shape that these features state for the bytes, if it fits their length."""
     shape, values = stated_shape(features, shape_features), features[name].bytes_list.value
     if len(shape) not in (2, 3) or min(shape) < 1 or len(values) != 1:
         return None

@@ -4,6 +4,7 @@ Reading one byte of a file there fetches up to 64 MiB of it.
 """
 
 import concurrent.futures
+import math
 import re
 import statistics
 from collections.abc import Callable, Sequence
@@ -20,13 +21,17 @@ _MOST_IMBALANCE = 1.1
 
 
 def number_to_sample(paths: Sequence[str]) -> int:
+    """Returns how many of the files to sample records from."""
     return 8 if is_on_this_machine(paths[0]) else 2
 
 
 def compressions(paths: Sequence[str]) -> dict[str, str]:
-    """On a bucket, files whose names end alike but for their numbers are taken to be alike."""
+    """Returns each file's compression.
+
+    On a bucket, files whose names end alike but for their numbers are taken to be alike.
+    """
     if is_on_this_machine(paths[0]):
-        return dict(zip(paths, _asked(framing.compression_of, paths), strict=True))
+        return dict(zip(paths, _in_parallel(framing.compression_of, paths), strict=True))
     kinds: dict[str, list[str]] = {}
     for path in paths:
         kinds.setdefault(_kind(path), []).append(path)
@@ -38,12 +43,15 @@ def compressions(paths: Sequence[str]) -> dict[str, str]:
 
 
 def sizes(paths: Sequence[str]) -> list[int]:
-    """On a bucket, takes all files to be of one size if a sample of them is."""
+    """Returns each file's size in bytes.
+
+    On a bucket, takes all files to be of one size if a sample of them is.
+    """
     if len(paths) > _AT_A_TIME and not is_on_this_machine(paths[0]):
-        some = _asked(files.size, paths[:: -(-len(paths) // _AT_A_TIME)])
+        some = _in_parallel(files.size, paths[:: math.ceil(len(paths) / _AT_A_TIME)])
         if 0 < max(some) <= _MOST_IMBALANCE * min(some):
             return [round(statistics.mean(some))] * len(paths)
-    return _asked(files.size, paths)
+    return _in_parallel(files.size, paths)
 
 
 def _kind(path: str) -> str:
@@ -52,6 +60,6 @@ def _kind(path: str) -> str:
     return f"{folder}/{re.sub(r'[0-9]+', '', name.partition('.')[2])}"
 
 
-def _asked(ask: Callable[[str], _Answer], paths: Sequence[str]) -> list[_Answer]:
+def _in_parallel(ask: Callable[[str], _Answer], paths: Sequence[str]) -> list[_Answer]:
     with concurrent.futures.ThreadPoolExecutor(_AT_A_TIME) as pool:  # Storage may answer slowly.
         return list(pool.map(ask, paths))

@@ -13,6 +13,7 @@ from input_fns.base.data_source import LABELS
 from input_fns.base.findings import BadRecord, Findings, warn, with_progress
 from input_fns.sources.images import inspection
 from input_fns.sources.records import feature_lists, framing, runs
+from input_fns.sources.records.feature_lists import FeatureMap
 from input_fns.sources.records.fields import Field
 from input_fns.sources.records.labels import BadLabel, Numbering, RefusedLabel
 from input_fns.sources.records.runs import Run
@@ -21,25 +22,33 @@ _SAMPLED_RECORDS, _SAMPLED_BYTES = 1024, 1 << 23
 
 
 class Sampled(NamedTuple):
+    """A record of the sample, with its file."""
+
     path: str
     record: framing.Record
 
 
 def sample(files: Mapping[str, str], limit: int | None, count: int) -> list[Sampled]:
     """Returns the first records of `count` files, or of only one for a trial with a `limit`."""
-    spread = list(files)[:: -(-len(files) // (1 if limit else count))]
+    wanted = 1 if limit else count
+    spread = list(files)[:: math.ceil(len(files) / wanted)]
     taken: list[Sampled] = []
     for path in files:
+        # While all files so far were empty, the next one stands in.
+        if taken and path not in spread:
+            continue
         size = 0
-        for record in framing.records(path, files[path]) if path in spread or not taken else ():
+        for record in framing.records(path, files[path]):
             taken.append(Sampled(path, record))
             size += len(record.data)
-            if max(size / _SAMPLED_BYTES, record.number / _SAMPLED_RECORDS) * len(spread) >= 1:
+            share_of_sample = max(size / _SAMPLED_BYTES, record.number / _SAMPLED_RECORDS)
+            if share_of_sample * len(spread) >= 1:
                 break
     return taken
 
 
-def features_of(record: framing.Record) -> Any:
+def features_of(record: framing.Record) -> FeatureMap:
+    """Parses a record, and raises BadRecord if it is damaged or is no Example."""
     if record.damage:
         raise BadRecord(record.damage)
     try:
@@ -49,6 +58,7 @@ def features_of(record: framing.Record) -> Any:
 
 
 def place(path: str, record: framing.Record) -> str:
+    """Returns how a message names the record."""
     return f"{path}, record {record.number:,}"
 
 
@@ -67,6 +77,7 @@ class Checker:
         self.are_images_plain = True
 
     def accepts(self, path: str, record: framing.Record) -> bool:
+        """Returns whether the record is good. A bad one is counted as skipped, or refused."""
         try:
             features = features_of(record)
             values = {key: field.values_in(features) for key, field in self._fields.items()}
@@ -83,20 +94,24 @@ class Checker:
         for key, field in self._fields.items():
             if field.is_padded:
                 self.findings.note_length(field.name, len(values[key]), field.shape[0])
-        for label in {min(labels), max(labels)} if labels else ():
-            self.findings.note_label(int(label), place(path, record))
+        if labels:
+            for label in {min(labels), max(labels)}:
+                self.findings.note_label(int(label), place(path, record))
         return True
 
     def _check_values(self, values: dict[str, Any], path: str, record: framing.Record) -> Any:
-        """Returns the labels, if they are whole numbers."""
+        """Raises BadRecord for a bad weight, label or image. Returns any whole-number labels."""
         if WEIGHT_KEY in values and not 0 <= values[WEIGHT_KEY][0] < math.inf:
             raise BadRecord(f"its weight is {values[WEIGHT_KEY][0]}. Weights are 0 or more.")
         labels: Any = ()
-        if (label := self._fields.get(LABELS)) and label.kind == "int":
+        label = self._fields.get(LABELS)
+        if label and label.kind == "int":
             labels = _flat(label, values[LABELS])
         elif label and label.is_numbered and self._numbering:
             self._numbering.check(_flat(label, values[LABELS]))
-        return (self._check_images(values, place(path, record)) if self._images else ()) or labels
+        if not self._images:
+            return labels
+        return self._check_images(values, place(path, record)) or labels
 
     def _check_images(self, values: dict[str, Any], where: str) -> list[int]:
         """Returns the extremes of a mask's labels."""
@@ -107,7 +122,8 @@ class Checker:
                 for content in _flat(field, values[key]):
                     headers[key], extremes = check(content, where)
                     self.are_images_plain &= headers[key].is_plain
-                    labels += extremes if key == LABELS else []
+                    if key == LABELS:
+                        labels += extremes
             except BadRecord as problem:
                 raise BadRecord(f"in {field.name!r}, {problem}") from None
         if LABELS in headers and len(headers) == 2:
@@ -117,6 +133,7 @@ class Checker:
 
 
 def _flat(field: Field, values: Any) -> Any:
+    """Returns a field's values in one record, with those of a list's steps joined."""
     return [value for step in values for value in step] if field.steps_of else values
 
 
@@ -124,6 +141,7 @@ def _flat(field: Field, values: Any) -> Any:
 def checker(
     fields: Mapping[str, Field], numbering: Numbering | None, findings: Findings, decodes: bool
 ) -> Iterator[Checker]:
+    """Yields a Checker. With `decodes` it also decodes images, to find the damaged ones."""
     with contextlib.ExitStack() as stack:
         images = {
             key: stack.enter_context(inspection.checking(field.image_format, decodes))
@@ -147,6 +165,10 @@ def survey(files: Mapping[str, str], check: Checker, limit: int | None, name: st
 def _survey_file(
     path: str, compression: str, check: Checker, wanted: float, name: str
 ) -> list[Run]:
+    """Returns the runs of one file, with up to `wanted` good records.
+
+    A damaged record ends a run, and a new one starts after it if the rest can be read.
+    """
     found, is_damaged = [Run(path, compression)], False
     for record in with_progress(framing.records(path, compression), name):
         run, is_good = found[-1], check.accepts(path, record)
@@ -157,10 +179,12 @@ def _survey_file(
             else:
                 found.append(Run(path, compression, offset=record.end))
             continue
-        if not is_good:
+        if is_good:
+            wanted -= 1
+        else:
             run.dropped.append(run.length)
         run.length += 1
-        if (wanted := wanted - is_good) <= 0:
+        if wanted <= 0:
             run.stops_early = True
             break
     if is_damaged and compression:
