@@ -15,6 +15,8 @@ from input_fns.sources.text_columns.tokenizer import Encoded, Tokenizer
 
 @dataclasses.dataclass(frozen=True)
 class TextColumns:
+    """The one or two columns of text, and how they become `length` tokens."""
+
     names: list[str]
     length: int
     tokenizer_json: str
@@ -25,22 +27,26 @@ class TextColumns:
 
     @classmethod
     def from_json(cls, stored: Mapping[str, Any]) -> "TextColumns":
-        label = stored["label"] and ListLabel(**stored["label"])
+        """Reads what `to_json` returned."""
+        label = ListLabel(**stored["label"]) if stored["label"] else None
         return cls(**{**stored, "label": label})
 
     def to_json(self) -> dict[str, Any]:
+        """Returns it as `data.json` keeps it, with the whole tokenizer."""
         return dataclasses.asdict(self)
 
     @functools.cached_property
     def tokenizer(self) -> Tokenizer:
+        """The tokenizer, which is loaded on first use."""
         return Tokenizer(self.tokenizer_json, len(self.names), self.length)
 
     @property
     def is_by_word(self) -> bool:
+        """Whether each word has a tag, so that the text is tokenized word by word."""
         return bool(self.label and self.label.kind == "tags")
 
     def encoded(self, columns: Mapping[str, pa.Array], findings: Findings) -> Encoded:
-        """Counts in `findings` the examples that are cut."""
+        """Tokenizes these rows, and counts in `findings` the examples that are cut."""
         if self.is_by_word:
             encoded = self.tokenizer.encode_words(words.words_in(columns[self.names[0]]))
         else:

@@ -29,8 +29,11 @@ _NUMBER = re.compile(r"-?(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?", re.ASCII | re.IGNOR
 
 @dataclasses.dataclass(frozen=True)
 class ListLabel:
+    """A column of labels whose cells are lists, as it was fitted to the training data."""
+
     name: str
     kind: Literal["tags", "set", "flags", "numbers"]
+    """A tag for each word, any number of classes, a fixed row of 0 and 1, or one of numbers."""
     separator: str
     classes: list[str] | None
     size: int
@@ -38,10 +41,14 @@ class ListLabel:
 
     def problems(self, column: pa.Array, text: Callable[[], list[list[str]]]) -> dict[int, str]:
         """Returns what is wrong with each bad row. `text` returns the rows' words."""
-        rows, found = items_in(column, self.separator), {}
-        counts = [len(x) for x in text()] if self.kind == "tags" else [self.size] * len(rows)
-        known = {*(self.classes or _FLAGS), *([_UNLABELLED] if self.kind == "tags" else [])}
+        rows = items_in(column, self.separator)
+        counts = [self.size] * len(rows)
+        known = set(self.classes or _FLAGS)
+        if self.kind == "tags":
+            counts = [len(sentence) for sentence in text()]
+            known.add(_UNLABELLED)
         is_valid = _NUMBER.fullmatch if self.kind == "numbers" else known.__contains__
+        found = {}
         for row, (items, count) in enumerate(zip(rows, counts, strict=True)):
             if self.kind == "tags" and len(items) != count:
                 found[row] = f"it has {count} words and {len(items)} labels. Give each word one."
@@ -53,6 +60,7 @@ class ListLabel:
         return found
 
     def encoded(self, column: pa.Array, word_starts: Array | None) -> dict[str, Array]:
+        """Returns good rows' labels as arrays. Tags need `word_starts`, and get a mask."""
         rows = items_in(column, self.separator)
         if self.kind == "flags":
             return {LABELS: np.array([[_FLAGS[each] for each in row] for row in rows], np.int32)}
@@ -71,6 +79,7 @@ class ListLabel:
 
 
 def items_in(column: pa.Array, separator: str) -> list[list[str]]:
+    """Returns each cell's items."""
     if separator == " " and not cells.is_list(column.type):  # A tag may be a comma or a bracket.
         return words.words_in(column)
     values, indexes, rows = id_cells.in_column(column, separator)
@@ -79,29 +88,39 @@ def items_in(column: pa.Array, separator: str) -> list[list[str]]:
 
 
 def separator_of_tags(text: pa.Array, labels: pa.Array) -> str | None:
-    """Returns None unless these first rows have a label for each word."""
+    """Returns what separates the tags, if these rows have one for each word, or None."""
     counts = [len(each) for each in words.words_in(text)]
     for separator in (" ", id_cells.separator_shown_by(labels) or " "):
         rows = items_in(labels, separator)
-        if any(x[0].startswith("[") and x[-1].endswith("]") and x[0] != "[" for x in rows if x):
-            continue  # A printed list of numbers.
+        if any(map(_is_bracketed, rows)):
+            continue
         long = [(count, items) for count, items in zip(counts, rows, strict=True) if count > 1]
         # Tags of spans are known even where the words are split otherwise, so that a message shows.
         has_spans = any("O" in x and any(map(_SPAN_TAG.fullmatch, x)) for _, x in long)
         is_aligned = 2 * sum(count == len(items) for count, items in long) > len(long)
-        if has_spans or (is_aligned and (cells.is_list(text.type) or _repeat_or_vary(long))):
+        if has_spans or (is_aligned and (cells.is_list(text.type) or _cannot_be_classes(long))):
             return separator
     return None
 
 
-def _repeat_or_vary(rows: list[tuple[int, list[str]]]) -> bool:
-    """A class of two words, such as `very good`, may happen to go with texts of two words."""
-    return any(count > 2 and len(x) == count for count, x in rows) or any(
-        len(set(x)) < len(x) for _, x in rows
-    )
+def _is_bracketed(items: list[str]) -> bool:
+    """Returns whether these are the pieces of a printed list of numbers, such as `[1 2]`."""
+    if not items or items[0] == "[":  # A lone bracket may be a tag.
+        return False
+    return items[0].startswith("[") and items[-1].endswith("]")
+
+
+def _cannot_be_classes(rows: list[tuple[int, list[str]]]) -> bool:
+    """Returns whether some label repeats a word, or matches a text of three words or more.
+
+    A class of two words, such as `very good`, may happen to go with texts of two words.
+    """
+    matches_a_long_text = any(count > 2 and len(items) == count for count, items in rows)
+    return matches_a_long_text or any(len(set(items)) < len(items) for _, items in rows)
 
 
 def fit(tables: Sequence[Table], name: str, tag_separator: str | None, source: str) -> ListLabel:
+    """Surveys a column of lists for its kind and classes. With `tag_separator`, they are tags."""
     separator = tag_separator or survey.separator_of(tables, name, source)
     seen, lengths = set[str](), set[int]()
     for _, block in blocks_of(tables, [name], f"Surveying {source}"):
@@ -109,12 +128,14 @@ def fit(tables: Sequence[Table], name: str, tag_separator: str | None, source: s
         lengths.update(map(len, rows))
         if len(seen) <= _MOST_CLASSES:
             seen.update(each for items in rows for each in items)
-    if not tag_separator and len(lengths) == 1 and (size := min(lengths)) > 1:
+    if not tag_separator and len(lengths) == 1 and min(lengths) > 1:
+        size = min(lengths)
         if seen <= _FLAGS.keys():
             return ListLabel(name, "flags", separator, None, size)
         if all(map(_NUMBER.fullmatch, seen)) and not all(map(str.isdecimal, seen)):
             return ListLabel(name, "numbers", separator, None, size)
-    seen -= {_UNLABELLED} if tag_separator else set()
+    if tag_separator:
+        seen.discard(_UNLABELLED)
     if not 2 <= len(seen) <= _MOST_CLASSES:
         raise UsageError(
             f"The lists in {name!r} of {source} must hold from 2 to {_MOST_CLASSES:,} different "
@@ -123,6 +144,7 @@ def fit(tables: Sequence[Table], name: str, tag_separator: str | None, source: s
     vocabulary.warn_of_spellings(seen, f"the column {name!r} of {source}")
     classes = sorted(seen)
     are_numbers = all(x.isascii() and x.isdecimal() and str(int(x[:9])) == x for x in seen)
-    if are_numbers and (highest := max(map(int, seen))) < _MOST_CLASSES:
-        classes = list(map(str, range(highest + 1)))
+    # Labels that are numbers keep them, even if some in between never occur.
+    if are_numbers and max(map(int, seen)) < _MOST_CLASSES:
+        classes = [str(number) for number in range(max(map(int, seen)) + 1)]
     return ListLabel(name, "tags" if tag_separator else "set", separator, classes, len(classes))

@@ -96,27 +96,9 @@ class TextTableEncoder(TableEncoder):
         return {}
 
     def _columns(self, inputs: Any) -> dict[str, pa.Array]:
+        """Returns a caller's input as a column for each text, and refuses any other form."""
         names = self.text.names
-        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping):
-            inputs = {key: [row.get(key) for row in inputs] for key in inputs[0]}
-        if typed.is_table(inputs) or isinstance(inputs, Mapping):
-            given = typed.InMemory(inputs).columns if typed.is_table(inputs) else inputs
-            if not all(found := [selection.find(each, map(str, given)) for each in names]):
-                raise UsageError(
-                    f"The model takes {listing(names)}. The input has {listing(given)}."
-                )
-            values = [given[str(each)] for each in found]
-        elif names[1:]:
-            rows = _rows(inputs)
-            if not all(not isinstance(x, str | bytes) and np.ndim(x) and len(x) == 2 for x in rows):
-                raise UsageError(
-                    f"The model takes pairs of {listing(names)}, as in [(one, other)]."
-                )
-            values = [[row[index] for row in rows] for index in range(2)]
-        else:
-            values = [inputs]
-            if not self.text.is_by_word and any(isinstance(x, tuple) for x in _rows(inputs)):
-                raise UsageError(f"The model takes one text, {names[0]!r}, and no pairs.")
+        values = self._values_by_text(inputs)
         try:
             columns = [cells.column_of(_rows(each)) for each in values]
         except UnicodeEncodeError as error:
@@ -131,6 +113,35 @@ class TextTableEncoder(TableEncoder):
                 raise UsageError(f"Give text, or a dict of the tokens' {listing(TOKEN_KEYS)}.")
         return dict(zip(names, columns, strict=True))
 
+    def _values_by_text(self, inputs: Any) -> list[Any]:
+        """Returns the caller's values for each column of text, in the columns' order."""
+        names = self.text.names
+        if isinstance(inputs, list | tuple) and inputs and isinstance(inputs[0], Mapping):
+            inputs = {key: [row.get(key) for row in inputs] for key in inputs[0]}
+        if typed.is_table(inputs):
+            inputs = typed.InMemory(inputs).columns
+        if isinstance(inputs, Mapping):
+            found = [selection.find(each, map(str, inputs)) for each in names]
+            if not all(found):
+                raise UsageError(
+                    f"The model takes {listing(names)}. The input has {listing(inputs)}."
+                )
+            return [inputs[str(each)] for each in found]
+        if len(names) == 2:
+            rows = _rows(inputs)
+            if not all(map(_is_pair, rows)):
+                raise UsageError(
+                    f"The model takes pairs of {listing(names)}, as in [(one, other)]."
+                )
+            return [[row[index] for row in rows] for index in range(2)]
+        if not self.text.is_by_word and any(isinstance(row, tuple) for row in _rows(inputs)):
+            raise UsageError(f"The model takes one text, {names[0]!r}, and no pairs.")
+        return [inputs]
+
+
+def _is_pair(row: Any) -> bool:
+    return not isinstance(row, str | bytes) and np.ndim(row) > 0 and len(row) == 2
+
 
 def _rows(values: Any) -> Any:
     if isinstance(values, str | bytes) or not hasattr(values, "__len__"):
@@ -141,6 +152,7 @@ def _rows(values: Any) -> Any:
 def _in_words(
     text: TextColumns, inputs: Mapping[str, Any], outputs: Mapping[str, Array]
 ) -> dict[str, Array]:
+    """Returns the outputs with the classes' names, and each text's cut to its words."""
     found, ids = dict(outputs), outputs.get("class_ids")
     names = np.array(text.label.classes if text.label and text.label.classes else [], object)
     if text.is_by_word:
@@ -150,7 +162,7 @@ def _in_words(
         for name, values in found.items():
             if values.shape[1:2] == (text.length,):
                 found[name] = _ragged(x[:count] for x, count in zip(values, counts, strict=True))
-    elif ids is not None and len(names) and ids.shape[1:] == names.shape:
+    elif ids is not None and len(names) > 0 and ids.shape[1:] == names.shape:
         found["classes"] = _ragged(names[row > 0] for row in ids)
     return found
 

@@ -22,7 +22,7 @@ from input_fns.sources.text_columns.list_labels import ListLabel
 from input_fns.sources.text_columns.text_encoder import TextTableEncoder
 
 _DEFAULT_LENGTH, _DEFAULT_VOCABULARY = 128, 20_000
-_OF_OTHER_FEATURES = ("features", "id_columns", "bucket_columns", "crosses")
+_SETTINGS_OF_OTHER_FEATURES = ("features", "id_columns", "bucket_columns", "crosses")
 _USUAL_LABELS = ("label", "target", "labels", "tags", "ner_tags")
 _IDS, _DECIMAL = re.compile(r"\d+([,;|] ?\d+)*"), re.compile(r"\d+,\d+")
 _SAMPLED_ROWS, _LEAST_ROWS_TO_SPOT_IDS = 2000, 20
@@ -31,6 +31,7 @@ _SAMPLED_ROWS, _LEAST_ROWS_TO_SPOT_IDS = 2000, 20
 def fit(
     tables: Sequence[Table], paths: Sequence[str], settings: Settings, source: str
 ) -> tuple[TextTableEncoder, roles.Roles]:
+    """Returns the encoder of a training table with text, and the roles of its other columns."""
     names, stated = _roles(tables[0], settings)
     labels, listed = [], None
     if len(stated.labels) == 1 and stated.labels[0] not in stated.categorical:
@@ -52,12 +53,14 @@ def fit(
 
 def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
     """Returns the columns of text, and the roles of the others."""
-    if other := next((x for x in _OF_OTHER_FEATURES if getattr(settings, x)), None):
-        raise UsageError(
-            f"With --text-column, the text is the only feature. Leave out {flag(other)}."
-        )
+    for setting in _SETTINGS_OF_OTHER_FEATURES:
+        if getattr(settings, setting):
+            raise UsageError(
+                f"With --text-column, the text is the only feature. Leave out {flag(setting)}."
+            )
     given = settings.text_column or []
-    given = [whole] if selection.find(whole := ",".join(given), table.names) else given
+    if selection.find(",".join(given), table.names):  # One column has a comma in its name.
+        given = [",".join(given)]
     names = [selection.require(each, table.names, "--text-column", table.path) for each in given]
     if len(names) > 2 or len(set(names)) < len(names):
         raise UsageError("--text-column takes one column, or two different ones for a pair.")
@@ -71,7 +74,7 @@ def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
         raise UsageError(f"{taken[0]!r} cannot be both the text and the label. Check the flags.")
     stated = roles.assign(table.names, plain, table.path)
     lists = [selection.find(each, stated.labels) for each in settings.list_columns or ()]
-    if lists and (None in lists or stated.labels[1:]):
+    if lists and (None in lists or len(stated.labels) > 1):
         raise UsageError("With --text-column, --list-columns can name only a lone label.")
     return names, dataclasses.replace(stated, features=[])
 
@@ -79,12 +82,13 @@ def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
 def _list_label(
     tables: Sequence[Table], names: list[str], label: str, settings: Settings, source: str
 ) -> ListLabel | None:
-    """Returns None unless the first rows, or the user, say that the label is a list."""
+    """Returns the label as a list if the first rows or the user say that it is one, or None."""
     blocks = blocks_of(tables, [*names, label], f"Surveying {source}")
-    if (first := next((block for _, block in blocks if len(block.places)), None)) is None:
+    first = next((block for _, block in blocks if len(block.places)), None)
+    if first is None:
         return None
     text, labels = (first.columns[name][:_SAMPLED_ROWS] for name in (names[0], label))
-    separator = None if names[1:] else list_labels.separator_of_tags(text, labels)
+    separator = list_labels.separator_of_tags(text, labels) if len(names) == 1 else None
     is_list = cells.is_list(labels.type) or id_cells.are_bracketed(labels)
     if separator and not (is_list or settings.list_columns):
         _warn_if_tags_repeat(labels, label, source)
@@ -94,7 +98,7 @@ def _list_label(
 
 
 def _warn_if_tags_repeat(labels: pa.Array, label: str, source: str) -> None:
-    """Whole rows of tags seldom repeat, and classes of several words do."""
+    """Warns if whole cells often repeat, as classes do and rows of tags do not."""
     if 2 * len(labels.unique()) <= len(labels):
         warn(
             f"Taking each cell of {label!r} in {source} for a label for each word. "
@@ -104,16 +108,17 @@ def _warn_if_tags_repeat(labels: pa.Array, label: str, source: str) -> None:
 
 
 def _has_joined_ids(tables: Sequence[Table], label: str, settings: Settings) -> bool:
-    """Whether the cells are like `3` and `3,17`, which would pass for numbers."""
+    """Returns whether the cells are like `3` and `3,17`, which would pass for numbers."""
     joined: set[str] = set()
     for _, block in blocks_of(tables, [label], f"Surveying {tables[0].path}"):
-        values = cells.distinct(cells.as_text(block.columns[label]))[0].to_pylist()
+        distinct, _ = cells.distinct(cells.as_text(block.columns[label]))
+        values = distinct.to_pylist()
         if not all(map(_IDS.fullmatch, filter(None, values))):
             return False
         joined.update(each for each in values if each and not each.isdecimal())
     if not all(map(_DECIMAL.fullmatch, joined)):
         return True
-    if joined and not settings.decimal_mark and getattr(tables[0], "delimiter", None) != ";":
+    if joined and not settings.decimal_mark and tables[0].delimiter != ";":
         raise UsageError(
             f"In {label!r} of {tables[0].path}, {min(joined)!r} could be two labels or one number. "
             f"Give --list-columns={label} or --decimal-mark=comma."
@@ -124,6 +129,7 @@ def _has_joined_ids(tables: Sequence[Table], label: str, settings: Settings) -> 
 def _if_classes_are_lists(
     tables: Sequence[Table], label: str, classes: list[str], source: str
 ) -> ListLabel | None:
+    """Returns the label as a list if its classes look like lists. Warns if in doubt."""
     if hints.looks_like_lists(classes):
         listed = list_labels.fit(tables, label, None, source)
         if listed.separator != "|":
@@ -146,11 +152,14 @@ def _if_classes_are_lists(
 def _tokenizer_json(
     tables: Sequence[Table], names: list[str], settings: Settings, source: str
 ) -> str:
+    """Returns the pretrained model's tokenizer, or else one trained on these texts."""
+
     def texts() -> Iterator[tuple[str, ...]]:
         for _, block in blocks_of(tables, names, f"Surveying {source}"):
             yield from zip(*(words.texts_in(block.columns[x]) for x in names), strict=True)
 
-    if not (model := settings.pretrained):
+    model = settings.pretrained
+    if not model:
         rows = map(" ".join, itertools.islice(texts(), settings.limit))
         return tokenizer.train_vocabulary(rows, settings.vocabulary_size or _DEFAULT_VOCABULARY)
     if settings.vocabulary_size:

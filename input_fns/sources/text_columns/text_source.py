@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import LABEL_MASK_KEY, TOKEN_KEYS, WORD_STARTS_KEY
@@ -36,6 +37,8 @@ _TOKENIZE = (
 
 
 class TextTableSource(TableSource):
+    """A table whose features are the tokens of one or two columns of text."""
+
     def __init__(
         self,
         tables: list[Table],
@@ -57,39 +60,48 @@ class TextTableSource(TableSource):
             self.usual_head = _HEADS.get(label.kind)
 
     @property
+    @override
     def num_examples(self) -> int:
         return len(self._spools[TOKEN_KEYS[0]])
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         def widened(name: str, values: tf.Tensor) -> tf.Tensor:
-            is_kept = name not in self._spools or values.dtype.is_floating
-            dtype = tf.float32 if name == LABEL_MASK_KEY else tf.int32
-            return values if is_kept else tf.cast(values, dtype)
+            """Undoes the narrow types in which the spools keep whole numbers and masks."""
+            if name not in self._spools or values.dtype.is_floating:
+                return values
+            return tf.cast(values, tf.float32 if name == LABEL_MASK_KEY else tf.int32)
 
         return {name: widened(name, values) for name, values in columns.items()}
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         text = self._text
         step = {"columns": text.names, "length": text.length, "by_word": text.is_by_word}
         recipe = [{"step": "tokenize", "does": _TOKENIZE, "tokenizer": TOKENIZER_FILE, **step}]
         return Serving(specs, dict, recipe=recipe)
 
+    @override
     def _fingerprinted(self) -> list[Array]:
         return [*super()._fingerprinted(), *(each.mapped() for each in self._spools.values())]
 
+    @override
     def _fit(
         self, tables: Sequence[Table], paths: list[str], name: str, settings: Settings
     ) -> tuple[TableEncoder, Roles]:
         return text_fitting.fit(tables, paths, settings, name)
 
+    @override
     def _chunks(
         self, encoder: TableEncoder, converter: Converter, findings: Findings, name: str
     ) -> Iterator[Chunk]:
         if not isinstance(encoder, TextTableEncoder):
             raise UsageError(f"{name} holds sentences, and the model was trained on other columns.")
         self._text = text = encoder.text
-        has_label = text.label and conversion.have(self._tables, [text.label.name])
-        label, blank = text.label if has_label else None, collections.Counter[str]()
+        label = text.label
+        if label and not conversion.have(self._tables, [label.name]):
+            label = None  # The data is to predict from.
+        blank: collections.Counter[str] = collections.Counter()
 
         def problems(block: Block) -> dict[int, str]:
             if not label or not len(block.places):
@@ -97,13 +109,11 @@ class TextTableSource(TableSource):
             own = block.columns[text.names[0]]
             return label.problems(block.columns[label.name], lambda: words.words_in(own))
 
-        names, size = (
-            [*text.names, *([label.name] if label else [])],
-            _TOKENS_AT_A_TIME // text.length,
-        )
+        names = [*text.names, label.name] if label else text.names
+        size = max(1, _TOKENS_AT_A_TIME // text.length)
         for chunk in converter.chunks(findings, name, names, problems):
-            for start in range(0, len(chunk.places), size or 1):
-                part = {key: chunk.columns[key][start : start + (size or 1)] for key in names}
+            for start in range(0, len(chunk.places), size):
+                part = {key: chunk.columns[key][start : start + size] for key in names}
                 arrays = text.encoded(part, findings).features
                 if label:
                     arrays |= label.encoded(part[label.name], arrays.get(WORD_STARTS_KEY))
@@ -111,12 +121,14 @@ class TextTableSource(TableSource):
             for key in text.names:
                 blank[key] += sum(not each.strip() for each in words.texts_in(chunk.columns[key]))
             yield chunk
-        for key, count in (+blank).items():
-            warn(f"{key!r} has no text in {count:,} of the {converter.count:,} rows of {name}.")
+        for key, count in blank.items():
+            if count:
+                warn(f"{key!r} has no text in {count:,} of the {converter.count:,} rows of {name}.")
         if self._has_default_length:
             findings.refuse_cutting_most(name, converter.count, text.length)
 
     def _keep(self, arrays: Mapping[str, Array]) -> None:
+        """Appends the rows to the temporary files, one for each key."""
         for key, rows in arrays.items():
             if key not in self._spools:
                 dtype = np.uint8 if key in TOKEN_KEYS[1:] else rows.dtype

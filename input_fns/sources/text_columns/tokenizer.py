@@ -21,13 +21,28 @@ _ACCENT = re.compile("[\u0300-\u036f]")
 
 
 class Encoded(NamedTuple):
+    """A batch of tokenized examples."""
+
     features: dict[str, Array]
     lengths: Array
     """How many tokens each example had before any were cut."""
 
 
+class _Part(NamedTuple):
+    """One stretch of an example's row: special tokens such as [CLS], or one of its texts."""
+
+    segment: int
+    special_ids: Sequence[int] = ()
+    text: int | None = None
+    """0 for the first text and 1 for the second."""
+
+
 class Tokenizer:
-    """The library finds the pieces. Its releases differ in all else, so the rows are made here."""
+    """Turns texts into rows of token ids of one length, with their mask and segments.
+
+    The library only splits text into pieces. It can cut and pad too, but not a sentence that is
+    tokenized word by word, and its release 1.0 does not tell how long a text was before the cut.
+    """
 
     def __init__(self, text: str, count: int, length: int) -> None:
         """Takes a `tokenizer.json`, how many texts an example has, and its number of tokens."""
@@ -39,13 +54,14 @@ class Tokenizer:
         except Exception as error:  # The library raises no narrower type.
             raise UsageError(f"The tokenizer.json is damaged ({error}). Fetch it again.") from None
         self._template = _template(self._spec["post_processor"] or {}, count)
-        self._room = length - sum(len(x) for x, _ in self._template if isinstance(x, list))
+        self._room = length - sum(len(part.special_ids) for part in self._template)
         if self._room < count:
             least = length - self._room + count
             raise UsageError(f"--sequence-length must be at least {least}, to leave room for text.")
 
     @property
     def size(self) -> int:
+        """The size of the vocabulary."""
         return max(self._ids.values()) + 1
 
     def vocabulary_file(self) -> str | None:
@@ -56,22 +72,30 @@ class Tokenizer:
         return "".join(f"{tokens.get(i, f'[absent{i}]')}\n" for i in range(self.size))
 
     def encode_texts(self, columns: Sequence[Sequence[str]]) -> Encoded:
-        return self._rows(list(zip(*map(self._pieces, columns), strict=True)))
+        """Tokenizes one column of texts, or two as pairs."""
+        pieces = [self._pieces(texts) for texts in columns]
+        return self._rows(list(zip(*pieces, strict=True)))
 
     def encode_words(self, sentences: Sequence[Sequence[str]]) -> Encoded:
-        """Adds the position of each word's first token, and 0 after the last word that fits."""
-        words = list(dict.fromkeys(word for each in sentences for word in each))
+        """Tokenizes sentences word by word.
+
+        It adds the position of each word's first token, and 0 after the last word that fits.
+        """
+        words = list(dict.fromkeys(word for sentence in sentences for word in sentence))
         model = self._spec["model"]
         # A word of invisible characters has no piece, and must keep its place.
         unknown = [model["vocab"].get(model["unk_token"], 0) if "unk_token" in model else 0]
-        pieces = {k: x or unknown for k, x in zip(words, self._pieces(words), strict=True)}
-        encoded = self._rows([([i for x in each for i in pieces[x]],) for each in sentences])
-        first = self._template[0][0]
+        pieces = {
+            word: ids or unknown for word, ids in zip(words, self._pieces(words), strict=True)
+        }
+        joined = [[token for word in sentence for token in pieces[word]] for sentence in sentences]
+        encoded = self._rows([(tokens,) for tokens in joined])
+        offset = len(self._template[0].special_ids)
         starts = np.zeros((len(sentences), self._length), np.int32)
-        for row, each in zip(starts, sentences, strict=True):
-            places = np.cumsum([0, *(len(pieces[word]) for word in each)])[:-1]
+        for row, sentence in zip(starts, sentences, strict=True):
+            places = np.cumsum([0, *(len(pieces[word]) for word in sentence)])[:-1]
             kept = places[places < self._room]
-            row[: len(kept)] = kept + (len(first) if isinstance(first, list) else 0)
+            row[: len(kept)] = kept + offset
         return encoded._replace(features=encoded.features | {WORD_STARTS_KEY: starts})
 
     @property
@@ -84,13 +108,17 @@ class Tokenizer:
         return [x.ids for x in self._splitter.encode_batch(list(texts), add_special_tokens=False)]
 
     def _rows(self, examples: Sequence[Sequence[list[int]]]) -> Encoded:
+        """Cuts each example's texts to fit, adds the special tokens, and pads with 0."""
         ids, mask, segments = np.zeros((3, len(examples), self._length), np.int32)
         for row, texts in enumerate(examples):
-            kept, end = _shared_out(list(map(len, texts)), self._room), 0
-            for part, segment in self._template:
-                tokens = part if isinstance(part, list) else texts[part][: kept[part]]
+            kept = _kept_lengths([len(text) for text in texts], self._room)
+            end = 0
+            for segment, tokens, text in self._template:
+                if text is not None:
+                    tokens = texts[text][: kept[text]]
                 start, end = end, end + len(tokens)
-                ids[row, start:end], segments[row, start:end] = tokens, segment
+                ids[row, start:end] = tokens
+                segments[row, start:end] = segment
             mask[row, :end] = 1
         lengths = np.array([sum(map(len, x)) for x in examples], int) + self._length - self._room
         return Encoded(dict(zip(TOKEN_KEYS, (ids, mask, segments), strict=True)), lengths)
@@ -115,28 +143,36 @@ def train_vocabulary(texts: Iterable[str], size: int) -> str:
     return bert.word_pieces(list(dict.fromkeys(tokens)), lowercase=True)
 
 
-def _shared_out(lengths: list[int], room: int) -> list[int]:
-    """Cuts the longer text of a pair first, as `transformers` does."""
-    if not lengths[1:] or sum(lengths) <= room:
+def _kept_lengths(lengths: list[int], room: int) -> list[int]:
+    """Returns how many tokens to keep of each text, cutting the longer of a pair first.
+
+    That is what `transformers` does.
+    """
+    if len(lengths) == 1 or sum(lengths) <= room:
         return [min(each, room) for each in lengths]
     shorter = min(*lengths, room // 2)
     return [shorter, room - shorter] if lengths[0] <= lengths[1] else [room - shorter, shorter]
 
 
-def _template(processor: dict[str, Any], count: int) -> list[tuple[list[int] | int, int]]:
-    """Returns an example's parts with their segments: special tokens, or the number of a text."""
+def _template(processor: dict[str, Any], count: int) -> list[_Part]:
+    """Returns the parts of an example of `count` texts, by a tokenizer's `post_processor`."""
     if processor.get("type") == "BertProcessing":
-        first, last = [processor["cls"][1]], [processor["sep"][1]]
-        pair: list[Any] = [(first, 0), (0, 0), (last, 0), (1, 1), (last, 1)]
-        return pair[: 1 + 2 * count]
+        # Each of the two is stored as [token, id].
+        start, separator = [processor["cls"][1]], [processor["sep"][1]]
+        parts = [_Part(0, start)]
+        for text in range(count):
+            parts += [_Part(text, text=text), _Part(text, separator)]
+        return parts
     if processor.get("type") != "TemplateProcessing":
         raise UsageError(
             "The pretrained model's tokenizer.json does not say where [CLS] and [SEP] go. "
             "Remove it, so that its vocab.txt is used."
         )
-    parts = (next(iter(x.items())) for x in processor["pair" if count == 2 else "single"])
-    special = processor["special_tokens"]
-    return [
-        ("AB".index(x["id"]) if kind == "Sequence" else special[x["id"]]["ids"], x["type_id"])
-        for kind, x in parts
-    ]
+    parts = []
+    for entry in processor["pair" if count == 2 else "single"]:
+        kind, part = next(iter(entry.items()))
+        if kind == "Sequence":
+            parts.append(_Part(part["type_id"], text="AB".index(part["id"])))
+        else:
+            parts.append(_Part(part["type_id"], processor["special_tokens"][part["id"]]["ids"]))
+    return parts

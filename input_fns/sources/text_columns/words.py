@@ -14,11 +14,15 @@ _LIST = re.compile(rf"\s*\[\s*(?:(?:{_QUOTED})[\s,]*)*\]\s*")
 
 
 def texts_in(column: pa.Array) -> list[str]:
+    """Returns each cell as running text. A list's items are joined by spaces."""
     return [each.replace(cells.ITEM_END, " ") for each in cells.as_text(column).to_pylist()]
 
 
 def words_in(column: pa.Array) -> list[list[str]]:
-    """Takes a list's items as they are, and splits other text at white space."""
+    """Returns each cell's words.
+
+    Takes a list's items as they are, and splits other text at white space.
+    """
     return list(map(_words, cells.as_text(column).to_pylist()))
 
 
@@ -31,6 +35,7 @@ def _words(cell: str) -> list[str]:
 
 
 def _unquoted(item: str) -> str:
+    """Returns the word in a quoted item of a printed list, with its escapes undone."""
     if "\\" not in item:
         return item[1:-1]
     try:
