@@ -15,7 +15,7 @@ from estimator_kit.contract.encoder import Encoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import INPUTS_KEY, LABEL_MASK_KEY
 from estimator_kit.contract.serving import Serving
-from input_fns.base import vocabulary
+from input_fns.base import hashing, vocabulary
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress
 from input_fns.base.fitted_state import FittedState, encoder_of
@@ -129,19 +129,11 @@ class TextSource(IndexedSource):
             # No text has a NUL, so it can stand for a line break.
             pieces = tf.strings.split(tf.strings.regex_replace(texts, "\n", " \0 "))
             numbers = [BOUNDARY, *range(FIRST_TOKEN, FIRST_TOKEN + len(self._words))]
-            ids = _looked_up(pieces.flat_values, ["\0", *self._words], numbers)
+            lookup = hashing.Lookup(["\0", *self._words], numbers, UNKNOWN)
+            ids = lookup.in_graph(pieces.flat_values)
         rows = pieces.with_flat_values(ids).to_tensor(shape=[None, self._length - 1])
         inputs = tf.pad(rows, [[0, 0], [1, 0]], constant_values=BOUNDARY)
         return {INPUTS_KEY: tf.ensure_shape(inputs, [None, self._length])}
-
-
-def _looked_up(words: tf.Tensor, known: list[str], numbers: list[int]) -> tf.Tensor:
-    """Searches sorted hashes. A lookup table would need initializing wherever the graph goes."""
-    hashes, wanted = (tf.strings.to_hash_bucket_fast(x, tf.int64.max) for x in (known, words))
-    order = tf.argsort(hashes)
-    nearest = tf.minimum(tf.searchsorted(tf.gather(hashes, order), wanted), len(known) - 1)
-    places = tf.gather(order, nearest)
-    return tf.where(tf.equal(tf.gather(known, places), words), tf.gather(numbers, places), UNKNOWN)
 
 
 def _pieces(encodings: Mapping[str, str], windows: bool) -> Iterator[bytes]:
