@@ -32,6 +32,7 @@ _INDEX = "index"
 
 
 def predict(given: argparse.Namespace) -> None:
+    """Writes a row of predictions for each example of `--data`, to a file or to stdout."""
     output = None if given.output in (None, "-") else os.path.expanduser(given.output)
     output_format = given.output_format or _format_by_name(output)
     with models.export_for(given.model_dir, given.checkpoint) as path:
@@ -52,15 +53,15 @@ def predict(given: argparse.Namespace) -> None:
         )
         _check_is_no_input(output, stream.paths)
         with _opened(output) as file:
-            writer = (
-                rows.CsvRows(file, stream.classes, marked=bool(output))
-                if output_format == "csv"
-                else rows.JsonRows(file)
-            )
+            writer: rows.CsvRows | rows.JsonRows
+            if output_format == "csv":
+                writer = rows.CsvRows(file, stream.classes, marked=bool(output))
+            else:
+                writer = rows.JsonRows(file)
             count = 0
-            with tqdm(
-                unit="example", delay=2, leave=False, disable=None if output else True
-            ) as bar:
+            # None shows the bar on a terminal only. It must not mix with rows on stdout.
+            hide_bar = None if output else True
+            with tqdm(unit="example", delay=2, leave=False, disable=hide_bar) as bar:
                 for size, columns in _predictions(loader, stream, given):
                     writer.write({_INDEX: np.arange(count, count + size)} | columns)
                     count += size
@@ -72,6 +73,7 @@ def predict(given: argparse.Namespace) -> None:
 def _predictions(
     loader: ExportLoader, stream: Any, given: argparse.Namespace
 ) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yields the size of each batch, and its columns: what names its examples, then outputs."""
     signature = loader.signature(preferred=EXAMPLES if stream.is_serialized else None)
     feeder = feeding.Feeder(signature, stream.encoder, given.batch_size)
 
@@ -99,6 +101,7 @@ def _size(batch: Arrays) -> int:
 
 
 def _with_a_row_each(outputs: Arrays, wanted: Sequence[str], size: int) -> Arrays:
+    """Returns the wanted outputs, and refuses one that has no row for each example."""
     if unknown := [name for name in wanted if name not in outputs]:
         raise UsageError(
             f"--outputs: the model has no {listing(unknown)}. It has {listing(outputs)}."
@@ -129,7 +132,10 @@ def _check_is_no_input(output: str | None, paths: Sequence[str]) -> None:
 
 @contextlib.contextmanager
 def _opened(output: str | None) -> Iterator[Any]:
-    """An earlier file of that name stays until the new one is complete."""
+    """Yields the binary file to write to, which is stdout if there is no name.
+
+    An earlier file of that name stays until the new one is complete.
+    """
     if output is None:
         yield sys.stdout.buffer
         sys.stdout.buffer.flush()

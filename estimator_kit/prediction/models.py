@@ -24,14 +24,18 @@ from estimator_kit.training.setup import Setup
 
 @contextlib.contextmanager
 def export_for(place: str, which: str | None) -> Iterator[str]:
-    """Writes nothing to the model directory."""
+    """Yields an export of the checkpoint `which`, or of the one that a run would export.
+
+    If the model directory has none, it makes a temporary one, and so writes nothing there.
+    """
     place = os.path.expanduser(place)
     if not tf.io.gfile.isdir(place):
         raise UsageError(f"--model-dir: there is no folder {place}. Check the path.")
     place = without_wildcards(place)
     exported, trained_as = export.newest(place), file.load_from_run(place)
     newest = checkpoints.survey(place).newest if exported != place else None
-    if exported and not which and not (trained_as and newest):
+    can_rebuild = bool(trained_as and newest)
+    if exported and not which and not can_rebuild:
         yield exported
         return
     options = Options(**trained_as, model_dir=place, mode="export", checkpoint=which)

@@ -30,22 +30,28 @@ _SAFE_NUMBER = re.compile(
 
 
 class JsonRows:
+    """Writes JSON Lines to a binary file, with one object for each example."""
+
     def __init__(self, file: Any) -> None:
         self._file = file
 
     def write(self, columns: Mapping[str, Any]) -> None:
+        """Writes one batch. Each column has a value for each example."""
         rows = zip(*map(_plain, columns.values()), strict=True)
         lines = (_json(dict(zip(columns, row, strict=True))) + "\n" for row in rows)
         self._file.write("".join(lines).encode())
 
 
 class CsvRows:
-    """Gives each element of a short vector a column, and writes anything larger as JSON."""
+    """Writes CSV that a spreadsheet opens safely.
+
+    Gives each element of a short vector a column, and writes anything larger as JSON.
+    """
 
     def __init__(
         self, file: Any, classes: Sequence[str] | Mapping[str, Sequence[str]] | None, marked: bool
     ) -> None:
-        """Excel takes a file for UTF-8 only if it is `marked` as such."""
+        """With `marked`, it starts with a byte order mark, by which Excel knows UTF-8."""
         self._file = file
         self._classes = {
             prefix + output: names
@@ -57,6 +63,7 @@ class CsvRows:
             file.write(codecs.BOM_UTF8)
 
     def write(self, columns: Mapping[str, Any]) -> None:
+        """Writes one batch, and before the first one the header."""
         flat = [each for name, values in columns.items() for each in self._spread(name, values)]
         header, text = [name for name, _ in flat], io.StringIO()
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
@@ -69,17 +76,16 @@ class CsvRows:
         self._file.write(text.getvalue().encode())
 
     def _spread(self, name: str, values: Any) -> list[tuple[str, Any]]:
-        if (
-            not isinstance(values, np.ndarray)
-            or values.ndim != 2
-            or values.shape[1] > _MOST_COLUMNS
-        ):
+        """Returns the named CSV columns of one output: several if it is a short vector."""
+        is_matrix = isinstance(values, np.ndarray) and values.ndim == 2
+        if not is_matrix or values.shape[1] > _MOST_COLUMNS:
             return [(name, values)]
         width = values.shape[1]
+        if width == 1:
+            return [(name, values[:, 0])]
         classes = self._classes.get(name, ())
         labels = classes if len(classes) == width else range(width)
-        names = [f"{name}/{label}" for label in labels] if width > 1 else [name] * width
-        return list(zip(names, values.T, strict=True))
+        return [(f"{name}/{label}", column) for label, column in zip(labels, values.T, strict=True)]
 
 
 def _plain(values: Any) -> Any:
@@ -114,7 +120,10 @@ def _json(value: Any) -> str:
 
 
 def _cell(value: Any) -> Any:
-    """An apostrophe keeps a spreadsheet from running text, or turning it into a number or date."""
+    """Returns a value as a CSV cell.
+
+    An apostrophe keeps a spreadsheet from running text, or turning it into a number or date.
+    """
     if isinstance(value, list | dict):
         return _json(value)
     if isinstance(value, int) and abs(value) >= 10**15:  # A spreadsheet keeps 15 digits.

@@ -27,14 +27,19 @@ Predict = Callable[[Any], Any]
 
 @dataclasses.dataclass(frozen=True)
 class Model:
+    """A model_fn with its arguments, and the batch sizes at which it may be able to predict."""
+
     model_fn: ModelFn
     params: Any
     config: Any
     batch_sizes: Sequence[int | None]
     """What to try, in order. None stands for a graph that takes any batch as it comes."""
 
-    def built(self, build: Callable[[Predict], _Outcome]) -> _Outcome:
-        """Calls `build`, which must start a graph of its own, until a batch size suits."""
+    def build_with_suitable_batch(self, build: Callable[[Predict], _Outcome]) -> _Outcome:
+        """Calls `build` with each batch size's `Predict`, and returns the first result.
+
+        `build` must start a graph of its own. Raises NotExportable if no size suits.
+        """
         for size in dict.fromkeys(self.batch_sizes):
             try:
                 return build(functools.partial(self._predict, size))
@@ -47,7 +52,7 @@ class Model:
         ) from cause
 
     def without_mask(self, features: Any) -> Any:
-        """Only a user's model_fn may insist on it."""
+        """Leaves the padding mask out for a built model_fn. A user's may insist on it."""
         if not isinstance(self.model_fn, BuiltModelFn) or not isinstance(features, Mapping):
             return features
         return {name: value for name, value in features.items() if name != MASK_KEY}
@@ -74,10 +79,12 @@ class Model:
         return spec
 
     def _at_once(self, features: Any) -> Any:
+        """Calls the model_fn on the whole batch, and refuses predictions of a fixed size."""
         spec = self._spec(features, None)
         sizes = [x.shape[:1] for x in tf.nest.flatten(spec.predictions)]
         fixed = [size for size in sizes if size.is_fully_defined()]
-        if len(fixed) == len(sizes) or any([x] in fixed for x in self.batch_sizes if x and x > 1):
+        usual_sizes = [size for size in self.batch_sizes if size and size > 1]
+        if len(fixed) == len(sizes) or any([size] in fixed for size in usual_sizes):
             raise ValueError("its predictions have a fixed size")
         return spec.as_estimator_spec() if hasattr(spec, "as_estimator_spec") else spec
 
@@ -96,7 +103,7 @@ class Model:
             # Keras names variables after the name scope, which must not mention the loop.
             with _v1.name_scope(f"{outer_scope}/" if outer_scope else None):
                 specs.append(self._spec(batch, size))
-            return _those_in(row_specs, specs[0].predictions)
+            return _only_those_in(row_specs, specs[0].predictions)
 
         def joined(batches: tf.Tensor, spec: tf.TensorSpec) -> tf.Tensor:
             rows = tf.reshape(batches, tf.concat([[tf.size(numbers)], tf.shape(batches)[2:]], 0))
@@ -112,7 +119,7 @@ class Model:
         )
 
     def _row_specs(self, features: Any, size: int) -> Any:
-        """A loop must be told what its body returns, which a scratch graph shows."""
+        """Returns the specs of one batch's predictions, which a loop must be told beforehand."""
         with tf.Graph().as_default():
             _v1.train.create_global_step()
             batch = tf.nest.map_structure(
@@ -128,23 +135,24 @@ class Model:
             if lost := [name for name, x in predictions.items() if not has_rows(x)]:
                 _logger.warning("Leaving out %s, which has no row for each example.", listing(lost))
             predictions = {name: x for name, x in predictions.items() if name not in lost}
-        if not (outputs := tf.nest.flatten(predictions)) or not all(map(has_rows, outputs)):
+        outputs = tf.nest.flatten(predictions)
+        if not outputs or not all(map(has_rows, outputs)):
             raise ValueError("its predictions do not start with the batch dimension")
         return tf.nest.map_structure(lambda x: tf.TensorSpec(x.shape, x.dtype), predictions)
 
 
 class _Unsuited(Exception):
-    pass
+    """The model_fn failed at one batch size. Its error is the cause."""
 
 
-def _those_in(specs: Any, predictions: Any) -> Any:
+def _only_those_in(specs: Any, predictions: Any) -> Any:
     return {name: predictions[name] for name in specs} if isinstance(specs, dict) else predictions
 
 
 def named_predictions(
     predictions: Any, classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None
 ) -> dict[str, Any]:
-    """Adds `classes`, the name of each example's class, where there is one class an example."""
+    """Returns the predictions as a dict, with `classes` to name each example's one class."""
     named = dict(predictions) if isinstance(predictions, Mapping) else {"output": predictions}
     for prefix, names in classes_by_prefix(classes).items():
         ids = named.get(f"{prefix}class_ids")

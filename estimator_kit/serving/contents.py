@@ -62,6 +62,7 @@ def remove_export(folder: str) -> None:
     else:
         listed = _usual_paths(folder, is_ours=origin is not None)
     inside = [x for x in listed if not os.path.isabs(x) and ".." not in x.split("/")]
+    # The model goes first, so that no reader takes the rest for a whole export.
     for path in sorted(inside, key=lambda path: path not in MODEL_FILES):
         parent, name = os.path.split(os.path.join(folder, path))
         for each in files.names_in(parent):

@@ -19,13 +19,11 @@ from estimator_kit.storage import matching
 
 
 def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
-    """Writes the one for TensorFlow Serving."""
+    """Writes the SavedModel for TensorFlow Serving within `staging`, and returns its folder."""
     receiver_fn = functools.partial(receivers.receiver, serving)
     made = write(receiver_fn, predict, lambda spec: _outputs(spec, serving), checkpoint, staging)
-    path, renames = (
-        os.path.join(made, GRAPH_FILE),
-        {f"{receivers.EXAMPLES_KEY}:{DEFAULT}": EXAMPLES},
-    )
+    path = os.path.join(made, GRAPH_FILE)
+    renames = {f"{receivers.EXAMPLES_KEY}:{DEFAULT}": EXAMPLES}
     files.replace(path, saved_models.with_signatures_renamed(files.read(path), renames))
     return made
 
@@ -37,7 +35,10 @@ def write(
     checkpoint: str,
     staging: str,
 ) -> str:
-    """`outputs` takes the EstimatorSpec, and returns its `export_outputs`."""
+    """Exports `predict` with the checkpoint's weights, and returns the new folder in `staging`.
+
+    `outputs` takes the EstimatorSpec, and returns its `export_outputs`.
+    """
 
     def model_fn(features: Any) -> Any:
         spec = predict(features)
@@ -56,7 +57,11 @@ def write(
 
 
 def _outputs(spec: Any, serving: Serving) -> dict[str, Any]:
-    """A model_fn's own signatures stay. One that needs Examples cannot be the default."""
-    outputs, kind = dict(spec.export_outputs), tf.estimator.export.PredictOutput
-    chosen = outputs[DEFAULT].outputs if isinstance(outputs[DEFAULT], kind) else spec.predictions
-    return outputs | {DEFAULT: kind(named_predictions(chosen, serving.classes))}
+    """Returns the model_fn's own signatures, with a default one that takes plain tensors."""
+    outputs = dict(spec.export_outputs)
+    predictions = spec.predictions
+    # The other kinds of output need Examples.
+    if isinstance(outputs[DEFAULT], tf.estimator.export.PredictOutput):
+        predictions = outputs[DEFAULT].outputs
+    named = named_predictions(predictions, serving.classes)
+    return outputs | {DEFAULT: tf.estimator.export.PredictOutput(named)}

@@ -1,4 +1,4 @@
-"""Puts an export under a number, for TensorFlow Serving, which must never see half of one."""
+"""Writes, copies and finds exports, of which a server that watches must never see half."""
 
 import contextlib
 import functools
@@ -42,7 +42,10 @@ def reserved_names(export_format: str) -> list[str]:
 
 
 def base_in(model_dir: str, export_format: str) -> str:
-    """Keeps out of `export/` what a server that watches it could not answer requests with."""
+    """Returns the folder for a model directory's exports of this format.
+
+    What a server could not answer requests with stays out of `export/`, which it may be watching.
+    """
     is_served = export_format in ("serving", "reusable")
     return os.path.join(model_dir, FOLDER if is_served else f"{FOLDER}-{export_format}")
 
@@ -55,12 +58,13 @@ def write(
     export_format: str,
     sidecars: Mapping[str, bytes],
 ) -> str:
-    """Returns the new folder in `base`, whose number is the highest there."""
+    """Exports the model in one format. Returns its folder in `base`, under the highest number."""
     if export_format == "numeric":  # With it, `predict` would feed raw data.
         sidecars = {name: content for name, content in sidecars.items() if name != DATA_FILE}
 
     def save(path: str, staging: str) -> str:
-        return model.built(functools.partial(_SAVERS[export_format], model, serving, path, staging))
+        saver = functools.partial(_SAVERS[export_format], model, serving, path, staging)
+        return model.build_with_suitable_batch(saver)
 
     return write_with(save, checkpoint, base, sidecars)
 
@@ -71,7 +75,10 @@ def write_with(
     base: str,
     sidecars: Mapping[str, bytes],
 ) -> str:
-    """`save` takes the checkpoint and a temporary folder, and returns what it has made there."""
+    """Publishes what `save` writes under a new number in `base`, and returns that folder.
+
+    `save` takes the checkpoint and a temporary folder, and returns what it has made there.
+    """
     nearest = downloads.copy_or_original(checkpoint.path)
     with locks.locked(base, refusal=None), files.writing(base), _staging(base) as staging:
         made = save(nearest, staging)
@@ -81,7 +88,7 @@ def write_with(
 
 
 def copy(path: str, folder: str, numbered: bool) -> str:
-    """Returns the copy. Without a number, it replaces an earlier one in the folder."""
+    """Copies an export, and returns the copy. Without a number, it replaces an earlier one."""
     if numbered and os.path.abspath(folder) == os.path.abspath(os.path.dirname(path)):
         return path
     with locks.locked(folder, refusal=None), files.writing(folder):
@@ -90,12 +97,13 @@ def copy(path: str, folder: str, numbered: bool) -> str:
             _copy(path, folder)
             return absolute_if_loadable(folder)
         with _staging(folder) as staging:
-            _copy(path, made := os.path.join(staging, "copy"))
+            made = os.path.join(staging, "copy")
+            _copy(path, made)
             return _publish(made, folder)
 
 
 def newest(place: str) -> str | None:
-    """Takes an export, a folder of numbered ones, or a model directory."""
+    """Returns the newest export in a model directory or a folder of them, or the export itself."""
     if tf.saved_model.contains_saved_model(place):
         return place
     if not tf.io.gfile.isdir(place):
@@ -112,6 +120,7 @@ def newest(place: str) -> str | None:
 
 
 def _highest(folder: str) -> str | None:
+    """Returns the folder if it is an export, or else the export in it with the highest number."""
     if tf.saved_model.contains_saved_model(folder):
         return folder
     names = files.names_in(folder) if tf.io.gfile.isdir(folder) else []
@@ -137,7 +146,7 @@ def _staging(base: str) -> Iterator[str]:
 
 
 def _can_rename_folders(place: str) -> bool:
-    """Tries it, as Estimator's export must, and as a bucket mounted by gcsfuse will not."""
+    """Tries to rename a folder. Estimator's export must, and gcsfuse's mounts cannot."""
     files.replace(os.path.join(place, "old", "file"), "", durable=False)
     try:
         tf.compat.v1.gfile.Rename(os.path.join(place, "old"), os.path.join(place, "new"))
@@ -148,11 +157,13 @@ def _can_rename_folders(place: str) -> bool:
 
 def _add_sidecars(made: str, sidecars: Mapping[str, bytes]) -> None:
     for name, content in sidecars.items():
-        for folder in (SIDECARS, *[""] * (name in _ALSO_AT_THE_TOP)):
-            files.replace(os.path.join(made, folder, name), content)
+        files.replace(os.path.join(made, SIDECARS, name), content)
+        if name in _ALSO_AT_THE_TOP:
+            files.replace(os.path.join(made, name), content)
 
 
 def _publish(made: str, base: str) -> str:
+    """Moves or copies a finished export to the next number in `base`, and returns that path."""
     taken = [int(name) for name in files.names_in(base) if name.isdecimal()]
     path = os.path.join(base, str(max(int(time.time()), max(taken, default=0) + 1)))
     if local := local_path(path):

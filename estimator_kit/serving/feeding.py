@@ -50,13 +50,15 @@ def load_encoder(data_file: str) -> Encoder:
 
 
 def is_named(inputs: Any) -> bool:
-    """A pandas DataFrame has `keys` and is no Mapping. So has a Series, which is one array."""
+    """Returns whether the inputs have names, as a dict and a DataFrame do and a Series does not."""
     return isinstance(inputs, Mapping) or hasattr(inputs, "columns")
 
 
 def as_array(value: Any, name: str) -> Any:
+    """Returns one input as an array with a row per example, and any text as Python objects."""
     # NumPy's own strings lose the NULs at their ends, which a serialized Example may have.
-    has_text = isinstance(value, list | tuple) and value and isinstance(value[0], str | bytes)
+    is_list = isinstance(value, list | tuple)
+    has_text = is_list and len(value) > 0 and isinstance(value[0], str | bytes)
     try:
         array = np.asarray(value, object if has_text else None)
     except ValueError:
@@ -67,7 +69,11 @@ def as_array(value: Any, name: str) -> Any:
 
 
 def conformed(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = ()) -> Arrays:
-    """Leaves out what the model does not take, such as a table's labels."""
+    """Returns the inputs under the names, shapes and dtypes of a signature's `tensors`.
+
+    It leaves out what the model does not take, such as a table's labels, and raises UsageError for
+    what does not fit.
+    """
     required = [name for name in tensors if name not in optional]
     if not is_named(inputs):
         if len(required) != 1:
@@ -78,11 +84,8 @@ def conformed(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str]
         given |= {new: given[name] for name, new in receivers.signature_names(given).items()}
     if absent := [name for name in required if name not in given]:
         raise UsageError(f"The input lacks {listing(absent)}. It has {listing(inputs)}.")
-    values = {
-        name: _conformed_array(given[name], name, tensors[name])
-        for name in tensors
-        if name in given
-    }
+    taken = [name for name in tensors if name in given]
+    values = {name: _conformed_array(given[name], name, tensors[name]) for name in taken}
     if len({len(value) for value in values.values()}) != 1:
         counts = ", ".join(f"{name!r} has {len(value):,}" for name, value in values.items())
         raise UsageError(
@@ -120,6 +123,7 @@ def _conformed_array(value: Any, name: str, tensor: Any) -> Any:
 
 
 def _converted(array: Any, name: str, dtype: tf.DType) -> Any:
+    """Returns the array in the model's dtype, unless that would change what it means."""
     wrong = UsageError(
         f"{name!r} holds {array.dtype} values that do not fit the model's {dtype.name}."
     )

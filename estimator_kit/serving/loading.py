@@ -42,14 +42,20 @@ _DAMAGE = (
 
 
 class Loader(Protocol):
+    """Holds the loaded model for `Predictor`, and replaces it by a newer one on request."""
+
     path: str
 
-    def signature(self, inputs: Any, preferred: str | None) -> Signature: ...
+    def signature(self, inputs: Any, preferred: str | None) -> Signature:
+        """Returns the signature to run on these inputs: the `preferred` one, if it can."""
 
-    def reload(self) -> bool: ...
+    def reload(self) -> bool:
+        """Loads the newest model, and returns whether that is another one."""
 
 
 class ExportLoader:
+    """The `Loader` of the newest export in a place. `signature` names the only one to use."""
+
     def __init__(self, place: str, signature: str | None) -> None:
         self._place, self._named, self.path = place, signature, ""
         self._written_at: int | None = None
@@ -57,10 +63,14 @@ class ExportLoader:
         self.reload()
 
     def signature(self, inputs: Any = None, preferred: str | None = None) -> Signature:
+        """Returns the signature that was named, else the `preferred` one, else the default."""
         signatures, default = self._loaded
-        return signatures[preferred if preferred in signatures and not self._named else default]
+        if preferred in signatures and not self._named:
+            return signatures[preferred]
+        return signatures[default]
 
     def reload(self) -> bool:
+        """Loads the newest export, and returns whether that is another one."""
         with self._lock:
             path = export.newest(self._place)
             if path is None:
@@ -88,13 +98,15 @@ def _load(path: str) -> tuple[Any, Any]:
     """Returns a session and the MetaGraphDef that it holds: the CPU's, or else the TPU's."""
     config, tags = _v1.ConfigProto(allow_soft_placement=True), {tf.saved_model.SERVING}
     offered = saved_models.tag_sets(path)
-    if is_for_tpu := tags not in offered and tags | {tf.saved_model.TPU} in offered:
+    is_for_tpu = tags not in offered and tags | {tf.saved_model.TPU} in offered
+    if is_for_tpu:
         tags.add(tf.saved_model.TPU)
-    session = _v1.Session("virtual://1" * is_for_tpu, config=config)
+    session = _v1.Session("virtual://1" if is_for_tpu else "", config=config)
     return session, _v1.saved_model.load(session, sorted(tags), path)
 
 
 def _signatures_of(path: str) -> dict[str, Signature]:
+    """Loads an export, and returns those of its signatures that have only dense tensors."""
     with tf.Graph().as_default() as graph, noise.quiet():
         try:
             session, loaded = _load(without_wildcards(path))
@@ -113,7 +125,10 @@ def _signatures_of(path: str) -> dict[str, Signature]:
 
 
 class ModelFnLoader:
-    """Builds one graph: at once if it knows the features, and otherwise in the first call."""
+    """The `Loader` of a model_fn and its newest checkpoint.
+
+    It builds one graph: at once if it knows the features, and otherwise in the first call.
+    """
 
     def __init__(self, place: str, model_fn: ModelFn, features: Any, params: Any) -> None:
         arguments = ("features", "labels", "mode", "params", "config")
@@ -122,7 +137,8 @@ class ModelFnLoader:
         self.path = self._newest()
         params, size = copy.deepcopy({} if params is None else params), None
         if isinstance(params, dict):
-            params["use_tpu"], size = False, params.pop("batch_size", None)
+            params["use_tpu"] = False
+            size = params.pop("batch_size", None)
         with run_configs.without_tf_config():
             config = _v1.estimator.tpu.RunConfig(model_dir=os.path.dirname(self.path) or ".")
         specs = [x for x in tf.nest.flatten(features) if isinstance(x, tf.TensorSpec)]
@@ -133,12 +149,14 @@ class ModelFnLoader:
             self._build(features)
 
     def signature(self, inputs: Any, preferred: str | None) -> Signature:
+        """Returns the model's one signature, which the first call may have to build."""
         if self._signature is None:
             with self._lock:
                 return self._signature or self._build(_specs_of(inputs))
         return self._signature
 
     def reload(self) -> bool:
+        """Restores the newest checkpoint, and returns whether that is another one."""
         with self._lock:
             if (path := self._newest()) == self.path:
                 return False
@@ -156,14 +174,14 @@ class ModelFnLoader:
         def build(predict: Predict) -> Signature:
             with tf.Graph().as_default():
                 _v1.train.create_global_step()
-                inputs, model_features = _way_in(features)
+                inputs, model_features = _placeholders(features)
                 spec = predict(model_features)
                 self._scaffold = spec.scaffold
                 outputs = named_predictions(spec.predictions)
                 return Signature(self._session(self.path), inputs, outputs)
 
         with noise.quiet():
-            self._signature = self._model.built(build)
+            self._signature = self._model.build_with_suitable_batch(build)
         return self._signature
 
     def _session(self, path: str) -> Any:
@@ -173,7 +191,7 @@ class ModelFnLoader:
         return creator.create_session()
 
 
-def _way_in(features: Any) -> tuple[Mapping[str, tf.Tensor], Any]:
+def _placeholders(features: Any) -> tuple[Mapping[str, tf.Tensor], Any]:
     """Returns the placeholders by name, and what the model_fn gets."""
     if callable(features):
         receiver = features()
@@ -184,6 +202,8 @@ def _way_in(features: Any) -> tuple[Mapping[str, tf.Tensor], Any]:
 
 
 def _specs_of(inputs: Any) -> Any:
+    """Returns the specs of the features, as the first call's inputs show them."""
+
     def spec(value: Any, name: str) -> tf.TensorSpec:
         array = feeding.as_array(value, name)
         if array.shape == (0,):

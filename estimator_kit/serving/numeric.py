@@ -21,7 +21,7 @@ _FORMAT = 1
 
 
 def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
-    """It takes the features as the model gets them."""
+    """Writes a SavedModel that takes the features as the model gets them, and their recipe."""
     plain = receivers.serving_for_features(_feature_specs(serving))
     if texts := [name for name, spec in plain.specs.items() if spec.dtype == tf.string]:
         raise NotExportable(
@@ -31,7 +31,8 @@ def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict:
 
     def outputs(spec: Any) -> dict[str, Any]:
         named = named_predictions(spec.predictions).items()
-        if not (numbers := {name: x for name, x in named if x.dtype != tf.string}):
+        numbers = {name: x for name, x in named if x.dtype != tf.string}
+        if not numbers:
             raise NotExportable("The predictions are all text. Use --export-format=serving.")
         return {DEFAULT: tf.estimator.export.PredictOutput(numbers)}
 

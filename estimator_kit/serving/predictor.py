@@ -21,10 +21,11 @@ from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Signature, blan
 
 
 class Predictor:
-    """Call it with an array, a dict of arrays or a table, one row per example, or with Examples.
+    """Loads a trained model once, and returns its predictions as a dict of arrays.
 
-    A model that was trained on a `--text-column` also takes a list of texts or of pairs. It
-    returns a dict of arrays. Any number of threads may call it at once.
+    Call it with an array, a dict of arrays or a table, one row per example, or with Examples. A
+    model that was trained on a `--text-column` also takes a list of texts or of pairs. Any number
+    of threads may call it at once.
 
     Args:
         path: an export, a folder of numbered exports, or a model directory. With `model_fn`, a
@@ -149,6 +150,7 @@ class Predictor:
                 )
 
     def _with_state(self, values: Arrays, signature: Signature) -> Arrays:
+        """Adds the carried inputs that the call does not give. They start as zeros."""
         count, state = len(next(iter(values.values()))), {}
         for name in self._carried.keys() - values.keys():
             tensor, carried = signature.inputs[name], self._state.get(name)

@@ -31,12 +31,16 @@ _Keys = _v1.GraphKeys
 
 
 class ReusableModel(tf.Module):
+    """The root object of the SavedModel, which `tf.saved_model.load` returns."""
+
     # Plain attributes, as a Module's properties are not saved.
     variables: Any = None
     trainable_variables: Any = None
 
 
 class _Pass(NamedTuple):
+    """What one run of the network gives, beside its outputs."""
+
     outputs: Any
     updates: list[Any]
     penalties: list[tf.Tensor]
@@ -69,7 +73,8 @@ class _Variables:
         for key in (_Keys.UPDATE_OPS, _Keys.REGULARIZATION_LOSSES):
             _v1.get_default_graph().clear_collection(key)
         known = _v1.get_collection_ref(_Keys.GLOBAL_VARIABLES)
-        hidden, known[:] = known[:], []  # Or else `tf.layers` would leave out its penalties.
+        hidden = list(known)
+        known.clear()  # Or else `tf.layers` would leave out its penalties.
         try:
             with _v1.variable_scope(None, default_name="trace", auxiliary_name_scope=False):
                 yield
@@ -78,6 +83,7 @@ class _Variables:
 
 
 def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
+    """Writes the reusable SavedModel within `staging`, and returns its folder."""
     variables, root, path = _Variables(), ReusableModel(), os.path.join(staging, "model")
     with tf.Graph().as_default(), _v1.Session() as session, graphs.control_flow_v2():
         _v1.get_variable_scope().set_use_resource(True)
@@ -106,9 +112,8 @@ def _write(root: ReusableModel, path: str, signatures: dict[str, Any]) -> None:
     try:
         tf.saved_model.save(root, path, signatures)
     except ValueError as error:
-        if not (
-            found := re.search(r"non-unique argument names.* was named ('.*?')\. ", str(error))
-        ):
+        found = re.search(r"non-unique argument names.* was named ('.*?')\. ", str(error))
+        if not found:
             raise
         raise NotExportable(
             f"A reusable export cannot take an input named {found[1]}. Rename it to letters, "
@@ -117,6 +122,8 @@ def _write(root: ReusableModel, path: str, signatures: dict[str, Any]) -> None:
 
 
 class _Functions:
+    """Traces the functions that the SavedModel offers, all over the same variables."""
+
     def __init__(
         self, model: Model, serving: Serving, predict: Predict, variables: _Variables
     ) -> None:
@@ -131,6 +138,7 @@ class _Functions:
         self.trainable: list[tf.Variable] = []
 
     def signatures(self) -> dict[str, Any]:
+        """Returns the signature for tensors and, where it can be, that for Examples."""
         serving = self._serving
 
         def from_values(values: Mapping[str, tf.Tensor]) -> Any:
@@ -151,6 +159,7 @@ class _Functions:
         return {DEFAULT: predict, EXAMPLES: from_examples.get_concrete_function(examples)}
 
     def call(self) -> Any:
+        """Returns `__call__(inputs, training)`, and notes the penalties and trainable variables."""
         (lone, *others) = self._specs
         spec = self._specs if others else self._specs[lone]
 
@@ -173,6 +182,8 @@ class _Functions:
         return call
 
     def regularization_losses(self) -> list[Any]:
+        """Returns the weights' penalty as a list of functions. `call` must come first."""
+
         def penalty(_: Any) -> tf.Tensor:
             values = {
                 name: tf.zeros([size or 1 for size in spec.shape], spec.dtype)

@@ -24,23 +24,28 @@ class Refused(UsageError):
 
 @dataclasses.dataclass(frozen=True)
 class Signature:
+    """The named inputs and outputs of a model, and the session that holds it."""
+
     session: Any
     inputs: Mapping[str, tf.Tensor]
     outputs: Mapping[str, tf.Tensor]
 
     def run(self, values: Arrays, batch_size: int) -> Arrays:
-        """Takes any number of examples, also if the graph was frozen at one batch size."""
+        """Returns the outputs for any number of examples, also from a graph of one batch size."""
         count = len(next(iter(values.values())))
         sizes = (x.shape[0] for x in self.inputs.values() if x.shape.rank)
-        frozen = next(filter(None, sizes), None)
-        size = frozen or batch_size
-        if 0 < count <= size and frozen in (None, count):
+        fixed_size = next(filter(None, sizes), None)
+        size = fixed_size or batch_size
+        if 0 < count <= size and fixed_size in (None, count):
             return self._run(values)
         if not count:  # Few graphs take an empty batch, and the answer still needs its shapes.
             values = {name: blank(x.dtype, (1, *x.shape[1:])) for name, x in values.items()}
+        available = max(count, 1)
         parts, fed = [], []
-        for start in range(0, max(count, 1), size):
-            rows = np.arange(start, start + size if frozen else min(start + size, max(count, 1)))
+        for start in range(0, available, size):
+            # A batch of fixed size is filled up with the last example, by "clip".
+            stop = start + size if fixed_size else min(start + size, available)
+            rows = np.arange(start, stop)
             fed.append(len(rows))
             parts.append(self._run({k: x.take(rows, 0, mode="clip") for k, x in values.items()}))
         return {name: _joined(name, [x[name] for x in parts], fed, count) for name in self.outputs}
@@ -54,11 +59,16 @@ class Signature:
 
 
 def blank(dtype: npt.DTypeLike, shape: tuple[int, ...]) -> npt.NDArray[Any]:
+    """Returns an array of zeros, or of empty bytes for a dtype of text."""
     return np.full(shape, b"", object) if np.dtype(dtype).kind in "OSU" else np.zeros(shape, dtype)
 
 
 def _joined(name: str, parts: list[Any], fed: list[int], count: int) -> Any:
-    """An example may have several rows, as with one per token."""
+    """Joins one output's batches, of `fed` examples each, and keeps the first `count` examples.
+
+    An example may have several rows, as with one per token. An output that is the same in every
+    batch is returned once.
+    """
     each = len(parts[0]) // fed[0] if np.ndim(parts[0]) else 0
     shapes = [(each * rows, *np.shape(parts[0])[1:]) for rows in fed]
     if each and [part.shape for part in parts] == shapes:

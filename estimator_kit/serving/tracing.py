@@ -11,7 +11,10 @@ from estimator_kit.contract.errors import NotExportable
 
 
 def traced(body: Callable[[Any], Any], specs: Any) -> Any:
-    """Returns a concrete function. Tracing `body` itself would also keep Keras's trial runs."""
+    """Returns `body` as a concrete function of `specs`, with only the ops that its results need.
+
+    Tracing `body` itself would also keep Keras's trial runs.
+    """
     inputs = tf.nest.map_structure(lambda x: tf.compat.v1.placeholder(x.dtype, x.shape), specs)
     outputs = body(inputs)
     ops = graphs.ops_behind([each.op for each in tf.nest.flatten(outputs)])

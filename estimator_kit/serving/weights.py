@@ -23,7 +23,10 @@ _OF_AN_OBJECT = "/.ATTRIBUTES/VARIABLE_VALUE"
 
 
 def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict: Predict) -> str:
-    """Takes the values that predictions use, which may be a moving average's."""
+    """Writes the values that predictions use, which may be a moving average's.
+
+    Returns the folder.
+    """
     with tf.Graph().as_default():
         step = tf.compat.v1.train.create_global_step()
         scaffold = predict(receivers.receiver(serving, with_examples=False).features).scaffold
@@ -39,12 +42,13 @@ def save(model: Model, serving: Serving, checkpoint: str, staging: str, predict:
         }
     stored = checkpoints.reader(checkpoint).get_variable_to_shape_map()
     # A checkpoint of objects has other names than the graph.
-    is_by_name = sources and stored.keys() >= set(sources.values())
-    return _write(checkpoint, sources, staging) if is_by_name else save_alone(checkpoint, staging)
+    if sources and stored.keys() >= set(sources.values()):
+        return _write(checkpoint, sources, staging)
+    return save_alone(checkpoint, staging)
 
 
 def save_alone(checkpoint: str, staging: str) -> str:
-    """Needs no model, as it goes by the names."""
+    """Writes a checkpoint's weights without a model. Names tell them from optimizer state."""
     shapes = checkpoints.reader(checkpoint).get_variable_to_shape_map()
     state = optimizer_state.names_in(checkpoint, shapes)
     say(f"Leaving out as the optimizer's state: {listing(sorted(state), 4) or 'nothing'}")
@@ -53,7 +57,7 @@ def save_alone(checkpoint: str, staging: str) -> str:
 
 
 def _write(checkpoint: str, sources: Mapping[str, str], staging: str) -> str:
-    """Takes the checkpoint's name for each of the file's."""
+    """Writes the file. `sources` has the checkpoint's name for each of the file's names."""
     reader = checkpoints.reader(checkpoint)
     dtypes = reader.get_variable_to_dtype_map()
     arrays: dict[str, Any] = {
@@ -65,7 +69,8 @@ def _write(checkpoint: str, sources: Mapping[str, str], staging: str) -> str:
         say(f"Leaving out what safetensors cannot hold: {listing(lost, 4)}")
     if not arrays:
         raise NotExportable(f"{checkpoint} holds no weights.")
-    os.mkdir(made := os.path.join(staging, "model"))
+    made = os.path.join(staging, "model")
+    os.mkdir(made)
     safetensors.numpy.save_file(arrays, os.path.join(made, FILE), {"format": "tf"})
     # The library makes the file private.
     os.chmod(os.path.join(made, FILE), os.stat(made).st_mode & 0o666)
