@@ -1,4 +1,29 @@
-"""Builds input_fns that obey a TPU's rules."""
+"""Builds input_fns that obey a TPU's rules.
+
+A *source* is an opened data set. It hands out *items*, such as row numbers, and knows how to load
+them. The *pipeline* batches the items and turns them into features. Follow a CSV file:
+
+1. `opening` has `open_source`. It checks the settings, and `detect` tells the file's format.
+2. The format opens a source from `sources`: here `sources.tables`, whose docstring goes on with the
+   files that read, fit and convert the rows. `reading` has what all formats need to read files,
+   and `base` the classes that they extend, and what a run keeps of its data in `data.json`.
+3. `builder` has `input_fn_builder`. Its input_fn does the rest each time that it is called.
+4. `order` shuffles the row numbers by seed and epoch, and gives each host its share.
+5. `pipeline` batches the numbers, fetches their rows, has the source finish them into features,
+   and adds the padding mask. On the way, `augmentation` may change images, and `preprocess`
+   applies a user's function.
+
+On the way back, for predictions:
+
+- `export_inputs` says what an export takes, and how its graph gets from there to the features.
+- `streams` reads data in that form for the predict command.
+
+Beside that path:
+
+- `cache` holds decoded examples in memory, and `batch_memory` refuses a batch that has no room.
+- `diagnosis` reads what the model would get, to find a NaN or a wrong label.
+- `shapes` has `set_static_shapes`, for datasets that users batch themselves.
+"""
 
 from estimator_kit.installation import install as _install
 

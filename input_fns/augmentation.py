@@ -22,11 +22,14 @@ _NOT_IMAGES = (LABELS, MASK_KEY, *LOSS_KEYS)
 
 @dataclasses.dataclass(frozen=True)
 class Augmentation:
+    """The random changes that `--augment` names."""
+
     kinds: frozenset[str]
 
     @classmethod
     def parse(cls, given: Names | None) -> "Augmentation | None":
-        names = split_commas(given) if isinstance(given, str) else given or ()
+        """Returns the augmentation of these names, or None if there are none."""
+        names = split_commas(given) if isinstance(given, str) else (given or ())
         if callable(names):
             raise UsageError("`augment` takes names. Give a function of your own as `preprocess`.")
         kinds = frozenset(str(x).strip().lower().replace("color", "colour") for x in names) - {""}
@@ -38,7 +41,10 @@ class Augmentation:
         return cls(kinds) if kinds else None
 
     def __call__(self, batch: Columns, seed: int, places: tf.Tensor) -> Columns:
-        """Moves all of an example's images and masks alike."""
+        """Returns the changed batch. All of an example's images and masks move alike.
+
+        `places` has each example's number in the run, which with `seed` decides its changes.
+        """
         images, masks = _images_and_masks(batch)
 
         def draw(place: tf.Tensor) -> tf.Tensor:
@@ -63,30 +69,36 @@ class Augmentation:
 
 
 def _images_and_masks(batch: Columns) -> tuple[list[str], list[str]]:
-    """An image has a height, a width and channels, or else the first two."""
+    """Returns the names of the images, and of the other columns of their height and width.
+
+    An image has a height, a width and channels. If no column has, the first two are enough.
+    """
     grids = {
         name: x
         for name, x in batch.items()
         if x.shape.rank in (3, 4) and x.dtype != tf.string and x.shape.is_fully_defined()
     }
-    found = {
+    ranks = {
         name: x.shape.rank
         for name, x in grids.items()
         if name not in _NOT_IMAGES and (x.dtype.is_floating or x.dtype == tf.uint8)
     }
-    if not (images := [name for name, rank in found.items() if rank == max(found.values())]):
+    if not ranks:
         shapes = (f"{k} {x.dtype.name}{x.shape[1:]}" for k, x in batch.items() if k != LABELS)
         raise UsageError(
             "--augment needs images of floats or uint8, with a height and a width. The features "
             f"are {listing(shapes)}. Leave it out, or give them that shape."
         )
+    images = [name for name, rank in ranks.items() if rank == max(ranks.values())]
     sizes = [grids[name].shape[1:3] for name in images]
-    return images, [k for k, x in grids.items() if k not in images and x.shape[1:3] in sizes]
+    masks = [name for name, x in grids.items() if name not in images and x.shape[1:3] in sizes]
+    return images, masks
 
 
 def _cropped(
     x: tf.Tensor, method: str, area: tf.Tensor, ratio: tf.Tensor, top: tf.Tensor, left: tf.Tensor
 ) -> tf.Tensor:
+    """Stretches a box of each image to the full size. The last four are draws from 0 to 1."""
     side = tf.sqrt(_SMALLEST_AREA + (1 - _SMALLEST_AREA) * area)
     stretch = tf.exp((ratio - 0.5) * math.log(_WIDEST_RATIO))
     height, width = tf.minimum(side / stretch, 1), tf.minimum(side * stretch, 1)
@@ -97,6 +109,7 @@ def _cropped(
 
 
 def _recoloured(x: tf.Tensor, white: float, *draws: tf.Tensor) -> tf.Tensor:
+    """Scales each image's brightness, contrast and saturation, by a draw from 0 to 1 each."""
     brightness, contrast, saturation = (
         1 + _JITTER * (2 * u[:, None, None, None] - 1) for u in draws
     )

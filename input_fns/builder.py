@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.tpu import tpu_context
 from estimator_kit.contract import receivers
@@ -76,7 +77,7 @@ def input_fn_builder(
 
 @dataclasses.dataclass(frozen=True)
 class SourceInputFn(BuiltInputFn):
-    """Feeds a source. Users may rely on `num_examples` and `serving_input_receiver_fn`."""
+    """An input_fn of a source. Users may rely on `num_examples` and `serving_input_receiver_fn`."""
 
     batches_ahead = pipeline.BATCHES_AHEAD
 
@@ -94,14 +95,19 @@ class SourceInputFn(BuiltInputFn):
     _skipped_examples: int = 0
 
     @property
+    @override
     def source(self) -> Source:
         return self._source
 
     @property
+    @override
     def num_examples(self) -> int:
-        size = 1 if self.repeats else self._whole_batches_of or 1
-        return self._source.num_examples // size * size
+        count = self._source.num_examples
+        if self._whole_batches_of and not self.repeats:
+            return count - count % self._whole_batches_of
+        return count
 
+    @override
     def example_specs(self) -> tuple[Any, Any]:
         return self._example_specs
 
@@ -116,6 +122,7 @@ class SourceInputFn(BuiltInputFn):
         """Gives `Estimator.export_saved_model` the raw inputs, their encoding and `preprocess`."""
         return receivers.receiver(self.serving())
 
+    @override
     def serving(self) -> Serving:
         raw = export_inputs.serving_for(self._source, self._preprocess_of_evaluation)
         if not self._whole_batches_of:
@@ -128,10 +135,12 @@ class SourceInputFn(BuiltInputFn):
 
         return raw._replace(features=features)
 
+    @override
     def for_evaluation(self) -> "SourceInputFn":
         once = dataclasses.replace(self, repeats=False, _preprocess=self._preprocess_of_evaluation)
         return once.without_mask(self._whole_batches_of) if self._whole_batches_of else once
 
+    @override
     def without_mask(self, eval_batch_size: int) -> "SourceInputFn":
         bare = dataclasses.replace(self, _whole_batches_of=eval_batch_size)
         if not self.repeats and not bare.num_examples:
@@ -141,12 +150,15 @@ class SourceInputFn(BuiltInputFn):
             )
         return bare
 
+    @override
     def remainder(self) -> "SourceInputFn":
         return dataclasses.replace(self, _skipped_examples=self.num_examples)
 
     @property
     def _preprocess_of_evaluation(self) -> Preprocess | None:
-        return self._preprocess and dataclasses.replace(self._preprocess, training=False)
+        if self._preprocess is None:
+            return None
+        return dataclasses.replace(self._preprocess, training=False)
 
     @property
     def __name__(self) -> str:
@@ -154,9 +166,11 @@ class SourceInputFn(BuiltInputFn):
         return self._source.name + ("" if count is None else f" ({count:,} examples)")
 
     @property
+    @override
     def epoch_size(self) -> int:
         return self._source.known_examples or self.num_examples
 
+    @override
     def sidecars(self) -> dict[str, str]:
         function = name_of(self._preprocess.function) if self._preprocess else None
         fitted_state = dataclasses.replace(
@@ -164,39 +178,50 @@ class SourceInputFn(BuiltInputFn):
         )
         return {DATA_FILE: fitted_state.to_json(), **self._source.sidecars()}
 
+    @override
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()
 
+    @override
     def content_digest(self) -> str | None:
         return self._source.content_digest()
 
+    @override
     def files_read_by_workers(self) -> Iterable[str]:
         return self._source.streamed_files()
 
+    @override
     def label_extremes(self) -> list[PlacedLabel]:
-        changed = self._preprocess and self._preprocess.takes_labels
-        return [] if changed else self._source.label_extremes(read_all=not self.repeats)
+        if self._preprocess and self._preprocess.takes_labels:  # It may have changed them.
+            return []
+        return self._source.label_extremes(read_all=not self.repeats)
 
+    @override
     def label_columns(self) -> list[LabelColumn]:
         return list(self._source.label_columns)
 
     @property
+    @override
     def id_counts(self) -> Mapping[str, int]:
         return self._source.id_counts
 
+    @override
     def first_labels(self) -> Any:
         return diagnosis.first_labels(self._source, self._preprocess)
 
+    @override
     def examine(self) -> list[PlacedLabel]:
         self._source.examine()
         return diagnosis.check_values(self._source, self._preprocess)
 
-    def like(self, other: Any) -> "SourceInputFn":
+    @override
+    def like(self, other: BuiltInputFn | str) -> "SourceInputFn":
         source, seed = self._source, self._unseeded
         if isinstance(other, str):
             fitted_state = FittedState.load(other)
             self._check_preprocess(fitted_state)
-            seed = seed if fitted_state.shuffle_seed is None else fitted_state.shuffle_seed
+            if fitted_state.shuffle_seed is not None:
+                seed = fitted_state.shuffle_seed
         else:
             fitted_state = other.source.fitted_state
         if fitted_state != source.fitted_state and source.reopen:
@@ -211,9 +236,11 @@ class SourceInputFn(BuiltInputFn):
                 f"or a new --model-dir. {stored.origin} holds its name."
             )
 
+    @override
     def __call__(
         self, params: Any, mode: str | None = None, input_context: Any = None
     ) -> tf.data.Dataset:
+        """Returns this host's batches of `params["batch_size"]` examples."""
         if "batch_size" not in params:
             raise UsageError(
                 "The input_fn needs params['batch_size']. Give an Estimator "
@@ -227,10 +254,10 @@ class SourceInputFn(BuiltInputFn):
         if (calls := input_calls.get()) is not None:
             calls.append(InputCall(self, params["batch_size"], mode, dataset))
         elif self._source.fitted_itself:
-            self._object_to_own_encoding(mode)
+            self._check_own_encoding(mode)
         return dataset
 
-    def _object_to_own_encoding(self, mode: str | None) -> None:
+    def _check_own_encoding(self, mode: str | None) -> None:
         """Refuses to give a model data that it would misread. Outside an Estimator, it warns."""
         if mode == tf.estimator.ModeKeys.PREDICT and not self._source.fits_features:
             return
@@ -244,6 +271,7 @@ class SourceInputFn(BuiltInputFn):
         warn(message)
 
     def _with_named_labels(self, features: Any, labels: tf.Tensor) -> Any:
+        """Splits the matrix of several labels into a dict of its columns."""
         return features, {
             column.name: tf.cast(labels[:, index], tf.int32 if column.extremes else tf.float32)
             for index, column in enumerate(self._source.label_columns)
@@ -257,10 +285,9 @@ class SourceInputFn(BuiltInputFn):
                 staging_dir = os.path.join(tpu_context.model_dir(context), _STAGING_FOLDER)
         share = Share.for_call(params, input_context)
         batches = self._batches(share, mode, on_tpu=bool(context))
-        change = self._augmentation if self.repeats else None
-        augmented = (
-            functools.partial(pipeline.augmented, change, self._plan(share)) if change else None
-        )
+        augmented = None
+        if self.repeats and self._augmentation:
+            augmented = functools.partial(pipeline.augmented, self._augmentation, self._plan(share))
         dataset = pipeline.model_input(
             self._source, batches, share.batch_size, staging_dir, self._preprocess, augmented
         )
@@ -268,16 +295,18 @@ class SourceInputFn(BuiltInputFn):
             lambda each: tf.TensorSpec([share.batch_size, *each.shape[1:]], each.dtype),
             dataset.element_spec,
         )
-        if isinstance(spec, tuple) and spec[1].dtype == tf.string:
+        features, labels = spec if isinstance(spec, tuple) else (spec, None)
+        if labels is not None and labels.dtype == tf.string:
             raise UsageError(
                 f"The labels of {self._source.name} are text. Name a numeric --label-column, or "
                 "number them in a --preprocess function."
             )
-        check_infeed(*(spec if isinstance(spec, tuple) else (spec, None)))
+        check_infeed(features, labels)
         # A TPU's graph is also built to be checked, or to run on another machine.
         if not context and input_calls.get() is None:
             self._check_memory(spec, share.batch_size, mode)
-        source, is_plain = self._source, self.repeats and not (self._preprocess or change)
+        source = self._source
+        is_plain = self.repeats and not self._preprocess and not augmented
         if is_plain and isinstance(source, IndexedSource) and not source.decoder():
             chunked = pipeline.in_chunks(source, self._plan(share), staging_dir, spec)
             return dataset if chunked is None else chunked
@@ -292,11 +321,13 @@ class SourceInputFn(BuiltInputFn):
         batch_memory.check(spec, self._source.name, examples, size_flag)
 
     def _plan(self, share: Share) -> Plan:
-        seeds = (self._seed, tf.compat.v1.get_default_graph().seed, self._unseeded)
-        step = None if tf.executing_eagerly() else tf.compat.v1.train.get_global_step()
-        return Plan(share, _first(seeds), _first((self._start_step, step, 0)), self._shuffle_buffer)
+        seed = _first_given(self._seed, tf.compat.v1.get_default_graph().seed, self._unseeded)
+        global_step = None if tf.executing_eagerly() else tf.compat.v1.train.get_global_step()
+        first_step = _first_given(self._start_step, global_step, 0)
+        return Plan(share, seed, first_step, self._shuffle_buffer)
 
     def _batches(self, share: Share, mode: str | None, on_tpu: bool) -> tf.data.Dataset:
+        """Returns batches of the source's items, in the order and padding of this mode."""
         if self.repeats:
             return pipeline.shuffled_batches(self._source, self._plan(share))
         if self._skipped_examples:
@@ -310,11 +341,14 @@ class SourceInputFn(BuiltInputFn):
 
 
 def _without_mask(features: Mapping[str, Any], *labels: Any) -> Any:
-    """Weights and the labels' mask stay, as the model_fn must see them to honour them."""
+    """Removes the padding mask from a batch.
+
+    Weights and the labels' mask stay, as the model_fn must see them to honour them.
+    """
     rest = {name: value for name, value in features.items() if name != MASK_KEY}
     bare = rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest
     return (bare, *labels) if labels else bare
 
 
-def _first(choices: tuple[Any, ...]) -> Any:
+def _first_given(*choices: Any) -> Any:
     return next(choice for choice in choices if choice is not None)

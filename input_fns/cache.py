@@ -4,6 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.serving import Serving
 from estimator_kit.process import memory
@@ -18,6 +19,8 @@ _BATCH_SIZE = 64
 
 
 class CachedSource(IndexedSource):
+    """Decodes all of another source's examples once, and then hands them out from memory."""
+
     def __init__(self, source: Source) -> None:
         try:
             store = _read_all(source)
@@ -31,25 +34,32 @@ class CachedSource(IndexedSource):
         self.usual_head, self.fits_features = source.usual_head, source.fits_features
         self.id_counts, self.label_columns = source.id_counts, source.label_columns
 
+    @override
     def fingerprint(self) -> str | None:
         return self._source.fingerprint()
 
+    @override
     def content_digest(self) -> str | None:
         return self._source.content_digest()
 
+    @override
     def place_of(self, number: int) -> str:
         return self._source.place_of(number)
 
+    @override
     def for_preprocess(self, preprocess: Stage | None) -> Source:
-        if (inner := self._source.for_preprocess(preprocess)) is self._source:
+        inner = self._source.for_preprocess(preprocess)
+        if inner is self._source:
             return self
         other = CachedSource(inner)
         other.reopen = self.reopen
         return other
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         return self._source.finish(columns)
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         return self._source.served(specs)
 

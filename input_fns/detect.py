@@ -31,7 +31,8 @@ _EVALUATION = re.compile(r"(?<![a-z])(test|val|valid|validation|eval|dev|t10k)(?
 
 def resolve(found: list[str], settings: Settings) -> tuple[str, list[str]]:
     """Returns the format, and the paths with each folder of data files replaced by its files."""
-    if (stated := settings.data_format) in ("images", "masks"):
+    stated = settings.data_format
+    if stated in ("images", "masks"):
         return stated, found
     if not folders.has_image_name(found[0]) and files.is_folder(found[0]):
         if stated is None and (kind := _kind_of_image_folder(found)):
@@ -41,6 +42,7 @@ def resolve(found: list[str], settings: Settings) -> tuple[str, list[str]]:
 
 
 def _kind_of_image_folder(found: list[str]) -> str | None:
+    """Returns "images" or "masks", or None if the folder holds other data."""
     if folders.image_and_mask_folders(found) or folders.has_masks_beside_images(found[0]):
         return "masks"
     names = files.names_in(found[0])
@@ -53,13 +55,16 @@ def _kind_of_image_folder(found: list[str]) -> str | None:
 
 
 def _files_of(path: str) -> list[str]:
+    """Returns the data files of a folder, which must not mix splits, or else the path itself."""
     if not files.is_folder(path):
         return [path]
     found = paths.data_files_in(path)
     names = [each.removeprefix(path).lstrip("/") for each in found]
     if not found:
         raise UsageError(f"The folder {path} has no data in it. Check the path.")
-    if all(any(split.search(x.lower()) for x in names) for split in (_TRAINING, _EVALUATION)):
+    has_training = any(_TRAINING.search(name.lower()) for name in names)
+    has_evaluation = any(_EVALUATION.search(name.lower()) for name in names)
+    if has_training and has_evaluation:
         raise UsageError(
             f"The folder {path} holds training and evaluation data: {listing(names, most=4)}. "
             "Give the files of one, with a pattern if there are several."
@@ -80,10 +85,11 @@ def _format_of(found: list[str], settings: Settings) -> str:
         return by_content
     named = (kind for kind, x in formats.every().items() if x.names and re.search(x.names, name))
     by_name = next(named, None)
-    has_sentences = settings.text_column or settings.pretrained
+    has_sentences = bool(settings.text_column or settings.pretrained)
     if has_sentences and by_name in (None, "text", "csv") and sentences.is_conll(start):
         return "conll"
-    may_be_a_table = (settings.label_column or settings.text_column) and by_name in (None, "text")
+    names_a_column = bool(settings.label_column or settings.text_column)
+    may_be_a_table = names_a_column and by_name in (None, "text")
     if may_be_a_table and (settings.encoding or lines.guess_encoding(start)):
         return "csv"
     if by_name:
@@ -92,6 +98,7 @@ def _format_of(found: list[str], settings: Settings) -> str:
 
 
 def _by_content(start: bytes, path: str) -> str | None:
+    """Returns the format that a file's first bytes show. It refuses those that we cannot read."""
     if framing.is_header(start):
         return "tfrecord"
     for magic, description in _UNREADABLE.items():
@@ -102,6 +109,7 @@ def _by_content(start: bytes, path: str) -> str | None:
 
 
 def _start(path: str) -> bytes:
+    """Returns a file's first bytes, unpacked if it is compressed."""
     compression = framing.compression_of(path)
     # Text that begins with "x " looks like zlib, and the format's own reader explains damage best.
     with contextlib.suppress(UsageError), files.opened(path, compression) as stream:

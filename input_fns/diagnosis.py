@@ -13,6 +13,7 @@ from input_fns import pipeline
 from input_fns.base import session
 from input_fns.base.data_source import MAX_CHECKED_RECORDS, Source
 from input_fns.base.findings import Findings, with_progress
+from input_fns.base.stores import Array
 from input_fns.order import Share
 from input_fns.preprocess import Preprocess
 
@@ -20,7 +21,8 @@ _BATCH_SIZE = 64
 _SAMPLED_BATCHES = 4
 
 
-def first_labels(source: Source, preprocess: Preprocess | None) -> Any:
+def first_labels(source: Source, preprocess: Preprocess | None) -> Array:
+    """Returns the labels of the first few batches, as the model gets them."""
     batches = _batches(source, preprocess, _SAMPLED_BATCHES)
     return np.concatenate([labels for _, labels in batches])
 
@@ -37,7 +39,9 @@ def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLa
     for batch in with_progress(batches, source.name, unit=" batches"):
         features, labels = batch if isinstance(batch, tuple) else (batch, np.zeros(0))
         for name, values in (features | {"labels": labels}).items():
-            for row, *_ in np.argwhere(_is_wrong(name, values))[:1]:
+            positions = np.argwhere(_is_wrong(name, values))
+            if len(positions):
+                row = positions[0][0]
                 wrong = "negative, NaN" if name == WEIGHT_KEY else "NaN"
                 raise UsageError(
                     f"{place(row)} has a value in {name!r} that is {wrong} or infinite. "
@@ -56,5 +60,7 @@ def _batches(source: Source, preprocess: Preprocess | None, count: int) -> Itera
     return session.elements(make)
 
 
-def _is_wrong(name: str, values: Any) -> Any:
-    return ~np.isfinite(values) | ((values < 0) if name == WEIGHT_KEY else False)
+def _is_wrong(name: str, values: Array) -> Array:
+    if name == WEIGHT_KEY:
+        return ~np.isfinite(values) | (values < 0)
+    return ~np.isfinite(values)

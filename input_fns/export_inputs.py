@@ -15,6 +15,7 @@ from input_fns.preprocess import Preprocess
 
 
 def serving_for(source: Source, preprocess: Preprocess | None) -> Serving:
+    """Returns the raw inputs of the source's export, with `preprocess` added to their way in."""
     with tf.Graph().as_default():
         batches = pipeline.batches_in_order(source, Share(1))
         specs = pipeline.decoded(source, batches, 1, None, source.finish).element_spec
@@ -35,9 +36,9 @@ def serving_for(source: Source, preprocess: Preprocess | None) -> Serving:
         return receivers.with_mask(pipeline.narrowed(kept))
 
     # A function of the labels may have renumbered them.
-    is_named = not (preprocess and preprocess.takes_labels)
+    may_renumber = preprocess is not None and preprocess.takes_labels
     by_label = {each.name: each.classes for each in source.label_columns if each.classes}
-    classes = (by_label or source.classes) if is_named else None
+    classes = None if may_renumber else (by_label or source.classes)
     recipe = list(raw.recipe)
     if preprocess:
         does = "Apply this function of yours to each example, as outside training."

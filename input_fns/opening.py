@@ -95,12 +95,7 @@ def open_source(
         if settings != Settings() or like or cache:
             raise UsageError(f"{data.name} is open already. Give the settings when it is opened.")
         return data
-    if isinstance(like, str | os.PathLike):
-        fitted_state: FittedState | None = FittedState.load(os.path.expanduser(like))
-    elif like is None or isinstance(like, Source | FittedState):
-        fitted_state = like.fitted_state if isinstance(like, Source) else like
-    else:
-        raise UsageError(f"`like` takes a source or a model directory, not {type(like).__name__}.")
+    fitted_state = _fitted_state_of(like)
     advice = "Give less data, or run it with more memory."
     if cache:
         advice = "Leave out --cache."
@@ -109,13 +104,28 @@ def open_source(
 
 
 def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> Source:
+    """Opens the data, and leaves in the source a way to open it again like other data."""
     settings = like.completed(given) if like else given
+    source = _source_of(data, given, settings, like)
+    if like:
+        _check_same_kind(source, like)
+    trial_limit = like.trial_limit if like else None
+    if source.fitted_itself and source.fits_features and source.known_examples == settings.limit:
+        trial_limit = settings.limit
+    source.fitted_state = dataclasses.replace(source.fitted_state, trial_limit=trial_limit)
+    if cache:
+        source = CachedSource(source)
+    source.reopen = functools.partial(_open, data, given, cache)
+    return source
+
+
+def _source_of(data: Any, given: Settings, settings: Settings, like: FittedState | None) -> Source:
+    """Returns the source for this kind of data. `settings` adds those of `like` to `given`."""
     if isinstance(data, tf.data.Dataset):
         raise UsageError(
             "An Estimator builds a new graph for each run, and a Dataset belongs to one graph. "
             "Give a function that makes the Dataset, as in `lambda: tf.data.Dataset...`."
         )
-    source: Source
     if specs := _path_specs(data):
         name = ",".join(specs) if len(specs) < 4 else f"{specs[0]} and {len(specs) - 1:,} more"
         kind, found = detect.resolve(paths.expand(specs), settings)
@@ -123,24 +133,25 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
         _check_understood(given, chosen.settings, f"{name}, which is read as {kind}", like)
         source = chosen.open(found, name, settings, like)
         source.paths = found
-    elif typed.is_table(data):
+        return source
+    if typed.is_table(data):
         _check_understood(given, tables.SETTINGS, "a table", like)
-        source = tables.open_in_memory(data, settings, like)
-    elif callable(data):
+        return tables.open_in_memory(data, settings, like)
+    if callable(data):
         _check_understood(given, datasets.SETTINGS, "a function that returns a Dataset", like)
-        source = datasets.FactorySource(data, settings, like)
-    else:
-        _check_understood(given, arrays.SETTINGS, "arrays", like)
-        source = arrays.open_arrays(data, settings, like)
-    if like:
-        _check_same_kind(source, like)
-    trial_limit = like.trial_limit if like else None
-    if source.fitted_itself and source.fits_features and source.known_examples == settings.limit:
-        trial_limit = settings.limit
-    source.fitted_state = dataclasses.replace(source.fitted_state, trial_limit=trial_limit)
-    source = CachedSource(source) if cache else source
-    source.reopen = functools.partial(_open, data, given, cache)
-    return source
+        return datasets.FactorySource(data, settings, like)
+    _check_understood(given, arrays.SETTINGS, "arrays", like)
+    return arrays.open_arrays(data, settings, like)
+
+
+def _fitted_state_of(like: object) -> FittedState | None:
+    if like is None or isinstance(like, FittedState):
+        return like
+    if isinstance(like, Source):
+        return like.fitted_state
+    if isinstance(like, str | os.PathLike):
+        return FittedState.load(os.path.expanduser(like))
+    raise UsageError(f"`like` takes a source or a model directory, not {type(like).__name__}.")
 
 
 def _check_same_kind(source: Source, like: FittedState) -> None:

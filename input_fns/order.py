@@ -1,6 +1,7 @@
 """Decides which examples go to which host, and in what order."""
 
 import dataclasses
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -15,6 +16,7 @@ as_written = tf.autograph.experimental.do_not_convert
 
 
 def untuned(dataset: tf.data.Dataset) -> tf.data.Dataset:
+    """Returns the dataset with tf.data's autotuning switched off."""
     options = tf.data.Options()
     # The tuner's buffers grow with the machine, and its thread can hold up closing for a minute.
     options.autotune.enabled = False
@@ -34,18 +36,21 @@ class Share:
 
     @classmethod
     def for_call(cls, params: Any, input_context: Any = None) -> "Share":
+        """Returns the share that TPUEstimator's context, or a strategy's, asks of this call."""
         context = params.get("context")
         if context is None:
             place = input_context or tf.distribute.InputContext()
             index, count = place.input_pipeline_id, place.num_input_pipelines
             batches = place.num_replicas_in_sync // count
-            return cls(params["batch_size"], index, count, batches or 1, 1 if batches else count)
+            if batches:
+                return cls(params["batch_size"], index, count, batches_per_step=batches)
+            return cls(params["batch_size"], index, count, turns=count)
         _, index, count, replicas_fed = context.current_input_fn_deployment()
         batches = replicas_fed if tpu_context.draws_one_batch_per_replica(context) else 1
         return cls(params["batch_size"], index, count, batches)
 
     def taken_from(self, items: tf.data.Dataset) -> tf.data.Dataset:
-        """Every host walks the same order and takes its turn, so batches ignore the layout."""
+        """Returns this host's items. All hosts take turns in one order, whatever the layout."""
         return items.shard(self.count, self.index) if self.count > 1 else items
 
 
@@ -68,18 +73,22 @@ class Plan:
         """Returns the number of each of this host's examples, among all those of the run."""
         return tf.data.Dataset.range(self.seen + self.share.index, tf.int64.max, self.share.count)
 
-    def alone(self) -> "Plan":
-        """The plan of a host that has data of its own."""
+    def for_own_data(self) -> "Plan":
+        """Returns the plan of a host that has data of its own, and so takes all of it."""
         return dataclasses.replace(self, share=dataclasses.replace(self.share, index=0, count=1))
 
     def permutation(self, count: int, epoch: tf.Tensor) -> tf.Tensor:
+        """Returns the numbers below `count`, in the order of this seed and epoch."""
         key = tf.stack([tf.constant(self.seed, tf.int64), epoch])
         return tf.random.experimental.stateless_shuffle(tf.range(count, dtype=tf.int64), key)
 
     def buffer_shuffled(
         self, items: tf.data.Dataset, example_bytes: float, turn: tf.Tensor
     ) -> tf.data.Dataset:
-        """Unlike `Dataset.shuffle`, depends on neither the graph's seed nor earlier iterators."""
+        """Shuffles a stream through a buffer, in an order that the seed and `turn` decide.
+
+        Unlike `Dataset.shuffle`, depends on neither the graph's seed nor earlier iterators.
+        """
         specs = tf.nest.flatten(items.element_spec)
         variant = tf.raw_ops.ShuffleDataset(
             input_dataset=tf.data.experimental.to_variant(items),
@@ -94,6 +103,8 @@ class Plan:
 
 
 def shuffled_numbers(examples: int, plan: Plan) -> tf.data.Dataset:
+    """Returns this host's example numbers without end, from where the run has got to."""
+
     @as_written
     def one_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
         return tf.data.Dataset.from_tensor_slices(plan.permutation(examples, epoch))
@@ -110,7 +121,8 @@ def batches_of_numbers(examples: int, plan: Plan, size: int) -> tf.data.Dataset:
 
     @as_written
     def one_epoch(epoch: tf.Tensor) -> tf.Tensor:
-        return plan.permutation(examples, epoch)[offset * tf.cast(epoch <= first, tf.int64) :]
+        already_seen = tf.where(epoch <= first, offset, tf.zeros_like(offset))
+        return plan.permutation(examples, epoch)[already_seen:]
 
     return tf.data.Dataset.range(first, tf.int64.max).map(one_epoch).rebatch(size, True)
 
@@ -130,7 +142,8 @@ def shuffled_parts(
         counts: the examples in each part. Estimates make a later start approximate.
         read: returns the mixed items of the parts with the given numbers.
     """
-    parts, groups = len(counts), -(-len(counts) // PARTS_PER_GROUP)
+    parts = len(counts)
+    groups = math.ceil(parts / PARTS_PER_GROUP)
 
     @as_written
     def one_group(turn: tf.Tensor) -> tf.data.Dataset:
@@ -147,6 +160,8 @@ def shuffled_parts(
 
 
 def _default_buffer(example_bytes: float) -> int:
-    """32 MiB of examples, or more where that would be too few to mix well."""
+    """Returns how many examples to mix: 32 MiB of them, or more where those would be too few."""
     in_a_mib = (1 << 20) / max(example_bytes, 1)
-    return max(1, int(min(100_000, max(32 * in_a_mib, min(1024, 512 * in_a_mib)))))
+    enough_to_mix = min(1024, 512 * in_a_mib)
+    count = min(100_000, max(32 * in_a_mib, enough_to_mix))
+    return max(1, int(count))

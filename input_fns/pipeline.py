@@ -25,15 +25,17 @@ _MOST_IN_A_CHUNK = 64
 
 
 def shuffled_batches(source: Source, plan: Plan) -> tf.data.Dataset:
+    """Returns training's batches of items, which are all full and never end."""
     return source.shuffled(plan).batch(plan.share.batch_size, drop_remainder=True)
 
 
 def batches_in_order(source: Source, share: Share) -> tf.data.Dataset:
+    """Returns this host's items once, in batches of which the last may be short."""
     return share.taken_from(source.in_order()).batch(share.batch_size)
 
 
 def padded_batches(source: Source, share: Share, endless: bool) -> tf.data.Dataset:
-    """Returns pairs of items and their mask.
+    """Returns full batches of items with their mask. If `endless`, masked ones follow for ever.
 
     Padding repeats a real example, so that no model meets an input that it cannot handle.
     """
@@ -73,6 +75,11 @@ def model_input(
     preprocess: Preprocess | None,
     augmented: Callable[[tf.data.Dataset], tf.data.Dataset] | None = None,
 ) -> tf.data.Dataset:
+    """Takes batches of items to the model's features and labels.
+
+    The steps are: load, decode, finish, augment, preprocess, and narrow to a TPU's dtypes.
+    """
+
     def finish(columns: Columns) -> Columns:
         mask = {MASK_KEY: columns.pop(MASK_KEY)} if MASK_KEY in columns else {}
         return source.finish(columns) | mask
@@ -81,30 +88,36 @@ def model_input(
         ready = decoded(source, batches, batch_size, staging_dir, lambda x: _for_model(finish(x)))
         return untuned(ready.prefetch(_PREFETCHED_BATCHES))
     ready = decoded(source, batches, batch_size, staging_dir, finish)
-    ready = augmented(ready) if augmented else ready
-    ready = _each_example(ready, preprocess, batch_size) if preprocess else ready
+    if augmented:
+        ready = augmented(ready)
+    if preprocess:
+        ready = _each_example(ready, preprocess, batch_size)
     return untuned(_each_batch(ready, _for_model).prefetch(_PREFETCHED_BATCHES))
 
 
 def augmented(change: Augmentation, plan: Plan, batches: tf.data.Dataset) -> tf.data.Dataset:
+    """Applies the augmentation to each batch, with its examples' numbers in the run."""
     places = plan.places().batch(plan.share.batch_size, drop_remainder=True)
     pairs = tf.data.Dataset.zip((batches, places))
     return _each_batch(pairs, lambda batch, place: change(batch, plan.seed, place))
 
 
-def in_chunks(source: IndexedSource, plan: Plan, staging_dir: str | None, spec: Any) -> Any:
+def in_chunks(
+    source: IndexedSource, plan: Plan, staging_dir: str | None, spec: Any
+) -> tf.data.Dataset | None:
     """Returns training's input, made several batches at a time, or None if they are too large.
 
     `spec` is that of a batch. For small ones, the pipeline's own work would outweigh the step.
     """
     batch_bytes = memory.bytes_of(tf.nest.flatten(spec))
-    count, size = min(_CHUNK_BYTES // max(batch_bytes, 1), _MOST_IN_A_CHUNK), plan.share.batch_size
+    count = min(_CHUNK_BYTES // max(batch_bytes, 1), _MOST_IN_A_CHUNK)
+    size = plan.share.batch_size
     if count < 2:
         return None
 
     def split(*chunk: Any) -> Any:
         parts = tf.nest.map_structure(lambda x: tf.reshape(x, [count, size, *x.shape[1:]]), chunk)
-        return parts if parts[1:] else parts[0]
+        return parts if len(parts) > 1 else parts[0]
 
     numbers = batches_of_numbers(source.num_examples, plan, count * size)
     chunks = model_input(source, numbers, count * size, staging_dir, None)
@@ -112,10 +125,12 @@ def in_chunks(source: IndexedSource, plan: Plan, staging_dir: str | None, spec: 
 
 
 def narrowed(columns: Columns) -> Columns:
+    """Casts each column to the dtype that a TPU's infeed takes for it."""
     return {name: tf.cast(x, infeed_dtype(x.dtype.name)) for name, x in columns.items()}
 
 
 def _for_model(columns: Columns) -> Any:
+    """Returns the features with their padding mask, paired with the labels if there are any."""
     features = narrowed(columns)
     if WEIGHT_KEY in features:
         weights = features[WEIGHT_KEY]

@@ -16,25 +16,31 @@ from input_fns.base.data_source import LABELS, Columns, Stage, map_examples
 
 @dataclasses.dataclass(frozen=True)
 class Preprocess:
+    """A user's `preprocess` function, as a stage of the pipeline."""
+
     function: Callable[..., Any]
     training: bool
 
     def __post_init__(self) -> None:
         if not callable(self.function):
             raise UsageError(f"preprocess must be a function, not {self.function!r}.")
-        check_signature(self.function, "preprocess", 1 + self.takes_labels, ("training",))
+        positional = 2 if self.takes_labels else 1
+        check_signature(self.function, "preprocess", positional, ("training",))
 
     @property
     def takes_labels(self) -> bool:
-        second = list(inspect.signature(self.function).parameters.values())[1:2]
-        return any(
-            each.kind in (each.POSITIONAL_ONLY, each.POSITIONAL_OR_KEYWORD)
-            and each.name != "training"
-            and (each.default is each.empty or each.name in ("label", "labels", "y"))
-            for each in second
-        )
+        """Whether the function's second parameter is for the labels."""
+        parameters = list(inspect.signature(self.function).parameters.values())
+        if len(parameters) < 2:
+            return False
+        second = parameters[1]
+        is_positional = second.kind in (second.POSITIONAL_ONLY, second.POSITIONAL_OR_KEYWORD)
+        if not is_positional or second.name == "training":
+            return False
+        return second.default is second.empty or second.name in ("label", "labels", "y")
 
     def __call__(self, example: Columns) -> Columns:
+        """Applies the function to one example. Its weight and masks pass around that."""
         kept = {name: example[name] for name in (*LOSS_KEYS, LABELS) if name in example}
         features, _ = split_mask({k: v for k, v in example.items() if k != LABELS})
         arguments = (features, example.get(LABELS)) if self.takes_labels else (features,)
@@ -50,20 +56,25 @@ class Preprocess:
                     f"{name_of(self.function)} takes labels, so it must return (features, labels)."
                 )
             result, labels = result
-            kept |= {LABELS: labels} if LABELS in example else {}
+            if LABELS in example:
+                kept[LABELS] = labels
         named = dict(result) if isinstance(result, Mapping) else {INPUTS_KEY: result}
         if not named or not all(map(tf.is_tensor, (kept | named).values())):
             raise UsageError(
                 f"{name_of(self.function)} must return features as a tensor or a dict of tensors, "
                 "and any labels as a tensor."
             )
-        if numeric := {k: x for k, x in named.items() if x.dtype != tf.string or k not in example}:
-            named = numeric  # Texts that it only passed on are of no use to a model.
+        # Texts that it only passed on are of no use to a model.
+        useful = {k: x for k, x in named.items() if x.dtype != tf.string or k not in example}
+        named = useful or named
         infeed.check_example_shapes(named, (kept | named).get(LABELS), name_of(self.function))
         return kept | named
 
     def on_batch(self, features: Columns, label: tf.TensorSpec | None) -> Columns:
-        """An export has no labels, so a function that takes them gets zeros."""
+        """Applies the function to each example of a batch, in an export.
+
+        An export has no labels, so a function that takes them gets zeros.
+        """
 
         def one(example: Columns) -> Columns:
             zeros = {} if label is None else {LABELS: tf.zeros(label.shape, label.dtype)}
@@ -88,12 +99,15 @@ def needed_texts(stage: Stage | None, others: Specs, texts: Mapping[str, Specs])
         outcomes = (_traced(each, specs) for each in _in_each_mode(stage))
         return next((each for each in outcomes if isinstance(each, Exception)), None)
 
-    if not texts or (without := failure([])) is None:
+    if not texts:
+        return []
+    without = failure([])
+    if without is None:
         return []
     needed = list(texts)
     if remaining := failure(needed):
         # With the texts, the pipeline will show the function's own mistake, and not their absence.
-        return needed if _gist(remaining) != _gist(without) else []
+        return needed if _last_line(remaining) != _last_line(without) else []
     for name in texts:
         fewer = [each for each in needed if each != name]
         if fewer and not failure(fewer):
@@ -113,18 +127,22 @@ def numbers_text_labels(stage: Stage | None, specs: Callable[[], Specs]) -> bool
     return bool(outcome[LABELS].dtype != tf.string)
 
 
-def _gist(error: Exception) -> list[str]:
+def _last_line(error: Exception) -> list[str]:
     return str(error).strip().splitlines()[-1:]
 
 
 def _in_each_mode(stage: Stage | None) -> list[Stage]:
-    """Training and the export share one source, and must both find what they need in it."""
+    """Returns the stage as in training, and as outside it.
+
+    Training and the export share one source, and must both find what they need in it.
+    """
     if isinstance(stage, Preprocess):
         return [dataclasses.replace(stage, training=training) for training in (True, False)]
     return [stage] if stage else []
 
 
 def _traced(stage: Stage, specs: Specs) -> Columns | Exception:
+    """Traces the stage on an example of these specs, and returns its result or its error."""
     try:
         with tf.Graph().as_default():
             function = tf.function(lambda example: stage(dict(example)), autograph=False)
@@ -137,7 +155,7 @@ def _traced(stage: Stage, specs: Specs) -> Columns | Exception:
 
 
 def _casts_text(graph: Any) -> bool:
-    """TensorFlow traces such a cast, and refuses it only when it runs."""
+    """Returns whether the graph casts text, which TensorFlow refuses only when it runs."""
     nodes = [*graph.node, *(node for each in graph.library.function for node in each.node_def)]
     text = tf.string.as_datatype_enum
     return any(node.op == "Cast" and node.attr["SrcT"].type == text for node in nodes)

@@ -109,6 +109,7 @@ class Stream:
         return open_source(self._given, like=like, **self._settings)
 
     def _decoded(self, source: Source) -> Iterator[Batch]:
+        """Yields a source's features in order, with what names each example."""
         size = self._data.batch_size
 
         def with_items() -> tf.data.Dataset:

@@ -30,7 +30,7 @@ MAX_CHECKED_IMAGES = 20_000
 
 
 def scaling(feature: str, offset: float, divisor: float) -> dict[str, Any]:
-    """Returns a step of an export's recipe."""
+    """Returns the step of an export's recipe that scales a feature's pixels."""
     does = "Take (pixel - offset) / divisor, as float32."
     return {"step": "scale", "does": does, "feature": feature, "offset": offset, "divisor": divisor}
 
@@ -44,11 +44,12 @@ def map_examples(stage: Stage, batch: Columns) -> Columns:
 
 
 class Source(abc.ABC):
-    """A data set. Users may rely on `name`, `num_examples`, `classes`, `id_counts`, `skipped` and
-    `truncated`.
+    """An opened data set.
 
     The pipeline draws *items* from it, such as row numbers or serialized records, and batches them.
     It then applies the `loader`, the `decoder` to each example, and `finish`.
+
+    Users may rely on `name`, `num_examples`, `classes`, `id_counts`, `skipped` and `truncated`.
     """
 
     reopen: "Callable[[FittedState], Source] | None" = None
@@ -61,13 +62,13 @@ class Source(abc.ABC):
     """Whether it learned from its own data something that only training data should teach."""
 
     fits_features = True
-    """False if only its labels can be encoded that way, as under a pretrained tokenizer."""
+    """False if it can learn only its labels from its data, as under a pretrained tokenizer."""
 
     num_classes: int | None = None
-    """Set where the format tells, so that no label has to."""
+    """How many classes there are, where the format tells without a look at the labels."""
 
     usual_head: str | None = None
-    """Set where the labels' shape would not tell what they mean."""
+    """The head for its labels, where their shape would not tell what they mean."""
 
     id_counts: Mapping[str, int] = types.MappingProxyType({})
     """How many different ids each feature of ids or crosses can hold."""
@@ -85,7 +86,7 @@ class Source(abc.ABC):
     @property
     @abc.abstractmethod
     def num_examples(self) -> int:
-        """May take a pass over the data."""
+        """The number of examples. Counting them may take a pass over the data."""
 
     @property
     def classes(self) -> list[str] | None:
@@ -94,6 +95,7 @@ class Source(abc.ABC):
 
     @property
     def skipped(self) -> int:
+        """How many bad records were left out."""
         return self.findings.skipped
 
     @property
@@ -111,14 +113,14 @@ class Source(abc.ABC):
         return self.findings.label_extremes
 
     def for_preprocess(self, preprocess: Stage | None) -> "Source":
-        """Returns it without the features that no model can take and `preprocess` does not use."""
+        """Returns the source as `preprocess` needs it, without the texts that go unused."""
         return self
 
     def examine(self) -> None:  # noqa: B027
         """Raises UsageError for a bad record in data that was too large to check at the start."""
 
     def streamed_files(self) -> Iterable[str]:
-        """Those that the graph reads itself. What Python holds is staged for a remote worker."""
+        """Returns the files that the graph reads itself, wherever it runs."""
         return ()
 
     def fingerprint(self) -> str | None:
@@ -136,10 +138,12 @@ class Source(abc.ABC):
         return self.fitted_state.encoder.sidecars()
 
     def place_of(self, number: int) -> str:
+        """Says where an example is, for a message. `number` counts from 0."""
         return f"{self.name}, example {number + 1:,}"
 
     @abc.abstractmethod
-    def in_order(self) -> tf.data.Dataset: ...
+    def in_order(self) -> tf.data.Dataset:
+        """Returns every item once, in the order of the data."""
 
     @abc.abstractmethod
     def shuffled(self, plan: Plan) -> tf.data.Dataset:
@@ -147,12 +151,17 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def loader(self, staging_dir: str | None) -> Callable[[tf.Tensor], Columns]:
-        """`staging_dir` is given if a remote worker runs the pipeline. It can read files there."""
+        """Returns the graph function from a batch of items to its columns.
+
+        `staging_dir` is given if a remote worker runs the pipeline. It can read files there.
+        """
 
     def decoder(self) -> Stage | None:
+        """Returns the graph function to apply to each loaded example, if it needs one."""
         return None
 
     def finish(self, columns: Columns) -> Columns:
+        """Turns a loaded and decoded batch into the model's features and labels."""
         return columns
 
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:

@@ -22,6 +22,7 @@ class BadRecord(Exception):
 
 
 def warn(message: str) -> None:
+    """Logs a warning that the command line shows."""
     _logger.warning("%s", message)
 
 
@@ -37,6 +38,8 @@ def progress_bar(activity: str, total: int | None) -> "tqdm[Any]":
 
 
 class Findings:
+    """The notes of one pass over a data set, and the warnings and errors that follow from them."""
+
     def __init__(self, skip_bad_records: bool = False) -> None:
         self._skips = skip_bad_records
         self._first_skipped = ""
@@ -56,15 +59,18 @@ class Findings:
         self._first_skipped = self._first_skipped or message
 
     def note_length(self, feature: str, length: int, limit: int) -> None:
+        """Counts one example's feature as truncated, if it is longer than the limit."""
         if length > limit:
             self.note_truncated(feature, 1, length)
 
     def note_truncated(self, feature: str, count: int, longest: int) -> None:
+        """Counts several examples as truncated, of which the longest had `longest` values."""
         if count:
             self.truncated[feature] += count
             self._longest[feature] = max(longest, self._longest.get(feature, 0))
 
     def note_label(self, label: int, place: str) -> None:
+        """Keeps the label and its place, if it is the lowest or the highest so far."""
         if not self.label_extremes:
             self.label_extremes = [PlacedLabel(label, place)] * 2
         elif label < self.label_extremes[0].label:
@@ -73,6 +79,7 @@ class Findings:
             self.label_extremes[1] = PlacedLabel(label, place)
 
     def note_labels(self, labels: npt.NDArray[Any], place_of_row: Callable[[int], str]) -> None:
+        """Does `note_label` for a batch, if its labels are whole numbers."""
         if labels.size and labels.dtype.kind in "biu":
             per_row = labels.size // len(labels)
             for position in (int(labels.argmin()), int(labels.argmax())):

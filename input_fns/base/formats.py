@@ -20,6 +20,8 @@ Opener = Callable[[list[str], str, Settings, FittedState | None], Source]
 
 
 class Batch(NamedTuple):
+    """Some examples to predict from. Each value has a row for each."""
+
     inputs: dict[str, Any]
     """What the export's signature takes."""
     identities: dict[str, Any]
@@ -27,10 +29,14 @@ class Batch(NamedTuple):
 
     @property
     def size(self) -> int:
+        """The number of examples."""
         return len(next(iter(self.inputs.values())))
 
     def rows(self, start: int, stop: int) -> "Batch":
-        return Batch(*({k: x[start:stop] for k, x in each.items()} for each in self))
+        """Returns the examples from `start` up to `stop`."""
+        inputs = {name: values[start:stop] for name, values in self.inputs.items()}
+        identities = {name: values[start:stop] for name, values in self.identities.items()}
+        return Batch(inputs, identities)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -50,15 +56,19 @@ class PredictionData:
 
     @property
     def takes_one_text(self) -> bool:
+        """Whether the export's only input is text."""
         return [spec.dtype for spec in self.specs.values()] == [tf.string]
 
     def batched(self, items: Iterable[Any]) -> Iterator[Any]:
+        """Yields the items, up to the limit, in arrays of the batch size."""
         remaining = itertools.islice(items, self.settings.limit)
         while batch := list(itertools.islice(remaining, self.batch_size)):
             yield np.array(batch, object)
 
 
 class Format(NamedTuple):
+    """A format of files: how to recognize it, and how to open it."""
+
     open: Opener
     settings: tuple[str, ...] = ()
     """The shaping settings that it understands."""
@@ -73,4 +83,5 @@ class Format(NamedTuple):
 
 
 def every() -> dict[str, Format]:
+    """Imports and returns each format, by the name that `--data-format` gives it."""
     return {name: pkgutil.resolve_name(reference) for name, reference in parts.FORMATS.items()}

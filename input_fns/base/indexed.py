@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 import tensorflow as tf
+from typing_extensions import override
 
 from input_fns import order
 from input_fns.base import stores
@@ -12,6 +13,8 @@ from input_fns.base.fitted_state import FittedState
 
 
 class IndexedSource(Source):
+    """A source whose items are row numbers, and whose `store` has the rows of each column."""
+
     def __init__(
         self,
         name: str,
@@ -24,15 +27,19 @@ class IndexedSource(Source):
         self._staged: dict[str, dict[str, str]] = {}
 
     @property
+    @override
     def num_examples(self) -> int:
         return len(next(iter(self._store.values())))
 
+    @override
     def in_order(self) -> tf.data.Dataset:
         return tf.data.Dataset.range(self.num_examples)
 
+    @override
     def shuffled(self, plan: order.Plan) -> tf.data.Dataset:
         return order.shuffled_numbers(self.num_examples, plan)
 
+    @override
     def loader(self, staging_dir: str | None) -> stores.Gather:
         if staging_dir is None:
             return stores.gather_in_python(self._store)

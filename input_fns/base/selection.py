@@ -20,6 +20,8 @@ USUAL_LABELS = (
 
 @dataclasses.dataclass(frozen=True)
 class Selection:
+    """A data set's own names for its label, its weight and its features."""
+
     label: str | None
     weight: str | None
     features: list[str]
@@ -27,9 +29,9 @@ class Selection:
     def by_key(self, source: str, lone_is_inputs: bool = False) -> dict[str, str]:
         """Returns the data set's name for each of the pipeline's columns."""
         keys = {name: name for name in self.features}
-        for name in {*LOSS_KEYS, LABELS}.intersection(keys):
+        if reserved := [name for name in keys if name in (*LOSS_KEYS, LABELS)]:
             raise UsageError(
-                f"The feature name {name!r} in {source} is reserved. Rename it, ignore it, "
+                f"The feature name {reserved[0]!r} in {source} is reserved. Rename it, ignore it, "
                 "or make it the --weight-column."
             )
         if lone_is_inputs and len(keys) == 1:
@@ -39,17 +41,19 @@ class Selection:
 
 
 def folded(name: str) -> str:
-    """The form in which names are compared: without case, and with any spacing as one."""
+    """Returns the form in which names are compared: without case, and with any spacing as one."""
     return re.sub(r"[\s_]+", "_", unicodedata.normalize("NFKC", name).strip().casefold())
 
 
 def find(wanted: str, names: Iterable[str]) -> str | None:
+    """Returns the name that matches `wanted` exactly, or else when `folded`, or else None."""
     names = list(names)
     loose = (name for name in names if folded(name) == folded(wanted))
     return wanted if wanted in names else next(loose, None)
 
 
 def require(wanted: str, names: Sequence[str], flag: str, source: str) -> str:
+    """Does what `find` does, but raises UsageError with a suggestion if nothing matches."""
     if (found := find(wanted, names)) is not None:
         return found
     guess = difflib.get_close_matches(wanted, names, n=1)
@@ -63,6 +67,8 @@ def select(
     source: str,
     usual_labels: Sequence[str] = USUAL_LABELS,
 ) -> Selection:
+    """Gives each name the role that the settings state. The default label has a usual name."""
+
     def required(wanted: Iterable[str | None] | None, flag: str) -> list[str]:
         return [require(name, names, flag, source) for name in wanted or () if name]
 
@@ -82,10 +88,13 @@ def select(
 
 
 def without_absent_roles(settings: Settings, names: Sequence[str]) -> Settings:
-    """Data that is read like the training data may lack its labels, weights and ignored values."""
+    """Returns the settings without the labels, weights and ignored values that `names` lacks.
+
+    Data that is read like the training data need not have them.
+    """
 
     def if_present(name: str | None) -> str | None:
-        return name and find(name, names)
+        return find(name, names) if name else name
 
     return dataclasses.replace(
         settings,

@@ -27,6 +27,7 @@ def elements(make: Callable[[], tf.data.Dataset]) -> Iterator[Any]:
 def function_of_bytes(
     build: Callable[[tf.Tensor], Any], shape: Any = ()
 ) -> Iterator[Callable[[Any], Any]]:
+    """Yields a Python function that runs the graph which `build` makes of a string tensor."""
     with tf.Graph().as_default() as graph:
         content = _v1.placeholder(tf.string, shape)
         result = build(content)

@@ -29,6 +29,8 @@ MAX_IMAGE_PIXELS = 150_000_000  # TensorFlow's decoders give up a little above t
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class Settings:
+    """The keywords of `open_source`. Each means what the flag of its name does."""
+
     label_column: str | None = None
     weight_column: str | None = None
     features: list[str] | None = None
@@ -54,6 +56,7 @@ class Settings:
 
     @classmethod
     def parse(cls, **given: Any) -> "Settings":
+        """Checks the keywords, and brings each to one form. Raises UsageError."""
         given = dataclasses.asdict(cls()) | given
         _check_choice("data_format", given["data_format"], parts.FORMATS)
         _check_encoding(given["encoding"])
@@ -73,10 +76,12 @@ class Settings:
         return cls(**given)
 
     def shaping(self) -> dict[str, Any]:
+        """Returns the given settings that decide what the model gets, and so stay with a run."""
         return {name: getattr(self, name) for name in _SHAPING if getattr(self, name) is not None}
 
 
 def whole_number(name: str, value: Any, minimum: int) -> int | None:
+    """Returns a setting as an int, or raises UsageError unless it is one from `minimum` up."""
     if value is None:
         return None
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < minimum:
@@ -120,11 +125,13 @@ def _typed_name(name: str, feature: Any) -> str:
 
 
 def image_size_of(value: Any) -> list[int] | None:
+    """Parses `--image-size` into a height, a width and perhaps a number of channels."""
     if value is None:
         return None
     parts = value if isinstance(value, tuple | list) else re.split("[xX\u00d7,]", str(value))
     size = [int(part) if str(part).strip().isdecimal() else 0 for part in parts]
-    size = size * 2 if len(size) == 1 else size
+    if len(size) == 1:
+        size = [size[0], size[0]]
     if not size or min(size) < 1 or size[2:] not in ([], [1], [3]):
         raise UsageError(
             "--image-size takes a side, HEIGHTxWIDTH, or HEIGHTxWIDTHxCHANNELS with 1 or 3 "

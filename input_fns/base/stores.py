@@ -18,9 +18,11 @@ from estimator_kit.filesystem import files
 Array = npt.NDArray[Any]
 
 _CHUNK_BYTES = 1 << 24
+_CHUNK_VALUES = 1 << 20
 
 
 def write_scratch(file: IO[bytes], data: Any) -> None:
+    """Writes to a temporary file, and explains a full disk."""
     try:
         file.write(data)
         file.flush()
@@ -41,6 +43,7 @@ class Spool:
         weakref.finalize(self, self._file.close)
 
     def append(self, rows: Array) -> None:
+        """Adds rows at the end, in this spool's dtype."""
         write_scratch(self._file, rows.astype(self.dtype, copy=False).tobytes())
         self.shape = (self.shape[0] + len(rows), self.shape[1])
 
@@ -57,8 +60,9 @@ class Spool:
         if dtype is None:
             return np.asarray(np.memmap(self._file, self.dtype, "r", shape=self.shape))
         copy = Spool(dtype, self.shape[1])
-        size = (_CHUNK_BYTES >> 4) // self.shape[1] * self.shape[1] * self.dtype.itemsize
-        for start in range(0, self.shape[0] * self.shape[1] * self.dtype.itemsize, size):
+        row_bytes = self.shape[1] * self.dtype.itemsize
+        size = _CHUNK_VALUES // self.shape[1] * row_bytes
+        for start in range(0, len(self) * row_bytes, size):
             data = os.pread(self._file.fileno(), size, start)
             copy.append(np.frombuffer(data, self.dtype).reshape(-1, self.shape[1]))
         return copy.mapped()
@@ -69,6 +73,7 @@ Gather = Callable[[tf.Tensor], dict[str, tf.Tensor]]
 
 
 def gather_in_python(store: Mapping[str, Rows]) -> Gather:
+    """Returns a graph function that fetches rows by number, by calling back to Python."""
     dtypes = [_dtype(rows) for rows in store.values()]
 
     def take(numbers: Array) -> list[Array]:
@@ -101,6 +106,8 @@ def stage(rows: Rows, folder: str) -> str:
 
 
 def gather_from_files(store: Mapping[str, Rows], paths: Mapping[str, str]) -> Gather:
+    """Returns a graph function that fetches rows by number, from the files of `stage`."""
+
     def read(name: str) -> tf.Tensor:
         content, dtype = tf.io.read_file(paths[name]), _dtype(store[name])
         if dtype == tf.string:
@@ -120,7 +127,8 @@ def _as_bytes(rows: Rows) -> Iterator[bytes]:
     if rows.dtype.kind == "O":
         yield tf.make_tensor_proto(rows, tf.string).SerializeToString()
         return
-    step = max(1, _CHUNK_BYTES // max(1, int(np.prod(rows.shape[1:])) * rows.dtype.itemsize))
+    row_bytes = int(np.prod(rows.shape[1:])) * rows.dtype.itemsize
+    step = max(1, _CHUNK_BYTES // max(1, row_bytes))
     for start in range(0, len(rows), step):
         chunk = rows[np.arange(start, min(start + step, len(rows)))]
         yield chunk.astype(_dtype(rows).as_numpy_dtype).tobytes()

@@ -12,7 +12,7 @@ LEAST_KEPT = 250_000
 
 
 def count(counts: collections.Counter[AnyStr], values: Iterable[AnyStr], size: int) -> None:
-    """Forgets the rarest values once there are far more than a vocabulary of `size` can hold."""
+    """Adds the values to `counts`, and forgets the rarest once there are far more than `size`."""
     counts.update(values)
     tracked = 2 * max(LEAST_KEPT, 2 * size)
     if len(counts) > tracked:
@@ -22,12 +22,12 @@ def count(counts: collections.Counter[AnyStr], values: Iterable[AnyStr], size: i
 
 
 def most_common(counts: collections.Counter[AnyStr], size: int) -> list[AnyStr]:
-    """Breaks ties by value, so that the order of the rows does not matter."""
+    """Returns the `size` commonest values. Ties go by value, so the rows' order does not matter."""
     return sorted(counts, key=lambda value: (-counts[value], value))[:size]
 
 
 def warn_of_spellings(values: Iterable[str], place: str) -> None:
-    """They are not merged, as `a` and `A` may well be two classes."""
+    """Warns of values that differ only in case or spacing. They may well be two classes."""
     spellings = collections.defaultdict(list)
     for value in values:
         spellings[folded(value).rstrip(".")].append(value)

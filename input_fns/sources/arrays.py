@@ -1,10 +1,11 @@
 """Examples given as NumPy arrays."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.encoder import PlainEncoder
 from estimator_kit.contract.errors import UsageError
@@ -28,7 +29,7 @@ _ENCODER = PlainEncoder("arrays")
 
 
 class ArraySource(IndexedSource):
-    """Holds the caller's arrays as they are, without a copy."""
+    """A source of the caller's arrays, which it holds as they are, without a copy."""
 
     def __init__(
         self,
@@ -72,22 +73,28 @@ class ArraySource(IndexedSource):
         self._arrays = [store[key] for key in sorted(store)]
         self._size, self._images = settings.image_size, _images_in(store, settings, name)
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         def stretched(key: str, batch: tf.Tensor) -> tf.Tensor:
             is_mask = batch.dtype != tf.uint8 and not batch.dtype.is_floating
             with_channels = batch if batch.shape.rank == 4 else batch[..., None]
-            result = resized(with_channels, self._size or (), is_mask or key == LABELS, True)
+            result = resized(
+                with_channels, self._size or (), is_mask or key == LABELS, antialias=True
+            )
             return result if batch.shape.rank == 4 else result[..., 0]
 
         return columns | {key: stretched(key, columns[key]) for key in self._images}
 
+    @override
     def content_digest(self) -> str:
-        """Its paths leave out a file of labels that was found beside them."""
+        """Adds the arrays' digest, as the paths leave out a file of labels found beside them."""
         return f"{super().content_digest()} {fingerprints.of_arrays(self._arrays)}"
 
+    @override
     def fingerprint(self) -> str | None:
         return super().fingerprint() or fingerprints.of_arrays(self._arrays)
 
+    @override
     def place_of(self, number: int) -> str:
         return f"{self.name}, row {number:,}"
 
@@ -95,17 +102,19 @@ class ArraySource(IndexedSource):
 class PixelSource(ArraySource):
     """Scales uint8 images to [0, 1], and gives grey ones a channel axis."""
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         columns = super().finish(columns)
         scaled = tf.cast(columns[INPUTS_KEY], tf.float32) / 255.0
         return columns | {INPUTS_KEY: scaled[..., None] if scaled.shape.rank == 3 else scaled}
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         return Serving(specs, dict, recipe=[scaling(INPUTS_KEY, 0, 255)])
 
 
 def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> ArraySource:
-    """Takes features, `(features, labels)` or `(features, labels, weights)`."""
+    """Opens features, `(features, labels)` or `(features, labels, weights)`."""
     parts = data if isinstance(data, tuple) and len(data) in (2, 3) else (data,)
     features, labels, weights = (*parts, None, None)[:3]
     if isinstance(features, Mapping):
@@ -116,7 +125,8 @@ def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> Arra
         chosen = selection.select(list(features), present, "arrays", usual_labels=())
         columns = {key: features[name] for key, name in chosen.by_key("arrays").items()}
     else:
-        if like is None and (names := settings.shaping().keys() - set(_OF_SHAPES)):
+        names = settings.shaping().keys() - set(_OF_SHAPES)
+        if names and like is None:
             raise UsageError(
                 f"{min(names)} chooses among named arrays. Give the features as a dict."
             )
@@ -132,11 +142,13 @@ def _images_in(store: Mapping[str, Array], settings: Settings, name: str) -> lis
     if not settings.image_size:
         return []
     grids = {key: rows.shape[1:3] for key, rows in store.items() if rows.ndim in (3, 4)}
-    if not (sizes := [size for key, size in grids.items() if key not in (LABELS, WEIGHT_KEY)]):
+    sizes = [size for key, size in grids.items() if key not in (LABELS, WEIGHT_KEY)]
+    if not sizes:
         raise UsageError(
             f"--image-size means nothing for {name}, which has no images. Leave it out."
         )
-    return [key for key, size in grids.items() if size == max(sizes, key=min)]
+    largest = max(sizes, key=min)  # By the shorter side.
+    return [key for key, size in grids.items() if size == largest]
 
 
 def _title(key: str) -> str:
@@ -160,7 +172,8 @@ def _as_array(values: Any, key: str, name: str) -> Array:
         )
     if array.dtype.kind == "O" and _is_list_of_sequences(array):
         raise ragged
-    if array.dtype.kind not in "biufc" + ("OSU" if key == LABELS else ""):
+    is_text_label = key == LABELS and array.dtype.kind in "OSU"
+    if array.dtype.kind not in "biufc" and not is_text_label:
         raise UsageError(
             f"{what} has dtype {array.dtype} in {name}, and a TPU takes numbers only. "
             "Encode it as numbers, or ignore it."
@@ -176,6 +189,7 @@ def _is_list_of_sequences(values: Any) -> bool:
 
 
 def _padded(key: str, values: Any, length: int, findings: Findings) -> dict[str, Array]:
+    """Returns the sequences, cut or padded to `length`, and their mask."""
     rows = [_as_array(row, key, "arrays") for row in values]
     filled = [row for row in rows if len(row)] or rows  # An empty list has no dtype to go by.
     if len({row.shape[1:] for row in filled}) > 1:
@@ -186,7 +200,8 @@ def _padded(key: str, values: Any, length: int, findings: Findings) -> dict[str,
     for index, row in enumerate(rows):
         findings.note_length("labels" if key == LABELS else key, len(row), length)
         if len(row):
-            padded[index, : len(row)], mask[index, : len(row)] = row[:length], 1
+            padded[index, : len(row)] = row[:length]
+            mask[index, : len(row)] = 1
     return {key: padded, sequences.mask_name(key): mask}
 
 
@@ -196,11 +211,18 @@ def _check_counts(store: Mapping[str, Array], name: str) -> None:
         raise UsageError(f"The counts of examples in {name} differ: {counts}.")
 
 
-def _numbered(labels: Array, classes: list[str] | None, place: Any) -> tuple[Array, Any]:
+def _numbered(
+    labels: Array, classes: list[str] | None, place: Callable[[int], str]
+) -> tuple[Array, list[str] | None]:
+    """Returns text labels as the numbers of their classes, and those classes.
+
+    Objects that are all numbers become plain numbers, and have no classes.
+    """
     if labels.dtype.kind == "O":
         is_text = np.vectorize(lambda label: isinstance(label, str | bytes), otypes=[bool])(labels)
         if not is_text.any():
-            return labels.astype(float if None in labels else np.array(labels.tolist()).dtype), None
+            dtype = float if None in labels else np.array(labels.tolist()).dtype
+            return labels.astype(dtype), None
         _refuse_first(~is_text, "the label is missing, or not text like the others", place)
     found, positions = np.unique(labels, return_inverse=True)
     names = [x.decode(errors="replace") if isinstance(x, bytes) else str(x) for x in found]
@@ -229,7 +251,7 @@ def _weights(weights: Array, labels: Array | None, name: str) -> Array:
     return weights
 
 
-def _refuse_first(wrong: Array, problem: str, place: Any) -> None:
+def _refuse_first(wrong: Array, problem: str, place: Callable[[int], str]) -> None:
     if wrong.any():
         row = np.argwhere(wrong)[0, 0]
         raise UsageError(f"{place(row)}: {problem}. Correct it, or remove the row.")

@@ -29,6 +29,7 @@ from input_fns.sources.images.decoding import resized
 SETTINGS = (*NAMING, "image_size", "sequence_length")
 
 _SAMPLE_OF_ENDLESS = 10_000
+_ESTIMATED_TEXT_BYTES = 4096
 _SHAPE_ADVICE = (
     "--sequence-length pads sequences, and --image-size resizes images. "
     "Return single examples, not batches."
@@ -54,7 +55,10 @@ class DatasetEncoder(Encoder):
 
 
 class FactorySource(Source):
-    """Calls the function in each graph, as a Dataset belongs to the graph that made it."""
+    """A source of the examples that a user's function returns as a Dataset.
+
+    Calls the function in each graph, as a Dataset belongs to the graph that made it.
+    """
 
     def __init__(
         self, factory: Callable[[], Any], settings: Settings, like: FittedState | None
@@ -72,6 +76,7 @@ class FactorySource(Source):
         self._has_warned = False
         self._use_texts(encoder.texts)
 
+    @override
     def for_preprocess(self, preprocess: Stage | None) -> Source:
         """Returns it with just those of its text features that `preprocess` needs."""
         dense = [name for name in self._texts if isinstance(self._specs[name], tf.TensorSpec)]
@@ -79,7 +84,8 @@ class FactorySource(Source):
         if preprocess and dense:
             texts = {name: self._static_specs({name: name}) for name in dense}
             used = needed_texts(preprocess, self._static_specs(self._always), texts)
-        if (unused := [name for name in self._texts if name not in used]) and not self._has_warned:
+        unused = [name for name in self._texts if name not in used]
+        if unused and not self._has_warned:
             self._has_warned = True
             warn(
                 f"Leaving out the text features of {self.name}: {listing(unused)}. "
@@ -92,6 +98,7 @@ class FactorySource(Source):
         return other
 
     def _use_texts(self, texts: Sequence[str]) -> None:
+        """Settles the columns, with these text features among them, and checks their shapes."""
         if absent := [name for name in texts if name not in self._specs]:
             raise UsageError(
                 f"{self.name} lacks {listing(absent)}, which --preprocess used in training. "
@@ -105,19 +112,18 @@ class FactorySource(Source):
         with tf.Graph().as_default():
             sequences.check_mask_names(self._padded, self._keys, self.name)
             example = dict(self.in_order().element_spec)
-        self._example_bytes = sum(
-            (spec.shape.num_elements() or 0)
-            * (4096 if spec.dtype == tf.string else spec.dtype.size)
-            for spec in example.values()
-        )
+        self._example_bytes = sum(map(_estimated_bytes, example.values()))
         labels = example.pop(LABELS, None)
         infeed.check_example_shapes(example, labels, self.name, _SHAPE_ADVICE)
-        self._count = int(self._first(lambda: _one(self._dataset().cardinality())))
+        self._count = int(
+            self._first(lambda: tf.data.Dataset.from_tensors(self._dataset().cardinality()))
+        )
         self._surveyed = False
         if self._padded or self._first(lambda: self.in_order().take(1)) is None:
             self.examine()
 
     @property
+    @override
     def num_examples(self) -> int:
         if self._count == tf.data.INFINITE_CARDINALITY:
             raise UsageError(f"{self.name} never ends. Leave out its repeat(), or give --limit.")
@@ -126,14 +132,17 @@ class FactorySource(Source):
         return self._count
 
     @property
+    @override
     def known_examples(self) -> int | None:
         return self._count if self._count > 0 else None
 
+    @override
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
         if read_all:
             self.examine()
         return self.findings.label_extremes
 
+    @override
     def examine(self) -> None:
         if self._surveyed:
             return
@@ -148,13 +157,17 @@ class FactorySource(Source):
             self._note(batch, count)
             count += len(batch["lengths"])
         self.findings.report(f"the start of {self.name}" if endless else self.name, count)
-        self._count, self._surveyed = self._count if endless else count, True
+        self._surveyed = True
+        if not endless:
+            self._count = count
 
+    @override
     def in_order(self) -> tf.data.Dataset:
         return self._dataset().map(
             as_written(lambda *x: self._static(self._columns(x), self._padded))
         )
 
+    @override
     def shuffled(self, plan: Plan) -> tf.data.Dataset:
         examples, seen = self.in_order(), plan.seen
         # Counting stops where it no longer matters, which also lets the data be endless.
@@ -165,6 +178,7 @@ class FactorySource(Source):
         epochs = tf.data.Dataset.range(seen // count, tf.int64.max).flat_map(one_epoch)
         return plan.share.taken_from(epochs.skip(seen % count))
 
+    @override
     def loader(self, staging_dir: str | None) -> Callable[[Any], Columns]:
         return dict
 
@@ -220,6 +234,7 @@ class FactorySource(Source):
         return {key: named[name] for key, name in self._keys.items()}
 
     def _static(self, columns: Columns, padded: Sequence[str]) -> Columns:
+        """Gives one example static shapes: it pads sequences, and resizes images and masks."""
         size, length = self._settings.image_size, self._settings.sequence_length
         for key, value in list(columns.items()):
             if length and key in padded:
@@ -233,14 +248,17 @@ class FactorySource(Source):
         return columns
 
     def _summary(self, columns: Columns) -> Columns:
+        """Returns the lengths of one example's sequences, and its lowest and highest label."""
         summary = {"lengths": tf.stack([0, *(tf.shape(columns[key])[0] for key in self._padded)])}
         if LABELS in columns and columns[LABELS].dtype.is_integer:
             labels = tf.reshape(tf.cast(columns[LABELS], tf.int64), [-1])
+            # An example without labels counts as one with a 0.
             labels = tf.concat([labels, tf.zeros([1 - tf.sign(tf.size(labels))], tf.int64)], 0)
             summary["labels"] = tf.stack([tf.reduce_min(labels), tf.reduce_max(labels)])
         return summary
 
     def _note(self, batch: dict[str, Any], first: int) -> None:
+        """Adds a batch of summaries to the findings. `first` is its first example's number."""
         if "labels" in batch:
             self.findings.note_labels(
                 batch["labels"], lambda row: f"{self.name}, example {first + row + 1:,}"
@@ -261,8 +279,9 @@ class FactorySource(Source):
             raise UsageError(f"Reading {self.name} failed: {cause}") from error
 
 
-def _one(value: tf.Tensor) -> tf.data.Dataset:
-    return tf.data.Dataset.from_tensors(value)
+def _estimated_bytes(spec: tf.TensorSpec) -> int:
+    each = _ESTIMATED_TEXT_BYTES if spec.dtype == tf.string else spec.dtype.size
+    return (spec.shape.num_elements() or 0) * each
 
 
 def _named(element: Any, source: str) -> dict[str, Any]:

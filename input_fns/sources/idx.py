@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from typing import Any
+from typing import IO
 
 import numpy as np
 
@@ -22,11 +22,12 @@ _CHUNK_BYTES = 1 << 24
 
 
 def is_idx(start: bytes) -> bool:
+    """Returns whether a file's first bytes are an IDX header."""
     return len(start) >= 4 and start[:2] == b"\0\0" and start[2] in _DTYPES and 0 < start[3] <= 8
 
 
 def _open(paths: list[str], name: str, settings: Settings, like: FittedState | None) -> ArraySource:
-    """Takes the file of the images, and optionally that of their labels."""
+    """Opens the file of the images, and that of their labels: the second one, or one beside it."""
     path = paths[0]
     if len(paths) > 2:
         raise UsageError(f"{path} comes with {len(paths) - 1} more files. Give one of images.")
@@ -43,7 +44,9 @@ def _open(paths: list[str], name: str, settings: Settings, like: FittedState | N
     return kind(columns, path, settings, like, labels_path)
 
 
-def _open_unlabelled(paths: list[str], name: str, settings: Settings, like: Any) -> ArraySource:
+def _open_unlabelled(
+    paths: list[str], name: str, settings: Settings, like: FittedState | None
+) -> ArraySource:
     kind, images = _images(paths[0])
     return kind({INPUTS_KEY: images}, paths[0], settings, None)
 
@@ -88,7 +91,7 @@ def _read(path: str) -> Array:
     return np.frombuffer(data, dtype).reshape(shape)
 
 
-def _read_exactly(stream: Any, size: int) -> bytearray:
+def _read_exactly(stream: IO[bytes], size: int) -> bytearray:
     """Reads in chunks, as a damaged header may ask for more memory than there is."""
     data = bytearray()
     while len(data) < size:

@@ -58,7 +58,10 @@ class TokenEncoder(Encoder):
 
 
 class TextSource(IndexedSource):
-    """Each stored row holds one token more than an example: the last one's label."""
+    """A source of token sequences, for predicting each next token.
+
+    Each stored row holds one token more than an example: the last one's label.
+    """
 
     def __init__(
         self,
@@ -98,6 +101,7 @@ class TextSource(IndexedSource):
         fitted_state = FittedState(encoder, settings.shaping())
         super().__init__(name, fitted_state, findings, {"tokens": spool})
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         labels = columns["tokens"][:, 1:]
         is_real = tf.not_equal(labels, PADDING)
@@ -107,6 +111,7 @@ class TextSource(IndexedSource):
             LABEL_MASK_KEY: tf.cast(is_real, tf.float32),
         }
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         pieces = "UTF-8 bytes" if self._words is None else "words, split at white space"
         does = (
@@ -119,6 +124,7 @@ class TextSource(IndexedSource):
         return Serving({TEXT_KEY: tf.TensorSpec([None], tf.string)}, self._encoded, recipe=[step])
 
     def _encoded(self, raw: Mapping[str, tf.Tensor]) -> Columns:
+        """Tokenizes a batch of texts in an export's graph, as `_tokenizer` does in Python."""
         texts = raw[TEXT_KEY]
         if self._words is None:
             pieces = tf.strings.bytes_split(texts)
@@ -143,8 +149,11 @@ def _pieces(encodings: Mapping[str, str], windows: bool) -> Iterator[bytes]:
         for line in lines.lines(path, encoding, split_long=windows):
             if pending:
                 start, space, last_word = pending.rpartition(" ")
-                yield (start + space if space else last_word).encode()
-                line = last_word + line if space else line
+                if space:
+                    yield (start + space).encode()
+                    line = last_word + line
+                else:
+                    yield pending.encode()
             pending = "" if line.endswith("\n") else line
             if not pending:
                 yield line.encode()
@@ -153,6 +162,7 @@ def _pieces(encodings: Mapping[str, str], windows: bool) -> Iterator[bytes]:
 
 
 def _words(pieces: Iterable[bytes], name: str, settings: Settings, length: int) -> list[str]:
+    """Returns the vocabulary: the commonest words, of as much text as a limit leaves."""
     size = settings.vocabulary_size or _DEFAULT_VOCABULARY
     counts: collections.Counter[bytes] = collections.Counter()
     total = 0
@@ -181,6 +191,7 @@ def _row(ids: Array, length: int) -> Array:
 def _lines(
     pieces: Iterable[bytes], tokenize: Tokenizer, length: int, findings: Findings
 ) -> Iterator[Array]:
+    """Yields a row for each line that is not blank, with a boundary at each end."""
     for line in pieces:
         if line.strip():
             ids = tokenize(line.removesuffix(b"\n"))
@@ -189,6 +200,7 @@ def _lines(
 
 
 def _windows(pieces: Iterable[bytes], tokenize: Tokenizer, length: int) -> Iterator[Array]:
+    """Yields the running text as rows. Each begins with the last token of the one before."""
     pending = np.array([BOUNDARY])
     for piece in pieces:
         ending = np.array([BOUNDARY] if piece.endswith(b"\n") else [], np.int32)
@@ -201,13 +213,14 @@ def _windows(pieces: Iterable[bytes], tokenize: Tokenizer, length: int) -> Itera
 
 
 def _open(paths: list[str], name: str, settings: Settings, like: FittedState | None) -> TextSource:
-    """Other text is cut as the training text was, unless its format is stated."""
+    """Opens text files, which are cut as the training text was unless their format is stated."""
     trained = encoder_of(like, TokenEncoder)
     is_corpus = trained is not None and trained.is_corpus and not settings.data_format
     return TextSource(paths, name, settings, like, windows=is_corpus)
 
 
 def _raw_lines(data: PredictionData) -> Iterator[Batch] | None:
+    """Reads each line as an example for `predict`, if the export takes text."""
     if not data.takes_one_text:
         return None
     if data.keep:

@@ -37,7 +37,7 @@ _EVALUATION = ("val", "valid", "validation", "eval", "dev", "test")
 def _open_npy(
     paths: list[str], name: str, settings: Settings, like: FittedState | None
 ) -> arrays.ArraySource:
-    """Takes the files of the features, the labels and the weights, in that order."""
+    """Opens the files of the features, the labels and the weights, in that order."""
     if len(paths) > len(split_commas(name)):
         paths = _features_and_labels(paths, name)
     if len(paths) > 3:
@@ -53,7 +53,8 @@ def _open_npy(
             f"{paths[0]} has {len(columns[INPUTS_KEY]):,} examples, but {paths[1]} has "
             f"{len(columns[LABELS]):,} labels. Give features.npy,labels.npy."
         )
-    return arrays.ArraySource(_tidied(columns), paths[0], settings, like, paths[:2][-1])
+    labels_path = paths[1] if len(paths) > 1 else None
+    return arrays.ArraySource(_with_whole_labels(columns), paths[0], settings, like, labels_path)
 
 
 def _open_npz(
@@ -75,14 +76,16 @@ def _open_npz(
             }
         except (zipfile.BadZipFile, NotImplementedError, RuntimeError) as error:
             raise UsageError(f"{path} is damaged ({error}). Fetch it again.") from None
-    return arrays.ArraySource(_tidied(columns), path, settings, like)
+    return arrays.ArraySource(_with_whole_labels(columns), path, settings, like)
 
 
 def _features_and_labels(paths: list[str], name: str) -> list[str]:
     """Gives roles to what a pattern or a folder holds, where the order means nothing."""
-    for path in paths if len(paths) == 2 else ():
-        if sorted([path, *_labels_beside(path)]) == sorted(paths):
-            return [path, *_labels_beside(path)]
+    if len(paths) == 2:
+        for path in paths:
+            pair = [path, *_labels_beside(path)]
+            if sorted(pair) == sorted(paths):
+                return pair
     raise UsageError(
         f"{name} has {len(paths)} .npy files, and their names do not tell which is what. "
         "Give features.npy,labels.npy, after joining any parts."
@@ -90,6 +93,7 @@ def _features_and_labels(paths: list[str], name: str) -> list[str]:
 
 
 def _labels_beside(path: str) -> list[str]:
+    """Returns the file of labels that goes with one of features by its name, or nothing."""
     folder, name = os.path.split(path)
     for word, other in (*_LABEL_WORDS.items(), ("X", "Y")):
         sibling = re.sub(rf"(?<![A-Za-z]){word}(?![A-Za-z])", other, name, count=1)
@@ -108,10 +112,9 @@ def _of_split(members: dict[str, str], split: str | None, path: str) -> dict[str
                 rest = "_".join(each for each in words if each != word)
                 splits.setdefault(word.lower(), {})[rest] = member
     # One `is_train` among other arrays makes no split.
-    if (
-        sum(map(len, splits.values())) < len(members)
-        and sum(len(x) > 1 for x in splits.values()) < 2
-    ):
+    are_all_in_splits = sum(map(len, splits.values())) >= len(members)
+    full_splits = [each for each in splits.values() if len(each) > 1]
+    if not are_all_in_splits and len(full_splits) < 2:
         return members
     if len(splits) == 1:
         return next(iter(splits.values()))
@@ -124,6 +127,7 @@ def _of_split(members: dict[str, str], split: str | None, path: str) -> dict[str
 def _chosen(
     names: list[str], settings: Settings, like: FittedState | None, path: str
 ) -> dict[str, str]:
+    """Returns the archive's name for each of the pipeline's columns."""
     if settings.weight_column is None:
         weights = next((name for name in _USUAL_WEIGHTS if name in names), None)
         settings = dataclasses.replace(settings, weight_column=weights)
@@ -134,8 +138,11 @@ def _chosen(
     return chosen.by_key(path, lone_is_inputs=True)
 
 
-def _tidied(columns: dict[str, Array]) -> dict[str, Array]:
-    """Labels are often saved as floats, and nobody can cast them on the command line."""
+def _with_whole_labels(columns: dict[str, Array]) -> dict[str, Array]:
+    """Casts labels to int32 if they are all whole.
+
+    Labels are often saved as floats, and nobody can cast them on the command line.
+    """
     labels = columns.get(LABELS)
     if labels is not None and labels.dtype.kind == "f":
         with np.errstate(invalid="ignore"):

@@ -8,7 +8,7 @@ import tensorflow as tf
 Reader = Callable[[tf.Tensor], tf.Tensor]
 
 
-def set_apart(read: Reader) -> Reader:
+def not_inlined(read: Reader) -> Reader:
     """Returns `read` as a function that is traced once, and that graphs call instead of holding.
 
     Inlined in a branch, each of its ops would cost time even where the branch is not taken.
@@ -44,5 +44,6 @@ def split(content: tf.Tensor, marker: tf.Tensor | bytes) -> tuple[tf.Tensor, tf.
 
 
 def overwritten(content: tf.Tensor, position: tf.Tensor, new: bytes) -> tf.Tensor:
+    """Returns the bytes with `new` in place of as many, from `position` on."""
     rest = tf.strings.substr(content, position + len(new), -1)
     return tf.strings.join([tf.strings.substr(content, 0, position), new, rest])

@@ -26,21 +26,28 @@ _MAX_DEPTH = 16
 
 
 class Entry(NamedTuple):
+    """The path of one image, with its class or the path of its mask."""
+
     image: str
     class_name: str | None = None
     mask: str | None = None
 
 
 def has_image_name(path: str) -> bool:
+    """Returns whether the path ends as an image file's does."""
     return path.lower().endswith(_EXTENSIONS)
 
 
 def subfolders(folder: str) -> list[str]:
-    """Returns their names, and asks about nothing named like an image: there may be a million."""
+    """Returns the names of a folder's folders.
+
+    It asks about nothing named like an image, as there may be a million.
+    """
     return files.folders_in(folder, unless=has_image_name)
 
 
 def image_and_mask_folders(paths: list[str]) -> tuple[str, str] | None:
+    """Returns the folder of images and that of masks, if the paths are or hold such a pair."""
     is_mask = [bool(_MASK_FOLDER.search(os.path.basename(x.rstrip("/")))) for x in paths[:3]]
     if is_mask == [False, True]:
         return paths[0], paths[1]
@@ -49,9 +56,7 @@ def image_and_mask_folders(paths: list[str]) -> tuple[str, str] | None:
     masks = [name for name in names if _MASK_FOLDER.search(name)]
     if images and masks:
         # Pascal VOC's Annotations are XML.
-        masks.sort(
-            key=lambda x: not any(map(has_image_name, files.names_in(os.path.join(paths[0], x))))
-        )
+        masks.sort(key=lambda name: not _has_images(os.path.join(paths[0], name)))
         return os.path.join(paths[0], images[0]), os.path.join(paths[0], masks[0])
     return None
 
@@ -64,7 +69,7 @@ def has_masks_beside_images(folder: str) -> bool:
 
 
 def by_class(paths: list[str], name: str) -> list[Entry]:
-    """Takes folders of class folders, several class folders, or image files."""
+    """Lists the images with their classes. It takes class folders, folders of those, or files."""
     entries, others = [], list[str]()
     for path in paths:
         if has_image_name(path) or not files.is_folder(path):
@@ -79,29 +84,27 @@ def by_class(paths: list[str], name: str) -> list[Entry]:
             for folder in (os.path.join(path, each) for each in classes):
                 images = _images_under(folder, others)
                 entries += [Entry(image, _class_name(folder)) for image in images]
-                others += [] if images else [folder]
+                if not images:
+                    others.append(folder)
         else:
             entries += [Entry(image, _class_name(path)) for image in _images_under(path, others)]
     if not entries:
         raise UsageError(f"There are no images in {name}. Give a folder with one folder a class.")
     _warn_of(others, name)
-    is_flat = not any(files.is_folder(path) and subfolders(path) for path in paths[:1])
+    is_flat = not (files.is_folder(paths[0]) and subfolders(paths[0]))
     if is_flat and len({entry.class_name for entry in entries}) == 1:
         return [Entry(entry.image) for entry in entries]
     return entries
 
 
 def every_image(paths: list[str], name: str) -> list[str]:
-    """At any depth, for prediction, to which folders mean nothing."""
-    found = [
-        image
-        for path in paths
-        for image in (
-            _images_under(path, [])
-            if not has_image_name(path) and files.is_folder(path)
-            else [path]
-        )
-    ]
+    """Lists the images at any depth, for prediction, to which folders mean nothing."""
+    found = []
+    for path in paths:
+        if not has_image_name(path) and files.is_folder(path):
+            found += _images_under(path, [])
+        else:
+            found.append(path)
     if not found:
         raise UsageError(f"There are no images in {name}. Check the path.")
     return found
@@ -138,7 +141,12 @@ def in_turns(entries: list[Entry]) -> list[Entry]:
     return [entry for turn in itertools.zip_longest(*groups.values()) for entry in turn if entry]
 
 
+def _has_images(folder: str) -> bool:
+    return any(map(has_image_name, files.names_in(folder)))
+
+
 def _images_under(folder: str, others: list[str], depth: int = 0) -> list[str]:
+    """Returns the images at any depth, and adds the other files to `others`."""
     if depth > _MAX_DEPTH:
         raise UsageError(f"{folder} is nested too deeply. Is a link pointing back up?")
     images = []
@@ -153,7 +161,7 @@ def _images_under(folder: str, others: list[str], depth: int = 0) -> list[str]:
 
 
 def _images_and_masks(paths: list[str]) -> tuple[list[str], list[str]]:
-    """Tells them by their endings. What has a mask of its own is an image, whatever its name."""
+    """Splits paths into images and masks by their endings. What has a mask is an image."""
     stems = {path: _stem(path) for path in paths if _MASK_ENDING.search(_stem(path))}
     masked = {_MASK_ENDING.sub("", stem) for stem in stems.values()}
     masks = [path for path, stem in stems.items() if stem not in masked]
@@ -161,6 +169,7 @@ def _images_and_masks(paths: list[str]) -> tuple[list[str], list[str]]:
 
 
 def _by_key(paths: list[str], folder: str, known: dict[str, str] | None) -> dict[str, str]:
+    """Returns the paths by their stems. A mask's loses its ending, unless it is among `known`."""
     found: dict[str, str] = {}
     for path in paths:
         key = _stem(path[len(folder) :].lstrip("/"))

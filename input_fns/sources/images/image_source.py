@@ -5,11 +5,13 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import INPUTS_KEY
@@ -35,7 +37,7 @@ _ENCODED_KEY = "image/encoded"
 
 
 class ImageSource(IndexedSource):
-    """Stores the files' names, and reads the files as they are needed."""
+    """A source of image files. It stores their names, and reads them as they are needed."""
 
     def __init__(
         self,
@@ -53,7 +55,7 @@ class ImageSource(IndexedSource):
         entries = folders.in_turns(found)[: settings.limit] if settings.limit else found
         if not entries:
             findings.report(name, 0)
-        sample = entries[:: -(-len(entries) // _SAMPLE_SIZE)]
+        sample = entries[:: math.ceil(len(entries) / _SAMPLE_SIZE)]
         encoder = _encoder(sample, entries, settings, Fitter(name, like, settings.pretrained))
         self._formats = encoder.formats
         self.name = name
@@ -68,8 +70,10 @@ class ImageSource(IndexedSource):
         )
         self._examined = is_small or settings.skip_bad_records
         self._are_plain = self._examined  # Until a check finds otherwise.
-        good = self._checked(entries if self._examined else sample, findings)
-        entries = good if self._examined else entries
+        if self._examined:
+            entries = self._checked(entries, findings)
+        else:
+            self._checked(sample, findings)
         findings.report(name, len(entries))
 
         store = {INPUTS_KEY: np.array([entry.image.encode() for entry in entries], object)}
@@ -81,16 +85,19 @@ class ImageSource(IndexedSource):
             findings.note_labels(store[LABELS], lambda row: store[INPUTS_KEY][row].decode())
         super().__init__(name, FittedState(encoder, settings.shaping(), classes), findings, store)
 
+    @override
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
         if read_all and LABELS in self._formats:
             self.examine()
         return self.findings.label_extremes
 
+    @override
     def examine(self) -> None:
         if not self._examined:
             self._checked(self._stored_entries(), self.findings)
             self._examined = True
 
+    @override
     def content_digest(self) -> str | None:
         """Adds the classes, which come from the folders' names and so are in no file."""
         digest = super().content_digest()
@@ -98,23 +105,28 @@ class ImageSource(IndexedSource):
             return digest
         return f"{digest} {fingerprints.of_arrays([self._store[LABELS]])}"
 
+    @override
     def streamed_files(self) -> Iterable[str]:
         for entry in self._stored_entries():
             yield from filter(None, (entry.image, entry.mask))
 
+    @override
     def decoder(self) -> Stage:
-        return lambda example: (
-            example
-            | {
+        def decode(example: Columns) -> Columns:
+            decoded = {
                 key: form.decode(tf.io.read_file(example[key]), self._are_plain)
                 for key, form in self._formats.items()
             }
-        )
+            return example | decoded
 
+        return decode
+
+    @override
     def finish(self, columns: Columns) -> Columns:
         form = self._formats[INPUTS_KEY]
         return columns | {INPUTS_KEY: tf.cast(columns[INPUTS_KEY], tf.float32) / float(form.white)}
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         def decode(example: Columns) -> Columns:
             return {INPUTS_KEY: self._formats[INPUTS_KEY].decode(example[_ENCODED_KEY])}
@@ -131,6 +143,7 @@ class ImageSource(IndexedSource):
         ]
         return Serving(specs, dict, from_examples, recipe=recipe)
 
+    @override
     def identities(self, items: Any, names: Sequence[str]) -> dict[str, Any]:
         return super().identities(items, names) | {"file": self._store[INPUTS_KEY][items]}
 
@@ -140,6 +153,7 @@ class ImageSource(IndexedSource):
         return [Entry(image, None, *mask) for image, *mask in zip(*names, strict=True)]
 
     def _checked(self, entries: list[Entry], findings: Findings) -> list[Entry]:
+        """Returns the entries that can be decoded, and notes the others and the masks' labels."""
         good = []
         for entry, place, outcome in with_progress(self._outcomes(entries), self.name):
             if isinstance(outcome, BadRecord):
@@ -150,16 +164,18 @@ class ImageSource(IndexedSource):
                 findings.note_label(int(label), place)
         return good
 
-    def _outcomes(self, entries: list[Entry]) -> Iterator[tuple[Entry, str, Any]]:
+    def _outcomes(self, entries: list[Entry]) -> Iterator[tuple[Entry, str, BadRecord | list[int]]]:
+        """Yields each entry, its last file read, and its problem or its extreme labels."""
         with contextlib.ExitStack() as stack:
             checks = [stack.enter_context(inspection.checking(x)) for x in self._formats.values()]
 
-            def outcome(entry: Entry) -> tuple[Entry, str, Any]:
+            def outcome(entry: Entry) -> tuple[Entry, str, BadRecord | list[int]]:
                 place = entry.image
                 try:
                     found = image = checks[0](_content(place), place)
                     if entry.mask:
-                        found = checks[1](_content(place := entry.mask), place)
+                        place = entry.mask
+                        found = checks[1](_content(place), place)
                         inspection.check_pair(image.header, found.header)
                 except BadRecord as problem:
                     return entry, place, problem
@@ -174,6 +190,7 @@ class ImageSource(IndexedSource):
 
 
 def _classes(entries: list[Entry], like: FittedState | None) -> list[str] | None:
+    """Returns the training data's classes, which must cover the entries', or else their own."""
     names = {entry.class_name for entry in entries if entry.class_name is not None}
     if like and like.classes:
         for entry in entries:
@@ -229,10 +246,13 @@ def _open_unlabelled(
 ) -> ImageSource:
     """Takes every image, in folders that need not be named after the classes."""
     found = folders.every_image(paths, name)[: settings.limit]
-    like = like and dataclasses.replace(like, classes=None)
-    settings = dataclasses.replace(like.completed(settings) if like else settings, limit=None)
-    return ImageSource(found, name, settings, like)
+    if like:
+        like = dataclasses.replace(like, classes=None)
+        settings = like.completed(settings)
+    return ImageSource(found, name, dataclasses.replace(settings, limit=None), like)
 
 
-IMAGES = Format(ImageSource, ("image_size",), None, headers.is_image, _open_unlabelled)
+IMAGES = Format(
+    ImageSource, ("image_size",), recognizes=headers.is_image, open_unlabelled=_open_unlabelled
+)
 MASKS = Format(functools.partial(ImageSource, masks=True), ("image_size",))

@@ -32,7 +32,7 @@ def as_stored(png: tf.Tensor) -> tf.Tensor:
 
 
 def as_shown(png: tf.Tensor) -> tf.Tensor:
-    """Returns them upright. A shape in one colour on a transparent layer is in the alpha."""
+    """Returns a PNG's numbers upright. Those of a one-colour transparent layer are its alpha."""
     bit_depth, colour_type = _header(png)
 
     def layer() -> tf.Tensor:
@@ -67,6 +67,7 @@ class Tally:
     has_palette: bool = False
 
     def add(self, png: bytes, values: npt.NDArray[Any]) -> None:
+        """Counts one mask, given as its file and its decoded values."""
         is_grey = (values >= _NOISE) & (values <= IGNORED_LABEL - _NOISE)
         self.values.update(np.flatnonzero(np.bincount(values.ravel())).tolist())
         self.pixels += values.size
@@ -76,6 +77,7 @@ class Tally:
 
     @property
     def is_black_and_white(self) -> bool:
+        """Whether the masks hold 255, and besides that only 0."""
         return IGNORED_LABEL in self.values and self.values <= {0, IGNORED_LABEL}
 
     @property
@@ -101,11 +103,13 @@ def _flat(values: npt.NDArray[Any], among: npt.NDArray[Any]) -> int:
 
 
 def _header(png: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Returns a PNG's bit depth and colour type."""
     header = tf.io.decode_raw(tf.strings.substr(png, pixels.PNG_BIT_DEPTH_AT, 2), tf.uint8)
     return tf.cast(header[0], tf.int32), tf.cast(header[1], tf.int32)
 
 
 def _step(bit_depth: tf.Tensor) -> tf.Tensor:
+    """Returns the 16-bit value to which decoding stretches a stored 1."""
     return 65535 // (2**bit_depth - 1)
 
 
@@ -116,6 +120,7 @@ def _grey(colours: tf.Tensor) -> tf.Tensor:
 
 
 def _with_grey_palette(png: tf.Tensor) -> tf.Tensor:
+    """Replaces a PNG's palette by one in which each index is its own grey level."""
     parts = tf.strings.split(png, "PLTE", maxsplit=1)
     before, after = parts[0], parts[1]
     length = tf.io.decode_raw(tf.strings.substr(before, -4, 4), tf.int32, little_endian=False)[0]

@@ -39,6 +39,7 @@ def read(content: bytes) -> int:
 
 
 def swaps_sides(orientation: int) -> bool:
+    """Returns whether turning the image upright swaps its height and its width."""
     return orientation >= _FIRST_SIDEWAYS
 
 
@@ -55,6 +56,7 @@ def upright(image: tf.Tensor, content: tf.Tensor) -> tf.Tensor:
 
 
 def _orientation(after_marker: tf.Tensor) -> tf.Tensor:
+    """Finds the orientation in the EXIF data that follows a marker, in a graph."""
     heads = tf.strings.substr(encoded.start(after_marker, 16), _GAPS, [4] * len(_GAPS))
     is_head = tf.equal(heads[:, None], _BYTE_ORDERS)
     found = tf.argmax(tf.cast(tf.reshape(is_head, [-1]), tf.int32), output_type=tf.int32)

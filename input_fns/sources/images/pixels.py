@@ -80,7 +80,7 @@ def _reader_of_unusual(channels: int, levels: Levels) -> encoded.Reader:
         )
         return orientation.upright(image, content)
 
-    return encoded.set_apart(read)
+    return encoded.not_inlined(read)
 
 
 def _decoded(content: tf.Tensor, channels: int) -> tf.Tensor:
@@ -93,7 +93,8 @@ def _with_alpha(content: tf.Tensor, levels: Levels) -> tf.Tensor:
 
     def png() -> tf.Tensor:
         is_deep = tf.equal(tf.strings.substr(content, PNG_BIT_DEPTH_AT, 1), b"\x10")
-        scale = tf.where(is_deep, [float(levels.white or 65535)] * 3 + [65535.0], 65535.0)
+        white = float(levels.white or 65535)
+        scale = tf.where(is_deep, [white, white, white, 65535.0], 65535.0)
         return tf.cast(png_with_alpha(content), tf.float32) / scale
 
     def filled(image: tf.Tensor) -> tf.Tensor:
@@ -120,6 +121,7 @@ def _with_alpha(content: tf.Tensor, levels: Levels) -> tf.Tensor:
 
 
 def _flattened(rgba: tf.Tensor, channels: int, levels: Levels) -> tf.Tensor:
+    """Lays RGBA over the background, and returns it as whole numbers in RGB or grey."""
     colours, alpha = tf.split(rgba, [3, 1], axis=2)
     if channels == 1:
         colours = tf.tensordot(colours, [[each] for each in LUMA], 1)
@@ -127,7 +129,10 @@ def _flattened(rgba: tf.Tensor, channels: int, levels: Levels) -> tf.Tensor:
 
 
 def _rounded(image: tf.Tensor, levels: Levels) -> tf.Tensor:
-    return tf.cast(image * (levels.white or 255) + 0.5, tf.uint16 if levels.white else tf.uint8)
+    """Turns floats, in which 1 is white, into uint16 if `levels` has a `white` and else uint8."""
+    if levels.white:
+        return tf.cast(image * levels.white + 0.5, tf.uint16)
+    return tf.cast(image * 255 + 0.5, tf.uint8)
 
 
 def _opaque_gif(gif: tf.Tensor, background: int) -> tf.Tensor:

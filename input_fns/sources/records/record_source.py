@@ -167,7 +167,7 @@ class RecordSource(Source):
         shares = [sum(run.examples for run in own[host::hosts]) for host in range(hosts)]
         # With unequal files of their own, some hosts would repeat their examples more often.
         if max(shares) <= _MOST_IMBALANCE * min(shares):
-            own, plan = own[plan.share.index :: hosts], plan.alone()
+            own, plan = own[plan.share.index :: hosts], plan.for_own_data()
         read, together = runs.reader(own), min(len(own), order.PARTS_PER_GROUP)
         # Threads cost more than they save on small records in plain local files.
         is_slow = any(run.compression or not local_path(run.path) for run in own)

@@ -17,36 +17,41 @@ _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
+    """Returns a chunked column as one array, without a copy if it has one chunk."""
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
 
 
 def as_numpy(column: pa.Array) -> Array:
+    """Returns an Arrow array as a NumPy one, which may be a copy."""
     return column.to_numpy(zero_copy_only=False)
 
 
 def column_of(values: Any) -> pa.Array:
-    """Converts a list, an array or a Series. One of several types becomes text."""
+    """Returns a list, an array or a Series as an Arrow array. One of several types becomes text."""
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return whole(values) if isinstance(values, pa.ChunkedArray) else values
     try:
-        column = (
-            values
-            if isinstance(values, pa.Array | pa.ChunkedArray)
-            else pa.array(values, from_pandas=True)
-        )
+        column = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):
         return pa.array([_text_of(each) for each in values], pa.string())
     return whole(column) if isinstance(column, pa.ChunkedArray) else column
 
 
 def is_numeric(kind: pa.DataType) -> bool:
+    """Returns whether an Arrow type is one of integers, floats or decimals."""
     return pa.types.is_integer(kind) or pa.types.is_floating(kind) or pa.types.is_decimal(kind)
 
 
 def is_list(kind: pa.DataType) -> bool:
+    """Returns whether an Arrow type is any of the kinds of list."""
     return isinstance(kind, pa.ListType | pa.LargeListType | pa.FixedSizeListType)
 
 
 def as_text(column: pa.Array) -> pa.Array:
-    """A missing value becomes empty. The text does not depend on a type's unit or scale."""
+    """Returns a column's cells as text.
+
+    A missing value becomes empty. The text does not depend on a type's unit or scale.
+    """
     kind = column.type
     if pa.types.is_dictionary(kind):
         column = as_text(column.dictionary).take(column.indices)
@@ -74,6 +79,7 @@ def as_text(column: pa.Array) -> pa.Array:
 
 
 def trimmed(texts: pa.Array) -> pa.Array:
+    """Returns the texts without the white space around them."""
     return pc.utf8_trim_whitespace(texts)
 
 
@@ -96,6 +102,7 @@ def bytes_of(texts: pa.Array) -> bytes:
 
 
 def _floats_as_text(column: pa.Array) -> pa.Array:
+    """Writes whole floats without a fraction, and NaN as an empty cell."""
     values = as_numpy(column)
     is_whole = (np.abs(values) < 2**63) & (values == np.floor(values))
     wholes = pa.array(np.where(is_whole, values, 0).astype(np.int64)).cast(pa.string())

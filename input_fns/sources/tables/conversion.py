@@ -23,12 +23,15 @@ from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
 
 
 class Chunk(NamedTuple):
-    """The good rows of a block."""
+    """The good rows of a block, converted."""
 
     table: Table
     places: Array
+    """Each row's line or number in its table."""
     numbers: Array
+    """A column for each of the schema's numeric ones, with NaN for a missing value."""
     ids: Mapping[str, Array]
+    """The ids of each categorical column, and of each column of ids."""
     labels: Array
     weights: Array
     columns: Mapping[str, pa.Array]
@@ -36,23 +39,24 @@ class Chunk(NamedTuple):
 
 
 class Converter:
+    """Converts the rows of a table's files as a schema says, and counts them."""
+
     def __init__(self, tables: Sequence[Table], schema: Schema, settings: Settings) -> None:
         """The tables may lack the labels, or the weight."""
         self._tables, self._schema, self._limit = tables, schema, settings.limit or math.inf
-        self.labels = schema.labels if have(tables, [x.name for x in schema.labels]) else []
-        self.weight = schema.weight if schema.weight and have(tables, [schema.weight]) else None
-        self._names = [
-            *schema.features,
-            *(x.name for x in self.labels),
-            *filter(None, [self.weight]),
-        ]
+        self.labels = schema.labels if have_columns(tables, [x.name for x in schema.labels]) else []
+        self.weight = (
+            schema.weight if schema.weight and have_columns(tables, [schema.weight]) else None
+        )
+        self._names = [*schema.features, *(x.name for x in self.labels)]
+        if self.weight:
+            self._names.append(self.weight)
         self._classes = {
             x.name: Vocabulary(x.classes) for x in self.labels if x.classes is not None
         }
         self._lists = {x.name: IdVocabulary(x) for x in schema.ids}
-        self._vocabularies = {
-            x.name: Vocabulary(x.values) for x in schema.categorical
-        } | self._lists
+        categories = {x.name: Vocabulary(x.values) for x in schema.categorical}
+        self._vocabularies = categories | self._lists
         numeric = [x for x in self._names if x not in self._vocabularies and x not in self._classes]
         self.numbers = NumberReader(tables, numeric, settings.decimal_mark, schema.decimal_marks)
         for table in tables:
@@ -67,18 +71,20 @@ class Converter:
         also: Sequence[str] = (),
         check: Callable[[Block], dict[int, str]] = lambda block: {},
     ) -> Iterator[Chunk]:
-        """Reads the columns in `also` too. `check` returns what is wrong with any row of those."""
+        """Yields the good rows, up to the limit, and reports the bad ones to `findings`.
+
+        It reads the columns in `also` too. `check` returns what is wrong with any row of those.
+        """
         for table, block in blocks_of(self._tables, [*self._names, *also], f"Reading {source}"):
             problems = check(block)
             numbers, labels, weights = self._checked(table, block, problems)
             good = np.delete(np.arange(len(block.places)), list(problems))
-            end = math.inf
+            end = math.inf  # The place of the last row within the limit, once that is reached.
             if len(good) >= self._limit - self.count:
                 good = good[: int(self._limit - self.count)]
                 end = block.places[good[-1]]
-            for place, problem in sorted(
-                [*block.bad, *((block.places[i], x) for i, x in problems.items())]
-            ):
+            refused = [(block.places[row], problem) for row, problem in problems.items()]
+            for place, problem in sorted([*block.bad, *refused]):
                 if place < end:
                     findings.bad(table.place(place), problem)
             columns = block.columns
@@ -95,6 +101,7 @@ class Converter:
             findings.note_truncated(name, each.truncated, each.longest)
 
     def warn_of_unknown(self, source: str) -> None:
+        """Warns of each column that had values outside the training vocabulary."""
         for name, each in self._vocabularies.items():
             if each.unknown and each.values:
                 warn(
@@ -134,7 +141,7 @@ class Converter:
         return matrix, labels, weights
 
     def _check_label(self, label: Label, values: Array, column: pa.Array, refuse: Refuse) -> None:
-        which = f"in {label.name!r}, the label" if self.labels[1:] else "the label"
+        which = f"in {label.name!r}, the label" if len(self.labels) > 1 else "the label"
         if label.classes is None:
             refuse(np.isnan(values), f"{which} is missing.")
             refuse(
@@ -146,7 +153,7 @@ class Converter:
             refuse(is_unknown, f"{which} %r is not among the classes {listing(label.classes)}.")
 
 
-def have(tables: Sequence[Table], names: list[str]) -> bool:
+def have_columns(tables: Sequence[Table], names: list[str]) -> bool:
     """Whether the tables have these columns. It is an error to have only some."""
     absent = [[name for name in names if not selection.find(name, x.names)] for x in tables]
     if all(each == names for each in absent):

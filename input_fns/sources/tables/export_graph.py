@@ -13,7 +13,7 @@ from estimator_kit.contract.serving import Serving
 from input_fns.base import hashing
 from input_fns.base.data_source import Columns
 from input_fns.sources.tables import features, id_cells
-from input_fns.sources.tables.schema import Ids, Schema
+from input_fns.sources.tables.schema import Categorical, Ids, Schema
 
 _MATRIX = (
     "`inputs` has a number for each of `columns`. With `mean` it is (value - mean) / deviation, or "
@@ -37,6 +37,7 @@ _CROSS = (
 
 
 def serving_for(schema: Schema) -> Serving:
+    """Returns the export's inputs, one for each raw column, and their way to the features."""
     dtypes = dict.fromkeys(schema.features, tf.string)
     dtypes |= {x.name: tf.float64 if x.is_precise else tf.float32 for x in schema.numeric}
     specs = {name: tf.TensorSpec([None], dtype) for name, dtype in dtypes.items()}
@@ -45,7 +46,10 @@ def serving_for(schema: Schema) -> Serving:
 
 
 def _from_examples(dtypes: Mapping[str, tf.DType], examples: tf.Tensor) -> Columns:
-    """A column that is left out counts as missing. An Example holds a float64 only as text."""
+    """Parses serialized Examples into the raw columns.
+
+    A column that is left out counts as missing. An Example holds a float64 only as text.
+    """
     missing = {tf.string: "", tf.float32: math.nan, tf.float64: "nan"}
     parsers = {
         name: tf.io.FixedLenFeature([], x if x == tf.float32 else tf.string, missing[x])
@@ -60,26 +64,35 @@ def _from_examples(dtypes: Mapping[str, tf.DType], examples: tf.Tensor) -> Colum
 
 
 def _encoded(schema: Schema, raw: Mapping[str, tf.Tensor]) -> Columns:
+    """Turns the raw columns into the model's features."""
     numbers = [
         tf.cast(raw[x.name] - x.offset, tf.float32) if x.is_precise else raw[x.name]
         for x in schema.numeric
     ]
     ids = [_ids(column, raw[column.name]) for column in schema.ids]
     if columns := schema.categorical:
-        texts = tf.strings.regex_replace(
-            tf.stack([raw[x.name] for x in columns], 1), id_cells.SPACES, ""
-        )
-        known = [f"{index} {value}" for index, x in enumerate(columns) for value in x.values]
-        lookup = hashing.Lookup(
-            known, features.numbered_within([len(x.values) for x in columns]), -1
-        )
-        ids.insert(0, lookup.in_graph(tf.constant([f"{i} " for i in range(len(columns))]) + texts))
+        ids.insert(0, _category_ids(columns, raw))
     return features.model_features(
         schema, tf.stack(numbers, 1) if numbers else None, tf.concat(ids, 1) if ids else None
     )
 
 
+def _category_ids(columns: list[Categorical], raw: Mapping[str, tf.Tensor]) -> tf.Tensor:
+    """Returns each value's place in its column's vocabulary, or -1.
+
+    One lookup serves all columns, as each value gets its column's number in front.
+    """
+    texts = tf.stack([raw[x.name] for x in columns], 1)
+    texts = tf.strings.regex_replace(texts, id_cells.SPACES, "")
+    known = [f"{index} {value}" for index, x in enumerate(columns) for value in x.values]
+    places = features.numbered_within([len(x.values) for x in columns])
+    prefixes = tf.constant([f"{index} " for index in range(len(columns))])
+    return hashing.Lookup(known, places, unknown=-1).in_graph(prefixes + texts)
+
+
 def _ids(column: Ids, texts: tf.Tensor) -> tf.Tensor:
+    """Returns a row of ids for each cell, padded with -1."""
+
     def numbered(items: tf.Tensor) -> tf.Tensor:
         if column.values is None:
             return tf.cast(tf.strings.to_hash_bucket_fast(items, column.size), tf.int32)
@@ -95,16 +108,18 @@ def _ids(column: Ids, texts: tf.Tensor) -> tf.Tensor:
 
 
 def _recipe(schema: Schema) -> Iterator[dict[str, Any]]:
+    """Yields the steps by which another program can do what this graph does."""
     sizes, counts = schema.sizes, schema.id_counts
 
     def step(name: str, does: str, key: str, **settings: Any) -> dict[str, Any]:
         return {"step": name, "does": does, "feature": key, "size": counts[key], **settings}
 
-    if matrix := [
+    matrix = [
         *({"column": x.name, "mean": x.mean, "deviation": x.deviation} for x in schema.numeric),
         *({"column": x.name, "is_missing": True} for x in schema.numeric if x.has_missing),
         *({"column": x.name, "equals": value} for x in schema.categorical for value in x.values),
-    ]:
+    ]
+    if matrix:
         yield {"step": "table", "does": _MATRIX, "columns": matrix}
     for number in schema.numeric:
         if number.boundaries is not None:

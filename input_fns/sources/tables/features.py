@@ -27,11 +27,12 @@ def model_features(schema: Schema, numbers: tf.Tensor | None, ids: tf.Tensor | N
         parts += _scaled(schema, numbers)
         for index, column in enumerate(schema.numeric):
             if column.boundaries is not None:
-                features[ID_PREFIX + column.name] = crossable[column.name] = _bucket(
-                    column, numbers[:, index]
-                )
+                buckets = _bucket(column, numbers[:, index])
+                features[ID_PREFIX + column.name] = crossable[column.name] = buckets
     if ids is not None:
-        if sizes := [len(each.values) for each in schema.categorical]:
+        sizes = [len(each.values) for each in schema.categorical]
+        if sizes:
+            # One-hot: repeat each column once for each of its values, and compare with that value.
             own = tf.gather(ids, np.repeat(np.arange(len(sizes)), sizes), axis=1)
             parts.append(tf.cast(tf.equal(own, numbered_within(sizes)), tf.float32))
         crossed = {name for cross in schema.crosses for name in cross.columns}
@@ -58,10 +59,12 @@ def model_features(schema: Schema, numbers: tf.Tensor | None, ids: tf.Tensor | N
 
 
 def numbered_within(sizes: list[int]) -> Array:
+    """Counts from 0 within each size in turn: `[2, 3]` gives `[0, 1, 0, 1, 2]`."""
     return np.concatenate([np.arange(size, dtype=np.int32) for size in sizes])
 
 
 def _scaled(schema: Schema, numbers: tf.Tensor) -> list[tf.Tensor]:
+    """Returns the standardized numbers, and flags for the columns that had missing ones."""
     is_missing = tf.math.is_nan(numbers)
     means, deviations = np.array([(x.mean - x.offset, x.deviation) for x in schema.numeric], "f").T
     scaled = tf.where(is_missing, 0.0, (numbers - means) / deviations)
@@ -77,9 +80,13 @@ def _bucket(column: Numeric, values: tf.Tensor) -> tf.Tensor:
 
 
 def _crossed(columns: list[tuple[tf.Tensor, int]], count: int) -> tf.Tensor:
-    """Each combination has an id of its own where there is room for all, and else a hash."""
-    has_room, total = math.prod(size for _, size in columns) <= count, tf.constant(0, tf.int64)
+    """Returns an id for each combination: one of its own if all have room, and else a hash."""
+    has_room = math.prod(size for _, size in columns) <= count
+    total = tf.constant(0, tf.int64)
     for ids, size in columns:
         ids = tf.cast(ids, tf.int64)
-        total = total * size + ids if has_room else (total + ids + 1) * CROSS_FACTOR % CROSS_MODULUS
+        if has_room:  # noqa: SIM108
+            total = total * size + ids
+        else:
+            total = (total + ids + 1) * CROSS_FACTOR % CROSS_MODULUS
     return tf.cast(total % count, tf.int32)

@@ -2,9 +2,9 @@
 
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+from typing_extensions import override
 
 from estimator_kit.contract.keys import WEIGHT_KEY
 from input_fns.base.data_source import LABELS
@@ -20,13 +20,16 @@ _DEFAULT_BUCKETS, _SAMPLED_CELLS = 10, 1 << 21
 class _Numbers(Spool):
     """Keeps float64, and gives each value less its column's offset."""
 
-    offsets: Any = 0.0
+    offsets: Array | float = 0.0
 
+    @override
     def __getitem__(self, numbers: Array) -> Array:
         return super().__getitem__(numbers) - self.offsets
 
 
 class Gathered:
+    """All converted rows of a table, and the statistics of their numbers and labels."""
+
     def __init__(self, schema: Schema, labels: int) -> None:
         self._schema, self._moments = schema, moments.Moments(len(schema.numeric))
         self._numbers = _Numbers(np.float64, len(schema.numeric))
@@ -36,6 +39,7 @@ class Gathered:
         self.label_findings = [Findings() for _ in range(labels)]
 
     def add(self, chunk: Chunk) -> None:
+        """Appends a chunk's rows, and counts them into the statistics."""
         self._numbers.append(chunk.numbers)
         self._moments.add(chunk.numbers)
         if chunk.ids:
@@ -44,9 +48,8 @@ class Gathered:
         self._weights.append(chunk.weights[:, None])
         # Several labels travel as one matrix of float32.
         largest = 2**24 if len(self._are_whole) > 1 else 2**31
-        self._are_whole &= (
-            (np.floor(chunk.labels) == chunk.labels) & (np.abs(chunk.labels) < largest)
-        ).all(axis=0)
+        is_whole = (np.floor(chunk.labels) == chunk.labels) & (np.abs(chunk.labels) < largest)
+        self._are_whole &= is_whole.all(axis=0)
         wholes = chunk.labels.clip(-(2**62), 2**62).astype(np.int64)
         for found, labels in zip(self.label_findings, wholes.T, strict=True):
             found.note_labels(labels, lambda row: chunk.table.place(chunk.places[row]))
@@ -55,9 +58,9 @@ class Gathered:
         """Returns the schema with what only the converted values can tell."""
         schema, rows = self._schema, len(self._weights)
         numeric = self._moments.columns([each.name for each in schema.numeric])
-        buckets = (
-            dict.fromkeys(x for cross in schema.crosses for x in cross.columns) | stated.buckets
-        )
+        # A crossed number needs buckets too, and gets the default count unless one is stated.
+        crossed = dict.fromkeys(name for cross in schema.crosses for name in cross.columns)
+        buckets = crossed | stated.buckets
         if bucketed := [i for i, each in enumerate(numeric) if each.name in buckets]:
             count = min(rows, _SAMPLED_CELLS // max(len(numeric), 32))
             sample = self._numbers[np.random.default_rng(0).choice(rows, count, replace=False)]
@@ -71,19 +74,21 @@ class Gathered:
         return dataclasses.replace(schema, numeric=numeric, labels=labels)
 
     def store(self, schema: Schema, has_weights: bool) -> dict[str, Rows]:
+        """Returns the rows of each column, for the source to fetch by number."""
         self._numbers.offsets = np.array([each.offset for each in schema.numeric])
         spools = {"numbers": self._numbers, "ids": self._ids}
         store: dict[str, Rows] = {key: x for key, x in spools.items() if x.shape[1]}
-        if (count := self._labels.shape[1]) == 1:
-            store[LABELS] = self._labels.mapped(
-                np.int32 if schema.labels[0].is_whole else np.float32
-            )[:, 0]
-        elif count:
+        label_count = self._labels.shape[1]
+        if label_count == 1:
+            dtype = np.int32 if schema.labels[0].is_whole else np.float32
+            store[LABELS] = self._labels.mapped(dtype)[:, 0]
+        elif label_count > 1:
             store[LABELS] = self._labels.mapped(np.float32)
         if has_weights:
             store[WEIGHT_KEY] = self._weights.mapped()[:, 0]
         return store
 
     def arrays(self) -> list[Array]:
+        """Returns everything that was gathered, for a fingerprint."""
         spools: Sequence[Spool] = self._numbers, self._ids, self._labels, self._weights
         return [each.mapped() for each in spools if each.shape[1]]

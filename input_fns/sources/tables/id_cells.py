@@ -25,7 +25,8 @@ def in_column(column: pa.Array, separator: str | None) -> tuple[pa.Array, Array,
     texts, rows = cells.as_text(column), np.arange(len(column))
     if separator:
         ended = pc.replace_substring(texts, separator, ITEM_END)
-        if pc.any(is_bracketed := pc.match_substring_regex(texts, _BRACKETED)).as_py():
+        is_bracketed = pc.match_substring_regex(texts, _BRACKETED)
+        if pc.any(is_bracketed).as_py():
             inner = pc.replace_substring_regex(texts, _BRACKETED, r"\1")
             items = pc.replace_substring_regex(inner, _ITEM, _ITEM_ALONE)
             ended = pc.if_else(is_bracketed, items, ended)
@@ -63,7 +64,10 @@ def are_bracketed(column: pa.Array) -> bool:
 
 
 def separator_shown_by(column: pa.Array) -> str | None:
-    """Lists that are typed or bracketed need none, and get the usual one."""
+    """Returns the separator of a column's lists, or None if its cells show none.
+
+    Lists that are typed or bracketed need none, and get the usual one.
+    """
     texts = cells.as_text(column)
     if cells.is_list(column.type):
         return _SEPARATORS[0]

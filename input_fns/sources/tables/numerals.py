@@ -36,14 +36,21 @@ class Readings(NamedTuple):
 
     @property
     def is_number(self) -> Array:
+        """Whether each cell is a number under either mark."""
         return ~(np.isnan(self.point) & np.isnan(self.comma))
+
+    @property
+    def is_ambiguous(self) -> Array:
+        """Whether each cell is a different number under each mark, as `1,234` is."""
+        return np.abs(self.point - self.comma) > 0
 
 
 def plain(column: pa.Array, mark: str) -> Array | None:
     """Reads a column at once, if it has only bare numbers and missing values. Those are NaN."""
     if cells.is_numeric(column.type):
         return cells.as_numpy(column.cast(pa.float64(), safe=False))
-    data = cells.bytes_of(column := cells.as_text(column))
+    column = cells.as_text(column)
+    data = cells.bytes_of(column)
     others = data.translate(None, _PLAIN)
     if others.translate(None, _OF_MISSING) or _MARKS[mark][1].encode() in data:
         return None
@@ -60,14 +67,16 @@ def plain(column: pa.Array, mark: str) -> Array | None:
 
 
 def readings(values: pa.Array) -> Readings:
+    """Reads texts under each decimal mark, with currencies, percent signs and grouped digits."""
     texts = pc.utf8_lower(cells.trimmed(values))
     is_missing = cells.as_numpy(pc.is_in(texts, pa.array(MISSING)))
     found = np.full((len(_MARKS), len(texts)), np.nan)
     if not _OF_A_NUMBER.search(cells.bytes_of(texts)):
         return Readings(found[0], found[1], is_missing)
     could_be = pc.match_substring_regex(texts, r"^[^a-df-z:/]+$|^.?inf")
-    hopeful = np.flatnonzero(cells.as_numpy(could_be))
-    if not len(texts := texts.take(hopeful)):
+    candidates = np.flatnonzero(cells.as_numpy(could_be))
+    texts = texts.take(candidates)
+    if not len(texts):
         return Readings(found[0], found[1], is_missing)
     if not cells.bytes_of(texts).isascii():
         texts = pa.array([each.translate(_TO_ASCII) for each in cells.as_numpy(texts)], pa.string())
@@ -79,5 +88,5 @@ def readings(values: pa.Array) -> Readings:
         bare = texts.filter(fits)
         for old, new in ((group, ""), (" ", ""), ("'", ""), ("+", ""), (mark, ".")):
             bare = pc.replace_substring(bare, old, new)
-        row[hopeful[cells.as_numpy(fits)]] = cells.as_numpy(bare.cast(pa.float64()))
+        row[candidates[cells.as_numpy(fits)]] = cells.as_numpy(bare.cast(pa.float64()))
     return Readings(found[0], found[1], is_missing)

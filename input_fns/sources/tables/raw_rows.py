@@ -19,6 +19,7 @@ from input_fns.sources.tables.schema import Categorical, Numeric, Schema
 
 
 def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> Iterator[Batch]:
+    """Yields the features' raw columns, with what names each row, and reports the bad rows."""
     tables, size = opened(read, data, schema.features), data.batch_size
     converter = Converter(tables, schema, data.settings)
     for chunk in converter.chunks(data.findings, data.name, data.keep):
@@ -32,6 +33,7 @@ def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> It
 
 
 def opened(read: multi_file.Reader, data: PredictionData, names: Sequence[str]) -> list[Table]:
+    """Opens the files of the data, and checks that each has the columns to keep."""
     tables = multi_file.open_all(read, data.paths, [*names, *data.keep], data.settings.encoding)
     for table in tables:
         for name in data.keep:
@@ -40,9 +42,12 @@ def opened(read: multi_file.Reader, data: PredictionData, names: Sequence[str]) 
 
 
 def identities(chunk: Chunk, data: PredictionData) -> dict[str, Array]:
-    files = {"file": np.full(len(chunk.places), chunk.table.path, object)} if data.paths[1:] else {}
-    copies = {name: _copied(chunk.columns[name]) for name in data.keep}
-    return files | {chunk.table.unit: chunk.places} | copies
+    """Returns each row's file if there are several, its line or number, and the kept columns."""
+    found: dict[str, Array] = {}
+    if len(data.paths) > 1:
+        found["file"] = np.full(len(chunk.places), chunk.table.path, object)
+    found[chunk.table.unit] = chunk.places
+    return found | {name: _copied(chunk.columns[name]) for name in data.keep}
 
 
 def _copied(column: pa.Array) -> Array:

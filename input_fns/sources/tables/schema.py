@@ -11,6 +11,8 @@ _DEFAULT_CROSS_SIZE = 100_000
 
 @dataclasses.dataclass(frozen=True)
 class Numeric:
+    """A column of numbers, which the model gets standardized, and perhaps in buckets too."""
+
     name: str
     mean: float = 0.0
     deviation: float = 1.0
@@ -22,17 +24,22 @@ class Numeric:
 
     @property
     def offset(self) -> float:
+        """What is subtracted from each value before it is narrowed to float32."""
         return self.mean if self.is_precise else 0.0
 
 
 @dataclasses.dataclass(frozen=True)
 class Categorical:
+    """A column of a few different texts, which the model gets one-hot."""
+
     name: str
     values: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
 class Ids:
+    """A column of many different texts, or of lists of them, which number an embedding's rows."""
+
     name: str
     size: int
     values: list[str] | None
@@ -46,16 +53,21 @@ class Ids:
 
 @dataclasses.dataclass(frozen=True)
 class Cross:
+    """A combination of columns, which gets `most` different ids at most."""
+
     columns: list[str]
     most: int | None
 
     @property
     def key(self) -> str:
+        """The name of its feature."""
         return CROSS_PREFIX + "+".join(self.columns)
 
 
 @dataclasses.dataclass(frozen=True)
 class Label:
+    """A column to predict: of classes if it is text, and otherwise of numbers."""
+
     name: str
     classes: list[str] | None
     is_whole: bool
@@ -72,6 +84,8 @@ _KINDS = {
 
 @dataclasses.dataclass(frozen=True)
 class Schema:
+    """The columns of a table by their roles, with what was learned about each."""
+
     numeric: list[Numeric]
     categorical: list[Categorical]
     labels: list[Label]
@@ -83,20 +97,27 @@ class Schema:
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: list[str] | None) -> "Schema":
-        fields: dict[str, Any] = {
-            k: [_KINDS[k](**each) for each in x] if k in _KINDS else x for k, x in stored.items()
-        }
+        """Reads what `to_json` returned. `classes` are those of a lone label."""
+        fields = dict(stored)
+        for key in fields.keys() & _KINDS.keys():
+            fields[key] = [_KINDS[key](**column) for column in fields[key]]
         label, is_whole = fields.pop("label"), fields.pop("label_is_whole")
         fields.setdefault("labels", [Label(label, classes, is_whole)] if label else [])
         return cls(**fields)
 
     def to_json(self) -> dict[str, Any]:
-        """A lone label has fields of its own, and its classes are the data set's."""
-        fields = {k: list(map(vars, x)) if k in _KINDS else x for k, x in vars(self).items()}
-        if len(self.labels) > 1:
+        """Returns the schema as `data.json` holds it.
+
+        A lone label has fields of its own, and its classes are stored as the data set's.
+        """
+        fields = dict(vars(self))
+        for key in _KINDS:
+            fields[key] = [vars(column) for column in fields[key]]
+        if len(self.labels) <= 1:
+            del fields["labels"]
+        if len(self.labels) != 1:
             return fields | {"label": None, "label_is_whole": False}
-        (label,) = fields.pop("labels") or [{"name": None, "is_whole": False}]
-        return fields | {"label": label["name"], "label_is_whole": label["is_whole"]}
+        return fields | {"label": self.labels[0].name, "label_is_whole": self.labels[0].is_whole}
 
     def without_labels(self) -> "Schema":
         """Returns the schema of the features alone, for data to predict from."""
@@ -104,10 +125,12 @@ class Schema:
 
     @property
     def classes(self) -> list[str] | None:
+        """The classes of the label, if there is only one and it is text."""
         return self.labels[0].classes if len(self.labels) == 1 else None
 
     @property
     def features(self) -> list[str]:
+        """The names of the columns that the model learns from."""
         return [each.name for kind in (self.numeric, self.categorical, self.ids) for each in kind]
 
     @property
@@ -121,8 +144,10 @@ class Schema:
 
     @property
     def id_counts(self) -> dict[str, int]:
+        """How many different ids each feature of ids or crosses can hold."""
         sizes, one_hot = self.sizes, {x.name for x in self.categorical}
-        return {ID_PREFIX + name: x for name, x in sizes.items() if name not in one_hot} | {
-            x.key: min(math.prod(sizes[name] for name in x.columns), x.most or _DEFAULT_CROSS_SIZE)
-            for x in self.crosses
-        }
+        counts = {ID_PREFIX + name: size for name, size in sizes.items() if name not in one_hot}
+        for cross in self.crosses:
+            combinations = math.prod(sizes[name] for name in cross.columns)
+            counts[cross.key] = min(combinations, cross.most or _DEFAULT_CROSS_SIZE)
+        return counts

@@ -25,6 +25,7 @@ _ADVICE = "With pandas, read the file with dtype=str and keep_default_na=False."
 
 
 def texts(column: pa.Array) -> Array:
+    """Returns the cells as trimmed text in NFC."""
     values, indexes = cells.distinct(cells.as_text(column))
     return cells.as_numpy(values)[indexes]
 
@@ -63,13 +64,14 @@ class Speller:
             given = typed.InMemory(inputs).columns | given  # A record's fields, or an index.
         for name in self._schema.features:
             found = name if name in given else selection.find(name, given)
-            if found is not None and _is_column(values := given[found]):
-                given[name] = (
-                    self._text(name, values) if name in self._known else self._numbers(name, values)
-                )
+            if found is None or not _is_column(given[found]):
+                continue
+            spell = self._text if name in self._known else self._numbers
+            given[name] = spell(name, given[found])
         return given
 
     def _numbers(self, name: str, values: Any) -> Any:
+        """Returns a numeric column, with any text in it read as training read it."""
         dtype = getattr(values, "dtype", None)
         if name in self._precise and str(dtype).lower() == "float32":
             message = f"The values of {name!r} lie too close together for float32. Give float64."
@@ -94,10 +96,10 @@ class Speller:
         return reader.read(table, name, column, np.arange(len(column)), refuse)
 
     def _text(self, name: str, values: Any) -> Any:
+        """Returns a column of categories or ids as text, and warns of unknown values."""
         known = self._known[name]
-        if not isinstance(values, pa.ChunkedArray | pa.Array) and all(
-            isinstance(x, str) and x in known for x in values
-        ):
+        is_arrow = isinstance(values, pa.ChunkedArray | pa.Array)
+        if not is_arrow and all(isinstance(x, str) and x in known for x in values):
             return values
         column = cells.column_of(values)
         if column.null_count and hasattr(values, "iloc"):
@@ -112,12 +114,13 @@ class Speller:
         return spelled
 
     def _checked_ids(self, name: str, column: pa.Array) -> Vocabulary:
+        """Warns of ids that their type has changed. Returns the column's vocabulary."""
         if name not in self._id_vocabularies:
             self._id_vocabularies[name] = IdVocabulary(self._ids[name])
         vocabulary = self._id_vocabularies[name]
         vocabulary.check_digits(column)
         if vocabulary.values and (name, "unknown") not in self._said:
-            vocabulary.ids(column)
+            vocabulary.ids(column)  # Only to count the unknown ones.
         is_converted = cells.is_numeric(column.type) or pa.types.is_boolean(column.type)
         if self._ids[name].needs_text and (is_converted or column.null_count):
             self._warn(

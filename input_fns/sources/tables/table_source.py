@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.labels import LabelColumn
@@ -25,6 +26,8 @@ from input_fns.sources.tables.table_encoder import TableEncoder
 
 
 class TableSource(IndexedSource):
+    """A source of a table's rows, which it fits, converts and stores when it is opened."""
+
     def __init__(
         self,
         tables: list[Table],
@@ -51,8 +54,9 @@ class TableSource(IndexedSource):
             encoder = encoder.with_schema(schema)
             for label, found in zip(schema.labels, gathered.label_findings, strict=True):
                 hints.warn_if_labels_too_close(label.name, found.label_extremes, name)
-            chooses = settings.features or settings.text_column
-            unwanted = [x for table in tables for x in table.names] if chooses else []
+            unwanted = []
+            if settings.features or settings.text_column:  # Then no other column is missed.
+                unwanted = [column for table in tables for column in table.names]
             hints.warn_of_unread_columns(tables, settings.ignore_features or unwanted)
         else:
             converter.warn_of_unknown(name)
@@ -64,31 +68,37 @@ class TableSource(IndexedSource):
         if len(labels) == 1:
             findings.label_extremes = list(labels[0].extremes)
         self.label_columns = labels if len(labels) > 1 else []
-        self.fitted_itself, self.id_counts = stated is not None, schema.id_counts
+        self.fitted_itself = stated is not None
+        self.id_counts = schema.id_counts
         self._schema, self._gathered = schema, gathered
         fitted_state = FittedState(encoder, settings.shaping(), schema.classes)
         super().__init__(
             name, fitted_state, findings, gathered.store(schema, bool(converter.weight))
         )
 
+    @override
     def fingerprint(self) -> str | None:
         return super().fingerprint() or fingerprints.of_arrays(self._fingerprinted())
 
+    @override
     def finish(self, columns: Columns) -> Columns:
         made = features.model_features(
             self._schema, columns.pop("numbers", None), columns.pop("ids", None)
         )
         return columns | made
 
+    @override
     def served(self, specs: Mapping[str, tf.TensorSpec]) -> Serving:
         return export_graph.serving_for(self._schema)
 
     def _fingerprinted(self) -> list[Array]:
+        """Returns the arrays that tell a table in memory from another."""
         return self._gathered.arrays()
 
     def _fit(
         self, tables: Sequence[Table], paths: list[str], name: str, settings: Settings
     ) -> tuple[TableEncoder, roles.Roles]:
+        """Surveys the training table, and returns its encoder and its columns' roles."""
         stated = roles.assign(tables[0].names, settings, tables[0].path)
         if settings.sequence_length and not stated.lists:
             raise UsageError(
@@ -100,4 +110,5 @@ class TableSource(IndexedSource):
     def _chunks(
         self, encoder: TableEncoder, converter: Converter, findings: Findings, name: str
     ) -> Iterator[Chunk]:
+        """Converts the rows. A subclass may keep more of them on the way."""
         return converter.chunks(findings, name)

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from typing_extensions import override
 
 from input_fns.base import hashing
 from input_fns.base.findings import warn
@@ -21,25 +22,27 @@ _RESPELLED = r"(?i)^(true|false|-?\d+(\.0)?)$"
 
 
 class Vocabulary:
-    """Categories or classes. Programs respell `True` and `1.0` unasked, so those match any way."""
+    """Numbers categories or classes, and counts the rows that have an unknown one.
+
+    Programs respell `True` and `1.0` unasked, so those match in any spelling.
+    """
 
     def __init__(self, values: Sequence[str]) -> None:
         self.values, self.unknown, self._example = values, 0, ""
 
     def ids(self, column: pa.Array) -> Array:
-        """Returns -1 for an unknown value."""
+        """Returns each cell's place among the values, or -1 for an unknown one."""
         texts, indexes = cells.distinct(cells.as_text(column))
         found = cells.as_numpy(pc.index_in(texts, self._known).fill_null(-1)).copy()
         if (found < 0).any() and self._by_meaning:
-            for index in np.flatnonzero(
-                (found < 0) & cells.as_numpy(pc.match_substring_regex(texts, _RESPELLED))
-            ):
+            may_be_respelled = cells.as_numpy(pc.match_substring_regex(texts, _RESPELLED))
+            for index in np.flatnonzero((found < 0) & may_be_respelled):
                 found[index] = self._by_meaning.get(_meaning(texts[index].as_py()), -1)
         self._note(texts, indexes, found < 0)
         return found[indexes]
 
     def complaint(self) -> str:
-        """Ends a sentence about the unknown values."""
+        """Returns the end of a sentence about the unknown values, with an example."""
         alike = [x for x in self.values[:_MOST_COMPARED] if _loosely(x) == _loosely(self._example)]
         advice = f" There it is spelled {alike[0]!r}." if alike else ""
         shown = self._example[:60]
@@ -48,10 +51,11 @@ class Vocabulary:
     def _note(
         self, texts: pa.Array, indexes: Array, is_unknown: Array, rows: Array | None = None
     ) -> None:
-        if (wrong := is_unknown[indexes]).any():
-            self._example = (
-                self._example if self.unknown else texts[indexes[wrong.argmax()]].as_py()
-            )
+        """Counts the rows with an unknown value, and keeps the first such value as an example."""
+        wrong = is_unknown[indexes]
+        if wrong.any():
+            if not self.unknown:
+                self._example = texts[indexes[wrong.argmax()]].as_py()
             self.unknown += int(wrong.sum()) if rows is None else len(np.unique(rows[wrong]))
 
     @functools.cached_property
@@ -68,6 +72,8 @@ class Vocabulary:
 
 
 class IdVocabulary(Vocabulary):
+    """Numbers a column of ids or of lists of them, by its vocabulary or else by hashing."""
+
     def __init__(self, column: Ids) -> None:
         super().__init__(column.values or [])
         self._column = column
@@ -76,6 +82,7 @@ class IdVocabulary(Vocabulary):
         self._has_warned = False
 
     def check_digits(self, column: pa.Array) -> None:
+        """Warns once if the ids came as floats too large to hold all their digits."""
         values = column.flatten() if cells.is_list(column.type) else column
         if pa.types.is_floating(values.type) and not self._has_warned:
             largest = pc.max(pc.abs(values.cast(pa.float64()))).as_py() or 0
@@ -86,6 +93,7 @@ class IdVocabulary(Vocabulary):
                     "which have lost their last digits. Save and read that column as text."
                 )
 
+    @override
     def ids(self, column: pa.Array) -> Array:
         """Returns a row of ids for each cell, padded with -1."""
         texts, indexes, rows = id_cells.in_column(column, self._column.separator)

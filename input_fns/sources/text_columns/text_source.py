@@ -99,7 +99,7 @@ class TextTableSource(TableSource):
             raise UsageError(f"{name} holds sentences, and the model was trained on other columns.")
         self._text = text = encoder.text
         label = text.label
-        if label and not conversion.have(self._tables, [label.name]):
+        if label and not conversion.have_columns(self._tables, [label.name]):
             label = None  # The data is to predict from.
         blank: collections.Counter[str] = collections.Counter()
 
