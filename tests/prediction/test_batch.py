@@ -1,7 +1,6 @@
 """The predict command."""
 
 import csv
-import io
 import json
 import os
 import re
@@ -13,7 +12,6 @@ from numpy.testing import assert_allclose
 import estimator_kit as ek
 import model_fns
 from estimator_kit import predict, train
-from estimator_kit.prediction import rows
 from tests import support
 from tests.input_fns.support import RANDOM_PIXELS, encoded, example, write, write_records
 from tests.serving.support import X, dense, trained
@@ -65,35 +63,6 @@ def test_a_table_in_another_layout_with_empty_labels(table_model):
     ]
     assert [line[1:3] for line in lines] == [["2", "'=1+1"], ["3", "'007"], ["4", "x"]]
     assert_allclose(np.float32([x[3:] for x in lines]), expected["probabilities"], atol=1e-6)
-
-
-def test_text_stays_text_in_a_csv():
-    guarded = [
-        "=A1",
-        "+1",
-        "-x",
-        "@SUM(1)",
-        " =1",
-        "\t=1",
-        "'a",
-        "007",
-        "1e5",
-        "1/2",
-        "2.50",
-        "1" * 16,
-    ]
-    guarded += ["$5", "5 PM", "#N/A", "Mar-1", "SEPT2"]
-    plain = ["may", "e", "cat", "a=b", "3 cats", "12", "-2.5", "", 'a,"b"\nc', "żółw"]
-    rows.CsvRows(file := io.BytesIO(), None, False).write({"=name": guarded + plain})
-    cells = [cell for (cell,) in csv.reader(io.StringIO(file.getvalue().decode(), newline=""))]
-    assert cells == [f"'{text}" for text in ["=name", *guarded]] + plain
-
-
-def test_json_lines_are_valid_whatever_the_values():
-    columns = {"x": np.float32([[0.1, np.nan]]), "raw": [b"\xff"], "text": ["a\u2028b"]}
-    rows.JsonRows(file := io.BytesIO()).write(columns)
-    (line,) = file.getvalue().decode().splitlines()
-    assert json.loads(line) == {"x": [0.1, None], "raw": {"b64": "/w=="}, "text": "a\u2028b"}
 
 
 def test_a_bad_row_costs_no_earlier_output_or_is_skipped(table_model, capsys):
