@@ -2,7 +2,7 @@
 
 import sys
 
-from estimator_kit import check, compare, info, install_contrib, predict, run, scan, train
+from estimator_kit import check, command, compare, info, install_contrib, predict, run, scan, train
 from estimator_kit.compat import versions
 
 _COMMANDS = {
@@ -32,13 +32,15 @@ Each command explains its flags with --help."""
 
 
 def main() -> int:
-    command, *arguments = sys.argv[1:] or [""]
-    if command in _COMMANDS:
-        return _COMMANDS[command].main(arguments, f"estimator-kit {command}")
-    if command in ("-h", "--help", "--version"):
-        print(versions.own() if command == "--version" else _USAGE)
-        return 0
-    problem = f"Unknown command {command!r}." if command else "Give a command."
+    """Runs the command that the first argument names, and returns its exit code."""
+    name, *arguments = sys.argv[1:] or [""]
+    if name in _COMMANDS:
+        return _COMMANDS[name].main(arguments, f"estimator-kit {name}")
+    if name == "--version":
+        return command.print_and_succeed(versions.own())
+    if name in ("-h", "--help"):
+        return command.print_and_succeed(_USAGE)
+    problem = f"Unknown command {name!r}." if name else "Give a command."
     print(f"error: {problem}\n{_USAGE}", file=sys.stderr)
     return 2
 

@@ -26,16 +26,12 @@ _STDOUT_AND_STDERR = (1, 2)
 def exit_code_of(work: Callable[[], int | None]) -> int:
     """Runs `work` and returns its exit code, with 0 for None.
 
-    An expected error becomes one line on stderr. Unexpected errors keep their traceback.
+    An expected error becomes one line on stderr. Unexpected errors keep their traceback. If the
+    output's reader leaves, as `head` does, the command ends in silence.
     """
-    return until_output_closes(lambda: _run_and_explain(work))
-
-
-def until_output_closes(work: Callable[[], int]) -> int:
-    """Runs `work` and returns its exit code. Ends quietly if its reader leaves, as `head` does."""
     try:
         try:
-            return work()
+            return _run_and_explain(work)
         finally:
             if sys.stdout is not None:
                 sys.stdout.flush()  # Python would do so at its exit, and could only complain.
@@ -47,6 +43,11 @@ def until_output_closes(work: Callable[[], int]) -> int:
             for descriptor in closed:
                 os.dup2(nowhere.fileno(), descriptor)
         return BROKEN_PIPE
+
+
+def print_and_succeed(text: str) -> int:
+    """Prints a command's whole output, such as its help, and returns the exit code."""
+    return exit_code_of(lambda: print(text))
 
 
 @contextlib.contextmanager

@@ -1,8 +1,6 @@
 """`python -m estimator_kit.predict`: writes a model's predictions for a data set."""
 
 import argparse
-import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -14,9 +12,8 @@ from estimator_kit.config.parser import Parser
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predict") -> int:
     try:
         return command.exit_code_of(lambda: _predict(_parse(arguments, program)))
-    except BrokenPipeError:  # As under `| head`. Python would complain again when it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
+    except BrokenPipeError:  # `--output` may name a pipe too.
+        return command.BROKEN_PIPE
 
 
 def _predict(given: argparse.Namespace) -> None:

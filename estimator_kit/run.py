@@ -42,8 +42,10 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
     while rest and rest[0].startswith("-") and rest[0] != "-m":
         name, has_value, value = (word := rest.pop(0)).partition("=")
         if word in ("-h", "--help", "--version"):
-            print(versions.own() if word == "--version" else _HELP.format(program=program))
-            return 0
+            from estimator_kit import command  # A script should find little loaded before it.
+
+            text = versions.own() if word == "--version" else _HELP.format(program=program)
+            return command.print_and_succeed(text)
         if word == "--tf1":
             tf1 = True
         elif name in ("--tpu", *_TIMEOUTS):
