@@ -1,4 +1,21 @@
-"""Estimator and TPUEstimator on current TensorFlow, with a virtual TPU to rehearse on."""
+"""Estimator and TPUEstimator on current TensorFlow, with a virtual TPU to rehearse on.
+
+In reading order, which is also the direction of the imports:
+
+- `__main__` picks a command: `train`, `predict`, `scan`, `run`, `compare`, `check`, `info` or
+  `install_contrib`. `command` has what they share, and `startup` serves ESTIMATOR_KIT.
+- `prediction`, `scanning`, `comparison`, `checking` and `inventory` do the work of `predict`,
+  `scan`, `compare`, `check` and `info DIR`. `dry_run` keeps a user's code from changing files.
+- `training` runs a `job`, which `assembly` makes from options.
+- `distribution` has strategies and clusters, `serving` exports, and `supervision` signals and
+  retries.
+- `devices` finds the TPU, and `config` reads flags and files into `Options`.
+- `installation` says what a process gets, for each way in.
+- `storage` keeps checkpoints, and `tpu` runs a TPU's program on `virtual://` and `pjrt://`.
+- `compat` has every patch to TensorFlow, `console` prints progress, and `pretrained` reads models.
+- `filesystem`, `process` and `topology` know files, this process, and a job's machines.
+- `contract` is what the driver and the builders agree on.
+"""
 
 import importlib
 
@@ -40,7 +57,8 @@ if not TYPE_CHECKING:
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         if name in _NEEDS_ESTIMATOR:
-            __getattr__("install")()
+            install = __getattr__("install")
+            install()
         module = (_LIGHT | _NEEDS_ESTIMATOR)[name]
         return getattr(importlib.import_module(f"{__name__}.{module}"), name)
 

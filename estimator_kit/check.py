@@ -29,16 +29,15 @@ check.guarded_main(sys.argv[1])"""
 
 
 class _Stop(BaseException):
-    """Ends the script, and passes its `except Exception`."""
+    """Ends the script. It is no Exception, so the script's `except Exception` lets it pass."""
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.check") -> int:
     """Runs the check in a process of its own, under the guard on the user's files."""
-    codes = []
-    return command.exit_code_of(lambda: codes.append(_start(arguments, program))) or codes[0]
+    return command.exit_code_of(lambda: _run_guarded(arguments, program))
 
 
-def _start(arguments: Sequence[str], program: str) -> int:
+def _run_guarded(arguments: Sequence[str], program: str) -> int:
     request = parse(arguments, program)
     with termination.temporary_folder() as scratch:
         guard = dry_run.settings(scratch / "files", request.allow_commands)
@@ -46,7 +45,7 @@ def _start(arguments: Sequence[str], program: str) -> int:
             guard["unguarded"] = _cache_of_pretrained_models()
         given = json.dumps([guard, list(arguments), program])
         code = dry_run.run([sys.executable, "-c", _GUARDED, given, *sys.path], scratch / "files")
-    return code if code >= 0 else 128 - code
+    return code if code >= 0 else 128 - code  # As a shell reports a death by a signal.
 
 
 def _cache_of_pretrained_models() -> list[str]:
@@ -63,7 +62,10 @@ def _cache_of_pretrained_models() -> list[str]:
 
 
 def guarded_main(given: str) -> NoReturn:
-    """Is the process that `main` starts. It ends at once, whatever threads a script has left."""
+    """Turns the guard on and checks, in the process that `main` starts.
+
+    The process then ends at once, whatever threads a script has left.
+    """
     guard, arguments, program = json.loads(given)
     start.guard(**guard)
     code = in_this_process(arguments, program)
@@ -72,20 +74,20 @@ def guarded_main(given: str) -> NoReturn:
 
 
 def in_this_process(arguments: Sequence[str], program: str = "check") -> int:
-    """Prints the report and returns the exit code. Nothing here guards any file."""
+    """Checks, prints the report and returns the exit code. Nothing here guards any file."""
     settings.keep_jax_on_the_cpu()
+    return command.exit_code_of(lambda: _check(parse(arguments, program)))
+
+
+def _check(request: CheckRequest) -> int:
     report = Report()
-
-    def work() -> None:
-        request = parse(arguments, program)
-        with _output_to_stderr():
-            if request.script:
-                _check_script(request, report)
-            else:
-                _check_flags(request, report)
-        print(overlay.with_paths_as_shown(report.as_json() if request.json else report.as_text()))
-
-    return command.exit_code_of(work) or int(not report.is_ready)
+    with _output_to_stderr():
+        if request.script:
+            _check_script(request, report)
+        else:
+            _check_flags(request, report)
+    print(overlay.with_paths_as_shown(report.as_json() if request.json else report.as_text()))
+    return 0 if report.is_ready else 1
 
 
 def _say(line: str) -> None:
@@ -93,6 +95,7 @@ def _say(line: str) -> None:
 
 
 def _check_flags(request: CheckRequest, report: Report) -> None:
+    """Checks the job that `train` would make from these flags."""
     options = flags.to_options(request.train_flags)
     with command.with_tensorflow(options.verbose, options.tf1):
         from estimator_kit.checking import checker, from_flags
@@ -101,19 +104,27 @@ def _check_flags(request: CheckRequest, report: Report) -> None:
 
 
 def _check_script(request: CheckRequest, report: Report) -> None:
-    outcomes: list[Exception | None] = []
+    """Runs the script up to its first call of a TPUEstimator, and checks that call."""
+    has_stopped = False
+    failure: Exception | None = None
 
     def stop(error: Exception | None) -> NoReturn:
-        outcomes.append(error)
+        """Ends the script. One with a bare `except` may come again, and the first outcome holds."""
+        nonlocal has_stopped, failure
+        if not has_stopped:
+            has_stopped, failure = True, error
         raise _Stop
 
+    def refuse(reason: str) -> NoReturn:
+        stop(UsageError(reason))
+
     def check(workload: "Workload") -> NoReturn:
-        """Runs inside the script's call, whose files and settings may not outlive it."""
+        """Checks from inside the script's call, as its files and settings may not outlive that."""
         from estimator_kit.checking import checker
 
         try:
             with noise.quiet():
-                if not outcomes:
+                if not has_stopped:
                     checker.check(workload, request, report, _say)
         except Exception as error:
             stop(error)
@@ -122,9 +133,7 @@ def _check_script(request: CheckRequest, report: Report) -> None:
     def intercept(patches: contextlib.ExitStack) -> None:
         from estimator_kit.checking import from_script
 
-        patches.enter_context(
-            from_script.intercepted(report, request.tpu, check, lambda x: stop(UsageError(x)))
-        )
+        patches.enter_context(from_script.intercepted(report, request.tpu, check, refuse))
 
     noise.quiet_native_log()
     is_virtual = address_syntax.kind(request.tpu or "") == "virtual"
@@ -137,11 +146,11 @@ def _check_script(request: CheckRequest, report: Report) -> None:
             )
         except SystemExit as ending:
             code = ending.code
-    if not outcomes:
+    if not has_stopped:
         how = f"failed ({code}) before it called" if code else "ended without calling"
         raise UsageError(f"The script {how} a TPUEstimator's train, evaluate or predict.")
-    if outcomes[0]:
-        raise outcomes[0]
+    if failure:
+        raise failure
 
 
 @contextlib.contextmanager

@@ -11,12 +11,11 @@ from estimator_kit.process import termination
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compare") -> int:
-    verdicts: list[bool] = []
-    work = lambda: verdicts.append(_compare(request.parse(arguments, program)))  # noqa: E731
-    return command.exit_code_of(work) or int(not verdicts[0])
+    """Runs the script on both sides and reports. The exit code is 1 if their results differ."""
+    return command.exit_code_of(lambda: _compare(request.parse(arguments, program)))
 
 
-def _compare(asked: request.CompareRequest) -> bool:
+def _compare(asked: request.CompareRequest) -> int:
     from estimator_kit.comparison import report, sides  # They import NumPy.
 
     with termination.temporary_folder() as scratch:
@@ -28,7 +27,7 @@ def _compare(asked: request.CompareRequest) -> bool:
             pathlib.Path(path).write_text(f"{text}\n", "utf-8", "backslashreplace")
         except OSError as error:
             raise WriteFailed(f"Cannot write {path}: {error.strerror}.") from None
-    return found.is_equal
+    return 0 if found.is_equal else 1
 
 
 if __name__ == "__main__":

@@ -25,13 +25,16 @@ def add_flag_to(parser: Parser) -> None:
 
 
 def settings(folder: pathlib.Path, allows_commands: bool) -> dict[str, Any]:
-    """Returns the guard's arguments, for it to keep the changes in a new folder in the scratch."""
+    """Returns the guard's arguments. It will keep the changes in `folder`, in a scratch folder."""
     scratch = str(folder.parent)
     return {"scratch": scratch, "folder": str(folder), "allows_commands": allows_commands}
 
 
 def run(command: Sequence[str], guard_folder: pathlib.Path, **popen_arguments: Any) -> int:
-    """Returns the process's exit code. Raises UsageError if the guard has stopped it."""
+    """Runs a guarded process, and returns its exit code.
+
+    Raises UsageError if the guard stopped it as it was about to start another program.
+    """
     code = termination.run_child(command, **popen_arguments).returncode
     record = guard_folder / commands.RECORD
     if record.exists():

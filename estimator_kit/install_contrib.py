@@ -14,6 +14,7 @@ Running it again repairs files that are missing or damaged."""
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.install_contrib") -> int:
+    """Unpacks `tf.contrib` unless it is there and whole, and returns the exit code."""
     parser = Parser(program, "[--from WHEEL ...]", _DESCRIPTION)
     parser.add_argument(
         "--from",

@@ -24,10 +24,15 @@ _logger = logging.getLogger(__name__)
 
 
 def describe(folder: str) -> list[str]:
-    """Returns lines of text. A part that cannot be read gets a warning, and hides no other."""
-    if not tf.io.gfile.isdir(folder := os.path.expanduser(folder)):
+    """Returns the lines that describe a folder.
+
+    A part that cannot be read gets a warning, and hides no other.
+    """
+    folder = os.path.expanduser(folder)
+    if not tf.io.gfile.isdir(folder):
         raise UsageError(f"There is no folder {folder}. Give a model directory or an export.")
     parts = [_checkpoints(folder), _evaluations(folder), _flags(folder), _classes(folder)]
+    # The parts are generators, so each reads its files only inside the `try`.
     lines: list[str] = []
     for part in (*parts, *_exports(folder, depth=3)):
         try:
@@ -49,10 +54,12 @@ def _checkpoints(folder: str) -> Iterator[str]:
 def _evaluations(folder: str) -> Iterator[str]:
     last = max(checkpoints.on_disk(folder), default=0)
     history = History(folder, Options(), until=last)
-    for step, metrics in list(history.metrics.items())[-1:]:
+    if history.metrics:
+        step, metrics = list(history.metrics.items())[-1]
         yield f"Last evaluation: step {step}, {_numbers(metrics)}"
     for metric, best in history.best.items():
-        if metrics := history.metrics.get(step := best["global_step"], {}):
+        step = best["global_step"]
+        if metrics := history.metrics.get(step, {}):
             title = "Best" if last in history.metrics else f"With step {last} unscored, leading"
             yield f"{title} by {best['direction']} {metric}: step {step}, {_numbers(metrics)}"
 
@@ -63,7 +70,9 @@ def _numbers(metrics: Mapping[str, Any]) -> str:
 
 def _flags(folder: str) -> Iterator[str]:
     used, defaults = as_flags(Options(**file.load_from_run(folder))), as_flags(Options())
-    if flags := [f"{flag(k)}={x}" for k, x in used.items() if x not in (defaults[k], None)]:
+    changed = {name: value for name, value in used.items() if value not in (defaults[name], None)}
+    if changed:
+        flags = [f"{flag(name)}={value}" for name, value in changed.items()]
         yield f"Trained with: {shlex.join(flags)}"
 
 
@@ -92,7 +101,7 @@ def _exports(folder: str, depth: int) -> Iterator[Iterator[str]]:
 
 def _export(path: str) -> Iterator[str]:
     step = contents.step_of(path)
-    yield f"Export: {path}" + ("" if step is None else f", of step {step}")
+    yield f"Export: {path}" if step is None else f"Export: {path}, of step {step}"
     for name, signature in saved_models.signatures(path):
         yield f"  Signature {name}"
         for role, tensors in (("input", signature.inputs), ("output", signature.outputs)):

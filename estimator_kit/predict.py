@@ -10,6 +10,7 @@ from estimator_kit.config.parser import Parser
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predict") -> int:
+    """Writes the predictions, and returns the exit code."""
     try:
         return command.exit_code_of(lambda: _predict(_parse(arguments, program)))
     except BrokenPipeError:  # `--output` may name a pipe too.
@@ -55,7 +56,7 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
 
 
 def _count(text: str) -> int:
-    if not text.isdecimal() or not int(text):
+    if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"give a whole number from 1 up, not {text!r}")
     return int(text)
 

@@ -5,7 +5,7 @@ import os
 import runpy
 import sys
 import zipfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from types import ModuleType, TracebackType
 
 from estimator_kit import installation
@@ -37,34 +37,49 @@ _OUR_FILES = (__file__, redirect.__file__, import_hooks.__file__, runpy.__file__
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run") -> int:
-    """Returns the exit code, unless the script exits by itself."""
-    rest, tf1, values = list(arguments), False, {}
-    while rest and rest[0].startswith("-") and rest[0] != "-m":
-        name, has_value, value = (word := rest.pop(0)).partition("=")
-        if word in ("-h", "--help", "--version"):
-            from estimator_kit import command  # A script should find little loaded before it.
-
-            text = versions.own() if word == "--version" else _HELP.format(program=program)
-            return command.print_and_succeed(text)
+    """Reads the flags of `run`, and runs the script. Returns unless the script exits by itself."""
+    words = list(arguments)
+    tf1 = False
+    values: dict[str, str] = {}
+    while words and words[0].startswith("-") and words[0] != "-m":
+        word = words.pop(0)
+        name, equals, value = word.partition("=")
+        if word in ("-h", "--help"):
+            return _show(_HELP.format(program=program))
+        if word == "--version":
+            return _show(versions.own())
         if word == "--tf1":
             tf1 = True
         elif name in ("--tpu", *_TIMEOUTS):
-            values[name] = value if has_value or not rest else rest.pop(0)
+            if words and not equals:
+                value = words.pop(0)
+            values[name] = value
         else:
             return _refuse(
                 f"{word} is not a flag of run. Give a script, or -m and a module, and then its "
                 "own flags. See --help."
             )
     try:
-        if "--tpu" in values:
-            installation.send_every_tpu_to(values["--tpu"])
-        for name, variable in _TIMEOUTS.items():
-            if name in values:
-                environment.seconds(values[name], name)
-                os.environ[variable] = values[name]
+        _put_in_the_environment(values)
     except UsageError as error:
         return _refuse(error)
-    return run_script(rest, tf1)
+    return run_script(words, tf1)
+
+
+def _show(text: str) -> int:
+    from estimator_kit import command  # A script should find little loaded before it.
+
+    return command.print_and_succeed(text)
+
+
+def _put_in_the_environment(values: Mapping[str, str]) -> None:
+    """Checks the flags' values, and sets the variables by which the script's children get them."""
+    if "--tpu" in values:
+        installation.send_every_tpu_to(values["--tpu"])
+    for name, variable in _TIMEOUTS.items():
+        if name in values:
+            environment.seconds(values[name], name)
+            os.environ[variable] = values[name]
 
 
 def _refuse(reason: object) -> int:
@@ -75,7 +90,13 @@ def _refuse(reason: object) -> int:
 def run_script(
     words: list[str], tf1: bool, once_installed: Callable[[], None] = lambda: None
 ) -> int:
-    """Takes what would follow `python`."""
+    """Runs a script or module as legacy code, and returns the exit code.
+
+    Args:
+        words: what would follow `python`.
+        tf1: whether it gets TensorFlow 1.x.
+        once_installed: is called at its first import of TensorFlow.
+    """
 
     is_module = words[:1] == ["-m"]
     installation.prepare_for_run(tf1, once_installed)
@@ -96,7 +117,7 @@ def run_script(
 
 
 class _CannotStart(UsageError):
-    """Our own complaint. A UsageError from the script keeps its traceback."""
+    """There is nothing to run. Unlike a UsageError from the script, it gets no traceback."""
 
 
 def _run(argv: list[str], is_module: bool) -> None:
@@ -106,7 +127,10 @@ def _run(argv: list[str], is_module: bool) -> None:
     sys.argv = argv
     # As Python would: the working folder for a module, and its own folder for a script.
     folder = os.getcwd() if is_module else os.path.dirname(os.path.realpath(target))
-    sys.path[: not getattr(sys.flags, "safe_path", False)] = [folder]
+    if getattr(sys.flags, "safe_path", False):
+        sys.path.insert(0, folder)
+    else:
+        sys.path[:1] = [folder]  # In place of the folder that Python put there for `run` itself.
     if is_module:
         if not _module_exists(target):
             raise _CannotStart(f"There is no module {target!r} in {folder} or on PYTHONPATH.")
@@ -120,7 +144,10 @@ def _run(argv: list[str], is_module: bool) -> None:
 
 
 def _run_file(path: str) -> None:
-    """Unlike `runpy.run_path`, keeps argv as typed, and `__main__` alive for exit handlers."""
+    """Runs a file as `__main__`.
+
+    Unlike `runpy.run_path`, it keeps argv as typed, and the module alive for exit handlers.
+    """
     script = sys.modules["__main__"] = ModuleType("__main__")
     script.__file__ = path
     with open(path, "rb") as file:
@@ -139,6 +166,7 @@ def _module_exists(name: str) -> bool:
 
 
 def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None:
+    """Returns the traceback as it would be if Python itself had run the script."""
     kept: list[TracebackType] = []
     while traceback is not None:
         if traceback.tb_frame.f_code.co_filename not in _OUR_FILES:

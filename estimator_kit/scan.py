@@ -1,5 +1,6 @@
 """`python -m estimator_kit.scan`: tells what in legacy code will break, and runs none of it."""
 
+import argparse
 import sys
 from collections.abc import Sequence
 
@@ -9,6 +10,7 @@ from estimator_kit.scanning import report
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.scan") -> int:
+    """Scans the paths and prints the report. The exit code is 1 if there is a blocker."""
     parser = Parser(
         program,
         "[--tf1] [--json] PATH ...",
@@ -19,14 +21,13 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.scan"
     add("paths", nargs="+", metavar="PATH", help="A file, or a folder to search.")
     add("--tf1", action="store_true", help="Judge the code as `run --tf1` would run it.")
     add("--json", action="store_true", help="Print the report as JSON.")
-    reports = []
+    return command.exit_code_of(lambda: _scan(parser.read(arguments)))
 
-    def work() -> None:
-        given = parser.read(arguments)
-        reports.append(found := report.scan(given.paths, given.tf1))
-        print(found.as_json() if given.json else found.as_text())
 
-    return command.exit_code_of(work) or int(not reports[0].is_ready)
+def _scan(given: argparse.Namespace) -> int:
+    found = report.scan(given.paths, given.tf1)
+    print(found.as_json() if given.json else found.as_text())
+    return 0 if found.is_ready else 1
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from estimator_kit.config.options import Options
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train") -> int:
+    """Does what `--mode` asks for, and returns the exit code."""
     return command.exit_code_of(lambda: _train(arguments, program))
 
 
@@ -21,8 +22,8 @@ def _train(arguments: Sequence[str], program: str) -> None:
         from estimator_kit.training import conclusion, dispatch
         from estimator_kit.training.evaluation import continuous
 
-        is_of_weights = (options.mode, options.export_format) == ("export", "safetensors")
-        if is_of_weights and not (options.model or options.model_fn):
+        wants_weights_only = (options.mode, options.export_format) == ("export", "safetensors")
+        if wants_weights_only and not (options.model or options.model_fn):
             conclusion.export_weights_alone(options)
             return
         if options.mode == "continuous_eval" and continuous.wait_for_trainer(options):

@@ -1,6 +1,7 @@
 """What rewriting a graph needs and TensorFlow does not make public."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import tensorflow as tf
@@ -15,7 +16,7 @@ _CONTROL_FLOW = Patch(
 )
 
 
-def control_flow_v2() -> Any:
+def control_flow_v2() -> AbstractContextManager[None]:
     """Returns a context in which loops and branches are built as functions."""
     return _CONTROL_FLOW.replaced(True)
 
@@ -44,16 +45,24 @@ def nodes_within(ops: Iterable[tf.Operation]) -> list[Any]:
         signature = op_def(op.type)
         if signature is not None and not any("func" in each.type for each in signature.attr):
             continue  # Its `NodeDef` may be a large constant, which is slow to copy.
-        seen: set[str] = set()
-        pending = _functions_of(op.node_def)
-        while pending:
-            name = pending.pop()
-            function = None if name in seen else op.graph._get_function(name)
-            seen.add(name)
-            if function is not None:
-                for node in function.cached_definition.node_def:
-                    nodes.append(node)
-                    pending += _functions_of(node)
+        nodes += _nodes_called_by(op)
+    return nodes
+
+
+def _nodes_called_by(op: tf.Operation) -> list[Any]:
+    nodes = []
+    seen: set[str] = set()
+    pending = _functions_of(op.node_def)
+    while pending:
+        name = pending.pop()
+        if name in seen:
+            continue
+        seen.add(name)
+        function = op.graph._get_function(name)
+        if function is not None:
+            for node in function.cached_definition.node_def:
+                nodes.append(node)
+                pending += _functions_of(node)
     return nodes
 
 
@@ -63,6 +72,7 @@ def types_within(ops: list[tf.Operation]) -> set[str]:
 
 
 def _functions_of(node: Any) -> list[str]:
+    """Returns the names of the functions that a node calls, as its type or in its attributes."""
     names = [node.op] if op_def(node.op) is None else []
     for value in node.attr.values():
         names += [each.name for each in (value.func, *value.list.func) if each.name]

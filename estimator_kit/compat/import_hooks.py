@@ -16,9 +16,12 @@ if TYPE_CHECKING:
     from typing import Any
 
 MISSING = object()
+"""What a `look_up` of `add_names` returns for a name that it does not have."""
 
 _actions: dict[str, list[Callable[[ModuleType], object]]] = {}
+# Actions that were asked for while their module was in the middle of loading.
 _late: list[tuple[ModuleType, Callable[[ModuleType], object]]] = []
+# Modules whose actions are running. They are whole, though Python has yet to say so.
 _acting: list[ModuleType] = []
 _loaders: dict[str, Callable[[Any], Any]] = {}
 _aliases: dict[str, str] = {}
@@ -26,9 +29,10 @@ _aliases: dict[str, str] = {}
 
 def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
     """Calls `action` with the module as soon as it has loaded, which may be now."""
-    if not (module := sys.modules.get(name)):
+    module = sys.modules.get(name)
+    if module is None:
         _actions.setdefault(name, []).append(action)
-        _start()
+        _add_finder()
     elif _is_loading(module):
         _late.append((module, action))
     else:
@@ -37,9 +41,14 @@ def after_import(name: str, action: Callable[[ModuleType], object]) -> None:
 
 def catch_up() -> None:
     """Runs the actions for modules that were in the middle of loading. Call it after an import."""
-    while ready := next((pair for pair in _late if not _is_loading(pair[0])), None):
-        _late.remove(ready)
-        ready[1](ready[0])
+    while True:
+        # Sought anew each time, as an action may import, and so come back here.
+        ready = [(module, action) for module, action in _late if not _is_loading(module)]
+        if not ready:
+            return
+        module, action = ready[0]
+        _late.remove((module, action))
+        action(module)
 
 
 def _is_loading(module: ModuleType) -> bool:
@@ -53,7 +62,8 @@ def add_names(name: str, look_up: Callable[[str], Any]) -> None:
         its_own = vars(module).get("__getattr__")
 
         def __getattr__(attribute: str) -> Any:
-            if not attribute.startswith("__") and (value := look_up(attribute)) is not MISSING:
+            value = MISSING if attribute.startswith("__") else look_up(attribute)
+            if value is not MISSING:
                 return vars(module).setdefault(attribute, value)
             if its_own:
                 return its_own(attribute)
@@ -70,7 +80,7 @@ def add_names(name: str, look_up: Callable[[str], Any]) -> None:
 def choose_loader(suffix: str, choose: Callable[[Any], Any]) -> None:
     """Has `choose` turn the usual loader into the one to use, for modules whose name ends so."""
     _loaders[suffix] = choose
-    _start()
+    _add_finder()
 
 
 def alias(old: str, new: str) -> None:
@@ -79,26 +89,33 @@ def alias(old: str, new: str) -> None:
     An empty `new` gives an empty package.
     """
     _aliases[old] = new
-    _start()
+    _add_finder()
 
 
-def _start() -> None:
+def _add_finder() -> None:
     if _Finder not in sys.meta_path:
         sys.meta_path.insert(0, _Finder)
 
 
 def _usual_spec(name: str, path: Any, target: Any) -> ModuleSpec | None:
-    others = [each for each in sys.meta_path if each is not _Finder and hasattr(each, "find_spec")]
-    return next(filter(None, (each.find_spec(name, path, target) for each in others)), None)
+    """Returns what Python would find without us."""
+    for finder in list(sys.meta_path):
+        if finder is not _Finder and hasattr(finder, "find_spec"):
+            spec = finder.find_spec(name, path, target)
+            if spec is not None:
+                return spec
+    return None
 
 
 class _Finder:
+    """Stands first on `sys.meta_path`, and serves the aliases, loaders and actions."""
+
     _busy: set[str] = set()  # noqa: RUF012
 
     @classmethod
     def find_spec(cls, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         old = next((old for old in _aliases if f"{name}.".startswith(f"{old}.")), None)
-        is_watched = old or name in _actions or name.endswith(tuple(_loaders))
+        is_watched = old is not None or name in _actions or name.endswith(tuple(_loaders))
         if not is_watched or name in cls._busy:  # Another finder may ask all the others too.
             return None
         cls._busy.add(name)
@@ -115,7 +132,7 @@ class _Finder:
             if name.endswith(suffix):
                 spec.loader = choose(spec.loader)
         if name in _actions and spec.loader:
-            spec.loader = _ThenAct(spec.loader)  # type: ignore[assignment]
+            spec.loader = _ActingLoader(spec.loader)  # type: ignore[assignment]
         return spec
 
 
@@ -124,11 +141,14 @@ def _alias_spec(name: str, new: str) -> ModuleSpec | None:
 
     if not new:
         return ModuleSpec(name, None, is_package=True)
-    exists = new in sys.modules or find_spec(new)
-    return ModuleSpec(name, _Alias(), loader_state=new) if exists else None  # type: ignore[arg-type]
+    if new not in sys.modules and find_spec(new) is None:
+        return None
+    return ModuleSpec(name, _AliasLoader(), loader_state=new)  # type: ignore[arg-type]
 
 
-class _Alias:
+class _AliasLoader:
+    """Puts the module of today in `sys.modules` under its old name."""
+
     def create_module(self, spec: ModuleSpec) -> None:
         """Leaves it to Python to make a placeholder."""
 
@@ -136,7 +156,9 @@ class _Alias:
         sys.modules[module.__name__] = importlib.import_module(module.__spec__.loader_state)
 
 
-class _ThenAct:
+class _ActingLoader:
+    """Wraps a module's usual loader, and runs the waiting actions once that has run the module."""
+
     def __init__(self, loader: Any) -> None:
         self._loader = loader
 
@@ -147,7 +169,8 @@ class _ThenAct:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        _acting.append(loaded := sys.modules[name])  # It is whole, though Python has yet to say so.
+        loaded = sys.modules[name]
+        _acting.append(loaded)
         try:
             for action in _actions.pop(name, ()):
                 action(loaded)

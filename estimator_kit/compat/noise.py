@@ -75,17 +75,22 @@ def quiet_import() -> Iterator[None]:
 
 
 def quiet_native_log() -> None:
+    """Limits TensorFlow's C++ log to fatal errors. It reads this setting as it loads."""
     _NATIVE_LOG.set("3")
 
 
 def hide_deprecation_notices() -> None:
+    """Turns off, for good, the notices of what TensorFlow and Keras have deprecated or renamed."""
     _DEPRECATIONS.set(False)
     _MODULE_DEPRECATIONS.set(0)
     warnings.filterwarnings("ignore", message=_KERAS_NOTICE)
 
 
 def flush_first_session_notices() -> None:
-    """Some releases print a line for a process's first session whatever the log level."""
+    """Runs an empty session, so that its notice falls within `quiet_import`.
+
+    Some releases print a line for a process's first session, whatever the log level.
+    """
     import tensorflow as tf
 
     if (2, 16) < versions.minor(tf.__version__) < (2, 22):

@@ -45,7 +45,7 @@ _NCCL = Patch(
 
 
 def keep_local_clusters_on_loopback() -> None:
-    """Applies to every TensorFlow server that this process makes from now on."""
+    """Ties each later server of this process to loopback, if its cluster names only loopback."""
     _NEW_SERVER.wrap(_make_server)
     _EAGER_WORKER.wrap(_start_eager_worker)
     _EAGER_CLIENT.wrap(_start_eager_client)
@@ -57,7 +57,7 @@ def keep_nccl_on_loopback() -> None:
 
 
 def _make_server(make: Any, serialized: bytes) -> Any:
-    """A new server has its port open, but answers no request until it is started."""
+    """Makes a server and ties its port. The port is open by then, but answers nothing yet."""
     server = make(serialized)
     definition = tf.train.ServerDef.FromString(serialized)
     if _belongs_on_loopback(definition):
@@ -69,6 +69,7 @@ def _make_server(make: Any, serialized: bytes) -> Any:
 def _start_eager_client(
     start: Any, context: Any, seconds: int, serialized: bytes, *more: Any
 ) -> None:
+    """Starts the server of an eager client, and then ties its port."""
     start(context, seconds, serialized, *more)
     definition = tf.train.ServerDef.FromString(serialized)
     if _belongs_on_loopback(definition):
@@ -76,7 +77,10 @@ def _start_eager_client(
 
 
 def _start_eager_worker(start: Any, context: Any, serialized: bytes) -> None:
-    """The one call opens the port, starts the server and waits for the other tasks."""
+    """Starts an eager worker, and ties its port from another thread.
+
+    TensorFlow's one call opens the port, starts the server and waits for the other tasks.
+    """
     definition = tf.train.ServerDef.FromString(serialized)
     if not _belongs_on_loopback(definition):
         start(context, serialized)
@@ -84,8 +88,9 @@ def _start_eager_worker(start: Any, context: Any, serialized: bytes) -> None:
     port, has_returned = _own_port(definition), threading.Event()
 
     def tie_once_open() -> None:
-        while not (has_returned.wait(_LOOK_SECONDS) or open_ports.tie_to_loopback(port)):
-            pass
+        while not has_returned.wait(_LOOK_SECONDS):
+            if open_ports.tie_to_loopback(port):
+                return
 
     with futures.ThreadPoolExecutor(1) as pool:
         pool.submit(tie_once_open)  # `_confine` reports what it cannot do.
@@ -110,6 +115,7 @@ def _enable_collectives_without_the_gil(context: Any, serialized: bytes) -> None
 
 
 def _pointer_in(capsule: Any) -> ctypes.c_void_p:
+    """Returns the C pointer that a Python capsule holds."""
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)
     pointer_of = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
     name = name_of(("PyCapsule_GetName", ctypes.pythonapi))(capsule)

@@ -41,10 +41,12 @@ def check() -> None:
 
 
 def own() -> str:
+    """Returns this package's name and version, as `--version` prints them."""
     return f"estimator-kit {installed('estimator-kit') or '(not installed)'}"
 
 
 def installed(distribution: str) -> str | None:
+    """Returns a distribution's version without importing it, or None if it is not installed."""
     try:
         return metadata.version(distribution)
     except metadata.PackageNotFoundError:
@@ -52,28 +54,43 @@ def installed(distribution: str) -> str | None:
 
 
 def minor(version: str) -> tuple[int, ...]:
+    """Returns the first two numbers of a version: (2, 16) for `2.16.1rc0`."""
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
 def _check_one_build() -> None:
-    """Each build fills the same folder, and two releases there leave a mixture of their files."""
-    found = {name: version for name in TENSORFLOW_BUILDS if (version := installed(name))}
+    """Refuses two releases of TensorFlow in one folder, which leaves a mixture of their files."""
+    found = _installed_builds()
     folders = {str(metadata.distribution(name).locate_file("")) for name in found}
-    if len(set(found.values())) > 1 and len(folders) == 1:
-        pip, own = [sys.executable, "-m", "pip"], list(found)[-1]
-        wanted = [f"{own}=={found[own]}", f"tf-keras=={dotted(minor(found[own]))}.*"]
-        raise VersionError(
-            f"{' and '.join(map(' '.join, found.items()))} are installed over each other, which "
-            f"breaks both. To keep {own}:\n  {shlex.join([*pip, 'uninstall', '--yes', *found])}\n"
-            f"  {shlex.join([*pip, 'install', wanted[0]])}\n"
-            f"  {shlex.join([*pip, 'install', '--no-deps', wanted[1]])}"
-        )
+    if len(set(found.values())) <= 1 or len(folders) > 1:
+        return
+    kept, version = list(found.items())[-1]
+    commands = [
+        _pip("uninstall", "--yes", *found),
+        _pip("install", f"{kept}=={version}"),
+        _pip("install", "--no-deps", f"tf-keras=={dotted(minor(version))}.*"),
+    ]
+    builds = " and ".join(f"{name} {release}" for name, release in found.items())
+    problem = f"{builds} are installed over each other, which breaks both. To keep {kept}:"
+    raise VersionError("\n  ".join([problem, *commands]))
+
+
+def _installed_builds() -> dict[str, str]:
+    """Returns the version of each of TensorFlow's distributions that is installed."""
+    found = {name: installed(name) for name in TENSORFLOW_BUILDS}
+    return {name: version for name, version in found.items() if version}
+
+
+def _pip(*arguments: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", *arguments])
 
 
 def _tensorflow_version() -> str | None:
+    """Returns TensorFlow's version. It imports TensorFlow only if no known build is installed."""
     if "tensorflow" not in sys.modules:
-        for version in filter(None, map(installed, TENSORFLOW_BUILDS)):
-            return version
+        builds = list(_installed_builds().values())
+        if builds:
+            return builds[0]
     try:
         return importlib.import_module("tensorflow").__version__
     except ModuleNotFoundError:
@@ -81,9 +98,10 @@ def _tensorflow_version() -> str | None:
 
 
 def dotted(version: tuple[int, ...]) -> str:
+    """Returns a version's numbers as text, with dots between them."""
     return ".".join(map(str, version))
 
 
 def _error(need: str, found: str | None, install: list[str]) -> VersionError:
-    command = shlex.join([sys.executable, "-m", "pip", "install", *install])
+    command = _pip("install", *install)
     return VersionError(f"{need}, but {found or 'none'} is installed. To fix it:\n  {command}")

@@ -1,1 +1,15 @@
-"""Gives old scripts the TensorFlow, Keras and NumPy of their time."""
+"""Gives old scripts the TensorFlow, Keras and NumPy of their time.
+
+In reading order:
+
+- `redirect` changes what an import means, by who makes it. `own_code` tells the user's code from
+  installed programs, and `declared` enters the patches of such early modules in the registry.
+- `legacy_imports` builds the `tensorflow` and `keras` that legacy code gets, out of `views`.
+  `private_modules` adds those under `tensorflow.python`, and `keras_layout` Keras's old paths.
+- `contrib` serves `tf.contrib`, with the `originals` of 1.15 behind it.
+- `ecosystem` restores Python, NumPy, protobuf and other libraries.
+- `old_settings`, `estimator_1x` and `keras_1x` undo later changes to TensorFlow, Estimator and
+  Keras.
+- `restoring` keeps a stock Estimator from a damaged checkpoint.
+- `refusals` stands in for what is gone, and `hints` names the cure for an error.
+"""

@@ -69,16 +69,22 @@ def _export_if_best(
 ) -> Any:
     """Holds back a process's first export if an earlier process has exported a better model."""
     folder, pattern = tf.compat.as_str_any(export_path), exporter._event_file_pattern
-    is_first = not exporter._has_exported and pattern and tf.io.gfile.isdir(folder)
-    if is_first and any(name.rstrip("/").isdecimal() for name in tf.io.gfile.listdir(folder)):
+    if pattern and not exporter._has_exported and _holds_an_export(folder):
         # The event files hold this evaluation too, and in 32 bits.
         best = exporter._get_best_eval_result(os.path.join(estimator.model_dir, pattern))
         rounded = {k: np.float32(x) if isinstance(x, float) else x for k, x in eval_result.items()}
         if best and not exporter._compare_fn(best_eval_result=best, current_eval_result=rounded):
-            exporter._has_exported = any(rounded.get(k, x) != x for k, x in best.items())
+            best_is_another = any(rounded.get(k, x) != x for k, x in best.items())
+            exporter._has_exported = best_is_another  # It then exports only what is better.
     return export(
         exporter, estimator, export_path, checkpoint_path, eval_result, is_the_final_export
     )
+
+
+def _holds_an_export(folder: str) -> bool:
+    if not tf.io.gfile.isdir(folder):
+        return False
+    return any(name.rstrip("/").isdecimal() for name in tf.io.gfile.listdir(folder))
 
 
 def _with_own_host_calls(convert: Any, spec: Any) -> Any:
@@ -88,7 +94,7 @@ def _with_own_host_calls(convert: Any, spec: Any) -> Any:
 
 
 def _with_the_combiner_by_keyword(initialize: Any, *args: Any, **kwargs: Any) -> None:
-    """The combiner was the last argument, where `batch_norm` is now."""
+    """Passes the combiner by keyword. It was the last argument, where `batch_norm` is now."""
     names = list(inspect.signature(initialize).parameters)
     if len(args) == names.index("batch_norm") + 1 and isinstance(args[-1], str):
         initialize(*args[:-1], linear_sparse_combiner=args[-1], **kwargs)
@@ -97,9 +103,9 @@ def _with_the_combiner_by_keyword(initialize: Any, *args: Any, **kwargs: Any) ->
 
 
 def _hook_for_the_strategy(make: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
-    strategy = (
-        isinstance(estimator, tf.compat.v1.estimator.Estimator) and estimator._train_distribution
-    )
+    """Makes the early-stopping hook, and hides from it any strategy but a multi-worker one."""
+    is_estimator = isinstance(estimator, tf.compat.v1.estimator.Estimator)
+    strategy = estimator._train_distribution if is_estimator else None
     if strategy and not type(strategy).__name__.startswith(("Collective", "MultiWorker")):
         estimator = copy.copy(estimator)
         estimator._config = copy.copy(estimator._config)

@@ -1,6 +1,5 @@
 """Recognizes the errors that legacy code meets today, and names the cure."""
 
-import functools
 import re
 import sys
 from typing import Any
@@ -92,7 +91,7 @@ _PACKAGES = {
 
 
 def add_to_tracebacks(tf1: bool) -> None:
-    """Serves a process that ESTIMATOR_KIT has prepared, where `run` is not there to do it."""
+    """Prints the advice below the traceback of an uncaught error, where `run` is not there to."""
 
     def show(show_traceback: Any, kind: Any, error: BaseException, traceback: Any) -> None:
         show_traceback(kind, error, traceback)
@@ -105,27 +104,34 @@ def add_to_tracebacks(tf1: bool) -> None:
 def advice(
     error: BaseException, tf1: bool, switch: str = "Add --tf1 before its name"
 ) -> str | None:
+    """Returns a line to show below an error, or None. `switch` says how to turn 1.x on."""
     if not tf1 and needs_tf1(error):
         return f"This looks like TensorFlow 1.x code. {switch}."
     return cure(str(error))
 
 
 def cure(message: str) -> str | None:
+    """Returns what to do about an error with this message, or None if it is not a known one."""
     for pattern, advice in _CURES.items():
         if match := re.search(pattern, message):
-            name = match[match.lastindex or 0]
+            name = match[match.lastindex or 0]  # Only the advice on a dropped module uses it.
             return advice.format(package=_PACKAGES.get(name, f"standard-{name}"))
-    missing = next(filter(None, (re.search(each, message) for each in _MISSING_NAME)), None)
-    return missing and (successor(f"{missing['module']}.{missing['name']}") or None)
+    for pattern in _MISSING_NAME:
+        if match := re.search(pattern, message):
+            return successor(f"{match['module']}.{match['name']}") or None
+    return None
 
 
 def successor(name: str) -> str:
-    """Takes the full name of something that is gone, and returns advice or nothing."""
-    found = (new for old, new in _SUCCESSORS.items() if re.search(rf"\.({old})(\.|$)", name))
-    return next((f"Use {new}." for new in found), "")
+    """Returns advice on what to use for the full name of something that is gone, or ""."""
+    for old, new in _SUCCESSORS.items():
+        if re.search(rf"\.({old})(\.|$)", name):
+            return f"Use {new}."
+    return ""
 
 
 def needs_tf1(error: BaseException) -> bool:
+    """Returns whether the error is one that TensorFlow 1.x would not have raised."""
     if "tensorflow" not in sys.modules:
         return False
     for pattern in _MISSING_NAME:
@@ -138,10 +144,13 @@ def _exists_in_1x(module: str, name: str) -> bool:
     path = re.sub(r"^([\w.]+\._?v2|tensorflow)(?=\.|$)", "", module)
     # `tf.losses` is `tf.keras.losses` today, and was a module of its own.
     spellings = {f"{path}.{name}", f"{path.removeprefix('.keras')}.{name}"}
-    return any(_lookup(spelling.split(".")[1:]) for spelling in spellings)
+    return any(_is_in_compat_v1(spelling.split(".")[1:]) for spelling in spellings)
 
 
-def _lookup(parts: list[str]) -> bool:
-    v1 = sys.modules["tensorflow"].compat.v1
-    found = functools.reduce(lambda parent, part: getattr(parent, part, None), parts, v1)
-    return parts[0] in ("contrib", "examples") or found is not None
+def _is_in_compat_v1(parts: list[str]) -> bool:
+    if parts[0] in ("contrib", "examples"):  # We add these two.
+        return True
+    found = sys.modules["tensorflow"].compat.v1
+    for part in parts:
+        found = getattr(found, part, None)
+    return found is not None

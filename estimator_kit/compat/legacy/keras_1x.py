@@ -54,6 +54,7 @@ _REDUCTION = Patch(
 
 
 def restore() -> None:
+    """Patches each Keras 2 that is loaded to name and behave as in 1.15."""
     for patch in (_CELL_SCOPE, _STACKED_CELL_SCOPE):
         with patch.applying() as modules:
             for module in modules:
@@ -68,6 +69,7 @@ def restore() -> None:
 
 
 def _accept_masks(cls: type) -> None:
+    """Lets a new subclass of batch norm keep overrides that take no mask."""
     for name in ("_moments", "_calculate_mean_and_var"):
         method = vars(cls).get(name)
         if method and "mask" not in inspect.signature(method).parameters:

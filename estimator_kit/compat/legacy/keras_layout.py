@@ -28,11 +28,15 @@ def package() -> str:
 
 
 def view(name: str, api: ModuleType) -> ModuleType:
+    """Returns a module called `name` that shows a Keras API, under its old paths too."""
     return _KerasView(name, "", api, package(), homes=())
 
 
 class _KerasView(View):
-    """Looks in the API at this path, then in today's source, then in the API further up."""
+    """Shows one module of Keras.
+
+    It looks for a name in the API at this path, then in today's source, then in the API further up.
+    """
 
     def __init__(
         self, name: str, path: str, api: ModuleType, package: str, homes: tuple[ModuleType, ...]
@@ -41,7 +45,11 @@ class _KerasView(View):
         source = import_if_there(f"{package}.src.{path}".rstrip("."))
         homes = (*(_public(api, home) for home in _PUBLIC_HOMES.get(path, ())), *homes)
         super().__init__(name, *filter(None, (public, source)), *homes)
-        self.__path, self.__api, self.__package, self.__public = path, api, package, public
+        self.__path = path
+        self.__api = api
+        self.__package = package
+        self.__public = public
+        # Where its submodules look last.
         self.__homes = (public, *homes) if public and path else homes
         if path.startswith("optimizer_v2"):
             self.OptimizerV2 = api.optimizers.legacy.Optimizer
@@ -66,12 +74,14 @@ class _KerasView(View):
 
 
 def _public(api: Any, path: str) -> Any:
+    """Returns the API's module at a dotted path, or None if it has none there."""
     for part in filter(None, path.split(".")):
         api = getattr(api, part, None)
     return api if isinstance(api, ModuleType) else None
 
 
 def import_if_there(name: str) -> ModuleType | None:
+    """Imports a module, or returns None if there is none of that name."""
     try:
         return importlib.import_module(name)
     except ModuleNotFoundError:

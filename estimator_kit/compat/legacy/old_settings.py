@@ -29,9 +29,10 @@ _UPDATES = [
 
 
 def restore() -> None:
+    """Has the old settings and methods accepted again, most of them to no effect."""
     ignored = property(lambda _: SimpleNamespace(), lambda *_: None)
     for patch in (_TUNING, _STATISTICS):
-        patch.set(*[ignored] * len(patch.names))
+        patch.set(*(ignored for _ in patch.names))
     _SHARDING.set(property(_shards, _set_sharding))
     _RUN.set(lambda strategy, *args, **kwargs: strategy.run(*args, **kwargs))
     for patch in _UPDATES:

@@ -66,12 +66,16 @@ def _watch(name: str, importer: FrameType) -> None:
 
 
 def _asks_for_the_kit(name: str, importer: Mapping[str, Any]) -> bool:
-    """Such a program means to get it, wherever it is installed. `site` runs our `.pth` file."""
+    """Returns whether a program imports this package, and so means to get it wherever it is.
+
+    `site` does not count, as it only runs our `.pth` file.
+    """
     is_outsider = not redirect.is_modern(importer) and importer.get("__name__") != "site"
     return is_outsider and name.partition(".")[0] == "estimator_kit"
 
 
 def _is_own(module: Mapping[str, Any]) -> bool:
+    """Returns whether these globals belong to the user's own code."""
     if redirect.is_modern(module):
         return False
     path = module.get("__file__")

@@ -28,20 +28,23 @@ _IN_KERAS = {
 
 
 def views() -> dict[str, ModuleType]:
-    """Returns them by full name, with their packages."""
+    """Returns a view of each such module, and of the packages that lead to it, by full name."""
     keras = keras_layout.package()
-    first = {
+    # These are asked for a name before today's module of the same path, if there still is one.
+    preferred = {
         path: [importlib.import_module(f"{keras}.src.{each}") for each in sources]
         for path, sources in _IN_KERAS.items()
     }
-    first["layers.layers"] = [tf.compat.v1.layers]
-    first["pywrap_tensorflow"] = [
+    preferred["layers.layers"] = [tf.compat.v1.layers]
+    preferred["pywrap_tensorflow"] = [
         importlib.import_module("tensorflow.python.training.py_checkpoint_reader")
     ]
     found: dict[str, ModuleType] = {}
-    for path, sources in first.items():
+    for path, sources in preferred.items():
         name = f"tensorflow.python.{path}"
-        found[name] = View(name, *sources, *filter(None, [keras_layout.import_if_there(name)]))
+        if todays := keras_layout.import_if_there(name):
+            sources.append(todays)
+        found[name] = View(name, *sources)
     # TensorFlow chose the class at its import, when 2.x behaviour was still on.
     name = "tensorflow.python.framework.device"
     found[name] = View(name, importlib.import_module(name), DeviceSpec=device_spec.DeviceSpecV1)

@@ -32,6 +32,8 @@ def refusal(what: str) -> type:
 
 
 class GoneModule(ModuleType):
+    """A module that is gone. It can be imported, and each of its names is a `refusal`."""
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("__"):
             raise AttributeError(name)
@@ -39,10 +41,12 @@ class GoneModule(ModuleType):
 
 
 def reason(value: Any) -> str:
-    """Returns what a stand-in says when it is called, and nothing for any other value."""
+    """Returns what a stand-in says when it is called, and "" for any other value."""
     function = vars(value).get("__new__") if isinstance(value, type) else value
-    if isinstance(function, staticmethod | functools.partial):
-        function = getattr(function, "func", None) or function.__func__  # type: ignore[union-attr]
+    if isinstance(function, staticmethod):
+        function = function.__func__
+    elif isinstance(function, functools.partial):
+        function = function.func
     is_ours = isinstance(function, FunctionType) and "estimator_kit" in str(function.__module__)
     if is_ours and function.__annotations__.get("return") is NoReturn:
         try:
@@ -53,24 +57,32 @@ def reason(value: Any) -> str:
 
 
 def reason_within(value: Any) -> str:
-    """Looks for a stand-in among what one of 1.15's originals may call."""
+    """Returns the `reason` of a stand-in that one of 1.15's originals may call, or ""."""
     reached = [value]
     for _ in range(_MOST_CALLS_DEEP):
-        reached = list({id(x): x for each in reached for x in _named_by(each)}.values())
-        if found := next(filter(None, map(reason, reached)), ""):
-            return found
+        by_id = {id(named): named for each in reached for named in _named_by(each)}
+        reached = list(by_id.values())
+        for each in reached:
+            if found := reason(each):
+                return found
     return ""
 
 
 def _named_by(value: Any) -> Iterator[Any]:
+    """Yields the globals that an original's function, or the methods of its class, mention."""
     members = vars(value).values() if isinstance(value, type) else [value]
-    for function in (inspect.unwrap(each) for each in members if isinstance(each, FunctionType)):
-        if redirect.ORIGINAL in (scope := getattr(function, "__globals__", {})):
-            names = set(_names_in(function.__code__))
-            for found in (scope[name] for name in sorted(names & scope.keys())):
-                yield found
-                if isinstance(found, ModuleType) and redirect.ORIGINAL in vars(found):
-                    yield from (vars(found)[name] for name in sorted(names & vars(found).keys()))
+    functions = [inspect.unwrap(each) for each in members if isinstance(each, FunctionType)]
+    for function in functions:
+        scope = getattr(function, "__globals__", {})
+        if redirect.ORIGINAL not in scope:
+            continue
+        names = set(_names_in(function.__code__))
+        for name in sorted(names & scope.keys()):
+            found = scope[name]
+            yield found
+            if isinstance(found, ModuleType) and redirect.ORIGINAL in vars(found):
+                # The code may say `module.function`.
+                yield from (vars(found)[each] for each in sorted(names & vars(found).keys()))
 
 
 def _names_in(code: CodeType) -> Iterator[str]:

@@ -26,7 +26,12 @@ _LATEST = Patch(
 def check_before_restoring(
     repair: Callable[[str], None], replacement: Callable[[str], str | None]
 ) -> None:
-    """Both take a model directory. `replacement` returns None if Estimator's own choice is good."""
+    """Has every Estimator consult these two functions, which take a model directory.
+
+    Args:
+        repair: is called on the chief before it trains.
+        replacement: returns the checkpoint to read, or None if Estimator's own choice is good.
+    """
 
     def train(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         if estimator.config.is_chief:
@@ -35,8 +40,10 @@ def check_before_restoring(
 
     def read(method: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
         call = inspect.signature(method).bind(estimator, *args, **kwargs)
-        if not call.arguments.get("checkpoint_path") and (path := replacement(estimator.model_dir)):
-            call.arguments["checkpoint_path"] = path
+        if not call.arguments.get("checkpoint_path"):
+            path = replacement(estimator.model_dir)
+            if path:
+                call.arguments["checkpoint_path"] = path
         return method(*call.args, **call.kwargs)
 
     _TRAINING.wrap(train)

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class View(ModuleType):
-    """Looks each name up in its sources, in order."""
+    """A module that has the names in `own`, and looks all others up in its sources, in order."""
 
     def __init__(self, name: str, *sources: Any, **own: Any) -> None:
         super().__init__(name, sources[0].__doc__)
@@ -28,8 +28,11 @@ class View(ModuleType):
 
 
 def walk(root: ModuleType, full_name: str, path: Sequence[str]) -> ModuleType:
+    """Follows attributes from `root` to a module, and fails as an import of `full_name` would."""
+    module = root
     for part in path:
-        root = getattr(root, part, None)  # type: ignore[assignment]
-        if not isinstance(root, ModuleType):
+        child = getattr(module, part, None)
+        if not isinstance(child, ModuleType):
             raise ModuleNotFoundError(f"No module named {full_name!r}", name=full_name)
-    return root
+        module = child
+    return module

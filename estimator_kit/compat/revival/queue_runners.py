@@ -13,13 +13,15 @@ _THREADS = Patch(
 
 
 def join_their_threads() -> None:
-    _THREADS.wrap(_registered)
+    """Has each feeding queue runner register its threads with the session's coordinator."""
+    _THREADS.wrap(_create_and_register)
 
 
-def _registered(
+def _create_and_register(
     create: Any, runner: Any, sess: Any, coord: Any = None, *args: Any, **kwargs: Any
 ) -> list[threading.Thread]:
     threads = create(runner, sess, coord, *args, **kwargs)
-    for thread in threads if coord else ():
-        coord.register_thread(thread)
+    if coord:
+        for thread in threads:
+            coord.register_thread(thread)
     return threads

@@ -1,1 +1,8 @@
-"""`tf.contrib`: a catalogue of where its names live today, and the few that needed writing."""
+"""Serves `tf.contrib` to 1.x code.
+
+In reading order:
+
+- `catalogue` says where its names live today.
+- `modules` makes its modules, from the catalogue and from 1.15's originals.
+- `offline` has our own versions of a few names, for use without the originals.
+"""

@@ -1,1 +1,12 @@
-"""The world around TensorFlow as legacy code knew it: Python, NumPy, protobuf and libraries."""
+"""The world around TensorFlow as legacy code knew it: Python, NumPy, protobuf and libraries.
+
+In reading order:
+
+- `old_names` supplies dropped names. `removed_from_numpy` and `removed_from_python` have those
+  that had to be written again.
+- `old_methods` supplies dropped methods.
+- `old_calls` lists the calls that are now refused. `lenient` retries them, where `call_sites` finds
+  that a function is only called. `universal_newlines` does so for `open`.
+- `old_protos` imports the `_pb2.py` files of an old protoc.
+- `libraries` mends what TensorFlow's neighbours have broken.
+"""

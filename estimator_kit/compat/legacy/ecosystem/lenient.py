@@ -56,6 +56,7 @@ class Lenient:
         return self._real
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Makes the call as if from the caller's line, and retries it on a known error."""
         real, caller = self.real, sys._getframe().f_back
         if caller is None:
             return real(*args, **kwargs)
@@ -114,7 +115,7 @@ class _Module(types.ModuleType):
     """The base class of the modules that have a `_Lookup`."""
 
     def __reduce__(self) -> Any:
-        """cloudpickle and dill store a plain module by its name, but not one of a subclass."""
+        """Pickles the module by its name, as cloudpickle and dill do only for a plain module."""
         return importlib.import_module, (self.__name__,)
 
 
@@ -156,7 +157,12 @@ def with_keywords(**renamed: str | None) -> dict[str, Retry]:
     """Returns the retry for keywords that have a new name, or None if they have no effect."""
 
     def retry(real: Any, *args: Any, **kwargs: Any) -> Any:
-        return real(*args, **{new: x for k, x in kwargs.items() if (new := renamed.get(k, k))})
+        keywords = {}
+        for old, value in kwargs.items():
+            new = renamed.get(old, old)
+            if new is not None:
+                keywords[new] = value
+        return real(*args, **keywords)
 
     names = "|".join(filter(None, [*renamed, *renamed.values()]))
     return {f"argument:? '({names})'": retry}

@@ -64,6 +64,7 @@ sparse_text_embedding_column text_embedding_column LatestModuleExporter ImageMod
 
 @functools.cache
 def restore() -> None:
+    """Mends what protobuf, pandas, pytest and setuptools have broken in TensorFlow and Hub."""
     _BOOLS.wrap(_with_integers)
     _PANDAS.wrap(lambda enqueue, data, *args, **more: enqueue(_as_objects(data), *args, **more))
     for patch in _ARRAYS:
@@ -101,8 +102,9 @@ def _is_text(dtype: Any) -> bool:
 
 
 def _read_flag(read: Any, flags: Any, name: str) -> Any:
-    has_a_host = "ipykernel" in sys.modules or re.search("kernel_launcher|pytest", sys.argv[0])
-    if has_a_host and not flags.is_parsed():
+    """Reads a flag. Under a notebook or pytest, it first parses only the arguments it knows."""
+    is_embedded = "ipykernel" in sys.modules or re.search("kernel_launcher|pytest", sys.argv[0])
+    if is_embedded and not flags.is_parsed():
         flags(sys.argv, known_only=True)
     return read(flags, name)
 

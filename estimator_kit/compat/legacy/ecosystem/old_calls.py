@@ -21,6 +21,7 @@ _PYTHON_TAGS = "tag:yaml.org,2002:python/"
 
 
 def _object_array(value: Any) -> Any:
+    """Returns a list as an array, of objects if its rows differ in length."""
     import numpy as np
 
     if isinstance(value, list | tuple | collections.deque):
@@ -31,11 +32,11 @@ def _object_array(value: Any) -> Any:
     return value
 
 
-def _whole(value: Any) -> Any:
+def _as_int_if_whole(value: Any) -> Any:
     return round(value) if isinstance(value, numbers.Real) and value % 1 == 0 else value
 
 
-def _listed(value: Any) -> Any:
+def _as_sequence(value: Any) -> Any:
     is_sequence = hasattr(value, "__getitem__") or not isinstance(value, Iterable)
     return value if is_sequence else list(value)
 
@@ -43,13 +44,12 @@ def _listed(value: Any) -> Any:
 def _from_bytes(real: Any, string: Any, dtype: Any = float, count: int = -1, sep: str = "") -> Any:
     import numpy as np
 
-    return np.frombuffer(
-        string.encode() if isinstance(string, str) else string, dtype, count
-    ).copy()
+    data = string.encode() if isinstance(string, str) else string
+    return np.frombuffer(data, dtype, count).copy()
 
 
 def _load_text(real: Any, fname: Any, *args: Any, delimiter: str, **kwargs: Any) -> Any:
-    """Today's delimiter must be one character, and no line break."""
+    """Reads a table whose delimiter is a line break or several characters, which NumPy refuses."""
     with contextlib.ExitStack() as stack:
         if isinstance(fname, str | os.PathLike):
             fname = stack.enter_context(open(fname, encoding=kwargs.get("encoding")))
@@ -66,9 +66,11 @@ def _print_all(real: Any, *args: Any, threshold: Any, **kwargs: Any) -> None:
 
 
 def _shuffle(real: Any, *args: Any, **kwargs: Any) -> None:
-    *_, items, draw = *args, *kwargs.values()
+    """Shuffles with the caller's own source of random numbers, which was the last argument."""
+    given = [*args, *kwargs.values()]  # A method's begin with its `self`.
+    items, draw = given[-2:]
     if draw is None:
-        real(*args[: len(args) + len(kwargs) - 1])
+        real(*args[: len(given) - 1])
         return
     for last in range(len(items) - 1, 0, -1):
         other = int(draw() * (last + 1))
@@ -76,7 +78,7 @@ def _shuffle(real: Any, *args: Any, **kwargs: Any) -> None:
 
 
 def _load_yaml(real: Any, stream: Any) -> Any:
-    """Knows tuples and the tags that the program has added, but resolves no Python name."""
+    """Loads YAML with tuples and the tags that the program has added, but no Python names."""
     import yaml
 
     def refuse(_: Any, tag: str, node: Any) -> None:
@@ -95,7 +97,8 @@ def _load_yaml(real: Any, stream: Any) -> Any:
     return real(stream, WithoutNames)
 
 
-def _hashed(value: Any) -> Any:
+def _as_seed(value: Any) -> Any:
+    """Returns the hash of a seed whose type `random` no longer takes."""
     is_seed = value is None or isinstance(value, int | float | str | bytes | bytearray)
     # Python took the hash as an unsigned number.
     return value if is_seed or hasattr(value, "getrandbits") else hash(value) % 2**64
@@ -103,11 +106,12 @@ def _hashed(value: Any) -> Any:
 
 _RAGGED = {"inhomogeneous shape": with_arguments(_object_array)}
 _COPY = {"Unable to avoid copy": lambda real, *args, copy, **more: real(*args, copy=None, **more)}
-_FLOATS = {"cannot be interpreted as an integer": with_arguments(_whole)}
+_FLOATS = {"cannot be interpreted as an integer": with_arguments(_as_int_if_whole)}
 _SETS = {"must be a sequence": with_arguments(lambda x: tuple(x) if isinstance(x, Set) else x)}
 _SHUFFLE = {"argument 'random'|takes 2 positional arguments but 3": _shuffle}
-_SEEDS = {"only supported seed types": with_arguments(_hashed)}
+_SEEDS = {"only supported seed types": with_arguments(_as_seed)}
 
+# For each function, its retries by a pattern of the error that they answer.
 _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:array": _RAGGED | _COPY,
     "numpy:append,argmax,array_split,asanyarray,asarray,copy,delete,mean,ndim": _RAGGED,
@@ -115,7 +119,9 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:loadtxt": {"delimiter. cannot be a newline|must be a single unicode": _load_text},
     "numpy:save": _RAGGED | with_keywords(fix_imports=None),
     "numpy.random:choice,permutation": _RAGGED,
-    "numpy:column_stack,dstack,hstack,stack,vstack": {"a .sequence. type": with_arguments(_listed)},
+    "numpy:column_stack,dstack,hstack,stack,vstack": {
+        "a .sequence. type": with_arguments(_as_sequence)
+    },
     "numpy:sum": _RAGGED | {"generator": lambda real, a, *_, **__: builtins.sum(a)},
     "numpy:nanpercentile,nanquantile,percentile,quantile": with_keywords(interpolation="method"),
     "numpy:histogram,histogram2d,histogramdd": with_keywords(normed="density"),

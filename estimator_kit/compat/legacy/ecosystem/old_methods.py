@@ -8,7 +8,8 @@ from typing import Any
 from estimator_kit.compat.patches import Patch, Scope
 
 
-def _now(name: str) -> Callable[..., Any]:
+def _calls(name: str) -> Callable[..., Any]:
+    """Returns a method that passes its arguments on to the method of today's name."""
     return lambda self, *args, **kwargs: getattr(self, name)(*args, **kwargs)
 
 
@@ -49,29 +50,29 @@ def _append(
 _OF_PANDAS: dict[str, Any] = {
     "append": _append,
     "as_matrix": _as_matrix,
-    "iteritems": _now("items"),
+    "iteritems": _calls("items"),
 }
 _METHODS: dict[str, dict[str, Callable[..., Any]]] = {
-    "configparser:RawConfigParser": {"readfp": _now("read_file")},
+    "configparser:RawConfigParser": {"readfp": _calls("read_file")},
     "html.parser:HTMLParser": {"unescape": lambda _, text: html.unescape(text)},
     "pandas:DataFrame": _OF_PANDAS,
     "pandas:Series": _OF_PANDAS,
     "PIL.ImageDraw:ImageDraw": {"textsize": _text_size},
     "PIL.ImageFont:FreeTypeFont": {"getsize": _font_size},
     "PIL.ImageFont:ImageFont": {"getsize": _font_size},
-    "threading:Thread": {"isAlive": _now("is_alive")},
+    "threading:Thread": {"isAlive": _calls("is_alive")},
     "unittest:TestCase": {
-        "assertAlmostEquals": _now("assertAlmostEqual"),
-        "assertEquals": _now("assertEqual"),
-        "assertNotEquals": _now("assertNotEqual"),
-        "assertNotRegexpMatches": _now("assertNotRegex"),
-        "assertRaisesRegexp": _now("assertRaisesRegex"),
-        "assertRegexpMatches": _now("assertRegex"),
-        "assert_": _now("assertTrue"),
-        "failIf": _now("assertFalse"),
-        "failUnless": _now("assertTrue"),
+        "assertAlmostEquals": _calls("assertAlmostEqual"),
+        "assertEquals": _calls("assertEqual"),
+        "assertNotEquals": _calls("assertNotEqual"),
+        "assertNotRegexpMatches": _calls("assertNotRegex"),
+        "assertRaisesRegexp": _calls("assertRaisesRegex"),
+        "assertRegexpMatches": _calls("assertRegex"),
+        "assert_": _calls("assertTrue"),
+        "failIf": _calls("assertFalse"),
+        "failUnless": _calls("assertTrue"),
     },
-    "xml.etree.ElementTree:ElementTree": {"getiterator": _now("iter")},
+    "xml.etree.ElementTree:ElementTree": {"getiterator": _calls("iter")},
 }
 _PATCHES = {
     Patch(f"{owner}.{','.join(methods)}", Scope.LEGACY, "Has been removed", adds=True): methods
@@ -81,5 +82,6 @@ _PATCHES = {
 
 @functools.cache
 def restore() -> None:
+    """Gives each class its old methods, once something has imported its module."""
     for patch, methods in _PATCHES.items():
         patch.on_import(functools.partial(patch.set, *methods.values()))

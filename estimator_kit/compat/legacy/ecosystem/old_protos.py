@@ -14,13 +14,15 @@ _OLD_STYLE = re.compile(rb"(?m)^DESCRIPTOR = _?descriptor\.FileDescriptor\(")
 
 
 def loader_in_place_of(loader: Any) -> Any:
-    is_old = isinstance(loader, SourceFileLoader) and _OLD_STYLE.search(
-        loader.get_data(loader.path)
-    )
-    return _Loader(loader.name, loader.path) if is_old else loader
+    """Returns our loader for a file in the old style, and the given one for any other."""
+    if isinstance(loader, SourceFileLoader) and _OLD_STYLE.search(loader.get_data(loader.path)):
+        return _Loader(loader.name, loader.path)
+    return loader
 
 
 class _Loader(SourceFileLoader):
+    """Builds a module from its serialized descriptor, and runs only the statements it needs."""
+
     def exec_module(self, module: ModuleType) -> None:
         namespace = vars(module)
         for statement in ast.parse(self.get_data(self.path), self.path).body:
@@ -36,9 +38,9 @@ def _serialized_descriptor(statement: ast.stmt) -> bytes | None:
             if keyword.arg == "serialized_pb":
                 # Those for Python 2 have text, bare or inside a call that encodes it.
                 literal = keyword.value
-                value = ast.literal_eval(
-                    literal.args[0] if isinstance(literal, ast.Call) else literal
-                )
+                if isinstance(literal, ast.Call):
+                    literal = literal.args[0]
+                value = ast.literal_eval(literal)
                 return value.encode("latin-1") if isinstance(value, str) else value
     return None
 

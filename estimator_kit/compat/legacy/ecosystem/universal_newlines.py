@@ -35,6 +35,8 @@ RETRIES = {"invalid mode: '.*U": _open_without_u}
 
 
 class _Open(Lenient):
+    """Stands in for `open` in one module, and retries without the `U`."""
+
     @property
     def real(self) -> Any:
         """Whatever `builtins.open` is at the time of the call."""
@@ -64,6 +66,7 @@ def _watch(_: str, importer: FrameType) -> None:
 
 
 def _spells_the_mode(code: CodeType) -> bool:
+    """Returns whether the code mentions `open`, and has a constant such as `rU`."""
     parts = list(call_sites.with_nested(code))
     if not any("open" in part.co_names for part in parts):
         return False

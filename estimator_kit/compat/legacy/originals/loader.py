@@ -8,19 +8,27 @@ from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType, ModuleType
 from typing import Any
 
+from typing_extensions import override
+
 from estimator_kit.compat.legacy import redirect
 from estimator_kit.compat.legacy.originals import missing_internals, wheels
 
 
 def path_of(name: str) -> pathlib.Path | None:
+    """Returns the unpacked file of a module, or None if 1.15 had none or it is not unpacked."""
     stem = wheels.folder().joinpath(*name.split("."))
-    paths = (stem / "__init__.py", stem.with_suffix(".py"))
-    # `framework.CriticalSection` is a class, also on a disk that ignores letter case.
-    return next(filter(os.path.isfile, paths), None) if stem.name == stem.name.lower() else None
+    if stem.name != stem.name.lower():
+        return None  # `framework.CriticalSection` is a class, also on a disk that ignores case.
+    for path in (stem / "__init__.py", stem.with_suffix(".py")):
+        if os.path.isfile(path):
+            return path
+    return None
 
 
 def spec_of(name: str) -> ModuleSpec | None:
-    if not (path := path_of(name)):
+    """Returns a spec that loads an unpacked module with our loader, or None if there is no file."""
+    path = path_of(name)
+    if path is None:
         return None
     spec = ModuleSpec(name, _Loader(name, str(path)), origin=str(path))
     # A package gets no folder to search, or Python would load its modules without our loader.
@@ -30,10 +38,13 @@ def spec_of(name: str) -> ModuleSpec | None:
 
 
 def needs_download(name: str) -> str:
+    """Returns the message that sends the user to `install-contrib` for this name."""
     return f"{name} comes from TensorFlow 1.15, which is not unpacked here. Run: {wheels.COMMAND}"
 
 
 class _Loader(SourceFileLoader):
+    """Marks a module as an original and runs it. A `gen_*` module gets our kernels instead."""
+
     def exec_module(self, module: ModuleType) -> None:
         vars(module)[redirect.ORIGINAL] = True
         if self.name.rpartition(".")[2].startswith("gen_"):
@@ -48,12 +59,12 @@ class _Loader(SourceFileLoader):
 
 
 class OriginalsFinder(importlib.abc.MetaPathFinder):
-    """Serves what is outside `tensorflow.contrib`. It comes last, so today's modules win."""
+    """Finds the originals outside `tensorflow.contrib`. It comes last, so today's modules win."""
 
+    @override
     def find_spec(self, fullname: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
-        if fullname not in (*wheels.MODULES, *wheels.PACKAGES) and not fullname.startswith(
-            tuple(f"{each}." for each in wheels.PACKAGES)
-        ):
+        is_in_a_package = any(f"{fullname}.".startswith(f"{each}.") for each in wheels.PACKAGES)
+        if not is_in_a_package and fullname not in wheels.MODULES:
             return None
         if not wheels.is_installed():
             raise ModuleNotFoundError(needs_download(fullname), name=fullname)

@@ -1,4 +1,4 @@
-"""What the originals stood on, where they need other than what users' code gets."""
+"""Supplies the kernels and private names that 1.15's originals need, and only they get."""
 
 import contextlib
 import functools
@@ -57,7 +57,7 @@ def kernels_in(generated_source: str) -> dict[str, Any]:
 
 
 def _register_gradient(op_type: str) -> Any:
-    """Leaves the gradient alone if today's TensorFlow has one."""
+    """Returns a decorator that registers a gradient, unless today's TensorFlow has one."""
 
     def register(function: Any) -> Any:
         with contextlib.suppress(KeyError):
@@ -73,12 +73,12 @@ def _not_differentiable(op_type: str) -> None:
 
 
 def _load_op_library(path: str) -> Any:
-    """`tf.contrib.util.loader` also loads users' own libraries."""
+    """Loads a user's own library for `tf.contrib.util.loader`, and skips those of contrib."""
     return path if path.startswith(str(wheels.folder())) else load_library.load_op_library(path)
 
 
 def _remove_undocumented(module_name: str, *args: Any, **kwargs: Any) -> None:
-    """`tf.contrib.framework` would also strip TensorFlow's own `nest` of what it needs."""
+    """Strips only contrib's modules. `contrib.framework` would also strip TensorFlow's `nest`."""
     if module_name.startswith(wheels.PACKAGES):
         all_util.remove_undocumented(module_name, *args, **kwargs)
 
@@ -92,7 +92,10 @@ class _MakesOperations(type):
 
 
 class _Operation(metaclass=_MakesOperations):
-    """`graph_editor` and `copy_graph` call the constructor, which no longer takes a NodeDef."""
+    """Stands in for `ops.Operation`, whose constructor no longer takes a NodeDef.
+
+    `graph_editor` and `copy_graph` call it with one.
+    """
 
 
 _REPLACED: dict[str, dict[str, Any]] = {

@@ -1,4 +1,4 @@
-"""Stands where the background checkpoint saver was."""
+"""Stands in for the checkpoint saver that worked in the background."""
 
 import tensorflow as tf
 

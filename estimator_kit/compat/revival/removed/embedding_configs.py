@@ -19,7 +19,10 @@ _FeatureFields = collections.namedtuple(
 
 
 class TableConfig(_TableFields):
+    """Describes one table: its size, its combiner, and how it starts and learns."""
+
     def __new__(cls, *args: Any, **kwargs: Any) -> "TableConfig":
+        """Checks the fields, and supplies the usual initializer."""
         table = super().__new__(cls, *args, **kwargs)
         for name in ("vocabulary_size", "dimension"):
             _check_count(name, getattr(table, name), 1)
@@ -38,34 +41,44 @@ class TableConfig(_TableFields):
 
 
 class FeatureConfig(_FeatureFields):
+    """Names the table that a feature's ids are looked up in, and its length if it is a sequence."""
+
     def __new__(cls, *args: Any, **kwargs: Any) -> "FeatureConfig":
+        """Checks the sequence length."""
         feature = super().__new__(cls, *args, **kwargs)
         _check_count("max_sequence_length", feature.max_sequence_length, 0)
         return feature
 
 
 class EnqueueData(NamedTuple):
+    """One feature's ids for a batch, with each id's example and weight."""
+
     embedding_indices: Any
     sample_indices: Any = None
     aggregation_weights: Any = None
 
     @staticmethod
     def from_sparse_tensor(sp_tensor: Any, weights: Any = None) -> "EnqueueData":
+        """Takes the ids, and any weights, from SparseTensors."""
         return EnqueueData(sp_tensor.values, sp_tensor.indices, getattr(weights, "values", None))
 
 
 class RaggedEnqueueData(NamedTuple):
+    """One feature's ids for a batch, with the splits between its examples, and weights."""
+
     embedding_indices: Any
     row_splits: Any = None
     aggregation_weights: Any = None
 
     @staticmethod
     def from_ragged_tensor(rg_tensor: Any, weights: Any = None) -> "RaggedEnqueueData":
+        """Takes the ids, and any weights, from RaggedTensors."""
         values = getattr(weights, "values", None)
         return RaggedEnqueueData(rg_tensor.values, rg_tensor.row_splits, values)
 
 
 def check_optimizer(given: Any) -> None:
+    """Raises ValueError unless the value is an optimizer of TPU embeddings."""
     if not isinstance(given, OptimizationParameters):
         raise ValueError(
             f"optimization_parameters must be such as AdagradParameters(0.1), not {given!r}."

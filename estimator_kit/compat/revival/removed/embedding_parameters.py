@@ -42,10 +42,13 @@ _PENALTIES = [("l1_regularization_strength", 0.0), ("l2_regularization_strength"
 
 @dataclasses.dataclass(frozen=True)
 class Kind:
+    """Says how one optimizer is spelled in the proto, in the ops and in a checkpoint."""
+
     field: str
     """In the proto. The ops that load and retrieve a table spell it `op`."""
     op: str
     settings: Callable[[Any], dict[str, Any]] = lambda _: {}
+    """Returns the values of that field, given the optimizer."""
     slots: Any = ()
     """Each one's name after that of its table."""
     first_slot_value: str = ""
@@ -53,12 +56,14 @@ class Kind:
 
 
 class OptimizationParameters:
+    """The base of the optimizers' classes, which checks their arguments."""
+
     kind: ClassVar[Kind]
 
     def __post_init__(self: Any) -> None:
         for name, (allowed, is_allowed) in _RANGES.items():
-            if name in vars(self) and not is_allowed(value := getattr(self, name)):
-                raise ValueError(f"{name} must be {allowed}, not {value}.")
+            if name in vars(self) and not is_allowed(getattr(self, name)):
+                raise ValueError(f"{name} must be {allowed}, not {getattr(self, name)}.")
         clips = (self.clip_gradient_min, self.clip_gradient_max) != (None, None)
         if not self.use_gradient_accumulation and (clips or not getattr(self, "lazy_adam", True)):
             cause = "Clipping gradients" if clips else "lazy_adam=False"
@@ -85,7 +90,10 @@ class OptimizationParameters:
 
 
 def _parameters(name: str, kind: Kind, own: list[Any], later: list[Any] | None = None) -> type:
-    """Makes a class. An argument is a name, or a name with its default."""
+    """Makes an optimizer's class. An argument is a name, or a name with its default.
+
+    `own` come right after the learning rate, and `later` after those for the weights.
+    """
     arguments = ["learning_rate", *own, *_WEIGHTS, *(later or ()), *_GRADIENTS]
     fields = [(x, Any) if isinstance(x, str) else (x[0], Any, x[1]) for x in arguments]
     made = dataclasses.make_dataclass(

@@ -50,13 +50,14 @@ def init_run_config(config: Any, tf_config: dict[str, Any]) -> None:
 
 
 def should_run_distribute_coordinator(config: Any) -> bool:
+    """Returns whether `init_run_config` has found a training strategy and a cluster."""
     mode = getattr(config, "_distribute_coordinator_mode", None)
     # A test's stand-in for an Estimator has every attribute.
     return mode == distribute_coordinator.CoordinatorMode.INDEPENDENT_WORKER
 
 
 def train_and_evaluate(estimator: Any, train_spec: Any, eval_spec: Any, executor_cls: Any) -> None:
-    """Plays this task's part. On a parameter server it never returns."""
+    """Trains or evaluates, as this task's role says. On a parameter server it never returns."""
 
     def train(task: Any) -> None:
         task.train(
@@ -73,7 +74,7 @@ def train_and_evaluate(estimator: Any, train_spec: Any, eval_spec: Any, executor
 
 
 def estimator_train(estimator: Any, train_distributed_fn: _Work, hooks: Any) -> None:
-    """`Estimator.train` in a cluster. On a parameter server it never returns."""
+    """Runs `Estimator.train` in a cluster. On a parameter server it never returns."""
 
     def train(task: Any) -> None:
         train_distributed_fn(task, task._train_distribution, hooks)
@@ -90,7 +91,7 @@ def estimator_train(estimator: Any, train_distributed_fn: _Work, hooks: Any) -> 
 
 
 def estimator_evaluate(estimator: Any, evaluate_distributed_fn: _Work, hooks: Any) -> Any:
-    """`Estimator.evaluate` in a cluster: on this machine, as it is without a strategy."""
+    """Runs `Estimator.evaluate` for a task of a cluster, on this machine alone."""
     strategy = estimator._eval_distribution
     if getattr(strategy.extended, "_cluster_spec", None):
         raise NotImplementedError(
@@ -177,7 +178,10 @@ def _place_in_cluster(config: Any, context: Any) -> None:
 
 
 def _on_own_server(estimator: Any) -> Any:
-    """An eager MultiWorkerMirroredStrategy renames local devices to those of its server."""
+    """Returns a copy that evaluates on this task's own server.
+
+    An eager MultiWorkerMirroredStrategy renames local devices to those of that server.
+    """
     extended = estimator._train_distribution.extended
     job, index = extended._task_type, extended._task_id
     task = copy.copy(estimator)
@@ -205,7 +209,10 @@ def _usable_listeners(task: Any, listeners: Any) -> list[Any]:
 
 
 def _wait_for_all_workers(task: Any) -> None:
-    """Or a worker's next `train` or `evaluate` could start before the chief's last checkpoint."""
+    """Waits until every worker has finished training.
+
+    A worker's next `train` or `evaluate` could otherwise start before the chief's last checkpoint.
+    """
     strategy = task._train_distribution
     with tf.Graph().as_default(), strategy.scope():
         arrivals = strategy.reduce("SUM", strategy.run(lambda: tf.constant(1.0)), axis=None)

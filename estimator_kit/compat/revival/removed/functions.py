@@ -13,41 +13,48 @@ _tensor_classes: list[type] = []
 
 
 def register_dense_tensor_like_type(tensor_type: type) -> None:
+    """Has `is_dense_tensor_like` accept the instances of a class."""
     _tensor_classes.append(tensor_type)
 
 
 def is_dense_tensor_like(value: Any) -> bool:
+    """Returns whether the value is a tensor, or of a class that was registered as like one."""
     return tf.is_tensor(value) or isinstance(value, (*_tensor_classes,))
 
 
 def RegisterShape(op_type: str) -> Any:
-    """Has no effect, as shapes have been inferred in C++ since 1.0."""
+    """Returns a decorator with no effect, as shapes have been inferred in C++ since 1.0."""
     return lambda function: function
 
 
 def defun(
     func: Any = None, input_signature: Any = None, autograph: bool = True, **more: Any
 ) -> Any:
+    """Does what `tf.function`, its successor, does."""
     return tf.function(func, input_signature, autograph, **more)
 
 
 def list_devices() -> list[str]:
+    """Returns the names of the logical devices."""
     return [device.name for device in tf.config.list_logical_devices()]
 
 
 def scalar() -> tf.TensorShape:
+    """Returns the shape of a scalar."""
     return tf.TensorShape([])
 
 
 def vector(length: Any) -> tf.TensorShape:
+    """Returns the shape of a vector."""
     return tf.TensorShape([length])
 
 
 def matrix(rows: Any, cols: Any) -> tf.TensorShape:
+    """Returns the shape of a matrix."""
     return tf.TensorShape([rows, cols])
 
 
 def get_registered_ops() -> dict[str, Any]:
-    """Today's registry can be asked for an op, but not listed."""
+    """Returns every op's signature by name. Today's registry can be asked, but not listed."""
     serialized = pywrap_tf_session.TF_GetBuffer(pywrap_tf_session.TF_GetAllOpList())
     return {op.name: op for op in op_def_pb2.OpList.FromString(serialized).op}

@@ -1,9 +1,10 @@
-"""Stands where the heartbeat protocol of TPU Nodes was. TPUEstimator uses it by default."""
+"""Stands in for the heartbeat protocol of TPU Nodes, which TPUEstimator uses by default."""
 
 import logging
 from typing import Any, NoReturn
 
 import tensorflow as tf
+from typing_extensions import override
 
 _logger = logging.getLogger(__name__)
 
@@ -17,6 +18,7 @@ class GracefulShutdownHook(tf.compat.v1.train.SessionRunHook):
     def __init__(self, checkpoint_prefix: str, saver: Any = None, on_shutdown_hooks: Any = None):
         pass
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         if tf.compat.as_str(session.sess_str or "").startswith("grpc://"):
             _logger.warning(

@@ -18,7 +18,7 @@ _UNWRITTEN = ("AdagradMomentumParameters", "FrequencyEstimatorParameters", "Prox
 
 
 def __getattr__(name: str) -> Any:
-    """This one module held the optimizers and configs too."""
+    """Finds the optimizers and configs, which TensorFlow kept in this one module too."""
     if name in _UNWRITTEN:
         return functools.partial(_refuse, name)
     for module in (embedding_configs, embedding_parameters):
@@ -35,6 +35,8 @@ def _refuse(name: str, *args: Any, **kwargs: Any) -> NoReturn:
 
 
 class VariablesAndOps(NamedTuple):
+    """The tables' variables on the hosts, and what makes the ops that copy them to and fro."""
+
     embedding_variables_by_table: dict[str, list[Any]]
     slot_variables_by_table: dict[str, Any]
     load_ops: Callable[[], list[Any]]
@@ -42,7 +44,10 @@ class VariablesAndOps(NamedTuple):
 
 
 class TPUEmbedding:
-    """The ops take the tables in the order of their names, and each table's features likewise."""
+    """Describes a model's tables to the TPU, and builds the ops that feed and train them.
+
+    The ops take the tables in the order of their names, and each table's features likewise.
+    """
 
     def __init__(
         self,
@@ -58,16 +63,16 @@ class TPUEmbedding:
         profile_data_directory: str | None = None,
         master_job_name: str | None = None,
     ) -> None:
-        self.table_to_config_dict = self._table_to_config_dict = dict(
-            sorted(table_to_config_dict.items())
-        )
+        tables = dict(sorted(table_to_config_dict.items()))
+        self.table_to_config_dict = self._table_to_config_dict = tables
         features = dict(sorted(feature_to_config_dict.items()))
         self.feature_to_config_dict = self._feature_to_config_dict = features
         self.table_to_features_dict = {
             table: [name for name, feature in features.items() if feature.table_id == table]
             for table in self.table_to_config_dict
         }
-        if unmatched := {x.table_id for x in features.values()} ^ table_to_config_dict.keys():
+        unmatched = {feature.table_id for feature in features.values()} ^ tables.keys()
+        if unmatched:
             raise ValueError(
                 f"Each table needs a config and a feature, unlike {sorted(unmatched)}."
             )
@@ -101,9 +106,10 @@ class TPUEmbedding:
         self.hosts = [f"{prefix}/replica:0/task:{i}/device:CPU:0" for i in range(system.num_hosts)]
         self.num_cores, self.num_cores_per_host = system.num_cores, system.num_of_cores_per_host
 
-    def _optimizer(self, table: str) -> Any:
+    def _optimizer(self, table: str) -> embedding_parameters.OptimizationParameters:
         own = self.table_to_config_dict[table].optimization_parameters
-        embedding_configs.check_optimizer(chosen := own or self.optimization_parameters)
+        chosen = own or self.optimization_parameters
+        embedding_configs.check_optimizer(chosen)
         return chosen
 
     def _describe(self, name: str) -> None:
@@ -127,9 +133,10 @@ class TPUEmbedding:
 
     def _shape(self, feature: str) -> list[int]:
         length = self.feature_to_config_dict[feature].max_sequence_length
-        return [self.batch_size_per_core, *[length] * bool(length)]
+        return [self.batch_size_per_core, length] if length else [self.batch_size_per_core]
 
     def activation_shape(self, feature: str) -> list[int]:
+        """Returns the shape of a feature's embeddings on one core."""
         table = self.table_to_config_dict[self.feature_to_config_dict[feature].table_id]
         return [*self._shape(feature), table.dimension]
 
@@ -138,6 +145,7 @@ class TPUEmbedding:
         embedding_variable_name_by_table: Mapping[str, str] | None = None,
         slot_variable_names_by_table: Mapping[str, Any] | None = None,
     ) -> VariablesAndOps:
+        """Makes each table's variables and slots, sharded over the hosts, under any given names."""
         weights, slots = {}, {}
         for table, config in self.table_to_config_dict.items():
             optimizer = self._optimizer(table)
@@ -159,7 +167,7 @@ class TPUEmbedding:
         )
 
     def _shards(self, name: str, config: Any, initializer: Any) -> list[Any]:
-        """Gives each host a part. Where rows run out, it is one that no checkpoint holds."""
+        """Makes a variable's part for each host. A host without rows gets one that is not saved."""
         rows, hosts = config.vocabulary_size, len(self.hosts)
         make = functools.partial(_v1.get_variable, initializer=initializer, trainable=False)
 
@@ -184,7 +192,9 @@ class TPUEmbedding:
         ops: list[Any] = []
         for table in weights:
             op = f"{way}TPUEmbedding{self._optimizer(table).kind.op}Parameters"
-            for host, variables in enumerate(zip(weights[table], *slots[table] or (), strict=True)):
+            table_slots = slots[table] or ()
+            for host, variables in enumerate(zip(weights[table], *table_slots, strict=True)):
+                # Only the first op carries the configuration.
                 config = None if ops else self.config_proto.SerializeToString()
                 place = {"table_name": table, "num_shards": len(self.hosts), "shard_id": host}
                 names = [each.name for each in op_def_registry.get(op).input_arg]
@@ -202,7 +212,7 @@ class TPUEmbedding:
         mode_override: str | None = None,
         ragged: bool = False,
     ) -> list[Any]:
-        """Takes each core's batch, as EnqueueData or RaggedEnqueueData by feature."""
+        """Returns an op for each core that sends its batch, of (Ragged)EnqueueData by feature."""
         tables = (self.feature_to_config_dict[name].table_id for name in self._features)
         combiners = [self.table_to_config_dict[table].combiner or "sum" for table in tables]
         ops = []
@@ -225,7 +235,10 @@ class TPUEmbedding:
         return ops
 
     def _enqueued(self, feature: str, data: Any, ragged: bool) -> Any:
-        """An empty tensor stands for what is absent. A sequence's places have three columns."""
+        """Returns a feature's places, ids and weights as the op takes them.
+
+        An empty tensor stands for what is absent. A sequence's places have three columns.
+        """
         ids, samples, weights = data
         if samples is None or (not ragged and samples.shape[1] == 1):
             samples = tf.zeros([0], tf.int64)
@@ -234,6 +247,7 @@ class TPUEmbedding:
         return samples, ids, tf.zeros([0]) if weights is None else weights
 
     def get_activations(self) -> dict[str, tf.Tensor]:
+        """Returns each feature's embeddings, as a core receives them."""
         config = self.config_proto.SerializeToString()
         found = tf.raw_ops.RecvTPUEmbeddingActivations(
             num_outputs=len(self._features), config=config
@@ -243,6 +257,7 @@ class TPUEmbedding:
     def generate_send_gradients_op(
         self, feature_to_gradient_dict: Mapping[str, tf.Tensor], step: Any = None
     ) -> tf.Operation:
+        """Returns the op that has the tables updated, with the learning rates of this step."""
         return tf.raw_ops.SendTPUEmbeddingGradients(
             inputs=[feature_to_gradient_dict[name] for name in self._features],
             learning_rates=[tf.cast(rate(step), tf.float32) for rate in self._rate_functions],

@@ -14,7 +14,8 @@ _v1 = tf.compat.v1
 _logger = logging.getLogger(__name__)
 
 
-def _filed(table_id: int) -> list[Any]:
+def _gradients_of(table_id: int) -> list[Any]:
+    """Returns the graph's own list in which the gradients of a table's features are filed."""
     return _v1.get_collection_ref(f"tpu_embedding_gradients_table_{table_id}")
 
 
@@ -22,7 +23,7 @@ def create_dummy_table_variables(tpu_embedding: Any) -> tuple[dict[str, Any], tf
     """Returns a variable for each table, which no checkpoint holds, and their initializer."""
     variables = {}
     for table_id, (table, features) in enumerate(tpu_embedding.table_to_features_dict.items()):
-        _filed(table_id)[:] = [None] * len(features)
+        _gradients_of(table_id)[:] = [None] * len(features)
         variables[table] = _v1.get_variable(
             f"tpu_embedding_dummy_table_variable_{table}",
             [1],
@@ -37,6 +38,7 @@ def hook_dummy_table_variables_to_activations(
     activations: Mapping[str, tf.Tensor],
     dummy_table_variables: Mapping[str, Any],
 ) -> dict[str, tf.Tensor]:
+    """Returns the activations, each tied to its table's variable so that it gets a gradient."""
     return {
         feature: tf.raw_ops.TPUEmbeddingActivations(
             embedding_variable=dummy_table_variables[table],
@@ -50,9 +52,10 @@ def hook_dummy_table_variables_to_activations(
 
 
 def get_gradients_through_dummy_table_variables(tpu_embedding: Any) -> dict[str, tf.Tensor]:
+    """Returns each feature's gradient as the optimizer has filed it, or zeros with a warning."""
     gradients = {}
     for table_id, features in enumerate(tpu_embedding.table_to_features_dict.values()):
-        for feature, gradient in zip(features, _filed(table_id), strict=True):
+        for feature, gradient in zip(features, _gradients_of(table_id), strict=True):
             if gradient is None:
                 _logger.warning("The embedding of %s has no gradient, and gets zeros.", feature)
                 gradient = tf.zeros(tpu_embedding.activation_shape(feature))

@@ -10,24 +10,28 @@ Transformation = Callable[[tf.data.Dataset], tf.data.Dataset]
 
 
 def batch_and_drop_remainder(batch_size: Any) -> Transformation:
+    """Returns a transformation that batches, and drops a last batch that is short."""
     return lambda dataset: dataset.batch(batch_size, drop_remainder=True)
 
 
 def padded_batch_and_drop_remainder(
     batch_size: Any, padded_shapes: Any, padding_values: Any = None
 ) -> Transformation:
+    """Returns a transformation that pads and batches, and drops a last batch that is short."""
     return lambda dataset: dataset.padded_batch(
         batch_size, padded_shapes, padding_values, drop_remainder=True
     )
 
 
 def sloppy_interleave(map_func: Any, cycle_length: int, block_length: int = 1) -> Transformation:
+    """Returns a parallel interleave that takes elements in whatever order they are ready."""
     return tf.data.experimental.parallel_interleave(map_func, cycle_length, block_length, True)
 
 
 def sliding_window_batch(
     window_size: Any, stride: Any = None, window_shift: Any = None, window_stride: Any = 1
 ) -> Transformation:
+    """Returns a transformation that stacks each full window of elements."""
     if stride is not None and window_shift is not None:
         raise ValueError("`stride` is the old name of `window_shift`. Give only one of them.")
     shift = next(each for each in (stride, window_shift, 1) if each is not None)
@@ -40,6 +44,8 @@ def sliding_window_batch(
 
 
 def assert_element_shape(expected_shapes: Any) -> Transformation:
+    """Returns a transformation that checks and sets the shapes of each element."""
+
     def check(*parts: Any) -> Any:
         element = parts if len(parts) > 1 else parts[0]
         return nest.map_structure_up_to(element, tf.ensure_shape, element, expected_shapes)
@@ -48,5 +54,5 @@ def assert_element_shape(expected_shapes: Any) -> Transformation:
 
 
 def reduce_dataset(dataset: tf.data.Dataset, reducer: Any) -> Any:
-    """As in TensorFlow 1.15, the reducer's `finalize_func` is not applied."""
+    """Folds a dataset into one value. As in 1.15, the reducer's `finalize_func` is not applied."""
     return dataset.reduce(reducer.init_func(tf.constant(0, tf.int64)), reducer.reduce_func)

@@ -14,8 +14,9 @@ def MirroredStrategy(
     auto_shard_dataset: bool = False,
     cross_tower_ops: Any = None,
 ) -> Any:
+    """Returns today's MirroredStrategy, on a list or on a number of GPUs. 0 means the CPU."""
     counts = [count for count in (num_gpus, num_gpus_per_worker) if count is not None]
-    if len(counts) + (devices is not None) > 1:
+    if len(counts) > 1 or (counts and devices is not None):
         raise ValueError("Give only one of devices, num_gpus and num_gpus_per_worker.")
     if auto_shard_dataset:
         raise ValueError("auto_shard_dataset is not offered. Use Dataset.shard in the input_fn.")
@@ -30,17 +31,19 @@ def AllReduceCrossDeviceOps(
     agg_small_grads_max_bytes: int = 0,
     agg_small_grads_max_group: int = 10,
 ) -> Any:
-    """The last two arguments only tuned how gradients were packed, and have no effect."""
+    """Returns the all-reduce. The last two arguments only tuned packing, and have no effect."""
     return cross_device_ops_lib.AllReduceCrossDeviceOps(all_reduce_alg, num_packs)
 
 
 def CollectiveAllReduceStrategy(num_gpus_per_worker: int = 0, communication: Any = None) -> Any:
+    """Returns a MultiWorkerMirroredStrategy. The number must be that of the visible GPUs."""
     _require_all_gpus(num_gpus_per_worker)
     communication = communication or tf.distribute.experimental.CollectiveCommunication.AUTO
     return tf.distribute.experimental.MultiWorkerMirroredStrategy(communication)
 
 
 def ParameterServerStrategy(num_gpus_per_worker: int = 0) -> Any:
+    """Returns v1's ParameterServerStrategy. The number must be that of the visible GPUs."""
     _require_all_gpus(num_gpus_per_worker)
     return tf.distribute.experimental.ParameterServerStrategy()
 

@@ -67,7 +67,7 @@ def _parse(name: str, kind: type, text: str) -> Any:
 
 
 def _converted(name: str, kind: type, value: Any) -> Any:
-    """Allows an int for a float, and no other change of type."""
+    """Returns a value in its hyperparameter's type. Only an int may change, to a float."""
     if kind is type(None):
         return value
     for family, accepted in _KINDS:
@@ -79,6 +79,8 @@ def _converted(name: str, kind: type, value: Any) -> Any:
 
 
 class HParams:
+    """Holds hyperparameters as attributes. Each keeps the type of its first value."""
+
     def __init__(self, hparam_def: Any = None, model_structure: Any = None, **kwargs: Any) -> None:
         if hparam_def is not None:
             raise NotImplementedError(_NEEDS_THE_ORIGINAL)
@@ -89,9 +91,11 @@ class HParams:
             self.add_hparam(name, value)
 
     def to_proto(self, export_scope: Any = None) -> NoReturn:
+        """Refuses, as the proto comes only with the originals."""
         raise NotImplementedError(_NEEDS_THE_ORIGINAL)
 
     def add_hparam(self, name: str, value: Any) -> None:
+        """Adds a hyperparameter, whose type is that of `value` or of its first item."""
         if getattr(self, name, None) is not None:
             raise ValueError(f"The hyperparameter name {name} is taken.")
         is_list = isinstance(value, list | tuple)
@@ -101,45 +105,58 @@ class HParams:
         setattr(self, name, value)
 
     def set_hparam(self, name: str, value: Any) -> None:
+        """Changes a hyperparameter. Raises ValueError for a value of another type."""
         kind, is_list = self._hparam_types[name]
         if isinstance(value, list) != is_list:
             raise ValueError(f"The hyperparameter {name} takes {'a' if is_list else 'no'} list.")
-        items = [_converted(name, kind, item) for item in (value if is_list else [value])]
-        setattr(self, name, items if is_list else items[0])
+        if is_list:
+            setattr(self, name, [_converted(name, kind, item) for item in value])
+        else:
+            setattr(self, name, _converted(name, kind, value))
 
     def del_hparam(self, name: str) -> None:
+        """Removes a hyperparameter, if there is one of that name."""
         if name in self._hparam_types:
             del self._hparam_types[name]
             delattr(self, name)
 
     def parse(self, values: str) -> "HParams":
+        """Overrides values from text such as `a=1,b=[2,3]`, and returns this object."""
         kinds = {name: kind for name, (kind, _) in self._hparam_types.items()}
         return self.override_from_dict(parse_values(values, kinds))
 
     def override_from_dict(self, values_dict: Mapping[str, Any]) -> "HParams":
+        """Sets each of these hyperparameters, and returns this object."""
         for name, value in values_dict.items():
             self.set_hparam(name, value)
         return self
 
     def set_from_map(self, values_map: Mapping[str, Any]) -> "HParams":
+        """Does what `override_from_dict` does, under its older name."""
         return self.override_from_dict(values_map)
 
     def parse_json(self, values_json: str) -> "HParams":
+        """Overrides values from a JSON object, and returns this object."""
         return self.override_from_dict(json.loads(values_json))
 
     def to_json(self, indent: Any = None, separators: Any = None, sort_keys: bool = False) -> str:
+        """Returns the values as a JSON object."""
         return json.dumps(self.values(), indent=indent, separators=separators, sort_keys=sort_keys)
 
     def values(self) -> dict[str, Any]:
+        """Returns the values by name."""
         return {name: getattr(self, name) for name in self._hparam_types}
 
     def get(self, key: str, default: Any = None) -> Any:
+        """Returns a hyperparameter's value, or `default` if there is none of that name."""
         return getattr(self, key) if key in self else default
 
     def set_model_structure(self, model_structure: Any) -> None:
+        """Stores any object beside the hyperparameters."""
         self._model_structure = model_structure
 
     def get_model_structure(self) -> Any:
+        """Returns what `set_model_structure` or the constructor has stored."""
         return self._model_structure
 
     def __contains__(self, key: str) -> bool:

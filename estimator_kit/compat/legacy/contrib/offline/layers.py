@@ -20,7 +20,10 @@ def plain_layer_norm(
     begin_params_axis: int = -1,
     scope: Any = None,
 ) -> tf.Tensor:
-    """Unlike Keras's layer, it normalizes all axes but the first, with an epsilon of 1e-12."""
+    """Applies layer normalization, without tf-slim.
+
+    Unlike Keras's layer, it normalizes all axes but the first, with an epsilon of 1e-12.
+    """
     with tf.variable_scope(scope, "LayerNorm", [inputs], reuse=reuse):
         x = tf.convert_to_tensor(inputs)
         shape = x.shape[begin_params_axis:]
@@ -64,7 +67,7 @@ def embed_sequence(
     scope: Any = None,
     reuse: Any = None,
 ) -> tf.Tensor:
-    """`unique` only saved lookups, and has no effect."""
+    """Looks ids up in a new table of embeddings. `unique` only saved lookups, and has no effect."""
     with tf.variable_scope(scope, "EmbedSequence", [ids], reuse=reuse):
         table = tf.get_variable(
             "embeddings",
@@ -80,7 +83,10 @@ def embed_sequence(
 def sparse_column_with_integerized_feature(
     column_name: str, bucket_size: int, combiner: str = "sum", dtype: Any = tf.int64
 ) -> Any:
-    """An id beyond `bucket_size` is an error, where the original wrapped it around."""
+    """Returns a categorical column of ids.
+
+    An id beyond `bucket_size` is an error, where the original wrapped it around.
+    """
     if combiner != "sum":
         raise ValueError(f"Give combiner={combiner!r} to the linear model, as `sparse_combiner`.")
     return tf.feature_column.categorical_column_with_identity(column_name, bucket_size)

@@ -26,11 +26,9 @@ class LARSOptimizer(tf.train.Optimizer):
         if momentum < 0 or weight_decay < 0:
             raise ValueError("momentum and weight_decay must not be negative.")
         super().__init__(use_locking=False, name=name)
-        self._learning_rate, self._momentum, self._use_nesterov = (
-            learning_rate,
-            momentum,
-            use_nesterov,
-        )
+        self._learning_rate = learning_rate
+        self._momentum = momentum
+        self._use_nesterov = use_nesterov
         self._weight_decay, self._eeta, self._epsilon = weight_decay, eeta, epsilon
         self._skip_list = skip_list or []
 
@@ -47,7 +45,7 @@ class LARSOptimizer(tf.train.Optimizer):
         return self._step(gen_training_ops.resource_apply_momentum, var.handle, velocity, grad, var)
 
     def _apply_sparse(self, grad: tf.IndexedSlices, var: tf.Variable) -> tf.Operation:
-        """Rows of an embedding get plain momentum."""
+        """Gives the rows of an embedding plain momentum."""
         return gen_training_ops.sparse_apply_momentum(
             var,
             self.get_slot(var, "momentum"),
@@ -70,9 +68,9 @@ class LARSOptimizer(tf.train.Optimizer):
     def _step(self, kernel: Any, target: Any, velocity: Any, grad: tf.Tensor, var: Any) -> Any:
         rate = tf.cast(self._call_if_callable(self._learning_rate), grad.dtype)
         if not any(part in var.name for part in self._skip_list):
-            size, slope = tf.norm(var), tf.norm(grad)
-            trust = self._eeta * size / (slope + self._weight_decay * size + self._epsilon)
-            rate *= tf.where((size > 0) & (slope > 0), trust, tf.ones_like(trust))
+            w_norm, g_norm = tf.norm(var), tf.norm(grad)
+            trust = self._eeta * w_norm / (g_norm + self._weight_decay * w_norm + self._epsilon)
+            rate *= tf.where((w_norm > 0) & (g_norm > 0), trust, tf.ones_like(trust))
             grad += self._weight_decay * var
         one, momentum = tf.cast(1, grad.dtype), tf.cast(self._momentum, grad.dtype)
         return kernel(target, velocity, one, rate * grad, momentum, use_nesterov=self._use_nesterov)
@@ -96,7 +94,7 @@ class NadamOptimizer(tf.train.AdamOptimizer):
     def _apply_sparse_shared(
         self, grad: tf.Tensor, var: tf.Variable, indices: tf.Tensor, scatter_add: Any
     ) -> tf.Operation:
-        """All of the moments decay, but only the rows with a gradient move."""
+        """Decays all of the moments, but moves only the rows with a gradient."""
         power1, power2, rate, beta1, beta2, epsilon = self._settings(grad.dtype)
 
         def advanced(slot: str, beta: tf.Tensor, sample: tf.Tensor) -> tf.Tensor:
@@ -129,6 +127,7 @@ class DecoupledWeightDecayExtension:
         return super()
 
     def minimize(self, *args: Any, decay_var_list: Any = None, **kwargs: Any) -> tf.Operation:
+        """Minimizes as the optimizer does. As in 1.15, it ignores `decay_var_list`, but warns."""
         if decay_var_list:
             _logger.warning(
                 "As in TensorFlow 1.15, minimize ignores decay_var_list and decays every weight. "
@@ -143,6 +142,7 @@ class DecoupledWeightDecayExtension:
         name: Any = None,
         decay_var_list: Any = None,
     ) -> tf.Operation:
+        """Decays the weights in `decay_var_list`, or else all, and applies the gradients."""
         self._decayed = {id(variable) for variable in decay_var_list or ()}
         pairs = list(grads_and_vars)
         # Nothing else keeps the decay from changing a weight before its gradient has read it.
@@ -150,6 +150,7 @@ class DecoupledWeightDecayExtension:
         return self._base.apply_gradients(pairs, global_step, name)
 
     def _after_decay(self, var: tf.Variable, rows: tf.Tensor | None = None) -> Any:
+        """Returns a context whose ops wait for the decay of a variable, or of these rows."""
         if self._decayed and id(var) not in self._decayed:
             return tf.control_dependencies([])
         decay = self._weight_decay() if callable(self._weight_decay) else self._weight_decay
@@ -179,6 +180,8 @@ class DecoupledWeightDecayExtension:
 
 
 def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:
+    """Returns a subclass of an optimizer that takes `weight_decay` as its first argument."""
+
     def __init__(self: Any, weight_decay: Any, *args: Any, **kwargs: Any) -> None:
         self._weight_decay = weight_decay
         base_optimizer.__init__(self, *args, **kwargs)  # type: ignore[misc]
@@ -188,6 +191,8 @@ def extend_with_decoupled_weight_decay(base_optimizer: type) -> type:
 
 
 class AdamWOptimizer(DecoupledWeightDecayExtension, tf.train.AdamOptimizer):
+    """Adam with decoupled weight decay."""
+
     def __init__(
         self,
         weight_decay: Any,
@@ -210,6 +215,8 @@ class AdamWOptimizer(DecoupledWeightDecayExtension, tf.train.AdamOptimizer):
 
 
 class MomentumWOptimizer(DecoupledWeightDecayExtension, tf.train.MomentumOptimizer):
+    """Momentum with decoupled weight decay."""
+
     def __init__(
         self,
         weight_decay: Any,

@@ -3,6 +3,7 @@
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from typing_extensions import override
 
 from estimator_kit.compat.legacy.contrib.offline.layers import plain_layer_norm
 
@@ -12,7 +13,7 @@ LayerRNNCell = _cells.BasicLSTMCell.__base__
 
 
 class LSTMBlockCell(_cells.LSTMCell):  # type: ignore[name-defined]
-    """The same variables and arithmetic, without the fused kernel."""
+    """An LSTM cell with the block cell's variables and arithmetic, but no fused kernel."""
 
     def __init__(
         self,
@@ -37,7 +38,7 @@ class LSTMBlockCell(_cells.LSTMCell):  # type: ignore[name-defined]
 
 
 class GRUBlockCellV2(_cells.GRUCell):  # type: ignore[name-defined]
-    """The same variables and arithmetic, without the fused kernel."""
+    """A GRU cell with the block cell's variables and arithmetic, but no fused kernel."""
 
     def __init__(
         self,
@@ -71,13 +72,16 @@ class LayerNormBasicLSTMCell(_cells.RNNCell):  # type: ignore[name-defined]
         self._keep, self._seed = dropout_keep_prob, dropout_prob_seed
 
     @property
+    @override
     def state_size(self) -> Any:
         return _cells.LSTMStateTuple(self._units, self._units)
 
     @property
+    @override
     def output_size(self) -> int:
         return self._units
 
+    @override
     def call(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
         memory, previous = state
         joined = tf.concat([inputs, previous], axis=1)
@@ -105,6 +109,8 @@ class LayerNormBasicLSTMCell(_cells.RNNCell):  # type: ignore[name-defined]
 
 
 class OutputProjectionWrapper(_cells.RNNCell):  # type: ignore[name-defined]
+    """Passes a cell's outputs through a dense layer."""
+
     def __init__(
         self, cell: Any, output_size: int, activation: Any = None, reuse: Any = None
     ) -> None:
@@ -112,16 +118,20 @@ class OutputProjectionWrapper(_cells.RNNCell):  # type: ignore[name-defined]
         self._cell, self._size, self._activation = cell, output_size, activation
 
     @property
+    @override
     def state_size(self) -> Any:
         return self._cell.state_size
 
     @property
+    @override
     def output_size(self) -> int:
         return self._size
 
+    @override
     def zero_state(self, batch_size: Any, dtype: Any) -> Any:
         return self._cell.zero_state(batch_size, dtype)
 
+    @override
     def call(self, inputs: tf.Tensor, state: Any) -> tuple[tf.Tensor, Any]:
         outputs, state = self._cell(inputs, state)
         kernel = tf.get_variable("kernel", [outputs.shape[-1], self._size], outputs.dtype)
@@ -143,7 +153,7 @@ def stack_bidirectional_dynamic_rnn(
     scope: Any = None,
     swap_memory: bool = False,
 ) -> tuple[tf.Tensor, tuple[Any, ...], tuple[Any, ...]]:
-    """Each layer reads the outputs of both directions of the one below."""
+    """Runs stacked bidirectional layers. Each reads both directions' outputs of the one below."""
     none = [None] * len(cells_fw)
     layers = zip(
         cells_fw, cells_bw, initial_states_fw or none, initial_states_bw or none, strict=True

@@ -6,6 +6,7 @@ from typing import Any
 
 import tensorflow.compat.v1 as tf
 from tensorflow.python.training import evaluation
+from typing_extensions import override
 
 Gradients = list[tuple[Any, tf.Variable]]
 
@@ -13,6 +14,8 @@ _THE_GLOBAL_STEP = 0
 
 
 def _map_values(gradients: Gradients, change: Callable[[tf.Tensor, tf.Variable], Any]) -> Gradients:
+    """Applies `change` to each gradient, or to the values of a sparse one. None stays None."""
+
     def changed(gradient: Any, variable: tf.Variable) -> Any:
         if isinstance(gradient, tf.IndexedSlices):
             values = change(gradient.values, variable)
@@ -23,17 +26,19 @@ def _map_values(gradients: Gradients, change: Callable[[tf.Tensor, tf.Variable],
 
 
 def clip_gradient_norms(gradients_to_variables: Gradients, max_norm: Any) -> Gradients:
+    """Clips each gradient to `max_norm` by its own norm."""
     return _map_values(gradients_to_variables, lambda values, _: tf.clip_by_norm(values, max_norm))
 
 
 def clip_gradient_norms_fn(max_norm: Any) -> Callable[[Gradients], Gradients]:
+    """Returns `clip_gradient_norms` as a `transform_grads_fn`."""
     return functools.partial(clip_gradient_norms, max_norm=max_norm)
 
 
 def multiply_gradients(
     grads_and_vars: Gradients, gradient_multipliers: dict[Any, Any]
 ) -> Gradients:
-    """The keys are variables or their names."""
+    """Scales gradients by their variables' multipliers, whose keys are variables or names."""
     factors = {
         key if isinstance(key, str) else key.op.name: x for key, x in gradient_multipliers.items()
     }
@@ -44,6 +49,7 @@ def multiply_gradients(
 
 
 def add_gradients_summaries(grads_and_vars: Gradients) -> list[tf.Tensor]:
+    """Adds and returns a histogram of each gradient, and a scalar of its norm."""
     summaries = []
     for gradient, variable in grads_and_vars:
         if gradient is not None:
@@ -158,6 +164,8 @@ def evaluate_repeatedly(
 
 
 class SummaryAtEndHook(tf.train.SessionRunHook):
+    """Writes the summaries once, when the session ends."""
+
     def __init__(
         self,
         log_dir: Any = None,
@@ -170,10 +178,12 @@ class SummaryAtEndHook(tf.train.SessionRunHook):
         self._log_dir, self._writer = log_dir, summary_writer
         self._given_op, self._feed_dict = summary_op, feed_dict
 
+    @override
     def begin(self) -> None:
         self._op = tf.summary.merge_all() if self._given_op is None else self._given_op
         self._step = tf.train.get_or_create_global_step()
 
+    @override
     def end(self, session: Any) -> None:
         if self._op is not None:
             writer = self._writer or tf.summary.FileWriterCache.get(self._log_dir)
