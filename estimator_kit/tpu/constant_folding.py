@@ -5,10 +5,9 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
+from estimator_kit.contract import op_types
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
-
-_RELAYS = ("Identity", "Enter", "Switch")
 
 
 def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
@@ -37,6 +36,6 @@ def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
 
 
 def _skip_relays(nodes: nd.Nodes, tensor: str) -> str:
-    while nd.producer(tensor) in nodes and nodes[nd.producer(tensor)].op in _RELAYS:
+    while nd.producer(tensor) in nodes and nodes[nd.producer(tensor)].op in op_types.INWARD_RELAYS:
         tensor = nodes[nd.producer(tensor)].input[0]
     return tensor

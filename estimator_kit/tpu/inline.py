@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
-from estimator_kit.contract.tpu_ops import belongs_to_tpu
+from estimator_kit.contract.op_types import belongs_to_tpu
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.program import CLUSTER_ATTR

@@ -8,24 +8,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
 from estimator_kit.compat import graphs
+from estimator_kit.contract import op_types
 from estimator_kit.tpu import control_flow
 from estimator_kit.tpu import nodes as nd
 
-RELAYS = ("Identity", "IdentityN", "Enter", "Exit", "Switch", "Merge", "NextIteration")
-READS = (
-    "ReadVariableOp", "ResourceGather", "ResourceGatherNd", "VariableShape", "VarIsInitializedOp",
-)  # fmt: skip
-WRITES = (
-    "AssignVariableOp", "AssignAddVariableOp", "AssignSubVariableOp", "ResourceApply",
-    "ResourceSparseApply", "ResourceScatter", "ResourceStridedSliceAssign",
-)  # fmt: skip
-_STATELESS_IN_EFFECT = ("Assert", "CheckNumerics", "TPUReplicateMetadata")
+_STATELESS_IN_EFFECT = (*op_types.CHECKS, "TPUReplicateMetadata")
 
 
 def find_writers(nodes: nd.Nodes, handles: Collection[str]) -> dict[str, list[str]]:
     """Maps the nodes through which variables enter a program to the ops that may change them."""
     return {
-        handle: [name for name in names if nodes[name].op not in READS]
+        handle: [name for name in names if nodes[name].op not in op_types.READS]
         for handle, names in find_users(nodes, handles).items()
     }
 
@@ -46,7 +39,7 @@ def sums_over_all(nodes: nd.Nodes) -> set[str]:
 
 def _rows(nodes: nd.Nodes, tensor: str) -> int | None:
     source = nodes.get(nd.producer(tensor))
-    if source is not None and source.op in RELAYS:
+    if source is not None and source.op in op_types.RELAYS:
         return _rows(nodes, source.input[0])
     shapes = [] if source is None else nd.attr(source, nd.SHAPES_ATTR).list.shape
     return shapes[0].dim[0].size if shapes and shapes[0].dim else None
@@ -80,7 +73,9 @@ def per_replica_nodes(
 
 
 def _has_own_state(node: nd.Node) -> bool:
-    if node.op in READS or node.op.startswith((*WRITES, *_STATELESS_IN_EFFECT)):
+    if node.op in op_types.READS or node.op.startswith(
+        (*op_types.WRITE_PREFIXES, *_STATELESS_IN_EFFECT)
+    ):
         return False
     signature = graphs.op_def(node.op)
     return signature is None or signature.is_stateful
@@ -123,7 +118,7 @@ def _users(handle: str, nodes: nd.Nodes, consumers: Mapping[str, list[str]]) -> 
             if name in seen:
                 continue
             seen.add(name)
-            if nodes[name].op in RELAYS:
+            if nodes[name].op in op_types.RELAYS:
                 pending.append(name)
             else:
                 yield name

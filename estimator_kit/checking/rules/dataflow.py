@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import tensorflow as tf
 
 from estimator_kit.compat.check import source_lines
-from estimator_kit.contract.tpu_ops import COLLECTIVES
+from estimator_kit.contract.op_types import COLLECTIVES
 from estimator_kit.tpu import inline, program, sharing
 from estimator_kit.tpu import nodes as nd
 

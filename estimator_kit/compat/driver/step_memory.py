@@ -13,6 +13,7 @@ import tensorflow as tf
 from tensorflow.python.ops import control_flow_util, while_v2
 
 from estimator_kit.compat import graphs
+from estimator_kit.contract import op_types
 from estimator_kit.process import memory
 
 # Any other op may hand on its input's memory, or be optimized away.
@@ -84,7 +85,7 @@ def _allocations(ops: Sequence[tf.Operation]) -> list[tuple[tf.Tensor, list[tf.O
         inputs = [tensor for tensor in _read_by(op) if tensor.name in users_by_name]
         for tensor in inputs:
             users_by_name[tensor.name].append(op)
-        if any(word in op.type for word in _ALLOCATING):
+        if op_types.has_word(op.type, _ALLOCATING):
             for output in op.outputs:
                 if memory.bytes_of([output]) > _NEGLIGIBLE_BYTES:
                     users_by_name[output.name] = []

@@ -18,6 +18,7 @@ from estimator_kit.compat import graphs
 from estimator_kit.compat.model import replicas, seeds
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import sessions
+from estimator_kit.contract import op_types
 from estimator_kit.contract.built import ReusableHook
 from estimator_kit.contract.calling import InputFn
 from estimator_kit.contract.errors import UsageError
@@ -34,7 +35,6 @@ _OF_SAVED_VARIABLES = (
     _Keys.GLOBAL_STEP,
 )
 _EXCHANGES = ("Collective", "Nccl")
-_READS = ("ReadVariableOp", "ResourceGather", "VariableShape", "VarIsInitializedOp")
 _INITIAL_VALUE = Patch(
     "python.distribute.mirrored_strategy:MirroredExtended._get_variable_creator_initial_value",
     Scope.DRIVER,
@@ -202,7 +202,7 @@ def _check_gradients_are_shared(train_op: tf.Operation) -> None:
     sources: set[tf.Operation] = set()
     while handles:  # A gradient may pass through other variables, which add it up.
         users = (op for handle in handles for op in handle.outputs[0].consumers() if op in step)
-        writers = [op for op in users if op.type not in _READS]
+        writers = [op for op in users if op.type not in op_types.COMMON_READS]
         found = set(graphs.ops_behind(writers, through_controls=False)) - sources
         sources |= found
         handles = {op for op in found if op.type == "VarHandleOp"}

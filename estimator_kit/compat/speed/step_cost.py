@@ -13,6 +13,7 @@ import tensorflow as tf
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.speed import iterators, step_order
+from estimator_kit.contract import op_types
 
 _MOST_WORK = 3e6
 """In values read or written. It takes one core about 2 ms."""
@@ -63,7 +64,7 @@ def needs_other_threads(ops: Sequence[tf.Operation]) -> bool:
         return True
     accounted_for = {*reads, *(op.inputs[0].op for op in reads)}
     types = graphs.types_within([op for op in ops if op not in accounted_for])
-    return any(word in each for each in types for word in _NEED_THREADS)
+    return any(op_types.has_word(each, _NEED_THREADS) for each in types)
 
 
 def has_fixed_examples(graph: tf.Graph) -> bool:
@@ -77,7 +78,7 @@ def _hides_work(op: tf.Operation) -> bool:
     if op.type.endswith(("If", "Case")):
         has_state = any(x.dtype in _NOT_VALUES for x in (*op.inputs, *op.outputs))
         return has_state or any(x.shape.rank != 0 for x in op.outputs)
-    return graphs.op_def(op.type) is None or any(word in op.type for word in _UNKNOWN_WORK)
+    return graphs.op_def(op.type) is None or op_types.has_word(op.type, _UNKNOWN_WORK)
 
 
 def _batch_size(tensor: tf.Tensor, batch: float) -> float:
@@ -105,7 +106,7 @@ def _known(tensor: tf.Tensor) -> int:
 
 def _products(op: tf.Operation, sizes: list[float]) -> float:
     """For matrices of m x k, k x n and m x n, the root of the three sizes' product is m k n."""
-    if not any(word in op.type for word in _PRODUCTS):
+    if not op_types.has_word(op.type, _PRODUCTS):
         return 0
     three = sorted(sizes)[-3:]
     # A filter's area is in only one of a convolution's sizes.

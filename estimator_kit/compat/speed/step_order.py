@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
-_VARIABLES = ("VariableV2", "VarHandleOp")
-_WRITES = ("Assign", "Apply", "Scatter", "CountUpTo", "Insert", "Write")
-_NO_VALUE_READ = ("VariableShape", "VarIsInitializedOp", "IsVariableInitialized")
+from estimator_kit.contract import op_types
+
+_NO_VALUE_READ = (*op_types.METADATA_READS, "IsVariableInitialized")
 
 
 class _Order:
@@ -44,7 +44,7 @@ def has_race(ops: Sequence[tf.Operation]) -> bool:
     users = collections.defaultdict(list)
     for op in ops:
         for each in op.inputs:
-            if each.op.type in _VARIABLES and op.type not in _NO_VALUE_READ:
+            if each.op.type in op_types.VARIABLES and op.type not in _NO_VALUE_READ:
                 users[each.op].append(op)
     for uses in users.values():
         for write, use in itertools.product(filter(_writes, uses), uses):
@@ -55,4 +55,4 @@ def has_race(ops: Sequence[tf.Operation]) -> bool:
 
 
 def _writes(op: tf.Operation) -> bool:
-    return any(word in op.type for word in _WRITES)
+    return op_types.has_word(op.type, op_types.STATE_CHANGE_WORDS)

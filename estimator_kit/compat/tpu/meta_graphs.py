@@ -7,7 +7,7 @@ import tensorflow as tf
 from tensorflow.python.client import session as session_lib
 
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.contract.tpu_ops import belongs_to_tpu
+from estimator_kit.contract.op_types import belongs_to_tpu
 
 _v1 = tf.compat.v1
 

@@ -17,7 +17,7 @@ from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.tpu_ops import belongs_to_tpu
+from estimator_kit.contract.op_types import belongs_to_tpu
 
 _v1 = tf.compat.v1
 

@@ -11,6 +11,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import embedding_config
+from estimator_kit.contract import op_types
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.embeddings import lookups, optimizers
@@ -162,7 +163,7 @@ def _variable(host: nd.Nodes, tensor: str) -> nd.Node:
     node = host[nd.producer(tensor)]
     if node.op in ("Identity", "ReadVariableOp"):
         return _variable(host, node.input[0])
-    if node.op not in ("VarHandleOp", "VariableV2"):
+    if node.op not in op_types.VARIABLES:
         raise UsageError(f"A TPU embedding table must be loaded from a variable, not {node.name}.")
     return node
 

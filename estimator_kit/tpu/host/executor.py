@@ -13,6 +13,7 @@ import tensorflow as tf
 from estimator_kit.compat import graphs
 from estimator_kit.compat.speed import sessions
 from estimator_kit.compat.tpu import addresses
+from estimator_kit.contract import op_types
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import divergence, feeds
@@ -21,7 +22,7 @@ from estimator_kit.tpu.host.mirror import Mirror
 from estimator_kit.tpu.host.rewrite import Rewritten
 
 # These may hide much work, borrow the run's threads, or wait for another op of the same run.
-_NEED_THREADS = ("Iterator", "Dataset", "Enter", "While", "If", "Call", "PyFunc", "tage", "Peek")
+_NOT_LIGHT_WORDS = ("Iterator", "Dataset", "Enter", "While", "If", "Call", "PyFunc", "tage", "Peek")
 
 
 class InputRanOutError(tf.errors.OutOfRangeError):
@@ -147,7 +148,7 @@ class HostExecutor(abc.ABC):
             targets=[self._mirror.op(name) for name in request.targets],
             feed_ends=ends,
             involved=involved,
-            is_light=not any(word in kind for kind in kinds for word in _NEED_THREADS),
+            is_light=not any(op_types.has_word(kind, _NOT_LIGHT_WORDS) for kind in kinds),
         )
 
     def _fail(self, plan: RunPlan, error: tf.errors.OpError) -> tf.errors.OpError:

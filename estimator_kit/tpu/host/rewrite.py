@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.tpu_ops import COLLECTIVES
+from estimator_kit.contract.op_types import COLLECTIVES
 from estimator_kit.tpu import constant_folding, partitions, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.host import feeds

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.contract import op_types
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu import sharing
 from estimator_kit.tpu.host import feeds
@@ -139,11 +140,11 @@ def _find_uses(host: nd.Nodes, holders: dict[str, str], checks: dict[str, tuple[
         variable = holders[holder]
         for name in (each for each in users if host[each].op != "TPUReplicatedInput"):
             op = host[name].op
-            if op not in ("VarIsInitializedOp", "VariableShape"):
+            if op not in op_types.METADATA_READS:
                 uses.reads.setdefault(name, set()).add(variable)
-            if op not in sharing.READS:
+            if op not in op_types.READS:
                 uses.writes.setdefault(name, set()).add(variable)
-                if not op.startswith(sharing.WRITES):
+                if not op.startswith(op_types.WRITE_PREFIXES):
                     uses.captured.add(variable)
     return uses
 

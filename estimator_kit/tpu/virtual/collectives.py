@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.tpu_ops import COLLECTIVES
+from estimator_kit.contract.op_types import COLLECTIVES
 from estimator_kit.tpu import constant_folding, control_flow
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.program import TpuProgram

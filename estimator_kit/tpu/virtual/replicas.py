@@ -4,7 +4,7 @@ import logging
 import re
 from collections.abc import Collection
 
-from estimator_kit.contract.tpu_ops import COLLECTIVES
+from estimator_kit.contract import op_types
 from estimator_kit.tpu import control_flow, partitions, races, sharing
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.embeddings.rewrite import SEND, Embeddings
@@ -35,7 +35,7 @@ class Replication:
         self._groups = {
             name: collectives.groups_of(node, everything, program.replicas)
             for name, node in program.nodes.items()
-            if node.op in COLLECTIVES
+            if node.op in op_types.COLLECTIVES
         }
         collectives.require_agreement(program)
         self._variables = variables.route_through_entries(program, host)
@@ -110,7 +110,7 @@ class Replication:
         differing = {
             name
             for name, node in nodes.items()
-            if node.op in (*COLLECTIVES, "XlaReplicaId")
+            if node.op in op_types.REPLICA_DEPENDENT
             or any(tensor in self._replicated_inputs for tensor in node.input)
         }
         return sharing.per_replica_nodes(nodes, self._writers, differing, agreeing)
@@ -136,7 +136,7 @@ class Replication:
     def _add(self, node: nd.Node) -> None:
         if node.op == collectives.AGREEMENT:
             collectives.add_agreement(self._host, node.name, self._for_all(node.input[0]))
-        elif node.op in COLLECTIVES:
+        elif node.op in op_types.COLLECTIVES:
             self._add_collective(node)
         elif node.op == SEND:
             sent = [[self._for_replica(x, r) for x in nd.data_inputs(node)] for r in self._replicas]

@@ -10,6 +10,7 @@ from collections.abc import Collection, Sequence
 
 import tensorflow as tf
 
+from estimator_kit.contract import op_types
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.program import TpuProgram
 
@@ -62,7 +63,7 @@ def read_before_launch(program: TpuProgram, host: nd.Nodes) -> set[str]:
 
 def _origin(host: nd.Nodes, tensor: str) -> nd.Node | None:
     source = host.get(nd.producer(tensor))
-    while source is not None and source.op in ("Identity", "Enter", "Switch"):
+    while source is not None and source.op in op_types.INWARD_RELAYS:
         source = host.get(nd.producer(source.input[0]))
     return source
 

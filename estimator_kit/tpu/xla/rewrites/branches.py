@@ -5,7 +5,8 @@ from collections.abc import Iterable
 
 import tensorflow as tf
 
-from estimator_kit.tpu import control_flow, sharing
+from estimator_kit.contract import op_types
+from estimator_kit.tpu import control_flow
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.library import Library
 from estimator_kit.tpu.xla.rewrites import structure
@@ -256,4 +257,4 @@ class _Conditional:
 def _acts(op: str) -> bool:
     """Whether running it twice would differ from running it once."""
     draws = ("Random", "TruncatedNormal", "ParameterizedTruncatedNormal", "Multinomial")
-    return op.startswith((*sharing.WRITES, *draws, "XlaCustomCall"))
+    return op.startswith((*op_types.WRITE_PREFIXES, *draws, "XlaCustomCall"))

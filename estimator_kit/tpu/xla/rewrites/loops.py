@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 import tensorflow as tf
 
+from estimator_kit.contract import op_types
 from estimator_kit.tpu import control_flow
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.library import Library
@@ -35,7 +36,7 @@ def _give_stacks_their_shapes(nodes: nd.Nodes) -> None:
     primed = {}
     for push in [node for node in nodes.values() if node.op == "StackPushV2"]:
         way = [nodes[nd.producer(push.input[0])]]
-        while way[-1].op in ("Enter", "Identity", "Switch"):
+        while way[-1].op in op_types.INWARD_RELAYS:
             way.append(nodes[nd.producer(way[-1].input[0])])
         stack, spec = way[-1].name, nd.first_spec(push, nd.dtype(push))
         if any(node.op == "Switch" for node in way) and spec.shape.is_fully_defined():

@@ -10,7 +10,8 @@ from collections.abc import Sequence
 import tensorflow as tf
 
 from estimator_kit.compat.tpu import hlo
-from estimator_kit.tpu import inline, program, sharing
+from estimator_kit.contract import op_types
+from estimator_kit.tpu import inline, program
 from estimator_kit.tpu import nodes as nd
 from estimator_kit.tpu.xla.rewrites import calls, markers
 from estimator_kit.tpu.xla.step import OUTSIDE_COMPILATION, Step, is_plain
@@ -20,17 +21,9 @@ ORDER = "_host_order"
 
 _UNORDERED = "ControlTrigger"  # No other function has one, so it tells these apart.
 _TOKEN = tf.TensorSpec([], tf.int32)
-_DROPPED_BY_XLA = ("Assert", "CheckNumerics")
 _CROSSED = ("Switch", "Enter")
-_JOINS = ("Merge", "Exit", "NextIteration")
-_REWRITTEN = (
-    "CrossReplicaSum",
-    "AllToAll",
-    "CollectivePermute",
-    "ResizeNearestNeighborGrad",
-    "XlaSharding",
-)
-_FLOW = (*_CROSSED, *_JOINS, "LoopCond", "ControlTrigger", "While", "If", "Case")
+_REWRITTEN = (*op_types.COLLECTIVES, "ResizeNearestNeighborGrad", "XlaSharding")
+_FLOW = (*_CROSSED, *op_types.OUTWARD_RELAYS, "LoopCond", "ControlTrigger", "While", "If", "Case")
 
 
 class Inseparable(Exception):
@@ -54,7 +47,7 @@ def rewrite(step: Step) -> dict[int, HostCall]:
         if not (is_marked or step.places_softly) or node.op in step.library.functions:
             return False
         is_known = node.op in (*_REWRITTEN, *_FLOW) or hlo.has_kernel(node.op)
-        return not is_known or (is_marked and node.op in _DROPPED_BY_XLA)
+        return not is_known or (is_marked and node.op in op_types.CHECKS)
 
     if not any(OUTSIDE_COMPILATION in x.attr or lacks_kernel(x) for x in step.all_nodes()):
         return {}
@@ -119,10 +112,10 @@ class _Cutter:
         found = {}
         for node in hosted.values():
             used = self._used_outputs(node)
-            if node.op in _JOINS:
+            if node.op in op_types.OUTWARD_RELAYS:
                 reason = "A string or a tensor of unknown size leaves a branch or a pass of a loop."
                 raise Inseparable(node, reason)
-            if any(map(self._crosses, used)) or not (used or node.op in sharing.RELAYS):
+            if any(map(self._crosses, used)) or not (used or node.op in op_types.RELAYS):
                 number, call = self._add_call(node)
                 found[number] = call
             else:
@@ -148,7 +141,7 @@ class _Cutter:
 
     def is_unsized(self, node: nd.Node) -> bool:
         """Whether it was put outside for the sake of a size that depends on the data."""
-        if OUTSIDE_COMPILATION not in node.attr or node.op in (*sharing.RELAYS, *_FLOW):
+        if OUTSIDE_COMPILATION not in node.attr or node.op in (*op_types.RELAYS, *_FLOW):
             return False
         specs = map(self._spec, self._used_outputs(node))
         return any(x.dtype.is_numeric and not x.shape.is_fully_defined() for x in specs)
@@ -167,7 +160,7 @@ class _Cutter:
                 tensor, tf.TensorSpec([], tf.resource)
             )
         spec = nd.output_specs(node, step.library.output_dtypes(node))[nd.port(tensor)]
-        is_a_relay = node.op in ("Identity", *_CROSSED) and not spec.shape.is_fully_defined()
+        is_a_relay = node.op in op_types.INWARD_RELAYS and not spec.shape.is_fully_defined()
         return self._spec(node.input[0]) if is_a_relay else spec
 
     def _add_call(self, node: nd.Node) -> tuple[int, HostCall]:
@@ -213,7 +206,7 @@ class _Cutter:
             if node.name in self._run_once:
                 raise Inseparable(node, "Its result is used twice, and has no static shape.")
             self._run_once.add(node.name)
-        if self._step.library.used_by([node]) or node.op in _JOINS:
+        if self._step.library.used_by([node]) or node.op in op_types.OUTWARD_RELAYS:
             raise Inseparable(node, "The host needs its result, which has no static shape.")
         copy = nd.copy(node, node.name)
         copy.input[:] = [self._on_the_host(x, call, inputs, way) for x in nd.data_inputs(node)]
