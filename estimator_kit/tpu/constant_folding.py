@@ -11,9 +11,14 @@ from estimator_kit.tpu import nodes as nd
 
 
 def value(nodes: nd.Nodes, tensor: str, purpose: str) -> Any:
+    """Computes a tensor that depends only on constants, and returns it as an array.
+
+    Raises UsageError, which names `purpose`, if it depends on state, a placeholder or a Merge.
+    """
     tensor = _skip_relays(nodes, tensor)
-    if nd.producer(tensor) in nodes and nodes[nd.producer(tensor)].op == "Const":
-        return tf.make_ndarray(nodes[nd.producer(tensor)].attr["value"].tensor)
+    source = nodes.get(nd.producer(tensor))
+    if source is not None and source.op == "Const":
+        return tf.make_ndarray(source.attr["value"].tensor)
 
     needed: nd.Nodes = {}
     pending = [nd.producer(tensor)]

@@ -19,13 +19,10 @@ def predicates(nodes: nd.Nodes) -> dict[str, set[str]]:
 
     def carried_by(reference: str) -> frozenset[_Guard]:
         source = nodes[nd.producer(reference)]
-        if (
-            source.op != "Switch"
-            or nd.is_control(reference)
-            or source.input[1] in loops[source.name]
-        ):
-            return guards[source.name]
-        return guards[source.name] | {(source.input[1], nd.port(reference))}
+        is_switched = source.op == "Switch" and not nd.is_control(reference)
+        if is_switched and source.input[1] not in loops[source.name]:
+            return guards[source.name] | {(source.input[1], nd.port(reference))}
+        return guards[source.name]
 
     for name in order:
         inputs = _forward_inputs(nodes[name], nodes)
@@ -45,10 +42,12 @@ def loop_conditions(nodes: nd.Nodes) -> dict[bytes, str]:
 
 
 def frames(nodes: nd.Nodes) -> dict[str, tuple[bytes, ...]]:
+    """Maps each node to the frame names of the loops that its outputs are in, outermost first."""
     return _frames(nodes, in_order(nodes))
 
 
 def _loops(nodes: nd.Nodes, order: list[str]) -> dict[str, list[str]]:
+    """Maps each node to the LoopCond nodes of the loops around it."""
     frames = _frames(nodes, order)
     conditions = _conditions(nodes, frames)
     return {name: [conditions[frame] for frame in frames[name]] for name in order}
@@ -73,6 +72,7 @@ def _conditions(nodes: nd.Nodes, frames: dict[str, tuple[bytes, ...]]) -> dict[b
 
 
 def _forward_inputs(node: nd.Node, nodes: nd.Nodes) -> list[str]:
+    """Returns the inputs that come from `nodes`, without a loop's back edges."""
     return [
         reference
         for reference in node.input
@@ -81,6 +81,6 @@ def _forward_inputs(node: nd.Node, nodes: nd.Nodes) -> list[str]:
 
 
 def in_order(nodes: nd.Nodes) -> list[str]:
-    """Sorts the nodes after their inputs, but for a loop's way back. Raises CycleError."""
+    """Sorts the nodes topologically, ignoring each loop's back edges. Raises CycleError."""
     sources = {name: map(nd.producer, _forward_inputs(node, nodes)) for name, node in nodes.items()}
     return list(graphlib.TopologicalSorter(sources).static_order())

@@ -31,24 +31,31 @@ def flatten(graph_def: Any) -> nd.Nodes:
 
 
 def flatten_whole_program(graph_def: Any) -> nd.Nodes:
-    """For reading it, and not for running it."""
+    """Inlines every function within the TPU program.
+
+    The result is for analysis, and not to be run.
+    """
     return _flatten(graph_def.node, Library(graph_def.library), lambda x: CLUSTER_ATTR in x.attr)
 
 
 def flatten_around_feeds(graph_def: Any) -> nd.Nodes:
-    """Opens the training loop and the host's, and leaves the functions within the step."""
+    """Inlines the functions that hold an infeed, an outfeed or a TPU embedding op.
+
+    That opens the training loop and the host's, and leaves the functions within the step.
+    """
     library = Library(graph_def.library)
     return _flatten(graph_def.node, library, lambda node: library.calls(node, _is_feed))
 
 
 def flatten_calls(nodes: nd.Nodes, library: Library, names: Collection[str]) -> nd.Nodes:
+    """Inlines the loops, branches and calls that have these names."""
     return _flatten(nodes.values(), library, lambda node: node.name in names)
 
 
 def flatten_around(
     nodes: nd.Nodes, library: Library, is_sought: Callable[[nd.Node], bool]
 ) -> nd.Nodes:
-    """Opens each loop, branch and call that holds such a node."""
+    """Inlines each loop, branch and call that holds a node for which `is_sought` is true."""
 
     def holds_one(caller: nd.Node) -> bool:
         return any(is_sought(x) for each in library.used_by([caller]) for x in each.node_def)
@@ -63,6 +70,7 @@ def _is_feed(op: str) -> bool:
 def _flatten(
     nodes: Iterable[nd.Node], library: Library, is_wanted: Callable[[nd.Node], bool]
 ) -> nd.Nodes:
+    """Expands each wanted caller, and then the wanted callers that came out of it."""
     pending = list(nodes)
     flat: nd.Nodes = {}
     moved: dict[str, str] = {}
@@ -81,6 +89,8 @@ def _flatten(
 
 
 class _Outcome(NamedTuple):
+    """The results of an inlined function, and a node that runs once all of it has."""
+
     outputs: list[str]
     dtypes: list[tf.DType]
     done: str
@@ -98,9 +108,11 @@ class _Expansion:
         return f"{self.caller.name}/_{part}"
 
     def add(self, op: str, part: str, inputs: Sequence[str], **attrs: Any) -> str:
+        """Adds a node under the caller's name, and returns the new node's name."""
         return nd.add(self.nodes, op, self.name(part), inputs, **attrs)
 
     def function(self, attr: str) -> Any:
+        """Returns the FunctionDef that an attribute of the caller names."""
         return self.library.functions[self.caller.attr[attr].func.name]
 
     def inline(self, function: Any, part: str, arguments: Sequence[str], start: str) -> _Outcome:
@@ -113,29 +125,31 @@ class _Expansion:
             if nd.is_control(reference):
                 return f"^{scope}/{reference[1:]}"
             name, *place = reference.split(":")
-            index = self.library.port(body[name], place[0], int(place[1])) if place else 0
+            index = 0  # An argument has no group and no number.
+            if place:
+                index = self.library.port(body[name], place[0], int(place[1]))
             return nd.output(f"{scope}/{name}", index)
 
         for parameter, argument in zip(signature.input_arg, arguments, strict=True):
             inputs = [argument, nd.after(start)]
             self.add("Identity", f"{part}/{parameter.name}", inputs, T=tf.as_dtype(parameter.type))
         for original in body.values():
-            node = self.nodes[f"{scope}/{original.name}"] = nd.copy(
-                original, f"{scope}/{original.name}"
-            )
+            node = nd.copy(original, f"{scope}/{original.name}")
+            self.nodes[node.name] = node
             node.input[:] = [resolve(each) for each in original.input] or [nd.after(start)]
-            for unique_per_call in ("frame_name", CLUSTER_ATTR):
-                if unique_per_call in node.attr:
-                    node.attr[unique_per_call].s = f"{scope}/".encode() + (
-                        node.attr[unique_per_call].s
-                    )
+            for key in ("frame_name", CLUSTER_ATTR):  # These must be unique to each call.
+                if key in node.attr:
+                    node.attr[key].s = f"{scope}/".encode() + node.attr[key].s
         outputs = [resolve(function.ret[result.name]) for result in signature.output_arg]
         effects = [resolve(f"^{name}") for name in function.control_ret.values()]
         done = self.add("NoOp", f"{part}_done", _after_all([start, *outputs, *effects]))
         return _Outcome(outputs, [tf.as_dtype(each.type) for each in signature.output_arg], done)
 
     def finish(self, outcome: _Outcome) -> dict[str, str]:
-        """Returns where the caller's outputs went. Its name stays, for fetches and controls."""
+        """Completes the nodes, and maps the caller's outputs to the tensors that replace them.
+
+        The caller's name stays, for fetches and control inputs.
+        """
         done = nd.after(outcome.done)
         outputs = [
             self.add("Identity", f"output_{index}", [tensor, done], T=dtype)
@@ -165,6 +179,7 @@ def _after_all(references: Sequence[str]) -> list[str]:
 
 
 def _lowering(node: nd.Node, library: Library) -> Callable[[_Expansion], _Outcome] | None:
+    """Returns the function that expands this node, or None if the node calls nothing."""
     if node.op in _CALLS or node.op in library.functions:
         return _lower_call
     lowerings = {"While": _lower_while, "If": _lower_if, "Case": _lower_case}
@@ -179,9 +194,10 @@ def _lower_call(expansion: _Expansion) -> _Outcome:
 
 
 def _lower_while(expansion: _Expansion) -> _Outcome:
+    """Builds a v1 loop. A value that the body only passes through enters as a constant."""
     loop, add = expansion.caller, expansion.add
     body, dtypes = expansion.function("body"), nd.dtypes(loop, "T")
-    initial = nd.data_inputs(loop)
+    initial, shapes = nd.data_inputs(loop), _shapes(loop)
     changing = [index for index in range(len(initial)) if not _is_passed_through(body, index)]
 
     values = [
@@ -199,8 +215,9 @@ def _lower_while(expansion: _Expansion) -> _Outcome:
     for index in changing:
         inputs = [values[index], expansion.name(f"next_{index}")]
         values[index] = add("Merge", f"merge_{index}", inputs, T=dtypes[index], N=2)
-        for shape in _shapes(loop)[index : index + 1]:
-            expansion.nodes[values[index]].attr[nd.SHAPES_ATTR].list.shape.extend([shape, _SCALAR])
+        if index < len(shapes):
+            stated = expansion.nodes[values[index]].attr[nd.SHAPES_ATTR].list.shape
+            stated.extend([shapes[index], _SCALAR])
     test = expansion.inline(expansion.function("cond"), "cond", values, values[changing[0]])
     go_on = add("LoopCond", "go_on", [test.outputs[0], nd.after(test.done)])
 
@@ -217,6 +234,7 @@ def _lower_while(expansion: _Expansion) -> _Outcome:
 
 
 def _is_passed_through(body: Any, index: int) -> bool:
+    """Returns whether a loop's body gives back its argument at `index` unchanged."""
     plain_identities = {
         f"{node.name}:output:0": node.input[0]
         for node in body.node_def
@@ -253,7 +271,10 @@ def _lower_case(expansion: _Expansion) -> _Outcome:
 
 
 def _lower_branches(expansion: _Expansion, branches: Sequence[tuple[Any, str, int]]) -> _Outcome:
-    """Each branch is a function, a predicate, and the value of it that takes the branch."""
+    """Builds a Switch for each branch and argument, and a Merge for each result.
+
+    Each branch is a function, a predicate, and the value of it that takes the branch.
+    """
     add = expansion.add
     arguments = list(
         zip(nd.data_inputs(expansion.caller)[1:], nd.dtypes(expansion.caller, "Tin"), strict=True)
@@ -268,15 +289,12 @@ def _lower_branches(expansion: _Expansion, branches: Sequence[tuple[Any, str, in
         start = add("Identity", f"taken_{number}", [taken], T=tf.bool)
         branch = expansion.inline(function, f"branch_{number}", values, start)
         # `start` rides along as one more result, to say that a branch without results is done.
+        tensors = [*branch.outputs, start]
+        done = nd.after(branch.done)
         results.append(
             [
-                add(
-                    "Identity",
-                    f"result_{number}_{index}",
-                    [tensor, f"^{branch.done}"],
-                    T=dtypes[index],
-                )
-                for index, tensor in enumerate([*branch.outputs, start])
+                add("Identity", f"result_{number}_{index}", [tensor, done], T=dtypes[index])
+                for index, tensor in enumerate(tensors)
             ]
         )
     *outputs, done = (

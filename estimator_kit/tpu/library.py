@@ -10,6 +10,8 @@ from estimator_kit.tpu import nodes as nd
 
 
 class Library:
+    """The FunctionDefs of a graph by name, with a cache of which ops and calls each one holds."""
+
     def __init__(self, library: Any) -> None:
         self.functions = {function.signature.name: function for function in library.function}
         self._contents: dict[str, tuple[set[str], list[str]]] = {}
@@ -25,20 +27,27 @@ class Library:
         return [self.functions[name] for name in found]
 
     def calls(self, node: nd.Node, is_sought: Callable[[str], bool]) -> bool:
+        """Returns whether any function that the node calls, at any depth, has a sought op type."""
         names = (function.signature.name for function in self.used_by([node]))
         return any(is_sought(op) for name in names for op in self._content(name)[0])
 
     def port(self, node: nd.Node, group: str, index: int) -> int:
-        """Functions number an op's outputs within named groups, and graphs straight through."""
+        """Returns the port of the output that a function calls `group:index`.
+
+        Functions number an op's outputs within named groups, and graphs straight through.
+        """
         return [name for name, _ in self._outputs(node)].index(f"{group}:{index}")
 
     def output_name(self, node: nd.Node, port: int) -> str:
+        """Returns the `group:index` by which a function knows one of a node's outputs."""
         return self._outputs(node)[port][0]
 
     def output_dtypes(self, node: nd.Node) -> list[tf.DType]:
+        """Returns the type of each of a node's outputs."""
         return [tf.as_dtype(dtype) for _, dtype in self._outputs(node, with_dtypes=True)]
 
     def _outputs(self, node: nd.Node, with_dtypes: bool = False) -> list[tuple[str, Any]]:
+        """Lists each output's `group:index` and type. The types are complete only if asked for."""
         function = self.functions.get(node.op)
         signature = function.signature if function else graphs.op_def(node.op)
         outputs = []
@@ -49,8 +58,10 @@ class Library:
                 dtype = nd.attr(node, result.type_attr).type or default.default_value.type
             if result.type_list_attr:
                 dtypes = list(nd.attr(node, result.type_list_attr).list.type)
+            elif result.number_attr:
+                dtypes = [dtype] * node.attr[result.number_attr].i
             else:
-                dtypes = [dtype] * (node.attr[result.number_attr].i if result.number_attr else 1)
+                dtypes = [dtype]
             outputs += [(f"{result.name}:{index}", each) for index, each in enumerate(dtypes)]
         return outputs
 
@@ -101,15 +112,17 @@ class Library:
         return function
 
     def add(self, function: Any) -> None:
+        """Adds a FunctionDef, in place of any other of that name."""
         self.functions[function.signature.name] = function
         self._contents.pop(function.signature.name, None)
 
     def forget_contents(self) -> None:
-        """For when a function's nodes have changed."""
+        """Clears the cache. Call it after changing a function's nodes."""
         self._contents.clear()
 
 
 def function_attrs(node: nd.Node) -> Iterator[Any]:
+    """Yields each mention of a function in a node's attributes, such as a loop's body."""
     for value in node.attr.values():
         if value.HasField("func"):
             yield value.func

@@ -17,14 +17,17 @@ _AttrValue = tf.compat.v1.AttrValue
 
 
 def producer(reference: str) -> str:
+    """Returns the name of the node behind a data or control input."""
     return reference.lstrip("^").partition(":")[0]
 
 
 def port(tensor: str) -> int:
+    """Returns which of its node's outputs a tensor is."""
     return int(tensor.partition(":")[2] or 0)
 
 
 def output(name: str, index: int) -> str:
+    """Returns the name of a node's output, without a `:0`."""
     return f"{name}:{index}" if index else name
 
 
@@ -34,14 +37,17 @@ def after(reference: str) -> str:
 
 
 def is_control(reference: str) -> bool:
+    """Returns whether an input only orders two nodes, and carries no data."""
     return reference.startswith("^")
 
 
 def data_inputs(node: Node) -> list[str]:
+    """Returns the tensors that a node reads, in order."""
     return [reference for reference in node.input if not is_control(reference)]
 
 
 def control_inputs(node: Node) -> list[str]:
+    """Returns the inputs that a node only waits for, each with its `^`."""
     return [reference for reference in node.input if is_control(reference)]
 
 
@@ -58,24 +64,31 @@ def attr(node: Node, name: str) -> Any:
 
 
 def dtype(node: Node, name: str = "T") -> tf.DType:
+    """Returns the type that an attribute holds."""
     return tf.as_dtype(node.attr[name].type)
 
 
 def dtypes(node: Node, name: str) -> list[tf.DType]:
+    """Returns the types that a list attribute holds, or none if it is missing."""
     return [tf.as_dtype(each) for each in attr(node, name).list.type]
 
 
 def output_specs(node: Node, dtypes: list[tf.DType]) -> list[tf.TensorSpec]:
-    """Shapes are known only in a GraphDef that was made with them."""
+    """Pairs the given types of a node's outputs with their shapes.
+
+    Shapes are known only in a GraphDef that was made with them.
+    """
     shapes = attr(node, SHAPES_ATTR).list.shape or [None] * len(dtypes)
     return [tf.TensorSpec(shape, dtype) for shape, dtype in zip(shapes, dtypes, strict=True)]
 
 
 def first_spec(node: Node, dtype: tf.DType) -> tf.TensorSpec:
+    """Returns the spec of a node's first output, whose shape may be unknown."""
     return tf.TensorSpec(next(iter(attr(node, SHAPES_ATTR).list.shape), None), dtype)
 
 
 def copy(node: Node, name: str) -> Node:
+    """Returns a deep copy of a node, under the given name."""
     duplicate = tf.compat.v1.NodeDef()
     duplicate.CopyFrom(node)
     duplicate.name = name
@@ -83,6 +96,7 @@ def copy(node: Node, name: str) -> Node:
 
 
 def node(op: str, name: str, inputs: Iterable[str] = (), **attrs: Any) -> Node:
+    """Makes a NodeDef. Its attributes may be plain Python values, types or shapes."""
     made = tf.compat.v1.NodeDef(
         name=name, op=op, attr={key: _attr_value(value) for key, value in attrs.items()}
     )
@@ -91,6 +105,7 @@ def node(op: str, name: str, inputs: Iterable[str] = (), **attrs: Any) -> Node:
 
 
 def constant(name: str, value: Any, inputs: Iterable[str] = ()) -> Node:
+    """Makes a Const node. Its `inputs` are control inputs."""
     proto = tf.make_tensor_proto(value)
     return node(
         "Const", name, inputs, dtype=tf.as_dtype(proto.dtype), value=_AttrValue(tensor=proto)
@@ -128,9 +143,8 @@ def add_traced(
     start = add(nodes, "NoOp", f"{scope}/start", [*map(after, given.values()), *controls])
 
     def renamed(reference: str) -> str:
-        name = given.get(producer(reference)) or output(
-            f"{scope}/{producer(reference)}", port(reference)
-        )
+        source = producer(reference)
+        name = given.get(source) or output(f"{scope}/{source}", port(reference))
         return after(name) if is_control(reference) else name
 
     for made in graph.as_graph_def().node:

@@ -23,11 +23,16 @@ def logical_core(node: nd.Node) -> int:
 
 
 def join(program: TpuProgram) -> None:
+    """Drops the program's sharding annotations, and stitches its split infeed together.
+
+    Raises UsageError if a node names a logical core that a replica lacks.
+    """
     count = max(1, nd.attr(program.metadata, "num_cores_per_replica").i)
     for node in list(program.nodes.values()):
         annotation = nd.attr(node, shardings.ATTR).s or nd.attr(node, "sharding").s
         parts = shardings.parse(annotation) if annotation else []
-        last = max([logical_core(node), *(x for each in parts for x in each.cores or ())])
+        sharded_cores = [core for part in parts for core in part.cores or ()]
+        last = max([logical_core(node), *sharded_cores])
         if last >= count:
             raise UsageError(
                 f"{node.name} is placed on logical core {last}, but a replica has {count}. "
@@ -39,6 +44,7 @@ def join(program: TpuProgram) -> None:
 
 
 def drop_annotation(node: nd.Node) -> None:
+    """Removes a node's sharding annotation. An XlaSharding op becomes an Identity."""
     node.attr.pop(shardings.ATTR, None)
     if node.op == "XlaSharding":
         node.op = "Identity"
@@ -49,11 +55,14 @@ def drop_annotation(node: nd.Node) -> None:
 def _join_the_infeed(
     nodes: nd.Nodes, node: nd.Node, parts: list[shardings.Sharding], count: int
 ) -> None:
-    """Each core has an infeed of its own, with its tiles and a copy of what is not split."""
+    """Replaces an infeed with one for each core, and concatenates their tiles.
+
+    A core gets its own tiles, and a copy of whatever is not split.
+    """
     dtypes, shapes = nd.dtypes(node, "dtypes"), node.attr["shapes"].list.shape
     received: dict[tuple[int, int], str] = {}
     for core in range(count):
-        own = [i for i in range(len(dtypes)) if core in (parts[i].cores or [core])]
+        own = [i for i in range(len(dtypes)) if not parts[i].cores or core in parts[i].cores]
         if own:
             name = nd.add(
                 nodes,
@@ -65,22 +74,19 @@ def _join_the_infeed(
             )
             nodes[name].device = f"/device:TPU_REPLICATED_CORE:{core}"
             received |= {(i, core): nd.output(name, port) for port, i in enumerate(own)}
-    whole = [
-        _stitched(
-            nodes,
-            f"{node.name}/_{i}",
-            [received[i, x] for x in part.cores or [0]],
-            part.tiles,
-            dtype,
-        )
-        for i, (part, dtype) in enumerate(zip(parts, dtypes, strict=False))
-    ]
+    whole = []
+    for index, (part, dtype) in enumerate(zip(parts, dtypes, strict=False)):
+        pieces = [received[index, core] for core in part.cores or [0]]
+        whole.append(_stitched(nodes, f"{node.name}/_{index}", pieces, part.tiles, dtype))
     nd.add(nodes, "IdentityN", node.name, [*whole, *map(nd.after, received.values())], T=dtypes)
     nodes[node.name].attr[nd.SHAPES_ATTR].list.shape.extend(shapes)
 
 
 def _tile_shape(shape: tf.TensorShape, part: shardings.Sharding, core: int) -> tf.TensorShape:
-    """Tiles are rounded up, so the last ones may be short or empty."""
+    """Returns the shape of a core's tile.
+
+    Tiles are rounded up, so the last ones may be short or empty.
+    """
     if not (part.tiles and part.cores):
         return shape
     sizes, place = [], part.cores.index(core)
@@ -94,6 +100,7 @@ def _tile_shape(shape: tf.TensorShape, part: shardings.Sharding, core: int) -> t
 def _stitched(
     nodes: nd.Nodes, scope: str, pieces: list[str], tiles: list[int], dtype: tf.DType
 ) -> str:
+    """Concatenates tiles that come in row-major order, and returns the whole tensor."""
     for axis, count in reversed(list(enumerate(tiles))):
         if count > 1:
             along = nd.add_constant(nodes, f"{scope}/axis_{axis}", axis, beside=pieces[0])

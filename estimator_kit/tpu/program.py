@@ -23,6 +23,7 @@ class TpuProgram:
 
     @property
     def replicas(self) -> int:
+        """How many copies of the program one launch runs."""
         return self.metadata.attr["num_replicas"].i
 
     def host_tensors(self) -> list[str]:
@@ -38,7 +39,7 @@ class TpuProgram:
 
 
 def split(nodes: nd.Nodes) -> tuple[nd.Nodes, list[TpuProgram]]:
-    """Returns the host's nodes, and the programs."""
+    """Returns the host's nodes, and the programs. Their functions must be inlined already."""
     host: nd.Nodes = {}
     clusters: dict[bytes, nd.Nodes] = defaultdict(dict)
     for name, node in nodes.items():
@@ -50,7 +51,9 @@ def split(nodes: nd.Nodes) -> tuple[nd.Nodes, list[TpuProgram]]:
 
 
 def _mend_trigger(trigger: nd.Node, nodes: nd.Nodes) -> None:
-    """XLA ignores the triggers in a v1 loop's gradient, so TensorFlow leaves them malformed.
+    """Puts a ControlTrigger into the program that it waits for, and drops its other inputs.
+
+    XLA ignores the triggers in a v1 loop's gradient, so TensorFlow leaves them malformed.
 
     One kind is not marked as part of the program, and the other waits for a node outside its loop.
     """
@@ -61,6 +64,7 @@ def _mend_trigger(trigger: nd.Node, nodes: nd.Nodes) -> None:
 
 
 def _program(cluster: nd.Nodes, host: nd.Nodes) -> TpuProgram:
+    """Makes a program of a cluster's nodes, pruned to what the host uses."""
     metadata = next(node for node in cluster.values() if node.op == "TPUReplicateMetadata")
     results, used = set(), {metadata.name}
     for node in host.values():
@@ -70,7 +74,9 @@ def _program(cluster: nd.Nodes, host: nd.Nodes) -> TpuProgram:
                 if nd.is_control(reference) or node.op == "TPUReplicatedOutput":
                     results.add(nd.producer(reference))
     needed = nd.ancestors(cluster, used)
-    if unread := [x for x in cluster if x not in needed and cluster[x].op.startswith(_RECEIVERS)]:
+    receivers = [name for name, node in cluster.items() if node.op.startswith(_RECEIVERS)]
+    unread = [name for name in receivers if name not in needed]
+    if unread:
         _read_in_every_step(cluster, unread, needed)
         needed = nd.ancestors(cluster, used)
     return TpuProgram(
@@ -81,7 +87,10 @@ def _program(cluster: nd.Nodes, host: nd.Nodes) -> TpuProgram:
 
 
 def _read_in_every_step(cluster: nd.Nodes, unread: list[str], needed: set[str]) -> None:
-    """The host feeds a loop whether or not the step uses its input, and would wait for ever."""
+    """Makes each iteration wait for the feeds that nothing in it reads.
+
+    The host feeds a loop whether or not the step uses its input, and would wait for ever.
+    """
     around = control_flow.predicates(cluster)
     repeats = [name for name in cluster if name in needed and cluster[name].op == "NextIteration"]
     for name in unread:

@@ -13,7 +13,11 @@ _Lists = Mapping[str, list[str]]
 
 
 def read_first(nodes: nd.Nodes, writers: _Lists) -> None:
-    """Takes the writers of each variable. Leaves alone those in a v1 branch or another loop."""
+    """Makes each writer wait for the reads of its variable that could run on either side of it.
+
+    `writers` maps each variable to the nodes that change it. A writer within a v1 branch is left
+    alone, and so is a read in another loop than the writer.
+    """
     followers: dict[str, list[str]] = defaultdict(list)
     for name, node in nodes.items():
         for source in map(nd.producer, node.input):
@@ -24,19 +28,21 @@ def read_first(nodes: nd.Nodes, writers: _Lists) -> None:
     for handle, users in sharing.find_users(nodes, writers).items():
         for writer in writers[handle]:
             # The writer's own loop goes on with another step, and an inner one within this step.
-            later = _reachable(
-                followers, writer, {x for x in repeats if around[x] <= around[writer]}
-            )
-            if around[writer] - conditions or around[writer] & later:
+            next_steps = {name for name in repeats if around[name] <= around[writer]}
+            later = _reachable(followers, writer, next_steps)
+            is_in_a_branch = bool(around[writer] - conditions)
+            decides_its_own_loop = bool(around[writer] & later)
+            if is_in_a_branch or decides_its_own_loop:
                 continue
-            rivals = (x for x in users if x not in later and x not in writers[handle])
-            reads = [x for x in rivals if around[x] == around[writer]]
+            unordered = [x for x in users if x not in later and x not in writers[handle]]
+            reads = [name for name in unordered if around[name] == around[writer]]
             nd.set_inputs(nodes[writer], [*nodes[writer].input, *map(nd.after, reads)])
             for read in reads:
                 followers[read].append(writer)
 
 
 def _reachable(followers: _Lists, start: str, ends: set[str]) -> set[str]:
+    """Returns `start` and all that follows it, without entering `ends`."""
     found, pending = {start}, [start]
     while pending:
         new = set(followers.get(pending.pop(), ())) - found - ends

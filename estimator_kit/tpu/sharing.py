@@ -24,6 +24,7 @@ def find_writers(nodes: nd.Nodes, handles: Collection[str]) -> dict[str, list[st
 
 
 def find_users(nodes: nd.Nodes, handles: Collection[str]) -> dict[str, list[str]]:
+    """Maps each handle to the nodes that receive it and do more than pass it on."""
     consumers = _consumers(nodes)
     return {handle: list(_users(handle, nodes, consumers)) for handle in handles}
 
@@ -38,10 +39,13 @@ def sums_over_all(nodes: nd.Nodes) -> set[str]:
 
 
 def _rows(nodes: nd.Nodes, tensor: str) -> int | None:
+    """Returns the size of a tensor's first axis, or None if no shape is stated."""
     source = nodes.get(nd.producer(tensor))
-    if source is not None and source.op in op_types.RELAYS:
+    if source is None:
+        return None
+    if source.op in op_types.RELAYS:
         return _rows(nodes, source.input[0])
-    shapes = [] if source is None else nd.attr(source, nd.SHAPES_ATTR).list.shape
+    shapes = nd.attr(source, nd.SHAPES_ATTR).list.shape
     return shapes[0].dim[0].size if shapes and shapes[0].dim else None
 
 
@@ -73,6 +77,7 @@ def per_replica_nodes(
 
 
 def _has_own_state(node: nd.Node) -> bool:
+    """Returns whether a node is stateful other than through a variable, as a random op is."""
     if node.op in op_types.READS or node.op.startswith(
         (*op_types.WRITE_PREFIXES, *_STATELESS_IN_EFFECT)
     ):

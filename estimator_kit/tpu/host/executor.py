@@ -1,4 +1,7 @@
-"""Runs a TPU graph's requests in a local session, and makes sure that failures end them all."""
+"""The base of both back ends' executors, which runs the rewritten graph in a local session.
+
+It also makes sure that a failure in one thread ends the runs that wait on the feeds in others.
+"""
 
 import abc
 import contextlib
@@ -26,7 +29,10 @@ _NOT_LIGHT_WORDS = ("Iterator", "Dataset", "Enter", "While", "If", "Call", "PyFu
 
 
 class InputRanOutError(tf.errors.OutOfRangeError):
-    """A MonitoredSession takes a plain OutOfRangeError for success, but not a subclass."""
+    """The input ended while the TPU expected more.
+
+    A MonitoredSession takes a plain OutOfRangeError for success, but not a subclass.
+    """
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,12 +48,17 @@ class RunPlan:
 
 
 class HostExecutor(abc.ABC):
+    """Serves a session's requests from a rewritten copy of its graph.
+
+    A subclass says in `_rewrite` what takes the place of the TPU program, and in `run` how it runs.
+    """
+
     def __init__(self, graph: tf.Graph, config: Any, layout: CoreLayout) -> None:
         self._graph = graph
         self._layout = layout
         self._mirror = Mirror()
         self._session = graphs.PlainErrorSession(
-            graph=self._mirror.graph, config=_local(config, graph, layout)
+            graph=self._mirror.graph, config=_local_config(config, graph, layout)
         )
         self._lock = threading.Lock()
         self._rewritten: Rewritten | None = None
@@ -61,13 +72,15 @@ class HostExecutor(abc.ABC):
         self._owner = threading.get_ident()
 
     @abc.abstractmethod
-    def run(self, request: addresses.RunRequest) -> list[Any]: ...
+    def run(self, request: addresses.RunRequest) -> list[Any]:
+        """Returns the values of the request's fetches. Several threads call this at once."""
 
     @abc.abstractmethod
     def _rewrite(self) -> Rewritten:
-        """Called again whenever the graph has grown."""
+        """Returns the graph as this machine can run it. Called again whenever the graph grows."""
 
     def prepare(self, request: addresses.RunRequest) -> Callable[[], object]:
+        """Returns a call that runs a request without feeds, and looks nothing up again."""
         plan = self._plan(request)
         with self._failures_shared(plan):
             run = sessions.prepared_run(
@@ -90,18 +103,24 @@ class HostExecutor(abc.ABC):
     def _run_lightly(
         self, fetches: Iterable[str], targets: Iterable[str], feeds: Mapping[str, Any]
     ) -> list[Any]:
-        """Its arrays may be the session's own memory."""
-        key, mirror = (tuple(fetches), tuple(targets), tuple(feeds)), self._mirror
-        if not any(key):
+        """Runs a prepared call on the caller's thread. Its arrays may be the session's memory."""
+        fetches, targets = tuple(fetches), tuple(targets)
+        if not (fetches or targets or feeds):
             return []
+        key = fetches, targets, tuple(feeds)
         if key not in self._calls:
-            wanted, fed = (list(map(mirror.tensor, names)) for names in (key[0], key[2]))
-            ops = list(map(mirror.op, key[1]))
-            self._calls[key] = sessions.prepared_run(self._session, wanted, ops, fed, True)
+            self._calls[key] = sessions.prepared_run(
+                self._session,
+                [self._mirror.tensor(name) for name in fetches],
+                [self._mirror.op(name) for name in targets],
+                [self._mirror.tensor(name) for name in feeds],
+                on_this_thread=True,
+            )
         return self._calls[key](*feeds.values())
 
     @contextlib.contextmanager
     def _failures_shared(self, plan: RunPlan) -> Iterator[None]:
+        """Makes a failure within the block end the other threads' waits on the feeds too."""
         try:
             yield
         except tf.errors.OpError as error:
@@ -112,13 +131,16 @@ class HostExecutor(abc.ABC):
             raise self._fail(plan, tf.errors.CancelledError(None, None, str(error))) from None
 
     def _message_of(self, error: tf.errors.OpError) -> str:
+        """Returns the error's message as the user should see it."""
         return error.message
 
     def close(self) -> None:
+        """Closes the local session, which cancels the runs that are under way."""
         self._closed = True
         self._session.close()
 
     def _plan(self, request: addresses.RunRequest) -> RunPlan:
+        """Returns the request's cached plan, after rewriting the graph if it has grown."""
         key = (request.fetches, request.targets, tuple(request.feeds))
         with self._lock:
             if self._rewritten is None or self._version != self._graph.version:
@@ -156,9 +178,13 @@ class HostExecutor(abc.ABC):
         if not plan.feed_ends:
             return error
         with self._lock:
-            is_knock_on = isinstance(error, tf.errors.OutOfRangeError | tf.errors.CancelledError)
-            is_knock_on &= self._closed or self._first_error is not None
-            cause = self._first_error = self._first_error or error
+            has_ended = self._closed or self._first_error is not None
+            is_knock_on = has_ended and isinstance(
+                error, tf.errors.OutOfRangeError | tf.errors.CancelledError
+            )
+            if self._first_error is None:
+                self._first_error = error
+            cause = self._first_error
             # When only the input failed, the batches that it had delivered can still be used.
             input_only = all(map(is_input, plan.feed_ends))
             closers = [
@@ -182,10 +208,12 @@ class HostExecutor(abc.ABC):
 
 
 def is_input(end: feeds.End) -> bool:
+    """Returns whether this is the host's end of an infeed."""
     return end.writes and end.channel.direction == "infeed"
 
 
 def _explained(message: str, error: tf.errors.OpError, plan: RunPlan) -> tf.errors.OpError:
+    """Returns the error with that message, and with advice if the input has run out."""
     if isinstance(error, tf.errors.OutOfRangeError) and any(map(is_input, plan.feed_ends)):
         advice = (
             "The input ran out while the TPU expected more batches. Repeat a training dataset, "
@@ -195,19 +223,20 @@ def _explained(message: str, error: tf.errors.OpError, plan: RunPlan) -> tf.erro
     return type(error)(None, None, message)
 
 
-def _local(config: Any, graph: tf.Graph, layout: CoreLayout) -> Any:
+def _local_config(config: Any, graph: tf.Graph, layout: CoreLayout) -> Any:
+    """Returns a copy of a session's config that suits a session on this machine alone."""
     local = tf.compat.v1.ConfigProto()
     local.CopyFrom(config)
     local.ClearField("cluster_def")
     local.ClearField("device_filters")
     local.allow_soft_placement = True
-    if (cpus := sum("CPU" in each for each in layout.devices)) > 1:
+    cpus = sum("CPU" in each for each in layout.devices)
+    if cpus > 1:
         local.device_count["CPU"] = max(cpus, local.device_count.get("CPU", 0))
     launches = [op for op in graph.get_operations() if op.type == "TPUReplicateMetadata"]
     replicas = min((op.get_attr("num_replicas") for op in launches), default=0)
     # The replicas keep the cores busy, and splitting each op as well only adds waiting.
-    if replicas >= sessions.CORES and not (
-        local.intra_op_parallelism_threads or sessions.has_thread_settings()
-    ):
+    has_chosen = local.intra_op_parallelism_threads or sessions.has_thread_settings()
+    if replicas >= sessions.CORES and not has_chosen:
         local.intra_op_parallelism_threads = 1
     return local

@@ -20,6 +20,8 @@ _TENSOR_OVERHEAD_BYTES = 256
 
 @dataclasses.dataclass(frozen=True)
 class Channel:
+    """The queue between the host and one core, in one direction and for one list of types."""
+
     direction: str
     core: int
     dtypes: tuple[tf.DType, ...]
@@ -28,6 +30,7 @@ class Channel:
 
     @property
     def name(self) -> str:
+        """The name under which every op that uses the queue opens it."""
         signature = zlib.crc32(repr((self.dtypes, self.cargo)).encode())
         return f"virtual/{self.direction}/core_{self.core}/{signature:x}"
 
@@ -43,11 +46,14 @@ class Channel:
 
 @dataclasses.dataclass(frozen=True)
 class End:
+    """An op's side of a channel: the one that writes, or the one that reads."""
+
     channel: Channel
     writes: bool
 
 
 def assign_core(node: nd.Node, core: int) -> None:
+    """Marks a feed op of the program with the core that runs it."""
     node.attr[_CORE_ATTR].i = core
 
 
@@ -70,11 +76,13 @@ def rewrite(nodes: nd.Nodes, layout: CoreLayout, capacities: dict[Channel, int])
 
 
 def cores_with_input(nodes: nd.Nodes, layout: CoreLayout) -> set[int]:
+    """Returns the cores to whose infeed some op of the graph writes."""
     enqueues = (node for node in nodes.values() if node.op.startswith("InfeedEnqueue"))
     return {_channel(node, layout).core for node in enqueues}
 
 
 def _channel(node: nd.Node, layout: CoreLayout) -> Channel:
+    """Returns a feed op's channel. Raises UsageError if it has no valid core."""
     dtypes = nd.dtypes(node, "dtypes") if node.op.endswith("Tuple") else [nd.dtype(node, "dtype")]
     direction = "infeed" if node.op.startswith("Infeed") else "outfeed"
     cargo = nd.attr(node, CARGO_ATTR).s.decode()
@@ -101,6 +109,7 @@ def _shapes(node: nd.Node) -> list[tf.TensorShape]:
 
 
 def _capacity(shapes: list[tf.TensorShape], channel: Channel) -> int:
+    """Returns how many elements fit in the queue's share of memory, but at least two."""
     element_bytes = _TENSOR_OVERHEAD_BYTES * len(channel.dtypes) + sum(
         (shape.num_elements() or 0) * dtype.size
         for shape, dtype in zip(shapes, channel.dtypes, strict=False)
@@ -109,6 +118,7 @@ def _capacity(shapes: list[tf.TensorShape], channel: Channel) -> int:
 
 
 def _replace(nodes: nd.Nodes, node: nd.Node, end: End, capacity: int) -> None:
+    """Replaces a feed op with the queue op that does the same."""
     # Each use opens the queue by name, which works inside any loop or branch.
     beside = [nd.after(reference) for reference in node.input[:1]]
     queue = add_queue(nodes, f"{node.name}/_queue", end.channel, capacity, beside)
@@ -128,5 +138,6 @@ def _replace(nodes: nd.Nodes, node: nd.Node, end: End, capacity: int) -> None:
 def add_queue(
     nodes: nd.Nodes, name: str, channel: Channel, capacity: int, inputs: list[str]
 ) -> str:
+    """Adds an op that opens the channel's queue, and returns its name."""
     attrs = {"component_types": list(channel.dtypes), "shared_name": channel.name}
     return nd.add(nodes, "FIFOQueueV2", name, inputs, capacity=capacity, **attrs)

@@ -13,11 +13,16 @@ from estimator_kit.tpu import nodes as nd
 
 
 class NoSuchCore(tf.errors.InvalidArgumentError, UsageError):
-    """Hardware raises the first of these types, and scripts may expect it."""
+    """A program asks for a core that the address lacks.
+
+    Hardware raises InvalidArgumentError for that, and scripts may expect it.
+    """
 
 
 @dataclasses.dataclass(frozen=True)
 class CoreLayout:
+    """A TPU's hosts and cores, and the local devices that stand in for them."""
+
     address: str
     hosts: int
     cores_per_host: int
@@ -26,23 +31,29 @@ class CoreLayout:
 
     @classmethod
     def parse(cls, address: str) -> "CoreLayout":
+        """Returns the layout of a `virtual://` address."""
         cores, hosts = address_syntax.virtual_cores_and_hosts(address)
         return cls(address, hosts, cores // hosts)
 
     @property
     def cores(self) -> int:
+        """How many cores all hosts have together."""
         return self.hosts * self.cores_per_host
 
     def device_of(self, core: int) -> str:
-        return self.devices[core % len(self.devices)] if self.devices[1:] else ""
+        """Returns the local device for a core, or "" if there is no choice of devices."""
+        if len(self.devices) <= 1:
+            return ""
+        return self.devices[core % len(self.devices)]
 
     def on_this_machine(self) -> "CoreLayout":
-        """Takes the GPUs, or else the logical CPUs that the program has configured."""
+        """Returns a copy with this machine's GPUs as its devices, or else its logical CPUs."""
         kind = "GPU" if sessions.device_count("GPU") else "CPU"
         devices = tuple(f"/device:{kind}:{index}" for index in range(sessions.device_count(kind)))
         return dataclasses.replace(self, devices=devices)
 
     def topology(self) -> bytes:
+        """Returns the serialized topology with which `tpu.initialize_system` answers."""
         shape, coordinates = self._mesh()
         return tf.tpu.experimental.Topology(None, shape, coordinates).serialized()
 
@@ -51,12 +62,15 @@ class CoreLayout:
 
         Returns the mesh's shape, and each host's cores as (x, y, z, core of the chip).
         """
-        per_chip = 2 - self.cores_per_host % 2
-        chips, own = self.cores // per_chip, self.cores_per_host // per_chip
+        per_chip = 1 if self.cores_per_host % 2 else 2
+        chips, per_host = self.cores // per_chip, self.cores_per_host // per_chip
         height = 2 if chips == 2 else max(y for y in _divisors(chips) if y * y <= chips)
         width = chips // height
-        blocks = ((x, own // x) for x in _divisors(own) if not (width % x or height % (own // x)))
-        across, down = min(blocks, key=sum)
+        # A host's block is the squarest one that tiles the grid.
+        blocks = [(x, per_host // x) for x in _divisors(per_host)]
+        across, down = min(
+            ((x, y) for x, y in blocks if width % x == 0 and height % y == 0), key=sum
+        )
         coordinates = [
             [(left + x, top + y, 0, core) for y, x, core in np.ndindex(down, across, per_chip)]
             for top in range(0, height, down)
@@ -82,7 +96,8 @@ class CoreLayout:
         shape, coordinates = self._mesh()
         numbers = {tuple(x): core for core, x in enumerate(coordinates.reshape(-1, 4).tolist())}
         places = np.reshape(assigned, [replicas, -1, 4]).tolist()
-        if missing := [x for each in places for x in each if tuple(x) not in numbers]:
+        missing = [place for each in places for place in each if tuple(place) not in numbers]
+        if missing:
             raise NoSuchCore(
                 None,
                 None,
@@ -93,4 +108,4 @@ class CoreLayout:
 
 
 def _divisors(number: int) -> list[int]:
-    return [each for each in range(1, number + 1) if not number % each]
+    return [each for each in range(1, number + 1) if number % each == 0]

@@ -7,14 +7,18 @@ from estimator_kit.tpu.host.rewrite import Rewritten
 
 
 class Mirror:
+    """The rewritten graph, with its ops by name."""
+
     def __init__(self) -> None:
         self.graph = tf.Graph()
         self._ops: dict[str, tf.Operation] = {}
 
     def op(self, name: str) -> tf.Operation:
+        """Returns the rewritten graph's op of that name."""
         return self._ops[name]
 
     def tensor(self, name: str) -> tf.Tensor:
+        """Returns the rewritten graph's tensor of that name, in which a `:0` is optional."""
         return self._ops[nd.producer(name)].outputs[nd.port(name)]
 
     def add_missing(self, rewritten: Rewritten) -> None:
@@ -34,6 +38,7 @@ class Mirror:
         self._ops.update(zip(new, ops, strict=True))
 
     def _existing(self, reference: str) -> tf.Tensor:
+        """Returns the tensor that connects a new node to an input that was imported earlier."""
         if not nd.is_control(reference):
             return self.tensor(reference)
         # An input map takes only tensors, and the op may have none.

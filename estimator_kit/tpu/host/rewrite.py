@@ -1,4 +1,4 @@
-"""Rewrites the rest of a TPU graph for this machine. Every host node keeps its name."""
+"""Rewrites the host's part of a TPU graph for this machine. Every node keeps its name."""
 
 import dataclasses
 from typing import Any
@@ -21,6 +21,8 @@ _UNSUPPORTED = (
 
 @dataclasses.dataclass(frozen=True)
 class Rewritten:
+    """A graph that a local session can run, and the channel that each of its feed ops uses."""
+
     nodes: nd.Nodes
     library: Any
     versions: Any
@@ -28,28 +30,35 @@ class Rewritten:
 
 
 def split(flat: nd.Nodes) -> tuple[nd.Nodes, list[program.TpuProgram]]:
+    """Returns the host's nodes and the programs.
+
+    Raises UsageError for an op that needs hardware.
+    """
     for node in list(flat.values()):
         _refuse_if_unsupported(node)
         if node.op in COLLECTIVES and program.CLUSTER_ATTR not in node.attr:
-            _alone_on_a_core(flat, node)
+            _replace_lone_collective(flat, node)
     return program.split(flat)
 
 
 def finish(
     nodes: nd.Nodes, graph_def: Any, layout: CoreLayout, capacities: dict[feeds.Channel, int]
 ) -> Rewritten:
-    """Takes the host's nodes, once a back end has put something in the programs' place."""
+    """Replaces the host's feeds, system ops and devices with what this machine has.
+
+    Call it once a back end has put something in the programs' place.
+    """
     feed_ends = feeds.rewrite(nodes, layout, capacities)
     for node in list(nodes.values()):
-        _answer_for_the_system(nodes, node, layout)
+        _replace_system_op(nodes, node, layout)
     for node in nodes.values():
         node.attr.pop(nd.SHAPES_ATTR, None)
         partitions.drop_annotation(node)
-        _move_here(node)
+        _place_locally(node)
     for function in graph_def.library.function:
         for node in function.node_def:
             partitions.drop_annotation(node)
-            _move_here(node)
+            _place_locally(node)
     return Rewritten(nodes, graph_def.library, graph_def.versions, feed_ends)
 
 
@@ -58,8 +67,11 @@ def _refuse_if_unsupported(node: nd.Node) -> None:
         raise UsageError(f"Only hardware runs the op {node.op}, found at {node.name}.")
 
 
-def _alone_on_a_core(nodes: nd.Nodes, node: nd.Node) -> None:
-    """Outside a replicated computation, a TPU host runs the op on one core, as one replica."""
+def _replace_lone_collective(nodes: nd.Nodes, node: nd.Node) -> None:
+    """Turns a collective outside any program into an Identity.
+
+    A TPU host runs such an op on one core, as one replica.
+    """
     groups = constant_folding.value(nodes, node.input[1], f"the replica groups of {node.name}")
     if groups.any() or not groups.size:
         raise UsageError(
@@ -70,7 +82,7 @@ def _alone_on_a_core(nodes: nd.Nodes, node: nd.Node) -> None:
     nd.add(nodes, "Identity", node.name, inputs, T=nd.dtype(node))
 
 
-def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: CoreLayout) -> None:
+def _replace_system_op(nodes: nd.Nodes, node: nd.Node, layout: CoreLayout) -> None:
     """Replaces the ops that manage the hardware with the answers of a healthy TPU."""
     if node.op == "ConfigureDistributedTPU":
         nd.add_constant(nodes, node.name, layout.topology())
@@ -82,7 +94,8 @@ def _answer_for_the_system(nodes: nd.Nodes, node: nd.Node, layout: CoreLayout) -
         nd.add(nodes, "Identity", node.name, node.input[:1], T=nd.dtype(node))
 
 
-def _move_here(node: nd.Node) -> None:
+def _place_locally(node: nd.Node) -> None:
+    """Drops a node's job and task, and its device unless that is a CPU or a GPU."""
     # Colocation may name a node that was pruned, and all of them are on one machine anyway.
     node.attr.pop("_class", None)
     if node.device:

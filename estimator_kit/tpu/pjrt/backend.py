@@ -15,6 +15,8 @@ from estimator_kit.tpu.pod.pod import Pod
 
 
 class PjrtDevices:
+    """The `Backend` of a `pjrt://` address. It starts JAX only when asked about its devices."""
+
     def __init__(self, address: str) -> None:
         self._platform, count = address_syntax.pjrt_platform_and_count(address)
         self._address, self._count = address, count or 1
@@ -23,21 +25,27 @@ class PjrtDevices:
 
     @property
     def pod(self) -> Pod | None:
+        """This process's pod, or None on a lone host. The first use waits for the others."""
         return self.join()
 
     def join(self, timeout: float | None = None, stall_timeout: float | None = None) -> Pod | None:
+        """Joins the other hosts as `joining.join` does. Raises UsageError if JAX is missing."""
         _require_jax(self._address, self._platform)
         return joining.join(self._platform, self._count, timeout, stall_timeout)
 
     @property
     def hosts(self) -> int:
-        return pod.count if (pod := self.pod) else 1
+        """How many processes the pod has, or 1 without one."""
+        pod = self.pod
+        return pod.count if pod else 1
 
     @property
     def cores_per_host(self) -> int:
+        """How many devices each host has."""
         return len(self._devices()) // self.hosts
 
     def open(self, graph: tf.Graph, config: Any) -> addresses.Executor:
+        """Returns an executor for one session of the graph."""
         layout = CoreLayout(self._address, self.hosts, self.cores_per_host)
         from estimator_kit.tpu.pjrt.executor import PjrtExecutor  # It imports JAX.
 
@@ -58,7 +66,7 @@ def _require_jax(address: str, platform: str) -> None:
 
 @functools.cache
 def _find_devices(address: str, platform: str, count: int, pod: Pod | None) -> list[Any]:
-    """Returns those of all hosts, host by host."""
+    """Returns the devices of all hosts, host by host."""
     if platform == "cpu" and not pod:
         return accelerators.new_cpu_devices(count)
     import jax
@@ -68,7 +76,9 @@ def _find_devices(address: str, platform: str, count: int, pod: Pod | None) -> l
     try:
         devices = jax.devices(platform)
     except RuntimeError as error:
-        install = " Install JAX with its GPU plugin, such as jax[cuda12]." * (platform == "gpu")
+        install = ""
+        if platform == "gpu":
+            install = " Install JAX with its GPU plugin, such as jax[cuda12]."
         raise UsageError(
             f"JAX finds no device for {address}: {gist(str(error)).rstrip('.')}.{install} "
             "To rehearse, use pjrt://cpu:8."

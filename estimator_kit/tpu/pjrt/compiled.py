@@ -18,6 +18,11 @@ _ADVICE = "`python -m estimator_kit.check` gives the line, and virtual://N runs 
 
 @dataclasses.dataclass(frozen=True)
 class Compiled:
+    """A compiled step, with what a launch must know to connect it to the host's graph.
+
+    The fields without a description here have theirs in `Step`.
+    """
+
     executable: executables.Executable
     computation: Computation
     lowered: lowering.Lowered
@@ -30,14 +35,17 @@ class Compiled:
     embedding_outputs: int
     outfeed_is_optional: bool
     may_differ: set[str]
+    """The variables that the host holds once, but in which the replicas may come to differ."""
     host: HostWork
 
     @property
     def program(self) -> DeviceLoop:
+        """The loop over the step, which also places arrays on its devices."""
         return self.executable.program
 
 
 def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | None) -> Compiled:
+    """Lowers the step and compiles it for these devices. Raises UsageError if XLA refuses it."""
     may_differ = variables.may_diverge(step) if step.replicas > 1 else set()
     lowered = lowering.lower(step, devices[0].platform)
     if lowered.computation is None:
@@ -48,12 +56,13 @@ def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | No
     except Refused as error:
         raise UsageError(f"{address} cannot run this model. {error}") from error
     sources = [step.sources[name] for name in step.given]
+    sources = [each * (step.replicas // len(each)) for each in sources]  # One may serve all.
     return Compiled(
         executable=executable,
         computation=lowered.computation,
         lowered=lowered,
         loop=step.loop,
-        sources=[each * (step.replicas // len(each)) for each in sources],
+        sources=sources,
         holders={name: step.holders[name] for name in step.variables if name in step.holders},
         infeeds=step.infeeds,
         embedding_outputs=step.embedding_outputs,

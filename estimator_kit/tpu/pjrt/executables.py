@@ -18,7 +18,10 @@ _MOST_KEPT = 8  # Training, evaluation and prediction, of more than one model.
 
 
 class Executable:
-    """Graphs whose steps lower to the same program share one, and take turns at it."""
+    """A compiled program, and the function that answers its calls to the host.
+
+    Graphs whose steps lower to the same program share one, and take turns at it.
+    """
 
     run: Any
     on_host: fillings.OnHost
@@ -33,7 +36,12 @@ _kept: collections.OrderedDict[object, Executable] = collections.OrderedDict()
 def compile_or_reuse(
     computation: Computation, devices: Sequence[Any], pod: Pod | None
 ) -> Executable:
-    """Raises loop.Refused."""
+    """Returns the executable of a step, which is an earlier one if the program is the same.
+
+    Raises:
+        loop.Refused: XLA cannot compile it.
+        UsageError: the pod's hosts have built different steps.
+    """
     _keep_compilations_on_disk()
     new, key = Executable(computation, devices), ("", *devices)
 

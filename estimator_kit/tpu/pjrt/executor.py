@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract.errors import UsageError
@@ -42,6 +43,12 @@ class _Needs:
 
 
 class PjrtExecutor(HostExecutor):
+    """Serves one session on `pjrt://`.
+
+    A run that needs the TPU program launches it first, and then runs the host's graph with the
+    program's results as feeds. Variables stay on the devices until a run reads them.
+    """
+
     def __init__(
         self, graph: tf.Graph, config: Any, layout: CoreLayout, devices: list[Any], pod: Pod | None
     ) -> None:
@@ -54,6 +61,7 @@ class PjrtExecutor(HostExecutor):
         self._is_not_predicting.set()
         self._trainable = {each.op.name for each in graph.get_collection("trainable_variables")}
 
+    @override
     def run(self, request: addresses.RunRequest) -> list[Any]:
         with threads.ended_at_exit(self.close):
             return self._serve(request)
@@ -71,10 +79,12 @@ class PjrtExecutor(HostExecutor):
         self._check_for_nan(self._needs_of(plan).nan_checks)
         return values
 
+    @override
     def prepare(self, request: addresses.RunRequest) -> Callable[[], object]:
         needs = self._needs_of(self._plan(request))
         return functools.partial(self.run, request) if needs.reads else super().prepare(request)
 
+    @override
     def close(self) -> None:
         if self._weights:
             self._loop.is_closing = True
@@ -84,13 +94,15 @@ class PjrtExecutor(HostExecutor):
         if self._weights:
             self._weights.release()
 
+    @override
     def _rewrite(self) -> rewrite.Rewritten:
         found, layout = parts.split_graph(self._graph), self._layout
         graph_def, nodes = found.graph_def, found.host
         if not found.program:
             return rewrite.finish(nodes, graph_def, layout, self._capacities)
         cores = layout.cores_of_replicas(found.program.metadata)
-        hosts, with_input = Hosts(self._pod, layout, cores), feeds.cores_with_input(nodes, layout)
+        hosts = Hosts(self._pod, layout, cores)
+        with_input = feeds.cores_with_input(nodes, layout)
         fed = [replica for replica, own in enumerate(cores) if own[0] in with_input]
         self._program = self._compile(found, [self._devices[own[0]] for own in cores])
         self._uses = ports.add(nodes, self._program, cores, fed)
@@ -101,6 +113,7 @@ class PjrtExecutor(HostExecutor):
         if self._weights is None:
             self._weights = Weights(self._program, self._run_lightly, self._uses.captured, hosts)
             self._loop = Launch(self._program, self._weights, tables, hosts, fed, self._run_lightly)
+            # A failed launch must wake every thread that waits on a feed.
             self._feeds = RunPlan([], [], set(rewritten.feed_ends.values()), set())
         return rewritten
 
@@ -111,6 +124,7 @@ class PjrtExecutor(HostExecutor):
         return known[address]
 
     def _run_on_fresh_weights(self, plan: RunPlan, request: addresses.RunRequest) -> list[Any]:
+        """Runs the host's graph, after fetching from the devices the variables that it reads."""
         if self._weights is None:
             return self._run(plan, request)
         needs = self._needs_of(plan)
@@ -123,31 +137,24 @@ class PjrtExecutor(HostExecutor):
 
     def _needs_of(self, plan: RunPlan) -> _Needs:
         if id(plan) not in self._needs:
-            uses, involved = self._uses, plan.involved
-            reads, writes = (
-                set().union(*(each[name] for name in each.keys() & involved))
-                for each in (uses.reads, uses.writes)
-            )
-            checks = dict(uses.nan_checks[x] for x in sorted(uses.nan_checks.keys() & involved))
-            self._needs[id(plan)] = _Needs(reads, writes, checks)
+            uses = self._uses
+            needs = _Needs(reads=set(), writes=set(), nan_checks={})
+            for name in uses.reads.keys() & plan.involved:
+                needs.reads.update(uses.reads[name])
+            for name in uses.writes.keys() & plan.involved:
+                needs.writes.update(uses.writes[name])
+            for name in sorted(uses.nan_checks.keys() & plan.involved):
+                variable, message = uses.nan_checks[name]
+                needs.nan_checks[variable] = message
+            self._needs[id(plan)] = needs
             if plan.feed_ends and self._weights:
-                self._weights.watch(reads)
+                self._weights.watch(needs.reads)
         return self._needs[id(plan)]
 
     def _run_in_two_parts(self, request: addresses.RunRequest) -> list[Any]:
-        """Prediction asks for its input and its launch in one run."""
-
-        def part(launches: bool) -> addresses.RunRequest:
-            def is_in_it(alone: addresses.RunRequest) -> bool:
-                return (ports.LAUNCH in self._plan(alone).involved) == launches
-
-            none = request._replace(fetches=(), targets=())
-            return request._replace(
-                fetches=tuple(x for x in request.fetches if is_in_it(none._replace(fetches=(x,)))),
-                targets=tuple(x for x in request.targets if is_in_it(none._replace(targets=(x,)))),
-            )
-
-        feeding, launching = part(False), part(True)
+        """Runs the infeed in the background, as prediction asks for it and its launch at once."""
+        feeding = self._part_of(request, launches=False)
+        launching = self._part_of(request, launches=True)
         if any(map(is_input, self._plan(launching).feed_ends)):
             raise UsageError(f"On {self._layout.address}, no op may wait for both infeed and loop.")
         fed = threads.in_background(functools.partial(self.run, feeding))
@@ -159,8 +166,20 @@ class PjrtExecutor(HostExecutor):
         values |= dict(zip(feeding.fetches, fed.result(), strict=True))
         return [values[name] for name in request.fetches]
 
+    def _part_of(self, request: addresses.RunRequest, launches: bool) -> addresses.RunRequest:
+        """Keeps the fetches and targets that need the launch, or those that do not."""
+
+        def is_kept(fetches: tuple[str, ...] = (), targets: tuple[str, ...] = ()) -> bool:
+            plan = self._plan(request._replace(fetches=fetches, targets=targets))
+            return (ports.LAUNCH in plan.involved) == launches
+
+        return request._replace(
+            fetches=tuple(name for name in request.fetches if is_kept(fetches=(name,))),
+            targets=tuple(name for name in request.targets if is_kept(targets=(name,))),
+        )
+
     def _launch(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
-        """Returns the feeds that stand for the program's results."""
+        """Runs the program once, and returns the feeds that stand for its results."""
         assert self._weights
         sources, length = self._program.sources, self._program.loop.length
         with self._failures_shared(self._feeds), jax.enable_x64(True):
@@ -168,14 +187,16 @@ class PjrtExecutor(HostExecutor):
             request = addresses.RunRequest(tuple(wanted), (), feeds, None, None)
             values = iter(self._serve(request) if wanted else ())
             given = [[next(values) for _ in each] for each in sources]
-            steps = (
-                None if length is None else int(*self._run_lightly([ports.read(length)], (), {}))
-            )
+            steps = None
+            if length is not None:
+                (stored,) = self._run_lightly([ports.read(length)], (), {})
+                steps = int(stored)
             with self._ending_the_pod_on_failure(is_prediction=steps is None):
                 carried = self._loop_and_end(given, steps)
         return {ports.LAUNCH: True} | {ports.result(i): x for i, x in enumerate(carried)}
 
     def _loop_and_end(self, given: list[list[Any]], steps: int | None) -> list[Any]:
+        """Runs the loop, settles the weights, and raises JAX's errors as TensorFlow's."""
         assert self._weights
         try:
             carried = self._loop.run(given, steps)
@@ -196,7 +217,10 @@ class PjrtExecutor(HostExecutor):
 
     @contextlib.contextmanager
     def _ending_the_pod_on_failure(self, is_prediction: bool) -> Iterator[None]:
-        """The other hosts may be waiting for this one inside a step."""
+        """Leaves the pod if the block fails, which ends the other hosts.
+
+        The other hosts may be waiting for this one inside a step.
+        """
         if not self._pod:
             yield
             return
@@ -214,6 +238,7 @@ class PjrtExecutor(HostExecutor):
             self._is_not_predicting.set()
 
     def _check_for_nan(self, messages: Mapping[str, str]) -> None:
+        """Raises the error of TPUEstimator's check for the first variable that is not finite."""
         assert self._weights
         if name := self._weights.first_not_finite(list(messages)):
             message = f"{messages[name]} : Tensor had NaN or Inf values"

@@ -11,13 +11,18 @@ _TOPIC = "launch"
 
 
 class Hosts:
-    """Without a pod there is one, and nothing is sent."""
+    """The hosts of one program, with their replicas.
+
+    Without a pod there is one, and nothing is sent.
+    """
 
     def __init__(self, pod: Pod | None, layout: CoreLayout, cores: Sequence[Sequence[int]]) -> None:
         """Takes each replica's cores."""
-        self.pod, self.cores, self.is_first = pod, cores, not (pod and pod.rank)
+        self.pod, self.cores = pod, cores
+        rank = pod.rank if pod else 0
+        self.is_first = rank == 0
         self.replicas: list[list[int]] = [[] for _ in range(layout.hosts)]
-        """Those of each host."""
+        """The replicas of each host."""
         for replica, own in enumerate(cores):
             first, *others = {core // layout.cores_per_host for core in own}
             if others:
@@ -31,16 +36,20 @@ class Hosts:
                 f"The program's {len(cores)} replicas leave some of the {layout.hosts} hosts idle. "
                 "Leave num_shards unset, or start only one host."
             )
-        self.own = self.replicas[pod.rank if pod else 0]
+        self.own = self.replicas[rank]
+        """This host's replicas."""
 
     def share(self, value: Any) -> Any:
+        """Returns the first host's value. All hosts must call it."""
         return self.pod.share(value, _TOPIC) if self.pod else value
 
     def gather(self, value: Any) -> list[Any]:
+        """Returns every host's value, by rank. All hosts must call it."""
         return self.pod.gather(value, _TOPIC) if self.pod else [value]
 
     def by_replica(self, own: Sequence[Any]) -> list[Any]:
         """Takes a value for each of this host's replicas, and returns those of all."""
-        pairs = zip(self.replicas, self.gather(list(own)), strict=True)
-        found = {replica: x for each in pairs for replica, x in zip(*each, strict=True)}
+        found: dict[int, Any] = {}
+        for replicas, values in zip(self.replicas, self.gather(list(own)), strict=True):
+            found.update(zip(replicas, values, strict=True))
         return [found[replica] for replica in range(len(self.cores))]

@@ -29,6 +29,12 @@ class Abandoned(tf.errors.AbortedError):
 
 
 class Launch:
+    """Runs a session's loops: it takes batches from the infeed, steps, and fills the outfeed.
+
+    The steps go to the devices in calls of one or more, and each call's batches are read while the
+    one before it runs.
+    """
+
     def __init__(
         self,
         compiled: Compiled,
@@ -41,25 +47,32 @@ class Launch:
         """`fed` lists the replicas that this host's graph has input for."""
         self._compiled, self._weights, self._tables = compiled, weights, tables
         self._hosts, self._fed, self._run_here = hosts, fed, run_on_host
-        self._may_be_abandoned = self.is_closing = False
-        self._program, self._cores = compiled.program, [own[0] for own in hosts.cores]
+        self._may_be_abandoned = False
+        self.is_closing = False
+        self._program = compiled.program
+        self._cores = [own[0] for own in hosts.cores]
         self._batches = [
             nd.output(ports.infeed(hosts.cores[replica][logical]), port)
             for logical, count in compiled.infeeds
             for port in range(count)
             for replica in fed
         ]
+        # Puts an integer on every device, once for each value.
         self._numbers = functools.cache(lambda x: self._program.put([np.int32(x)] * len(hosts.own)))
         # Hosts that went by their own clocks would exchange their outfeeds at different steps.
         self._count = compiled.computation.steps_per_call if hosts.pod else 1
 
     def run(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
-        """Returns what the loop carries at its end, with a row for each replica."""
-        if len(set(lengths := self._hosts.gather(length))) > 1:
+        """Takes `length` steps, or with None until the loop says stop.
+
+        Returns what the loop carries at its end, with a row for each replica.
+        """
+        lengths = self._hosts.gather(length)
+        if len(set(lengths)) > 1:
             raise UsageError(f"The hosts ask for {lengths} steps. Give each the same flags.")
         self._compiled.executable.on_host = self._compiled.host.answer
         self._compiled.host.serve_with(self._run_here)
-        self._tables.agree(self._run_here)
+        self._tables.share_initial_values(self._run_here)
         self._may_be_abandoned = length is None and bool(self._hosts.pod)
         self._weights.begin_a_loop()
         try:
@@ -68,7 +81,10 @@ class Launch:
             self._compiled.host.serve_with(None)
 
     def _run_on_host(self, *request: Any) -> list[Any]:
-        """A script may stop reading its predictions, and each host finds out at another time."""
+        """Runs the host's graph, and raises Abandoned once any host has ended the prediction.
+
+        A script may stop reading its predictions, and each host finds out at another time.
+        """
         if not self._may_be_abandoned:
             return self._run_here(*request)
         try:
@@ -81,14 +97,19 @@ class Launch:
         return values
 
     def _loop(self, given: Sequence[Sequence[Any]], length: int | None) -> list[Any]:
-        carried, given = self._initial, self._split([np.stack(each) for each in given])
+        carried = self._initial
+        given = self._split([np.stack(each) for each in given])
         done, unsent = 0, None
         under_way: collections.deque[list[Any]] = collections.deque()
         while done != length:
-            began, count = time.monotonic(), min(self._count, (length or done + 1) - done)
+            began = time.monotonic()
+            count = 1 if length is None else min(self._count, length - done)
             # The devices work on the last call while this one's batches arrive.
-            batches, outfeeds = self._take_batches(count), []
-            for end in [count] if self._compiled.program.loops else range(1, count + 1):
+            batches = self._take_batches(count)
+            outfeeds = []
+            # A program that does not loop takes only the step that the number ends with.
+            ends = [count] if self._compiled.program.loops else range(1, count + 1)
+            for end in ends:
                 carried, outfeed = self._weights.take_steps(
                     self._numbers(end), carried, given, batches
                 )
@@ -98,7 +119,8 @@ class Launch:
                     jax.block_until_ready(under_way.popleft())
             if unsent:
                 self._send(*unsent)
-            done, unsent = done + count, (count, carried, outfeeds)
+            done += count
+            unsent = count, carried, outfeeds
             if self._compiled.computation.in_lockstep or done == length:
                 self._send(*unsent)
                 unsent = None
@@ -114,43 +136,54 @@ class Launch:
         return self._split([np.full(len(self._cores), x) for x in self._compiled.loop.initial])
 
     def _read(self, arrays: list[Any]) -> list[Any]:
+        """Returns split arrays as NumPy arrays, with the rows of all hosts."""
         return [np.array(each) for each in self._program.whole(arrays)]
 
     def _pace(self, count: int, seconds: float) -> None:
-        """Keeps host calls prompt when steps are slow. How they are grouped changes no result."""
+        """Chooses the next call's number of steps from the time that the last one took.
+
+        Keeps host calls prompt when steps are slow. How they are grouped changes no result.
+        """
         affordable = int(_SECONDS_PER_CALL * count / max(seconds, 1e-6))
         most = min(2 * self._count, self._compiled.computation.steps_per_call)
         self._count = max(1, min(affordable, most))
 
     def _take_batches(self, count: int) -> list[Any]:
+        """Puts the batches of `count` steps on the devices, with their embeddings' activations."""
         rows, replicas = self._compiled.computation.steps_per_call, len(self._hosts.own)
         taken = self._run_on_host(self._batches, (), {ports.COUNT: np.array(count, np.int32)})
         if len(self._fed) > replicas:
-            taken = self._as_the_first_host_has_them(taken)
-        taken = [
-            *taken,
-            *map(np.stack, zip(*self._tables.look_up(self._run_on_host, count), strict=True)),
-        ]
+            taken = self._share_broadcast_input(taken)
+        by_step = self._tables.look_up(self._run_on_host, count)
+        activations = [np.stack(steps) for steps in zip(*by_step, strict=True)]
+        taken = [*taken, *activations]
         if count < rows:
             taken = [_padded(each, rows) for each in taken]
         starts = range(0, len(taken), replicas)
         return [self._program.put(taken[i : i + replicas], is_split=True) for i in starts]
 
-    def _as_the_first_host_has_them(self, taken: list[Any]) -> list[Any]:
-        """Broadcast input is read once for the whole pod. Returns this host's replicas' part."""
+    def _share_broadcast_input(self, taken: list[Any]) -> list[Any]:
+        """Returns this host's part of the first host's batches, as those serve the whole pod."""
         count, own = len(self._fed), []
         for start in range(0, len(taken), count):
-            first, *others = every = taken[start : start + count]
-            are_alike = all(np.array_equal(first, other) for other in others)
-            parts = self._hosts.share([first] if are_alike else every)
+            by_replica = taken[start : start + count]
+            are_alike = all(np.array_equal(by_replica[0], other) for other in by_replica[1:])
+            parts = self._hosts.share(by_replica[:1] if are_alike else by_replica)
             own += [parts[replica % len(parts)] for replica in self._hosts.own]
         return own
 
     def _split(self, values: list[Any]) -> list[Any]:
-        return [self._program.put([x[i : i + 1] for i in self._hosts.own], True) for x in values]
+        """Puts arrays that have a row for each replica on the devices, each with its own row."""
+        return [
+            self._program.put([x[i : i + 1] for i in self._hosts.own], is_split=True)
+            for x in values
+        ]
 
     def _send(self, count: int, carried: list[Any], outfeeds: list[list[Any]]) -> None:
-        """Waits for the call, so that at most two calls' batches are ever held."""
+        """Hands a call's outfeeds to the host's queues, and its gradients to the embeddings.
+
+        It waits for the call, so that at most two calls' batches are ever held.
+        """
         jax.block_until_ready(carried)
         self._compiled.host.raise_any_failure()
         feeds: dict[str, Any] = {}
@@ -162,7 +195,8 @@ class Launch:
             gradients.append([each[0] for each in rows[:start]])
             rows = rows[start:]
             if self._compiled.outfeed_is_optional:
-                rows = [each[rows[-1]] for each in rows[:-1]]
+                *values, is_sent = rows
+                rows = [each[is_sent] for each in values]
             feeds |= {ports.rows_for(core, index): each for index, each in enumerate(rows)}
         if start:
             self._tables.update(self._run_on_host, gradients)
@@ -171,7 +205,7 @@ class Launch:
 
 
 def _padded(batches: np.ndarray[Any, Any], rows: int) -> np.ndarray[Any, Any]:
-    """No step reads the further rows."""
+    """Pads the batches to `rows` rows. The new ones are uninitialized, as no step reads them."""
     padded = np.empty((rows, *batches.shape[1:]), batches.dtype)
     padded[: len(batches)] = batches
     return padded

@@ -21,30 +21,37 @@ _NAN_CHECK = re.compile(rb"Gradient for .* is NaN")
 
 
 def result(index: int) -> str:
+    """Names the placeholder for one of the values that the loop carries at its end."""
     return f"pjrt/result_{index}"
 
 
 def infeed(core: int) -> str:
+    """Names the node that takes `COUNT` batches from a core's infeed."""
     return f"pjrt/infeed_{core}"
 
 
 def outfeed(core: int) -> str:
+    """Names the node that puts the fed rows into a core's outfeed."""
     return f"pjrt/outfeed_{core}"
 
 
 def rows_for(core: int, index: int) -> str:
+    """Names the placeholder for the rows of one tensor of a core's outfeed."""
     return f"{outfeed(core)}/rows_{index}"
 
 
 def read(variable: str) -> str:
+    """Names the node that reads a variable of the host."""
     return f"pjrt/read/{variable}"
 
 
 def value_for(variable: str) -> str:
+    """Names the placeholder for the value that `store` assigns."""
     return f"pjrt/value/{variable}"
 
 
 def store(variable: str) -> str:
+    """Names the node that assigns to a variable of the host."""
     return f"pjrt/store/{variable}"
 
 
@@ -55,7 +62,7 @@ class Uses:
     reads: dict[str, set[str]]
     writes: dict[str, set[str]]
     nan_checks: dict[str, tuple[str, str]]
-    """Those of TPUEstimator, with their messages. They are left to the devices."""
+    """The variable and message of each of TPUEstimator's checks, which the devices make instead."""
     captured: set[str]
     """Variables that a dataset or a function may read at any later time."""
 
@@ -63,11 +70,17 @@ class Uses:
 def add(
     host: nd.Nodes, compiled: Compiled, cores: Sequence[Sequence[int]], fed: Sequence[int]
 ) -> Uses:
-    """Takes each replica's cores, and the replicas that have input here."""
+    """Adds all ports of a program to the host's nodes, and returns how those use its variables.
+
+    `cores` lists each replica's cores, and `fed` the replicas that have input on this host.
+    """
     holders = {holder: name for name, each in compiled.holders.items() for holder in each}
     _add_results(host, compiled)
     uses = _find_uses(host, holders, _take_nan_checks(host, set(compiled.lowered.changing)))
-    for name in {*holders, *filter(None, [compiled.loop.length])}:
+    accessed = set(holders)
+    if compiled.loop.length:
+        accessed.add(compiled.loop.length)
+    for name in accessed:
         add_access(host, host[name])
     for replica in fed:
         _add_infeeds(host, compiled, cores[replica])
@@ -78,6 +91,7 @@ def add(
 
 
 def add_access(host: nd.Nodes, variable: nd.Node) -> None:
+    """Adds the nodes `read`, `value_for` and `store` for a variable of either kind."""
     name, dtype = variable.name, nd.dtype(variable, "dtype")
     value = nd.add(host, "Placeholder", value_for(name), dtype=dtype)
     if variable.op == "VarHandleOp":
@@ -89,7 +103,10 @@ def add_access(host: nd.Nodes, variable: nd.Node) -> None:
 
 
 def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], shapes: dict[str, Any]) -> None:
-    """Takes the graph once its feeds are queues, and the shapes of the infeeds' nodes."""
+    """Makes the feed ports move the elements of several steps in one run.
+
+    Call it once the feeds are queues, with what `infeed_shapes` returned before.
+    """
     nd.add(nodes, "Placeholder", COUNT, dtype=tf.int32, shape=tf.TensorShape([]))
     for name, end in ends.items():
         if name == infeed(end.channel.core):
@@ -99,15 +116,18 @@ def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], shapes: dict[
             nodes[name].op = "QueueEnqueueManyV2"
     by_queue = {ends[name].channel.name.encode(): each for name, each in shapes.items()}
     for node in nodes.values():
-        if node.op == "FIFOQueueV2" and (queue := nd.attr(node, "shared_name").s) in by_queue:
+        queue = nd.attr(node, "shared_name").s
+        if node.op == "FIFOQueueV2" and queue in by_queue:
             node.attr["shapes"].CopyFrom(by_queue[queue])
 
 
 def infeed_shapes(host: nd.Nodes) -> dict[str, Any]:
+    """Maps each infeed port to its `shapes` attribute, which it loses when it becomes a queue op."""
     return {x: node.attr["shapes"] for x, node in host.items() if x.startswith("pjrt/infeed_")}
 
 
 def _add_results(host: nd.Nodes, compiled: Compiled) -> None:
+    """Makes the host's nodes that depended on the program depend on placeholders."""
     own, replicas = list(host.values()), compiled.computation.replicas
     nd.add(host, "Placeholder", LAUNCH, dtype=tf.bool)
     for index, dtype in enumerate(_dtypes(compiled.computation.carried)):
@@ -122,7 +142,10 @@ def _add_results(host: nd.Nodes, compiled: Compiled) -> None:
 
 
 def _take_nan_checks(host: nd.Nodes, changing: set[str]) -> dict[str, tuple[str, str]]:
-    """They would bring every weight back to the host after each loop."""
+    """Disables TPUEstimator's checks for NaN, and returns each one's variable and message.
+
+    They would bring every weight back to the host after each loop.
+    """
     checks = {}
     for node in [each for each in host.values() if each.op == "CheckNumerics"]:
         source, message = host[nd.producer(node.input[0])], node.attr["message"].s

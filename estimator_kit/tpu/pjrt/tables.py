@@ -1,4 +1,4 @@
-"""Keeps TPU embeddings on the host, which looks them up before each step and updates them after."""
+"""Drives TPU embeddings under `pjrt://`: the host looks up before a step, and updates after it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.embeddings.lookups import Entries
 from estimator_kit.tpu.embeddings.rewrite import Embeddings
 from estimator_kit.tpu.host import feeds
 from estimator_kit.tpu.pjrt import ports
@@ -16,22 +17,25 @@ _UPDATE = "pjrt/tables/update"
 
 
 class Tables:
+    """The nodes of the host's graph that look up and update embeddings, and their runs.
+
+    Without embeddings, it adds no nodes and runs nothing.
+    """
+
     def __init__(self, host: nd.Nodes, embeddings: Embeddings, hosts: Hosts, sent: int) -> None:
         """Adds its nodes. `sent` counts a replica's gradients and learning rates."""
-        features = len(embeddings.dtypes) // 3
+        features = len(embeddings.dtypes) // len(Entries._fields)
         self._activations: list[list[str]] = [[] for _ in range(features)]
         self._batches: list[list[str]] = []
         self._fed: list[list[str]] = []
         self._ids: list[list[Any]] = []
-        self._hosts, self._variables = hosts, embeddings.variables if hosts.pod else []
-        for variable in self._variables:
+        self._hosts = hosts
+        self._unshared = embeddings.variables if hosts.pod else []
+        for variable in self._unshared:
             ports.add_access(host, variable)
-        for replica in hosts.own if features else ():
-            name = f"pjrt/tables/replica_{replica}"
-            self._batches.append(embeddings.add_lookup(host, name, []))
-            feeds.assign_core(host[nd.producer(self._batches[-1][0])], hosts.cores[replica][0])
-            for port, of_a_feature in enumerate(self._activations):
-                of_a_feature.append(nd.output(name, port))
+        if features:
+            for replica in hosts.own:
+                self._add_lookup(host, embeddings, replica)
         if sent:
             dtypes = list(enumerate([tf.float32] * sent + embeddings.dtypes))
             self._fed = [
@@ -40,25 +44,37 @@ class Tables:
             ]
             embeddings.add_update(host, _UPDATE, self._fed, [])
 
-    def agree(self, run: RunOnHost) -> None:
-        """Each host of a pod has all tables. They begin as the first's, and get every update."""
-        while self._variables:
-            name = self._variables.pop().name
+    def _add_lookup(self, host: nd.Nodes, embeddings: Embeddings, replica: int) -> None:
+        name = f"pjrt/tables/replica_{replica}"
+        batch = embeddings.add_lookup(host, name, [])
+        self._batches.append(batch)
+        feeds.assign_core(host[nd.producer(batch[0])], self._hosts.cores[replica][0])
+        for port, of_a_feature in enumerate(self._activations):
+            of_a_feature.append(nd.output(name, port))
+
+    def share_initial_values(self, run: RunOnHost) -> None:
+        """Gives every host of a pod the first one's tables, once. All then make every update."""
+        while self._unshared:
+            name = self._unshared.pop().name
             (value,) = self._hosts.share(run([ports.read(name)], (), {}))
             run((), [ports.store(name)], {ports.value_for(name): value})
 
     def look_up(self, run: RunOnHost, steps: int) -> list[list[Any]]:
         """Returns, for each step, every feature's activations on each replica in turn."""
+        if not self._batches:
+            return []
+        wanted = [name for group in (*self._activations, *self._batches) for name in group]
         found = []
-        for _ in range(steps if self._batches else 0):
-            wanted = [name for group in (*self._activations, *self._batches) for name in group]
+        for _ in range(steps):
             values = iter(run(wanted, (), {}))
             found.append([next(values) for group in self._activations for _ in group])
             self._ids = [[next(values) for _ in batch] for batch in self._batches]
         return found
 
     def update(self, run: RunOnHost, sent: Sequence[Sequence[Any]]) -> None:
-        """Takes what each replica sends for the step that was looked up last."""
-        everyones = zip(sent, self._hosts.by_replica(self._ids), strict=True)
-        values = (value for own, ids in everyones for value in (*own, *ids))
-        run((), [_UPDATE], dict(zip((x for each in self._fed for x in each), values, strict=True)))
+        """Applies each replica's gradients to the rows that were looked up last."""
+        values: dict[str, Any] = {}
+        all_ids = self._hosts.by_replica(self._ids)
+        for placeholders, gradients, ids in zip(self._fed, sent, all_ids, strict=True):
+            values.update(zip(placeholders, [*gradients, *ids], strict=True))
+        run((), [_UPDATE], values)

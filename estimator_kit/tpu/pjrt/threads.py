@@ -23,7 +23,10 @@ _running = weakref.WeakKeyDictionary()
 
 @contextlib.contextmanager
 def ended_at_exit(cancel: Callable[[], None]) -> Iterator[None]:
-    """Takes a method that makes the run fail."""
+    """Calls `cancel` at exit if a daemon thread is still within the block, and waits for it.
+
+    `cancel` must be a bound method that makes the run fail.
+    """
     thread = threading.current_thread()
     if thread.daemon:
         _running[thread] = weakref.WeakMethod(cancel)
@@ -33,7 +36,10 @@ def ended_at_exit(cancel: Callable[[], None]) -> Iterator[None]:
 
 
 def in_background(work: Callable[[], _Result]) -> futures.Future[_Result]:
-    """Python would wait for a thread pool before anything could cancel its run."""
+    """Runs `work` on a daemon thread.
+
+    Python would wait for a thread pool before anything could cancel its run.
+    """
     future: futures.Future[_Result] = futures.Future()
 
     def settle() -> None:
@@ -48,9 +54,11 @@ def in_background(work: Callable[[], _Result]) -> futures.Future[_Result]:
 
 @atexit.register
 def _end_all() -> None:
+    """Cancels the runs that are under way, and gives their threads a while to end."""
     running, deadline = _running.copy(), time.monotonic() + _SECONDS_TO_WAIT
     for reference in running.values():
-        if cancel := reference():
+        cancel = reference()
+        if cancel is not None:
             cancel()
     for thread in running:
         while thread in _running and thread.is_alive() and time.monotonic() < deadline:

@@ -25,13 +25,15 @@ _RETRY_SECONDS = 0.2
 # How long a host that has got SIGTERM waits for a silent one. The first host may be saving.
 _LAST_SECONDS_OF_THE_FIRST, _LAST_SECONDS_OF_THE_OTHERS = 30.0, 5.0
 
-_joined: list[Pod] = []
+_pod: Pod | None = None
 _joining = threading.Lock()
 
 
 class _Hosts(NamedTuple):
+    """The pod that this process is to join, and its own rank in it."""
+
     first: str
-    """Its HOST:PORT."""
+    """The first host's HOST:PORT."""
     rank: int
     names: list[str]
     is_on_loopback: bool
@@ -39,7 +41,8 @@ class _Hosts(NamedTuple):
 
 
 def current() -> Pod | None:
-    return next(iter(_joined), None)
+    """Returns the pod that this process has joined, if any. It never waits."""
+    return _pod
 
 
 def join(
@@ -52,17 +55,22 @@ def join(
     Raises:
         Lost: a host has not come in time, or the first one has frozen.
     """
+    global _pod
     with _joining:
-        if not _joined and (hosts := _of_the_cluster() or _as_jax_finds_them(platform)):
-            if timeout is None:
-                timeout = _seconds_in(environment.PEER_TIMEOUT, _USUAL_TIMEOUT_SECONDS)
-            if stall_timeout is None:
-                stall_timeout = _seconds_in(environment.STALL_TIMEOUT, USUAL_STALL_SECONDS)
-            last = _LAST_SECONDS_OF_THE_OTHERS if hosts.rank else _LAST_SECONDS_OF_THE_FIRST
-            _joined.append(_join(hosts, platform, cpus, timeout, Patience(stall_timeout, last)))
-        elif _joined and stall_timeout is not None:
-            _joined[0].patience.stall_timeout = stall_timeout
-    return current()
+        if _pod is not None:
+            if stall_timeout is not None:
+                _pod.patience.stall_timeout = stall_timeout
+            return _pod
+        hosts = _hosts_from_cluster() or _hosts_from_jax(platform)
+        if hosts is None:
+            return None
+        if timeout is None:
+            timeout = _seconds_in(environment.PEER_TIMEOUT, _USUAL_TIMEOUT_SECONDS)
+        if stall_timeout is None:
+            stall_timeout = _seconds_in(environment.STALL_TIMEOUT, USUAL_STALL_SECONDS)
+        last = _LAST_SECONDS_OF_THE_OTHERS if hosts.rank else _LAST_SECONDS_OF_THE_FIRST
+        _pod = _join(hosts, platform, cpus, timeout, Patience(stall_timeout, last))
+        return _pod
 
 
 def _seconds_in(variable: str, default: float) -> float:
@@ -70,9 +78,10 @@ def _seconds_in(variable: str, default: float) -> float:
     return environment.seconds(given, variable) if given else default
 
 
-def _of_the_cluster() -> _Hosts | None:
+def _hosts_from_cluster() -> _Hosts | None:
+    """Returns the trainers of TF_CONFIG or the like, if this task is one of several."""
     cluster = clusters.detect()
-    if not (cluster and cluster.trainers[1:] and cluster.task in cluster.trainers):
+    if not (cluster and len(cluster.trainers) > 1 and cluster.task in cluster.trainers):
         return None
     if cluster.tasks("ps"):
         raise UsageError(f"A TPU has no parameter servers. Take `ps` out of {cluster.variable}.")
@@ -82,10 +91,14 @@ def _of_the_cluster() -> _Hosts | None:
     return _Hosts(cluster.address(cluster.chief), rank, names, is_on_loopback)
 
 
-def _as_jax_finds_them(platform: str) -> _Hosts | None:
+def _hosts_from_jax(platform: str) -> _Hosts | None:
+    """Returns the hosts of a Slurm step or a TPU slice, if there are several."""
     # Only `srun` starts several tasks. A batch script has SLURM_NTASKS too, and is alone.
     is_of_slurm = os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
-    if not (is_of_slurm or platform == "tpu") or not (found := accelerators.hosts_that_jax_finds()):
+    if not (is_of_slurm or platform == "tpu"):
+        return None
+    found = accelerators.hosts_that_jax_finds()
+    if found is None:
         return None
     first, count, rank, own_devices = found
     names = [f"host {each}" for each in range(count)]
@@ -93,9 +106,10 @@ def _as_jax_finds_them(platform: str) -> _Hosts | None:
 
 
 def _join(hosts: _Hosts, platform: str, cpus: int, timeout: float, patience: Patience) -> Pod:
+    """Connects the hosts, agrees on a port for JAX's coordinator, and starts JAX."""
     name, _, port = hosts.first.rpartition(":")
     name, count = name.strip("[]"), len(hosts.names)
-    connect = _greet_the_first if hosts.rank else _await_the_others
+    connect = _connect_to_first_host if hosts.rank else _accept_other_hosts
     connected = connect(hosts, (name, int(port)), timeout, patience)
     pod = Pod(hosts.rank, hosts.names, connected, patience)
     atexit.register(pod.leave)
@@ -134,9 +148,10 @@ def _listening(address: tuple[str, int], is_on_loopback: bool) -> socket.socket:
     return socket.create_server(("", port))
 
 
-def _await_the_others(
+def _accept_other_hosts(
     hosts: _Hosts, address: tuple[str, int], timeout: float, patience: Patience
 ) -> dict[int, Link]:
+    """Waits on the first host for all others, tells them who is absent, and returns their links."""
     try:
         listener = _listening(address, hosts.is_on_loopback)
     except OSError as error:
@@ -147,11 +162,13 @@ def _await_the_others(
     found: dict[int, Link] = {}
     deadline = time.monotonic() + timeout
     with listener:
-        while absent := [x for i, x in enumerate(hosts.names) if i and i not in found]:
-            if (left := deadline - time.monotonic()) <= 0:
+        while True:
+            absent = [x for i, x in enumerate(hosts.names) if i > 0 and i not in found]
+            left = deadline - time.monotonic()
+            if not absent or left <= 0:
                 break
             listener.settimeout(left)
-            # Any of these errors means a stranger.
+            # Any of these errors means that what connected is no host of this pod.
             with contextlib.suppress(OSError, EOFError, TypeError, ValueError, Silent):
                 link = Link(listener.accept()[0], Patience(_GREETING_SECONDS, _GREETING_SECONDS))
                 rank, count = link.receive(most_bytes=100)
@@ -161,20 +178,22 @@ def _await_the_others(
     for link in found.values():
         link.send(absent)
     if absent:
-        raise _never_came(absent, timeout)
+        raise _join_timed_out(absent, timeout)
     return found
 
 
-def _greet_the_first(
+def _connect_to_first_host(
     hosts: _Hosts, address: tuple[str, int], timeout: float, patience: Patience
 ) -> dict[int, Link]:
+    """Keeps trying to reach the first host, and returns the link once all hosts have joined."""
     deadline, absent = time.monotonic() + timeout, hosts.names[:1]
     while absent and time.monotonic() < deadline:
         try:
             link = Link(socket.create_connection(address, _GREETING_SECONDS), patience)
             link.send([hosts.rank, len(hosts.names)])
-            # The first host keeps the time from here on, for as long as it has a pulse.
-            if not (absent := link.next_message()):
+            # From here on the first host keeps the deadline, for as long as its heartbeat lasts.
+            absent = link.next_message()
+            if not absent:
                 link.start_heartbeat()
                 return {0: link}
             break
@@ -183,10 +202,10 @@ def _greet_the_first(
             raise Lost(f"{first} {silence}. {RESTART}") from None
         except (OSError, EOFError, ValueError):
             time.sleep(_RETRY_SECONDS)
-    raise _never_came(absent, timeout)
+    raise _join_timed_out(absent, timeout)
 
 
-def _never_came(absent: list[str], timeout: float) -> Lost:
+def _join_timed_out(absent: list[str], timeout: float) -> Lost:
     return Lost(
         f"Within {timeout:g} s, these hosts did not join: {listing(absent)}. Start the same "
         "command on every host, or raise --peer-timeout."

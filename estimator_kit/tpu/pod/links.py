@@ -22,14 +22,18 @@ _KEEPALIVE = {"TCP_KEEPIDLE": 10, "TCP_KEEPINTVL": 5, "TCP_KEEPCNT": 4, "TCP_USE
 
 
 class Silent(Exception):
-    """The other end has sent nothing for too long, not even its pulse."""
+    """The other end has sent nothing for too long, not even its heartbeat."""
 
 
 class Link:
-    """Carries JSON values, which may hold arrays. Nothing that arrives is ever executed."""
+    """A TCP connection between two hosts.
+
+    It carries JSON values, which may hold arrays. Nothing that arrives is ever executed.
+    """
 
     def __init__(self, connection: socket.socket, patience: Patience) -> None:
-        self.socket, self.patience, self._lock = connection, patience, threading.Lock()
+        self.socket, self.patience = connection, patience
+        self._lock = threading.Lock()
         self._is_broken = False
         self._selector = selectors.DefaultSelector()
         self._selector.register(connection, selectors.EVENT_READ)
@@ -40,7 +44,7 @@ class Link:
                 connection.setsockopt(socket.IPPROTO_TCP, getattr(socket, name), value)
 
     def send(self, value: Any) -> None:
-        """Does nothing once the link is broken, which its reader finds out."""
+        """Sends a value. It does nothing once the link is broken, which its reader finds out."""
         parts: list[bytes] = []
 
         def described(array: Any) -> dict[str, Any]:
@@ -69,7 +73,7 @@ class Link:
         threading.Thread(target=beat, daemon=True).start()
 
     def next_message(self) -> Any:
-        """Returns the next value that is no pulse. Raises what `receive` does."""
+        """Returns the next value that is no heartbeat. Raises what `receive` does."""
         while (value := self.receive()) is None:
             pass
         return value
@@ -100,7 +104,8 @@ class Link:
         pieces = []
         while size:
             self._wait_for_data()
-            if not (piece := self.socket.recv(min(size, _MOST_BYTES_AT_ONCE))):
+            piece = self.socket.recv(min(size, _MOST_BYTES_AT_ONCE))
+            if not piece:
                 raise EOFError
             pieces.append(piece)
             size -= len(piece)
@@ -115,12 +120,13 @@ class Link:
                 raise Silent(f"has not answered for {ticks * _TICK_SECONDS:g} s (--stall-timeout)")
 
     def close(self) -> None:
+        """Shuts the connection down, which ends the reads at both of its ends."""
         with contextlib.suppress(OSError):
             self.socket.shutdown(socket.SHUT_RDWR)
 
 
 def start_relay(host: str, port: int) -> str:
-    """Returns a loopback address that leads there, and falls silent rather than closes.
+    """Returns a loopback address that forwards to the port, and stays open when that closes.
 
     JAX aborts the process as soon as its coordinator's connection closes.
     """
@@ -133,12 +139,17 @@ def start_relay(host: str, port: int) -> str:
             selector = selectors.DefaultSelector()
             selector.register(near, selectors.EVENT_READ, far)
             selector.register(far, selectors.EVENT_READ, near)
-            while data := (key := selector.select()[0][0]).fileobj.recv(1 << 16):  # type: ignore[union-attr]
+            while True:
+                key, _ = selector.select()[0]
+                data = key.fileobj.recv(1 << 16)  # type: ignore[union-attr]
+                if not data:
+                    break
                 key.data.sendall(data)
 
     def accept() -> None:
         while True:
-            threading.Thread(target=relay, args=listener.accept()[:1], daemon=True).start()
+            near, _ = listener.accept()
+            threading.Thread(target=relay, args=(near,), daemon=True).start()
 
     threading.Thread(target=accept, daemon=True).start()
     return f"127.0.0.1:{listener.getsockname()[1]}"

@@ -28,7 +28,11 @@ _FAILURES = {
 
 
 class Pod:
-    """The first host has a link to each other one. All must make the same calls on a topic."""
+    """This host's view of a pod, through which it exchanges values with the other hosts.
+
+    The first host has a link to each other one. A topic is an ordered stream of messages, and all
+    hosts must make the same calls on it.
+    """
 
     def __init__(
         self, rank: int, names: Sequence[str], links: Mapping[int, Link], patience: Patience
@@ -40,8 +44,12 @@ class Pod:
         """False if the first host decides everything, and the others take its orders."""
         self.compares_inputs = False
         """Whether hosts that take orders compare each input that they build, as a script's do."""
-        self.is_interrupted = self._defers = self._has_left = self._is_alone = False
-        self._culprit: int | None = None
+        self.is_interrupted = False
+        """Whether any host has got SIGTERM."""
+        self._defers = False  # Within `deferring_sigterm`.
+        self._is_alone = False  # Within `run_on_first_host`.
+        self._has_left = False
+        self._culprit: int | None = None  # The host that was lost first.
         self._lock = threading.Lock()
         self._inboxes: dict[tuple[int, str], queue.Queue[Any]] = collections.defaultdict(
             queue.Queue
@@ -65,7 +73,7 @@ class Pod:
         return value
 
     def gather(self, value: Any, topic: str) -> list[Any]:
-        """Returns every host's value."""
+        """Returns every host's value, by rank, once all have called it."""
         if self.rank:
             self._tell(topic, value)
             return self._receive(0, topic)
@@ -73,7 +81,7 @@ class Pod:
         return self.share([value, *others], topic)
 
     def run_on_first_host(self, act: Callable[[], Any]) -> Any:
-        """Has the first host act while the others wait, and gives all of them its result."""
+        """Calls `act` on the first host while the others wait, and gives all its result or error."""
         if self._is_alone or not self.runs_one_script:
             return act()
         self.gather(None, "script")
@@ -86,11 +94,12 @@ class Pod:
             raise
         finally:
             self._is_alone = False
+        # A link carries JSON, so a path in bytes travels as text.
         own = ["bytes", os.fsdecode(outcome)] if isinstance(outcome, bytes) else ["", outcome]
         kind, shared = self.share(own, "script")
         if kind in _FAILURES:
             raise _FAILURES[kind](shared)
-        return os.fsencode(shared) if kind else shared
+        return os.fsencode(shared) if kind == "bytes" else shared
 
     @property
     def is_in_step(self) -> bool:
@@ -100,7 +109,7 @@ class Pod:
 
     @contextlib.contextmanager
     def deferring_sigterm(self) -> Iterator[None]:
-        """Within, a SIGTERM to any host only sets `is_interrupted`. It takes effect afterwards."""
+        """Holds a SIGTERM to any host back until the block ends. It only sets `is_interrupted`."""
         outer, self._defers = self._defers, True
         try:
             yield
@@ -110,7 +119,10 @@ class Pod:
             self._on_sigterm()
 
     def leave(self, in_order: bool = True) -> None:
-        """If it is in order, the others end only once they need this host."""
+        """Closes the links.
+
+        After leaving `in_order`, the others end only once they need this host.
+        """
         if not self._has_left:
             if in_order:
                 self._try_to_tell("farewell", None)
@@ -119,7 +131,10 @@ class Pod:
                 link.close()
 
     def end(self, peer: int | None = None, problem: str = "has left the pod") -> NoReturn:
-        """Ends the process, as no exception can reach a thread that waits inside a collective."""
+        """Reports the loss of a host, and ends this process.
+
+        No exception can reach a thread that waits inside a collective.
+        """
         if peer is None and self._culprit is None:
             time.sleep(1)  # A collective may fail before the news arrives of who has gone.
         with self._lock:
@@ -136,7 +151,10 @@ class Pod:
             os._exit(code)
 
     def _try_to_tell(self, topic: str, value: Any) -> None:
-        """A link may be held by a message that is under way, or that a frozen host never reads."""
+        """Sends a message on every link, and waits for a second at most.
+
+        A link may be held by a message that is under way, or that a frozen host never reads.
+        """
         deadline = time.monotonic() + 1
         senders = [
             threading.Thread(target=link.send, args=([topic, value],), daemon=True)
@@ -157,18 +175,24 @@ class Pod:
 
     def _receive(self, peer: int, topic: str) -> Any:
         inbox = self._inbox(peer, topic)
-        if (peer in self._closed and inbox.empty()) or (value := inbox.get()) is _GONE:
+        if peer in self._closed and inbox.empty():
+            self.end(peer)
+        value = inbox.get()
+        if value is _GONE:
             self.end(peer)
         return value
 
     def _listen(self, peer: int) -> None:
+        """Sorts a peer's messages into the inboxes, and ends the process if the peer is lost."""
         has_said_farewell = False
         try:
             while True:
                 topic, value = self._links[peer].next_message()
-                has_said_farewell |= topic == "farewell"
+                if topic == "farewell":
+                    has_said_farewell = True
                 if topic == "culprit":
-                    self._culprit = self._culprit if value is None else value
+                    if value is not None:
+                        self._culprit = value
                 elif topic == "interrupt":
                     self._pass_on_interrupt()
                 else:
@@ -185,7 +209,8 @@ class Pod:
                     inbox.put(_GONE)
         may_be_saving = self.is_interrupted and self.rank == 0
         if not (has_said_farewell or self._has_left or may_be_saving):
-            self._culprit = peer if self._culprit is None else self._culprit
+            if self._culprit is None:
+                self._culprit = peer
             self._try_to_tell("culprit", self._culprit)
             time.sleep(_GRACE_SECONDS)
             if not self._has_left:
@@ -198,12 +223,18 @@ class Pod:
             os.kill(os.getpid(), signal.SIGTERM)
 
     def _hear(self, number: int) -> None:
-        """Unlike a handler, this is called while the main thread waits inside a collective."""
+        """Tells the links' patience of a SIGTERM.
+
+        Unlike a handler, this is called while the main thread waits inside a collective.
+        """
         if number == signal.SIGTERM:  # A script may catch Ctrl-C, and go on.
             self.patience.hear(number)
 
     def _reset_in_child(self) -> None:
-        """A forked worker must die when it is told to, and not interrupt the pod."""
+        """Restores SIGTERM's default.
+
+        A forked worker must die when it is told to, and not interrupt the pod.
+        """
         if signal.getsignal(signal.SIGTERM) == self._on_sigterm:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
 

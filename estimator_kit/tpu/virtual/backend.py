@@ -9,6 +9,8 @@ from estimator_kit.tpu.virtual.executor import VirtualExecutor
 
 
 class VirtualTPU:
+    """The `Backend` of a `virtual://` address. All of its hosts are this one process."""
+
     pod = None
 
     def __init__(self, address: str) -> None:
@@ -17,4 +19,5 @@ class VirtualTPU:
         self.cores_per_host = self._layout.cores_per_host
 
     def open(self, graph: tf.Graph, config: Any) -> VirtualExecutor:
+        """Returns an executor for one session of the graph."""
         return VirtualExecutor(graph, config, self._layout.on_this_machine())

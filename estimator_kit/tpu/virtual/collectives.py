@@ -1,4 +1,4 @@
-"""Ops that pass values between replicas, rewritten as ordinary ops over all of their copies."""
+"""Rewrites the virtual TPU's collectives as ordinary ops over all replicas' values."""
 
 from collections.abc import Sequence
 
@@ -39,6 +39,7 @@ def require_agreement(program: TpuProgram) -> None:
 
 
 def _agreed(nodes: nd.Nodes, predicate: str) -> str:
+    """Adds a placeholder for the check on a predicate, which `add_agreement` later fills in."""
     name = f"{nd.producer(predicate)}/_agreed_{nd.port(predicate)}"
     return nd.add(nodes, AGREEMENT, name, [predicate])
 
@@ -61,10 +62,12 @@ def groups_of(node: nd.Node, nodes: nd.Nodes, replicas: int) -> Groups:
 
 
 def is_same_everywhere(node: nd.Node, groups: Groups) -> bool:
+    """Returns whether a collective gives every replica the same value."""
     return node.op == "CrossReplicaSum" and len(groups) == 1
 
 
 def add_agreement(out: nd.Nodes, name: str, votes: Sequence[str]) -> None:
+    """Adds a node that passes the first vote on, after asserting that all votes are the same."""
     if len(set(votes)) == 1:
         nd.add(out, "Identity", name, votes[:1], T=tf.bool)
         return
@@ -98,11 +101,11 @@ def exchange(out: nd.Nodes, node: nd.Node, groups: Groups, values: Sequence[str]
             received |= dict(zip(group, _all_to_all(out, node, scope, sent), strict=True))
         else:
             received[group[1]] = sent[0]
-    return [
-        received.get(replica)
-        or nd.add(out, "ZerosLike", f"{node.name}/_zeros_{replica}", [value], T=dtype)
-        for replica, value in enumerate(values)
-    ]
+    for replica, value in enumerate(values):
+        if replica not in received:  # It is no target of a CollectivePermute.
+            name = f"{node.name}/_zeros_{replica}"
+            received[replica] = nd.add(out, "ZerosLike", name, [value], T=dtype)
+    return [received[replica] for replica in range(len(values))]
 
 
 def _all_to_all(out: nd.Nodes, node: nd.Node, scope: str, sent: Sequence[str]) -> list[str]:

@@ -3,6 +3,7 @@
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.tpu import inference, inline, partitions
@@ -14,8 +15,11 @@ from estimator_kit.tpu.virtual.variables import DivergenceCheck
 
 
 class VirtualExecutor(HostExecutor):
+    """Serves one session on `virtual://`, and checks after each launch for diverged replicas."""
+
     _checks: list[DivergenceCheck]
 
+    @override
     def run(self, request: addresses.RunRequest) -> list[Any]:
         plan = self._plan(request)
         values = self._run(plan, request)
@@ -24,6 +28,7 @@ class VirtualExecutor(HostExecutor):
                 self._report_divergence(self._diverged(check))
         return values
 
+    @override
     def _rewrite(self) -> rewrite.Rewritten:
         graph_def, layout = self._graph.as_graph_def(), self._layout
         inference.call_on_the_host(graph_def)
@@ -39,11 +44,14 @@ class VirtualExecutor(HostExecutor):
         self._checks = list(filter(None, checks))
         return rewrite.finish(nodes, graph_def, layout, self._capacities)
 
+    @override
     def _message_of(self, error: tf.errors.OpError) -> str:
         copy = COPY_SUFFIX.search(error.message)
-        return (f"On replica {copy[1]}: " if copy else "") + COPY_SUFFIX.sub("", error.message)
+        message = COPY_SUFFIX.sub("", error.message)
+        return f"On replica {copy[1]}: {message}" if copy else message
 
     def _diverged(self, check: DivergenceCheck) -> list[str]:
+        """Returns the variables in which the replicas differed at the end of the last launch."""
         try:
             flags = self._session.run(self._mirror.tensor(check.flags))
         except (tf.errors.FailedPreconditionError, tf.errors.NotFoundError):

@@ -51,7 +51,10 @@ class Replication:
         self._own_frames = self._find_own_frames()
 
     def apply(self, trainable: Collection[str]) -> variables.DivergenceCheck | None:
-        """Returns a check on the trainable variables, if the replicas can differ in any."""
+        """Adds the replicas to the host's nodes.
+
+        Returns a check on the trainable variables, or None if the replicas cannot differ in any.
+        """
         host, program = self._host, self._program
         host_nodes = list(host.values())
         for node in program.nodes.values():
@@ -83,12 +86,16 @@ class Replication:
         return check
 
     def _is_updated_in_place(self, variable: variables.Variable) -> bool:
-        """Whether all replicas change the same few rows, so that a copy would cost the most."""
+        """Returns whether the program may write to the host's own variable.
+
+        It may if all replicas change the same few rows, where a copy would cost the most.
+        """
         writers = (self._program.nodes[name].op for name in self._writers[variable.entry])
         is_shared = variable.entry not in self._per_replica
         return is_shared and all(op.startswith("ResourceScatter") for op in writers)
 
     def _warn_of_stale_reads(self, trained: set[str]) -> None:
+        """Warns if a loop trains a variable whose value it takes only once, before it starts."""
         stale = trained & variables.read_before_launch(self._program, self._host)
         if stale and any(node.op == "LoopCond" for node in self._program.nodes.values()):
             _logger.warning(
@@ -134,6 +141,7 @@ class Replication:
         return [self._for_replica(reference, replica) for replica in self._replicas]
 
     def _add(self, node: nd.Node) -> None:
+        """Adds a node of the program: once for all replicas, or once for each."""
         if node.op == collectives.AGREEMENT:
             collectives.add_agreement(self._host, node.name, self._for_all(node.input[0]))
         elif node.op in op_types.COLLECTIVES:
@@ -155,22 +163,24 @@ class Replication:
         values = self._for_all(node.input[0])
         received = collectives.exchange(self._host, node, self._groups[node.name], values)
         controls = self._controls_on_all(node)
-        for name, tensor in dict(zip(self._for_all(node.name), received, strict=True)).items():
+        # A result that the replicas share has one name, and so is added once.
+        by_name = dict(zip(self._for_all(node.name), received, strict=True))
+        for name, tensor in by_name.items():
             nd.add(self._host, "Identity", name, [tensor, *controls], T=nd.dtype(node))
 
     def _add_copy(self, node: nd.Node, replica: int) -> None:
+        """Adds one replica's copy of a node, with its own inputs, feeds, loops and seeds."""
         name = self._for_replica(node.name, replica)
         if node.op == "XlaReplicaId":
             nd.add_constant(self._host, name, replica)
         else:
             self._host[name] = _runnable(node, name)
         copy = self._host[name]
-        # An op on a shared variable stays with it, whatever it asks for.
-        core = self._cores[replica][partitions.logical_core(node)]
+        # An op on a shared variable stays on that variable's device, whatever is set here.
         copy.device = self._layout.device_of(self._cores[replica][0])
         copy.input[:] = [self._for_replica(reference, replica) for reference in node.input]
         if node.op in feeds.ON_CORE:
-            feeds.assign_core(copy, core)
+            feeds.assign_core(copy, self._cores[replica][partitions.logical_core(node)])
         elif node.op == "Enter" and node.attr["frame_name"].s in self._own_frames:
             copy.attr["frame_name"].s += f"/_replica_{replica}".encode()
         elif replica and (nd.attr(node, "seed").i or nd.attr(node, "seed2").i):

@@ -1,4 +1,4 @@
-"""Gives replicas their own variables, as a TPU does.
+"""Gives the virtual TPU's replicas their own variables, as a TPU does.
 
 At every launch each replica starts from the host's values. The host sees no change until the end,
 when it receives replica 0's values and the others' are lost. A table of which all replicas
@@ -17,6 +17,8 @@ from estimator_kit.tpu.program import TpuProgram
 
 @dataclasses.dataclass(frozen=True)
 class Variable:
+    """One of the host's resource variables, as a program uses it."""
+
     node: nd.Node
     """The host's VarHandleOp."""
     tensor: str
@@ -25,6 +27,7 @@ class Variable:
     """The node of the program through which every use of it goes."""
 
     def handle(self, replica: int) -> str:
+        """Returns the name of the handle of a replica's own copy."""
         return f"{self.entry}/own_{replica}"
 
 
@@ -62,6 +65,7 @@ def read_before_launch(program: TpuProgram, host: nd.Nodes) -> set[str]:
 
 
 def _origin(host: nd.Nodes, tensor: str) -> nd.Node | None:
+    """Returns the host's node that makes a tensor, looking past those that only pass it on."""
     source = host.get(nd.producer(tensor))
     while source is not None and source.op in op_types.INWARD_RELAYS:
         source = host.get(nd.producer(source.input[0]))
@@ -83,6 +87,7 @@ def add_copies(out: nd.Nodes, variable: Variable, replicas: int, start: str) -> 
 
 
 def add_write_back(out: nd.Nodes, variable: Variable, finished: str) -> str:
+    """Adds the node that stores replica 0's value in the host's variable after `finished`."""
     dtype, scope = nd.dtype(variable.node, "dtype"), variable.entry
     inputs = [variable.handle(0), nd.after(finished)]
     value = nd.add(out, "ReadVariableOp", f"{scope}/at_end", inputs, dtype=dtype)
@@ -108,15 +113,15 @@ def add_divergence_check(
 
 
 def _differs(out: nd.Nodes, variable: Variable, replicas: int, finished: str) -> str:
+    """Adds a scalar that says whether any replica's copy differs from replica 0's."""
     scope, dtype = f"{variable.entry}/compare", nd.dtype(variable.node, "dtype")
     flat = nd.add_constant(out, f"{scope}/flat", [-1], beside=finished)
     axis = nd.add_constant(out, f"{scope}/axis", 0, beside=finished)
-    first, *others = (
-        nd.add(
-            out, "ReadVariableOp", f"{scope}/{r}", [variable.handle(r), f"^{finished}"], dtype=dtype
-        )
-        for r in range(replicas)
-    )
+    copies = []
+    for replica in range(replicas):
+        inputs = [variable.handle(replica), nd.after(finished)]
+        copies.append(nd.add(out, "ReadVariableOp", f"{scope}/{replica}", inputs, dtype=dtype))
+    first, *others = copies
     differs = nd.add_constant(out, f"{scope}/none", False, beside=finished)
     for other in others:
         unequal = nd.add(out, "NotEqual", f"{other}/unequal", [first, other], T=dtype)
