@@ -27,13 +27,18 @@ def entries(
     ids: tf.Tensor,
     weights: tf.Tensor,
 ) -> Entries:
-    """Takes what was enqueued, and the feature's shape: [batch] or [batch, sequence length]."""
+    """Turns what was enqueued for a feature into entries, scaled as its combiner asks.
+
+    `shape` is the feature's: [batch] or [batch, sequence length]. `table` is the table's
+    descriptor.
+    """
     ids = tf.cast(tf.reshape(ids, [-1]), tf.int64)
     count = tf.size(ids, tf.int64)
     weights = tf.concat([tf.reshape(weights, [-1]), tf.ones([count])], 0)[:count]
     length = math.prod(shape[1:])
     example, position = _places(tf.cast(samples, tf.int64), count, length)
-    position *= len(shape) > 1
+    if len(shape) <= 1:  # All ids of an example go to its one activation.
+        position *= 0
     # Negative ids are padding, and a sequence ends at its length.
     kept = tf.where((ids >= 0) & (position < length))[:, 0]
     places, ids, weights = (tf.gather(x, kept) for x in (example * length + position, ids, weights))
@@ -53,7 +58,10 @@ def entries(
 
 
 def _places(samples: tf.Tensor, count: tf.Tensor, length: int) -> tuple[tf.Tensor, tf.Tensor]:
-    """`samples` are sparse coordinates, or ragged row splits, or empty for dense ids."""
+    """Returns each id's example, and its position within that.
+
+    `samples` are sparse coordinates, or ragged row splits, or empty for dense ids.
+    """
     numbers, flat = tf.range(count), tf.reshape(samples, [-1])
     padded = tf.pad(flat, [[0, 2]])
     stride = tf.size(flat, tf.int64) // tf.maximum(count, 1)
@@ -66,12 +74,13 @@ def _places(samples: tf.Tensor, count: tf.Tensor, length: int) -> tuple[tf.Tenso
 
 
 def activations(table: Table, shape: list[int], batch: Entries) -> tf.Tensor:
+    """Returns the sums of the scaled rows, in the feature's shape with the table's width added."""
     rows = table.read(batch.ids) * batch.scales[:, None]
     summed = tf.math.unsorted_segment_sum(rows, batch.activations, math.prod(shape))
     return tf.reshape(summed, [*shape, table.descriptor.dimension])
 
 
 def row_gradients(table: Table, batch: Entries, gradient: tf.Tensor) -> tf.Tensor:
-    """Returns one for each entry."""
+    """Returns, for each entry, the gradient of its row, given that of the activations."""
     flat = tf.reshape(gradient, [-1, table.descriptor.dimension])
     return tf.gather(flat, batch.activations) * batch.scales[:, None]

@@ -16,14 +16,18 @@ _Values = tuple[_Rows, ...]
 def update(
     table: Table, by_core: Sequence[tuple[tf.Tensor, _Rows]], rates: Sequence[tf.Tensor]
 ) -> tf.Operation:
-    """Takes each core's ids with their gradients, and the dynamic learning rates by tag."""
+    """Returns the op that applies one step's gradients to a table.
+
+    `by_core` has each core's ids with their gradients, and `rates` the dynamic learning rates by
+    tag.
+    """
     settings = table.descriptor.optimization_parameters
     source = settings.learning_rate
     rate = rates[source.dynamic.tag] if source.HasField("dynamic") else source.constant
     ids, gradients = (tf.concat(list(each), 0) for each in zip(*by_core, strict=True))
     if settings.gradient_accumulation_status != embedding_config.Accumulation.DISABLED:
         return _apply(table, ids, gradients, rate)
-    # The cores then apply theirs in turn, beginning with the one whose number the id leaves.
+    # Without accumulation the cores update a row in turn, beginning with core `id % cores`.
     cores = tf.concat([tf.zeros_like(x) + core for core, (x, _) in enumerate(by_core)], 0)
     done = tf.no_op()
     for turn in range(len(by_core)):
@@ -34,6 +38,7 @@ def update(
 
 
 def _apply(table: Table, ids: tf.Tensor, gradients: _Rows, rate: Any) -> tf.Operation:
+    """Sums the gradients by id, and updates those rows of the weights and of each slot."""
     settings = table.descriptor.optimization_parameters
     kind = settings.WhichOneof("parameters")
     if settings.adam.use_non_lazy_adam:
@@ -43,10 +48,11 @@ def _apply(table: Table, ids: tf.Tensor, gradients: _Rows, rate: Any) -> tf.Oper
     gradient = tf.math.unsorted_segment_sum(gradients, places, tf.size(ids))
     gradient = _clipped(gradient, settings.gradient_clipping_limits)
     weights, *slots = (table.read(ids, slot) for slot in range(len(table.shards[0])))
-    if decay := settings.weight_decay_factor:
-        weights *= 1 - decay * (
-            rate if settings.multiply_weight_decay_factor_by_learning_rate else 1
-        )
+    decay = settings.weight_decay_factor
+    if decay:
+        if settings.multiply_weight_decay_factor_by_learning_rate:
+            decay = decay * rate
+        weights *= 1 - decay
     weights, *slots = FORMULAS[kind](getattr(settings, kind), rate, gradient, weights, *slots)
     values = [_clipped(weights, settings.clipping_limits), *slots]
     with tf.control_dependencies(values):
@@ -97,7 +103,10 @@ def _rms_prop(
 def _adam(
     settings: Any, rate: Any, gradient: _Rows, weights: _Rows, mean: _Rows, squares: _Rows
 ) -> _Values:
-    """The hardware leaves the correction of the first steps' bias to the learning rate."""
+    """Applies Adam without bias correction.
+
+    The hardware leaves the correction of the first steps' bias to the learning rate.
+    """
     mean += (1 - settings.beta1) * (gradient - mean)
     squares += (1 - settings.beta2) * (tf.square(gradient) - squares)
     if settings.use_sum_inside_sqrt:

@@ -28,7 +28,10 @@ _CARGO = {feeds.CARGO_ATTR: "embedding ids"}
 
 
 class Embeddings:
-    """Rewrites the host's ops. A back end replaces those that receive and send on a core."""
+    """A graph's TPU embeddings. Making one rewrites the host's embedding ops.
+
+    A back end then replaces the ops that receive and send on a core, with its methods.
+    """
 
     def __init__(self, host: nd.Nodes, programs: Sequence[TpuProgram]) -> None:
         everything = [*host.values(), *(x for each in programs for x in each.nodes.values())]
@@ -54,7 +57,7 @@ class Embeddings:
                 nd.add(nodes, "Identity", node.name, node.input[1:], T=tf.float32)
 
     def look_up_within(self, nodes: nd.Nodes) -> None:
-        """Rewrites a program, but for its ops that send gradients, which also get the ids."""
+        """Replaces a program's ops that receive, and hands the ids to those that send."""
         for node in [each for each in nodes.values() if each.op == RECEIVE]:
             batch = self.add_lookup(nodes, node.name, node.input)
             for send in [each for each in nodes.values() if each.op == SEND]:
@@ -79,7 +82,10 @@ class Embeddings:
     def add_update(
         self, nodes: nd.Nodes, name: str, sent: Sequence[Sequence[str]], controls: Sequence[str]
     ) -> None:
-        """Takes each replica's gradients, then its learning rates, then its batch of ids."""
+        """Adds a node that updates all tables.
+
+        `sent` has, for each replica, its gradients, then its learning rates, then its batch of ids.
+        """
         count = len(self._features)
         dtypes = [tf.float32] * (len(sent[0]) - len(self.dtypes)) + self.dtypes
 
@@ -97,12 +103,14 @@ class Embeddings:
         )
 
     def _gradients(self, table: Table, sent: Sequence[tf.Tensor]) -> tuple[tf.Tensor, tf.Tensor]:
+        """Returns the ids and row gradients for one table, from what one replica has sent."""
         batches = _in_threes(sent[-len(self.dtypes) :])
         own = [i for i, (its_table, _) in enumerate(self._features) if its_table is table]
         rows = [lookups.row_gradients(table, batches[i], sent[i]) for i in own]
         return tf.concat([batches[i].ids for i in own], 0), tf.concat(rows, 0)
 
     def _find_tables(self, host: nd.Nodes) -> list[Table]:
+        """Finds each table's variables, behind the ops that would load them onto the TPU."""
         loaded: dict[str, dict[int, list[nd.Node]]] = collections.defaultdict(dict)
         for node in host.values():
             if node.op.startswith(_LOAD):
@@ -111,7 +119,8 @@ class Embeddings:
         is_modular = self._config.sharding_strategy == embedding_config.Configuration.MOD
         tables = []
         for each in self._config.table_descriptor:
-            if not (shards := loaded[each.name]):
+            shards = loaded[each.name]
+            if not shards:
                 raise UsageError(f"No op in this graph loads the TPU embedding table {each.name}.")
             kind = each.optimization_parameters.WhichOneof("parameters")
             if kind not in optimizers.FORMULAS:
@@ -127,6 +136,7 @@ class Embeddings:
         return name or self._config.table_descriptor[node.attr["table_id"].i].name
 
     def _enqueue(self, host: nd.Nodes, node: nd.Node) -> None:
+        """Replaces an op that enqueues ids with an infeed of their entries."""
         count = len(self._features)
         combiners = [x.decode() for x in nd.attr(node, "combiners").list.s] or ["sum"] * count
 
@@ -149,6 +159,7 @@ def _in_threes(tensors: Sequence[tf.Tensor]) -> list[Entries]:
 
 
 def _configuration(ops: Sequence[nd.Node]) -> Any:
+    """Returns the configuration that the ops state. Raises UsageError for an unsupported op."""
     for node in ops:
         if not node.op.startswith((_LOAD, _RETRIEVE, _ENQUEUE, _ACTIVATIONS, RECEIVE, SEND)):
             raise UsageError(

@@ -13,6 +13,8 @@ _raw = tf.raw_ops
 
 @dataclasses.dataclass(frozen=True)
 class Table:
+    """One embedding table and its optimizer's slots, each split among the hosts."""
+
     descriptor: Any
     shards: list[list[nd.Node]]
     """For each host, the variable of the weights and then one for each slot."""
@@ -20,11 +22,13 @@ class Table:
     """Whether ids take turns at the hosts. Otherwise each host has a range of them."""
 
     def read(self, ids: tf.Tensor, slot: int = 0) -> tf.Tensor:
+        """Returns the rows with these ids. Slot 0 is the weights."""
         rows, places = self._by_shard(ids)
         parts = [_gather(shard[slot], x) for shard, x in zip(self.shards, rows, strict=True)]
-        return tf.dynamic_stitch(places, parts) if parts[1:] else parts[0]
+        return tf.dynamic_stitch(places, parts) if len(parts) > 1 else parts[0]
 
     def write(self, ids: tf.Tensor, slot: int, values: tf.Tensor) -> list[tf.Operation]:
+        """Returns the ops that overwrite the rows with these ids. Slot 0 is the weights."""
         rows, places = self._by_shard(ids)
         parts = [tf.gather(values, each) for each in places] if places else [values]
         return [
@@ -34,7 +38,8 @@ class Table:
 
     def _by_shard(self, ids: tf.Tensor) -> tuple[list[tf.Tensor], list[tf.Tensor]]:
         """Returns each shard's rows and, if there are several, their places in `ids`."""
-        if (count := len(self.shards)) == 1:
+        count = len(self.shards)
+        if count == 1:
             return [ids], []
         if self.is_modular:
             owners, rows = tf.cast(ids % count, tf.int32), ids // count
@@ -48,7 +53,7 @@ class Table:
 
 
 def _open(variable: nd.Node) -> tf.Tensor:
-    """A second op by the same shared name reaches the variable from inside any loop."""
+    """Makes a second op by the variable's shared name, which reaches it from inside any loop."""
     make = _raw.VarHandleOp if variable.op == "VarHandleOp" else _raw.VariableV2
     return make(
         dtype=tf.float32,

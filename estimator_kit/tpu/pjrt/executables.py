@@ -11,7 +11,7 @@ import platformdirs
 from estimator_kit.compat import settings
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.tpu.pod.pod import Pod
-from estimator_kit.tpu.xla import fillings, loop
+from estimator_kit.tpu.xla import loop, marker_functions
 from estimator_kit.tpu.xla.computation import Computation
 
 _MOST_KEPT = 8  # Training, evaluation and prediction, of more than one model.
@@ -24,7 +24,7 @@ class Executable:
     """
 
     run: Any
-    on_host: fillings.OnHost
+    on_host: marker_functions.OnHost
 
     def __init__(self, computation: Computation, devices: Sequence[Any]) -> None:
         self.program = loop.DeviceLoop(computation, devices, lambda *call: self.on_host(*call))

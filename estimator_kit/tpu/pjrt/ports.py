@@ -122,7 +122,7 @@ def move_many_at_once(nodes: nd.Nodes, ends: dict[str, feeds.End], shapes: dict[
 
 
 def infeed_shapes(host: nd.Nodes) -> dict[str, Any]:
-    """Maps each infeed port to its `shapes` attribute, which it loses when it becomes a queue op."""
+    """Maps each infeed port to its `shapes` attribute, which it loses as a queue op."""
     return {x: node.attr["shapes"] for x, node in host.items() if x.startswith("pjrt/infeed_")}
 
 
@@ -182,15 +182,15 @@ def _add_infeeds(host: nd.Nodes, compiled: Compiled, cores: Sequence[int]) -> No
 
 
 def _add_outfeed(host: nd.Nodes, compiled: Compiled, core: int) -> None:
-    sent = compiled.computation.outfeed
-    if dtypes := _dtypes(
-        sent[compiled.embedding_outputs : len(sent) - compiled.outfeed_is_optional]
-    ):
-        rows = [
-            nd.add(host, "Placeholder", rows_for(core, i), dtype=x) for i, x in enumerate(dtypes)
-        ]
-        nd.add(host, "OutfeedEnqueueTuple", outfeed(core), rows, dtypes=dtypes)
-        feeds.assign_core(host[outfeed(core)], core)
+    sent = compiled.computation.outfeed[compiled.embedding_outputs :]
+    if compiled.outfeed_is_optional:
+        sent = sent[:-1]  # The last only says whether to send the others.
+    if not sent:
+        return
+    dtypes = _dtypes(sent)
+    rows = [nd.add(host, "Placeholder", rows_for(core, i), dtype=x) for i, x in enumerate(dtypes)]
+    nd.add(host, "OutfeedEnqueueTuple", outfeed(core), rows, dtypes=dtypes)
+    feeds.assign_core(host[outfeed(core)], core)
 
 
 def _dtypes(arrays: Sequence[Array]) -> list[tf.DType]:

@@ -81,7 +81,7 @@ class Pod:
         return self.share([value, *others], topic)
 
     def run_on_first_host(self, act: Callable[[], Any]) -> Any:
-        """Calls `act` on the first host while the others wait, and gives all its result or error."""
+        """Calls `act` on the first host alone. The others wait, and get its result or error."""
         if self._is_alone or not self.runs_one_script:
             return act()
         self.gather(None, "script")

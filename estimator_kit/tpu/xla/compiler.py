@@ -27,10 +27,15 @@ _NEEDED = re.compile(r"([\d.]+)([KMGT])(?:\) exceeds available HBM| of [\d.]+[KM
 
 
 class CompilerFailed(RuntimeError):
-    """Its process ended, which says nothing certain about the program."""
+    """The compiler gave no answer.
+
+    Its process ended, which says nothing certain about the program.
+    """
 
 
 class Verdict(NamedTuple):
+    """What the compiler made of one step: its cost, or why it was refused."""
+
     seconds: float
     hbm_bytes: int | None
     flops: float | None
@@ -40,30 +45,44 @@ class Verdict(NamedTuple):
 
     @classmethod
     def from_answer(cls, answer: dict[str, Any], tpu: TpuType) -> "Verdict":
-        if not (error := answer.get("error")):
-            size = answer["hbm_bytes"]
-            refusal = None
-            if size > tpu.usable_bytes:
-                refusal = (
-                    "It compiles, but its buffers and arguments add up to more than the "
-                    f"{tpu.usable_bytes / 2**30:.2f} GiB that a program can use."
-                )
-            return cls(answer["seconds"], size, answer["flops"], refusal, bool(refusal))
-        needed = _NEEDED.search(error)
-        size = needed and round(float(needed[1]) * 1024 ** ("KMGT".index(needed[2]) + 1))
-        refusal = gist(error)
-        return cls(answer["seconds"], size, None, refusal, bool(_OUT_OF_MEMORY.search(refusal)))
+        """Reads one of the worker's answers. A step that compiles may still be too large to run."""
+        error = answer.get("error")
+        if error:
+            refusal = gist(error)
+            is_out_of_memory = bool(_OUT_OF_MEMORY.search(refusal))
+            return cls(answer["seconds"], _bytes_needed(error), None, refusal, is_out_of_memory)
+        size = answer["hbm_bytes"]
+        if size <= tpu.usable_bytes:
+            return cls(answer["seconds"], size, answer["flops"], None, is_out_of_memory=False)
+        refusal = (
+            "It compiles, but its buffers and arguments add up to more than the "
+            f"{tpu.usable_bytes / 2**30:.2f} GiB that a program can use."
+        )
+        return cls(answer["seconds"], size, answer["flops"], refusal, is_out_of_memory=True)
+
+
+def _bytes_needed(error: str) -> int | None:
+    """Returns the size that an out-of-memory error states, if it states one."""
+    needed = _NEEDED.search(error)
+    if needed is None:
+        return None
+    return round(float(needed[1]) * 1024 ** ("KMGT".index(needed[2]) + 1))
 
 
 class Compiler:
+    """Talks to a running `worker`. Get one from `started`."""
+
     def __init__(self, tpu: TpuType, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
         self._tpu, self._process, self._log = tpu, process, log
-        while lock := (answer := self._answer()).get("waits_for"):
+        answer = self._answer()
+        while lock := answer.get("waits_for"):
             _logger.warning("Waiting for another process that uses libtpu to release %s.", lock)
+            answer = self._answer()
         if answer["devices"] != tpu.cores:
             raise CompilerFailed(f"It has {answer['devices']} devices there, and not {tpu.cores}.")
 
     def compile(self, computation: Computation) -> Verdict:
+        """Compiles one step. Raises CompilerFailed if the worker ends instead."""
         assert self._process.stdin
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(pickle.dumps(computation))
@@ -82,7 +101,10 @@ class Compiler:
 
 @contextlib.contextmanager
 def started(tpu: TpuType) -> Iterator[Compiler]:
-    """Holds libtpu's lock, which is one for the machine, until the block ends."""
+    """Yields a compiler for the TPU type.
+
+    It holds libtpu's lock, which is one for the machine, until the block ends.
+    """
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
             [sys.executable, "-m", worker.__name__, tpu.name],
@@ -100,7 +122,7 @@ def started(tpu: TpuType) -> Iterator[Compiler]:
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """Left to end by itself, it deletes the lock's file."""
+    """Gives the worker time to end by itself and delete the lock's file, and then kills it."""
     try:
         process.communicate(timeout=_SECONDS_TO_END)
     except subprocess.TimeoutExpired:
@@ -112,7 +134,8 @@ def _end(process: subprocess.Popen[bytes]) -> None:
 def _environment(tpu: TpuType) -> dict[str, str]:
     inherited = {name: x for name, x in os.environ.items() if not name.startswith("TPU_")}
     paths = [os.path.abspath(x) for x in inherited.get("PYTHONPATH", "").split(os.pathsep) if x]
-    if "site-packages" not in (root := pathlib.Path(__file__).parents[3]).parts:
+    root = pathlib.Path(__file__).parents[3]
+    if "site-packages" not in root.parts:
         paths.append(str(root))
     return inherited | {
         # Without these three, libtpu asks a cloud metadata server which TPU this machine is.

@@ -13,11 +13,14 @@ _MOST_STEPS_PER_CALL = 100
 
 
 class Array(NamedTuple):
+    """The shape and type of an array, without its values."""
+
     shape: tuple[int, ...]
     dtype: np.dtype[Any]
 
     @property
     def size(self) -> int:
+        """How many bytes it takes."""
         return math.prod(self.shape) * self.dtype.itemsize
 
 
@@ -33,7 +36,10 @@ class Marker(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Computation:
-    """Maps (carried, given, batch, changing, fixed) to (carried, outfeed, changing)."""
+    """The HLO of a step, and the types of its arguments and results.
+
+    It maps (carried, given, batch, changing, fixed) to (carried, outfeed, changing).
+    """
 
     hlo: bytes
     """A serialized HloModuleProto. It may have further results, which are of no use."""
@@ -44,6 +50,7 @@ class Computation:
     """What the host computes before a loop."""
     batch: list[Array]
     changing: list[Array]
+    """The variables that it writes. It only reads those in `fixed`."""
     fixed: list[Array]
     outfeed: list[Array]
     in_lockstep: bool
@@ -52,11 +59,15 @@ class Computation:
 
     @property
     def has_dynamic_shapes(self) -> bool:
+        """Whether a size in it depends on the data, as that of `tf.boolean_mask` does."""
         return b"set-dimension-size" in self.hlo
 
     @property
     def steps_per_call(self) -> int:
-        """Small batches travel together, as a call costs more than their step."""
+        """The most steps that one call to the devices takes.
+
+        Small batches travel together, as a call costs more than their step.
+        """
         size = self.replicas * sum(each.size for each in (*self.batch, *self.outfeed))
         most = 1 if self.in_lockstep else _MOST_STEPS_PER_CALL
         return max(1, min(most, _BYTES_PER_CALL // max(size, 1)))

@@ -25,35 +25,44 @@ _suffixes = (f"_lowered_{number}" for number in itertools.count())
 
 
 class NodeOrigin(NamedTuple):
+    """The node that an error names, and the function that it is in."""
+
     node: nd.Node
     function: str | None
     """None for a node of the step itself."""
 
 
 class Functions:
+    """The FunctionDefs of a step, in `definitions`: its own first, and then all that it calls.
+
+    Each node's name gains a number, by which `named_in` finds the original again.
+    """
+
     def __init__(self, step: Step, arguments: Specs, variables: Specs, outputs: Specs) -> None:
         self._library, self._suffix = step.library, next(_suffixes)
         self._sources: list[NodeOrigin] = []
         dtypes = {name: spec.dtype for name, spec in arguments.items()}
-        main = self._of_step(step, dtypes | dict.fromkeys(variables, tf.resource), outputs)
+        main = self._define_step(step, dtypes | dict.fromkeys(variables, tf.resource), outputs)
         called = step.library.used_by(step.nodes.values())
-        self.definitions = [main, *map(self._of_function, called)]
+        self.definitions = [main, *map(self._copy_pruned, called)]
 
     def named_in(self, message: str) -> NodeOrigin | None:
         """Returns the innermost node that an error of XLA's names."""
-        tagged = (_NUMBER.findall(x) for x in re.findall(r"\{\{node (\S+?)\}\}", message))
-        numbers = next(filter(None, tagged), None) or _NUMBER.findall(message)[:1]
-        return self._sources[int(numbers[-1])] if numbers else None
+        for tagged in re.findall(r"\{\{node (\S+?)\}\}", message):
+            if numbers := _NUMBER.findall(tagged):
+                return self._sources[int(numbers[-1])]
+        anywhere = _NUMBER.search(message)
+        return self._sources[int(anywhere[1])] if anywhere else None
 
-    def _of_step(self, step: Step, dtypes: Mapping[str, tf.DType], outputs: Specs) -> Any:
+    def _define_step(self, step: Step, dtypes: Mapping[str, tf.DType], outputs: Specs) -> Any:
         results = [(tensor, spec.dtype) for tensor, spec in outputs.items()]
         function = step.library.define(
             f"step{self._suffix}", step.nodes, dtypes, results, step.effects
         )
         return self._numbered(function, step.nodes, None)
 
-    def _of_function(self, original: Any) -> Any:
-        """Leaves out what no result needs, as a session does. XLA would run all stateful ops."""
+    def _copy_pruned(self, original: Any) -> Any:
+        """Copies a function without what no result needs. XLA would run all stateful ops."""
         function = hlo.FunctionDef()
         function.CopyFrom(original)
         function.signature.name += self._suffix
@@ -64,6 +73,7 @@ class Functions:
         return self._numbered(function, body, original.signature.name)
 
     def _numbered(self, function: Any, originals: Mapping[str, nd.Node], owner: str | None) -> Any:
+        """Numbers a function's nodes, strips their graph attributes, and points calls at copies."""
         names = {}
         for node in function.node_def:
             names[node.name] = f"{node.name}__n{len(self._sources)}"
@@ -80,13 +90,16 @@ class Functions:
             partitions.drop_annotation(node)
             for attr in _FOR_THE_GRAPH:
                 node.attr.pop(attr, None)
-            node.op += self._suffix * (node.op in self._library.functions)
+            if node.op in self._library.functions:
+                node.op += self._suffix
             for called in library.function_attrs(node):
-                called.name += self._suffix * (called.name in self._library.functions)
+                if called.name in self._library.functions:
+                    called.name += self._suffix
         for results in (function.ret, function.control_ret):
             results.update({key: renamed(value) for key, value in results.items()})
         return function
 
 
 def without_numbers(message: str) -> str:
+    """Removes from an error's message the numbers that `Functions` added to the nodes' names."""
     return _NUMBER.sub("", message)

@@ -16,7 +16,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
 from estimator_kit.compat import settings
 from estimator_kit.contract.wording import gist
-from estimator_kit.tpu.xla import fillings, stablehlo
+from estimator_kit.tpu.xla import marker_functions, stablehlo
 from estimator_kit.tpu.xla.computation import Array, Computation
 
 _AXIS = "replica"
@@ -28,7 +28,7 @@ _NEEDS_AN_OLDER_JAX = (
 
 
 class Refused(Exception):
-    """The compiler's own error is its cause."""
+    """XLA cannot compile the program. The compiler's own error is the cause of this one."""
 
 
 class DeviceLoop:
@@ -43,10 +43,10 @@ class DeviceLoop:
         self,
         computation: Computation,
         devices: Sequence[Any],
-        on_host: fillings.OnHost | None = None,
+        on_host: marker_functions.OnHost | None = None,
     ) -> None:
-        self._fillings = [
-            (marker, fillings.implement(marker, number, _AXIS, on_host))
+        self._replacements = [
+            (marker, marker_functions.implement(marker, number, _AXIS, on_host))
             for number, marker in enumerate(computation.markers)
         ]
         self._computation, self.devices = computation, list(devices)
@@ -64,7 +64,10 @@ class DeviceLoop:
         return [i for i, x in enumerate(self.devices) if x in self.alike.addressable_devices]
 
     def compile(self, reuse: Callable[[str], Any] = lambda _: None) -> Any:
-        """`reuse` takes a digest of the program, and may return what it was compiled to before."""
+        """Returns the compiled program, or raises Refused.
+
+        `reuse` takes a digest of the program, and may return what that was compiled to before.
+        """
         has_dynamic_shapes = self._computation.has_dynamic_shapes
         with settings.without_shardy() if has_dynamic_shapes else contextlib.nullcontext():
             try:
@@ -77,10 +80,13 @@ class DeviceLoop:
                 raise Refused(f"XLA cannot compile the step: {gist(str(error))}") from error
 
     def put(self, parts: Sequence[Any], is_split: bool = False) -> Any:
-        """Takes a value for each of this host's replicas. Unless split, JAX takes them as alike."""
-        placed = jax.device_put(
-            list(parts), [self.devices[i] for i in self.own], may_alias=is_split and None
-        )
+        """Makes one array of a value for each of this host's replicas.
+
+        If `is_split`, the values are its rows. Otherwise JAX takes them for copies of each other.
+        """
+        devices = [self.devices[replica] for replica in self.own]
+        # A variable's buffer is donated, so it must not be the caller's memory.
+        placed = jax.device_put(list(parts), devices, may_alias=None if is_split else False)
         shape = placed[0].shape
         if is_split:
             shape = (shape[0] * len(self.devices), *shape[1:])
@@ -89,6 +95,7 @@ class DeviceLoop:
         )
 
     def own_parts(self, array: Any) -> list[Any]:
+        """Returns what each of this host's replicas holds of an array."""
         shards = {shard.device: shard.data for shard in array.addressable_shards}
         return [shards[self.devices[replica]] for replica in self.own]
 
@@ -100,7 +107,9 @@ class DeviceLoop:
         """Gives every device one replica's values. All hosts must call it."""
         if len(self.own) == len(self.devices):
             return [self.put([self.own_parts(x)[replica]] * len(self.own)) for x in arrays]
-        return self._spread(self.put([np.int32(replica)] * len(self.own)), arrays) if arrays else []
+        if not arrays:
+            return []
+        return self._spread(self.put([np.int32(replica)] * len(self.own)), arrays)
 
     def _on_each(self, function: Any, takes: Any, gives: Any) -> Any:
         specs = {"in_specs": takes, "out_specs": gives}
@@ -130,7 +139,9 @@ class DeviceLoop:
         ]
 
     def _steps(self, count: Any, *inputs: list[Any]) -> Any:
-        step, steps = self._computation, self._computation.steps_per_call if self.loops else 1
+        """Is the program of one device: it takes `count` steps, or only the last of them."""
+        step = self._computation
+        steps = step.steps_per_call if self.loops else 1
         carried, given, batches, changing, fixed = inputs
 
         def take_one(index: Any, state: Any) -> Any:
@@ -138,7 +149,7 @@ class DeviceLoop:
             own = [*(x[0] for x in (*carried, *given)), *(x[index] for x in batches)]
             types = [*step.carried, *step.outfeed, *step.changing]
             results = iter(
-                stablehlo.call(step.hlo, [*own, *changing, *fixed], types, self._fillings)
+                stablehlo.call(step.hlo, [*own, *changing, *fixed], types, self._replacements)
             )
             row = index if self.loops else 0
             return (
@@ -154,6 +165,7 @@ class DeviceLoop:
 
 
 def _from_one_replica(replica: Any, arrays: list[Any]) -> list[Any]:
+    """Broadcasts one replica's arrays, as a sum to which the others add zeros."""
     is_it = jax.lax.axis_index(_AXIS) == replica
     return [
         jax.lax.psum(jnp.where(is_it, x, jnp.zeros_like(x)), _AXIS).astype(x.dtype) for x in arrays

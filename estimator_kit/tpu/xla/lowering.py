@@ -30,6 +30,8 @@ ODD_OUTFEED = "A tensor in the outfeed is not numeric, or has an unknown shape."
 
 
 class Refusal(NamedTuple):
+    """One reason for which XLA cannot compile a step, with the node to blame if that is known."""
+
     node: nd.Node | None
     reason: str | None
     """None if XLA has no kernel for the op with its types."""
@@ -38,46 +40,54 @@ class Refusal(NamedTuple):
         return self.about("the step" if self.node is None else f"{self.node.op} ({self.node.name})")
 
     def about(self, ops: str) -> str:
+        """Returns the refusal as a sentence, in which `ops` names what was refused."""
         reason = self.reason or "It has no kernel for that, with these types."
         return f"XLA cannot compile {ops}: {reason}"
 
 
 class Lowered(NamedTuple):
+    """The result of `lower`: a computation and how to call it, or the refusals."""
+
     computation: Computation | None
     """None if anything was refused or left out."""
     refusals: list[Refusal]
     changing: list[str]
+    """The variables that the step writes, in the computation's order. It only reads `fixed`."""
     fixed: list[str]
     seeds: list[randomness.Seed]
     host_calls: dict[int, outside_compilation.HostCall]
 
     def own_variables(self) -> dict[str, Any]:
         """Returns the first values of the variables that the host knows nothing of."""
-        own = {randomness.STATE: randomness.initial_state(self.seeds)} if self.seeds else {}
-        return own | ({outside_compilation.ORDER: np.int32(0)} if self.host_calls else {})
+        own: dict[str, Any] = {}
+        if self.seeds:
+            own[randomness.STATE] = randomness.initial_state(self.seeds)
+        if self.host_calls:
+            own[outside_compilation.ORDER] = np.int32(0)
+        return own
 
 
 def lower(step: Step, platform: str) -> Lowered:
     """Lowers the step for a "cpu", a "gpu" or a "tpu". Changes the step."""
-    is_whole = all(map(is_plain, (*step.batch.values(), *step.outfeed.values())))
+    has_plain_feeds = all(map(is_plain, (*step.batch.values(), *step.outfeed.values())))
     stand_ins.replace_what_is_not_plain(step)
-    if odd := [name for name, x in step.variables.items() if not x.shape.is_fully_defined()]:
-        refusals = [Refusal(None, f"The variable {x!r} has no static shape.") for x in odd]
-        return Lowered(None, refusals, [], [], [], {})
+    unsized = [name for name, spec in step.variables.items() if not spec.shape.is_fully_defined()]
+    if unsized:
+        return _refused(
+            [Refusal(None, f"The variable {x!r} has no static shape.") for x in unsized]
+        )
     try:
         host_calls = _rewrite_for_xla(step)
     except structure.Unstructured as error:
-        return Lowered(None, [Refusal(error.node, error.reason)], [], [], [], {})
+        return _refused([Refusal(error.node, error.reason)])
     except outside_compilation.Inseparable as error:
-        return Lowered(
-            None, [Refusal(error.node, f"The host cannot take it. {error.reason}")], [], [], [], {}
-        )
+        return _refused([Refusal(error.node, f"The host cannot take it. {error.reason}")])
     collectives.rewrite(step, hlo.has_all_reduce())
     resizing.rewrite(step)
     seeds = randomness.rewrite(step)
     races.read_first(step.nodes, variables.writers(step))
-    refusals = []
-    within: dict[str, Refusal] = {}
+
+    faults = _Faults()
     for _ in range(_MOST_ATTEMPTS):
         written = variables.writers(step)
         changing = {name: spec for name, spec in step.variables.items() if written[name]}
@@ -86,47 +96,77 @@ def lower(step: Step, platform: str) -> Lowered:
         outputs = _add_outputs(step, changing, written)
         source = functions.Functions(step, arguments, changing | fixed, outputs)
         definitions = [jax_branches.for_platform(each, platform) for each in source.definitions]
+        variable_specs = [*changing.values(), *fixed.values()]
         try:
-            specs = list(arguments.values()), [*changing.values(), *fixed.values()]
-            module = hlo.lower(definitions, *specs)
+            module = hlo.lower(definitions, list(arguments.values()), variable_specs)
         except (ValueError, tf.errors.OpError) as error:
             reason, blamed = _reason(str(error)), source.named_in(str(error))
             if blamed is None:
-                refusals.append(Refusal(None, reason))
-                break
-            if blamed.function:
-                # It comes up again outside the function, unless being inside was the cause.
-                within[blamed.node.op] = Refusal(blamed.node, reason)
-                stand_ins.open_callers(step, blamed.function)
-            else:
-                refusals += [Refusal(x, reason) for x in stand_ins.to_blame(step, blamed.node)]
-                stand_ins.replace(step, [blamed.node.name])
-                if (
-                    reason is None
-                    and nd.data_inputs(blamed.node)
-                    and not hlo.has_kernel(op := blamed.node.op)
-                ):
-                    alike = [node for node in step.nodes.values() if node.op == op]
-                    refusals += [Refusal(node, None) for node in alike]
-                    stand_ins.replace(step, [node.name for node in alike])
-        else:
-            if refusals or within or not is_whole:
-                break
-            groups = (step.carried, step.given, step.batch, changing, fixed, step.outfeed)
-            carried, given, batch, moving, still, outfeed = (arrays(x.values()) for x in groups)
-            computation = Computation(
-                module, step.replicas, carried, given, batch, moving, still, outfeed,
-                in_lockstep=step.loop.length is None or step.embedding_outputs > 0,
-                markers=step.markers,
-            )  # fmt: skip
-            return Lowered(computation, [], list(changing), list(fixed), seeds, host_calls)
-    else:
-        refusals.append(
-            Refusal(None, f"It has more faults than the {_MOST_ATTEMPTS} that were sought.")
-        )
-    known = {x.node.op for x in refusals if x.node is not None}
-    alone = [x for op, x in within.items() if op not in known and (x.reason or not refusals)]
-    return Lowered(None, refusals + alone, [], [], [], {})
+                return faults.result(Refusal(None, reason))
+            faults.note_and_remove(step, blamed, reason)
+            continue
+        if faults.are_any() or not has_plain_feeds:
+            return faults.result()
+        computation = _computation(step, module, changing, fixed)
+        return Lowered(computation, [], list(changing), list(fixed), seeds, host_calls)
+    return faults.result(
+        Refusal(None, f"It has more faults than the {_MOST_ATTEMPTS} that were sought.")
+    )
+
+
+class _Faults:
+    """The refusals that the attempts at lowering one step have met so far."""
+
+    def __init__(self) -> None:
+        self._in_the_step: list[Refusal] = []
+        self._in_functions: dict[str, Refusal] = {}  # By the op's type.
+
+    def are_any(self) -> bool:
+        return bool(self._in_the_step or self._in_functions)
+
+    def note_and_remove(self, step: Step, blamed: functions.NodeOrigin, reason: str | None) -> None:
+        """Notes a refusal, and changes the step so that the next attempt gets further."""
+        node = blamed.node
+        if blamed.function:
+            # It comes up again outside the function, unless being inside was the cause.
+            self._in_functions[node.op] = Refusal(node, reason)
+            stand_ins.open_callers(step, blamed.function)
+            return
+        self._in_the_step += [Refusal(each, reason) for each in stand_ins.to_blame(step, node)]
+        stand_ins.replace(step, [node.name])
+        if reason is None and nd.data_inputs(node) and not hlo.has_kernel(node.op):
+            # XLA would refuse every other op of this type too, at one attempt each.
+            alike = [each for each in step.nodes.values() if each.op == node.op]
+            self._in_the_step += [Refusal(each, None) for each in alike]
+            stand_ins.replace(step, [each.name for each in alike])
+
+    def result(self, *last: Refusal) -> Lowered:
+        """Lists the step's refusals and `last`, and then those met only inside a function."""
+        refusals = [*self._in_the_step, *last]
+        known = {each.node.op for each in refusals if each.node is not None}
+        only_inside = [each for op, each in self._in_functions.items() if op not in known]
+        if refusals:
+            only_inside = [each for each in only_inside if each.reason]
+        return _refused(refusals + only_inside)
+
+
+def _refused(refusals: list[Refusal]) -> Lowered:
+    return Lowered(None, refusals, changing=[], fixed=[], seeds=[], host_calls={})
+
+
+def _computation(step: Step, module: bytes, changing: Specs, fixed: Specs) -> Computation:
+    return Computation(
+        hlo=module,
+        replicas=step.replicas,
+        carried=arrays(step.carried.values()),
+        given=arrays(step.given.values()),
+        batch=arrays(step.batch.values()),
+        changing=arrays(changing.values()),
+        fixed=arrays(fixed.values()),
+        outfeed=arrays(step.outfeed.values()),
+        in_lockstep=step.loop.length is None or step.embedding_outputs > 0,
+        markers=step.markers,
+    )
 
 
 def _rewrite_for_xla(step: Step) -> dict[int, outside_compilation.HostCall]:
@@ -137,7 +177,8 @@ def _rewrite_for_xla(step: Step) -> dict[int, outside_compilation.HostCall]:
     arguments |= dict.fromkeys(step.variables, tf.resource)
     loops.functionalize(step.nodes, step.library, arguments, [*step.next_carried, *step.outfeed])
     step.prune()
-    if stray := next((x for x in step.all_nodes() if x.op in ("Switch", "Merge", "Enter")), None):
+    stray = next((x for x in step.all_nodes() if x.op in ("Switch", "Merge", "Enter")), None)
+    if stray is not None:
         raise structure.Unstructured(stray)
     if host_calls:
         outside_compilation.keep_in_order(step, list(host_calls))
@@ -145,6 +186,7 @@ def _rewrite_for_xla(step: Step) -> dict[int, outside_compilation.HostCall]:
 
 
 def _add_outputs(step: Step, changing: Specs, writers: dict[str, list[str]]) -> Specs:
+    """Adds the nodes that give the step's results: what it carries, its outfeed, its variables."""
     step.prune()
     outputs = {}
     for name, spec in (step.next_carried | step.outfeed).items():
@@ -159,6 +201,7 @@ def _add_outputs(step: Step, changing: Specs, writers: dict[str, list[str]]) -> 
 
 
 def _reason(message: str) -> str | None:
+    """Returns the gist of an error of XLA's, or None if it only says that a kernel is missing."""
     if _NO_KERNEL in message:
         return None
     if "shapes of loop body do not match" in message:

@@ -15,6 +15,7 @@ _INSTALL = "Run: pip install 'estimator-kit[{}]'"
 
 
 def missing(with_libtpu: bool) -> str | None:
+    """Returns a message on the first thing that is missing, or None if nothing is."""
     install = _INSTALL.format("xla" if with_libtpu else "jax")
     if with_libtpu and (sys.platform, platform.machine()) != ("linux", "x86_64"):
         return "Google publishes its TPU compiler for Linux on x86-64 only. Use such a container."
@@ -22,9 +23,11 @@ def missing(with_libtpu: bool) -> str | None:
         return f"It needs Python 3.11 or later, for JAX. {install}"
     if not hlo.has_all_reduce():
         return f"TensorFlow {tf.__version__} cannot lower an all-reduce. Upgrade to 2.20 or later."
-    for package in ("jax", *["libtpu"] * with_libtpu):
+    packages = ["jax", "libtpu"] if with_libtpu else ["jax"]
+    for package in packages:
         if importlib.util.find_spec(package) is None:
             return f"{package} is not installed. {install}"
-    if versions.minor(found := importlib.metadata.version("jax")) < _OLDEST_JAX:
+    found = importlib.metadata.version("jax")
+    if versions.minor(found) < _OLDEST_JAX:
         return f"JAX {found} is too old. Run: pip install --upgrade 'jax>=0.10'"
     return None

@@ -23,17 +23,20 @@ def call(
     hlo: bytes,
     arguments: Sequence[Any],
     results: Sequence[Array],
-    fillings: Sequence[tuple[Marker, Callable[..., Sequence[Any]]]],
+    replacements: Sequence[tuple[Marker, Callable[..., Sequence[Any]]]],
 ) -> list[Any]:
-    """Each marker comes with the JAX function that takes its place."""
-    return _call.bind(*arguments, step=_Step(hlo, results, fillings))
+    """Calls the HLO from within a JAX trace, and returns its first `len(results)` results.
+
+    `replacements` pairs each marker with the JAX function that takes its place.
+    """
+    return _call.bind(*arguments, step=_Step(hlo, results, replacements))
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class _Step:
     hlo: bytes
     results: Sequence[Array]
-    fillings: Sequence[tuple[Marker, Callable[..., Sequence[Any]]]]
+    replacements: Sequence[tuple[Marker, Callable[..., Sequence[Any]]]]
 
 
 def _abstract(arrays: Sequence[Array]) -> list[Any]:
@@ -41,8 +44,9 @@ def _abstract(arrays: Sequence[Array]) -> list[Any]:
 
 
 def _lower(context: Any, *arguments: Any, step: _Step) -> list[Any]:
+    """Merges the step's module into JAX's, and calls its main function."""
     module, into = ir.Module.parse(hlo_to_stablehlo(step.hlo)), context.module_context
-    _name_by_place(module)
+    _rename_functions(module)
     _adapt(module, context, step)
     main = ir.SymbolTable(module.operation)["main"]
     for inherited in ("arg_attrs", "res_attrs"):  # The outer program decides what is donated.
@@ -54,8 +58,11 @@ def _lower(context: Any, *arguments: Any, step: _Step) -> list[Any]:
     return list(called.results)[: len(step.results)]
 
 
-def _name_by_place(module: Any) -> None:
-    """TensorFlow's names count up through a process, and would hide a program from the caches."""
+def _rename_functions(module: Any) -> None:
+    """Names each function by its position.
+
+    TensorFlow's names count up through a process, and would hide a program from the caches.
+    """
     for number, function in enumerate(module.body.operations):
         if (name := ir.SymbolTable.get_symbol_name(function).value) != "main":
             ir.SymbolTable.replace_all_symbol_uses(name, f"part_{number}", module.operation)
@@ -63,7 +70,7 @@ def _name_by_place(module: Any) -> None:
 
 
 def _adapt(module: Any, context: Any, step: _Step) -> None:
-    """TensorFlow's replicas become JAX's partitions, and the markers are filled in."""
+    """Turns TensorFlow's replicas into JAX's partitions, and replaces the markers."""
     ops: list[Any] = []
 
     def note(op: Any) -> Any:
@@ -82,13 +89,17 @@ def _adapt(module: Any, context: Any, step: _Step) -> None:
         elif op.name == "mhlo.copy":  # StableHLO has none, and XLA adds the copies that it needs.
             _replace(op, op.operands)
         elif op.name == _CUSTOM_CALL and op.attributes["call_target_name"].value == MARKER_TARGET:
-            _fill(op, context, *step.fillings[int(op.attributes["backend_config"].value)])
+            _replace_marker(
+                op, context, *step.replacements[int(op.attributes["backend_config"].value)]
+            )
 
 
-def _fill(op: Any, context: Any, marker: Marker, filling: Callable[..., Sequence[Any]]) -> None:
+def _replace_marker(
+    op: Any, context: Any, marker: Marker, replacement: Callable[..., Sequence[Any]]
+) -> None:
     own = context.replace(avals_in=_abstract(marker.takes), avals_out=_abstract(marker.gives))
     with ir.InsertionPoint(op):
-        values = mlir.lower_fun(filling)(own, *op.operands)
+        values = mlir.lower_fun(replacement)(own, *op.operands)
         is_a_tuple = isinstance(op.results[0].type, ir.TupleType)
         _replace(op, [stablehlo.tuple(values)] if is_a_tuple else values)
 

@@ -34,7 +34,10 @@ class Loop(NamedTuple):
 
 @dataclasses.dataclass
 class Step:
-    """Its inputs and outputs are listed by the names that its nodes know them by."""
+    """One replica's step, as nodes with declared inputs and outputs.
+
+    Inputs and outputs are listed by the names that its nodes know them by.
+    """
 
     nodes: nd.Nodes
     library: Library
@@ -43,7 +46,9 @@ class Step:
     """Whether ops that XLA lacks go to the host by themselves."""
     loop: Loop = dataclasses.field(init=False)
     carried: Specs = dataclasses.field(default_factory=dict)
+    """The scalars that the loop carries into a step. `next_carried` has them as they come out."""
     given: Specs = dataclasses.field(default_factory=dict)
+    """What the host computes before a loop."""
     batch: Specs = dataclasses.field(default_factory=dict)
     """The tensors of each infeed, and then the activations of TPU embeddings."""
     infeeds: list[tuple[int, int]] = dataclasses.field(default_factory=list)
@@ -64,11 +69,12 @@ class Step:
     markers: list[Marker] = dataclasses.field(default_factory=list)
 
     def all_nodes(self) -> list[nd.Node]:
-        """Includes those of the functions that it calls."""
+        """Returns its own nodes, and those of the functions that it calls."""
         bodies = (each.node_def for each in self.library.used_by(self.nodes.values()))
         return [*self.nodes.values(), *(node for body in bodies for node in body)]
 
     def prune(self) -> None:
+        """Drops the nodes and inputs that no output or effect needs."""
         needed = nd.ancestors(self.nodes, [*self.next_carried, *self.outfeed, *self.effects])
         self.nodes = {name: node for name, node in self.nodes.items() if name in needed}
         used = {nd.producer(each) for node in self.nodes.values() for each in node.input}
@@ -77,7 +83,11 @@ class Step:
 
 
 def cut(launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Step:
-    """Uses up the program's nodes, and leaves the host's as they are."""
+    """Returns the body of the program's loop as a step, whose feeds are arguments and outputs.
+
+    It changes the program's nodes, and leaves the host's as they are. Raises UsageError unless the
+    program is of the kind that TPUEstimator builds.
+    """
     ops = [node.op for node in launched.nodes.values()]
     if ops.count(INFEED) != 1 or ops.count(OUTFEED) > 1:
         raise _not_of_an_estimator()
@@ -105,10 +115,12 @@ def cut(launched: program.TpuProgram, host: nd.Nodes, library: Library) -> Step:
 
 
 def is_plain(spec: tf.TensorSpec) -> bool:
+    """Returns whether a tensor holds numbers or booleans, and has a static shape."""
     return spec.shape.is_fully_defined() and (spec.dtype.is_numeric or spec.dtype.is_bool)
 
 
 def arrays(specs: Iterable[tf.TensorSpec]) -> list[Array]:
+    """Describes plain tensors without TensorFlow's types."""
     return [Array(tuple(x.shape.as_list()), np.dtype(x.dtype.as_numpy_dtype)) for x in specs]
 
 
@@ -120,6 +132,7 @@ def _not_of_an_estimator() -> UsageError:
 
 
 def _take_from_the_host(step: Step, launched: program.TpuProgram, host: nd.Nodes) -> None:
+    """Makes each tensor that comes from the host a variable, an argument or a node of the step."""
     taken = {tensor: _host_value(step, host, tensor) for tensor in launched.host_tensors()}
     for node in step.nodes.values():
         inputs = (taken.get(reference, reference) for reference in node.input)
@@ -127,6 +140,7 @@ def _take_from_the_host(step: Step, launched: program.TpuProgram, host: nd.Nodes
 
 
 def _host_value(step: Step, host: nd.Nodes, tensor: str) -> str:
+    """Adds one of the host's tensors to the step, and returns its name there."""
     source = host[nd.producer(tensor)]
     if source.op == "Identity":
         return _host_value(step, host, source.input[0])
@@ -157,7 +171,7 @@ def _holders(host: nd.Nodes, node: nd.Node) -> list[nd.Node]:
 
 
 def _open_the_loop(step: Step, results: list[str]) -> None:
-    """What the loop carries, all of it scalars, becomes arguments and outputs."""
+    """Removes the loop around the step. The scalars that it carries become inputs and outputs."""
     nodes, frames = step.nodes, control_flow.frames(step.nodes)
     frame = next(frames[name] for name, node in nodes.items() if node.op == INFEED)
     if len(frame) != 1:
@@ -176,7 +190,7 @@ def _open_the_loop(step: Step, results: list[str]) -> None:
         nd.add(nodes, "Identity", merge.name, [f"{merge.name}/_carried"], T=dtype)
         nd.add(nodes, "Identity", following.name, following.input, T=dtype)
         step.next_carried[following.name] = spec
-    _take_every_side(nodes, switches)
+    _remove_switches(nodes, switches)
     del nodes[condition]
 
 
@@ -188,7 +202,8 @@ def _describe_loop(
         constant_folding.value(nodes, merge.input[0], "the start of its loop") for merge in merges
     ]
     length = next((x for x in step.variables if x.rpartition("/")[2] == _LOOP_LENGTH), None)
-    if any(x.shape for x in initial) or not (length or any(x.dtype == bool for x in initial)):
+    can_end = length or any(value.dtype == bool for value in initial)
+    if any(value.shape for value in initial) or not can_end:
         raise _not_of_an_estimator()
     carried = {}
     for result in results:
@@ -200,7 +215,8 @@ def _describe_loop(
     return Loop(initial, length, carried)
 
 
-def _take_every_side(nodes: nd.Nodes, switches: list[nd.Node]) -> None:
+def _remove_switches(nodes: nd.Nodes, switches: list[nd.Node]) -> None:
+    """Turns each Switch into an Identity, so that both of its sides always run."""
     true_sides = {f"{switch.name}:1": switch.name for switch in switches}
     for switch in switches:
         inputs = [switch.input[0], *nd.control_inputs(switch)]
@@ -217,11 +233,14 @@ def _replace_infeed(step: Step, node: nd.Node, dtypes: list[tf.DType], shapes: A
 
 
 def _replace_sending(step: Step, node: nd.Node) -> None:
-    """Each gradient is like its activation, and the learning rates that follow are scalars."""
+    """Makes outputs of what the step sends to its embeddings.
+
+    Each gradient is like its activation, and the learning rates that follow are scalars.
+    """
     activations = list(step.batch.values())[sum(count for _, count in step.infeeds) :]
     for index, tensor in enumerate(nd.data_inputs(node)):
         name = nd.add(step.nodes, "Identity", f"{node.name}/_{index}", [tensor], T=tf.float32)
-        step.outfeed[name] = activations[index] if activations[index:] else tf.TensorSpec([])
+        step.outfeed[name] = activations[index] if index < len(activations) else tf.TensorSpec([])
     step.embedding_outputs = len(step.outfeed)
     nd.add(step.nodes, "NoOp", node.name, nd.control_inputs(node))
 
@@ -241,7 +260,10 @@ def _replace_outfeed(step: Step, node: nd.Node, host: nd.Nodes) -> None:
 
 
 def _open_the_branch(nodes: nd.Nodes, outfeed: nd.Node) -> str | None:
-    """`experimental_host_call_every_n_steps` puts the outfeed, and nothing else, in a branch."""
+    """Removes the branch around the outfeed, and returns its predicate, or None without one.
+
+    `experimental_host_call_every_n_steps` puts the outfeed, and nothing else, in a branch.
+    """
     source = nodes.get(nd.producer(outfeed.input[0]))
     while source is not None and source.op == "Identity":
         source = nodes.get(nd.producer(source.input[0]))
@@ -255,5 +277,5 @@ def _open_the_branch(nodes: nd.Nodes, outfeed: nd.Node) -> str | None:
             inputs = [node.input[0], nd.after(node.input[1])]
             nd.add(nodes, "Identity", node.name, inputs, T=nd.dtype(node))
     switches = [x for x in nodes.values() if x.op == "Switch"]
-    _take_every_side(nodes, [x for x in switches if x.input[1] in spellings])
+    _remove_switches(nodes, [x for x in switches if x.input[1] in spellings])
     return condition

@@ -34,6 +34,8 @@ _OTHER_NAMES = {"v5litepod": "v5e", "v7x": "tpu7x", "v7": "tpu7x"}
 
 
 class TpuType(NamedTuple):
+    """A slice that can be rented, such as a v3-8: its chips, hosts and memory."""
+
     name: str
     topology: str
     chips: int
@@ -44,9 +46,14 @@ class TpuType(NamedTuple):
     """Of one core."""
     usable_bytes: int
     joins_cores: bool
+    """Whether a chip's two cores act as one device, which Google calls megacore."""
 
     @classmethod
     def parse(cls, text: str) -> "TpuType":
+        """Returns the type of that name.
+
+        Raises UsageError, with the valid ones, if there is none.
+        """
         match = re.fullmatch(r"([a-z0-9]+)-([0-9]{1,5})", text.strip().lower())
         family = _OTHER_NAMES.get(match[1], match[1]) if match else ""
         if not match or family not in _GENERATIONS:
@@ -76,12 +83,14 @@ class TpuType(NamedTuple):
 
 
 def _sizes(generation: _Generation) -> list[int]:
-    chips = [1] * (generation.counted_per_chip == 1) + [2**power for power in range(2, 12)]
+    chips = [2**power for power in range(2, 12)]
+    if generation.counted_per_chip == 1:
+        chips.insert(0, 1)
     return [x * generation.counted_per_chip for x in chips if x <= generation.most_chips]
 
 
 def _shape(chips: int, axes: int) -> str:
-    """The most compact one, as in 2x4 and 2x2x1."""
+    """Returns the most compact arrangement of the chips, as in 2x4 and 2x2x1."""
     sides = [1] * axes
     while math.prod(sides) < chips:
         sides[sides.index(min(sides))] *= 2

@@ -7,7 +7,10 @@ from estimator_kit.tpu.xla.step import Step
 
 
 def writers(step: Step) -> dict[str, list[str]]:
-    """A call that writes to any variable counts for all that it is given."""
+    """Maps each variable to the nodes that may change it.
+
+    A call that writes to any variable counts for all that it is given.
+    """
 
     def writes(node: nd.Node) -> bool:
         if step.library.used_by([node]):

@@ -19,6 +19,7 @@ LOCK = "/tmp/libtpu_lockfile"
 
 
 def main(type_name: str) -> None:
+    """Takes libtpu's lock, answers until the input ends, and then ends the process."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # The libraries' own lines must not pass for answers.
     _wait_for_the_lock(answers)
@@ -34,7 +35,10 @@ def main(type_name: str) -> None:
 
 
 def _wait_for_the_lock(answers: TextIO) -> None:
-    """libtpu aborts if another process holds it. Its own attempt succeeds in the holder."""
+    """Blocks until this process holds libtpu's lock.
+
+    libtpu aborts if another process holds it. Its own attempt succeeds in the holder.
+    """
     while True:
         try:
             descriptor = os.open(LOCK, os.O_RDWR | os.O_CREAT, 0o666)
@@ -51,10 +55,14 @@ def _wait_for_the_lock(answers: TextIO) -> None:
 
 
 def _devices(tpu: TpuType) -> list[Any]:
+    """Returns descriptions of the TPU's devices, for which JAX can compile without them."""
     from jax.experimental import topologies
 
-    settings: dict[str, Any] = {"chip_config_name": "megacore"} if tpu.joins_cores else {}
-    settings |= {"chips_per_host_bounds": (1, 1, 1)} if tpu.chips == 1 else {}
+    settings: dict[str, Any] = {}
+    if tpu.joins_cores:
+        settings["chip_config_name"] = "megacore"
+    if tpu.chips == 1:
+        settings["chips_per_host_bounds"] = (1, 1, 1)
     return topologies.get_topology_desc(tpu.topology, "tpu", **settings).devices
 
 

@@ -19,6 +19,7 @@ _Guards = frozenset[tuple[str, int]]
 def functionalize(
     nodes: nd.Nodes, library: Library, arguments: Arguments, outputs: Iterable[str]
 ) -> None:
+    """Replaces the branches among the nodes with If ops, innermost first. Raises Unstructured."""
     guards = _guards(nodes)
     for tensor in outputs:
         if guards[nd.producer(tensor)]:
@@ -37,18 +38,23 @@ def functionalize(
 
 
 def drop_guards_of_the_loop(nodes: nd.Nodes, outputs: Iterable[str]) -> None:
-    """Takes one pass of a loop. In a branch's gradient, it switches again on what let it start."""
+    """Removes the Switch ops that guard the outputs of one pass of a loop.
+
+    In a branch's gradient, a loop switches again on the predicate that let it start.
+    """
     guards = _guards(nodes)
     pending = [(tensor, guard) for tensor in outputs for guard in guards[nd.producer(tensor)]]
     seen, switches = set(pending), set()
     while pending:
         tensor, guard = pending.pop()
-        if (node := nodes.get(nd.producer(tensor))) is None:
+        node = nodes.get(nd.producer(tensor))
+        if node is None:
             continue
         if node.op == "Switch" and (_predicate(nodes, node), nd.port(tensor)) == guard:
             switches.add(node.name)
         if guard in guards[node.name]:
-            pending += (new := {(each, guard) for each in node.input} - seen)
+            new = {(each, guard) for each in node.input} - seen
+            pending += new
             seen |= new
     for name in switches:
         nodes[name] = structure.relay(
@@ -64,17 +70,19 @@ def _predicate(nodes: nd.Nodes, switch: nd.Node) -> str:
 
 
 def _guards(nodes: nd.Nodes) -> dict[str, _Guards]:
+    """Maps each node to the guards around it. Any other name maps to none."""
     guards: dict[str, _Guards] = defaultdict(frozenset)
 
     def carried_by(reference: str) -> _Guards:
-        source = nodes.get(name := nd.producer(reference))
+        name = nd.producer(reference)
+        source = nodes.get(name)
         if source is None or source.op != "Switch" or nd.is_control(reference):
             return guards[name]
         return guards[name] | {(_predicate(nodes, source), nd.port(reference))}
 
-    for name in (
-        control_flow.in_order(nodes) if any(x.op == "Switch" for x in nodes.values()) else ()
-    ):
+    if not any(node.op == "Switch" for node in nodes.values()):
+        return guards
+    for name in control_flow.in_order(nodes):
         if nodes[name].op == "Merge":
             guards[name] = frozenset.intersection(*map(carried_by, nd.data_inputs(nodes[name])))
         elif nodes[name].op != "ControlTrigger":  # It fires even after branches not taken.
@@ -119,6 +127,7 @@ class _Conditional:
         self._first_stage: dict[str, _Stage] = {}
 
     def replace(self) -> None:
+        """Adds the If ops, and leaves a NoOp under the name of each node that moved into one."""
         nodes, stages = self._nodes, self._stages()
         for stage in stages:
             self._collect(stage)
@@ -136,43 +145,48 @@ class _Conditional:
         return nd.port(tensor) if name in self._switches else self._sides.get(name)
 
     def _stages(self) -> list[_Stage]:
-        """A node's level counts how often a path to it has left the branches."""
-        nodes, levels = self._nodes, dict[str, int]()
+        """Returns a stage for each level, with its Merge ops and effects.
+
+        A node's level counts how often a path to it has left the branches.
+        """
+        nodes = self._nodes
+        levels: dict[str, int] = {}
         stages: dict[int, _Stage] = {}
+        merged: set[str] = set()
 
         def stage_of(name: str) -> _Stage:
             title = f"{next(iter(self._switches))}/_if_{levels[name]}"
             return stages.setdefault(levels[name], _Stage(title))
 
-        merged = set()
         for name in control_flow.in_order(nodes):
-            node, inputs = nodes[name], [x for x in nodes[name].input if nd.producer(x) in nodes]
-            is_inside = name in self._sides
+            node = nodes[name]
+            inputs = [reference for reference in node.input if nd.producer(reference) in nodes]
             if node.op == "Merge" and {self._side(x) for x in nd.data_inputs(node)} == {0, 1}:
                 merged.add(name)
-            leaves = not is_inside and name not in merged
-            levels[name] = max(
-                (
-                    levels[x] + (x in merged or (leaves and x in self._sides))
-                    for x in map(nd.producer, inputs)
-                ),
-                default=0,
-            )
+            is_outside = name not in self._sides and name not in merged
+            levels[name] = 0
+            for source in map(nd.producer, inputs):
+                has_left = source in merged or (is_outside and source in self._sides)
+                levels[name] = max(levels[name], levels[source] + 1 if has_left else levels[source])
             if name in merged:
                 stage_of(name).merges.append(node)
-            for each in inputs if leaves else ():
-                if not nd.is_control(each) and self._side(each) is not None:
+            if not is_outside:
+                continue
+            for reference in inputs:
+                if not nd.is_control(reference) and self._side(reference) is not None:
                     raise Unstructured(node)
-                if nd.producer(each) in self._sides:
-                    stage_of(each[1:]).effects.append(each[1:])
+                source = nd.producer(reference)
+                if source in self._sides:
+                    stage_of(source).effects.append(source)
         return [stages[level] for level in sorted(stages)]
 
     def _collect(self, stage: _Stage) -> None:
-        pending = [x for merge in stage.merges for x in merge.input] + list(
-            map(nd.after, stage.effects)
-        )
+        """Gives a stage the nodes that it needs, or imports their values from an earlier one."""
+        pending = [reference for merge in stage.merges for reference in merge.input]
+        pending += map(nd.after, stage.effects)
         while pending:
-            name = nd.producer(reference := pending.pop())
+            reference = pending.pop()
+            name = nd.producer(reference)
             if name not in self._sides or name in stage.nodes:
                 continue
             earlier = self._first_stage.setdefault(name, stage)
@@ -187,17 +201,25 @@ class _Conditional:
                 pending += self._nodes[name].input
 
     def _to_export(self, tensor: str) -> tf.TensorSpec | None:
-        """None if it is to be computed again, as sizes must be for XLA to know them."""
+        """Returns the spec of a tensor that an earlier stage is to hand on.
+
+        Returns None if it is to be computed again, as sizes must be for XLA to know them.
+        """
         node = self._nodes[nd.producer(tensor)]
         spec = nd.output_specs(node, self._library.output_dtypes(node))[nd.port(tensor)]
         is_a_value = (spec.dtype.is_floating or spec.dtype.is_bool) and not self._has_stacks
-        if (is_a_value or _acts(node.op)) and spec.shape.is_fully_defined() and node.op != "Const":
+        if (
+            (is_a_value or _has_effect(node.op))
+            and spec.shape.is_fully_defined()
+            and node.op != "Const"
+        ):
             return spec
-        if _acts(node.op) or self._library.calls(node, _acts):
+        if _has_effect(node.op) or self._library.calls(node, _has_effect):
             raise Unstructured(node)
         return None
 
     def _add_if(self, stage: _Stage) -> None:
+        """Adds a stage's If, and makes relays of the Merge ops that it replaces."""
         nodes = self._nodes
         sources: dict[str, str] = {}
         controls, members = list(stage.controls), [*stage.merges, *(nodes[x] for x in stage.nodes)]
@@ -212,7 +234,8 @@ class _Conditional:
                 sources[reference] = stage.imports.get(reference, outer)
             elif name not in self._sides:
                 controls.append(reference)
-        arguments = structure.resources_last({x: self._dtype(y, x) for y, x in sources.items()})
+        dtypes = {outer: self._dtype(inner, outer) for inner, outer in sources.items()}
+        arguments = structure.resources_last(dtypes)
         specs = [nd.first_spec(x, nd.dtype(x)) for x in stage.merges] + list(stage.exports.values())
         switch = next(iter(self._switches.values()))
         inputs = [self._predicate, *arguments, *(x for x in controls if x[1:] in nodes)]
@@ -236,6 +259,7 @@ class _Conditional:
     def _branch(
         self, stage: _Stage, side: int, sources: dict[str, str], arguments: Arguments
     ) -> tf.compat.v1.AttrValue:
+        """Defines the function of one side of a stage, and returns the attribute that names it."""
         body = {x: nd.copy(self._nodes[x], x) for x in stage.nodes if self._sides[x] == side}
         for node in body.values():
             node.input[:] = [sources.get(reference, reference) for reference in node.input]
@@ -254,7 +278,7 @@ class _Conditional:
         return structure.add_function(self._library, body, arguments, outputs, effects)
 
 
-def _acts(op: str) -> bool:
+def _has_effect(op: str) -> bool:
     """Whether running it twice would differ from running it once."""
     draws = ("Random", "TruncatedNormal", "ParameterizedTruncatedNormal", "Multinomial")
     return op.startswith((*op_types.WRITE_PREFIXES, *draws, "XlaCustomCall"))

@@ -19,13 +19,15 @@ def call_instead(
     function: Callable[..., tf.Tensor],
     specs: Sequence[tf.TensorSpec],
 ) -> None:
-    """The op must have one output, by the name of "output"."""
+    """Overwrites a node with a call of `function`, traced for inputs of these specs.
+
+    The op must have one output, by the name of "output".
+    """
     with hlo.eagerly():
         traced = tf.function(function, autograph=False).get_concrete_function(*specs).function_def
     step.library.add(traced)
     dtypes = {"Tin": [spec.dtype for spec in specs], "Tout": step.library.output_dtypes(node)}
-    made: nd.Nodes = {}
-    call = made[nd.add(made, "StatefulPartitionedCall", node.name, node.input, **dtypes)]
+    call = nd.node("StatefulPartitionedCall", node.name, node.input, **dtypes)
     call.attr["f"].func.name = traced.signature.name
     for key in {source_lines.ATTR, nd.SHAPES_ATTR} & set(node.attr):
         call.attr[key].CopyFrom(node.attr[key])
@@ -44,19 +46,27 @@ def hand_down(step: Step, variable: str, is_taker: Callable[[str], bool]) -> Non
             if is_taker(node.op) or step.library.calls(node, is_taker):
                 nd.set_inputs(node, [*node.input, handle])
                 is_loop = node.op.endswith("While")
-                for key in ("T",) if is_loop else {"Tin"} & set(node.attr):
-                    node.attr[key].list.type.append(tf.resource.as_datatype_enum)
-                if is_loop and nd.attr(node, "output_shapes").list.shape:
-                    node.attr["output_shapes"].list.shape.add()
-                if is_loop and nd.attr(node, nd.SHAPES_ATTR).list.shape:
-                    node.attr[nd.SHAPES_ATTR].list.shape.add()
+                _declare_resource_input(node, is_loop)
                 called = {node.op, *(x.name for x in library.function_attrs(node))}
                 for name in (called & functions.keys()) - widened:
                     _widen(functions[name], returns=is_loop and name == node.attr["body"].func.name)
                     widened.add(name)
 
 
+def _declare_resource_input(node: nd.Node, is_loop: bool) -> None:
+    """Extends a caller's lists of types and shapes. For a loop, the input is an output too."""
+    resource = tf.resource.as_datatype_enum
+    if is_loop:
+        node.attr["T"].list.type.append(resource)
+        for key in ("output_shapes", nd.SHAPES_ATTR):
+            if nd.attr(node, key).list.shape:
+                node.attr[key].list.shape.add()
+    elif "Tin" in node.attr:
+        node.attr["Tin"].list.type.append(resource)
+
+
 def _widen(function: hlo.FunctionDef, returns: bool) -> None:
+    """Gives a function one more resource argument, which a loop's body also `returns`."""
     resource = tf.resource.as_datatype_enum
     function.signature.input_arg.add(name=_ARGUMENT, type=resource)
     function.attr.pop("_input_shapes", None)

@@ -1,4 +1,4 @@
-"""Rewrites the ops between replicas, which stock TensorFlow cannot lower."""
+"""Rewrites a step's collectives for XLA, as stock TensorFlow cannot lower them."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from estimator_kit.tpu.xla.step import Step, is_plain
 
 
 def mark(step: Step) -> None:
-    """Leaves AllToAll and CollectivePermute to XLA's own, where their sizes are known."""
+    """Replaces each AllToAll and CollectivePermute of a known size with a marker for XLA's own."""
     for node in [x for x in step.nodes.values() if x.op in ("AllToAll", "CollectivePermute")]:
         source = step.nodes.get(nd.producer(node.input[0]))
         gives = nd.first_spec(node, nd.dtype(node))
@@ -30,7 +30,7 @@ def mark(step: Step) -> None:
 
 
 def rewrite(step: Step, has_all_reduce: bool) -> None:
-    """Makes all-reduces of the rest.
+    """Makes all-reduces of the collectives that `mark` has left.
 
     Without XlaAllReduce, the result shows what lowers, and must not be compiled.
     """
@@ -48,6 +48,8 @@ def rewrite(step: Step, has_all_reduce: bool) -> None:
 
 
 def _exchange(node: nd.Node, replicas: int) -> Callable[[tf.Tensor, tf.Tensor], tf.Tensor]:
+    """Returns a function that does what the op does, through a sum of one-hot rows."""
+
     def of_all_replicas(value: tf.Tensor) -> tf.Tensor:
         shape = tf.concat([[replicas], tf.shape(value)], 0)
         own = tf.scatter_nd([[hlo.replica_id()]], [value], shape)
@@ -63,7 +65,8 @@ def _exchange(node: nd.Node, replicas: int) -> Callable[[tf.Tensor, tf.Tensor], 
         is_own = tf.math.equal(tf.reshape(groups, [-1]), hlo.replica_id())
         place = tf.argmax(tf.cast(is_own, tf.int32), output_type=tf.int32)
         sent = tf.gather(of_all_replicas(value), tf.gather(groups, place // count))
-        blocks = tf.stack(tf.split(sent, count, axis + (axis >= 0)))
+        stacked_axis = axis + 1 if axis >= 0 else axis  # `sent` has a new first axis.
+        blocks = tf.stack(tf.split(sent, count, stacked_axis))
         received = tf.unstack(tf.gather(blocks, place % count), count)
         return tf.concat(received, node.attr["concat_dimension"].i)
 

@@ -25,14 +25,20 @@ _WAITS = (
 def functionalize(
     nodes: nd.Nodes, library: Library, arguments: Arguments, outputs: Sequence[str]
 ) -> None:
-    """Changes the nodes, which may read `arguments`. Raises Unstructured."""
+    """Replaces the v1 loops and branches among the nodes, which may read `arguments`.
+
+    Raises Unstructured.
+    """
     _give_stacks_their_shapes(nodes)
     _replace_loops(nodes, library)
     branches.functionalize(nodes, library, arguments, outputs)
 
 
 def _give_stacks_their_shapes(nodes: nd.Nodes) -> None:
-    """XLA learns one from the first push, which it cannot take from within a branch."""
+    """Pushes and pops a dummy on each stack that is filled from within a branch.
+
+    XLA learns a stack's shape from the first push, which it cannot take from within a branch.
+    """
     primed = {}
     for push in [node for node in nodes.values() if node.op == "StackPushV2"]:
         way = [nodes[nd.producer(push.input[0])]]
@@ -54,23 +60,30 @@ def _give_stacks_their_shapes(nodes: nd.Nodes) -> None:
 
 
 def _replace_loops(nodes: nd.Nodes, library: Library) -> None:
-    if any(node.op == "Enter" for node in nodes.values()):
-        loops: dict[bytes, list[str]] = defaultdict(list)
-        for name, frames in (known := control_flow.frames(nodes)).items():
-            if len({known[x[1:]] for x in nd.control_inputs(nodes[name]) if x[1:] in known}) > 1:
-                raise Unstructured(nodes[name], _WAITS)
-            if frames:
-                loops[frames[0]].append(name)
-        exits = [node for node in nodes.values() if node.op == "Exit"]
-        for frame, names in loops.items():
-            within = {name: nodes.pop(name) for name in names}
-            own = [x for x in exits if x.name not in within and nd.producer(x.input[0]) in within]
-            _Loop(frame, within, library).add_to(nodes, own)
-        _refuse_a_cycle(nodes)
+    """Replaces each outermost loop with a While, whose body does the same for the inner ones."""
+    if not any(node.op == "Enter" for node in nodes.values()):
+        return
+    frames = control_flow.frames(nodes)
+    loops: dict[bytes, list[str]] = defaultdict(list)
+    for name, around in frames.items():
+        awaited = map(nd.producer, nd.control_inputs(nodes[name]))
+        if len({frames[each] for each in awaited if each in frames}) > 1:
+            raise Unstructured(nodes[name], _WAITS)
+        if around:
+            loops[around[0]].append(name)
+    exits = [node for node in nodes.values() if node.op == "Exit"]
+    for frame, names in loops.items():
+        within = {name: nodes.pop(name) for name in names}
+        own = [x for x in exits if x.name not in within and nd.producer(x.input[0]) in within]
+        _Loop(frame, within, library).add_to(nodes, own)
+    _refuse_a_cycle(nodes)
 
 
 def _refuse_a_cycle(nodes: nd.Nodes) -> None:
-    """A gradient adds a counter to the loop, which takes on the gradient's control inputs."""
+    """Raises Unstructured if a While waits for its own result.
+
+    A gradient adds a counter to the loop, which takes on the gradient's control inputs.
+    """
     try:
         control_flow.in_order(nodes)
     except graphlib.CycleError as error:
@@ -79,6 +92,8 @@ def _refuse_a_cycle(nodes: nd.Nodes) -> None:
 
 
 class _Loop:
+    """One v1 loop, with the nodes of all loops and branches within it."""
+
     def __init__(self, frame: bytes, nodes: nd.Nodes, library: Library) -> None:
         self._nodes, self._library = nodes, library
         enters = [x for x in nodes.values() if x.op == "Enter" and x.attr["frame_name"].s == frame]
@@ -92,13 +107,14 @@ class _Loop:
         # The node that has each variable's value as a pass begins.
         self._values = [merges.get(node.name, node) for node in self._enters]
         frames = control_flow.frames(nodes)
-        conditions = [x for x in nodes.values() if x.op == "LoopCond" and not frames[x.name][1:]]
+        conditions = [x for x in nodes.values() if x.op == "LoopCond" and len(frames[x.name]) <= 1]
         if len(conditions) != 1:
             raise Unstructured(enters[0])
         self._condition = conditions[0]
         self._arguments = {f"{x.name}/_argument": nd.dtype(x) for x in self._enters}
 
     def add_to(self, outer: nd.Nodes, exits: Sequence[nd.Node]) -> None:
+        """Adds the loop to `outer` as a While, and makes relays of its Exit ops."""
         dtypes = list(self._arguments.values())
         following = [
             value.input[1] if value.op == "Merge" else argument
@@ -125,15 +141,18 @@ class _Loop:
             outer[node.name] = structure.relay(node, nd.output(name, places[value]))
 
     def _function(self, outputs: Sequence[tuple[str, tf.DType]]) -> tf.compat.v1.AttrValue:
-        nodes = self._of_one_pass()
-        needed = nd.ancestors(nodes, tensors := [tensor for tensor, _ in outputs])
+        """Defines the function that computes these outputs in one pass."""
+        nodes = self._nodes_of_one_pass()
+        tensors = [tensor for tensor, _ in outputs]
+        needed = nd.ancestors(nodes, tensors)
         nodes = {name: nd.copy(node, name) for name, node in nodes.items() if name in needed}
         _replace_loops(nodes, self._library)
         branches.drop_guards_of_the_loop(nodes, tensors)
         branches.functionalize(nodes, self._library, self._arguments, tensors)
         return structure.add_function(self._library, nodes, self._arguments, outputs)
 
-    def _of_one_pass(self) -> nd.Nodes:
+    def _nodes_of_one_pass(self) -> nd.Nodes:
+        """Returns the loop's nodes, with relays in place of those that make it a loop."""
         nodes, condition = dict(self._nodes), self._condition
         for enter, value, argument in zip(self._enters, self._values, self._arguments, strict=True):
             for node in (enter, value):

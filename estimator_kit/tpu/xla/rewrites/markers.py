@@ -13,12 +13,16 @@ OP = "XlaCustomCallV2"
 
 
 def note(step: Step, kind: str, settings: Any, takes: Sequence[Any], gives: Sequence[Any]) -> int:
-    """Takes the TensorSpecs of its inputs and outputs, and returns its number."""
+    """Adds a marker to the step's list, and returns its number.
+
+    `takes` and `gives` are the TensorSpecs of its inputs and outputs.
+    """
     step.markers.append(Marker(kind, settings, arrays(takes), arrays(gives)))
     return len(step.markers) - 1
 
 
 def node(step: Step, number: int, name: str, inputs: Iterable[str]) -> nd.Node:
+    """Returns the custom call that stands for the step's marker of that number."""
     marker = step.markers[number]
     made = nd.node(
         OP,

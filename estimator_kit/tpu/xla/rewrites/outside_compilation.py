@@ -27,12 +27,16 @@ _FLOW = (*_CROSSED, *op_types.OUTWARD_RELAYS, "LoopCond", "ControlTrigger", "Whi
 
 
 class Inseparable(Exception):
+    """A node must run on the host, but what it needs or gives cannot cross over."""
+
     def __init__(self, node: nd.Node, reason: str) -> None:
         self.node, self.reason = node, reason
 
 
 @dataclasses.dataclass
 class HostCall:
+    """A piece of the step that the host runs, with the tensors that go there and come back."""
+
     nodes: nd.Nodes = dataclasses.field(default_factory=dict)
     """They read `arguments`, and the host's own nodes. The one that the step waits for is last."""
     arguments: dict[str, tf.TensorSpec] = dataclasses.field(default_factory=dict)
@@ -40,7 +44,10 @@ class HostCall:
 
 
 def rewrite(step: Step) -> dict[int, HostCall]:
-    """Returns the calls by their markers' numbers. It comes before `loops.functionalize`."""
+    """Replaces the host's work with calls, and returns those by their markers' numbers.
+
+    It must come before `loops.functionalize`. Raises Inseparable.
+    """
 
     def lacks_kernel(node: nd.Node) -> bool:
         is_marked = OUTSIDE_COMPILATION in node.attr
@@ -52,9 +59,8 @@ def rewrite(step: Step) -> dict[int, HostCall]:
     if not any(OUTSIDE_COMPILATION in x.attr or lacks_kernel(x) for x in step.all_nodes()):
         return {}
     # Of a v2 loop or branch, or of a tf.function, only the calling node has the mark.
-    for function in step.library.used_by(
-        [x for x in step.all_nodes() if OUTSIDE_COMPILATION in x.attr]
-    ):
+    marked = [node for node in step.all_nodes() if OUTSIDE_COMPILATION in node.attr]
+    for function in step.library.used_by(marked):
         for node in function.node_def:
             node.attr[OUTSIDE_COMPILATION].s = b"within"
     step.nodes = inline.flatten_around(step.nodes, step.library, lacks_kernel)
@@ -64,9 +70,9 @@ def rewrite(step: Step) -> dict[int, HostCall]:
 
 
 def keep_in_order(step: Step, numbers: Sequence[int]) -> None:
-    """Takes the step once it is functionalized, and gives it the variable `ORDER`."""
+    """Chains the calls through the variable `ORDER`. The step must be functionalized by now."""
     step.variables[ORDER] = _TOKEN
-    calls.hand_down(step, ORDER, _UNORDERED.__eq__)
+    calls.hand_down(step, ORDER, lambda op: op == _UNORDERED)
     for number in numbers:
         _define(step, number, is_ordered=True)
 
@@ -76,6 +82,7 @@ def _function_name(number: int) -> str:
 
 
 def _define(step: Step, number: int, is_ordered: bool) -> None:
+    """Defines the function around a call's marker, which also takes and gives a token."""
     marker, nodes = step.markers[number], nd.Nodes()
     arguments = {f"value_{i}": tf.as_dtype(x.dtype) for i, x in enumerate(marker.takes[:-1])}
     nodes["call"] = markers.node(step, number, "call", [*arguments, "before"])
@@ -93,6 +100,8 @@ def _define(step: Step, number: int, is_ordered: bool) -> None:
 
 
 class _Cutter:
+    """Moves nodes from a step into calls to the host."""
+
     def __init__(self, step: Step) -> None:
         self._step, self._nodes = step, dict(step.nodes)
         self._readers: dict[str, list[nd.Node]] = {}
@@ -102,10 +111,14 @@ class _Cutter:
         self._run_once: set[str] = set()
 
     def cut(self, seeds: list[nd.Node]) -> dict[int, HostCall]:
-        """Whatever reads a string, a table or an unsized tensor of the host's goes there too."""
+        """Moves the seeds to the host, and returns the calls by their markers' numbers.
+
+        Whatever reads a string, a table or an unsized tensor of the host's goes there too.
+        """
         hosted, pending = nd.Nodes(), seeds
         while pending:
-            if (node := pending.pop()).name not in hosted:
+            node = pending.pop()
+            if node.name not in hosted:
                 hosted[node.name] = node
                 odd = (x for x in self._used_outputs(node) if not self._crosses(x))
                 pending += (reader for tensor in odd for reader in self._readers[tensor])
@@ -115,7 +128,8 @@ class _Cutter:
             if node.op in op_types.OUTWARD_RELAYS:
                 reason = "A string or a tensor of unknown size leaves a branch or a pass of a loop."
                 raise Inseparable(node, reason)
-            if any(map(self._crosses, used)) or not (used or node.op in op_types.RELAYS):
+            is_only_an_effect = not used and node.op not in op_types.RELAYS
+            if is_only_an_effect or any(map(self._crosses, used)):
                 number, call = self._add_call(node)
                 found[number] = call
             else:
@@ -125,11 +139,15 @@ class _Cutter:
         return found
 
     def _only_wait(self, node: nd.Node) -> None:
+        """Replaces a node with a NoOp that waits for its inputs within the step."""
         inputs = (x for x in node.input if nd.is_control(x) or self._crosses(x))
         nd.add(self._step.nodes, "NoOp", node.name, map(nd.after, inputs))
 
     def _drop_what_nothing_reads(self) -> bool:
-        """A loop passes a table on, and waits for that, though only the host uses it."""
+        """Drops the unread relays of strings and tables, and returns whether there were any.
+
+        A loop passes a table on, and waits for that, though only the host uses it.
+        """
         self._step.prune()
         nodes = self._step.nodes
         read = {nd.producer(x) for node in nodes.values() for x in nd.data_inputs(node)}
@@ -151,25 +169,29 @@ class _Cutter:
         return [x for x in (nd.output(node.name, port) for port in ports) if x in self._readers]
 
     def _crosses(self, tensor: str) -> bool:
+        """Returns whether a tensor can pass between the step and the host."""
         return is_plain(self._spec(tensor))
 
     def _spec(self, tensor: str) -> tf.TensorSpec:
         step = self._step
-        if (node := self._nodes.get(nd.producer(tensor))) is None:
-            return (step.carried | step.given | step.batch).get(
-                tensor, tf.TensorSpec([], tf.resource)
-            )
+        node = self._nodes.get(nd.producer(tensor))
+        if node is None:  # It is an argument, or else a variable.
+            arguments = step.carried | step.given | step.batch
+            return arguments.get(tensor, tf.TensorSpec([], tf.resource))
         spec = nd.output_specs(node, step.library.output_dtypes(node))[nd.port(tensor)]
         is_a_relay = node.op in op_types.INWARD_RELAYS and not spec.shape.is_fully_defined()
         return self._spec(node.input[0]) if is_a_relay else spec
 
     def _add_call(self, node: nd.Node) -> tuple[int, HostCall]:
-        step, call, inputs = self._step, HostCall(), list[str]()
+        """Replaces a node with a call that runs it on the host. Returns the marker's number too."""
+        step, call = self._step, HostCall()
+        inputs: list[str] = []
         self._copy(node, call, inputs, [])
         dtypes = step.library.output_dtypes(node)
         tensors = [nd.output(node.name, port) for port in range(len(dtypes))]
         call.results = {x: self._spec(x) for x in tensors if self._crosses(x)}
-        takes, gives = ([*each.values(), _TOKEN] for each in (call.arguments, call.results))
+        takes = [*call.arguments.values(), _TOKEN]
+        gives = [*call.results.values(), _TOKEN]
         number = markers.note(step, "host", None, takes, gives)
         _define(step, number, is_ordered=False)
         name = nd.add(
@@ -195,10 +217,10 @@ class _Cutter:
         )
         return number, call
 
-    def _copy(self, node: nd.Node, call: HostCall, inputs: list[str], way: list[str]) -> None:
+    def _copy(self, node: nd.Node, call: HostCall, inputs: list[str], path: list[str]) -> None:
         """Adds a node to the call, after all behind it that cannot cross over.
 
-        `inputs` gains those of the call's node. `way` lists the Switch and Enter outputs passed.
+        `inputs` gains those of the call's node. `path` lists the Switch and Enter outputs passed.
         """
         if node.name in call.nodes:
             return
@@ -209,34 +231,37 @@ class _Cutter:
         if self._step.library.used_by([node]) or node.op in op_types.OUTWARD_RELAYS:
             raise Inseparable(node, "The host needs its result, which has no static shape.")
         copy = nd.copy(node, node.name)
-        copy.input[:] = [self._on_the_host(x, call, inputs, way) for x in nd.data_inputs(node)]
+        copy.input[:] = [self._on_the_host(x, call, inputs, path) for x in nd.data_inputs(node)]
         copy.attr.pop(program.CLUSTER_ATTR, None)
-        if not way:
+        if not path:
             inputs += nd.control_inputs(node)
         call.nodes[node.name] = copy
 
-    def _on_the_host(self, tensor: str, call: HostCall, inputs: list[str], way: list[str]) -> str:
+    def _on_the_host(self, tensor: str, call: HostCall, inputs: list[str], path: list[str]) -> str:
+        """Makes a tensor available to the call, and returns its name there."""
         if self._crosses(tensor):
             if tensor not in call.arguments:
                 call.arguments[tensor] = self._spec(tensor)
-                inputs.append(self._brought_along(tensor, way))
+                inputs.append(self._routed_through(tensor, path))
             return tensor
-        if (source := self._nodes.get(nd.producer(tensor))) is None:
+        source = self._nodes.get(nd.producer(tensor))
+        if source is None:
             raise Inseparable(self._readers[tensor][0], "The host cannot use the TPU's variables.")
         if source.op == "Switch":  # The call belongs on the same side.
-            side = self._brought_along(source.input[1], [*way, tensor])
+            side = self._routed_through(source.input[1], [*path, tensor])
             pivot = nd.add(
                 self._step.nodes, "Identity", f"{side.replace(':', '_')}/_pivot", [side], T=tf.bool
             )
             inputs.append(nd.after(pivot))
         if source.op in _CROSSED:
-            return self._on_the_host(source.input[0], call, inputs, [*way, tensor])
-        self._copy(source, call, inputs, way)
+            return self._on_the_host(source.input[0], call, inputs, [*path, tensor])
+        self._copy(source, call, inputs, path)
         return tensor
 
-    def _brought_along(self, tensor: str, way: list[str]) -> str:
+    def _routed_through(self, tensor: str, path: list[str]) -> str:
+        """Sends a tensor through copies of the Switch and Enter ops on `path`, to the call."""
         dtype = self._spec(tensor).dtype
-        for passed in reversed(way):
+        for passed in reversed(path):
             original = self._nodes[nd.producer(passed)]
             relay = nd.copy(original, f"{original.name}/_beside_{len(self._step.nodes)}")
             relay.input[0], relay.attr["T"].type = tensor, dtype.as_datatype_enum

@@ -66,24 +66,31 @@ _STATELESS: dict[str, tuple[Sequence[Any], Callable[..., tf.Tensor]]] = {
 
 
 def rewrite(step: Step) -> list[Seed]:
-    """Returns the ops' seeds, and gives the step the variable `STATE` if there are any."""
+    """Replaces the random ops, and returns their seeds.
+
+    If there are any, the step gains the variable `STATE`.
+    """
     ops = sorted((x for x in step.all_nodes() if x.op in _STATELESS), key=lambda x: x.name)
     seeds = [(nd.attr(node, "seed").i, nd.attr(node, "seed2").i) for node in ops]
     if ops:
         step.variables[STATE] = tf.TensorSpec([len(ops), 2], tf.int32)
-        calls.hand_down(step, STATE, _STATELESS.__contains__)
+        calls.hand_down(step, STATE, lambda op: op in _STATELESS)
     for row, node in enumerate(ops):
         _replace(step, node, row, len(ops))
     return seeds
 
 
 def initial_state(seeds: Sequence[Seed]) -> np.ndarray[Any, Any]:
-    """As in TensorFlow, an op with no seed differs from session to session."""
+    """Returns the first value of `STATE`, with a key and a count for each op's seed.
+
+    As in TensorFlow, an op with no seed differs from session to session.
+    """
     generators = (random.Random(str(seed) if any(seed) else None) for seed in seeds)
     return np.array([[x.getrandbits(31), x.getrandbits(31)] for x in generators], np.int32)
 
 
 def _replace(step: Step, node: nd.Node, row: int, rows: int) -> None:
+    """Replaces an op with a call that draws from its row of `STATE`, and raises the row's count."""
     types, stateless = _STATELESS[node.op]
     (dtype,) = step.library.output_dtypes(node)
 

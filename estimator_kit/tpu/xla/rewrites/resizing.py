@@ -10,6 +10,7 @@ from estimator_kit.tpu.xla.step import Step
 
 
 def rewrite(step: Step) -> None:
+    """Replaces each ResizeNearestNeighborGrad with two products by one-hot matrices."""
     for node in step.all_nodes():
         if node.op == "ResizeNearestNeighborGrad":
             specs = [tf.TensorSpec([None] * 4, nd.dtype(node)), tf.TensorSpec([2], tf.int32)]

@@ -11,7 +11,10 @@ from estimator_kit.tpu.xla.step import Step, is_plain
 
 
 def replace_what_is_not_plain(step: Step) -> None:
-    """Strings and unknown shapes in the feeds are faults of their own."""
+    """Takes strings and unknown shapes out of the feeds.
+
+    They are reported as faults of their own.
+    """
     step.outfeed = {name: spec for name, spec in step.outfeed.items() if is_plain(spec)}
     odd = {name for name, spec in step.batch.items() if not is_plain(spec)}
     step.batch = {name: spec for name, spec in step.batch.items() if name not in odd}
@@ -19,7 +22,10 @@ def replace_what_is_not_plain(step: Step) -> None:
 
 
 def replace(step: Step, names: Iterable[str]) -> None:
-    """Strings and the like can be no arguments, and take their readers with them."""
+    """Takes these nodes out, and gives the step an argument for each of their outputs.
+
+    Strings and the like can be no arguments, and so take their readers with them.
+    """
     pending, lost = list(dict.fromkeys(names)), set()
     while pending:
         node = step.nodes[pending.pop()]
@@ -45,7 +51,10 @@ def replace(step: Step, names: Iterable[str]) -> None:
 
 
 def to_blame(step: Step, node: nd.Node) -> list[nd.Node]:
-    """A table or a constant string is refused first, but the ops that read it are the fault."""
+    """Returns the nodes to report for one that XLA has refused.
+
+    A table or a constant string is refused first, but the ops that read it are the fault.
+    """
     is_a_source = node.op == "Identity" or not nd.data_inputs(node)
     if not is_a_source or not {tf.string, tf.resource} >= set(step.library.output_dtypes(node)):
         return [node]
@@ -75,7 +84,10 @@ def open_callers(step: Step, function: str) -> None:
 
 
 def _sources(step: Step, node: nd.Node) -> set[str]:
-    """Goes back past the ops that make strings and tables, which are part of the same fault."""
+    """Returns the nodes behind a node's inputs.
+
+    It goes back past those that make strings and tables, which are part of the same fault.
+    """
     found: set[str] = set()
     for reference in node.input:
         if (source := step.nodes.get(nd.producer(reference))) is None:

@@ -29,10 +29,13 @@ class Unstructured(Exception):
     def __init__(self, node: nd.Node, reason: str | None = None) -> None:
         super().__init__(node.name)
         is_sparse = "/cond_grad/Merge_" in node.name  # A part of IndexedSlices.
-        self.node, self.reason = node, reason or (SPARSE_GRADIENT if is_sparse else _USUAL_REASON)
+        if reason is None:
+            reason = SPARSE_GRADIENT if is_sparse else _USUAL_REASON
+        self.node, self.reason = node, reason
 
 
 def resources_last(arguments: Arguments) -> dict[str, tf.DType]:
+    """Moves the resource arguments behind the others, which keep their order."""
     return dict(sorted(arguments.items(), key=lambda pair: pair[1] == tf.resource))
 
 
@@ -43,13 +46,14 @@ def add_function(
     outputs: Sequence[tuple[str, tf.DType]],
     effects: Iterable[str] = (),
 ) -> tf.compat.v1.AttrValue:
-    """Returns the attribute that names it."""
+    """Adds a function of these nodes to the library, and returns an attribute that names it."""
     name = f"structured_{next(_numbers)}"
     library.add(library.define(name, nodes, arguments, outputs, effects))
     return tf.compat.v1.AttrValue(func={"name": name})
 
 
 def describe(caller: nd.Node, specs: Sequence[tf.TensorSpec], like: nd.Node) -> None:
+    """Gives a new While or If its output shapes, and the source line of the node `like`."""
     caller.attr["_xla_propagate_compile_time_consts"].b = True
     caller.attr[nd.SHAPES_ATTR].list.shape.extend(spec.shape.as_proto() for spec in specs)
     if source_lines.ATTR in like.attr:
@@ -62,6 +66,7 @@ def relay(node: nd.Node, tensor: str, controls: Iterable[str] = ()) -> nd.Node:
     if node.op == "Switch":
         return nd.node("IdentityN", node.name, [tensor, tensor, *controls], T=[dtype, dtype])
     made = nd.node("Identity", node.name, [tensor, *controls], T=dtype)
-    for shape in nd.attr(node, nd.SHAPES_ATTR).list.shape[:1]:
-        made.attr[nd.SHAPES_ATTR].list.shape.append(shape)
+    shapes = nd.attr(node, nd.SHAPES_ATTR).list.shape
+    if shapes:
+        made.attr[nd.SHAPES_ATTR].list.shape.append(shapes[0])
     return made

@@ -17,6 +17,10 @@ OnHost = Callable[[int, list[Any]], list[Any]]
 def implement(
     marker: Marker, number: int, axis: str, on_host: OnHost | None
 ) -> Callable[..., list[Any]]:
+    """Returns the JAX function for a marker. `axis` names the mesh's axis of replicas.
+
+    A marker for the host calls `on_host`, or without one gives zeros.
+    """
     if marker.kind == "CollectivePermute":
         return lambda value: [jax.lax.ppermute(value, axis, marker.settings[0])]
     if marker.kind == "AllToAll":
@@ -28,11 +32,14 @@ def implement(
 
 
 def _callback(marker: Marker, run: Callable[[list[Any]], list[Any]]) -> Callable[..., list[Any]]:
-    """Values of 64 bits travel as pairs, as JAX would narrow them in the callback's thread."""
+    """Returns a JAX function that calls `run` on the host.
+
+    Values of 64 bits travel as pairs, as JAX would narrow them in the callback's thread.
+    """
 
     def on_host(*values: Any) -> list[Any]:
-        taken = _viewed(values, marker.takes)
-        return _viewed([*run(taken[:-1]), taken[-1]], list(map(_narrow, marker.gives)))
+        *arguments, token = _viewed(values, marker.takes)
+        return _viewed([*run(arguments), token], list(map(_narrow, marker.gives)))
 
     def call(*values: Any) -> list[Any]:
         shapes = [jax.ShapeDtypeStruct(*_narrow(each)) for each in marker.gives]
@@ -43,16 +50,19 @@ def _callback(marker: Marker, run: Callable[[list[Any]], list[Any]]) -> Callable
 
 
 def _narrow(array: Array) -> Array:
+    """Returns the type in which an array travels: pairs of uint32 for a type of 64 bits."""
     is_wide = array.dtype.itemsize == 8 and array.dtype.kind != "c"
     return Array((*array.shape, 2), np.dtype(np.uint32)) if is_wide else array
 
 
 def _viewed(values: Sequence[Any], arrays: Sequence[Array]) -> list[Any]:
+    """Reinterprets the bytes of NumPy arrays as the given types."""
     pairs = zip(values, arrays, strict=True)
     return [np.array(x).reshape(-1).view(to.dtype).reshape(to.shape) for x, to in pairs]
 
 
 def _cast(values: Sequence[Any], arrays: Sequence[Array]) -> list[Any]:
+    """Reinterprets the bytes of JAX arrays as the given types."""
     pairs = zip(values, arrays, strict=True)
     return [
         x if x.dtype == to.dtype else jax.lax.bitcast_convert_type(x, to.dtype) for x, to in pairs
