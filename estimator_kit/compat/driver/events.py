@@ -19,7 +19,10 @@ _copies: dict[str, str] = {}
 
 @contextlib.contextmanager
 def copied(model_dir: str, to: str | None) -> Iterator[None]:
-    """Writes each event there too. The model directory keeps its own, for reduce_on_plateau."""
+    """Writes the model directory's events to the folder `to` as well, within the block.
+
+    The model directory keeps its own, for reduce_on_plateau.
+    """
     if to and os.path.abspath(to) != os.path.abspath(model_dir):
         _copies[model_dir] = to
     try:
@@ -29,9 +32,15 @@ def copied(model_dir: str, to: str | None) -> Iterator[None]:
 
 
 def _with_copies(folder: str) -> list[str]:
-    inside = [(x, to) for x, to in _copies.items() if folder.startswith(os.path.join(x, ""))]
-    copies = [os.path.join(to, folder[len(os.path.join(x, "")) :]) for x, to in inside]
-    return [folder, _copies[folder]] if folder in _copies else [folder, *copies]
+    """Returns the folder, and then those that get copies of its events."""
+    if folder in _copies:
+        return [folder, _copies[folder]]
+    folders = [folder]
+    for model_dir, to in _copies.items():
+        prefix = os.path.join(model_dir, "")
+        if folder.startswith(prefix):
+            folders.append(os.path.join(to, folder.removeprefix(prefix)))
+    return folders
 
 
 def _write(folder: str, add: Callable[[Any], object]) -> None:
@@ -40,9 +49,12 @@ def _write(folder: str, add: Callable[[Any], object]) -> None:
 
 
 def _write_in(folder: str, add: Callable[[Any], object]) -> None:
-    """A writer that has failed stays closed, and so this warns only once."""
+    """Calls `add` with the folder's writer, and flushes that.
+
+    A writer that has failed stays closed, and so this warns only once.
+    """
     try:
-        # None can be made in eager mode.
+        # A writer cannot be made in eager mode.
         with tf.Graph().as_default() if tf.executing_eagerly() else contextlib.nullcontext():
             writer = _v1.summary.FileWriterCache.get(folder)
         add(writer)
@@ -52,31 +64,40 @@ def _write_in(folder: str, add: Callable[[Any], object]) -> None:
 
 
 def write_scalars(folder: str, step: int, scalars: Mapping[str, float]) -> None:
+    """Writes one summary with a value for each tag."""
     values = [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]
     _write(folder, lambda writer: writer.add_summary(_v1.Summary(value=values), step))
 
 
 def write_summary(folder: str, step: int, serialized: bytes) -> None:
+    """Writes a serialized `Summary`, such as a summary op gives."""
     _write(folder, lambda writer: writer.add_summary(serialized, step))
 
 
 def write_metrics(folder: str, step: int, metrics: Mapping[str, Any]) -> None:
-    """As Estimator does, which also unpacks metrics that are summaries."""
+    """Writes an evaluation's metrics as Estimator does, which unpacks those that are summaries."""
     _write(folder, lambda x: estimator_lib._write_dict_to_summary(x.get_logdir(), metrics, step))
 
 
 def write_graph(folder: str, graph: tf.Graph) -> None:
+    """Writes the graph, for TensorBoard to draw."""
     _write(folder, lambda writer: writer.add_graph(graph))
 
 
 def write_start(folder: str, step: int) -> None:
-    """TensorBoard then drops what a killed run logged from this step on."""
+    """Marks the start of a run.
+
+    TensorBoard then drops what a killed run logged from this step on.
+    """
     started = _v1.SessionLog(status=_v1.SessionLog.START)
     _write(folder, lambda writer: writer.add_session_log(started, step))
 
 
 def close(folders: list[str]) -> None:
-    """The cache would hand a later run a writer whose file has been moved or deleted."""
+    """Closes the folders' writers, and takes them out of TensorFlow's cache.
+
+    The cache would hand a later run a writer whose file has been moved or deleted.
+    """
     cache = _v1.summary.FileWriterCache
     folders = [each for folder in folders for each in _with_copies(folder)]
     with cache._lock:

@@ -69,7 +69,10 @@ _EVALUATION_LOOP = Patch(
 
 @dataclasses.dataclass
 class Program:
-    """A finished graph, which is the default one, and what a session needs to run it."""
+    """A finished graph, which is the default one, and what a session needs to run it.
+
+    It is the whole graph, on any device. `tpu.program.TpuProgram` is the part that a TPU runs.
+    """
 
     scaffold: Any
     hooks: list[Any]
@@ -105,6 +108,7 @@ class Program:
         return [x for x in self.hooks if x not in self._host_hooks and _sees_steps(x)]
 
     def has_user_step_hooks(self) -> bool:
+        """Returns whether any hook that sees every step is the user's."""
         ours = ("estimator_kit.", "model_fns.")
         hooks = (x for x in self.step_hooks() if x not in self._feeds)
         return not all(type(x).__module__.startswith(ours) for x in hooks)
@@ -117,16 +121,16 @@ class Program:
         )
 
     def has_queue_runners(self) -> bool:
+        """Returns whether the graph's input needs threads that a coordinator must start."""
         return bool(self.graph.get_collection(_v1.GraphKeys.QUEUE_RUNNERS))
 
     def calls_python(self, count_datasets: bool) -> bool:
+        """Returns whether the graph has a py_func, or optionally one of its Datasets does."""
         graph_def = self.graph.as_graph_def()
-        functions = (
-            each
-            for each in graph_def.library.function
-            if count_datasets or "_tf_data_function" not in each.attr
-        )
-        bodies = [graph_def.node, *(each.node_def for each in functions)]
+        bodies = [graph_def.node]
+        for function in graph_def.library.function:
+            if count_datasets or "_tf_data_function" not in function.attr:
+                bodies.append(function.node_def)
         return any("PyFunc" in node.op for body in bodies for node in body)
 
     def session(
@@ -160,7 +164,10 @@ class Program:
             )
 
     def leave_tpu_running(self, leave: bool) -> None:
-        """Neither starts nor shuts down the TPU, which would break an open training session."""
+        """Sets whether sessions neither start nor shut down the TPU.
+
+        Either would break a training session that is open.
+        """
         for hook in self._feeds:
             hook._should_initialize_tpu = not leave
 
@@ -188,7 +195,8 @@ def drive_training(
         if on_tpu and estimator._log_every_n_steps:
             own.remove(next(x for x in own if isinstance(x, _v1.train.LoggingTensorHook)))
         all_hooks = [*input_hooks, *hooks, *own]
-        all_hooks += spec.training_chief_hooks if estimator.config.is_chief and not on_tpu else []
+        if estimator.config.is_chief and not on_tpu:
+            all_hooks += spec.training_chief_hooks
         savers = [hook for hook in all_hooks if _saves_into(hook, estimator.model_dir)]
         if savers:
             _logger.warning(
@@ -197,12 +205,7 @@ def drive_training(
             )
         _v1.add_to_collection(_v1.GraphKeys.LOSSES, spec.loss)
         if not spec.scaffold.saver and not _v1.get_collection(_v1.GraphKeys.SAVERS):
-            # Merging shards takes longer than writing a small model. In a cluster, each server
-            # would write its own.
-            is_spread = len({each.device for each in _v1.global_variables()}) > 1
-            sharded = on_tpu or (is_spread and not in_cluster)
-            saver = _v1.train.Saver(sharded=sharded, defer_build=True, save_relative_paths=True)
-            _v1.add_to_collection(_v1.GraphKeys.SAVERS, saver)
+            _add_default_saver(on_tpu, in_cluster)
         program = Program(
             scaffold=spec.scaffold,
             hooks=[x for x in all_hooks if x not in savers],
@@ -215,10 +218,10 @@ def drive_training(
             listeners=[listener for hook in savers for listener in hook._listeners],
             in_cluster=in_cluster,
         )
-        with _losses_of_workers_raised():
+        with _raising_lost_workers():
             outcomes.append(loop(program))
 
-    outcomes: list[_Outcome] = []
+    outcomes: list[_Outcome] = []  # `train` does not return what its loop does.
     patch, method = (_TRAIN_MODEL, replicate) if strategy else (_TRAIN_LOOP, drive)
     with contextlib.ExitStack() as building, patch.replaced(method, on=estimator):
         datasets = [] if strategy or in_cluster else building.enter_context(_inputs_for(estimator))
@@ -226,8 +229,17 @@ def drive_training(
     return outcomes[0]
 
 
+def _add_default_saver(on_tpu: bool, in_cluster: bool) -> None:
+    # Merging shards takes longer than writing a small model. In a cluster, each server would write
+    # its own.
+    is_spread = len({each.device for each in _v1.global_variables()}) > 1
+    sharded = on_tpu or (is_spread and not in_cluster)
+    saver = _v1.train.Saver(sharded=sharded, defer_build=True, save_relative_paths=True)
+    _v1.add_to_collection(_v1.GraphKeys.SAVERS, saver)
+
+
 def build_evaluation(estimator: Any, input_fn: InputFn) -> Program:
-    """Builds the graph, and runs nothing."""
+    """Has the Estimator build its evaluation graph, and runs nothing."""
 
     def keep(scaffold: Any, update_op: Any, eval_dict: Any, all_hooks: Any, **_: Any) -> Program:
         master, config = estimator.config.evaluation_master, estimator._session_config
@@ -248,7 +260,7 @@ def drive_evaluation(estimator: Any, program: Program, loop: Callable[[], _Outco
         for hook in program._feeds:
             hook._rendezvous = estimator._rendezvous[tf.estimator.ModeKeys.EVAL]
         program.graph._unsafe_unfinalize()  # Hooks add ops when they begin.
-        with program.graph.as_default(), _losses_of_workers_raised():
+        with program.graph.as_default(), _raising_lost_workers():
             return loop()
 
     with _EVALUATION_LOOP.replaced(drive, on=estimator):
@@ -271,6 +283,7 @@ def outside_any_graph() -> Iterator[None]:
 
 
 def _inputs_for(estimator: Any) -> Any:
+    """Returns a context that gives input pipelines their own threads, where that helps."""
     # A virtual TPU's replicas need the session's threads, and a remote one has its own.
     is_pjrt = address_syntax.kind(estimator.config.master) == "pjrt"
     if (estimator.params["use_tpu"] and not is_pjrt) or tf.config.get_visible_devices("GPU"):
@@ -279,11 +292,12 @@ def _inputs_for(estimator: Any) -> Any:
 
 
 def _sees_steps(hook: Any) -> bool:
-    return any(
-        getattr(getattr(hook, name), "__func__", None)
-        is not getattr(_v1.train.SessionRunHook, name)
-        for name in ("before_run", "after_run")
-    )
+    """Returns whether a hook overrides `before_run` or `after_run`."""
+    for name in ("before_run", "after_run"):
+        function = getattr(getattr(hook, name), "__func__", None)
+        if function is not getattr(_v1.train.SessionRunHook, name):
+            return True
+    return False
 
 
 def _saves_into(hook: Any, folder: str) -> bool:
@@ -293,7 +307,7 @@ def _saves_into(hook: Any, folder: str) -> bool:
 
 
 @contextlib.contextmanager
-def _losses_of_workers_raised() -> Iterator[None]:
+def _raising_lost_workers() -> Iterator[None]:
     """Raises Unavailable for the two errors that TPUEstimator would swallow."""
     try:
         yield

@@ -27,7 +27,7 @@ def without_tf_config() -> Iterator[None]:
 
 
 def for_cluster_task(config: Any, server: Any, task: tuple[str, int], rank: int) -> Any:
-    """Returns a copy for one of the trainers. The chief's `rank` is 0."""
+    """Returns a copy of the config for one of a cluster's trainers. The chief's `rank` is 0."""
     config, cluster = config.replace(), tf.train.ClusterSpec(server.server_def.cluster)
     sizes = {job: cluster.num_tasks(job) for job in cluster.jobs}
     config._cluster_spec, config._master = cluster, server.target

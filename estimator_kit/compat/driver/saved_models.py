@@ -25,6 +25,7 @@ _WARM_START = Patch(
 
 
 def tag_sets(path: str) -> list[set[str]]:
+    """Returns the tags of each of an export's meta graphs, without loading it."""
     return [set(x.meta_info_def.tags) for x in loader_impl.parse_saved_model(path).meta_graphs]
 
 
@@ -38,17 +39,19 @@ def signatures(path: str) -> Iterator[tuple[str, Any]]:
 
 
 def without_checks(content: bytes | None) -> bytes:
-    """Takes out the ops that only check values, which LiteRT and ONNX lack."""
+    """Returns a `saved_model.pb` without Assert and CheckNumerics, which LiteRT and ONNX lack."""
     saved = saved_model_pb2.SavedModel.FromString(content)
     graph = saved.meta_graphs[0].graph_def
-    for node in (
-        x for body in (graph.node, *(f.node_def for f in graph.library.function)) for x in body
-    ):
+    nodes = list(graph.node)
+    for function in graph.library.function:
+        nodes += function.node_def
+    for node in nodes:
         if node.op == "CheckNumerics":
             node.op = "Identity"  # Its output has the same name, which a function's nodes use.
             del node.attr["message"]
         elif node.op == "Assert":
-            node.op, node.input[:] = "NoOp", []
+            node.op = "NoOp"
+            node.ClearField("input")
             node.ClearField("attr")
     return saved.SerializeToString()
 
@@ -71,7 +74,8 @@ def copied_into_function(
 
     Variables and tables are captured instead. `import_graph_def` would lose their shapes.
     """
-    graph, tensors, copies = tf.compat.v1.get_default_graph(), dict(replaced), dict[str, Any]()
+    graph, tensors = tf.compat.v1.get_default_graph(), dict(replaced)
+    copies: dict[str, tf.Operation] = {}
     for op in ops:
         if op.outputs and op.outputs[0].name in tensors:
             continue
@@ -81,9 +85,8 @@ def copied_into_function(
         attributes = {k: x for k, x in op.node_def.attr.items() if k != "_class"}
         for name in _functions_of(op.node_def):
             graph._add_function_recursive(op.graph._get_function(name))
-        with graph.control_dependencies(
-            [copies[x.name] for x in op.control_inputs if x.name in copies]
-        ):
+        controls = [copies[x.name] for x in op.control_inputs if x.name in copies]
+        with graph.control_dependencies(controls):
             inputs = [tensors[each.name] for each in op.inputs]
             copies[op.name] = graph.create_op(op.type, inputs, attrs=attributes)
         for original, copy in zip(op.outputs, copies[op.name].outputs, strict=True):
@@ -99,7 +102,8 @@ def has_variable_in_nested_loop(op: tf.Operation) -> bool:
     def depth(node: Any) -> int:
         bodies = (op.graph._get_function(name).cached_definition for name in _functions_of(node))
         is_loop = node.op == "While" and tf.resource.as_datatype_enum in node.attr["T"].list.type
-        return is_loop + max((depth(each) for body in bodies for each in body.node_def), default=0)
+        inner = max((depth(each) for body in bodies for each in body.node_def), default=0)
+        return inner + 1 if is_loop else inner
 
     return depth(op.node_def) > 1
 
@@ -112,6 +116,7 @@ def _functions_of(node: Any) -> list[str]:
 
 @contextlib.contextmanager
 def without_checkpoint_ops() -> Iterator[None]:
+    """Makes savers and warm starts add no ops within the block."""
     with _SAVER.replaced(lambda *_: None), _WARM_START.replaced(lambda *_: None):
         yield
 

@@ -18,6 +18,7 @@ class Saved(NamedTuple):
 
 
 def by_saved_name(variables: Iterable[Any]) -> dict[str, Saved]:
+    """Groups variables by their names in a checkpoint, and skips what is no variable."""
     groups: dict[str, list[Any]] = {}
     for variable in filter(_is_variable, variables):
         part = variable._save_slice_info
@@ -26,14 +27,20 @@ def by_saved_name(variables: Iterable[Any]) -> dict[str, Saved]:
 
 
 def restored_by(scaffold: Any) -> dict[str, Saved]:
-    saver = getattr(scaffold, "saver", None) or next(
-        iter(_v1.get_collection(_v1.GraphKeys.SAVERS)), None
-    )
+    """Returns what the scaffold's saver restores, or else the graph's, or else a default one.
+
+    It is empty for a saver of another kind, such as a `tf.train.Checkpoint`.
+    """
+    saver = getattr(scaffold, "saver", None)
+    if not saver:
+        saver = next(iter(_v1.get_collection(_v1.GraphKeys.SAVERS)), None)
     if saver is not None and not isinstance(saver, _v1.train.Saver):
         return {}
-    chosen = saver and saver._var_list
+    chosen = None if saver is None else saver._var_list
+    if chosen is None:
+        return by_saved_name(_v1.global_variables())
     if not isinstance(chosen, Mapping):
-        return by_saved_name(_v1.global_variables() if chosen is None else chosen)
+        return by_saved_name(chosen)
     groups = {name: tf.nest.flatten(each) for name, each in chosen.items()}
     return {name: _saved(group) for name, group in groups.items() if _is_variable(group[0])}
 
@@ -43,7 +50,8 @@ def _is_variable(value: Any) -> bool:
 
 
 def _saved(group: list[Any]) -> Saved:
-    if (first := group[0]._save_slice_info) is None:
+    first = group[0]._save_slice_info
+    if first is None:
         shape = group[0].shape
         return Saved(shape.as_list() if shape.is_fully_defined() else None, [(group[0], ())])
 
@@ -55,7 +63,10 @@ def _saved(group: list[Any]) -> Saved:
 
 
 def trainable_in(meta_graph: bytes | None) -> set[str]:
-    """Takes a `.meta` file, and returns saved names. It gives none if it is missing or damaged."""
+    """Returns the saved names of a `.meta` file's trainable variables.
+
+    There are none if the file is missing or damaged.
+    """
     try:
         collections = _v1.MetaGraphDef.FromString(meta_graph or b"").collection_def
         listed = collections[_v1.GraphKeys.TRAINABLE_VARIABLES].bytes_list.value

@@ -57,7 +57,7 @@ def least_bytes(graph: tf.Graph, work: Any) -> int:
     for op in ops:
         for source in sources[op]:
             readers[source].append(op)
-    # A set of ops is a whole number, with one bit for each.
+    # A set of ops is an integer, with one bit for each op.
     bits = {op: 1 << index for index, op in enumerate(ops)}
     earlier, later = _reachable(ops, sources, bits), _reachable(ops[::-1], readers, bits)
 

@@ -13,6 +13,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.model import replicas, seeds
@@ -54,12 +55,14 @@ _STRATEGY = Patch(
 
 
 def mirrored(devices: Sequence[str]) -> Any:
+    """Returns a MirroredStrategy over these devices of this machine, for use in graphs."""
     # In eager mode, a strategy sets itself up for eager collectives.
     with tf.Graph().as_default():
         return _v1.distribute.MirroredStrategy(list(devices))
 
 
 def multi_worker(jobs: Mapping[str, list[str]], job: str, index: int) -> Any:
+    """Returns one task's MultiWorkerMirroredStrategy. `jobs` maps each job to its addresses."""
     gpus = sessions.device_count("GPU")
     resolver = tf.distribute.cluster_resolver.SimpleClusterResolver(
         tf.train.ClusterSpec(jobs), task_type=job, task_id=index, num_accelerators={"GPU": gpus}
@@ -90,16 +93,22 @@ class Agreement(tf.compat.v1.train.SessionRunHook, ReusableHook):
             self._objection = _v1.placeholder(tf.float32, [])
             self._objections = _total(strategy, [self._objection])[0]
 
+    @override
     def after_create_session(self, session: Any, coord: Any) -> None:
         session.run(self._across)
         session.run(self._local)
 
     def all_continue(self, session: Any, this_one_does: bool) -> bool:
-        """A worker that took a step alone would wait for the others for ever."""
+        """Returns whether every worker wants another step.
+
+        One that took it alone would wait for the others for ever.
+        """
         return not session.run(self._objections, {self._objection: not this_one_does})
 
 
 class Replicated(NamedTuple):
+    """A training graph that was built under a strategy, and its EstimatorSpec and hooks."""
+
     graph: tf.Graph
     spec: Any
     input_hooks: list[Any]
@@ -107,6 +116,11 @@ class Replicated(NamedTuple):
 
 
 def build(estimator: Any, strategy: Any, input_fn: InputFn) -> Replicated:
+    """Has the Estimator build its training graph under the strategy, and runs nothing.
+
+    Raises UsageError if the replicas would not share their gradients or their state correctly.
+    """
+
     def keep(spec: Any, input_hooks: list[Any], *_: Any) -> Replicated:
         if strategy.num_replicas_in_sync > 1:
             _check_gradients_are_shared(spec.train_op)
@@ -115,7 +129,7 @@ def build(estimator: Any, strategy: Any, input_fn: InputFn) -> Replicated:
         return Replicated(_v1.get_default_graph(), spec, input_hooks, agreement)
 
     create_step = _v1.train.get_or_create_global_step  # The input may have made it.
-    call_model_fn = _as_on_this_thread(estimator._call_model_fn)
+    call_model_fn = _for_replica_threads(estimator._call_model_fn)
     with (
         seeds.python_state_restored(),
         _BUILD.replaced(keep, create_step, call_model_fn, on=estimator),
@@ -123,14 +137,13 @@ def build(estimator: Any, strategy: Any, input_fn: InputFn) -> Replicated:
     ):
         built = estimator._actual_train_model_distributed(strategy, input_fn, [], [])
     _list_first_copies(built.graph, built.spec.scaffold)
-    if built.agreement.spans_workers and (
-        others := built.graph.get_collection(_Keys.SAVEABLE_OBJECTS)
-    ):
+    others = built.graph.get_collection(_Keys.SAVEABLE_OBJECTS)
+    if built.agreement.spans_workers and others:
         raise _not_for_multi_worker(f"the saved state {listing(x.name for x in others)}")
     return built
 
 
-def _as_on_this_thread(call_model_fn: Callable[..., Any]) -> Callable[..., Any]:
+def _for_replica_threads(call_model_fn: Callable[..., Any]) -> Callable[..., Any]:
     """Gives each replica's thread the driver's context, and its own seeds and losses."""
     ambient = contextvars.copy_context()
 
@@ -164,9 +177,11 @@ def _total(strategy: Any, values: list[tf.Tensor]) -> list[tf.Tensor]:
 
 
 def _broadcast(strategy: Any, variables: list[tf.Variable], is_chief: bool) -> list[Any]:
+    """Returns the ops that give every worker the chief's values. The others add zeros to them."""
     by_type = collections.defaultdict(list)
     for variable in variables:
-        if (dtype := variable.dtype).is_floating:
+        dtype = variable.dtype
+        if dtype.is_floating:
             by_type[tf.float64 if dtype == tf.float64 else tf.float32].append(variable)
         elif dtype.is_integer or dtype.is_bool:
             by_type[tf.int64].append(variable)
@@ -181,6 +196,7 @@ def _broadcast(strategy: Any, variables: list[tf.Variable], is_chief: bool) -> l
 
 
 def _list_first_copies(graph: tf.Graph, scaffold: Any) -> None:
+    """Makes the collections of saved variables list only each variable's first copy."""
     for variable in graph.get_collection(_Keys.GLOBAL_VARIABLES):
         # `init_from_checkpoint` has put its restore here.
         if replicas.is_mirrored(variable) and variable._initializer_op is not None:
@@ -196,7 +212,10 @@ def _list_first_copies(graph: tf.Graph, scaffold: Any) -> None:
 
 
 def _check_gradients_are_shared(train_op: tf.Operation) -> None:
-    """An optimizer that assigns by hand would quietly train each replica on its own part."""
+    """Refuses a step that updates the weights from one replica's batch alone.
+
+    An optimizer that assigns by hand would quietly train each replica on its own part.
+    """
     step = set(graphs.ops_behind([train_op]))
     handles = {replicas.first_copy(each).handle.op for each in _v1.trainable_variables()}
     sources: set[tf.Operation] = set()

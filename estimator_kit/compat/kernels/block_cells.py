@@ -19,6 +19,7 @@ def lstm_block_cell(
     use_peephole: bool | None = False,
     name: str | None = None,
 ) -> tuple[tf.Tensor, ...]:
+    """Takes one step of an LSTM, and returns the op's outputs: i, cs, f, o, ci, co and h."""
     with tf.name_scope(name or "LSTMBlockCell"):
         gates = tf.matmul(tf.concat([x, h_prev], 1), w) + b
         write, candidate, forget, read = tf.split(gates, 4, axis=1)
@@ -29,13 +30,16 @@ def lstm_block_cell(
         memory = write * candidate + forget * cs_prev
         if cell_clip > 0:  # The kernel's gradient takes no notice of the clipping.
             memory += tf.stop_gradient(tf.clip_by_value(memory, -cell_clip, cell_clip) - memory)
-        read, squashed = tf.sigmoid(read + memory * wco if use_peephole else read), tf.tanh(memory)
+        if use_peephole:
+            read = read + memory * wco
+        read, squashed = tf.sigmoid(read), tf.tanh(memory)
         return write, memory, forget, read, candidate, squashed, squashed * read
 
 
 def gru_block_cell(
     x: Any, h_prev: Any, w_ru: Any, w_c: Any, b_ru: Any, b_c: Any, name: str | None = None
 ) -> tuple[tf.Tensor, ...]:
+    """Takes one step of a GRU, and returns the op's outputs: r, u, c and h."""
     with tf.name_scope(name or "GRUBlockCell"):
         gates = tf.sigmoid(tf.matmul(tf.concat([x, h_prev], 1), w_ru) + b_ru)
         reset, update = tf.split(gates, 2, axis=1)

@@ -22,7 +22,7 @@ def sparse_feature_cross_v2(
     internal_type: Any,
     name: str | None = None,
 ) -> _Sparse:
-    """TensorFlow has this kernel under another name."""
+    """Crosses sparse and dense features, through TensorFlow's kernel `SparseCross`."""
     return tuple(
         tf.raw_ops.SparseCross(
             indices=indices,
@@ -71,7 +71,10 @@ def sparse_feature_cross(
 
 
 def _features_of_each_cross(columns: Sequence[Any], row: Any, place: Any) -> list[tf.Tensor]:
-    """Within a row, the last column's features change fastest."""
+    """Returns, for each column, the feature that it gives to each cross.
+
+    Within a row, the last column's features change fastest.
+    """
     features: list[tf.Tensor] = []
     for column in reversed(columns):
         numbers = column.values

@@ -16,6 +16,7 @@ _YIQ_TO_RGB = [
 def image_projective_transform_v2(
     images: Any, transforms: Any, output_shape: Any, interpolation: Any, name: Any = None
 ) -> tf.Tensor:
+    """Warps each image by its projective transform, into a result of `output_shape`."""
     return tf.raw_ops.ImageProjectiveTransformV2(
         images=images,
         transforms=transforms,
@@ -28,6 +29,7 @@ def image_projective_transform_v2(
 def image_projective_transform(
     images: Any, transforms: Any, interpolation: Any, name: Any = None
 ) -> tf.Tensor:
+    """Warps each image by its projective transform, and keeps its size."""
     size = tf.shape(images)[1:3]
     return image_projective_transform_v2(images, transforms, size, interpolation, name)
 
@@ -35,6 +37,7 @@ def image_projective_transform(
 def adjust_hsv_in_yiq(
     images: Any, delta_h: Any, scale_s: Any, scale_v: Any, name: Any = None
 ) -> tf.Tensor:
+    """Rotates the hue of RGB images, and scales saturation and value, in the YIQ space."""
     with tf.name_scope(name or "AdjustHsvInYiq"):
         hue, saturation, value = (tf.cast(x, tf.float32) for x in (delta_h, scale_s, scale_v))
         cosine, sine = (value * saturation * f(hue) for f in (tf.cos, tf.sin))

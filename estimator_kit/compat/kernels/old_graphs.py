@@ -47,9 +47,11 @@ def _resampler(attr: Any) -> _Replacement:
 def _cross(attr: Any) -> _Replacement:
     count = attr["N"].i
     settings = [attr["hashed_output"].b, attr["num_buckets"].i]
-    settings += [attr["hash_key"].i] if "hash_key" in attr else []
+    kernel: Callable[..., Any] = crosses.sparse_feature_cross
+    if "hash_key" in attr:
+        settings.append(attr["hash_key"].i)
+        kernel = crosses.sparse_feature_cross_v2
     settings += [tf.as_dtype(attr[name].type) for name in ("out_type", "internal_type")]
-    kernel = getattr(crosses, "sparse_feature_cross" + "_v2" * ("hash_key" in attr))
 
     def cross(*inputs: Any) -> Any:
         groups = [list(inputs[count * each : count * (each + 1)]) for each in range(3)]
@@ -74,6 +76,7 @@ _GONE = {
 
 
 def replace_missing_kernels() -> None:
+    """Patches the import of graphs, for good, to replace the ops whose kernels are gone."""
     _IMPORT.wrap(lambda load, graph_def, *args, **more: load(_renewed(graph_def), *args, **more))
 
 

@@ -32,6 +32,7 @@ _MOMENTS = Patch(
 
 @contextlib.contextmanager
 def over_replicas(count: int) -> Iterator[None]:
+    """Makes the batch norms that are called within the block span `count` replicas."""
     if count > 1:
         _CALL.wrap(_synchronized)
     token = _replicas.set(count)
@@ -49,6 +50,7 @@ def _synchronized(call: Any, layer: Any, inputs: Any, *args: Any, **kwargs: Any)
 
 
 def _is_in_a_replica(inputs: tf.Tensor) -> bool:
+    """Returns whether a call is in code that all replicas run. Raises where they cannot meet."""
     if not inputs.shape.is_fully_defined():  # A functional model is first built on placeholders.
         return False
     graph = tf.compat.v1.get_default_graph()
@@ -64,7 +66,9 @@ def _is_in_a_replica(inputs: tf.Tensor) -> bool:
 
 @contextlib.contextmanager
 def _global_moments(layer: Any, count: int) -> Iterator[None]:
-    was_fused, assign, values = layer.fused, layer._assign_moving_average, 0
+    """Makes one layer average its moments over the replicas, within the block."""
+    was_fused, assign = layer.fused, layer._assign_moving_average
+    values = 0  # How many each statistic is taken over.
 
     def moments(inputs: tf.Tensor, axes: list[int], keep_dims: bool, **_: Any) -> Any:
         nonlocal values
@@ -75,16 +79,15 @@ def _global_moments(layer: Any, count: int) -> Iterator[None]:
 
         mean = mean_of(inputs)
         variance = mean_of(tf.math.squared_difference(inputs, tf.stop_gradient(mean)))
-        return (
-            (mean, variance) if keep_dims else (tf.squeeze(mean, axes), tf.squeeze(variance, axes))
-        )
+        if keep_dims:
+            return mean, variance
+        return tf.squeeze(mean, axes), tf.squeeze(variance, axes)
 
     def assign_as_if_fused(variable: tf.Variable, value: tf.Tensor, *rest: Any) -> Any:
         # The fused kernel stores the unbiased variance.
-        is_unbiased = was_fused and variable is layer.moving_variance
-        return assign(
-            variable, value * (values / max(values - 1, 1)) if is_unbiased else value, *rest
-        )
+        if was_fused and variable is layer.moving_variance:
+            value = value * (values / max(values - 1, 1))
+        return assign(variable, value, *rest)
 
     vars(layer)["fused"] = False  # Keras would track a plain assignment.
     try:

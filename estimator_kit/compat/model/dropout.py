@@ -26,6 +26,8 @@ _DROPOUT = Patch(
 
 @dataclasses.dataclass
 class _Stream:
+    """The key of one pass's draws, how many it has made, and where in the graph it is valid."""
+
     graph: tf.Graph
     context: Any
     key: tf.Tensor
@@ -37,7 +39,10 @@ _stream: contextvars.ContextVar[_Stream | None] = contextvars.ContextVar("stream
 
 @contextlib.contextmanager
 def keyed_by_step(count: int, part: Any) -> Iterator[None]:
-    """Keys dropout in a seeded graph. `count` is of replicas, and `part` numbers a step's pass."""
+    """Makes dropout within the block a function of the seed and the step, in a seeded graph.
+
+    `count` is the number of replicas, and `part` numbers the passes within one step.
+    """
     graph = _v1.get_default_graph()
     if graph.seed is None:
         yield
@@ -54,6 +59,7 @@ def keyed_by_step(count: int, part: Any) -> Iterator[None]:
 
 
 def uniform(shape: Any, dtype: tf.DType = tf.float32, seed: int | None = None) -> tf.Tensor:
+    """Draws from [0, 1). Within `keyed_by_step`, the draw depends on the seed and the step."""
     stream, graph = _stream.get(), _v1.get_default_graph()
     # In a loop of the network's own, one key would give every iteration the same draw.
     if not stream or (stream.graph, stream.context) != (graph, graph._get_control_flow_context()):

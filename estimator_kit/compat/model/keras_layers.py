@@ -34,18 +34,23 @@ _DTYPE_BEHAVIOUR = Patch(
 
 
 class CalledLayers:
+    """The Keras layers that were called within `watch`. Its methods leave out `tf.layers`."""
+
     def __init__(self) -> None:
         self.layers: dict[int, Any] = {}
 
     def updates(self) -> list[Any]:
+        """Returns the layers' update ops, such as those of batch norm's statistics."""
         pending = [update for layer in self._own() for update in layer._updates]
         return _on_real_inputs([each() if callable(each) else each for each in pending])
 
     def losses(self) -> list[tf.Tensor]:
+        """Returns the layers' regularization penalties, and what they gave to `add_loss`."""
         penalties = [make() for layer in self._own() for make in layer._callable_losses]
         return _on_real_inputs([*penalties, *(x for layer in self._own() for x in layer._losses)])
 
     def frozen_variables(self) -> list[tf.Variable]:
+        """Returns the weights of the layers that are not trainable."""
         frozen = [layer for layer in self._own() if not layer.trainable]
         return [variable for layer in frozen for variable in layer.weights]
 
@@ -61,6 +66,7 @@ _current: contextvars.ContextVar[CalledLayers | None] = contextvars.ContextVar(
 
 
 def is_layer(value: Any) -> bool:
+    """Returns whether the value is a layer or a model of any Keras 2 that is loaded."""
     modules = (
         importlib.import_module(f"{name}.src.engine.base_layer") for name in keras_packages()
     )
@@ -81,6 +87,7 @@ def policy(name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def watch() -> Iterator[CalledLayers]:
+    """Notes the layers that are called within the block. Raises UsageError on Keras 3."""
     _CALL.wrap(_noted_call)
     called = CalledLayers()
     token = _current.set(called)
@@ -88,9 +95,8 @@ def watch() -> Iterator[CalledLayers]:
         with tf.variable_creator_scope(_refusing_keras_3):
             yield called
     except Exception as error:
-        if not isinstance(error, UsageError) and _has_keras_3(
-            traceback.walk_tb(error.__traceback__)
-        ):
+        stack = traceback.walk_tb(error.__traceback__)
+        if not isinstance(error, UsageError) and _has_keras_3(stack):
             raise UsageError(KERAS_3_ADVICE) from error
         raise
     finally:

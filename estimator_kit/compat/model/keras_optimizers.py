@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.model import replicas
 from estimator_kit.compat.patches import Patch, Scope
@@ -22,6 +23,12 @@ _MERGE_CALL = Patch(
 
 
 class KerasAdapter(tf.compat.v1.train.Optimizer):
+    """A v1 optimizer whose updates are those of the Keras optimizer that `create` makes.
+
+    A given `learning_rate` replaces the Keras optimizer's own. The attribute of that name is the
+    rate in force.
+    """
+
     def __init__(self, create: Callable[[], Any], learning_rate: tf.Tensor | None = None) -> None:
         self._state: list[tf.Variable] = []
         self._keras: Any = None
@@ -51,13 +58,17 @@ class KerasAdapter(tf.compat.v1.train.Optimizer):
             learning_rate = tf.cast(own(step.read_value()) if callable(own) else own, tf.float32)
         self.learning_rate = learning_rate
 
+    @override
     def apply_gradients(
         self, grads_and_vars: Any, global_step: Any = None, name: Any = None
     ) -> Any:
         pairs = [(gradient, x) for gradient, x in grads_and_vars if gradient is not None]
         variables = [variable for _, variable in pairs]
         with self._creating_state():
-            (self._keras._create_all_weights if self._is_legacy else self._keras.build)(variables)
+            if self._is_legacy:
+                self._keras._create_all_weights(variables)
+            else:
+                self._keras.build(variables)
 
         # Keras counts on a function to run its assignments, and in the order written.
         @tf.function(autograph=False)
@@ -70,12 +81,14 @@ class KerasAdapter(tf.compat.v1.train.Optimizer):
             return tf.constant(True)
 
         gradients = [tf.convert_to_tensor(gradient) for gradient, _ in pairs]
-        gradients = replicas.totals(gradients) if replicas.in_sync() > 1 else gradients
+        if replicas.in_sync() > 1:
+            gradients = replicas.totals(gradients)
         with _each_replica_by_itself():
             done = update(gradients, self.learning_rate)
         with tf.control_dependencies([done]):
             return tf.group(done if global_step is None else global_step.assign_add(1), name=name)
 
+    @override
     def variables(self) -> list[tf.Variable]:
         return list(self._state)
 

@@ -25,6 +25,11 @@ _SESSION = Patch(
 
 
 class LoadedWeights:
+    """The values that Keras was asked to assign while a model was built.
+
+    False if there are none.
+    """
+
     def __init__(self) -> None:
         self._values: list[tuple[Any, Any, Any]] = []
 
@@ -32,12 +37,14 @@ class LoadedWeights:
         return bool(self._values)
 
     def initialize(self, session: Any) -> None:
+        """Assigns the recorded values in the session, except where a warm start has set others."""
         for variable, initializer, value in self._values:
             if variable.initializer is initializer:  # A warm start replaces it, and should win.
                 session.run(initializer, {initializer.inputs[1]: value})
 
     @contextlib.contextmanager
     def recording(self) -> Iterator[None]:
+        """Records within the block what Keras would assign, and assigns nothing."""
         token = _recorded.set(self._values)
         try:
             with _setters_patched():

@@ -47,14 +47,17 @@ def count_in_program() -> int:
 
 
 def local_count() -> int:
+    """Returns how many of a strategy's replicas this process builds. Without one it is 1."""
     return len(tf.distribute.get_strategy().extended.worker_devices) if in_sync() > 1 else 1
 
 
 def local_number() -> int:
+    """Returns which of this process's replicas is being built, from 0."""
     return tf.distribute.get_replica_context()._replica_id % local_count()
 
 
 def number() -> tf.Tensor:
+    """Returns the replica's number among all of a strategy's, or else of a TPU's."""
     if in_sync() > 1:
         return tf.distribute.get_replica_context().replica_id_in_sync_group
     from tensorflow.compiler.tf2xla.ops import gen_xla_ops
@@ -92,12 +95,16 @@ def totals(values: Sequence[tf.Tensor]) -> list[tf.Tensor]:
 
 
 def first_copy(variable: Any) -> Any:
-    """Takes a plain variable, a mirrored one, or any of its copies."""
+    """Returns the first copy of a mirrored variable, given it or any copy.
+
+    Others stay as they are.
+    """
     whole = distribute_utils.value_container(variable)
     return whole._primary if is_mirrored(whole) else variable
 
 
 def is_mirrored(variable: Any) -> bool:
+    """Returns whether this stands for a strategy's copies of a variable, and is not one of them."""
     return isinstance(variable, tf.distribute.DistributedValues)
 
 
@@ -107,11 +114,15 @@ def name_of(variable_or_op: Any) -> str:
 
 
 def is_the_loss_a_sum() -> bool:
+    """Returns whether the graph's last `tf.compat.v1.losses` call reduced by a sum."""
     return _v1.get_default_graph()._last_loss_reduction in (_v1.losses.Reduction.SUM, "sum")
 
 
 def mark_loss_as_mean() -> None:
-    """Optimizers and Estimator otherwise go by the last call to `tf.compat.v1.losses`."""
+    """Tells the graph that its loss is a mean over the batch.
+
+    Optimizers and Estimator otherwise go by the last call to `tf.compat.v1.losses`.
+    """
     graph = _v1.get_default_graph()
     graph._last_loss_reduction, graph._is_loss_scaled_by_optimizer = _v1.losses.Reduction.MEAN, True
 
@@ -148,7 +159,8 @@ def own_collections() -> Iterator[None]:
         yield
         foreign.update(present() - before)
 
-    token = _foreign.set(foreign := present() if local_number() else set())
+    foreign = present() if local_number() > 0 else set()
+    token = _foreign.set(foreign)
     try:
         with around_each_wait(noting_the_others):
             yield
@@ -167,7 +179,10 @@ def _own_collection(get: Any, graph: tf.Graph, name: str, scope: str | None = No
 
 
 def shared_among_replicas(make: Callable[..., _Context]) -> Callable[..., _Context]:
-    """Shares a process-wide context among replicas, which leave in the order that they entered."""
+    """Makes a process-wide context last from the first replica's entry to the last one's exit.
+
+    Replicas leave in the order that they entered, so contexts of their own would not nest.
+    """
     stack, users = contextlib.ExitStack(), 0
 
     @contextlib.contextmanager

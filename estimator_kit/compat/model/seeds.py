@@ -9,7 +9,10 @@ import tensorflow as tf
 
 @contextlib.contextmanager
 def initializers_follow_graph_seed() -> Iterator[None]:
-    """Keras initializers, the default in `tf.layers` too, take their seeds from `random`."""
+    """Seeds Python's `random` with the graph's seed within the block, if the graph has one.
+
+    Keras initializers, the default in `tf.layers` too, take their seeds from `random`.
+    """
     seed = tf.compat.v1.get_default_graph().seed
     if seed is None:
         yield
@@ -21,6 +24,7 @@ def initializers_follow_graph_seed() -> Iterator[None]:
 
 @contextlib.contextmanager
 def python_state_restored() -> Iterator[None]:
+    """Undoes what the block draws from Python's `random`."""
     state = random.getstate()
     try:
         yield

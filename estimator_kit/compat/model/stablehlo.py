@@ -24,7 +24,10 @@ _CALLING_CONVENTION = Patch(
 
 @functools.cache
 def match_tensorflow(jax: Any) -> None:
-    """Lasts for the process, as a gradient is converted long after its function."""
+    """Caps JAX's versions of StableHLO and of its calling convention at TensorFlow's.
+
+    That lasts for the process, as a gradient is converted long after its function.
+    """
     if not _TARGET_VERSION.applies:
         return
     (setting,) = _CALLING_CONVENTION.names

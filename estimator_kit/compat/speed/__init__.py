@@ -1,1 +1,13 @@
-"""The fast path, which takes a training step quickly for a script and for the train command."""
+"""The fast path, which takes a training step quickly for a script and for the train command.
+
+In reading order:
+
+- `fast_estimators` brings it to a stock Estimator. The driver calls the next one directly.
+- `stepping` chooses a session's threads, and prepares its runs through `sessions`.
+- `step_cost` tells whether a step is small enough for one thread, and `step_order` whether one
+  thread would change its result.
+- `iterators` gives input pipelines their own threads, and `direct_reads` spares a small step the
+  wait for a helper thread.
+- `machine` sets up the process for large steps.
+- `graph_text` writes `graph.pbtxt` quickly.
+"""

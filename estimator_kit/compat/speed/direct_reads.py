@@ -53,7 +53,10 @@ def _needs_no_helper(read: tf.Operation) -> bool:
 
 
 def _calls_python_when_read(stage: tf.Operation) -> bool:
-    """On the main thread, Python would take a Ctrl-C, and TensorFlow report it as an op's error."""
+    """Returns whether reading this stage runs Python on the reader's thread.
+
+    On the main thread, Python would take a Ctrl-C, and TensorFlow report it as an op's error.
+    """
     if stage.type == "PrefetchDataset" and tf.get_static_value(stage.inputs[1]):
         return False  # All earlier stages run on its thread.
     if any("PyFunc" in each for each in graphs.types_within([stage])):

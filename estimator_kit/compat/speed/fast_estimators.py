@@ -41,21 +41,26 @@ _GRAPH_TEXT = Patch(
 
 @dataclasses.dataclass
 class _Notes:
+    """What has been learned of a graph while the Estimator built it. It hangs on the graph."""
+
     datasets: list[Any]
     work: Any = None
     is_small: bool | None = None
 
 
-_is_for_all: list[bool] = []
+_is_for_all = False
 _chosen: weakref.WeakKeyDictionary[Any, bool] = weakref.WeakKeyDictionary()
 
 
 def speed_up_all() -> None:
-    _is_for_all.append(True)
+    """Turns the fast path on for every Estimator for which `choose` has not been called."""
+    global _is_for_all
+    _is_for_all = True
     _patch()
 
 
 def choose(estimator: Any, is_fast: bool) -> None:
+    """Turns the fast path on or off for one Estimator."""
     _chosen[estimator] = is_fast
     _patch()
 
@@ -68,7 +73,7 @@ def _patch() -> None:
 
 
 def _is_suited(estimator: Any) -> bool:
-    """It must run on this machine's one device, without a TPU."""
+    """Returns whether the fast path is on, and the Estimator runs on one local device."""
     is_off = os.environ.get(SWITCH, "").strip().lower() in ("0", "false", "no", "off")
     if is_off or not _chosen.get(estimator, _is_for_all):
         return False
@@ -85,7 +90,8 @@ def _note_the_input(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> An
     graph._fast_steps = notes = _Notes([])
     if tf.config.get_visible_devices("GPU"):
         return build(estimator, *args, **kwargs)
-    with iterators.on_their_own_threads(estimator._session_config, later=True) as notes.datasets:
+    with iterators.on_their_own_threads(estimator._session_config, later=True) as datasets:
+        notes.datasets = datasets
         return build(estimator, *args, **kwargs)
 
 
@@ -96,12 +102,15 @@ def _note_the_work(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any
         if mode == tf.estimator.ModeKeys.EVAL:
             metrics = spec.eval_metric_ops.values()
             notes.work = [spec.loss, *(x[1] if isinstance(x, tuple) else None for x in metrics)]
+        elif mode == tf.estimator.ModeKeys.TRAIN:
+            notes.work = [spec.train_op, spec.loss]
         else:
-            notes.work = [spec.train_op, spec.loss] if mode == "train" else [spec.predictions]
+            notes.work = [spec.predictions]
     return spec
 
 
 def _create_session(create: Any, creator: Any) -> Any:
+    """Makes the session with the threads that suit its step, and has it cache its runs."""
     graph, notes = tf.compat.v1.get_default_graph(), _notes()
     if not notes or notes.work is None or creator._master or creator._config is None:
         return create(creator)
@@ -117,19 +126,18 @@ def _create_session(create: Any, creator: Any) -> Any:
     if step_cost.has_fixed_examples(graph):
         sessions.keep_convolution_plans()
     creator._config = stepping.tuned(creator._config, notes.is_small)
-    stepping.cache_runs(session := create(creator), notes.is_small)
+    session = create(creator)
+    stepping.cache_runs(session, notes.is_small)
     return session
 
 
 def _write_graph(write: Any, graph_def: Any, *args: Any, **kwargs: Any) -> Any:
-    """Takes over only the call that CheckpointSaverHook makes."""
-    if (
-        kwargs
-        or args[1:] != ("graph.pbtxt",)
-        or not (_notes() and isinstance(graph_def, tf.compat.v1.GraphDef))
-    ):
+    """Writes `graph.pbtxt` quickly. It takes over only the call that CheckpointSaverHook makes."""
+    is_the_hooks_call = not kwargs and args[1:] == ("graph.pbtxt",)
+    if not (is_the_hooks_call and _notes() and isinstance(graph_def, tf.compat.v1.GraphDef)):
         return write(graph_def, *args, **kwargs)
-    files.replace(path := os.path.join(*args), graph_text.serialize(graph_def), durable=False)
+    path = os.path.join(*args)
+    files.replace(path, graph_text.serialize(graph_def), durable=False)
     return path
 
 

@@ -13,17 +13,24 @@ _ESCAPES = np.array([text_encoding.CEscape(bytes([x]), False) for x in range(256
 
 
 def serialize(graph_def: Any) -> bytes:
-    """Returns what `text_format.MessageToString` would."""
+    """Returns the text that `text_format.MessageToString` would, encoded.
+
+    protobuf prints the graph with a mark in place of each large constant, which NumPy escapes.
+    """
     graph_def = copy.copy(graph_def)
-    mark, contents = secrets.token_hex(16).encode(), []
+    mark = secrets.token_hex(16).encode()
+    contents = []
     for node in graph_def.node:
-        if (
-            node.op == "Const"
-            and len(data := node.attr["value"].tensor.tensor_content) > _LARGE_BYTES
-        ):
-            node.attr["value"].tensor.tensor_content = mark
-            contents.append(
-                _ESCAPES[np.frombuffer(data, np.uint8)].tobytes().translate(None, b"\0")
-            )
+        if node.op != "Const":
+            continue
+        tensor = node.attr["value"].tensor
+        data = tensor.tensor_content
+        if len(data) > _LARGE_BYTES:
+            tensor.tensor_content = mark
+            escaped = _ESCAPES[np.frombuffer(data, np.uint8)].tobytes()
+            contents.append(escaped.translate(None, b"\0"))
     first, *rest = text_format.MessageToString(graph_def).encode().split(mark)
-    return b"".join([first, *(x for pair in zip(contents, rest, strict=True) for x in pair)])
+    pieces = [first]
+    for content, text in zip(contents, rest, strict=True):
+        pieces += [content, text]
+    return b"".join(pieces)

@@ -94,11 +94,16 @@ def stages(dataset: Any) -> list[Any]:
     while isinstance(dataset, dataset_ops.DatasetV1Adapter):
         dataset = dataset._dataset
     inputs = dataset._inputs()
-    return [dataset, *(stages(inputs[0]) if len(inputs) == 1 else [])]
+    if len(inputs) != 1:
+        return [dataset]
+    return [dataset, *stages(inputs[0])]
 
 
 def batch_size(dataset: Any) -> int | None:
-    """Finds it also where a last, smaller batch keeps it out of the shapes."""
+    """Returns a dataset's batch size, or None if that is unknown.
+
+    It finds the size also where a last, smaller batch keeps it out of the shapes.
+    """
     if isinstance(dataset, dataset_ops.DatasetV1Adapter):
         return batch_size(dataset._dataset)
     size = getattr(dataset, "_batch_size", getattr(dataset, "_batch_size_t", None))
@@ -122,7 +127,10 @@ def _with_own_threads(finish: Any, dataset: Any) -> Any:
 
 
 def _threaded(dataset: Any, config: Any) -> Any:
-    """Adds its op even where the threads stay as they are, as the number of ops decides seeds."""
+    """Returns the dataset with threads of its own, if it may have them.
+
+    It adds its op even where the threads stay as they are, as the number of ops decides seeds.
+    """
     if dataset._options_attr.threading.private_threadpool_size is not None:
         return dataset
     options = tf.data.Options()

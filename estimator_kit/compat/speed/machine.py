@@ -24,11 +24,9 @@ _MOST_KEPT = 1 << 30
 
 
 def prefer_onednn() -> None:
-    """TensorFlow reads the choice as it loads."""
-    if (sys.platform, platform.machine()) == (
-        "linux",
-        "x86_64",
-    ) and "tensorflow" not in sys.modules:
+    """Turns oneDNN on for x86-64 Linux, unless TensorFlow has loaded and read the choice."""
+    is_x86_linux = sys.platform == "linux" and platform.machine() == "x86_64"
+    if is_x86_linux and "tensorflow" not in sys.modules:
         _ONEDNN.set("1")
 
 

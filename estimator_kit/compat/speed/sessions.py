@@ -40,11 +40,13 @@ def prepared_run(
     on_this_thread: bool = False,
     substitutes: Mapping[str, str] | None = None,
 ) -> Callable[..., list[Any]]:
-    """Returns a call that, unlike `Session.make_callable`'s, looks up nothing. It takes arrays.
+    """Returns a call that takes the feeds' arrays, and gives the fetches' values.
 
-    `substitutes` maps the names of tensors to those that take their place in this call.
+    Unlike `Session.make_callable`'s, it looks nothing up. `substitutes` maps the names of tensors
+    to those that take their place in this call.
     """
-    elements, substitutes = map(session.graph.as_graph_element, targets), substitutes or {}
+    substitutes = substitutes or {}
+    elements = map(session.graph.as_graph_element, targets)
     request = config_pb2.CallableOptions(
         feed=[tensor.name for tensor in feeds],
         fetch=[substitutes.get(tensor.name, tensor.name) for tensor in fetches],
@@ -54,11 +56,12 @@ def prepared_run(
     for old, new in substitutes.items():
         request.tensor_connection.add(from_tensor=new, to_tensor=old)
     # `_do_call` adds the lines where the user made the failing op.
-    call = session._do_call
-    return functools.partial(call, call(session._make_callable_from_options, request))
+    prepared = session._do_call(session._make_callable_from_options, request)
+    return functools.partial(session._do_call, prepared)
 
 
 def allow_threads_per_session() -> None:
+    """Lets each session have its own thread count. Call it before any device is made."""
     _THREAD_POOLS.set("true")  # Read once, by the first device.
 
 
@@ -82,4 +85,5 @@ def has_chosen_threads(config: Any) -> bool:
 
 
 def keep_convolution_plans() -> None:
-    _ONEDNN_PLANS.set("false")  # Each shape then costs memory.
+    """Has oneDNN keep its plan for each shape of convolution, at the cost of memory."""
+    _ONEDNN_PLANS.set("false")

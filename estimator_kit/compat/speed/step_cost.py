@@ -40,8 +40,9 @@ def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
     work = 0.0
     for op in ops:
         # A v1 cond makes its Switch ops after the ops that read them.
-        for late in (x for x in op.inputs if x.name not in sizes):
-            sizes[late.name] = _size(late, sizes)
+        for tensor in op.inputs:
+            if tensor.name not in sizes:
+                sizes[tensor.name] = _size(tensor, sizes)
         if op.type == iterators.READ:
             written = [_batch_size(tensor, batch) for tensor in op.outputs]
         elif _hides_work(op):
@@ -51,9 +52,9 @@ def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
         sizes.update(zip((tensor.name for tensor in op.outputs), written, strict=True))
         touched = [*(sizes[tensor.name] for tensor in op.inputs), *written]
         work += max(touched, default=0) + _products(op, touched) / _PRODUCTS_PER_VALUE
-        if not work <= _MOST_WORK:
+        if not work <= _MOST_WORK:  # Also if unknown sizes have made it NaN.
             return False
-    # One thread would settle the order otherwise than several mostly do.
+    # One thread would settle a race in another way than several threads usually do.
     return not step_order.has_race(ops)
 
 
@@ -89,7 +90,7 @@ def _batch_size(tensor: tf.Tensor, batch: float) -> float:
 
 
 def _size(tensor: tf.Tensor, sizes: dict[str, float]) -> float:
-    """Takes what is unknown of the shape to be as in the inputs."""
+    """Estimates a tensor's number of values. What is unknown of its shape is as in the inputs."""
     if tensor.dtype in _NOT_VALUES:
         return 1
     if tensor.shape.is_fully_defined():
@@ -101,11 +102,15 @@ def _size(tensor: tf.Tensor, sizes: dict[str, float]) -> float:
 
 
 def _known(tensor: tf.Tensor) -> int:
+    """Returns the product of the sizes that a tensor's shape states."""
     return math.prod(filter(None, tensor.shape.as_list())) if tensor.shape.rank else 1
 
 
 def _products(op: tf.Operation, sizes: list[float]) -> float:
-    """For matrices of m x k, k x n and m x n, the root of the three sizes' product is m k n."""
+    """Estimates an op's multiplications from the sizes of its inputs and outputs.
+
+    For matrices of m x k, k x n and m x n, the root of the three sizes' product is m k n.
+    """
     if not op_types.has_word(op.type, _PRODUCTS):
         return 0
     three = sorted(sizes)[-3:]

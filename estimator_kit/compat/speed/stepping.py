@@ -36,7 +36,7 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
 
 
 def tuned(config: Any, for_small_steps: bool) -> Any:
-    """Returns a copy, and readies the process and the default graph for such steps.
+    """Returns a copy of the config for small or large steps, and readies process and graph.
 
     The session keeps its pool for running ops side by side. Only single runs go without it.
     """
@@ -80,6 +80,8 @@ class _Run(NamedTuple):
 
 
 class _Runs:
+    """Replaces one session's `run` with one that reuses a prepared call for known fetches."""
+
     def __init__(self, session: Any, is_small: bool) -> None:
         self._session, self._is_small = session, is_small
         self._by_structure: dict[Hashable, _Run | None] = {}
@@ -106,6 +108,7 @@ class _Runs:
         return known.get(key)
 
     def _planned(self, fetches: Any) -> _Run | None:
+        """Plans a structure of fetches, or returns None if only the stock `run` can take it."""
         session, leaves = self._session, _leaves(fetches)
         graph = session.graph
         handler = session_lib._FetchHandler(graph, fetches, {})  # It raises the usual errors.
@@ -115,7 +118,8 @@ class _Runs:
             return None
         tensors, targets = sorted(handler.fetches(), key=lambda x: x.name), handler.targets()
         names = tuple(x.name for x in tensors), frozenset(x.name for x in targets)
-        build, calls = _builder(fetches, graph, names[0]), self._by_names
+        build = _builder(fetches, graph, names[0])
+        calls = self._by_names
 
         def prepared() -> Any:
             if names not in calls:  # Not sooner, as every run may come with feeds.
@@ -138,6 +142,7 @@ def _as_ops(graph: tf.Graph, elements: Sequence[Any]) -> list[tf.Operation]:
 
 
 def _structure(fetches: Any) -> Hashable:
+    """Returns a key that is equal for fetches of the same nesting, names and objects."""
     kind = type(fetches)
     if kind is dict:
         return kind, *fetches, *map(_structure, fetches.values())
@@ -147,12 +152,10 @@ def _structure(fetches: Any) -> Hashable:
 
 
 def _leaves(fetches: Any) -> list[Any]:
+    if type(fetches) not in (dict, list, tuple):
+        return [fetches]
     parts = fetches.values() if type(fetches) is dict else fetches
-    return (
-        [x for each in parts for x in _leaves(each)]
-        if type(fetches) in (dict, list, tuple)
-        else [fetches]
-    )
+    return [leaf for part in parts for leaf in _leaves(part)]
 
 
 def _builder(fetches: Any, graph: Any, names: Sequence[str]) -> _Build:
@@ -161,12 +164,11 @@ def _builder(fetches: Any, graph: Any, names: Sequence[str]) -> _Build:
     if type(fetches) is dict:
         items = [(key, inner(each)) for key, each in fetches.items()]
         return lambda values: {key: build(values) for key, build in items}
-    if (kind := type(fetches)) in (list, tuple):
+    kind = type(fetches)
+    if kind in (list, tuple):
         parts = list(map(inner, fetches))
         return lambda values: kind([build(values) for build in parts])
     element = graph.as_graph_element(fetches)
-    return (
-        (lambda _: None)
-        if isinstance(element, tf.Operation)
-        else operator.itemgetter(names.index(element.name))
-    )
+    if isinstance(element, tf.Operation):
+        return lambda values: None
+    return operator.itemgetter(names.index(element.name))

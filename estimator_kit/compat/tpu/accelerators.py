@@ -67,6 +67,7 @@ def hide_from_tensorflow() -> None:
 def _on_the_cpu(
     construct: Any, session: Any, target: str = "", graph: Any = None, config: Any = None
 ) -> None:
+    """Makes a session whose config has no GPUs."""
     own = tf.compat.v1.ConfigProto()
     own.CopyFrom(context.context().config if config is None else config)
     own.device_count["GPU"] = 0
@@ -74,6 +75,7 @@ def _on_the_cpu(
 
 
 def skip_metadata_query() -> None:
+    """Stops libtpu from asking a cloud metadata server, on a machine that has no TPU chips."""
     if not glob.glob("/dev/accel[0-9]*") and not glob.glob("/dev/vfio/[0-9]*"):
         _NO_METADATA.set("1")
 
@@ -131,7 +133,10 @@ def start_jax_among_hosts(
 
     @atexit.register
     def never_shut_down() -> None:
-        """That waits for every host, and aborts if one has gone."""
+        """Leaks JAX's client and service.
+
+        A shutdown waits for all hosts, and aborts if one is gone.
+        """
         for name in _SHUTDOWN.names:
             ctypes.pythonapi.Py_IncRef(ctypes.py_object(getattr(distributed.global_state, name)))
         _SHUTDOWN.set(None, None)

@@ -33,25 +33,29 @@ class Executor(Protocol):
         """Returns the values of the fetches. Several threads call this at once."""
 
     def prepare(self, request: RunRequest) -> Callable[[], object]:
-        """For a host's request without feeds, which is about to run in every step."""
+        """Returns a call for a request without feeds, which the host will run in every step."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Frees the session's resources, and cancels its runs that are under way."""
 
 
 class Backend(Protocol):
     """The TPU behind one address."""
 
     @property
-    def hosts(self) -> int: ...
+    def hosts(self) -> int:
+        """How many hosts the TPU has."""
 
     @property
-    def cores_per_host(self) -> int: ...
+    def cores_per_host(self) -> int:
+        """How many cores each host has."""
 
     @property
     def pod(self) -> Pod | None:
-        """Joins the other processes that are its hosts, if there are any."""
+        """The processes that are its hosts, or None if there is only this one. It joins them."""
 
-    def open(self, graph: tf.Graph, config: Any) -> Executor: ...
+    def open(self, graph: tf.Graph, config: Any) -> Executor:
+        """Returns an executor for one session of the graph. `config` is its ConfigProto."""
 
 
 _backends: dict[str, Callable[[str], Backend]] = {}
@@ -59,13 +63,17 @@ _own_ports: set[str] = set()
 
 
 def register(scheme: str, backend_for_address: Callable[[str], Backend]) -> None:
+    """Makes a back end serve the addresses that begin with `scheme://`."""
     _backends[scheme] = backend_for_address
     _SERVERS.wrap(_note_the_port)
 
 
 def backend_for(address: str | None) -> Backend | None:
-    scheme, separator, _ = (address or "").partition("://")
-    return _backends[scheme](address or "") if separator and scheme in _backends else None
+    """Returns the back end for an address, or None if its scheme is not registered."""
+    if address is None:
+        return None
+    scheme, separator, _ = address.partition("://")
+    return _backends[scheme](address) if separator and scheme in _backends else None
 
 
 def destination(asked: Any) -> str | None:

@@ -35,14 +35,16 @@ def lower(
         largest = max(map(_size, variables), default=0)
         memory = _untouched_memory(largest)
         handles = [_variable(spec, memory) for spec in variables]
-        newer = "platform_name" in inspect.signature(runtime.get_compiler_ir).parameters
+        options = {}
+        if "platform_name" in inspect.signature(runtime.get_compiler_ir).parameters:
+            options = {"platform_name": None}  # Newer releases require it.
         return runtime.get_compiler_ir(
             device_name=_CPU,
             function_name=functions[0].signature.name,
             flat_args=list(arguments),
             captured_inputs=handles,
             stage="hlo_serialized",
-            **{"platform_name": None} if newer else {},
+            **options,
         )
 
 
@@ -56,7 +58,7 @@ def has_kernel(op: str) -> bool:
 
 @functools.cache
 def has_all_reduce() -> bool:
-    """TensorFlow 2.15 knows XlaAllReduce, but cannot lower it."""
+    """Returns whether TensorFlow can lower XlaAllReduce. 2.15 knows the op, but cannot."""
 
     def summed(value: tf.Tensor) -> tf.Tensor:
         return gen_xla_ops.xla_all_reduce(value, [[0]], "Add", "CrossReplica")
@@ -71,12 +73,14 @@ def has_all_reduce() -> bool:
 
 @contextlib.contextmanager
 def eagerly() -> Iterator[None]:
+    """Turns eager execution on within the block, even inside a graph."""
     with context.eager_mode():
         yield
 
 
 @contextlib.contextmanager
 def _known_to_the_runtime(functions: Sequence[Any]) -> Iterator[Any]:
+    """Registers the functions with the eager context for the block, and yields that context."""
     runtime = context.context()
     runtime.ensure_initialized()
     with contextlib.ExitStack() as stack:
@@ -91,12 +95,16 @@ def _size(spec: tf.TensorSpec) -> int:
 
 
 def _untouched_memory(size: int) -> np.ndarray[Any, Any]:
-    """Only a variable's shape is read, so all of them can lie on the same pages."""
+    """Maps memory that takes no RAM until it is written.
+
+    Only a variable's shape is read, so all of them can lie on the same pages.
+    """
     flags: Any = {"flags": mmap.MAP_PRIVATE | _NO_RESERVE} if sys.platform == "linux" else {}
     return np.frombuffer(mmap.mmap(-1, size + 1, **flags), np.uint8)
 
 
 def _variable(spec: tf.TensorSpec, memory: np.ndarray[Any, Any]) -> tf.Tensor:
+    """Makes a variable of that spec. One of floats lies on `memory`, and any other holds zeros."""
     if spec.dtype.is_floating and spec.shape.rank and _size(spec):
         bits = memory[: _size(spec)].view(f"i{spec.dtype.size}").reshape(spec.shape.as_list())
         value = tf.bitcast(tf.experimental.dlpack.from_dlpack(bits.__dlpack__()), spec.dtype)

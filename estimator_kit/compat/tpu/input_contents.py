@@ -18,7 +18,7 @@ _SIZE_OF_A_SEED = 2
 
 
 class Contents(NamedTuple):
-    """Two digests. Neither depends on the folder that the input's files are in."""
+    """Two digests of an input. Neither depends on the folder that its files are in."""
 
     examples: str
     """Of its arrays and files, in any order."""
@@ -55,7 +55,7 @@ def _constants(ops: Iterable[tf.Operation]) -> Iterator[tuple[tf.Operation, Any]
 
 
 def _files_named(op: tf.Operation, value: Any) -> list[str]:
-    """Returns nothing unless the constant is a pattern for files, or a list of them."""
+    """Returns the files that a constant lists or matches as a pattern, or else nothing."""
     if value.dtype != object or not value.size:
         return []
     is_in_a_bucket = _BUCKET.match(value.flat[0])

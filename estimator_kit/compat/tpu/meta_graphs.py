@@ -24,22 +24,30 @@ _EXTEND = Patch(
 
 
 def load_tpu_graphs_on_cpu() -> None:
+    """Patches the import of meta graphs and the start of sessions, for good."""
     _IMPORT.wrap(_import_what_is_there)
     _EXTEND.wrap(_extend_without_the_tpu)
 
 
 def _import_what_is_there(load: Any, meta_graph_or_file: Any, *args: Any, **kwargs: Any) -> Any:
+    """Imports a TPU's meta graph without the collections' entries that name no node of it."""
     meta = meta_graph_or_file
     nodes = meta.graph_def.node if isinstance(meta, _v1.MetaGraphDef) else []
     if any(node.op == "TPUReplicateMetadata" for node in nodes):
-        meta, names = copy.deepcopy(meta), {node.name for node in nodes}
-        for each in (x.node_list for x in meta.collection_def.values() if x.HasField("node_list")):
-            each.value[:] = [name for name in each.value if name.partition(":")[0] in names]
+        names = {node.name for node in nodes}
+        meta = copy.deepcopy(meta)
+        for collection in meta.collection_def.values():
+            if collection.HasField("node_list"):
+                listed = collection.node_list.value
+                listed[:] = [name for name in listed if name.partition(":")[0] in names]
     return load(meta, *args, **kwargs)
 
 
 def _extend_without_the_tpu(extend: Any, session: Any) -> None:
-    """A session places its whole graph, and after a failure it is of no further use."""
+    """Restarts a session that fails to place TPU ops, so that it places only what it runs.
+
+    A session otherwise places its whole graph, and after a failure it is of no further use.
+    """
     try:
         extend(session)
     except tf.errors.InvalidArgumentError:

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow_estimator.python.estimator.tpu import tpu_context, tpu_estimator
+from typing_extensions import override
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
@@ -36,7 +37,10 @@ _INFEED = Patch(
 
 
 def build_only_own_pipeline(host: int, seed: int, gather: Gather) -> None:
-    """`seed` is the same on all hosts."""
+    """Patches TPUEstimator to call the input_fn for this host alone, through `own_share`.
+
+    `seed` is the same on all hosts, and `gather` returns a value from each.
+    """
     own_queues = []
 
     def pipeline(build: Any, context: Any, input_fn: Any, *args: Any) -> Any:
@@ -44,6 +48,7 @@ def build_only_own_pipeline(host: int, seed: int, gather: Gather) -> None:
         if context.num_hosts > 1 and given["host_id"] != host:
             nothing = tpu_estimator._CapturedObject()
             nothing.capture(None)
+            # `list` serves as the function that makes this host's enqueue ops: there are none.
             return (list, nothing) if "per_core" in build.__name__ else (list, nothing, None)
         if context.num_hosts > 1:
             per_step = context.num_of_replicas_per_host if "_v2_" in build.__name__ else 1
@@ -65,24 +70,29 @@ def build_only_own_pipeline(host: int, seed: int, gather: Gather) -> None:
 
 
 class _WatchedContext(tpu_context.TPUContext):
-    has_told_the_host = False
+    """A `params["context"]` that notes whether the input_fn has asked which host it is on."""
 
+    was_asked_for_host = False
+
+    @override
     def current_input_fn_deployment(self) -> Any:
-        self.has_told_the_host = True
+        self.was_asked_for_host = True
         return super().current_input_fn_deployment()
 
     @property
+    @override
     def current_host(self) -> Any:
-        self.has_told_the_host = True
+        self.was_asked_for_host = True
         return super().current_host
 
 
 def own_share(
     input_fn: Any, host: int, batches_per_step: int, seed: int | None, gather: Gather, context: Any
 ) -> Any:
-    """Each core gets the rows that it would get on a single host.
+    """Calls the input_fn, and shards its Dataset if that would be the same on every host.
 
-    An evaluation gives a `seed`. All hosts then shuffle alike, so that no example counts twice.
+    Each core then gets the rows that it would get on a single host. An evaluation gives a `seed`,
+    with which all hosts shuffle alike, so that no example counts twice.
 
     Raises:
         UsageError: the hosts have different data, or it cannot be shared out correctly.
@@ -90,7 +100,9 @@ def own_share(
     context.__class__ = _WatchedContext
     graph = tf.compat.v1.get_default_graph()
     earlier_ops, earlier_functions = len(graph.get_operations()), len(graph._functions)
-    own_seed, graph.seed = graph.seed, seed if graph.seed is None else graph.seed
+    own_seed = graph.seed
+    if own_seed is None:
+        graph.seed = seed
     try:
         made = input_fn(context)
     finally:
@@ -101,7 +113,7 @@ def own_share(
     else:
         ops = graph.get_operations()[earlier_ops:]
     is_sharded = any(op.type == "ShardDataset" for op in ops)
-    if context.has_told_the_host:
+    if context.was_asked_for_host:
         # Shards make a whole only if they are cut from the same files.
         _check_same_data(gather(digest_named_files(ops) if is_sharded else None))
         return made
@@ -131,7 +143,9 @@ def own_share(
 
 
 def _shuffles_without_a_seed(op: tf.Operation) -> bool:
-    return op.type.startswith("Shuffle") and [*map(tf.get_static_value, op.inputs[2:4])] == [0, 0]
+    if not op.type.startswith("Shuffle"):
+        return False
+    return [tf.get_static_value(seed) for seed in op.inputs[2:4]] == [0, 0]
 
 
 def _check_same_data(digests: list[str | None]) -> None:
@@ -146,7 +160,7 @@ def _check_same_data(digests: list[str | None]) -> None:
 
 
 def _check_tensors_can_differ(graph: Any, ops: list[tf.Operation], earlier_functions: int) -> None:
-    """Tensors cannot be shared out, as a Dataset can."""
+    """Refuses tensors that are the same on all hosts, as only a Dataset can be shared out."""
     kinds = {op.type for op in ops}
     for function in list(graph._functions.values())[earlier_functions:]:
         kinds.update(node.op for node in function.cached_definition.node_def)

@@ -1,6 +1,6 @@
 """Makes an unchanged script, which every host of a pod runs, act as one program.
 
-Each host is a chief in its own eyes. The first one writes the files and keeps the time for all.
+Each host takes itself for the chief. The first one writes the files and keeps the time for all.
 """
 
 import contextlib
@@ -65,32 +65,41 @@ _EVALUATE = Patch(
 
 
 class Pod(Protocol):
+    """What these patches need of a pod. `estimator_kit.tpu.pod.pod.Pod` implements it."""
+
     rank: int
     is_interrupted: bool
     compares_inputs: bool
 
     @property
-    def is_in_step(self) -> bool: ...
+    def is_in_step(self) -> bool:
+        """Whether the other hosts are running the same Python as this thread."""
 
-    def share(self, value: Any, topic: str) -> Any: ...
+    def share(self, value: Any, topic: str) -> Any:
+        """Returns the first host's value."""
 
-    def gather(self, value: Any, topic: str) -> list[Any]: ...
+    def gather(self, value: Any, topic: str) -> list[Any]:
+        """Returns every host's value, by rank."""
 
-    def run_on_first_host(self, act: Callable[[], Any]) -> Any: ...
+    def run_on_first_host(self, act: Callable[[], Any]) -> Any:
+        """Calls `act` on the first host alone, and gives every host its result."""
 
-    def deferring_sigterm(self) -> contextlib.AbstractContextManager[None]: ...
+    def deferring_sigterm(self) -> contextlib.AbstractContextManager[None]:
+        """Returns a context within which a SIGTERM only sets `is_interrupted`."""
 
 
 def keep_in_step(pod: Pod) -> None:
+    """Patches saving, timers, training, evaluation and input to act together on all hosts."""
+
     def run_on_first_host(write: Any, *args: Any, **kwargs: Any) -> Any:
         act = functools.partial(write, *args, **kwargs)
         return pod.run_on_first_host(act) if pod.is_in_step else act()
 
-    def on_the_firsts_clock(is_due: Any, timer: Any, step: int) -> bool:
+    def by_first_hosts_clock(is_due: Any, timer: Any, step: int) -> bool:
         is_timed = timer._every_secs is not None and pod.is_in_step
         return pod.share(bool(is_due(timer, step)), "script") if is_timed else is_due(timer, step)
 
-    def firsts_length(length: Any, hook: Any, *steps: Any) -> int:
+    def first_hosts_length(length: Any, hook: Any, *steps: Any) -> int:
         hook._next_iteration_count = pod.share(int(length(hook, *steps)), "script")
         return hook._next_iteration_count
 
@@ -105,7 +114,8 @@ def keep_in_step(pod: Pod) -> None:
         defers = pod.is_in_step and estimator._ctx._use_tpu
         if defers:
             newest = os.path.basename(estimator.latest_checkpoint() or "none")
-            if len(set(seen := pod.gather(newest, "script"))) > 1:
+            seen = pod.gather(newest, "script")
+            if len(set(seen)) > 1:
                 raise UsageError(
                     f"The hosts see other checkpoints: {listing(seen)}. Give the Estimator a "
                     "model_dir that all of them share."
@@ -118,17 +128,20 @@ def keep_in_step(pod: Pod) -> None:
         if not (pod.is_in_step and estimator._ctx._use_tpu) or estimator._ctx._eval_on_tpu:
             return metrics
         numbers = {k: np.asarray(x) for k, x in metrics.items() if not isinstance(x, bytes)}
-        return metrics | {k: x.copy()[()] for k, x in pod.share(numbers, "script").items()}
+        shared = pod.share(numbers, "script")
+        # Indexing with () makes a scalar of an array without axes, and leaves any other as it is.
+        return metrics | {name: array.copy()[()] for name, array in shared.items()}
 
     def from_every_host(digest: Any) -> list[Any]:
         return pod.gather(digest, "input") if pod.is_in_step or pod.compares_inputs else [digest]
 
     for patch in _WRITERS:
         patch.wrap(run_on_first_host)
-    for patch in _EVENT_FILES if pod.rank else ():
-        patch.wrap(_elsewhere)
-    _TIMERS.wrap(on_the_firsts_clock)
-    _LOOP_LENGTH.wrap(firsts_length)
+    if pod.rank > 0:
+        for patch in _EVENT_FILES:
+            patch.wrap(_write_to_scratch)
+    _TIMERS.wrap(by_first_hosts_clock)
+    _LOOP_LENGTH.wrap(first_hosts_length)
     _RUN.wrap(run)
     _TRAIN.wrap(train)
     _EVALUATE.wrap(evaluate)
@@ -141,7 +154,7 @@ def _scratch() -> "tempfile.TemporaryDirectory[str]":
     return tempfile.TemporaryDirectory(prefix="events-", ignore_cleanup_errors=True)
 
 
-def _elsewhere(make: Any, *args: Any, **kwargs: Any) -> Any:
+def _write_to_scratch(make: Any, *args: Any, **kwargs: Any) -> Any:
     call = inspect.signature(make).bind(*args, **kwargs)
     call.arguments["logdir"] = _scratch().name
     return make(*call.args, **call.kwargs)

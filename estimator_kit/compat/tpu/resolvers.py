@@ -5,6 +5,7 @@ import sys
 from typing import Any
 
 import tensorflow as tf
+from typing_extensions import override
 
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.tpu import addresses
@@ -40,6 +41,7 @@ _CLIENTS = [
 
 
 def resolve_backend_addresses() -> None:
+    """Patches resolvers, clients and the calls that connect to a TPU, for good."""
     _NEW_RESOLVER.set(staticmethod(_new_resolver))
     _SYSTEM.wrap(_through_a_session)
     for patch in _CONNECT:
@@ -49,6 +51,7 @@ def resolve_backend_addresses() -> None:
 
 
 def _asked_for(tpu: Any) -> Any:
+    """Returns the TPU that a resolver would use: the given one, or else the environment's."""
     if isinstance(tpu, list) and len(tpu) == 1:
         tpu = tpu[0]
     return tpu or next((os.environ[name] for name in _VARIABLES if name in os.environ), None)
@@ -56,11 +59,13 @@ def _asked_for(tpu: Any) -> Any:
 
 class _Workers(tf.train.ClusterSpec):
     def __bool__(self) -> bool:
-        """They have no servers, so Estimator must not take them for its own cluster."""
+        """Is always false, as Estimator must not take workers without servers for its cluster."""
         return False
 
 
 class _BackendResolver(_Resolver):  # type: ignore[misc,valid-type]
+    """The TPUClusterResolver of an address that a back end serves."""
+
     def __init__(
         self,
         tpu: Any = None,
@@ -76,27 +81,33 @@ class _BackendResolver(_Resolver):  # type: ignore[misc,valid-type]
         self.backend_address = addresses.destination(asked)
         self._has_workers = address_syntax.kind(asked) in ("grpc", "name")
 
+    @override
     def master(self, task_type: Any = None, task_id: Any = None, rpc_layer: Any = None) -> Any:
         return self.backend_address
 
+    @override
     def cluster_spec(self) -> Any:
-        """A script that asked for a remote TPU may list or count its workers."""
+        """Lists stand-in workers for a script that asked for a remote TPU, and may count them."""
         backend = addresses.backend_for(self.backend_address) if self._has_workers else None
-        workers = [
-            address_syntax.stand_in_worker(x) for x in range(backend.hosts if backend else 0)
-        ]
-        return _Workers({self.task_type: workers} if workers else {})
+        if backend is None:
+            return _Workers({})
+        workers = [address_syntax.stand_in_worker(host) for host in range(backend.hosts)]
+        return _Workers({self.task_type: workers})
 
+    @override
     def get_tpu_system_metadata(self) -> Any:
         # In eager mode the base class would describe this process's own devices.
         with tf.Graph().as_default():
             return super().get_tpu_system_metadata()
 
+    @override
     def num_accelerators(self, *args: Any, **kwargs: Any) -> dict[str, int]:
         return {"TPU": self.get_tpu_system_metadata().num_of_cores_per_host}
 
 
 class _HealthyClient:
+    """Answers the methods of a Cloud TPU's client as a healthy TPU would."""
+
     def __init__(self, name: str) -> None:
         self._answers = {
             "api_available": False,
@@ -128,6 +139,7 @@ def _new_client(cls: type, tpu: Any = None, *args: Any, **kwargs: Any) -> Any:
 
 
 def _through_a_session(act: Any, resolver: Any, cls: type) -> Any:
+    """Starts or shuts down a back end's TPU in graph mode, and any other as ever."""
     if resolver is None and addresses.destination(_asked_for(None)):
         resolver = cls()
     if not isinstance(resolver, _BackendResolver):
@@ -137,11 +149,13 @@ def _through_a_session(act: Any, resolver: Any, cls: type) -> Any:
 
 
 def _connect(connect: Any, cluster_spec_or_resolver: Any, *args: Any, **kwargs: Any) -> None:
+    """Connects as ever, unless the cluster stands for a back end's TPU."""
     cluster = cluster_spec_or_resolver
     if isinstance(cluster, tf.train.ClusterSpec):
         tasks = [task for job in cluster.jobs for task in cluster.job_tasks(job)]
-        is_ours = all(addresses.destination(x if "://" in x else f"grpc://{x}") for x in tasks)
-        is_ours &= bool(tasks or addresses.destination(""))
+        urls = [task if "://" in task else f"grpc://{task}" for task in tasks]
+        # An empty cluster is ours if the empty address is.
+        is_ours = all(addresses.destination(url) for url in urls or [""])
     else:
         is_ours = isinstance(cluster, _BackendResolver)
     if not is_ours:

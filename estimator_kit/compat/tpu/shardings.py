@@ -10,6 +10,8 @@ _Proto: Any = xla_data_pb2.OpSharding
 
 
 class Sharding(NamedTuple):
+    """How one tensor is spread over the logical cores of a replica."""
+
     cores: list[int] | None
     """The logical core of each tile, in row-major order. None if all cores have the whole."""
     tiles: list[int]
@@ -17,10 +19,12 @@ class Sharding(NamedTuple):
 
 
 def parse(annotation: bytes) -> list[Sharding]:
+    """Returns the sharding of each of a node's outputs, from a serialized OpSharding."""
     proto = _Proto.FromString(annotation)
     return list(map(_read, proto.tuple_shardings if proto.type == _Proto.TUPLE else [proto]))
 
 
 def _read(proto: Any) -> Sharding:
     cores = list(proto.tile_assignment_devices) or None
-    return Sharding(cores, list(proto.tile_assignment_dimensions) * (proto.type == _Proto.OTHER))
+    is_tiled = proto.type == _Proto.OTHER
+    return Sharding(cores, list(proto.tile_assignment_dimensions) if is_tiled else [])

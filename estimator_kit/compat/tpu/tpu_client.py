@@ -4,9 +4,10 @@ from typing import Any
 
 
 def state(resolver: Any) -> str | None:
-    """Returns None for an address, without a request."""
+    """Returns the node's state, such as "READY". For an address it is None, without a request."""
     return resolver._cloud_tpu_client.state()
 
 
 def health(resolver: Any) -> str | None:
+    """Returns the node's health as Google's API reports it, such as "HEALTHY"."""
     return resolver._cloud_tpu_client.health()

@@ -34,8 +34,9 @@ _RNN_CACHE = Patch(
 
 
 def adapt_to_backends() -> None:
-    _JOB.wrap(_job_of_a_pod)
-    _CONFIG.wrap(_as_a_lone_chief)
+    """Applies this module's patches, for the rest of the process's life."""
+    _JOB.wrap(_master_job)
+    _CONFIG.wrap(_hide_tf_config_on_a_pod)
     _OUTFEED.wrap(_read_the_outfeed)
     _RNN_CACHE.wrap(_cache_only_off_a_tpu)
 
@@ -44,13 +45,13 @@ def _cache_only_off_a_tpu(should_cache: Any) -> bool:
     return not tpu_function.get_tpu_context().number_of_shards and should_cache()
 
 
-def _job_of_a_pod(master_job: Any, master: Any, cluster_def: Any) -> Any:
+def _master_job(master_job: Any, master: Any, cluster_def: Any) -> Any:
     address = addresses.destination(master)
     backend = addresses.backend_for(address)
     return master_job(address if backend and backend.hosts > 1 else master, cluster_def)
 
 
-def _as_a_lone_chief(construct: Any, *args: Any, **kwargs: Any) -> None:
+def _hide_tf_config_on_a_pod(construct: Any, *args: Any, **kwargs: Any) -> None:
     given = inspect.signature(construct).bind(*args, **kwargs).arguments
     master = getattr(given.get("cluster"), "backend_address", given.get("master"))
     backend = addresses.backend_for(addresses.destination(master))

@@ -12,6 +12,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from tensorflow.python.client import session as session_lib
+from typing_extensions import override
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.patches import Patch, Scope
@@ -34,6 +35,7 @@ _RESET = Patch(
 
 
 def route_to_backends() -> None:
+    """Patches the making and resetting of sessions, for good."""
     _START.wrap(_start)
     _RESET.set(staticmethod(functools.partial(_reset, _v1.Session.reset)))
 
@@ -62,9 +64,10 @@ def _with_backend(cls: type) -> type:
 
 
 class BackendSession(session_lib.BaseSession):
-    """With an empty target it is a TPU host's own session, and a stock one until it needs the TPU.
+    """A session whose runs go to a back end's executor.
 
-    The base class handles fetch structures and feeds.
+    With an empty target it is a TPU host's own session, and a stock one until its graph needs the
+    TPU. The base class handles fetch structures and feeds.
     """
 
     def _join(self, backend: addresses.Backend, address: str, target: bytes) -> None:
@@ -75,6 +78,7 @@ class BackendSession(session_lib.BaseSession):
         self._seen_version = self._seen_ops = self._seen_functions = 0
 
     def _on_the_tpu(self) -> addresses.Executor | None:
+        """Returns the executor, or None for as long as the graph has no TPU op."""
         if self._executor is None and self._seen_version != self.graph.version:
             with self._move_lock:
                 version = self.graph.version
@@ -89,50 +93,61 @@ class BackendSession(session_lib.BaseSession):
         self._seen_ops += len(ops)
         self._seen_functions += len(functions)
         inner = (node.op for each in functions for node in each.cached_definition.node_def)
-        outer = ("TPU" if "device:TPU" in op.device else op.type for op in ops)
-        return any(map(belongs_to_tpu, outer)) or any(map(belongs_to_tpu, inner))
+        if any("device:TPU" in op.device or belongs_to_tpu(op.type) for op in ops):
+            return True
+        return any(map(belongs_to_tpu, inner))
 
     def _move_to_the_tpu(self) -> None:
-        """Takes along the variables that earlier runs have set."""
+        """Opens the executor, and gives it the values that earlier runs have set."""
         executor = self._backend.open(self.graph, self._config)
-        keys = _v1.GraphKeys.GLOBAL_VARIABLES, _v1.GraphKeys.LOCAL_VARIABLES
-        for variable in (x for key in keys for x in self.graph.get_collection(key)):
-            if self._seen_version and (value := self._value_so_far(variable)) is not None:
-                setter = variable.initializer
-                feeds = {setter.inputs[1].name: value}
-                executor.run(addresses.RunRequest((), (setter.name,), feeds, None, None))
+        if self._seen_version:  # Otherwise nothing has run yet.
+            variables = self.graph.get_collection(_v1.GraphKeys.GLOBAL_VARIABLES)
+            variables += self.graph.get_collection(_v1.GraphKeys.LOCAL_VARIABLES)
+            for variable in variables:
+                value = self._value_so_far(variable)
+                if value is not None:
+                    setter = variable.initializer
+                    feeds = {setter.inputs[1].name: value}
+                    executor.run(addresses.RunRequest((), (setter.name,), feeds, None, None))
         self._executor = executor
 
     def _value_so_far(self, variable: Any) -> Any:
-        """Unlike `run`, a callable does not add the graph's new ops, which the CPU lacks."""
+        """Returns a variable's value in the stock session, or None if it has none.
+
+        Unlike `run`, a callable does not add the graph's new ops, which the CPU lacks.
+        """
         options = config_pb2.CallableOptions(fetch=[self.graph.as_graph_element(variable).name])
         try:
             return self._Callable(self, options)()[0]
         except tf.errors.OpError:  # It has no value yet.
             return None
 
+    @override
     def list_devices(self) -> list[Any]:
         jobs = [job.name for job in self._config.cluster_def.job if job.name != "coordinator"]
-        is_alone = self._is_local and self._backend.hosts == 1
-        job = "localhost" if is_alone else next(iter(jobs), "tpu_worker")
-        per_host = [("CPU", 0)] * (not is_alone) + [("TPU_SYSTEM", 0)]
+        per_host = [("TPU_SYSTEM", 0)]
         per_host += [("TPU", core) for core in range(self._backend.cores_per_host)]
-        return (super().list_devices() if is_alone else []) + [
-            session_lib._DeviceAttributes(
-                f"/job:{job}/replica:0/task:{host}/device:{kind}:{index}", kind, 0, 0
-            )
-            for host in range(self._backend.hosts)
-            for kind, index in per_host
-        ]
+        if self._is_local and self._backend.hosts == 1:
+            job, devices = "localhost", super().list_devices()
+        else:
+            job, devices = next(iter(jobs), "tpu_worker"), []
+            per_host.insert(0, ("CPU", 0))
+        for host in range(self._backend.hosts):
+            for kind, index in per_host:
+                name = f"/job:{job}/replica:0/task:{host}/device:{kind}:{index}"
+                devices.append(session_lib._DeviceAttributes(name, kind, 0, 0))
+        return devices
 
+    @override
     def make_callable(
         self, fetches: Any, feed_list: Any = None, accept_options: bool = False
     ) -> Callable[..., Any]:
         # With a feed list, even an empty one, the callable goes through `run`.
         return super().make_callable(fetches, feed_list or [], accept_options)
 
+    @override
     def _make_callable_from_options(self, options: Any) -> Callable[..., Any]:
-        """Keras runs its functions so."""
+        """Returns a callable that goes through `run` once on the TPU. Keras runs functions so."""
         stock = None if self._on_the_tpu() else super()._make_callable_from_options(options)
         fetches, targets = list(options.fetch), list(options.target)
 
@@ -147,6 +162,7 @@ class BackendSession(session_lib.BaseSession):
 
         return call
 
+    @override
     def close(self) -> None:
         # The base class stays open, so that the executor decides what a late run is told.
         if self._executor:
@@ -154,6 +170,7 @@ class BackendSession(session_lib.BaseSession):
         else:
             super().close()
 
+    @override
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
@@ -162,6 +179,7 @@ class BackendSession(session_lib.BaseSession):
         # The base class would turn the two protos into C buffers on their way to `_do_run`.
         return self._run(None, fetches, feed_dict, options, run_metadata)
 
+    @override
     def _do_run(
         self, handle: Any, targets: Any, fetches: Any, feeds: Any, options: Any, run_metadata: Any
     ) -> list[Any]:
@@ -182,10 +200,16 @@ class BackendSession(session_lib.BaseSession):
         executor = self._on_the_tpu()
         assert executor is not None
         handler = session_lib._FetchHandler(self.graph, fetches, {})
-        names = (tuple(x.name for x in each) for each in (handler.fetches(), handler.targets()))
-        request = addresses.RunRequest(next(names), next(names), {}, None, None)
+        request = addresses.RunRequest(
+            fetches=tuple(tensor.name for tensor in handler.fetches()),
+            targets=tuple(op.name for op in handler.targets()),
+            feeds={},
+            options=None,
+            run_metadata=None,
+        )
         return functools.partial(self._do_call, executor.prepare(request))
 
+    @override
     def _extend_graph(self) -> None:
         if self._on_the_tpu():
             raise UsageError(f"{self._address} has no partial runs. Use Session.run.")

@@ -3,7 +3,7 @@
 import collections
 import functools
 import time
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import jax
@@ -80,15 +80,17 @@ class Launch:
         finally:
             self._compiled.host.serve_with(None)
 
-    def _run_on_host(self, *request: Any) -> list[Any]:
+    def _run_on_host(
+        self, fetches: Iterable[str], targets: Iterable[str], feeds: Mapping[str, Any]
+    ) -> list[Any]:
         """Runs the host's graph, and raises Abandoned once any host has ended the prediction.
 
         A script may stop reading its predictions, and each host finds out at another time.
         """
         if not self._may_be_abandoned:
-            return self._run_here(*request)
+            return self._run_here(fetches, targets, feeds)
         try:
-            values = self._run_here(*request)
+            values = self._run_here(fetches, targets, feeds)
         except (tf.errors.OpError, RuntimeError):
             if not self.is_closing:
                 raise

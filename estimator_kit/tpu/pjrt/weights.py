@@ -74,7 +74,9 @@ class Weights:
             self._send(self._hosts.share(sorted(self._newer_on_the_host)))
             self._newer_on_the_host, self._is_in_a_loop = set(), True
 
-    def take_steps(self, *inputs: Any) -> tuple[list[Any], list[Any]]:
+    def take_steps(
+        self, count: Any, carried: list[Any], given: list[Any], batches: list[Any]
+    ) -> tuple[list[Any], list[Any]]:
         """Starts one call of the executable, and keeps the variables that it will give.
 
         Returns the carried values and the outfeeds at once, while the devices still work on them.
@@ -85,7 +87,9 @@ class Weights:
                 raise RuntimeError("The session has been closed.")
             changing = [held[name] for name in self._changing]
             fixed = [held[name] for name in self._fixed]
-            carried, outfeeds, changing = self._compiled.executable.run(*inputs, changing, fixed)
+            carried, outfeeds, changing = self._compiled.executable.run(
+                count, carried, given, batches, changing, fixed
+            )
             held.update(zip(self._changing, changing, strict=True))
             return carried, outfeeds
 

@@ -12,11 +12,14 @@ from estimator_kit.tpu.xla.step import Step, arrays
 OP = "XlaCustomCallV2"
 
 
-def note(step: Step, kind: str, settings: Any, takes: Sequence[Any], gives: Sequence[Any]) -> int:
-    """Adds a marker to the step's list, and returns its number.
-
-    `takes` and `gives` are the TensorSpecs of its inputs and outputs.
-    """
+def note(
+    step: Step,
+    kind: str,
+    settings: Any,
+    takes: Sequence[tf.TensorSpec],
+    gives: Sequence[tf.TensorSpec],
+) -> int:
+    """Adds a marker with these inputs and outputs to the step's list, and returns its number."""
     step.markers.append(Marker(kind, settings, arrays(takes), arrays(gives)))
     return len(step.markers) - 1
 
