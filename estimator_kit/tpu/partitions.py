@@ -62,7 +62,7 @@ def _join_the_infeed(
     dtypes, shapes = nd.dtypes(node, "dtypes"), node.attr["shapes"].list.shape
     received: dict[tuple[int, int], str] = {}
     for core in range(count):
-        own = [i for i in range(len(dtypes)) if not parts[i].cores or core in parts[i].cores]
+        own = [i for i in range(len(dtypes)) if parts[i].is_on(core)]
         if own:
             name = nd.add(
                 nodes,

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import tensorflow as tf
 
 from estimator_kit.compat.check import source_lines
-from estimator_kit.contract.op_types import COLLECTIVES
+from estimator_kit.contract import op_types
 from estimator_kit.tpu import inline, program, sharing
 from estimator_kit.tpu import nodes as nd
 
@@ -26,12 +26,12 @@ class Dataflow:
             name: [
                 made[x]
                 for x in names
-                if x not in self.nodes and made[x].op.startswith(sharing.WRITES)
+                if x not in self.nodes and made[x].op.startswith(op_types.WRITE_PREFIXES)
             ]
             for name, names in sharing.find_writers(made, handles).items()
         }
         differing = {name for name, node in host.items() if node.op == "TPUReplicatedInput"}
-        differing |= self.of_kind(*COLLECTIVES, "XlaReplicaId")
+        differing |= self.of_kind(*op_types.COLLECTIVES, "XlaReplicaId")
         agreeing = sharing.sums_over_all(self.nodes)
         agreeing |= self.of_kind("InfeedDequeueTuple") if feeds_all_alike else set()
         self.per_replica = sharing.per_replica_nodes(self.nodes, self.writers, differing, agreeing)

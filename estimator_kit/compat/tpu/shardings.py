@@ -17,6 +17,10 @@ class Sharding(NamedTuple):
     tiles: list[int]
     """How many there are along each axis. Empty unless the tensor is split."""
 
+    def is_on(self, core: int) -> bool:
+        """Returns whether a logical core has the tensor, or a tile of it."""
+        return self.cores is None or core in self.cores
+
 
 def parse(annotation: bytes) -> list[Sharding]:
     """Returns the sharding of each of a node's outputs, from a serialized OpSharding."""
