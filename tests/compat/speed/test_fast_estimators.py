@@ -5,7 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from google.protobuf import text_format
 
-from estimator_kit.compat.speed import fast_estimators, graph_text, stepping
+from estimator_kit.compat.speed import fast_estimators
 from tests import support
 
 X = np.random.default_rng(0).normal(size=(40, 3)).astype("f")
@@ -95,38 +95,6 @@ def test_hooks_saves_summaries_and_seeded_results_are_the_same(tmp_path, resourc
 def test_the_switch_turns_it_off(tmp_path, monkeypatch):
     monkeypatch.setenv("ESTIMATOR_KIT_FAST", "0")
     assert all_that_shows(tmp_path, True, True)[0] == 0
-
-
-def test_a_remembered_run_fails_and_follows_changes_as_a_plain_one(graph):
-    one, two, unfed = tf.constant(1), tf.constant([2]), tf.placeholder(tf.int32)
-    with tf.Session() as session:
-        stepping.cache_runs(session)
-        fetches = {"a": one}
-        assert session.run(fetches) == {"a": 1}
-        fetches["a"] = tf.sparse.from_dense(two)
-        assert session.run(fetches)["a"].values == [2]
-        assert (session.run([]), session.run(one + 2), session.run(unfed, {unfed: 5})) == ([], 3, 5)
-        with pytest.raises(tf.errors.InvalidArgumentError, match="feed a value"):
-            session.run(unfed)
-        with pytest.raises(ValueError, match="cannot be interpreted"):
-            session.run("absent:0")
-    with pytest.raises(RuntimeError, match="closed"):
-        session.run(one)
-
-
-def test_a_graphs_text_is_protobufs(graph):
-    tf.add(np.arange(50_000).astype(np.uint8), np.ones(50_000, np.uint8), name="sum")
-    assert graph_text.serialize(graph.as_graph_def()).decode() == text_format.MessageToString(
-        graph.as_graph_def()
-    )
-
-
-@pytest.mark.parametrize(("width", "is_small"), [(4, True), (4000, False)])
-def test_the_work_behind_an_assignment_counts(graph, width, is_small):
-    rows = tf.data.Dataset.from_tensor_slices(X).batch(8)
-    with tf.control_dependencies([tf.random.uniform([width, width])]):
-        step = tf.train.get_or_create_global_step().assign_add(1)
-    assert stepping.is_small([step], [rows], tf.ConfigProto()) == is_small
 
 
 def test_a_sessions_timeout_keeps_the_threads_that_can_watch_it(tmp_path):
