@@ -31,7 +31,7 @@ class Dataflow:
             for name, names in sharing.find_writers(made, handles).items()
         }
         differing = {name for name, node in host.items() if node.op == "TPUReplicatedInput"}
-        differing |= self.of_kind(*op_types.COLLECTIVES, "XlaReplicaId")
+        differing |= self.of_kind(*op_types.REPLICA_DEPENDENT)
         agreeing = sharing.sums_over_all(self.nodes)
         agreeing |= self.of_kind("InfeedDequeueTuple") if feeds_all_alike else set()
         self.per_replica = sharing.per_replica_nodes(self.nodes, self.writers, differing, agreeing)
