@@ -22,7 +22,7 @@ def shares(make, seed=None, graph_seed=None, asks=False):
 
     def play(host, gather, reads):
         def input_fn(context):
-            context.has_told_the_host = asks
+            context.was_asked_for_host = asks
             return make(host)
 
         with tf.Graph().as_default() as graph, tf.Session() as session:

@@ -1,4 +1,4 @@
-"""The pulse on a link, and a first host that freezes while the others join."""
+"""The heartbeat on a link, and a first host that freezes while the others join."""
 
 import json
 import socket
@@ -21,7 +21,7 @@ def ends():
             yield Link(near, Patience(2, 2)), Link(far, Patience(2, 2))
 
 
-def test_a_host_with_a_pulse_may_take_longer_than_the_stall_timeout(ends):
+def test_a_host_with_a_heartbeat_may_take_longer_than_the_stall_timeout(ends):
     near, far = ends
     far.start_heartbeat()
     weights = np.arange(1 << 20, dtype=np.float32)
