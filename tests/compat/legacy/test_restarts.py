@@ -61,7 +61,8 @@ def test_a_script_falls_back_from_a_damaged_checkpoint(run):
 )
 def test_what_counts_as_damage(run, harm, step):
     harm(run)
-    assert fall_back.replacement(str(run)) == (step and f"{run}/model.ckpt-{step}")
+    expected = None if step is None else f"{run}/model.ckpt-{step}"
+    assert fall_back.replacement(str(run)) == expected
 
 
 def test_a_script_does_not_start_over_if_all_is_damaged(run):

@@ -126,7 +126,8 @@ def test_check_finds_no_false_error_in_bert(tmp_path, program):
     assert [(x["rule"], pathlib.Path(x["file"]).name) for x in report["findings"]] == [
         ("gradient-summed", "optimization.py")
     ]
-    assert report["lowered"] == ["train", "eval", *["predict"] * (program == "classifier")]
+    graphs = ["train", "eval", "predict"] if program == "classifier" else ["train", "eval"]
+    assert report["lowered"] == graphs
     assert not list(tmp_path.rglob("*.ckpt*"))
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from tests.compat.revival import distributed_task
-from tests.compat.revival.distributed_task import BATCH, RATE, STEPS, X, Y
+from tests.compat.revival.removed import distributed_task
+from tests.compat.revival.removed.distributed_task import BATCH, RATE, STEPS, X, Y
 from tests.support import checkpoint, fresh_environment, reserve_address, scalars
 
 ORIGINAL_GLUE = tf.__version__.startswith("2.15.")

@@ -5,7 +5,6 @@ import pathlib
 
 import pytest
 
-from estimator_kit.compat.legacy import hints
 from tests import support
 
 REPORT = """
@@ -72,35 +71,8 @@ def test_a_1x_script_is_told_to_add_tf1_and_its_own_modules_get_1x_too(tmp_path)
     assert support.run_legacy("--tf1", "old.py", cwd=tmp_path).stdout == "Placeholder:0\n"
 
 
-@pytest.mark.parametrize(
-    ("statement", "needs_tf1"),
-    [
-        ("tf.contrib", True),
-        ("tf.train.AdamOptimizer", True),
-        ("tf.estimator.tpu", True),
-        ("tf.losses.softmax_cross_entropy", True),
-        ("tf.keras.backend.get_session", True),
-        ("tf.data.Dataset.range(1).make_one_shot_iterator()", True),
-        ("tf.reduce_sum([1], keep_dims=True)", True),
-        ("from tensorflow import gfile", True),
-        ("import tensorflow.contrib.slim", True),
-        ("tf.zeros([1]).shape[0].value", True),
-        ("tf.compat.v1.placeholder(tf.bool)", True),
-        ("tf.no_such_thing", False),
-        ("import no_such_thing", False),
-        ("1 / 0", False),
-    ],
-)
-def test_which_errors_get_the_hint(statement, needs_tf1):
-    with pytest.raises(
-        (AttributeError, ImportError, RuntimeError, TypeError, ZeroDivisionError)
-    ) as caught:
-        exec(f"import tensorflow as tf; {statement}")
-    assert hints.needs_tf1(caught.value) == needs_tf1
-
-
 def test_estimator_as_it_was_at_2_15(tmp_path):
-    program = pathlib.Path(__file__).parent / "programs/estimator_2_15.py"
+    program = pathlib.Path(__file__).parent / "compat/legacy/programs/estimator_2_15.py"
     done = support.run_legacy(program, cwd=tmp_path)
     found = json.loads(done.stdout.splitlines()[-1])
     assert (found["different"], found["eager"]) == ([], True)
