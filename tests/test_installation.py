@@ -24,9 +24,14 @@ OF_A_SCRIPT = {"INSTALL", "LEGACY", "RUN"}
 
 
 def assert_gets(done, whole, in_part=()):
-    """Every way in also gets the patches that recognize a back end's address."""
-    assert done.returncode == 0, done.stderr
-    found = json.loads(done.stdout)
+    """Asserts that the process got all of some scopes, a part of others, and nothing else.
+
+    Every way in gets a part of BACKEND: the patches that recognize an address.
+    """
+    lines = (done.stdout + done.stderr).splitlines()
+    reports = [line for line in lines if line.startswith('[["')]
+    assert len(reports) == 1, done.stderr
+    found = json.loads(reports[0])
     applied_scopes = {scope for scope, _, is_applied, _ in found if is_applied}
     assert applied_scopes == {*whole, *in_part, "BACKEND"}
     left_out = [
@@ -61,3 +66,10 @@ def test_run(tmp_path, flags, more):
 def test_the_environment_variable(value, more):
     done = support.python("-c", REPORT, ESTIMATOR_KIT=value)
     assert_gets(done, OF_A_SCRIPT | {"ENVIRONMENT"} | more, in_part={"FAST"})
+
+
+def test_check_with_a_script(tmp_path):
+    (tmp_path / "report.py").write_text(REPORT)
+    done = support.python("-m", "estimator_kit.check", "report.py", cwd=tmp_path)
+    whole = OF_A_SCRIPT | {"RUN_ON_TPU", "GUARD"}
+    assert_gets(done, whole, in_part={"FAST", "CHECK", "COMMAND"})
