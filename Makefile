@@ -74,7 +74,7 @@ bench: $(INSTALLED) $(STOCK)/installed $(STOCK)/bert
 		$(BIN)/python -m benchmarks.speed --stock-python=$(STOCK)/bin/python $(FLAGS)
 
 docs: $(INSTALLED)
-	$(BIN)/python docs/tables.py
+	$(BIN)/python -m docs.tables
 
 # TensorFlow imports JAX where it finds it, so both sides have it and start on equal terms.
 $(STOCK)/installed:

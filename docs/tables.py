@@ -8,6 +8,8 @@ import textwrap
 
 import estimator_kit
 from estimator_kit.compat import patches, versions
+from docs import api_reference
+from estimator_kit.compat import patches
 from estimator_kit.compat.legacy.contrib import catalogue, modules
 from estimator_kit.config import flags
 from estimator_kit.config.options import GROUPS
@@ -103,6 +105,7 @@ def change_tables():
 
 
 PAGES = {
+    "api.md": api_reference.sections,
     "command-line.md": flag_tables,
     "patches.md": patch_tables,
     "contrib.md": contrib_tables,

@@ -14,7 +14,7 @@ from estimator_kit import check, info, predict, train
 from tests import forking, support
 
 ROOT = pathlib.Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 MAINS = {module.__name__: module.main for module in (check, info, predict, train)}
 
 
@@ -30,6 +30,8 @@ def commands(script):
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    if page.name == "README.md":
+        (tmp_path / "examples").symlink_to(ROOT / "examples")
     for language, code in examples(page):
         if language == "python":
             done = forking.python("-c", code)
@@ -58,6 +60,19 @@ def test_examples(page, tmp_path, monkeypatch):
 def test_generated_tables_are_up_to_date(name):
     page = ROOT / "docs" / name
     assert page.read_text() == tables.brought_up_to_date(page), "Run `make docs`."
+
+
+def test_the_readme_leads_to_every_page():
+    linked = set(re.findall(r"\]\(([\w./-]+\.md)\)", (ROOT / "README.md").read_text()))
+    assert linked == {str(page.relative_to(ROOT)) for page in PAGES} - {"README.md"}
+
+
+def test_every_variable_of_ours_is_in_the_table():
+    ours = re.compile(r"\bESTIMATOR_KIT\w*")
+    source = "".join(path.read_text() for path in (ROOT / "estimator_kit").rglob("*.py"))
+    assert set(ours.findall(source)) == set(
+        ours.findall((ROOT / "docs/environment.md").read_text())
+    )
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

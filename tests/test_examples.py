@@ -3,6 +3,7 @@
 import json
 import os
 import pathlib
+import re
 
 import numpy as np
 import pytest
@@ -132,3 +133,10 @@ def test_check_finds_nothing_in_an_example(folder, monkeypatch, capsys, name):
     assert check.in_this_process([*config(name), "--json", "--graphs=train"]) == 0
     report = json.loads(capsys.readouterr().out)
     assert (report["findings"], report["lowered"]) == ([], ["train"])
+
+
+def test_the_legacy_script_learns_on_the_virtual_tpu(tmp_path):
+    command = "-m", "estimator_kit.run", "--tf1", "--tpu=virtual://8", EXAMPLES / "legacy_job.py"
+    done = support.python(*command, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert float(re.search(r"'accuracy': (?:np.float32\()?([\d.]+)", done.stdout)[1]) > 0.9
