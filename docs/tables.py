@@ -7,9 +7,8 @@ import re
 import textwrap
 
 import estimator_kit
-from estimator_kit.compat import patches, versions
 from docs import api_reference
-from estimator_kit.compat import patches
+from estimator_kit.compat import patches, versions
 from estimator_kit.compat.legacy.contrib import catalogue, modules
 from estimator_kit.config import flags
 from estimator_kit.config.options import GROUPS

@@ -73,7 +73,8 @@ def add_to(parser: Parser, are_listed: bool) -> None:
         help = _MARKUP.sub("", help) if are_listed else argparse.SUPPRESS
         to.add_argument(flag(name), metavar=metavar, help=help, default=argparse.SUPPRESS, **more)
 
-    add(parser, "config", "FILE", "A YAML file of the same settings. Flags win over it.")
+    about_config = "A YAML file of the same settings. Flags win over it."
+    add(parser, "config", "FILE", about_config, action=_OneConfig)
     add(parser, "job_dir", "DIR", "A job launcher's name for --model-dir.")
     for group, options in GROUPS.items():
         section = parser.add_argument_group(group.__doc__)
@@ -86,6 +87,15 @@ def add_to(parser: Parser, are_listed: bool) -> None:
             if option.kind is params.Params:
                 more = {"action": _AddParams}
             add(section, name, option.metavar, describe_meaning(option) + default, **more)
+
+
+class _OneConfig(argparse.Action):
+    """Refuses a second `--config`, where argparse would drop all the settings of the first."""
+
+    def __call__(self, _parser: Any, found: Any, path: Any, _flag: Any = None) -> None:
+        if getattr(found, "config", path) != path:
+            raise UsageError("--config is given twice. Put all the settings in one file.")
+        found.config = path
 
 
 class _AddParams(argparse.Action):

@@ -47,15 +47,22 @@ class Parser(argparse.ArgumentParser):
         Args:
             has_script: puts a script or `-m`, and all that follows it, in `script`.
         """
-        found, unknown = self.read_known(arguments, has_script=has_script)
-        if unknown:
+        if unknown := self._sorted_out(arguments, has_script)[1]:
             raise UsageError(self._about_unknown(unknown))
-        return found
+        return self.read_known(arguments, has_script=has_script)[0]
 
     def read_known(
         self, arguments: Sequence[str], *, has_script: bool = False
     ) -> tuple[argparse.Namespace, list[str]]:
         """Returns the known flags' values, and the others' names. Their values may be secrets."""
+        known, unknown, script = self._sorted_out(arguments, has_script)
+        start = argparse.Namespace(script=script) if script else None
+        return self.parse_args(known, start), unknown
+
+    def _sorted_out(
+        self, arguments: Sequence[str], has_script: bool
+    ) -> tuple[list[str], list[str], list[str]]:
+        """Returns the words for argparse, the unknown flags, and the script with its arguments."""
         if list(arguments) == ["--version"]:
             print(versions.own())
             self.exit()
@@ -74,16 +81,15 @@ class Parser(argparse.ArgumentParser):
             if not _FLAG.match(word):
                 known.append(word)
             elif action := self._option_string_actions.get(name):
-                known.append(name + equals + value)
                 if action.nargs != 0 and not equals and pending and not _is_flag(pending[0]):
-                    known.append(pending.pop(0))
+                    equals, value = "=", pending.pop(0)  # argparse takes -1e-3 for a flag.
+                known.append(name + equals + value)
             elif self._is_switch(negated) and not equals:
                 known.append(f"{negated}=false")
             else:
                 unknown.append(spelling)
                 self._drop_values(pending, may_have_a_dash=not equals)
-        start = argparse.Namespace(script=pending) if pending else None
-        return self.parse_args(known, start), unknown
+        return known, unknown, pending
 
     def has_flag(self, name: str) -> bool:
         """Returns whether a flag, such as `--seed`, has been added."""

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import functools
 import inspect
 import sys
@@ -22,6 +23,7 @@ class Hook(NamedTuple):
 
     @property
     def module(self) -> str:
+        """The full name of the module that holds the target."""
         name = self.target.partition(":")[0]
         return f"tensorflow.{name}" if name.startswith("python.") else name
 
@@ -96,7 +98,7 @@ def _replace_aliases(owner: Any, replacements: dict[int, Any]) -> None:
 def _replacement(real: Any, function: Callable[..., Any]) -> Any:
     replacement: Any
     if inspect.isclass(real):
-        replacement = _ClassReplacement(real, function)
+        replacement = _class_replacement(real, function)
     elif inspect.isbuiltin(real):
         replacement = _NativeReplacement(real, function)
     else:
@@ -120,17 +122,26 @@ class _NativeReplacement:
         return self._real.__name__
 
 
-class _ClassReplacement(_NativeReplacement):
-    """Also serves in `isinstance` and as a base, in place of a class that C defines."""
+def _class_replacement(real: type, function: Callable[..., Any]) -> type:
+    """Returns a subclass of a class that C defines, whose call goes to `function`.
 
-    def __instancecheck__(self, value: object) -> bool:
-        return isinstance(value, self._real)
+    It stands for the real class in `isinstance` and `issubclass`. Its own subclasses are ordinary.
+    """
 
-    def __subclasscheck__(self, kind: type) -> bool:
-        return issubclass(kind, self._real)
+    class StandsForTheReal(abc.ABCMeta):
+        def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+            if cls is replacement:
+                return function(real, *args, **kwargs)
+            return super().__call__(*args, **kwargs)
 
-    def __mro_entries__(self, _bases: object) -> tuple[type]:
-        return (self._real,)
+        def __instancecheck__(cls, value: object) -> bool:
+            return issubclass(type(value), cls)
+
+        def __subclasscheck__(cls, kind: type) -> bool:
+            return issubclass(kind, real) if cls is replacement else super().__subclasscheck__(kind)
+
+    replacement = StandsForTheReal(real.__name__, (real,), {"__module__": real.__module__})
+    return replacement
 
 
 class _Finder:

@@ -37,13 +37,20 @@ def allow_writes_only_in(folders: Iterable[str]) -> None:
     ruleset = _checked(_call(_CREATE_RULESET, struct.pack("=Q", rights), 8, 0))
     for folder in folders:
         descriptor = os.open(folder, os.O_RDONLY)
-        rule = struct.pack("=Qi", rights, descriptor)
-        _checked(_call(_ADD_RULE, ruleset, _PATH_BENEATH, rule, 0))
+        _checked(_allow(ruleset, descriptor, rights))
         os.close(descriptor)
+    for descriptor in (1, 2):  # A script may open /dev/stderr, which may lead to a log file.
+        _allow(
+            ruleset, descriptor, rights & ~_CHANGE_FOLDER
+        )  # A pipe needs no rule, and gets none.
     flags = map(ctypes.c_ulong, (1, 0, 0, 0))
     _checked(ctypes.CDLL(None, use_errno=True).prctl(_NO_NEW_PRIVILEGES, *flags))
     _checked(_call(_RESTRICT_SELF, ruleset, 0))
     os.close(ruleset)
+
+
+def _allow(ruleset: int, descriptor: int, rights: int) -> int:
+    return _call(_ADD_RULE, ruleset, _PATH_BENEATH, struct.pack("=Qi", rights, descriptor), 0)
 
 
 def _call(*arguments: int | bytes | None) -> int:

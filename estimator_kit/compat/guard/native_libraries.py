@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from typing import Any, Callable
 
 from . import buckets, overlay
@@ -29,7 +30,8 @@ _to_overwrite = _if_a_path(lambda path: overlay.to_write(path, keeps_content=Fal
 @replaces("h5py:File.__init__", WRITES)
 def _open_hdf5(real: Any, file: Any, name: Any, *args: Any, **kwargs: Any) -> None:
     # Without a mode, h5py 2 opens a file to write if it can.
-    mode = args[0] if args else kwargs.get("mode", "a")
+    default = "a" if sys.modules["h5py"].__version__.startswith("2.") else "r"
+    mode = args[0] if args else kwargs.get("mode", default)
     locate = {"r": _to_read, "w": _to_overwrite}.get(mode, _to_change)
     real(file, locate(name), *args, **kwargs)
 
@@ -49,5 +51,12 @@ def _open_for_arrow(real: Any, path: Any, mode: str = "r", *args: Any, **kwargs:
 changes_argument("pyarrow.parquet.core:ParquetWriter.__init__", WRITES, 1, _to_overwrite)
 changes_argument("pyarrow.parquet.core:ParquetFile.__init__", READS, 1, _to_read)
 changes_argument("pyarrow.parquet.core:read_table", READS, 0, _to_read)
+changes_argument("pyarrow.feather:write_feather", WRITES, 1, _to_overwrite)
+changes_argument("pyarrow.feather:read_table", READS, 0, _to_read)
+changes_argument("pyarrow.csv:write_csv", WRITES, 1, _to_overwrite)
+changes_argument("pyarrow.csv:open_csv,read_csv", READS, 0, _to_read)
+changes_argument("safetensors.numpy:save_file", WRITES, 1, _to_overwrite)
+changes_argument("safetensors.numpy:load_file", READS, 0, _to_read)
+changes_argument("h5py:is_hdf5", READS, 0, _to_read)
 changes_argument("cv2:imread", READS, 0, _to_read)
 changes_argument("cv2:imwrite", WRITES, 0, _to_overwrite)

@@ -43,11 +43,21 @@ def _redirect(names: str, reason: str, locate: Callable[[str, bool], str]) -> No
 
     @replaces(f"os:{names}", reason)
     def call(real: Any, path: Any, *args: Any, dir_fd: int | None = None, **kwargs: Any) -> Any:
+        if isinstance(path, int) and locate is _own_copy and _is_as_opened(path):
+            path = _opened[path]  # A descriptor that only reads leads to the real file.
         if isinstance(path, int):
             return real(path, *args, **kwargs)
         follows_link = kwargs.get("follow_symlinks", real.__name__ not in ("lstat", "lchown"))
         with _errors_naming(path):
             return real(locate(_whole(path, dir_fd), follows_link), *args, **kwargs)
+
+
+def _is_as_opened(descriptor: int) -> bool:
+    """Returns whether the path at which a descriptor was opened still leads to its file."""
+    try:
+        return os.path.samestat(os.fstat(descriptor), os.stat(_opened[descriptor]))
+    except (KeyError, OSError):
+        return False
 
 
 def _own_copy(path: str, follows_link: bool) -> str:
@@ -61,6 +71,12 @@ _redirect("remove,rmdir,unlink", WRITES, lambda path, _: overlay.to_remove(path)
 if hasattr(os, "getxattr"):
     _redirect("getxattr,listxattr", READS, overlay.to_read)
     _redirect("removexattr,setxattr", WRITES, _own_copy)
+
+
+@replaces("os:fchmod,fchown", WRITES)
+def _change_by_descriptor(real: Any, descriptor: int, *args: Any) -> None:
+    by_path_or_descriptor = getattr(os, real.__name__[len("f") :])
+    by_path_or_descriptor(descriptor, *args)
 
 
 @replaces("os:open", WRITES)

@@ -61,7 +61,9 @@ def to_save_at(prefix: Any) -> Any:
         for each in os.listdir(folder or "."):
             if each.startswith(start) and each.endswith(".index"):
                 overlay.to_write(os.path.join(folder, each))
-    return os.path.join(overlay.to_write(folder or "."), start)
+    own_folder = overlay.to_write(folder or ".")
+    # A relative path leads there too, and the file `checkpoint` then names no scratch folder.
+    return os.path.join(own_folder, start) if os.path.isabs(name) else name
 
 
 def _text(path: Any) -> str:
@@ -202,7 +204,9 @@ changes_argument(
 )
 changes_argument("python.training.saver:Saver.restore", READS, 2, to_read)
 changes_argument("python.training.py_checkpoint_reader:NewCheckpointReader", READS, 0, to_read)
+# TensorFlow 1.15 loads this module under either name.
 changes_argument("python.pywrap_tensorflow:NewCheckpointReader", None, 0, to_read)
+changes_argument("tensorflow_core.python.pywrap_tensorflow:NewCheckpointReader", None, 0, to_read)
 changes_argument("python.saved_model.fingerprinting:read_fingerprint", READS, 0, to_read)
 changes_argument(
     "python.saved_model.fingerprinting_utils:singleprint_from_saved_model,write_fingerprint",

@@ -45,16 +45,22 @@ def _to_read(paths: Any) -> Any:
     return paths
 
 
-def _to_write(locate: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    """Returns a function that applies `locate` to a tensor: now if it is known, else as it runs."""
+def _to_write(locate: Callable[[Any], Any], may_be_fed: bool = False) -> Callable[[Any], Any]:
+    """Returns a function that applies `locate` to a tensor: now if it is known, else as it runs.
+
+    Args:
+        may_be_fed: says that a graph's constant is not known. Savers feed the path into one.
+    """
 
     def change(path: Any) -> Any:
         if _is_building_a_saver():
             return path
         tensor = _module("framework.ops").convert_to_tensor(path)
-        known = _module("framework.tensor_util").constant_value(tensor)
-        if known is not None:
-            return locate(known if isinstance(known, bytes) else known.item())
+        is_of_a_graph = tensor is path and not _module("eager.context").executing_eagerly()
+        if not (may_be_fed and is_of_a_graph):
+            known = _module("framework.tensor_util").constant_value(tensor)
+            if known is not None:
+                return locate(known if isinstance(known, bytes) else known.item())
         located = _module("ops.script_ops").py_func_common(locate, [tensor], tensor.dtype)
         located.set_shape(tensor.shape)
         return located
@@ -77,8 +83,10 @@ def _build_a_saver(real: Any, *args: Any, **kwargs: Any) -> Any:
 @replaces("python.ops.gen_io_ops:MatchingFiles,matching_files", READS)
 def _glob(real: Any, pattern: Any, name: Any = None) -> Any:
     to_tensor = _module("framework.ops").convert_to_tensor
-    known = _module("framework.tensor_util").constant_value(to_tensor(pattern))
-    if known is not None and buckets.written():
+    known = None
+    if buckets.written():  # Only then, as a tensor whose value was asked for can no longer be fed.
+        known = _module("framework.tensor_util").constant_value(to_tensor(pattern))
+    if known is not None:
         patterns = known if isinstance(known, bytes) else known.tolist()
         found = _module("lib.io.file_io").get_matching_files_v2(patterns)
         return to_tensor(sorted(found), "string", name)
@@ -88,13 +96,14 @@ def _glob(real: Any, pattern: Any, name: Any = None) -> Any:
 
 _to_write_a_file = _to_write(tensorflow_files.to_write)
 _to_write_in = _to_write(tensorflow_files.to_write_in)
-_to_save_at = _to_write(tensorflow_files.to_save_at)
+_to_cache_at = _to_write(tensorflow_files.to_save_at)
+_to_save_at = _to_write(tensorflow_files.to_save_at, may_be_fed=True)
 
 # Each row has a module of `python.ops`, its functions, the path's position, and what it is for.
 _OPS = [
     ("gen_checkpoint_ops", "generate_vocab_remapping,load_and_remap_matrix", 0, _to_read),
     ("gen_checkpoint_ops", "generate_vocab_remapping", 1, _to_read),
-    ("gen_dataset_ops", "cache_dataset,cache_dataset_v2", 1, _to_save_at),
+    ("gen_dataset_ops", "cache_dataset,cache_dataset_v2", 1, _to_cache_at),
     ("gen_dataset_ops", "fixed_length_record_dataset,fixed_length_record_dataset_v2", 0, _to_read),
     ("gen_dataset_ops", "text_line_dataset,tf_record_dataset,tf_record_dataset_v2", 0, _to_read),
     ("gen_experimental_dataset_ops", "csv_dataset,csv_dataset_v2,load_dataset", 0, _to_read),
@@ -111,6 +120,14 @@ _OPS = [
 for _name, _functions, _position, _change in _OPS:
     _reason = READS if _change is _to_read else WRITES
     changes_argument(f"python.ops.{_name}:{_functions}", _reason, _position, _change)
+changes_argument("python.ops.gen_data_flow_ops:record_input", READS, 0, tensorflow_files.to_read)
+
+
+@replaces("python.ops.gen_logging_ops:print_v2", WRITES)
+def _print(real: Any, text: Any, output_stream: str = "stderr", *args: Any, **kwargs: Any) -> Any:
+    if output_stream.startswith("file://"):
+        output_stream = f"file://{tensorflow_files.to_write(output_stream)}"
+    return real(text, output_stream, *args, **kwargs)
 
 
 @replaces("python.training.input:string_input_producer", READS)

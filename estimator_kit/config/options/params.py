@@ -17,6 +17,8 @@ _NUMBER = re.compile(r"[-+]?((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][-+]?[0-9]
 # What stands between two commas. A comma in quotes or brackets belongs to its item.
 _QUOTED = r'"(?:[^"\\]|\\.)*"' + "|'[^']*'"
 _ITEM = re.compile(rf"(?:{_QUOTED}|\[(?:{_QUOTED}|[^]'\"])*\]|[^,])+")
+# A value in which another setting follows, as in `a=1 b=2`.
+_RUN_TOGETHER = re.compile(r"""[^"'\[]*[ ;][\w-]+=.*""")
 
 
 class Params(Mapping[str, Any]):
@@ -101,10 +103,10 @@ def _read_list(text: str) -> list[Any]:
 def _pairs_in(text: str) -> Iterator[tuple[str, Any]]:
     for item in filter(str.strip, _ITEM.findall(text)):
         name, equals, value = item.partition("=")
-        if not equals:
+        if not equals or _RUN_TOGETHER.fullmatch(value):
             raise UsageError(
                 f"--params takes NAME=VALUE between commas, as in {_EXAMPLE}. Put a list in "
-                "brackets, and text with a comma in quotes."
+                "brackets, and text with a comma or a space in quotes."
             )
         yield name.strip(), read_value(value)
 

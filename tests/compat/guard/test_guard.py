@@ -68,7 +68,8 @@ def test_random_calls(home, python):
 
 def test_libraries_that_write(home):
     (home / "old").mkdir()
-    for suffix in ("npy", "bin", "txt", "h5", "parquet", "csv", "png", "db", "gz", "log", "py"):
+    suffixes = "npy bin txt h5 parquet feather csv safetensors kept png db gz log py"
+    for suffix in suffixes.split():
         (home / f"old/a.{suffix}").write_text("old")
     assert_same_and_harmless(home, "libraries.py")
 

@@ -60,7 +60,7 @@ def test_values_are_read_as_people_type_them(text, expected):
     [
         ("", {}),
         ("--width 32.0 --rate=1", {"width": 32, "rate": 1.0}),
-        ("--width=0.5 --rate -1", {"width": 0.5, "rate": -1.0}),
+        ("--width=0.5 --rate -1e-3", {"width": 0.5, "rate": -0.001}),
         ("--code 13 --deep --layers=8,4", {"code": "13", "deep": True, "layers": [8, 4]}),
         ("--deep --nodeep --layers [8]", {"layers": [8]}),
         ("--params=width=1 --params=new-one=2 --new_one=3", {"width": 1, "new_one": 3}),
@@ -77,6 +77,9 @@ def test_a_declared_name_is_a_flag(config, line, changed):
         ("--width=wide", "--width must be a number"),
         ("--deep=2", "--deep must be true or false"),
         ("--params=layers=64,32", "Put a list in brackets"),
+        ("--params=a=1 b=2", "between commas"),
+        ("--params=a=1;b=2", "between commas"),
+        ("--config=other.yaml", "--config is given twice"),
         ("--params=a=1,a=2", "sets a twice"),
         ("--params=2d=1", "cannot name a setting '2d'"),
         ("--params=learning-rate=1", "Give --learning-rate instead"),

@@ -133,7 +133,10 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:linspace": {"interpreted as an integer": _linspace},
     "numpy:set_printoptions": {"threshold must be": _print_all},
     "codecs:open": universal_newlines.RETRIES,
-    "json:load,loads": with_keywords(encoding=None),
+    "io:open": universal_newlines.RETRIES,
+    "pathlib:Path.open": universal_newlines.RETRIES,
+    # Not `json.load` itself, which has read the file by the time that the keyword is refused.
+    "json:JSONDecoder.__init__": with_keywords(encoding=None),
     "math:factorial": _FLOATS,
     "random:randrange": _FLOATS,
     "random:Random.randrange": _FLOATS,

@@ -1,5 +1,6 @@
 """Replaces the files in `old` with each library's writer, and prints what its reader then finds."""
 
+import _pyio  # noqa: F401  As dill does. It registers io.FileIO, which must be a class.
 import gzip
 import importlib
 import io
@@ -15,7 +16,10 @@ import tempfile
 import h5py
 import numpy as np
 import pandas as pd
+import pyarrow.csv
+import pyarrow.feather
 import pyarrow.parquet
+import safetensors.numpy
 from PIL import Image
 
 OLD = os.path.abspath("old")
@@ -41,6 +45,15 @@ print(pd.read_parquet(f"{OLD}/a.parquet").shape)
 pyarrow.parquet.write_table(pyarrow.table({"b": NEW}), f"{OLD}/a.parquet")
 pd.DataFrame({"a": NEW}).to_csv(f"{OLD}/a.csv")
 print(pyarrow.parquet.read_table(f"{OLD}/a.parquet").to_pydict(), pd.read_csv(f"{OLD}/a.csv").shape)
+
+pyarrow.feather.write_feather(pyarrow.table({"c": NEW}), f"{OLD}/a.feather")
+pyarrow.csv.write_csv(pyarrow.feather.read_table(f"{OLD}/a.feather"), f"{OLD}/a.csv")
+safetensors.numpy.save_file({"d": NEW}, f"{OLD}/a.safetensors")
+print(pyarrow.csv.read_csv(f"{OLD}/a.csv"), safetensors.numpy.load_file(f"{OLD}/a.safetensors"))
+
+with open(f"{OLD}/a.kept") as file:
+    os.fchmod(file.fileno(), 0o600)
+print(os.stat(f"{OLD}/a.kept").st_mode, h5py.is_hdf5(f"{OLD}/a.h5"))
 
 Image.fromarray(NEW.reshape(2, 2)).save(f"{OLD}/a.png")
 print(Image.open(f"{OLD}/a.png").size)

@@ -84,6 +84,10 @@ def models(session):
         session.run(weight.assign(0))
         saver.restore(session, f"{HOME}/{name}/model-1")
         print(session.run(weight), tf.train.load_variable(f"{HOME}/{name}", "weight"))
+    by_object = tf.train.Checkpoint(weight=weight)  # In a graph, it feeds the path to a constant.
+    gfile.makedirs(f"{HOME}/objects")
+    print(by_object.write(f"{HOME}/objects/model", session))
+    print(tf.train.load_variable(f"{HOME}/objects/model", "weight/.ATTRIBUTES/VARIABLE_VALUE"))
     with tf.summary.FileWriter(f"{HOME}/plain", filename_suffix=WORD):
         print(len(gfile.glob(f"{HOME}/plain/events.*")))
     if gfile.exists(f"{HOME}/export"):

@@ -160,3 +160,14 @@ def test_an_installed_legacy_program_gets_its_parents_tensorflow(tmp_path, insta
     (tmp_path / "script.py").write_text(starting([str(installed)]))
     done = support.run_legacy("--tf1", "script.py", cwd=tmp_path)
     assert done.stdout.splitlines() == ["1.15.5", "names True calls False"]
+
+
+def test_an_old_keyword_or_mode_loses_nothing_of_a_file(tmp_path):
+    (tmp_path / "data").write_text('{"a": 1}')
+    (tmp_path / "job.py").write_text(
+        "import io, json, pathlib\n"
+        "print(json.load(io.open('data', 'rU'), encoding='utf-8'))\n"
+        "print(json.loads(pathlib.Path('data').open('rU').read(), encoding='utf-8'))"
+    )
+    done = support.python("-m", "estimator_kit.run", "job.py", cwd=tmp_path)
+    assert done.stdout == "{'a': 1}\n{'a': 1}\n", done.stderr
