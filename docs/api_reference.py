@@ -16,6 +16,7 @@ MEMBERS = {
     "Head": ("num_outputs", "losses", "weights", "predictions", "sums", "metrics"),
     "Predictor": ("__call__", "path", "state", "reload", "reset"),
 }
+HEADINGS = {"Args:": "Arguments:", "Attributes:": "Attributes:", "Raises:": "Raises:"}
 SHORT_SIGNATURES = {"Options": "(**settings)", "Head": "", "UsageError": ""}
 
 
@@ -62,8 +63,9 @@ def as_markdown(docstring):
     """Turns the items under a heading such as `Args:` into a list."""
     lines, is_in_a_list = [], False
     for line in docstring.splitlines():
-        if line in ("Args:", "Attributes:", "Raises:"):
+        if line in HEADINGS:
             is_in_a_list = True
+            lines += [HEADINGS[line], ""]
         elif not line.startswith(" "):
             is_in_a_list = False
             lines.append(line)
