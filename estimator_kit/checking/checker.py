@@ -1,4 +1,4 @@
-"""Takes a workload through all that a request asks for."""
+"""Checks a workload's graphs, and compiles them for each TPU type that was asked for."""
 
 import functools
 from collections.abc import Callable
@@ -16,6 +16,8 @@ from estimator_kit.tpu.xla.tpu_types import TpuType
 def check(
     workload: Workload, request: CheckRequest, report: Report, say: Callable[[str], object]
 ) -> None:
+    """Adds all findings to `report`, and calls `say` with each line of progress."""
+
     @functools.cache
     def steps_for(cores: Cores) -> dict[str, Examined]:
         say(f"Building the graphs for {cores.count} {'core' if cores.count == 1 else 'cores'}")
@@ -33,12 +35,13 @@ def check(
         report.skip("The TPU's compiler, and so memory. Add a --tpu-type, such as v5e-8.")
     for tpu in request.tpus:
         cores = Cores(1) if workload.is_on_one_core else Cores(tpu.cores, tpu.hosts)
-        if (shards := config.tpu_config.num_shards) not in (None, 1, tpu.cores // per_replica):
+        shards = config.tpu_config.num_shards
+        if shards not in (None, 1, tpu.cores // per_replica):
             problem = f"num_shards is {shards}, but {tpu.name} has {tpu.cores} cores."
             report.add([Finding("setup", problem, "Leave it unset.", severity="warning")])
         steps = steps_for(cores)
         if missing := requirements.missing(with_libtpu=True):
-            search = " and the search for a batch size" * request.find_batch_size
+            search = " and the search for a batch size" if request.find_batch_size else ""
             report.skip(f"The TPU's compiler, and so memory{search}. {missing}")
         elif steps:
             _compile(workload, request, tpu, cores, steps, report, say)
@@ -53,13 +56,14 @@ def _compile(
     report: Report,
     say: Callable[[str], object],
 ) -> None:
+    """Compiles the steps for one TPU type, and searches for the largest batch if asked to."""
     say(f"Compiling for {tpu.name}")
     try:
         with compiler.started(tpu) as started:
             verdicts = memory_fit.compile_all(started, tpu, steps, report)
-            if request.find_batch_size and "train" not in steps:
-                raise memory_fit.SearchFailed("There is no train step that can be compiled.")
             if request.find_batch_size:
+                if "train" not in steps:
+                    raise memory_fit.SearchFailed("There is no train step that can be compiled.")
                 report.largest_batches[tpu.name] = memory_fit.largest_batch(
                     started, workload, cores, steps["train"], verdicts["train"], say
                 )

@@ -27,18 +27,22 @@ _Modes = tf.estimator.ModeKeys
 
 
 def workload(options: Options, report: Report) -> Workload:
+    """Assembles the job for a TPU, and describes it. Its warnings go into `report`."""
     requested = tpu_address.requested_tpu(options)
     changes: Any = {"use_tpu": True, "tpu": options.tpu or "virtual://8", "debug": False}
     with _warnings_as_findings(report):
         model_dir.check_usable(options)
         job = assemble.assemble(dataclasses.replace(options, **changes))
-    train_fn, eval_fn = job.train_input_fn, job.eval_input_fn if job.evaluates else None
-    last = input_checks.last_step(train_fn, job.options) if train_fn else options.max_steps
+    train_fn = job.train_input_fn
+    eval_fn = job.eval_input_fn if job.evaluates else None
+    last_step = options.max_steps
+    if train_fn:
+        last_step = input_checks.last_step(train_fn, job.options)
 
     def estimator(cores: Cores) -> Any:
         with run_configs.without_tf_config():
             config = run_config.run_config(job.options, run_config.Connection(hosts=cores.hosts))
-        return driven_estimator(job.model_fn, job.options, config, {"max_steps": last})
+        return driven_estimator(job.model_fn, job.options, config, {"max_steps": last_step})
 
     def blueprint(cores: Cores) -> Blueprint:
         with estimator_capture.recording_arguments():
@@ -50,14 +54,11 @@ def workload(options: Options, report: Report) -> Workload:
     calls = {}
     if train_fn and (options.trains or not eval_fn):
         input_checks.check(train_fn, job.model_fn)
-        calls[_Modes.TRAIN] = Call(_Modes.TRAIN, train_fn, job.hooks, last)
+        calls[_Modes.TRAIN] = Call(_Modes.TRAIN, train_fn, job.hooks, last_step)
     if eval_fn:
         input_checks.check(eval_fn, job.model_fn)
-        eval_fn = (
-            eval_fn.like(train_fn)
-            if isinstance(eval_fn, BuiltInputFn) and isinstance(train_fn, BuiltInputFn)
-            else eval_fn
-        )
+        if isinstance(eval_fn, BuiltInputFn) and isinstance(train_fn, BuiltInputFn):
+            eval_fn = eval_fn.like(train_fn)
         steps = _eval_steps(eval_fn, estimator(Cores(1)), job, report)
         calls[_Modes.EVAL] = Call(_Modes.EVAL, eval_fn, (), steps)
     remote_tpu = requested.address if requested and remote.is_remote(requested) else None
@@ -74,11 +75,14 @@ def workload(options: Options, report: Report) -> Workload:
 
 
 def _cores(requested: tpu_address.RequestedTpu | None, options: Options) -> Cores:
-    stated = Cores.at(requested.address) if requested and not options.num_shards else None
-    return stated or Cores(options.num_shards or USUAL_CORES)
+    if options.num_shards:
+        return Cores(options.num_shards)
+    stated = Cores.at(requested.address) if requested else None
+    return stated or Cores(USUAL_CORES)
 
 
 def _eval_steps(input_fn: InputFn, estimator: Any, job: Job, report: Report) -> int:
+    """Returns the number of evaluation steps, or reports why it is unknown and returns 0."""
     try:
         return input_checks.eval_steps(input_fn, estimator, job.options.eval_steps) or 1
     except UsageError as error:
@@ -96,7 +100,8 @@ def _warnings_as_findings(report: Report) -> Iterator[None]:
             report.add([Finding("setup", record.getMessage(), "", severity="warning")])
 
     logger = logging.getLogger("estimator_kit")
-    handlers, logger.handlers = logger.handlers, [Collector(logging.WARNING)]
+    handlers = logger.handlers
+    logger.handlers = [Collector(logging.WARNING)]
     try:
         yield
     finally:

@@ -15,15 +15,18 @@ _MOST_UNITS = 1 << 14
 
 
 class SearchFailed(Exception):
-    """Something other than memory stands in the way."""
+    """Raised when the search for the largest batch meets a fault other than a lack of memory."""
 
 
 def compile_all(
     compiler: Compiler, tpu: TpuType, steps: Mapping[str, Examined], report: Report
 ) -> dict[str, Verdict]:
+    """Compiles each step, adds the result to `report`, and returns the verdicts by graph."""
     verdicts = {}
     for graph, (batch_size, computation) in steps.items():
-        verdict = verdicts[graph] = compiler.compile(computation)
+        verdict = compiler.compile(computation)
+        verdicts[graph] = verdict
+        flops = None if verdict.flops is None else verdict.flops * computation.replicas
         failure = "out of memory" if verdict.is_out_of_memory else "refused"
         report.compilations.append(
             Compilation(
@@ -33,7 +36,7 @@ def compile_all(
                 verdict=failure if verdict.refusal else "fits",
                 hbm_bytes=verdict.hbm_bytes,
                 hbm_limit_bytes=tpu.hbm_bytes,
-                flops_per_step=verdict.flops and verdict.flops * computation.replicas,
+                flops_per_step=flops,
                 compile_seconds=round(verdict.seconds, 2),
             )
         )
@@ -54,9 +57,13 @@ def largest_batch(
     verdict: Verdict,
     say: Callable[[str], object],
 ) -> LargestBatch:
-    """Starts from the batch that has been compiled already."""
+    """Searches for the largest training batch that fits, by compiling other sizes.
+
+    It starts from `given`, whose `verdict` is known, and tries only multiples of a unit: one
+    example for each microbatch of each replica.
+    """
     blueprint = workload.blueprint(cores)
-    replicas = 1 if blueprint.reads_one_core else cores.count // blueprint.cores_per_replica
+    replicas = 1 if blueprint.has_broadcast_input else cores.count // blueprint.cores_per_replica
     unit = workload.microbatches * replicas
 
     def fits(units: int) -> bool:
@@ -82,7 +89,10 @@ def largest_batch(
 
 
 def largest(fits: Callable[[int], bool], first: int, most: int) -> int:
-    """Returns a number that fits and whose successor does not, or else 0 or at least `most`."""
+    """Returns the largest number that fits. It quadruples `first` until that fails, then bisects.
+
+    The result is 0 if nothing fits. The search ends early at a number of `most` or more that fits.
+    """
     fitting, tried = 0, first
     while fits(tried):
         if tried >= most:
@@ -91,5 +101,8 @@ def largest(fits: Callable[[int], bool], first: int, most: int) -> int:
     too_large = tried
     while too_large - fitting > 1:
         middle = (fitting + too_large) // 2
-        fitting, too_large = (middle, too_large) if fits(middle) else (fitting, middle)
+        if fits(middle):
+            fitting = middle
+        else:
+            too_large = middle
     return fitting

@@ -10,6 +10,8 @@ FORMAT = 1
 
 
 class Finding(NamedTuple):
+    """One fault that `check` has found, with its fix and the user's file and line if known."""
+
     rule: str
     problem: str
     fix: str
@@ -19,6 +21,8 @@ class Finding(NamedTuple):
 
 @dataclasses.dataclass
 class Compilation:
+    """What the TPU's compiler said of one graph: a row of the report's table."""
+
     tpu_type: str
     graph: str
     batch_size: int
@@ -30,58 +34,83 @@ class Compilation:
 
 
 class LargestBatch(NamedTuple):
+    """The result of `--find-batch-size` for one TPU type."""
+
     size: int
     """0 if not even the smallest fits."""
     is_lower_bound: bool
+    """Whether the search reached its limit, so that larger batches may fit too."""
 
 
 @dataclasses.dataclass
 class Report:
+    """Collects the findings, skipped checks and compilations of one run of `check`."""
+
     findings: dict[Finding, list[str]] = dataclasses.field(default_factory=dict)
-    """With the graphs that each was found in."""
+    """Each finding, with the graphs that it was found in."""
     lowered: list[str] = dataclasses.field(default_factory=list)
     skipped: list[str] = dataclasses.field(default_factory=list)
     compilations: list[Compilation] = dataclasses.field(default_factory=list)
     largest_batches: dict[str, LargestBatch] = dataclasses.field(default_factory=dict)
     call_site: tuple[str, int] | None = None
-    """The script's line that led to the Estimator. It stands for what happens in a library."""
+    """The script's line that led to the Estimator. Findings without a line get this one."""
 
     def add(self, findings: Iterable[Finding], graph: str | None = None) -> None:
+        """Records findings. One that recurs in several graphs is kept once."""
         for finding in findings:
             placed = finding._replace(origin=finding.origin or self.call_site)
             graphs = self.findings.setdefault(placed, [])
-            graphs += [graph] if graph and graph not in graphs else []
+            if graph and graph not in graphs:
+                graphs.append(graph)
 
     def skip(self, note: str) -> None:
-        self.skipped += [note] * (note not in self.skipped)
+        """Records, once, what was not checked and why."""
+        if note not in self.skipped:
+            self.skipped.append(note)
 
     @property
     def is_ready(self) -> bool:
+        """Whether no finding is an error."""
         return all(finding.severity != "error" for finding in self.findings)
 
     def as_json(self) -> str:
-        findings = [
-            {
-                **{name: getattr(x, name) for name in ("severity", "rule", "problem", "fix")},
-                **dict(zip(("file", "line"), x.origin or (None, None), strict=True)),
-                "graphs": self.findings[x],
-            }
-            for x in self._in_order()
-        ]
-        content: dict[str, Any] = {"format": FORMAT, "ready": self.is_ready, "findings": findings}
-        content |= {"lowered": self.lowered, "skipped": self.skipped}
-        content["compilations"] = list(map(dataclasses.asdict, self.compilations))
-        content["largest_batches"] = {tpu: x._asdict() for tpu, x in self.largest_batches.items()}
+        """Returns what `--json` prints."""
+        content = {
+            "format": FORMAT,
+            "ready": self.is_ready,
+            "findings": [self._as_dict(finding) for finding in self._in_order()],
+            "lowered": self.lowered,
+            "skipped": self.skipped,
+            "compilations": [dataclasses.asdict(each) for each in self.compilations],
+            "largest_batches": {tpu: x._asdict() for tpu, x in self.largest_batches.items()},
+        }
         return json.dumps(content, indent=2)
 
     def as_text(self) -> str:
-        parts = [*map(self._describe, self._in_order())]
-        parts += ["\n".join(self._table())] if self.compilations else []
-        parts += ["\n".join(f"skipped: {note}" for note in self.skipped)] if self.skipped else []
-        return "\n\n".join([*parts, self._conclusion()])
+        """Returns the findings, the compiler's table, what was skipped, and a conclusion."""
+        parts = [self._describe(finding) for finding in self._in_order()]
+        if self.compilations:
+            parts.append("\n".join(self._table()))
+        if self.skipped:
+            parts.append("\n".join(f"skipped: {note}" for note in self.skipped))
+        parts.append(self._conclusion())
+        return "\n\n".join(parts)
 
     def _in_order(self) -> list[Finding]:
+        """Returns errors before warnings, each by file and line."""
         return sorted(self.findings, key=lambda x: (x.severity, x.origin or ("", 0)))
+
+    def _as_dict(self, finding: Finding) -> dict[str, Any]:
+        file, line = finding.origin or (None, None)
+        return {
+            "severity": finding.severity,
+            "rule": finding.rule,
+            "problem": finding.problem,
+            "fix": finding.fix,
+            "file": file,
+            "line": line,
+            "graphs": self.findings[finding],
+        }
 
     def _describe(self, finding: Finding) -> str:
         place = f"{_shortened(finding.origin[0])}:{finding.origin[1]}: " if finding.origin else ""
@@ -90,20 +119,34 @@ class Report:
         return f"{place}{finding.severity} [{finding.rule}]{graphs}\n  {finding.problem}{fix}"
 
     def _table(self) -> Iterator[str]:
-        rows = [
-            ["TPU", "Graph", "Batch", "HBM per core", "FLOPs per step", "Compiled in", "Verdict"]
+        header = [
+            "TPU", "Graph", "Batch", "HBM per core", "FLOPs per step", "Compiled in", "Verdict",
+            "Largest batch" if self.largest_batches else "",
+        ]  # fmt: skip
+        rows = [header, *map(self._row, self.compilations)]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+        for row in rows:
+            yield "  ".join(map(str.ljust, row, widths)).rstrip()
+
+    def _row(self, compiled: Compilation) -> list[str]:
+        return [
+            compiled.tpu_type,
+            compiled.graph,
+            f"{compiled.batch_size:,}",
+            f"{_in_bytes(compiled.hbm_bytes)} of {compiled.hbm_limit_bytes >> 30} GiB",
+            "-" if compiled.flops_per_step is None else f"{compiled.flops_per_step:.3g}",
+            f"{compiled.compile_seconds:.1f} s",
+            compiled.verdict,
+            self._largest_batch_cell(compiled),
         ]
-        rows[0] += ["Largest batch"] * bool(self.largest_batches)
-        for x in self.compilations:
-            memory = f"{_in_bytes(x.hbm_bytes)} of {x.hbm_limit_bytes >> 30} GiB"
-            flops = "-" if x.flops_per_step is None else f"{x.flops_per_step:.3g}"
-            row = [x.tpu_type, x.graph, f"{x.batch_size:,}", memory, flops]
-            rows.append([*row, f"{x.compile_seconds:.1f} s", x.verdict])
-            if x.graph == "train" and (largest := self.largest_batches.get(x.tpu_type)):
-                at_least = " or more" * largest.is_lower_bound
-                rows[-1].append(f"{largest.size:,}{at_least}" if largest.size else "none")
-        widths = [max(len(row[i]) for row in rows if row[i:]) for i in range(len(rows[0]))]
-        return ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+    def _largest_batch_cell(self, compiled: Compilation) -> str:
+        largest = self.largest_batches.get(compiled.tpu_type)
+        if compiled.graph != "train" or largest is None:
+            return ""
+        if largest.size == 0:
+            return "none"
+        return f"{largest.size:,} or more" if largest.is_lower_bound else f"{largest.size:,}"
 
     def _conclusion(self) -> str:
         severities = [finding.severity for finding in self.findings]
@@ -119,7 +162,7 @@ class Report:
 
 def _counted(severities: Sequence[str], kind: str) -> str:
     count = severities.count(kind)
-    return f"{count or 'no'} {kind}{'s' * (count != 1)}"
+    return f"1 {kind}" if count == 1 else f"{count or 'no'} {kind}s"
 
 
 def _in_bytes(size: int | None) -> str:

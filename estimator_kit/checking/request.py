@@ -17,6 +17,8 @@ GRAPHS = {"train": "train", "eval": "eval", "predict": "infer"}
 
 
 class CheckRequest(NamedTuple):
+    """The parsed command line of `check`. It holds a script or the train command's flags."""
+
     tpus: list[TpuType]
     graphs: list[str]
     find_batch_size: bool
@@ -25,11 +27,12 @@ class CheckRequest(NamedTuple):
     allow_commands: bool
     script: list[str]
     tpu: str | None
-    """The one that a script is to run on, whichever it asks for."""
+    """The address that replaces whichever TPU the script asks for."""
     train_flags: dict[str, Any]
 
 
 def parse(arguments: Sequence[str], program: str) -> CheckRequest:
+    """Returns the request, or raises UsageError for flags that do not go together."""
     parser = _parser(program)
     own = vars(parser.parse_args([]))
     given = argparse.Namespace(**flags.read(parser, arguments, has_script=True))
@@ -39,7 +42,10 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         raise UsageError(
             f"{flag(next(iter(train_flags)))} is a flag of train. Put a script's own after it."
         )
-    tpus = [TpuType.parse(name) for each in given.tpu_type for name in split_commas(each) or [each]]
+    tpus = []
+    for value in given.tpu_type:
+        names = split_commas(value) or [value]  # An empty value is refused as an unknown type.
+        tpus += [TpuType.parse(name) for name in names]
     graphs = split_commas(given.graphs)
     if not graphs or set(graphs) - GRAPHS.keys():
         raise UsageError(f"--graphs takes some of {','.join(GRAPHS)}, not {given.graphs!r}.")

@@ -12,32 +12,41 @@ USUAL_CORES = 8
 
 @dataclasses.dataclass(frozen=True)
 class Cores:
+    """The size of a TPU: its cores in all, and the hosts that they are spread over."""
+
     count: int
     hosts: int = 1
 
     @classmethod
     def at(cls, address: str) -> "Cores | None":
-        """Returns those of a back end's address, if it states them."""
-        if address_syntax.kind(address) == "virtual":
+        """Returns the cores that a `virtual://` or `pjrt://` address states, or else None."""
+        kind = address_syntax.kind(address)
+        if kind == "virtual":
             return cls(*address_syntax.virtual_cores_and_hosts(address))
-        is_pjrt = address_syntax.kind(address) == "pjrt"
-        count = address_syntax.pjrt_platform_and_count(address)[1] if is_pjrt else None
-        return cls(count) if count else Cores(1) if address == "pjrt://cpu" else None
+        if kind == "pjrt":
+            _, count = address_syntax.pjrt_platform_and_count(address)
+            if count:
+                return cls(count)
+        return cls(1) if address == "pjrt://cpu" else None
 
     @property
     def address(self) -> str:
+        """The address of a virtual TPU of this size."""
         return address_syntax.virtual_address(self.count, self.hosts)
 
 
 @dataclasses.dataclass(frozen=True)
 class Workload:
+    """A TPUEstimator and the calls that would be made of it."""
+
     blueprint: Callable[[Cores], Blueprint]
     calls: dict[str, Call]
-    """By mode. Other modes are tried on the first one's input, and need not build."""
+    """The calls by mode. Other modes are tried on the first one's input, and need not build."""
     cores: Cores
-    """Unless a TPU type says otherwise."""
+    """The cores to build for when no `--tpu-type` is given."""
     is_on_one_core: bool
     remote_tpu: str | None
+    """The TPU's address, if its worker is another machine."""
     model_fn_origin: Origin | None
     is_from_flags: bool
     microbatches: int = 1

@@ -1,12 +1,12 @@
 """Compares an evaluation's steps with the length of its input, where that can be known."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from estimator_kit.checking.building import Build
+from estimator_kit.checking.building import Build, batch_size_in
 from estimator_kit.checking.report import Finding
 from estimator_kit.compat.check import source_lines
 from estimator_kit.compat.speed import iterators
@@ -20,18 +20,19 @@ _RESHAPING = ("Batch", "Unbatch", "Window", "FlatMap", "Interleave", "Filter", "
 
 
 def find(build: Build) -> Iterator[Finding]:
+    """Yields a finding if an evaluation would run out of batches, or leave examples out."""
     input_fn, steps = build.call.input_fn, build.call.steps
     origin = source_lines.origin_of_function(input_fn)
     if not steps or build.cores.hosts > 1:
         return
     if isinstance(input_fn, BuiltInputFn):
         total = 0 if input_fn.repeats else input_fn.num_examples
-        if (seen := steps * build.batch_size) < total:
+        seen = steps * build.batch_size
+        if seen < total:
             problem = f"{steps:,} steps evaluate only {seen:,} of the {total:,} examples."
             yield Finding("eval-drops", problem, "Leave out --eval-steps.", origin, "warning")
         return
-    params = build.input_arguments["params"]
-    size = params["batch_size"] if isinstance(params, Mapping) else params.batch_size
+    size = batch_size_in(build.input_arguments["params"])
     per_step = build.batch_size // size
     batches, examples = _lengths(build, steps * per_step + 1, size)
     if batches is None:
@@ -47,7 +48,8 @@ def find(build: Build) -> Iterator[Finding]:
     elif batches > steps * per_step:
         problem = f"Evaluation stops after {steps:,} steps, before the input ends."
         yield Finding("eval-drops", problem, "Raise `steps` to cover it.", origin, "warning")
-    elif examples and (dropped := examples - batches * size) > 0:
+    elif examples and examples > batches * size:
+        dropped = examples - batches * size
         yield Finding(
             "eval-drops",
             f"The last {dropped:,} of {examples:,} examples fill no batch, and are not evaluated.",
@@ -58,7 +60,10 @@ def find(build: Build) -> Iterator[Finding]:
 
 
 def _lengths(build: Build, most: int, size: int) -> tuple[int | None, int | None]:
-    """Returns the batches, up to `most` if they must be read, and the examples that went in."""
+    """Returns the number of batches, and of the examples that went into them. None is unknown.
+
+    Where batches must be read to count them, it stops at `most`.
+    """
     with tf.Graph().as_default():
         _v1.train.create_global_step()
         dataset = call_with_accepted(build.call.input_fn, **build.input_arguments)
@@ -69,13 +74,26 @@ def _lengths(build: Build, most: int, size: int) -> tuple[int | None, int | None
         batches = _length(dataset, most)
         if batches == most and any("Repeat" in kind for kind in kinds):
             return None, None  # It may be endless.
-        last = next((i for i, kind in enumerate(kinds) if any(x in kind for x in _RESHAPING)), None)
-        if last is None or not kinds[last].endswith("BatchDataset") or "Unbatch" in kinds[last]:
+        batching = _index_of_batching(kinds)
+        if batching is None:
             return batches, None
-        return batches, _length(stages[last + 1], most * size)
+        return batches, _length(stages[batching + 1], most * size)
+
+
+def _index_of_batching(kinds: list[str]) -> int | None:
+    """Finds the stage that makes the batches, unless a later one changes their number.
+
+    `kinds` are the class names of a Dataset's stages, from the last to the first.
+    """
+    for index, kind in enumerate(kinds):
+        if any(word in kind for word in _RESHAPING):
+            is_batching = kind.endswith("BatchDataset") and "Unbatch" not in kind
+            return index if is_batching else None
+    return None
 
 
 def _length(dataset: Any, most: int) -> int | None:
+    """Returns a Dataset's cardinality, or else reads and counts up to `most` elements."""
     try:
         with _v1.Session(config=_v1.ConfigProto(device_count={"GPU": 0})) as session:
             known = int(session.run(dataset.cardinality()))
@@ -93,7 +111,10 @@ def _length(dataset: Any, most: int) -> int | None:
 
 
 def _can_be_read() -> bool:
-    """Python code could outlast the timeout, and a cache would be written."""
+    """Returns whether the default graph's input is safe to read.
+
+    Python code could outlast the timeout, and a cache would be written.
+    """
     graph_def = _v1.get_default_graph().as_graph_def()
     bodies = [graph_def.node, *(each.node_def for each in graph_def.library.function)]
     words = ("PyFunc", "CacheDataset", "SnapshotDataset")

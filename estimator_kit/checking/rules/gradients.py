@@ -12,6 +12,7 @@ _DIVISIONS = ("RealDiv", "Div", "DivNoNan")
 
 
 def find(flow: Dataflow, cores: int, batch_size: int) -> Iterator[Finding]:
+    """Yields findings for gradients that are not summed, summed twice, or never divided."""
     if unreduced := [name for name in flow.trained if name in flow.per_replica]:
         yield Finding(
             "gradient-not-reduced",
@@ -20,7 +21,7 @@ def find(flow: Dataflow, cores: int, batch_size: int) -> Iterator[Finding]:
             "Wrap the optimizer in tf.compat.v1.tpu.CrossShardOptimizer.",
             flow.origin(flow.writers[unreduced[0]]),
         )
-    updates = flow.behind(x for name in flow.trained for x in flow.writers[name])
+    updates = flow.ancestors(x for name in flow.trained for x in flow.writers[name])
     sums = (updates & flow.of_kind("CrossReplicaSum")) - flow.forward_pass
     if again := sorted(name for name in sums if _is_a_second_sum(flow, name, sums)):
         yield Finding(
@@ -42,12 +43,15 @@ def find(flow: Dataflow, cores: int, batch_size: int) -> Iterator[Finding]:
 
 
 def _is_a_second_sum(flow: Dataflow, name: str, sums: set[str]) -> bool:
-    """A value that all replicas share has only such values behind it, back to each sum."""
-    seen, pending = set(), [nd.producer(flow.nodes[name].input[0])]
-    if pending[0] in flow.per_replica:
+    """Returns whether a sum's input is the same on all replicas, and comes from another sum."""
+    summand = nd.producer(flow.nodes[name].input[0])
+    if summand in flow.per_replica:
         return False
+    seen = set()
+    pending = [summand]
     while pending:
-        if (earlier := pending.pop()) in sums:
+        earlier = pending.pop()
+        if earlier in sums:
             return True
         if earlier in flow.nodes and earlier not in seen and earlier not in flow.forward_pass:
             seen.add(earlier)
@@ -56,8 +60,11 @@ def _is_a_second_sum(flow: Dataflow, name: str, sums: set[str]) -> bool:
 
 
 def _averages(flow: Dataflow, sums: set[str], updates: set[str], cores: int, batch: int) -> bool:
-    """Looks for the divisor on the loss and on whole gradients. A layer may have it by chance."""
-    before = flow.behind_accumulators_too(sums)
+    """Returns whether the step divides by the replicas, the global batch or a global count.
+
+    Only a division of the loss or of a whole gradient counts, as a layer may have one by chance.
+    """
+    before = flow.ancestors_through_accumulators(sums)
     gradients = {flow.source(flow.nodes[name].input[0]).name for name in sums}
     for name in (updates | before) & flow.of_kind("Mul", *_DIVISIONS):
         node = flow.nodes[name]
@@ -66,21 +73,27 @@ def _averages(flow: Dataflow, sums: set[str], updates: set[str], cores: int, bat
         is_after_the_sums = name not in before and (takes_a_sum or not is_scalar(node))
         if not (is_on_the_loss or name in gradients or is_after_the_sums):
             continue
-        if node.op == "Mul":
-            divisors = [1 / x for x in map(flow.number, node.input[:2]) if x]
-        else:
-            divisors = list(filter(None, [flow.number(node.input[1])]))
+        divisors = _constant_divisors(flow, node)
         if any(math.isclose(x, y, rel_tol=1e-5) for x in divisors for y in (cores, batch)):
-            # tf.losses divides by a core's own batch, which may happen to be that number.
-            if node.op != "DivNoNan" or batch != cores * cores or divisors != [cores]:
+            # tf.losses divides by a core's own batch, which may equal the number of cores.
+            is_own_batch = node.op == "DivNoNan" and batch == cores * cores and divisors == [cores]
+            if not is_own_batch:
                 return True
         elif is_on_the_loss and node.op in _DIVISIONS and _is_global(flow, node.input[1]):
             return True
     return False
 
 
+def _constant_divisors(flow: Dataflow, node: nd.Node) -> list[float]:
+    """Returns the constants that a division divides by, or the inverses of a product's."""
+    if node.op == "Mul":
+        return [1 / factor for factor in map(flow.number, node.input[:2]) if factor]
+    divisor = flow.number(node.input[1])
+    return [divisor] if divisor else []
+
+
 def _is_global(flow: Dataflow, divisor: str) -> bool:
-    """Such as the number of real tokens on all replicas."""
-    behind = flow.behind([divisor])
+    """Returns whether a value comes from a sum over all replicas, as a count of tokens does."""
+    ancestors = flow.ancestors([divisor])
     is_shared = nd.producer(divisor) not in flow.per_replica
-    return is_shared and any(flow.nodes[name].op == "CrossReplicaSum" for name in behind)
+    return is_shared and any(flow.nodes[name].op == "CrossReplicaSum" for name in ancestors)

@@ -17,6 +17,7 @@ _DEPTH = 3
 
 
 def find(build: Build) -> Iterator[Finding]:
+    """Yields a finding for each such summary, and one for each such hook."""
     graph = build.graph
     for summary in graph.get_collection(_v1.GraphKeys.SUMMARIES):
         if _is_in_the_loop(summary, graph):
@@ -30,13 +31,12 @@ def find(build: Build) -> Iterator[Finding]:
         held = list(_held_by(hook, _DEPTH))
         if isinstance(hook, _v1.train.LoggingTensorHook):
             held += _named_in(hook, graph)
-        if inside := [x for x in held if isinstance(x, str) or _is_in_the_loop(x, graph)]:
+        inside = [x for x in held if isinstance(x, str) or _is_in_the_loop(x, graph)]
+        if inside:
             first = inside[0]
-            origin = (
-                None
-                if isinstance(first, str)
-                else source_lines.origin_of_op(getattr(first, "op", first))
-            )
+            origin = None
+            if not isinstance(first, str):
+                origin = source_lines.origin_of_op(getattr(first, "op", first))
             yield Finding(
                 "hook",
                 f"{type(hook).__name__} asks for {getattr(first, 'name', first)}, which is inside "
@@ -52,7 +52,10 @@ def _is_in_the_loop(element: Any, graph: tf.Graph) -> bool:
 
 
 def _held_by(value: Any, depth: int) -> Iterator[Any]:
-    """Looks instead of calling the hook, which might write a file."""
+    """Yields the tensors and ops among a hook's attributes, down to `depth` levels.
+
+    Calling the hook would tell more, but it might write a file.
+    """
     if isinstance(value, tf.Variable | tf.Graph | _v1.train.Scaffold | _v1.train.Saver):
         return
     if isinstance(value, tf.Operation) or tf.is_symbolic_tensor(value):
@@ -76,7 +79,10 @@ def _parts(value: Any) -> list[Any]:
 
 
 def _named_in(hook: Any, graph: tf.Graph) -> Iterator[Any]:
-    """Yields the name itself where the host's graph lacks it, as it does under control flow v2."""
+    """Yields the tensors that a LoggingTensorHook was given by name.
+
+    Where the host's graph lacks one, as under control flow v2, it yields the name itself.
+    """
     tensors = vars(hook).get("_tensors", {})
     for name in (each for each in tensors.values() if isinstance(each, str)):
         try:

@@ -12,11 +12,14 @@ from estimator_kit.tpu.xla.computation import Computation
 
 
 class Outcome(NamedTuple):
+    """The lowered step, or None if it cannot be lowered, and the findings that say why."""
+
     computation: Computation | None
     findings: list[Finding]
 
 
 def lower(build: Build) -> Outcome:
+    """Lowers a built graph's step for a TPU. The ops refused on one line make one finding."""
     try:
         lowered = lowering.lower(parts.split_graph(build.graph).step(), "tpu")
     except UsageError as error:
@@ -29,14 +32,18 @@ def lower(build: Build) -> Outcome:
     findings = list(map(_finding, by_place.values()))
     if lowered.computation is None and not findings and not build.has_faulty_input:
         findings.append(Finding("outfeed", lowering.ODD_OUTFEED, "Send numbers in static shapes."))
-    if lowered.computation and (problem := _refused_for_its_sizes(build, lowered.computation)):
+    problem = _refused_for_its_sizes(build, lowered.computation) if lowered.computation else None
+    if problem:
         fix = "Where a size depends on the data, as that of tf.boolean_mask does, pad and mask."
         return Outcome(None, [Finding("op", problem, fix, build.workload.model_fn_origin)])
     return Outcome(lowered.computation, findings)
 
 
 def _refused_for_its_sizes(build: Build, computation: Computation) -> str | None:
-    """Only a compiler finds the ops that cannot take a size that depends on the data."""
+    """Compiles a step with dynamic shapes for the CPU, and returns the refusal if there is one.
+
+    Only a compiler finds the ops that cannot take a size that depends on the data.
+    """
     if not computation.has_dynamic_shapes or requirements.missing(with_libtpu=False):
         return None
     from estimator_kit.tpu.xla import loop  # It imports JAX.
@@ -52,7 +59,7 @@ def _refused_for_its_sizes(build: Build, computation: Computation) -> str | None
 
 
 def _finding(refusals: list[lowering.Refusal]) -> Finding:
-    """Takes those of one line, with one reason."""
+    """Makes one finding of refusals that share a line and a reason."""
     node, reason = refusals[0]
     ops = ", ".join(sorted({x.node.op for x in refusals if x.node is not None})) or "the step"
     origin = None if node is None else source_lines.origin_of_node(node)

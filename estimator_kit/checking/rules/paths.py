@@ -16,29 +16,41 @@ _FILE_OPS = ("File", "Record", "TextLine", "CSVDataset", "RestoreV2")
 
 
 def find_in_model_dir(model_dir: str, tpu: str) -> Iterator[Finding]:
+    """Yields a finding if the model directory is local."""
     if is_on_this_machine(model_dir):
         yield _finding(f"The model directory {model_dir}", tpu)
 
 
 def find_in_files(files: Iterable[str], tpu: str) -> Iterator[Finding]:
+    """Yields a finding for the first of the files that is local."""
     if local := next(filter(is_on_this_machine, files), None):
         yield _finding(local, tpu)
 
 
 def find_in_graph(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
-    """Takes a string for a path if it names a file that exists."""
+    """Yields a finding for each string constant of the user's that names a local file.
+
+    A graph without an op that reads files has none.
+    """
     graph_def = graph.as_graph_def()
     nodes = [*graph_def.node, *(x for each in graph_def.library.function for x in each.node_def)]
     if not any(word in node.op for node in nodes for word in _FILE_OPS):
         return
     for node in nodes:
-        if node.op == "Const" and (origin := source_lines.origin_of_node(node)):
-            texts = (os.fsdecode(x) for x in node.attr["value"].tensor.string_val[:1])
-            yield from (_finding(x, tpu)._replace(origin=origin) for x in texts if _is_a_file(x))
+        if node.op != "Const":
+            continue
+        origin = source_lines.origin_of_node(node)
+        strings = node.attr["value"].tensor.string_val
+        if origin and strings:
+            text = os.fsdecode(strings[0])
+            if _is_a_file(text):
+                yield _finding(text, tpu)._replace(origin=origin)
 
 
 def _is_a_file(text: str) -> bool:
-    if not (path := local_path(text)) or "\0" in text or len(text) > _LONGEST_PATH:
+    """Returns whether a text is a local file's path or pattern, or a checkpoint's prefix."""
+    path = local_path(text)
+    if not path or "\0" in text or len(text) > _LONGEST_PATH:
         return False
     is_pattern = bool(set("*?[") & set(path)) and bool(path.strip("*?./"))
     matches = glob.iglob(path) if is_pattern else [path, f"{path}.index"]

@@ -12,7 +12,10 @@ from estimator_kit.tpu.xla.step import OUTSIDE_COMPILATION
 
 
 def find(graph: tf.Graph, tpu: str) -> Iterator[Finding]:
-    """The input, the host_call, the metric_fn and outside compilation are all on the worker."""
+    """Yields a finding for each py_func that is placed on the TPU's worker.
+
+    The input, the host_call, the metric_fn and outside compilation all run there.
+    """
     graph_def = graph.as_graph_def()
     hosted = [x for x in graph_def.node if CLUSTER_ATTR not in x.attr and "tpu_worker" in x.device]
     called = [x for each in Library(graph_def.library).used_by(hosted) for x in each.node_def]

@@ -12,15 +12,13 @@ from estimator_kit.tpu import nodes as nd
 
 
 def batch_norm(flow: Dataflow) -> Iterator[Finding]:
+    """Yields a finding if the step never updates the moving statistics of a layer that trains."""
     frozen = {_layer(x) for x in flow.trainable} - {_layer(x) for x in flow.trained}
-    stuck = sorted(
-        name
-        for name, unrun in flow.unrun_writers.items()
-        if unrun
-        and not flow.writers[name]
-        and name.rpartition("/")[2].startswith("moving_")
-        and _layer(name) not in frozen
-    )
+    stuck = []
+    for name, unrun in sorted(flow.unrun_writers.items()):
+        is_statistic = name.rpartition("/")[2].startswith("moving_")
+        if is_statistic and unrun and not flow.writers[name] and _layer(name) not in frozen:
+            stuck.append(name)
     if stuck:
         yield Finding(
             "batch-norm",
@@ -33,7 +31,9 @@ def batch_norm(flow: Dataflow) -> Iterator[Finding]:
 
 
 def global_step(flow: Dataflow, name: str, model_fn: Origin | None) -> Iterator[Finding]:
-    if not (writers := sorted(flow.writers[name])):
+    """Yields a finding unless each step adds exactly 1 to the variable `name`."""
+    writers = sorted(flow.writers[name])
+    if not writers:
         yield Finding(
             "global-step",
             "The train op never advances the global step, so training would never end.",
@@ -41,12 +41,14 @@ def global_step(flow: Dataflow, name: str, model_fn: Origin | None) -> Iterator[
             model_fn,
         )
         return
-    around = control_flow.predicates(flow.nodes)
+    conditions = control_flow.predicates(flow.nodes)
     (infeed,) = flow.of_kind("InfeedDequeueTuple")
-    certain = [each for each in writers if around[each] == around[infeed]]
+    # A write runs in every step if it is under the same conditions as the infeed.
+    certain = [each for each in writers if conditions[each] == conditions[infeed]]
     amounts = [_amount(flow, flow.nodes[each], name) for each in certain]
     total = sum(filter(None, amounts))
-    if total > 1 or (total != 1 and certain == writers and None not in amounts):
+    is_total_known = certain == writers and None not in amounts
+    if total > 1 or (total != 1 and is_total_known):
         places = dict.fromkeys(filter(None, (flow.origin([each]) for each in certain)))
         lines = " and ".join(str(place.line) for place in sorted(places))
         yield Finding(
@@ -68,12 +70,16 @@ def global_step(flow: Dataflow, name: str, model_fn: Origin | None) -> Iterator[
 
 
 def _amount(flow: Dataflow, writer: nd.Node, variable: str) -> float | None:
+    """Returns the constant that a write adds to the variable, or None if it does otherwise."""
     if writer.op == "AssignAddVariableOp":
         return flow.number(writer.input[1])
-    value = flow.source(writer.input[1]) if writer.op == "AssignVariableOp" else None
-    if value is None or value.op not in ("Add", "AddV2"):
+    if writer.op != "AssignVariableOp":
         return None
-    for own, added in (value.input[:2], value.input[1::-1]):
+    value = flow.source(writer.input[1])
+    if value.op not in ("Add", "AddV2"):
+        return None
+    left, right = value.input[:2]
+    for own, added in ((left, right), (right, left)):
         read = flow.source(own)
         if read.op == "ReadVariableOp" and flow.source(read.input[0]).name == variable:
             return flow.number(added)

@@ -1,1 +1,8 @@
-"""What `check` needs to take a script's Estimator apart and name its lines."""
+"""The patches and private imports that `check` needs.
+
+In reading order:
+
+- `estimator_capture` stops a script at its first call of a TPUEstimator, and builds that
+  Estimator's graphs for any number of cores.
+- `source_lines` marks each op with the user's line that made it.
+"""

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import dataclasses
-import functools
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, NoReturn
@@ -17,7 +16,8 @@ from tensorflow_estimator.python.estimator.tpu import (
     tpu_estimator,
 )
 
-from estimator_kit.compat.patches import Patch, Scope
+from estimator_kit.compat.compare import tpu_arguments
+from estimator_kit.compat.patches import Patch, Scope, wrapper
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract.calling import InputFn, ModelFn
 
@@ -26,11 +26,6 @@ _Estimator = tpu_estimator.TPUEstimator
 _Modes = tf.estimator.ModeKeys
 
 _METHODS = {"train": _Modes.TRAIN, "evaluate": _Modes.EVAL, "predict": _Modes.PREDICT}
-BATCH_ARGUMENTS = {
-    _Modes.TRAIN: "train_batch_size",
-    _Modes.EVAL: "eval_batch_size",
-    _Modes.PREDICT: "predict_batch_size",
-}
 _ARGUMENTS = Patch(
     "estimator.tpu.tpu_estimator:TPUEstimator.__init__",
     Scope.CHECK,
@@ -78,12 +73,14 @@ class Blueprint:
 
     @property
     def cores_per_replica(self) -> int:
+        """The cores that share one copy of the model: 1 without model parallelism."""
         return self.config.tpu_config.num_cores_per_replica or 1
 
     @property
     def embedded_features(self) -> set[str]:
-        """The ids and weights that go to TPU embeddings, and not through the infeed."""
-        if not (spec := self.embedding_config_spec):
+        """The keys of the ids and weights that go to TPU embeddings, not through the infeed."""
+        spec = self.embedding_config_spec
+        if not spec:
             return set()
         columns = [*(spec.feature_columns or ()), *(spec.tensor_core_feature_columns or ())]
         columns = _tpu_estimator_embedding.get_tpu_embedding_columns(columns)
@@ -92,18 +89,21 @@ class Blueprint:
         return {key for pair in pairs for key in pair if key}
 
     def broadcasts(self, mode: str) -> bool:
-        """Whether each core is sent the whole batch."""
+        """Returns whether each core is sent the whole batch in this mode."""
         config, kinds = self.config.tpu_config, tpu_config.InputPipelineConfig
         slices = mode != _Modes.TRAIN and config.eval_training_input_configuration is kinds.SLICED
-        return slices or self.reads_one_core
+        return slices or self.has_broadcast_input
 
     @property
-    def reads_one_core(self) -> bool:
+    def has_broadcast_input(self) -> bool:
+        """Whether the input mode is BROADCAST, in which one input_fn feeds all cores alike."""
         kind = self.config.tpu_config.per_host_input_for_training
         return kind is tpu_config.InputPipelineConfig.BROADCAST
 
 
 class Call(NamedTuple):
+    """The arguments of one call of `train`, `evaluate` or `predict`."""
+
     mode: str
     input_fn: InputFn
     hooks: Sequence[Any] = ()
@@ -112,12 +112,12 @@ class Call(NamedTuple):
 
 def blueprint_of(estimator: Any) -> Blueprint:
     """Describes a TPUEstimator that was made under `recording_arguments`."""
-    given = estimator._made_with
+    given = tpu_arguments.recorded(estimator)
     return Blueprint(
         model_fn=given["model_fn"],
         config=given["config"].replace(model_dir=estimator.model_dir),
         params=given["params"],
-        batch_sizes={mode: given[name] for mode, name in BATCH_ARGUMENTS.items()},
+        batch_sizes={mode: given[name] for mode, name in tpu_arguments.BATCH_SIZES.items()},
         batch_axis=given["batch_axis"],
         use_tpu=bool(given["use_tpu"]),
         eval_on_tpu=bool(given["eval_on_tpu"]),
@@ -127,25 +127,21 @@ def blueprint_of(estimator: Any) -> Blueprint:
 
 @contextlib.contextmanager
 def recording_arguments() -> Iterator[None]:
-    """Lets `blueprint_of` describe the TPUEstimators that are made within."""
-    construct = _Estimator.__init__
-
-    @functools.wraps(construct)
-    def keeping(estimator: Any, *args: Any, **kwargs: Any) -> None:
-        construct(estimator, *args, **kwargs)
-        bound = inspect.signature(construct).bind(estimator, *args, **kwargs)
-        bound.apply_defaults()
-        estimator._made_with = bound.arguments
-
-    with _ARGUMENTS.replaced(keeping):
+    """Lets `blueprint_of` describe the TPUEstimators that are made within the block."""
+    with _ARGUMENTS.replaced(wrapper(_Estimator.__init__, tpu_arguments.construct_and_record)):
         yield
 
 
 @contextlib.contextmanager
 def calls_diverted(
-    instead: Callable[[Blueprint, list[Call]], NoReturn], otherwise: Callable[[str], NoReturn]
+    on_tpu_call: Callable[[Blueprint, list[Call]], NoReturn],
+    on_other_call: Callable[[str], NoReturn],
 ) -> Iterator[None]:
-    """`instead` replaces TPUEstimator's three methods, and `otherwise` all others that run."""
+    """Replaces the methods by which an Estimator runs anything, within the block.
+
+    A TPUEstimator's train, evaluate and predict go to `on_tpu_call`. Those of any other Estimator,
+    and all exports, go to `on_other_call` with the method's name.
+    """
 
     def divert(name: str) -> Callable[..., Any]:
         signature = inspect.signature(getattr(_Estimator, name))
@@ -154,16 +150,18 @@ def calls_diverted(
             given = signature.bind(estimator, *args, **kwargs).arguments
             steps = given.get("steps") or given.get("max_steps")
             call = Call(_METHODS[name], given["input_fn"], tuple(given.get("hooks") or ()), steps)
-            instead(
+            on_tpu_call(
                 blueprint_of(estimator), [call, *_evaluations(given.get("saving_listeners") or ())]
             )
 
         return diverted
 
     def stop(name: str) -> Callable[..., Any]:
-        return lambda estimator, *_, **__: otherwise(
-            f"{type(estimator).__name__.removesuffix('V2')}.{name}"
-        )
+        def stopped(estimator: Any, *_: Any, **__: Any) -> NoReturn:
+            class_name = type(estimator).__name__.removesuffix("V2")
+            on_other_call(f"{class_name}.{name}")
+
+        return stopped
 
     with (
         recording_arguments(),
@@ -181,11 +179,13 @@ def _evaluations(listeners: Sequence[Any]) -> list[Call]:
 
 @contextlib.contextmanager
 def tpus_diverted(stand_in: Callable[[str], str]) -> Iterator[None]:
-    """Each address that would go to a back end goes to the one that `stand_in` gives for it."""
+    """Sends each address that is meant for a back end to the one that `stand_in` gives for it."""
     destination = addresses.destination
 
     def diverted(asked: Any) -> str | None:
-        return destination(asked) and stand_in(tf.compat.as_str(asked or ""))
+        if not destination(asked):
+            return None
+        return stand_in(tf.compat.as_str(asked or ""))
 
     with _DESTINATION.replaced(diverted):
         yield
@@ -197,11 +197,16 @@ def build(blueprint: Blueprint, mode: str, input_fn: InputFn, address: str) -> N
     config._cluster, config._session_config = None, None
     config._master = config._evaluation_master = address
     config._tpu_config = config.tpu_config._replace(num_shards=None, tpu_job_name=None)
-    # It checks all three against the cores, whatever the mode.
-    sizes = dict.fromkeys(BATCH_ARGUMENTS.values(), blueprint.batch_sizes[mode])
-    arguments = {"config": config, "params": blueprint.params, "batch_axis": blueprint.batch_axis}
-    arguments["embedding_config_spec"] = blueprint.embedding_config_spec
-    estimator = _Estimator(blueprint.model_fn, **arguments, **sizes)
+    # TPUEstimator checks all three batch sizes against the cores, whatever the mode.
+    sizes = dict.fromkeys(tpu_arguments.BATCH_SIZES.values(), blueprint.batch_sizes[mode])
+    estimator = _Estimator(
+        blueprint.model_fn,
+        config=config,
+        params=blueprint.params,
+        batch_axis=blueprint.batch_axis,
+        embedding_config_spec=blueprint.embedding_config_spec,
+        **sizes,
+    )
     estimator._rendezvous[mode] = None
     _v1.set_random_seed(config.tf_random_seed)
     estimator._create_and_assert_global_step(_v1.get_default_graph())

@@ -37,19 +37,27 @@ _CREATE_OP = Patch(
 
 
 class Origin(NamedTuple):
+    """A line of the user's code."""
+
     file: str
     line: int
 
 
 @contextlib.contextmanager
 def marking_ops() -> Iterator[None]:
-    """Marks the ops that are made within. The lines that led to this block count for none."""
-    create, outside = tf.Graph._create_op_internal, set(_frames(sys._getframe()))
+    """Marks each op that is made within the block.
+
+    The callers of the block are never its origin.
+    """
+    create = tf.Graph._create_op_internal
+    outside = set(_frames(sys._getframe()))
 
     def marked(graph: tf.Graph, *args: Any, **kwargs: Any) -> tf.Operation:
         op = create(graph, *args, **kwargs)
         forward = graph._default_original_op  # Set while its gradient is built.
-        if origin := (forward is not None and origin_of_op(forward)) or _origin_in_stack(outside):
+        inherited = None if forward is None else origin_of_op(forward)
+        origin = inherited or _origin_in_stack(outside)
+        if origin:
             op._set_attr(ATTR, tf.compat.v1.AttrValue(s=_encoded(origin)))
         return op
 
@@ -63,6 +71,7 @@ def mark_the_loss(loss: tf.Tensor) -> None:
 
 
 def origin_of_op(op: tf.Operation) -> Origin | None:
+    """Returns the line that an Operation is marked with, if any."""
     try:
         return _decoded(op.get_attr(ATTR))
     except ValueError:
@@ -70,10 +79,12 @@ def origin_of_op(op: tf.Operation) -> Origin | None:
 
 
 def origin_of_node(node: Any) -> Origin | None:
+    """Returns the line that a NodeDef is marked with, if any."""
     return _decoded(node.attr[ATTR].s) if ATTR in node.attr else None
 
 
 def origin_of_error(error: BaseException) -> Origin | None:
+    """Returns the innermost line of the user's in an error's traceback."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if _is_users(frame.f_globals) and _AUTOGRAPH not in frame.f_code.co_filename:
             return Origin(frame.f_code.co_filename, line)
@@ -81,6 +92,7 @@ def origin_of_error(error: BaseException) -> Origin | None:
 
 
 def origin_of_function(function: Any) -> Origin | None:
+    """Returns the line of a callable's `def`, or None if it is not the user's."""
     while isinstance(function, functools.partial):
         function = function.func
     function = inspect.unwrap(function if inspect.isroutine(function) else function.__call__)
@@ -93,15 +105,17 @@ def origin_of_function(function: Any) -> Origin | None:
 
 
 def origin_of_call() -> Origin | None:
+    """Returns the innermost line of the user's in the current stack."""
     return _origin_in_stack(set())
 
 
 def count_as_the_users(references: Iterable[Any]) -> None:
-    """Takes `MODULE:NAME`s. Their packages are the user's own, also where they are installed."""
+    """Counts the package of each `MODULE:NAME` as the user's code, even if pip installed it."""
     _own_packages.update(re.split("[.:]", x)[0] for x in references if isinstance(x, str))
 
 
 def _origin_in_stack(outside: set[FrameType]) -> Origin | None:
+    """Returns the innermost line of the user's, searching no further than a frame in `outside`."""
     for frame in _frames(sys._getframe()):
         if frame in outside:
             break
@@ -123,6 +137,7 @@ def _frames(frame: FrameType | None) -> Iterator[FrameType]:
 
 
 def _is_users(module: dict[str, Any]) -> bool:
+    """Returns whether a module, given by its globals, is the user's code and not a library."""
     package = _package(module)
     if package in _LIBRARIES or redirect.is_a_builder(module) or redirect.ORIGINAL in module:
         return False
