@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..guard import tensorflow_files
-from . import draws, stand_ins, trial
+from . import draws, stand_ins, tpu_arguments, trial
 from .patching import declare, wrap
 
 _STOPS = "The comparison starts here, in place of the call"
@@ -67,7 +67,7 @@ class _Interception:
     ) -> NoReturn:
         if self._has_ended:
             self._end({})
-        if self._settings["needs_a_tpu_estimator"] and not stand_ins.is_for_a_tpu(estimator):
+        if self._settings["needs_a_tpu_estimator"] and not tpu_arguments.are_recorded(estimator):
             kind = type(estimator).__name__
             self._end({"refusal": f"--tpu needs a TPUEstimator, and the script's is a {kind}."})
         checkpoint = os.fsdecode(checkpoint) if checkpoint else estimator.latest_checkpoint()

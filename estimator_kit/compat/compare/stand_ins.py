@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import copy
 import importlib
-import inspect
-from typing import Any, Iterable
+from typing import Any, Callable, Iterable
 
 import tensorflow.compat.v1 as tf
 
+from . import tpu_arguments
 from .patching import declare, wrap
 
 _TPU_ARGUMENTS = declare(
@@ -24,41 +24,33 @@ _RESOLVER = declare(
     "get_master,master",
     "Keeps the side without a TPU from looking for one",
 )
-_BATCH_SIZES = {
-    "train": "train_batch_size",
-    "eval": "eval_batch_size",
-    "infer": "predict_batch_size",
-}
-# They only watch, write or stop.
+# These hooks only watch, write or stop, so they change no result.
 _NEEDLESS_HOOKS = {
     "CheckpointSaverHook", "InMemoryEvaluatorHook", "LoggingTensorHook", "NanTensorHook",
     "ProfilerHook", "StepCounterHook", "StopAtStepHook", "SummarySaverHook", "_StopOnPredicateHook",
 }  # fmt: skip
 
 
-def apply_patches(has_a_tpu: bool, replicas: Any) -> None:
-    """`replicas` is a function that returns 0 outside a TPU's program."""
+def apply_patches(has_a_tpu: bool, replicas: Callable[[], int]) -> None:
+    """Records each TPUEstimator's arguments, and lets TPU code run on a side without a TPU.
 
-    def remember(construct: Any, estimator: Any, *args: Any, **kwargs: Any) -> None:
-        construct(estimator, *args, **kwargs)
-        given = inspect.signature(construct).bind(estimator, *args, **kwargs).arguments
-        estimator._tpu_arguments = dict(list(given.items())[1:])
+    `replicas` returns 0 outside a TPU's program.
+    """
 
     def add_up(real: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
         return real(x, *args, **kwargs) if replicas() else tf.identity(x)
 
-    wrap(_TPU_ARGUMENTS, remember)
+    wrap(_TPU_ARGUMENTS, tpu_arguments.construct_and_record)
     wrap(_SUM, add_up)
     if not has_a_tpu:
         wrap(_RESOLVER, lambda real, *_, **__: "" if "master" in real.__name__ else None)
 
 
-def is_for_a_tpu(estimator: Any) -> bool:
-    return hasattr(estimator, "_tpu_arguments")
-
-
 def model_fn_of(estimator: Any) -> Any:
-    return estimator._tpu_arguments["model_fn"] if is_for_a_tpu(estimator) else estimator._model_fn
+    """Returns the script's own model_fn, without the wrapper that a TPUEstimator adds."""
+    if tpu_arguments.are_recorded(estimator):
+        return tpu_arguments.recorded(estimator)["model_fn"]
+    return estimator._model_fn
 
 
 def call_with_accepted(function: Any, **offered: Any) -> Any:
@@ -68,6 +60,7 @@ def call_with_accepted(function: Any, **offered: Any) -> Any:
 
 
 def needed_hooks(hooks: Iterable[Any] | None) -> list[Any]:
+    """Returns the hooks that may affect the results."""
     kinds = ((hook, {each.__name__ for each in type(hook).__mro__}) for hook in hooks or ())
     return [hook for hook, names in kinds if _NEEDLESS_HOOKS.isdisjoint(names)]
 
@@ -75,7 +68,10 @@ def needed_hooks(hooks: Iterable[Any] | None) -> list[Any]:
 def make(
     estimator: Any, model_fn: Any, folder: str, input_mode: str, tpu: str | None, warm_starts: bool
 ) -> Any:
-    """All its modes have the batch size of `input_mode`. It saves nothing."""
+    """Returns a copy of the script's Estimator, with this model_fn, folder and TPU.
+
+    Every mode gets the batch size of `input_mode`. The copy saves no checkpoints and no summaries.
+    """
     config = copy.copy(estimator._config)
     session = tf.ConfigProto()
     session.CopyFrom(estimator._session_config)
@@ -85,12 +81,17 @@ def make(
         _save_checkpoints_steps=None, _save_checkpoints_secs=None, _save_summary_steps=None,
         _log_step_count_steps=None, _train_distribute=None, _eval_distribute=None, _cluster=None,
     )  # fmt: skip
-    arguments = {"model_fn": model_fn, "model_dir": folder, "config": config}
-    arguments["params"] = estimator._params
-    arguments["warm_start_from"] = estimator._warm_start_settings if warm_starts else None
-    if not is_for_a_tpu(estimator):
+    arguments = {
+        "model_fn": model_fn,
+        "model_dir": folder,
+        "config": config,
+        "params": estimator._params,
+        "warm_start_from": estimator._warm_start_settings if warm_starts else None,
+    }
+    if not tpu_arguments.are_recorded(estimator):
         return tf.estimator.Estimator(**arguments)
     config._tpu_config = config.tpu_config._replace(iterations_per_loop=1, tpu_job_name=None)
-    own = estimator._tpu_arguments
-    arguments.update(dict.fromkeys(_BATCH_SIZES.values(), own.get(_BATCH_SIZES[input_mode])))
+    own = tpu_arguments.recorded(estimator)
+    batch_size = own[tpu_arguments.BATCH_SIZES[input_mode]]
+    arguments.update(dict.fromkeys(tpu_arguments.BATCH_SIZES.values(), batch_size))
     return tf.estimator.tpu.TPUEstimator(**{**own, **arguments, "use_tpu": bool(tpu)})
