@@ -13,6 +13,8 @@ from estimator_kit.topology import address_syntax
 
 
 class CompareRequest(NamedTuple):
+    """The parsed command line of `compare`. `script` includes the script's own arguments."""
+
     script: list[str]
     old_python: str | None
     tf1: bool
@@ -26,6 +28,7 @@ class CompareRequest(NamedTuple):
 
 
 def parse(arguments: Sequence[str], program: str) -> CompareRequest:
+    """Returns the request, or raises UsageError for a flag or a path that cannot work."""
     request = CompareRequest(**vars(_parser(program).read(arguments, has_script=True)))
     if request.script in ([], ["-m"]):
         raise UsageError("Give a script, or -m and a module, after the flags of compare.")
@@ -43,15 +46,19 @@ def parse(arguments: Sequence[str], program: str) -> CompareRequest:
             raise UsageError(f"--report takes a name that ends in .md or .json, not {path}.")
         if os.path.isdir(path) or not os.access(os.path.dirname(path) or ".", os.W_OK):
             raise UsageError(f"--report: {path} cannot be written. Check its folder.")
-    return request._replace(
-        old_python=request.old_python and _interpreter(request.old_python),
-        tpu=request.tpu and address_syntax.checked_backend_address(request.tpu, "--tpu"),
-    )
+    if request.old_python:
+        request = request._replace(old_python=_interpreter(request.old_python))
+    if request.tpu:
+        request = request._replace(tpu=address_syntax.checked_backend_address(request.tpu, "--tpu"))
+    return request
 
 
 def _interpreter(given: str) -> str:
+    """Returns the absolute path of a Python, given as a program or as an environment's folder."""
     path = os.path.expanduser(given)
-    if found := shutil.which(os.path.join(path, "bin", "python") if os.path.isdir(path) else path):
+    if os.path.isdir(path):
+        path = os.path.join(path, "bin", "python")
+    if found := shutil.which(path):
         return os.path.abspath(found)
     raise UsageError(f"--old-python: {given} is no program. Give one such as old-venv/bin/python.")
 

@@ -10,14 +10,18 @@ import tensorflow.compat.v1 as tf
 
 _nest = importlib.import_module("tensorflow.python.util.nest")
 _Dataset = importlib.import_module("tensorflow.python.data.ops.dataset_ops").DatasetV2
-_BY_CHANCE = re.compile("Shuffle|Random|Sampl|Multinomial|TruncatedNormal")
+_RANDOM_OP = re.compile("Shuffle|Random|Sampl|Multinomial|TruncatedNormal")
 
 
 def tensors_of(features: Any, labels: Any) -> dict[str, Any]:
-    """Returns dense tensors, in the order of `tf.nest`. A sparse or ragged one has several."""
+    """Returns a batch's dense tensors by name. A sparse or ragged tensor gives several.
+
+    They are in the order of `tf.nest`.
+    """
     found: dict[str, Any] = {}
     for path, leaf in _nest.flatten_with_tuple_paths({"features": features, "labels": labels}):
-        name, parts = "/".join(map(str, path)), tf.nest.flatten(leaf, expand_composites=True)
+        name = "/".join(map(str, path))
+        parts = tf.nest.flatten(leaf, expand_composites=True)
         if isinstance(leaf, tf.SparseTensor):
             found.update(zip((f"{name}/{x}" for x in ("indices", "values", "dense_shape")), parts))
         elif parts[0] is not leaf:
@@ -28,16 +32,21 @@ def tensors_of(features: Any, labels: Any) -> dict[str, Any]:
 
 
 def source_of_randomness(graph: Any) -> str | None:
-    """Takes a graph that holds only the input so far, and names an op that does not repeat."""
+    """Names what makes the input differ from run to run, or returns None.
+
+    The graph must hold only the input so far.
+    """
     graph_def = graph.as_graph_def()
     bodies = [graph_def.node, *(each.node_def for each in graph_def.library.function)]
     for node in (node for body in bodies for node in body):
         is_sloppy = "sloppy" in node.attr and node.attr["sloppy"].b
         is_sloppy |= "deterministic" in node.attr and node.attr["deterministic"].s == b"false"
-        if (_BY_CHANCE.search(node.op) and "Initializer" not in node.name) or is_sloppy:
+        if (_RANDOM_OP.search(node.op) and "Initializer" not in node.name) or is_sloppy:
             return node.op
     runners = graph.get_collection(tf.GraphKeys.QUEUE_RUNNERS)
-    return "a queue with several threads" if any(x.enqueue_ops[1:] for x in runners) else None
+    if any(len(runner.enqueue_ops) > 1 for runner in runners):
+        return "a queue with several threads"
+    return None
 
 
 def next_batch(session: Any, tensors: Mapping[str, Any], hooks: Sequence[Any]) -> Any:
@@ -48,28 +57,41 @@ def next_batch(session: Any, tensors: Mapping[str, Any], hooks: Sequence[Any]) -
         if "must feed a value" not in error.message:
             raise
     context = tf.train.SessionRunContext(tf.train.SessionRunArgs(tensors), session)
-    asked = filter(None, (hook.before_run(context) for hook in hooks))
-    return session.run(tensors, {k: x for each in asked for k, x in (each.feed_dict or {}).items()})
+    feeds = {}
+    for hook in hooks:
+        asked = hook.before_run(context)
+        if asked and asked.feed_dict:
+            feeds.update(asked.feed_dict)
+    return session.run(tensors, feeds)
 
 
 def replay(
     made: Any, batches: Sequence[Mapping[str, Any]], with_labels: bool, context: Any | None
 ) -> Any:
-    """Takes what the input_fn has returned, which gives the structure. `context` is a TPU's."""
+    """Returns an input that has the structure of `made` and the values of `batches`.
+
+    `made` is what the script's input_fn has returned. `context` is the TPUContext on a TPU, and
+    None elsewhere.
+    """
     is_dataset = isinstance(made, _Dataset)
     element = tf.data.make_initializable_iterator(made).get_next() if is_dataset else made
     features, labels = element if isinstance(element, (list, tuple)) else (element, None)
-    is_paired = isinstance(features, (list, tuple))  # Alone, they would pass for both.
-    labels = labels if with_labels or is_paired else None
+    # Features in a tuple keep their labels, or they would be taken for features and labels.
+    is_paired = isinstance(features, (list, tuple))
+    if not (with_labels or is_paired):
+        labels = None
     tensors = tensors_of(features, labels)
     unknown = sorted(tensors.keys() - batches[0].keys())
     if unknown:
         raise ValueError(f"The other side's batches have no {unknown[0]}.")
 
-    def each() -> Iterator[Any]:
+    def generate() -> Iterator[Any]:
         for batch in batches:
             values = tuple(batch[name] for name in tensors)
-            yield from _shares(values, tensors, context) if context else [values]
+            if context:
+                yield from _shares(values, tensors, context)
+            else:
+                yield values
 
     def packed(*values: Any) -> Any:
         template = features if labels is None and not is_paired else (features, labels)
@@ -78,7 +100,7 @@ def replay(
         return tf.nest.pack_sequence_as(template, flat, expand_composites=True)
 
     types, shapes = zip(*((x.dtype.base_dtype, x.shape) for x in tensors.values()))
-    dataset = tf.data.Dataset.from_generator(each, types, shapes)
+    dataset = tf.data.Dataset.from_generator(generate, types, shapes)
     if is_dataset or context:
         return dataset.map(tf.autograph.experimental.do_not_convert(packed))
     return packed(*tf.data.make_one_shot_iterator(dataset).get_next())

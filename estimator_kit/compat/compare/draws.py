@@ -1,7 +1,7 @@
 """Gives a model_fn's random ops the same numbers on any TensorFlow, and on any number of cores.
 
-A number is a hash of its op's turn and of its place in the whole batch's tensor. It is the same in
-every step.
+A draw is one random op. Each of its numbers is a hash of the op's position among the draws and of
+the number's index in the whole batch's tensor. So it is the same in every step.
 """
 
 from __future__ import annotations
@@ -24,44 +24,53 @@ _SEEDS = declare("python.framework.random_seed:get_seed", "Seeds the rarer rando
 _PRIME = 2**31 - 1
 _LEVELS = 2**23
 
-_under_way: list[Draws] = []
+_active: list[Draws] = []
 
 
 def apply_patches() -> None:
+    """Wraps TensorFlow's random ops. They behave as usual outside a `replaced` block."""
     wrap(_OPS, _draw)
-    wrap(_SEEDS, lambda real, *args, **kwargs: (1, 2) if _under_way else real(*args, **kwargs))
+    wrap(_SEEDS, lambda real, *args, **kwargs: (1, 2) if _active else real(*args, **kwargs))
 
 
 @contextlib.contextmanager
-def replaced(of_whole_batches: list[Any] | None) -> Iterator[list[Any]]:
-    """Yields each draw's op and shape. On a TPU, it takes what the other side has yielded."""
-    _under_way.append(Draws(of_whole_batches))
+def replaced(whole_batch_draws: list[Any] | None) -> Iterator[list[Any]]:
+    """Replaces the random ops that are built within the block. Yields a list of the draws.
+
+    Each draw is added to it as its op type and shape. On a TPU, `whole_batch_draws` is the old
+    side's list, whose shapes tell which axis is split among the cores.
+    """
+    _active.append(Draws(whole_batch_draws))
     try:
-        yield _under_way[-1].made
+        yield _active[-1].made
     finally:
-        _under_way.pop()
+        _active.pop()
 
 
 def _draw(real: Any, *args: Any, **kwargs: Any) -> Any:
     usual = real(*args, **kwargs)
-    if not _under_way or tf.executing_eagerly() or "Initializer" in usual.op.name:
+    if not _active or tf.executing_eagerly() or "Initializer" in usual.op.name:
         return usual
-    drawn = tf.cast(_under_way[-1].in_place_of(usual), usual.dtype)
+    drawn = tf.cast(_active[-1].in_place_of(usual), usual.dtype)
     drawn.set_shape(usual.shape)
     return drawn
 
 
 class Draws:
-    def __init__(self, of_whole_batches: list[Any] | None) -> None:
+    """Builds the replacements for the random ops of one call of a model_fn."""
+
+    def __init__(self, whole_batch_draws: list[Any] | None) -> None:
         self.made: list[Any] = []
-        self._whole = of_whole_batches or []
+        self._whole = whole_batch_draws or []
         if self._whole:
             xla = importlib.import_module("tensorflow.compiler.tf2xla.python.xla")
             self._replica = tf.cast(xla.replica_id(), tf.int64)
             self._replicas = replicas()
 
     def in_place_of(self, usual: Any) -> Any:
-        kind, (first, *others) = usual.op.type, usual.op.inputs
+        """Returns a tensor of hashes with the distribution of the random tensor `usual`."""
+        kind = usual.op.type
+        first, *others = usual.op.inputs
         self.made.append([kind, None if usual.shape.rank is None else usual.shape.as_list()])
         if kind == "RandomShuffle":
             return tf.gather(first, tf.argsort(self._uniform(tf.shape(first)[:1], is_split=False)))
@@ -74,6 +83,7 @@ class Draws:
         if kind == "RandomUniformInt":
             low, high = (tf.cast(each, tf.int64) for each in others)
             return low + self._hashes(first, 0, is_split=True) % (high - low)
+        # The Box-Muller transform.
         radius = tf.sqrt(-2 * tf.log(self._uniform(first)))
         normal = radius * tf.cos(2 * math.pi * self._uniform(first, stream=1))
         return tf.clip_by_value(normal, -2, 2) if kind == "TruncatedNormal" else normal
@@ -83,10 +93,12 @@ class Draws:
         return (levels + 0.5) / _LEVELS
 
     def _hashes(self, shape: Any, stream: int, is_split: bool) -> Any:
+        """Returns a hash for each element. `stream` gives one draw a second, independent set."""
         shape = tf.cast(shape, tf.int32)
         places = tf.cast(tf.range(tf.reduce_prod(shape)), tf.int64)
         axis = self._batch_axis() if is_split else None
         if axis is not None:
+            # Turns this core's indices into those of its share of the whole batch.
             run = tf.cast(tf.reduce_prod(shape[axis:]), tf.int64)
             places += (places // run * (self._replicas - 1) + self._replica) * run
         hashes = (places * 48271 + (2 * len(self.made) + stream) * 506_166_749) % _PRIME
@@ -95,16 +107,22 @@ class Draws:
         return tf.reshape(hashes, shape)
 
     def _batch_axis(self) -> int | None:
-        """Noise on the weights has none, and is the same on all cores."""
-        if len(self.made) > len(self._whole):
+        """Returns the axis on which the latest draw's size differs from the old side's.
+
+        Noise on the weights has no such axis, and is the same on all cores.
+        """
+        index = len(self.made) - 1
+        if index >= len(self._whole):
             return None
-        own, whole = self.made[-1][1] or [], self._whole[len(self.made) - 1][1] or []
-        return next(
-            (axis for axis, sizes in enumerate(zip(own, whole)) if len(set(sizes)) > 1), None
-        )
+        _, own_shape = self.made[index]
+        _, whole_shape = self._whole[index]
+        for axis, (own, whole) in enumerate(zip(own_shape or [], whole_shape or [])):
+            if own != whole:
+                return axis
+        return None
 
 
 def replicas() -> int:
-    """Returns 0 outside a TPU's program."""
+    """Returns the number of replicas of the TPU program being built, or 0 outside one."""
     context = importlib.import_module("tensorflow.python.tpu.tpu_function").get_tpu_context()
     return context.number_of_shards or 0

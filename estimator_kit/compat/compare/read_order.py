@@ -16,18 +16,21 @@ _PASS_ON = ("ExpandDims", "Identity", "Reshape", "Squeeze", "StopGradient")
 
 
 def put_reads_before_writes(targets: Iterable[Any]) -> None:
-    """Takes all that a step runs. Leaves the writes within loops and branches alone."""
+    """Makes each write to a variable wait for the reads of it that depend on no write.
+
+    `targets` are all that a step runs. Writes within loops and branches are left alone.
+    """
     step = _reached([getattr(x, "op", x) for x in targets], _sources)
     writes = {op for op in step if _WRITES.match(op.type)}
     followers: dict[Any, list[Any]] = {op: [] for op in step}
     for op in step:
         for source in _sources(op):
             followers[source].append(op)
-    early = step - _reached(writes, followers.__getitem__)
+    independent_of_writes = step - _reached(writes, followers.__getitem__)
 
     def readers(op: Any) -> list[Any]:
         passes_on = op.type in (*_VARIABLES, *_PASS_ON) or not _always_runs(op)
-        return [x for x in followers[op] if x in early] if passes_on else []
+        return [x for x in followers[op] if x in independent_of_writes] if passes_on else []
 
     for write in filter(_always_runs, writes):
         variables = [each.op for each in write.inputs if each.op.type in _VARIABLES]
@@ -44,6 +47,7 @@ def _sources(op: Any) -> list[Any]:
 
 
 def _reached(start: Iterable[Any], neighbours: Any) -> set[Any]:
+    """Returns `start` and all that can be reached from it by the function `neighbours`."""
     found = set(start)
     pending = list(found)
     while pending:

@@ -15,11 +15,17 @@ _PACKAGE = "estimator_kit_compare"
 
 
 def main() -> None:
-    settings, words = json.loads(sys.argv[1]), sys.argv[2:]
-    is_module = words[0] == "-m"
-    sys.argv = words[is_module:]
-    sys.path[0] = os.getcwd() if is_module else os.path.dirname(os.path.realpath(words[0]))
-    _load("guard.start").guard(**settings["guard"])
+    """Turns on the guard on files, arranges for the interception, and runs the script."""
+    settings = _load("compare.side_settings").SideSettings(**json.loads(sys.argv[1]))
+    command = sys.argv[2:]
+    is_module = command[0] == "-m"
+    if is_module:
+        sys.argv = command[1:]
+        sys.path[0] = os.getcwd()
+    else:
+        sys.argv = command
+        sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
+    _load("guard.start").guard(**settings.guard)
     _load("compare.seeding").prepare()
     _once_tensorflow_has_loaded(lambda: _load("compare.interception").start(settings))
     if is_module:
@@ -39,30 +45,35 @@ def _load(name: str) -> Any:
 
 
 def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
-    """Leaves the import to the script, which may set environment variables above it."""
-    waiting, is_within = [action], False
+    """Calls `action` once, right after the script's first import of TensorFlow.
+
+    The import is left to the script, which may set environment variables above it.
+    """
+    is_done = False
+    is_importing = False
 
     def watch(real: Any, name: str, *args: Any, **kwargs: Any) -> Any:
-        nonlocal is_within
-        if is_within or not waiting or not name.startswith(("tensorflow", "keras", "tf_keras")):
+        nonlocal is_done, is_importing
+        if is_importing or is_done or not name.startswith(("tensorflow", "keras", "tf_keras")):
             return real(name, *args, **kwargs)
-        is_within = True
+        is_importing = True
         try:
             with _load("compare.seeding").keeping_random_state():
                 module = real(name, *args, **kwargs)
                 if "tensorflow" in sys.modules:
-                    waiting.pop()()
+                    is_done = True
+                    action()
         finally:
-            is_within = False
+            is_importing = False
         return module
 
     def import_module(name: str, package: str | None = None) -> Any:
-        """Calls from the caller's globals, as what the kit gives depends on who asks."""
+        """Imports from the caller's globals, as the kit's redirection depends on who imports."""
         caller = sys._getframe(1).f_globals
-        given = {"load": by_name, "name": name, "package": package}
+        given = {"load": real_import_module, "name": name, "package": package}
         return watch(lambda _: eval("load(name, package)", caller, given), name)
 
-    by_name = importlib.import_module
+    real_import_module = importlib.import_module
     vars(builtins)["__import__"] = functools.partial(watch, builtins.__import__)
     vars(importlib)["import_module"] = import_module
 
