@@ -1,4 +1,4 @@
-"""What resolves here, but behaves otherwise than it did. The docs' table comes from this one."""
+"""The names that still resolve, but behave differently. The docs' table is made from this one."""
 
 import functools
 import re
@@ -7,12 +7,14 @@ from typing import NamedTuple
 
 
 class Change(NamedTuple):
+    """One difference in behaviour. Without `names`, it is only listed in the docs."""
+
     subject: str
     difference: str
     names: str = ""
     """A pattern for the end of the full names that it concerns."""
     keyword: str = ""
-    """It concerns only a call with this keyword."""
+    """If given, it concerns only a call with this keyword."""
 
 
 _ESTIMATOR = r"(Estimator|Classifier|Regressor)"
@@ -57,6 +59,7 @@ CHANGES = (
 
 
 def touched_by(name: str, keywords: Collection[str]) -> list[Change]:
+    """Returns the changes that concern a full dotted name, when called with these keywords."""
     return [x for x in _concerning(name) if not x.keyword or x.keyword in keywords]
 
 

@@ -2,23 +2,30 @@
 
 from typing import NamedTuple
 
-BLOCKER, NOTE = "blocker", "note"
+BLOCKER, NOTE, UNLISTED = "blocker", "note", ""
 INSTALL_EXTRA = "pip install 'estimator-kit[contrib]'"
 
 
 class Place(NamedTuple):
+    """A line in a file, or in one cell of a notebook."""
+
     file: str
     cell: int = 0
     """Counted from 1 in a notebook, and 0 elsewhere."""
     line: int = 1
 
     def __str__(self) -> str:
-        return f"{self.file}{f':cell {self.cell}' * bool(self.cell)}:{self.line}"
+        if self.cell:
+            return f"{self.file}:cell {self.cell}:{self.line}"
+        return f"{self.file}:{self.line}"
 
 
 class Finding(NamedTuple):
+    """One problem that `scan` has found, with its place and its fix."""
+
     place: Place
     severity: str
+    """BLOCKER, NOTE, or UNLISTED for one that only adds its `commands` to the report."""
     kind: str
     name: str
     problem: str

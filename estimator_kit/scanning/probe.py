@@ -1,6 +1,6 @@
-"""Asks this installation whether names resolve, in a process that is set up as `run` would.
+"""Asks this installation whether names resolve, in a process that is set up as by `run`.
 
-A process is in one mode for good, so 1.x and 2.x each get their own.
+A process cannot switch between TensorFlow 1.x and 2.x, so each gets a process of its own.
 """
 
 import contextlib
@@ -22,23 +22,27 @@ from estimator_kit.compat.legacy import hints, redirect, refusals
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
-from estimator_kit.scanning.uses import Name
+from estimator_kit.scanning.names import Name
 
 TENSORFLOW_PACKAGES = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras", "tf_slim")
-_FOLLOWED = (*TENSORFLOW_PACKAGES, "numpy", "tensorflow_hub")
+_IMPORTED_PACKAGES = (*TENSORFLOW_PACKAGES, "numpy", "tensorflow_hub")
 _QUESTIONS = "questions"
 
 
 class Answer(NamedTuple):
+    """What came of looking up one name. The default means that nothing is known against it."""
+
     error: str = ""
     resolved: int = 0
     """How many of the name's parts came before the error."""
     is_installed: bool = True
     advice: str = ""
     refusal: str = ""
+    """Why calling it raises an error here, although it exists."""
     may_be_refused: str = ""
+    """Why something that it may call does so."""
     keywords: frozenset[str] | None = None
-    """All that a call takes, if that is known."""
+    """All the keywords that a call takes, if they are known."""
     home: str = ""
     """`redirect.ORIGINAL`, or else the package that defines it."""
 
@@ -58,13 +62,18 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
         pathlib.Path(folder, _QUESTIONS).write_bytes(pickle.dumps(questions))
         processes = {}
         for mode in ("tf2", "tf1"):
+            log = stack.enter_context(open(f"{folder}/{mode}.log", "wb"))
             # In a folder of its own, no file of the user's can stand in for a library.
             started = termination.child(
-                [sys.executable, "-c", f"import {__name__} as probe; probe.serve({mode!r})"],
+                [
+                    sys.executable,
+                    "-c",
+                    f"import {__name__} as probe; probe.answer_questions({mode!r})",
+                ],
                 cwd=folder,
                 env=environment,
                 stdin=subprocess.DEVNULL,
-                stdout=(log := stack.enter_context(open(f"{folder}/{mode}.log", "wb"))),
+                stdout=log,
                 stderr=log,
             )
             processes[mode] = stack.enter_context(started)
@@ -79,17 +88,23 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
     return plain, tf1
 
 
-def serve(mode: str) -> None:
+def answer_questions(mode: str) -> None:
+    """Is the child process of `ask`. It reads the names from its folder, and writes the answers."""
     installation.install_for_script(mode == "tf1")
     questions = pickle.loads(pathlib.Path(_QUESTIONS).read_bytes())
     loaded = sys.modules.keys() & sys.stdlib_module_names
-    answers = {name: _answer(name, name.parts[0] in (*_FOLLOWED, *loaded)) for name in questions}
+    answers = {
+        name: _answer(name, name.parts[0] in (*_IMPORTED_PACKAGES, *loaded)) for name in questions
+    }
     pathlib.Path(mode).write_bytes(pickle.dumps(answers))
     os._exit(0)  # TensorFlow takes seconds to shut down.
 
 
 def _answer(name: Name, may_import: bool) -> Answer:
-    """Other packages are only looked for, as importing one would run its code."""
+    """Looks one name up. Without `may_import`, it only checks that the package is installed.
+
+    Importing an unknown package would run its code.
+    """
     package = name.parts[0]
     if package not in sys.modules and not importlib.util.find_spec(package):
         error = f"No module named {package!r}"
@@ -122,28 +137,33 @@ def _walk(name: Name) -> Iterator[Any]:
         for count in range(1, len(modules) + 1):  # To tell which part is to blame.
             yield _import(".".join(modules[:count]), "")
         raise
-    yield from [found] * (len(modules) + bool(name.member))
+    for _ in modules:
+        yield found
+    if name.member:
+        yield found
     for attribute in name.attributes:
         if not isinstance(found, ModuleType | type):
             yield None
             return
-        yield (found := getattr(found, attribute))
+        found = getattr(found, attribute)
+        yield found
 
 
 @functools.cache
 def _import(module: str, member: str) -> Any:
-    """By a statement in a script's globals, as what an import gives depends on who asks."""
+    """Imports as a script would, since the kit's redirection depends on who imports."""
     script: dict[str, Any] = {"__name__": "__main__"}
     exec(f"from {module} import {member} as it" if member else f"import {module} as it", script)
     return script["it"]
 
 
 def _advice(parts: list[str], parent: Any, error: str) -> str:
+    """Suggests a fix for a name whose last part is missing from `parent`, or returns nothing."""
     if known := hints.cure(error) or hints.successor(".".join(parts)):
         return known
-    if parts[0] not in _FOLLOWED:
+    if parts[0] not in _IMPORTED_PACKAGES:
         return "If this is Python 2 code, port it to Python 3."
-    if " Use " in error:
+    if " Use " in error:  # The error gives its own advice.
         return ""
     if parts[0] in TENSORFLOW_PACKAGES and (elsewhere := _public_names().get(parts[-1])):
         return f"The same name is at {min(elsewhere, key=len)}."
@@ -153,17 +173,20 @@ def _advice(parts: list[str], parent: Any, error: str) -> str:
 
 @functools.cache
 def _public_names() -> dict[str, list[str]]:
-    """Returns TensorFlow's, by their last part."""
+    """Returns TensorFlow's public dotted names, down to `tf.a.b.name`, by their last part."""
     found: dict[str, list[str]] = {}
     pending = [("tf", _import("tensorflow", ""))]
-    for path, module in pending:
+    while pending:
+        path, module = pending.pop(0)
         for name in dir(module):
-            if name[0] != "_" and name not in ("compat", "contrib", "raw_ops", "python"):
-                with contextlib.suppress(Exception):
-                    value = getattr(module, name)
-                    found.setdefault(name, []).append(f"{path}.{name}")
-                    if isinstance(value, ModuleType) and "api" in str(value.__file__):
-                        pending += [(f"{path}.{name}", value)] * (path.count(".") < 2)
+            if name.startswith("_") or name in ("compat", "contrib", "raw_ops", "python"):
+                continue
+            with contextlib.suppress(Exception):
+                value = getattr(module, name)
+                found.setdefault(name, []).append(f"{path}.{name}")
+                is_api_module = isinstance(value, ModuleType) and "api" in str(value.__file__)
+                if is_api_module and path.count(".") < 2:
+                    pending.append((f"{path}.{name}", value))
     return found
 
 

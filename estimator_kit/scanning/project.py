@@ -1,19 +1,20 @@
-"""The scanned sources as a whole: which imports are their own, and what they hand each other."""
+"""Follows names through the scanned files' imports of each other."""
 
 import collections
-import itertools
 import os
 import pathlib
 from collections.abc import Sequence
 
 from estimator_kit.scanning import uses
+from estimator_kit.scanning.names import Meanings, Name, Use, Uses
 from estimator_kit.scanning.sources import Source
-from estimator_kit.scanning.uses import Meanings, Name, Use, Uses
 
-_MOST_HANDOVERS = 8
+_MOST_REEXPORTS = 8
 
 
 class Project:
+    """All scanned files. It tells their imports of each other from those of libraries."""
+
     def __init__(self, sources: Sequence[Source]) -> None:
         self.sources = list(sources)
         self._by_parts = {_parts(each.path): each for each in sources}
@@ -25,53 +26,68 @@ class Project:
         self._uses: dict[pathlib.Path, Uses] = {}
 
     def uses(self, source: Source) -> Uses:
-        if source.path not in self._uses:
-            self._uses[source.path] = found = uses.collect(source, {})
-            starred = filter(None, (self._source_of(source, module) for module in found.stars))
-            inherited = {
-                name: self._followed(other, meanings)
-                for other in starred
-                for name, meanings in self.uses(other).exports.items()
-            }
-            if inherited:
-                self._uses[source.path] = uses.collect(source, inherited)
+        """Returns a file's uses, with what its `import *` of other scanned files gives it."""
+        if source.path in self._uses:
+            return self._uses[source.path]
+        # This first reading is stored at once, as files may import each other in a circle.
+        found = uses.collect(source, {})
+        self._uses[source.path] = found
+        inherited = {}
+        for module in found.stars:
+            if other := self._source_of(source, module):
+                for name, meanings in self.uses(other).exports.items():
+                    inherited[name] = self._follow_all(other, meanings)
+        if inherited:
+            self._uses[source.path] = uses.collect(source, inherited)
         return self._uses[source.path]
 
     def outside_names(self, source: Source) -> list[Use]:
-        """Returns the uses of other people's modules, also those that come by way of our own."""
+        """Returns a file's uses of libraries, also of those that another scanned file passes on."""
         found = []
         for use in self.uses(source).names:
-            meanings = self._followed(source, use.meanings)
-            is_handed_over = use.own_parts is None and meanings != use.meanings
-            if meanings and not is_handed_over:
+            meanings = self._follow_all(source, use.meanings)
+            imports_a_reexport = use.is_import and meanings != use.meanings
+            if meanings and not imports_a_reexport:
                 found.append(use._replace(meanings=meanings))
         return found
 
     def may_have(self, source: Source, package: str) -> bool:
-        """Whether a module that is not installed may be a part of the project."""
+        """Returns whether a package that is not installed may be a part of the project."""
         nearby = (source.path.absolute().parent, pathlib.Path.cwd())
         beside = (folder / f"{package}{ending}" for folder in nearby for ending in ("", ".py"))
         return package in self._folders or any(map(os.path.exists, beside))
 
-    def _followed(self, source: Source, meanings: Meanings, depth: int = 0) -> Meanings:
+    def _follow_all(self, source: Source, meanings: Meanings, depth: int = 0) -> Meanings:
+        """Follows each meaning. Returns none if one of them does not end in a library."""
         followed = [self._follow(source, name, depth) for name in meanings]
         return tuple(x for each in followed for x in each) if all(followed) else ()
 
     def _follow(self, source: Source, name: Name, depth: int) -> Meanings:
-        rest = [*filter(None, [name.member]), *name.attributes]
-        module, other = name.module, self._source_of(source, name.module)
-        while rest and (inner := self._source_of(source, deeper := _joined(module, rest[0]))):
-            module, other, rest = deeper, inner, rest[1:]
+        """Returns the libraries' names that `name` stands for, or none if it is the project's."""
+        rest = [name.member, *name.attributes] if name.member else list(name.attributes)
+        module = name.module
+        other = self._source_of(source, module)
+        while rest:
+            submodule = _joined(module, rest[0])
+            inner = self._source_of(source, submodule)
+            if not inner:
+                break
+            module, other, rest = submodule, inner, rest[1:]
         if not other:
             return () if name.module.startswith(".") else (name,)
-        if not rest or depth == _MOST_HANDOVERS:
+        if not rest or depth == _MOST_REEXPORTS:
             return ()
         meanings = self.uses(other).exports.get(rest[0], ())
-        return self._followed(other, tuple(x.plus(rest[1:]) for x in meanings), depth + 1)
+        return self._follow_all(other, tuple(x.plus(rest[1:]) for x in meanings), depth + 1)
 
     def _source_of(self, importer: Source, module: str) -> Source | None:
+        """Returns the scanned file that an import means, if any.
+
+        Of several, it takes the nearest.
+        """
         folder = pathlib.Path(os.path.abspath(importer.path)).parts[:-1]
-        path, dots = tuple(filter(None, module.split("."))), len(module) - len(module.lstrip("."))
+        path = tuple(part for part in module.split(".") if part)
+        dots = len(module) - len(module.lstrip("."))
         if dots:
             return self._by_parts.get((*folder[: len(folder) - dots + 1], *path))
         # A module of a package, such as `backends/keras.py`, hides no library of that name.
@@ -80,22 +96,27 @@ class Project:
             for each in self._by_ending.get(path, ())
             if not self._is_package(_parts(each.path)[: -len(path)])
         ]
-        return max(reachable, key=lambda x: _shared(_parts(x.path), folder), default=None)
+        return max(reachable, key=lambda x: _common_length(_parts(x.path), folder), default=None)
 
     def _is_package(self, parts: tuple[str, ...]) -> bool:
         return parts in self._by_parts and self._by_parts[parts].path.stem == "__init__"
 
 
 def _parts(path: pathlib.Path) -> tuple[str, ...]:
+    """Splits a module's absolute path, leaving out `.py` and a last `__init__`."""
     whole = pathlib.Path(os.path.abspath(path))
-    return whole.parent.parts + (
-        () if whole.stem == "__init__" else (whole.name.removesuffix(".py"),)
-    )
+    if whole.stem == "__init__":
+        return whole.parent.parts
+    return (*whole.parent.parts, whole.name.removesuffix(".py"))
 
 
 def _joined(module: str, name: str) -> str:
     return module + name if module.endswith(".") else f"{module}.{name}"
 
 
-def _shared(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    return len(list(itertools.takewhile(bool, map(str.__eq__, one, other))))
+def _common_length(one: tuple[str, ...], other: tuple[str, ...]) -> int:
+    """Returns how many leading parts two paths share."""
+    for index, (own_part, other_part) in enumerate(zip(one, other, strict=False)):
+        if own_part != other_part:
+            return index
+    return min(len(one), len(other))

@@ -6,13 +6,15 @@ from typing import NamedTuple
 
 
 class Form(NamedTuple):
+    """One piece of Python 2's syntax: its pattern, a replacement that parses, and the fix."""
+
     name: str
     pattern: str
     stand_in: str
     fix: str
 
 
-_TEXT = re.compile(
+_STRING_OR_COMMENT = re.compile(
     r"""(?s)#[^\n]*|(?P<quote>\'\'\'|\"\"\"|'|")(?:\\.|(?!(?P=quote))[^\\])*(?P=quote)"""
 )
 _STATEMENT = r"(?m)((?:^|[:;])[ \t]*)"
@@ -54,8 +56,13 @@ METHODS = {"has_key": "`in`", "iteritems": "items", "iterkeys": "keys", "iterval
 
 
 def rewritten(text: str) -> tuple[str, list[tuple[int, Form]]]:
-    """Returns code with the same lines and empty strings, and each form with its line."""
-    code, found = _TEXT.sub(_emptied, text).expandtabs(), []
+    """Returns code that Python 3 may parse, and each form that was replaced, with its line.
+
+    Lines keep their numbers. Strings are emptied and comments removed, so the code is not to be
+    run.
+    """
+    code = _STRING_OR_COMMENT.sub(_emptied, text).expandtabs()
+    found = []
     for form in _FORMS:
         found += [(line, form) for line in _lines_with(form.pattern, code)]
         code = re.sub(form.pattern, form.stand_in, code)
@@ -70,5 +77,6 @@ def _emptied(match: re.Match[str]) -> str:
 def _lines_with(pattern: str, code: str) -> Iterator[int]:
     line, position = 1, 0
     for match in re.finditer(pattern, code):
-        line, position = line + code.count("\n", position, match.start()), match.start()
+        line += code.count("\n", position, match.start())
+        position = match.start()
         yield line

@@ -1,4 +1,4 @@
-"""A scan's outcome, as text and as JSON."""
+"""Runs a scan, and writes its result as text or JSON."""
 
 import collections
 import dataclasses
@@ -8,7 +8,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.scanning import sources
-from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, Finding
+from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding
 from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.rules import NEEDS_TF1, Judge
 
@@ -22,80 +22,84 @@ _UNSEEN = (
 
 @dataclasses.dataclass(frozen=True)
 class Report:
+    """The result of one run of `scan`: the findings, and how to set up and run the code."""
+
     findings: list[Finding]
     files: int
     lines: int
     tf1: bool
-    """Whether it is to run with `--tf1`."""
+    """Whether the code is to run with `--tf1`."""
     setup: list[str]
     scripts: list[str]
     has_notebooks: bool
 
     @property
     def is_ready(self) -> bool:
+        """Whether no finding is a blocker."""
         return all(each.severity != BLOCKER for each in self.findings)
 
     @property
     def commands(self) -> list[str]:
-        start = ["estimator-kit", "run", *["--tf1"] * self.tf1]
-        return [shlex.join([*start, f"./{x}" if x[0] == "-" else x]) for x in self.scripts]
+        """The shell command that runs each script."""
+        paths = (f"./{path}" if path.startswith("-") else path for path in self.scripts)
+        return [f"{self._run_command} {shlex.quote(path)}" for path in paths]
+
+    @property
+    def _run_command(self) -> str:
+        return "estimator-kit run --tf1" if self.tf1 else "estimator-kit run"
 
     def as_json(self) -> str:
-        findings = [
-            {"file": x.place.file, "cell": x.place.cell or None, "line": x.place.line}
-            | {key: getattr(x, key) for key in ("severity", "kind", "name", "problem", "fix")}
-            for x in self.findings
-        ]
-        content: dict[str, object] = {"format": FORMAT, "ready": self.is_ready, "files": self.files}
-        content |= {"lines": self.lines, "tf1": self.tf1, "findings": findings}
-        return json.dumps(content | {"setup": self.setup, "run": self.commands}, indent=2)
+        """Returns what `--json` prints."""
+        content = {
+            "format": FORMAT,
+            "ready": self.is_ready,
+            "files": self.files,
+            "lines": self.lines,
+            "tf1": self.tf1,
+            "findings": [_as_dict(finding) for finding in self.findings],
+            "setup": self.setup,
+            "run": self.commands,
+        }
+        return json.dumps(content, indent=2)
 
     def as_text(self) -> str:
+        """Returns the findings in groups, their totals, and the commands to run next."""
         counts = collections.Counter(each.severity for each in self.findings)
         totals = " and ".join(_counted(counts[each], each) for each in (BLOCKER, NOTE))
         outcome = f"{totals.capitalize()} in {_counted(self.files, 'file')}.\n{_UNSEEN}"
-        text = "\n\n".join([*self._described(), outcome, *self._instructions()])
+        text = "\n\n".join([*self._groups(), outcome, *self._instructions()])
         return text.encode(errors="backslashreplace").decode()
 
-    def _described(self) -> Iterator[str]:
-        """Blockers come last, where a terminal shows them."""
+    def _groups(self) -> Iterator[str]:
+        """Yields a paragraph for each problem. Blockers come last, where a terminal shows them."""
         groups: dict[tuple[str, ...], list[Finding]] = collections.defaultdict(list)
         for x in self.findings:
-            is_of_1x = x.kind == NEEDS_TF1 and x.severity == BLOCKER
-            problem = "These names are TensorFlow 1.x's." if is_of_1x else x.problem
+            problem = "These names are TensorFlow 1.x's." if _requires_tf1(x) else x.problem
             groups[x.severity, x.kind, problem, x.fix].append(x)
-        for (severity, kind, problem, fix), alike in sorted(
-            groups.items(), key=lambda x: x[0][0] == BLOCKER
-        ):
-            lines = [f"{severity} [{kind}]: {problem}", *[f"  Fix: {fix}"] * bool(fix)]
-            by_file = collections.defaultdict(list)
-            for each in alike:
-                by_file[each.place.file].append(each)
-            for first, *others in by_file.values():
-                if kind == NEEDS_TF1 and severity == BLOCKER:
-                    more = f", and {len(others):,} more in this file" * bool(others)
-                    lines.append(f"  {first.place}: {first.name}{more}")
-                else:
-                    lines += [
-                        f"  {place}" for place in dict.fromkeys(x.place for x in (first, *others))
-                    ]
-            yield "\n".join(lines)
+        for key in sorted(groups, key=lambda key: key[0] == BLOCKER):
+            severity, kind, problem, fix = key
+            lines = [f"{severity} [{kind}]: {problem}"]
+            if fix:
+                lines.append(f"Fix: {fix}")
+            lines += _places(groups[key])
+            yield "\n  ".join(lines)
 
     def _instructions(self) -> Iterator[str]:
         if self.setup:
             yield "\n  ".join(["To set up:", *self.setup])
         if self.has_notebooks:
-            call = f"estimator_kit.install({'tf1=True' * self.tf1})"
+            arguments = "tf1=True" if self.tf1 else ""
+            call = f"estimator_kit.install({arguments})"
             yield f"To start a notebook:\n  import estimator_kit; {call}"
         if self.scripts or not self.has_notebooks:
-            shown = self.commands[:_MOST_SCRIPTS] or [
-                f"estimator-kit run{' --tf1' * self.tf1} SCRIPT"
-            ]
-            more = [f"# and {len(self.scripts) - len(shown)} more scripts"]
-            yield "\n  ".join(["To run:", *shown, *more * (len(self.scripts) > len(shown))])
+            lines = self.commands[:_MOST_SCRIPTS] or [f"{self._run_command} SCRIPT"]
+            if len(self.scripts) > _MOST_SCRIPTS:
+                lines.append(f"# and {len(self.scripts) - _MOST_SCRIPTS} more scripts")
+            yield "\n  ".join(["To run:", *lines])
 
 
 def scan(paths: Sequence[str], tf1: bool) -> Report:
+    """Scans files and folders. `tf1` judges the code as `run --tf1` would run it."""
     gc.disable()  # Syntax trees have no cycles, and searching them takes longer than the scan.
     try:
         return _scan(paths, tf1)
@@ -107,21 +111,66 @@ def _scan(paths: Sequence[str], tf1: bool) -> Report:
     project = Project([sources.read(path) for path in sources.find(paths)])
     judge = Judge(project, tf1)
     found = sorted({x for source in project.sources for x in judge.findings(source)})
-    tf1 |= any(each.kind == NEEDS_TF1 and each.severity == BLOCKER for each in found)
-    setup = dict.fromkeys([*[INSTALL_EXTRA] * tf1, *(x for each in found for x in each.commands)])
-    files = [each for each in project.sources if not each.is_notebook]
-    scripts = [x for x in files if project.uses(x).is_script or len(project.sources) == 1]
-    scripts.sort(key=lambda x: ("test" in x.path.name, not judge.uses_tensorflow(x)))
+    tf1 = tf1 or any(map(_requires_tf1, found))
     return Report(
-        findings=[each for each in found if each.severity],
+        findings=[each for each in found if each.severity != UNLISTED],
         files=len(project.sources),
         lines=sum(each.lines for each in project.sources),
         tf1=tf1,
-        setup=sorted(setup, key=INSTALL_EXTRA.__ne__),
-        scripts=[str(each.path) for each in scripts if each.path.name != "setup.py"],
-        has_notebooks=len(files) < len(project.sources),
+        setup=_setup_commands(found, tf1),
+        scripts=_scripts(project, judge),
+        has_notebooks=any(each.is_notebook for each in project.sources),
     )
 
 
+def _setup_commands(findings: list[Finding], tf1: bool) -> list[str]:
+    """Returns each command once. The one that installs the extra `contrib` comes first."""
+    commands = dict.fromkeys(command for each in findings for command in each.commands)
+    others = [command for command in commands if command != INSTALL_EXTRA]
+    return [INSTALL_EXTRA, *others] if tf1 or INSTALL_EXTRA in commands else others
+
+
+def _scripts(project: Project, judge: Judge) -> list[str]:
+    """Returns the files that can be run, those that use TensorFlow first and tests last."""
+    files = [each for each in project.sources if not each.is_notebook]
+    scripts = [x for x in files if project.uses(x).is_script or len(project.sources) == 1]
+    scripts.sort(key=lambda x: ("test" in x.path.name, not judge.uses_tensorflow(x)))
+    return [str(each.path) for each in scripts if each.path.name != "setup.py"]
+
+
+def _requires_tf1(finding: Finding) -> bool:
+    return finding.kind == NEEDS_TF1 and finding.severity == BLOCKER
+
+
+def _places(findings: list[Finding]) -> Iterator[str]:
+    """Yields the places of one problem. Names of 1.x are many, so each file shows its first."""
+    by_file = collections.defaultdict(list)
+    for finding in findings:
+        by_file[finding.place.file].append(finding)
+    for in_file in by_file.values():
+        first, *others = in_file
+        if not _requires_tf1(first):
+            yield from map(str, dict.fromkeys(each.place for each in in_file))
+        elif others:
+            yield f"{first.place}: {first.name}, and {len(others):,} more in this file"
+        else:
+            yield f"{first.place}: {first.name}"
+
+
+def _as_dict(finding: Finding) -> dict[str, object]:
+    return {
+        "file": finding.place.file,
+        "cell": finding.place.cell or None,
+        "line": finding.place.line,
+        "severity": finding.severity,
+        "kind": finding.kind,
+        "name": finding.name,
+        "problem": finding.problem,
+        "fix": finding.fix,
+    }
+
+
 def _counted(count: int, noun: str) -> str:
-    return f"{f'{count:,}' if count else 'no'} {noun}{'s' * (count != 1)}"
+    if count == 0:
+        return f"no {noun}s"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"

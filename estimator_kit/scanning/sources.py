@@ -35,28 +35,37 @@ _FOR_IPYTHON = re.compile(
 
 @dataclasses.dataclass
 class Source:
+    """One parsed Python file or notebook, with the findings from parsing it."""
+
     path: pathlib.Path
     cells: dict[int, ast.Module] = dataclasses.field(default_factory=dict)
-    """By number. A Python file is one cell, numbered 0."""
+    """The syntax trees by cell number. A Python file is one cell, numbered 0."""
     findings: list[Finding] = dataclasses.field(default_factory=list)
     lines: int = 0
 
     @property
     def is_notebook(self) -> bool:
+        """Whether it is a Jupyter notebook, judged by its suffix."""
         return self.path.suffix.lower() == _NOTEBOOK
 
     def place(self, cell: int, line: int | None) -> Place:
+        """Returns the place of a line in this file. An unknown line counts as the first."""
         return Place(str(self.path), cell, line or 1)
 
 
 def find(paths: Sequence[str]) -> list[pathlib.Path]:
-    """A file that is named counts as Python, whatever its ending."""
+    """Returns each file that is named, whatever its suffix, and the code in each folder.
+
+    It skips hidden files and virtual environments. Raises UsageError if a path is missing, or if
+    there is nothing to scan.
+    """
     found: dict[str, pathlib.Path] = {}
     for given in paths:
         path = pathlib.Path(given).expanduser()
         if not path.exists():
             raise UsageError(f"{given} does not exist. Give Python files, notebooks or folders.")
-        for each in _files_in(path) if path.is_dir() else [path]:
+        files = _files_in(path) if path.is_dir() else [path]
+        for each in files:
             found.setdefault(os.path.realpath(each), each)
     if not found:
         raise UsageError(f"There is no Python file or notebook in {', '.join(paths)}.")
@@ -77,6 +86,7 @@ def _is_the_users(folder: pathlib.Path) -> bool:
 
 
 def read(path: pathlib.Path) -> Source:
+    """Parses a file. What cannot be read or parsed becomes one of its findings."""
     source = Source(path)
     try:
         if source.is_notebook:
@@ -86,18 +96,23 @@ def read(path: pathlib.Path) -> Source:
                 texts = {0: file.read()}
     except (OSError, SyntaxError, ValueError, LookupError, TypeError, AttributeError) as error:
         kind = "a notebook" if source.is_notebook else "Python"
-        fix = "Save it from Jupyter again." if source.is_notebook else "Save it as UTF-8."
         problem = f"It cannot be read as {kind}: {error}."
-        fix = "Allow access to it, or leave it out." if isinstance(error, OSError) else fix
+        if isinstance(error, OSError):
+            fix = "Allow access to it, or leave it out."
+        elif source.is_notebook:
+            fix = "Save it from Jupyter again."
+        else:
+            fix = "Save it as UTF-8."
         source.findings += [Finding(source.place(0, 1), BLOCKER, "unreadable", "", problem, fix)]
         return source
     for cell, text in texts.items():
         source.lines += len(text.splitlines())
-        _add(source, cell, _without_magics(source, cell, text) if cell else text)
+        _parse_cell(source, cell, _without_magics(source, cell, text) if cell else text)
     return source
 
 
 def _code_cells(notebook: Any) -> Iterator[tuple[int, str]]:
+    """Yields the number and text of each code cell, if the notebook is in Python."""
     about = notebook.get("metadata") or {}
     kernel, info = (about.get(key) or {} for key in ("kernelspec", "language_info"))
     if "python" not in (kernel.get("language") or info.get("name") or "python").lower():
@@ -109,28 +124,34 @@ def _code_cells(notebook: Any) -> Iterator[tuple[int, str]]:
 
 
 def _without_magics(source: Source, cell: int, text: str) -> str:
-    """Keeps the lines' numbers."""
-    first = re.sub(r"^(\s*#.*)*\s*", "", text).partition("\n")[0]
-    if first.startswith("%%") and not _CELL_OF_PYTHON.match(first):
+    """Returns a cell as plain Python, without IPython's syntax. Lines keep their numbers."""
+    first_code_line = re.sub(r"^(\s*#.*)*\s*", "", text).partition("\n")[0]
+    if first_code_line.startswith("%%") and not _CELL_OF_PYTHON.match(first_code_line):
         return ""
-    text = _TIMED.sub(r"\1", _PROMPT.sub("", text) if first.startswith(">>>") else text)
+    if first_code_line.startswith(">>>"):
+        text = _PROMPT.sub("", text)
+    text = _TIMED.sub(r"\1", text)
     margin = re.match(r"(?:[ \t]*\n)*([ \t]*)", text)
     lines = [line.removeprefix(margin[1] if margin else "") for line in text.split("\n")]
-    goes_on = False
+    continues_a_magic = False
     for index, line in enumerate(lines):
         match = _FOR_IPYTHON.match(line)
-        if goes_on or (match and not _is_open("\n".join(lines[:index]))):
-            lines[index] = "" if goes_on or not match else f"{match[1]}pass"
-            goes_on = line.endswith("\\")
-            if line.lstrip().startswith("%tensorflow_version"):
-                place, name = source.place(cell, index + 1), "%tensorflow_version"
-                fix = "Call estimator_kit.install(tf1=True) for 1.x, and else install()."
-                problem = f"{name} was Colab's, and is gone."
-                source.findings += [Finding(place, NOTE, "notebook", name, problem, fix)]
+        if continues_a_magic:
+            lines[index] = ""
+        elif match and not _is_unfinished("\n".join(lines[:index])):
+            lines[index] = f"{match[1]}pass"
+        else:
+            continue
+        continues_a_magic = line.endswith("\\")
+        if line.lstrip().startswith("%tensorflow_version"):
+            place, name = source.place(cell, index + 1), "%tensorflow_version"
+            fix = "Call estimator_kit.install(tf1=True) for 1.x, and else install()."
+            problem = f"{name} was Colab's, and is gone."
+            source.findings.append(Finding(place, NOTE, "notebook", name, problem, fix))
     return "\n".join(lines)
 
 
-def _is_open(code: str) -> bool:
+def _is_unfinished(code: str) -> bool:
     """Whether the next line would continue a string or an expression, where `%` is Python's."""
     if any(code.count(quote * 3) % 2 for quote in "'\""):
         return True
@@ -138,7 +159,8 @@ def _is_open(code: str) -> bool:
     return sum(map(code.count, "([{")) > sum(map(code.count, ")]}")) or code.endswith("\\")
 
 
-def _add(source: Source, cell: int, text: str) -> None:
+def _parse_cell(source: Source, cell: int, text: str) -> None:
+    """Adds a cell's syntax tree to `source`. If it does not parse, tries it as Python 2."""
     try:
         source.cells[cell] = _parse(text)
         return
@@ -156,7 +178,8 @@ def _add(source: Source, cell: int, text: str) -> None:
             return
         fix = "Mend the line."
     except SyntaxError as error:
-        failure = error if forms else failure
+        if forms:
+            failure = error
         fix = f"Mend it and scan again, as the rest of the {'cell' if cell else 'file'} is unread."
     problem = f"Python cannot parse this: {failure.msg}."
     place = source.place(cell, failure.lineno)

@@ -1,74 +1,35 @@
-"""Lists the imported names that a source uses, through its aliases and scopes."""
+"""Lists the imported names that a file uses, following its aliases and scopes."""
 
 import ast
 import collections
 import contextlib
-import dataclasses
 import sys
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
 
 from estimator_kit.scanning import guards, python2
-from estimator_kit.scanning.findings import Place
+from estimator_kit.scanning.names import Meanings, Name, Use, Uses
 from estimator_kit.scanning.sources import Source
 
 _MOST_FRAMES = 50_000  # A long sum or chain of `elif` is a deep tree.
 _IMPORT_MODULE = ["importlib", "import_module"]
 
 
-class Name(NamedTuple):
-    """What `import module` gives, or `from module import member`, and then its attributes."""
-
-    module: str
-    member: str = ""
-    attributes: tuple[str, ...] = ()
-
-    @property
-    def parts(self) -> list[str]:
-        return [*self.module.split("."), *filter(None, [self.member]), *self.attributes]
-
-    def plus(self, attributes: Iterable[str]) -> "Name":
-        return self._replace(attributes=(*self.attributes, *attributes))
-
-
-Meanings = tuple[Name, ...]
-"""Several where branches bind a variable differently, and none where it is no import."""
-Scope = collections.ChainMap[str, Meanings]
-
-
-class Use(NamedTuple):
-    place: Place
-    meanings: Meanings
-    is_guarded: bool
-    own_parts: int | None = None
-    """How many of the last parts are written here rather than in an alias. None in an import."""
-    keywords: tuple[str, ...] = ()
-
-
-@dataclasses.dataclass
-class Uses:
-    names: list[Use] = dataclasses.field(default_factory=list)
-    on_values: list[Use] = dataclasses.field(default_factory=list)
-    """Methods of what is no import, each as the member of a module without a name."""
-    unbound: list[Use] = dataclasses.field(default_factory=list)
-    """Python 2's built-in functions, in the same form."""
-    assigned: set[Name] = dataclasses.field(default_factory=set)
-    """What the code puts into modules itself."""
-    exports: dict[str, Meanings] = dataclasses.field(default_factory=dict)
-    stars: list[str] = dataclasses.field(default_factory=list)
-    is_script: bool = False
+_Scope = collections.ChainMap[str, Meanings]
+_Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
 def collect(source: Source, inherited: dict[str, Meanings]) -> Uses:
-    """`inherited` holds what its `import *` of other sources gives it."""
-    reader, usual = _Reader(source, inherited), sys.getrecursionlimit()
-    sys.setrecursionlimit(max(usual, _MOST_FRAMES))
+    """Returns a file's uses. `inherited` holds what its `import *` of other files gives it."""
+    reader = _Reader(source, inherited)
+    usual_limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(usual_limit, _MOST_FRAMES))
     try:
-        for reader.cell, module in source.cells.items():
+        for cell, module in source.cells.items():
+            reader.cell = cell
             reader.block(module.body)
-        reader.finish()
+        reader.read_functions()
     finally:
-        sys.setrecursionlimit(usual)
+        sys.setrecursionlimit(usual_limit)
     return reader.found
 
 
@@ -76,20 +37,25 @@ class _Reader(ast.NodeVisitor):
     """Reads statements in order, and each function after the scope around it."""
 
     def __init__(self, source: Source, inherited: dict[str, Meanings]) -> None:
-        self.found, self.cell = Uses(exports=dict(inherited)), 0
-        self._source, self._is_guarded = source, False
-        self._scope = self._outside_classes = Scope(self.found.exports)
-        self._outcomes: set[str] = set()
-        self._functions: list[tuple[ast.AST, Scope, int, bool]] = []
+        self.found = Uses(exports=dict(inherited))
+        self.cell = 0
+        self._source = source
+        self._is_guarded = False
+        self._scope = _Scope(self.found.exports)
+        self._outside_classes = self._scope  # What a function that is defined here can see.
+        self._version_flags: set[str] = set()
+        self._functions: list[tuple[_Function, _Scope, int, bool]] = []
 
-    def finish(self) -> None:
+    def read_functions(self) -> None:
+        """Reads the bodies of the functions met so far, and of those that it meets in them."""
         for node, outer, cell, is_guarded in self._functions:
             self.cell, self._is_guarded = cell, is_guarded
             self._scope = self._outside_classes = outer.new_child()
-            self._bind_all(x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg))  # type: ignore[attr-defined]
-            self.block(node.body if isinstance(node.body, list) else [node.body])  # type: ignore[attr-defined]
+            self._bind_all(x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg))
+            self.block(_as_list(node.body))
 
     def block(self, statements: Iterable[ast.AST]) -> None:
+        """Visits statements. A version test that returns or continues guards those after it."""
         with self._guarded(False):
             for statement in statements:
                 self.visit(statement)
@@ -97,18 +63,21 @@ class _Reader(ast.NodeVisitor):
                     self._is_guarded |= isinstance(statement.body[-1], ast.Return | ast.Continue)
 
     @contextlib.contextmanager
-    def _guarded(self, is_so: bool) -> Iterator[None]:
-        before, self._is_guarded = self._is_guarded, self._is_guarded or is_so
+    def _guarded(self, adds_a_guard: bool) -> Iterator[None]:
+        """Keeps an outer guard in force, and ends any that is added here or within the block."""
+        before = self._is_guarded
+        self._is_guarded = before or adds_a_guard
         yield
         self._is_guarded = before
 
     def _tests_a_version(self, test: ast.expr) -> bool:
-        return guards.tests_a_version(test, self._outcomes)
+        return guards.tests_a_version(test, self._version_flags)
 
     def _use(self, node: ast.expr | ast.stmt | ast.alias, *meanings: Name) -> Use:
         return Use(self._source.place(self.cell, node.lineno), meanings, self._is_guarded)
 
     def _bind_all(self, names: Iterable[str | None]) -> None:
+        """Records that these variables now hold values that come from no import."""
         self._scope.update(dict.fromkeys(filter(None, names), ()))
 
     def visit_Import(self, node: ast.Import) -> None:
@@ -138,32 +107,37 @@ class _Reader(ast.NodeVisitor):
 
     visit_NamedExpr = visit_AnnAssign
 
-    def _assign(self, targets: Iterable[ast.expr], value: ast.expr) -> None:
-        pairs = [pair for each in targets for pair in _paired(each, value)]
-        for target, own, meanings in [(*x, self._meanings(x[1])) for x in pairs]:
-            if self._tests_a_version(own):
-                self._outcomes.update(guards.variables_in(target))
-            is_none = isinstance(own, ast.Constant) and own.value is None
+    def _assign(self, targets: Iterable[ast.expr], whole_value: ast.expr) -> None:
+        pairs = [pair for each in targets for pair in _paired(each, whole_value)]
+        # All values are read before any is bound, as in `a, b = b, a`.
+        all_meanings = [self._meanings(value) for _, value in pairs]
+        for (target, value), meanings in zip(pairs, all_meanings, strict=True):
+            if self._tests_a_version(value):
+                self._version_flags.update(guards.variables_in(target))
             if not isinstance(target, ast.Name):
                 self.visit(target)
-            elif not (is_none and self._is_guarded and target.id in self._scope):
+                continue
+            # After `except ImportError: module = None`, the variable still means the module.
+            is_none = isinstance(value, ast.Constant) and value.value is None
+            if not (is_none and self._is_guarded and target.id in self._scope):
                 self._scope[target.id] = meanings
 
     def _meanings(self, node: ast.expr) -> Meanings:
         if isinstance(node, ast.Attribute):
             return tuple(each.plus([node.attr]) for each in self._meanings(node.value))
         if isinstance(node, ast.IfExp):
-            both = self._meanings(node.body), self._meanings(node.orelse)
-            return (*both[0], *both[1]) if all(both) else ()
+            if_true, if_false = self._meanings(node.body), self._meanings(node.orelse)
+            return (*if_true, *if_false) if if_true and if_false else ()
         if isinstance(node, ast.Call):
             return self._imported_by(node)
         return self._scope.get(node.id, ()) if isinstance(node, ast.Name) else ()
 
     def _imported_by(self, call: ast.Call) -> Meanings:
+        """Returns the module that a call of `importlib.import_module` names by a constant."""
         match call.args:
             case [ast.Constant(str(name))] if all(map(str.isidentifier, name.split("."))):
-                imports = any(x.parts == _IMPORT_MODULE for x in self._meanings(call.func))
-                return (Name(name),) * imports
+                if any(x.parts == _IMPORT_MODULE for x in self._meanings(call.func)):
+                    return (Name(name),)
         return ()
 
     def visit_Name(self, node: ast.Name) -> None:
@@ -185,6 +159,7 @@ class _Reader(ast.NodeVisitor):
         self.block([*node.args, *(each.value for each in node.keywords)])
 
     def _read(self, node: ast.expr, keywords: tuple[str, ...]) -> None:
+        """Records the use of a chain of attributes, such as `tf.nn.relu`, or of a called name."""
         base, written = node, 0
         while isinstance(base, ast.Attribute):
             base, written = base.value, written + 1
@@ -196,12 +171,14 @@ class _Reader(ast.NodeVisitor):
             self.found.on_values.append(Use(place, (Name("", node.attr),), self._is_guarded))
         self.visit(base)
 
-    def visit_FunctionDef(self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda) -> None:
+    def visit_FunctionDef(self, node: _Function) -> None:
         self.block([*getattr(node, "decorator_list", ()), *node.args.defaults])
         self.block(filter(None, node.args.kw_defaults))
         self._bind_all([getattr(node, "name", None)])
-        if not isinstance(node, ast.Lambda) and guards.answers_a_test(node, self._outcomes):
-            self._outcomes.add(node.name)
+        if not isinstance(node, ast.Lambda) and guards.returns_a_version_test(
+            node, self._version_flags
+        ):
+            self._version_flags.add(node.name)
         self._functions.append((node, self._outside_classes, self.cell, self._is_guarded))
 
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
@@ -229,9 +206,10 @@ class _Reader(ast.NodeVisitor):
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
         self.visit(node.test)
-        self.found.is_script |= "__name__" in (getattr(x, "id", 0) for x in ast.walk(node.test))
+        if any(isinstance(x, ast.Name) and x.id == "__name__" for x in ast.walk(node.test)):
+            self.found.is_script = True
         with self._guarded(self._tests_a_version(node.test)):
-            self._either(*(x if isinstance(x, list) else [x] for x in (node.body, node.orelse)))
+            self._visit_branches(_as_list(node.body), _as_list(node.orelse))
 
     visit_IfExp = visit_If
 
@@ -243,7 +221,7 @@ class _Reader(ast.NodeVisitor):
 
     def visit_Try(self, node: ast.Try) -> None:
         with self._guarded(any(guards.catches(each.type) for each in node.handlers)):
-            self._either([*node.body, *node.orelse], *([each] for each in node.handlers))
+            self._visit_branches([*node.body, *node.orelse], *([each] for each in node.handlers))
         self.block(node.finalbody)
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
@@ -255,18 +233,32 @@ class _Reader(ast.NodeVisitor):
         with self._guarded(any(map(guards.suppresses, node.items))):
             self.block(node.body)
 
-    def _either(self, *branches: Iterable[ast.AST]) -> None:
-        """Afterwards a variable has each branch's meaning, unless one of those is no import."""
-        own, given = self._scope.maps[0], collections.defaultdict(list)
-        before = dict(own)
+    def _visit_branches(self, *branches: Iterable[ast.AST]) -> None:
+        """Visits alternatives, of which only one runs.
+
+        Afterwards a variable has the meanings from all of them, or none if one gave it no import.
+        """
+        variables = self._scope.maps[0]
+        before = dict(variables)
+        rebound = collections.defaultdict(list)
         for branch in branches:
             self.block(branch)
-            for name in [name for name, meanings in own.items() if before.get(name) != meanings]:
-                given[name].append(own[name])
-            own.update(before)
-        for name, each in given.items():
-            every = [*each, *filter(None, [before.get(name)] * (len(each) < len(branches)))]
-            own[name] = tuple(dict.fromkeys(x for one in every for x in one)) if all(every) else ()
+            for name, meanings in variables.items():
+                if before.get(name) != meanings:
+                    rebound[name].append(meanings)
+            variables.update(before)
+        for name, alternatives in rebound.items():
+            if len(alternatives) < len(branches) and before.get(name):
+                alternatives.append(before[name])
+            if all(alternatives):
+                variables[name] = tuple(dict.fromkeys(x for each in alternatives for x in each))
+            else:
+                variables[name] = ()
+
+
+def _as_list(body: list[ast.stmt] | ast.expr) -> Iterable[ast.AST]:
+    """Returns a statement's body as it is, and an expression's as a list of one."""
+    return body if isinstance(body, list) else [body]
 
 
 def _paired(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
