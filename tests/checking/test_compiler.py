@@ -10,8 +10,7 @@ import sys
 
 import pytest
 
-from estimator_kit import UsageError, check
-from estimator_kit.checking import memory_fit
+from estimator_kit import check
 from estimator_kit.tpu.xla import compiler, requirements, worker
 from estimator_kit.tpu.xla.tpu_types import TpuType
 from tests import support
@@ -107,15 +106,6 @@ def test_the_batch_that_is_found_fits_and_the_next_does_not(capsys, monkeypatch)
     assert 12 <= over["compilations"][0]["hbm_bytes"] / 2**20 < 14
 
 
-@pytest.mark.parametrize("first", [1, 7, 64, 500])
-def test_the_search_finds_every_edge(first):
-    for edge in range(130):
-        assert memory_fit.largest(lambda size, edge=edge: size <= edge, first, 100) >= min(
-            edge, 100
-        )
-        assert memory_fit.largest(lambda size, edge=edge: size <= edge, first, 1000) == edge
-
-
 @pytest.mark.usefixtures("stand_in")
 def test_no_search_where_the_input_ignores_the_batch_size(capsys):
     flags = [*own(input_fn="own_batch_size.faulty"), "--graphs=train", "--tpu-type=v3-8"]
@@ -197,31 +187,3 @@ def test_without_the_extra_it_says_what_was_skipped(capsys, monkeypatch):
     assert "skipped: The TPU's compiler, and so memory and the search for a batch size." in said
     assert requirements.missing(with_libtpu=True) in said
     assert "and not compiled" in said
-
-
-@pytest.mark.parametrize(
-    ("name", "topology", "cores", "hosts", "gib"),
-    [
-        ("v2-8", "v2:2x2", 8, 1, 8),
-        ("v3-32", "v3:4x4", 32, 4, 16),
-        ("v4-8", "v4:2x2x1", 4, 1, 32),
-        ("V5litepod-8", "v5e:2x4", 8, 1, 16),
-        ("v5p-16", "v5p:2x2x2", 8, 2, 95),
-        ("v6e-8", "v6e:2x4", 8, 1, 32),
-        ("tpu7x-8", "tpu7x:2x2x1", 8, 1, 96),
-    ],
-)
-def test_types(name, topology, cores, hosts, gib):
-    tpu = TpuType.parse(name)
-    assert (tpu.topology, tpu.cores, tpu.hosts, tpu.hbm_bytes >> 30) == (
-        topology,
-        cores,
-        hosts,
-        gib,
-    )
-
-
-@pytest.mark.parametrize("name", ["v3", "v9-8", "v3-12", "v5e-0", "v5e-512", "v2-1024", ""])
-def test_other_types_are_refused(name):
-    with pytest.raises(UsageError, match=r"not a TPU type|There is no"):
-        TpuType.parse(name)

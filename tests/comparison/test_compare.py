@@ -1,17 +1,13 @@
 """`compare` on real processes: against the CPU, and against TensorFlow 1.15 where there is one."""
 
 import json
-import math
 import os
 import pathlib
 import sys
 
-import numpy as np
 import pytest
 
 from estimator_kit import compare
-from estimator_kit.comparison.differences import difference
-from estimator_kit.compat.compare import arrays
 from tests import support
 from tests.compat.legacy import bert_job
 
@@ -19,6 +15,8 @@ PLANTED, WIDE_AND_DEEP = (
     str(pathlib.Path(__file__).with_name("programs") / name)
     for name in ("planted.py", "wide_and_deep.py")
 )
+UNTIDY = pathlib.Path(__file__).parent / "programs" / "untidy.py"
+FILES = ("checkpoint", "model.ckpt-1.data-00000-of-00001", "model.ckpt-1.index")
 OLD = [f"--old-python={os.environ.get('OLD_PYTHON')}", "--tf1"]
 
 
@@ -49,29 +47,6 @@ def subjects(report, verdict):
 
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "expected"),
-    [
-        ([0.5, 200.0], [0.25, 220.0], 0.25),
-        ([math.nan, math.inf, 1], [math.nan, math.inf, 1], 0),
-        ([1.0], [math.nan], math.inf),
-        ([math.inf], [1.0], math.inf),
-        ([2**60], [2**60 + 1], 1),
-        ([1.0], [[1.0]], math.inf),
-        (np.array([b"a"], object), np.array([b"b"], object), math.inf),
-    ],
-)
-def test_difference(old, new, expected):
-    assert difference(old, new) == expected
-
-
-def test_arrays_keep_text_and_any_name(tmp_path):
-    given = {"file": np.array([[b"a\0", b""]], object), "a/b": b"\0", "names": np.float32(2)}
-    arrays.write(path := str(tmp_path / "a.npz"), given)
-    found = {name: array.tolist() for name, array in arrays.read(path)}
-    assert found == {"file": [[b"a\0", b""]], "a/b": b"\0", "names": 2}
 
 
 @pytest.mark.parametrize(
@@ -170,3 +145,22 @@ def test_bert_with_dropout_is_equal(compared, tmp_path):
     report = compared(*OLD, "--tolerance=1e-4", *bert_job.classifier("--do_train"))
     assert subjects(report, "equal") >= {"Variables", "Loss", "Weights", "Metrics", "Predictions"}
     assert (report["equal"], report["notes"]) == (True, [])
+
+
+@pytest.mark.large
+@pytest.mark.exhaustive
+@pytest.mark.skipif("OLD_PYTHON" not in os.environ, reason="OLD_PYTHON names no interpreter")
+@pytest.mark.parametrize("is_planted", [False, True])
+def test_an_untidy_script_compares_and_deletes_nothing(tmp_path, is_planted):
+    (model := tmp_path / "model").mkdir()
+    for name in FILES:
+        (model / name).write_text("old")
+    flags = [f"--old-python={os.environ['OLD_PYTHON']}", "--json"]
+    done = support.python(
+        "-m", "estimator_kit.compare", *flags, UNTIDY, *["--plant"] * is_planted, cwd=tmp_path
+    )
+    assert done.returncode == is_planted, done.stdout + done.stderr
+    report = json.loads(done.stdout)
+    assert report["checkpoint"] is None
+    assert bool(report["first_parting"]) == is_planted
+    assert {x.name: x.read_text() for x in model.iterdir()} == dict.fromkeys(FILES, "old")

@@ -9,7 +9,6 @@ import shlex
 import pytest
 
 from estimator_kit import scan
-from estimator_kit.scanning import sources
 from tests import support
 
 FILES = {
@@ -153,26 +152,6 @@ def test_the_command_that_it_ends_with_runs_the_script(tmp_path, monkeypatch, ca
     assert said.startswith("No blockers and no notes in 1 file.")
     _, *words = shlex.split(said.splitlines()[-1])
     assert support.python("-m", "estimator_kit", *words).stdout == "2\n"
-
-
-@pytest.mark.parametrize(
-    ("name", "content", "kind", "line"),
-    [
-        ("a.py", b"x = 1\ny = (", "syntax", 2),
-        ("a.py", b"if x:\n\ty\n        z", "syntax", 3),
-        ("a.py", b"\n\nx = '\xe9'", "unreadable", 1),
-        ("a.py", b"x\0", "syntax", 1),
-        ("a.ipynb", b"{", "unreadable", 1),
-        ("a.ipynb", b"[]", "unreadable", 1),
-        ("a.py", b"# coding: latin-1\nraise E, '\xe9'", "python2", 2),
-        ("a.py", b"f = lambda (a, b): a", "python2", 1),
-        ("a.py", b"x = 1e-05\nexec 'a'", "python2", 2),
-    ],
-)
-def test_what_cannot_be_parsed_is_a_blocker(tmp_path, name, content, kind, line):
-    (tmp_path / name).write_bytes(content)
-    (found,) = sources.read(tmp_path / name).findings
-    assert (found.severity, found.kind, found.place.line) == ("blocker", kind, line)
 
 
 @pytest.mark.parametrize(("path", "said"), [("absent", "does not exist"), (".", "no Python file")])

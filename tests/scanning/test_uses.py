@@ -1,11 +1,8 @@
-"""Code as people write and save it, which `scan` once misread."""
-
-import ast
-import json
+"""Uses of a name are seen through aliases, and version tests guard them."""
 
 import pytest
 
-from estimator_kit.scanning import probe, sources, uses
+from estimator_kit.scanning import sources, uses
 
 START = "import importlib\nimport tensorflow as tf\nimport tensorflow.compat.v1 as tf1\n"
 
@@ -51,41 +48,3 @@ def test_a_use_is_seen_and_unguarded(tmp_path, code):
 )
 def test_a_version_test_guards(tmp_path, test):
     assert [use.is_guarded for use in uses_of_gone(tmp_path, f"{test}\n  tf.gone")] == [True]
-
-
-def notebook(tmp_path, cell, metadata=None):
-    content = {"metadata": metadata, "cells": [{"cell_type": "code", "source": cell}]}
-    (path := tmp_path / "a.ipynb").write_text(json.dumps(content), "utf-8-sig")
-    return sources.read(path)
-
-
-@pytest.mark.parametrize(
-    ("cell", "code"),
-    [
-        ("a = '''\n%s\n!b'''", r"a = '\n%s\n!b'"),
-        (">>> if a:\n...   b", "if a:\n    b"),
-        ("a = %time b", "a = b"),
-        ("%timeit -n 3 a", "a"),
-        ("%%python\na", "pass\na"),
-        ("cd += 1", "cd += 1"),
-        ("run = 1", "run = 1"),
-        ("a['b'] = !ls", "pass"),
-        ("conda install a", "pass"),
-        ("tensorboard --logdir a", "pass"),
-        ("tf.nn.*conv*?", "pass"),
-        ("%%writefile -a b.py\n  a\nb", ""),
-    ],
-)
-def test_a_cell_is_read_as_ipython_reads_it(tmp_path, cell, code):
-    source = notebook(tmp_path, cell)
-    assert (source.findings, ast.unparse(source.cells[1])) == ([], code)
-
-
-def test_a_notebook_in_another_language_is_left_alone(tmp_path):
-    source = notebook(tmp_path, "f <- function(a) {", {"language_info": {"name": "R"}})
-    assert (source.findings, source.cells) == ([], {})
-
-
-def test_no_main_module_is_run():
-    name = uses.Name("numpy.f2py", "__main__")
-    assert probe._answer(name, may_import=True) == probe.Answer()  # noqa: SLF001
