@@ -183,6 +183,10 @@ class SourceInputFn(BuiltInputFn):
         return self._source.fingerprint()
 
     @override
+    def label_digest(self) -> str | None:
+        return self._source.label_digest()
+
+    @override
     def content_digest(self) -> str | None:
         return self._source.content_digest()
 

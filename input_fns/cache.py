@@ -39,6 +39,10 @@ class CachedSource(IndexedSource):
         return self._source.fingerprint()
 
     @override
+    def label_digest(self) -> str | None:
+        return self._source.label_digest()
+
+    @override
     def content_digest(self) -> str | None:
         return self._source.content_digest()
 

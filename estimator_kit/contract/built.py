@@ -82,6 +82,10 @@ class BuiltInputFn(abc.ABC):
         """Returns a digest that tells this data from other data, if there is one."""
 
     @abc.abstractmethod
+    def label_digest(self) -> str | None:
+        """Returns a digest of the labels, if the fingerprint may miss a change in them."""
+
+    @abc.abstractmethod
     def content_digest(self) -> str | None:
         """Returns a digest by which two machines compare their data, if there is one."""
 

@@ -125,6 +125,7 @@ class StoredRun:
         self.refuse_another_trial()
         fingerprints = {
             **self._fingerprints,
+            "labels": self._label_digests,
             "train_input_name": self._train_input_name(),
             "origin": dataclasses.asdict(self._origin.with_names_from(self._asked_origin)),
             "trial": self._trial or self._recorded.get("trial"),
@@ -180,6 +181,16 @@ class StoredRun:
         return {name: input_fn.fingerprint() for name, input_fn in built.items()}
 
     @functools.cached_property
+    def _label_digests(self) -> dict[str, str | None]:
+        built = {k: x for k, x in self._inputs.items() if isinstance(x, BuiltInputFn)}
+        return {name: input_fn.label_digest() for name, input_fn in built.items()}
+
+    def _has_other_labels(self, name: str) -> bool:
+        """Returns whether the labels are known to differ. Older runs have no digest of them."""
+        was, now = self._recorded.get("labels", {}).get(name), self._label_digests.get(name)
+        return bool(was and now) and was != now
+
+    @functools.cached_property
     def _differences(self) -> list[Difference]:
         return list(self._compare(self._stored)) if self._stored else []
 
@@ -189,7 +200,8 @@ class StoredRun:
             text = f"{flag(name)} was {_shown(was)}, and is now {_shown(now)}"
             if self._recorded.get(name) and self._fingerprints.get(name):
                 # Data goes by its content, where that is known.
-                differs = self._recorded[name] != self._fingerprints[name]
+                has_other_content = self._recorded[name] != self._fingerprints[name]
+                differs = has_other_content or self._has_other_labels(name)
                 if was == now:
                     role = "training" if name == "train_data" else "evaluation"
                     text = f"The {role} data has changed"

@@ -128,10 +128,16 @@ class Source(abc.ABC):
         paths = list(self.streamed_files()) or self.paths
         return fingerprints.of_files(paths) if paths else None
 
+    def label_digest(self) -> str | None:
+        """Returns a digest of the labels, if the fingerprint may miss a change in them."""
+        return None
+
     def content_digest(self) -> str | None:
         """Returns a digest for machines to compare. It sees more files than the stored one."""
         paths = list(self.streamed_files()) or self.paths
-        return file_digests.digest_files(paths) if paths else self.fingerprint()
+        if not paths:
+            return self.fingerprint()
+        return f"{file_digests.digest_files(paths)} {self.label_digest()}"
 
     def sidecars(self) -> Mapping[str, str]:
         """Returns the text of the files that other programs need to prepare the model's input."""

@@ -68,6 +68,7 @@ class ArraySource(IndexedSource):
         if WEIGHT_KEY in store:
             store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], store.get(LABELS), name)
         findings.report(name, len(next(iter(store.values()))))
+        self._all_labels = store.get(LABELS)  # A limit does not make it other data.
         store = {key: rows[: settings.limit] for key, rows in store.items()}
         super().__init__(name, FittedState(_ENCODER, settings.shaping(), classes), findings, store)
         self._arrays = [store[key] for key in sorted(store)]
@@ -86,9 +87,11 @@ class ArraySource(IndexedSource):
         return columns | {key: stretched(key, columns[key]) for key in self._images}
 
     @override
-    def content_digest(self) -> str:
-        """Adds the arrays' digest, as the paths leave out a file of labels found beside them."""
-        return f"{super().content_digest()} {fingerprints.of_arrays(self._arrays)}"
+    def label_digest(self) -> str | None:
+        """Covers labels from files, as the paths leave out one that is found beside them."""
+        if not self.paths or self._all_labels is None:
+            return None
+        return fingerprints.of_arrays([self._all_labels])
 
     @override
     def fingerprint(self) -> str | None:

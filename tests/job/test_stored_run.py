@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 import yaml
+from PIL import Image
 
 import estimator_kit as ek
 import input_fns
@@ -103,6 +104,62 @@ def test_other_arrays_from_python_are_another_job_too(tmp_path):
     assert fit(Y).global_step == fit(np.int32(Y)).global_step == 1
     with pytest.raises(ek.UsageError, match="The training data has changed"):
         fit(Y[::-1])
+
+
+def write_arrays(is_relabelled):
+    np.save("x_train.npy", X)
+    np.save("y_train.npy", Y[::-1] if is_relabelled else Y)
+    return "x_train.npy"
+
+
+def write_png(path, shade):
+    tf.io.gfile.makedirs(os.path.dirname(path))
+    Image.new("L", (4, 4), shade).save(path)
+
+
+def write_class_folders(is_relabelled):
+    """The images keep their order, as the one that moves is the first of its class."""
+    shutil.rmtree("photos", ignore_errors=True)
+    cats = 3 if is_relabelled else 2
+    for number in range(4):
+        write_png(f"photos/{'cat' if number < cats else 'dog'}/{number}.png", number)
+    return "photos"
+
+
+def write_masks(is_relabelled):
+    """Of these 64 files, a sample of every second one holds no mask."""
+    for number in range(32):
+        write_png(f"scans/images/{number}.png", number)
+        write_png(f"scans/masks/{number}.png", (number + is_relabelled) % 2)
+    return "scans"
+
+
+@pytest.mark.parametrize("write", [write_arrays, write_class_folders, write_masks])
+@pytest.mark.parametrize("cache", [False, True])
+def test_labels_that_the_fingerprint_misses_have_a_digest(tmp_path, monkeypatch, write, cache):
+    monkeypatch.chdir(tmp_path)
+    digests = []
+    for is_relabelled in (False, False, True):
+        source = input_fns.open_source(write(is_relabelled), cache=cache)
+        digests.append((source.label_digest(), source.content_digest()))
+    for first, same, relabelled in zip(*digests, strict=True):
+        assert first == same != relabelled
+
+
+def test_other_labels_beside_an_array_are_other_data(tmp_path, monkeypatch, launch):
+    monkeypatch.chdir(tmp_path)
+    data = write_arrays(is_relabelled=False)
+    flags = "--model-dir=run", f"--train-data={data}", f"--eval-data={data}"
+    assert launch({}, *flags, "--max-steps=1")[0] == 0
+    write_arrays(is_relabelled=True)
+    code, said = launch({}, *flags, "--max-steps=1")
+    assert (code, "The training data has changed" in said) == (2, True)
+    with monkeypatch.context() as patch:
+        patch.setattr(ek.Options, "model_dir", "run")
+        code, said = launch({}, *flags, "--max-steps=2")
+    assert (code, "holds a run on other training data" in said) == (2, True)
+    code, said = launch({}, *flags, "--max-steps=2")
+    assert (code, "The evaluation has changed" in said) == (0, True)
 
 
 def test_going_on_lists_what_differs_and_keeps_the_checkpoints_and_the_config(command):

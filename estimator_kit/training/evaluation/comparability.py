@@ -21,10 +21,13 @@ class EvaluationData(NamedTuple):
     name: str
     digest: str | None
     """Covers the content or else the name, and how much is read. Older runs have none."""
+    label_digest: str | None = None
+    """Covers the labels that `digest` may miss. Older runs have none."""
 
     def is_known_to_differ(self, other: "EvaluationData") -> bool:
-        """Returns whether both have a digest, and the digests differ."""
-        return bool(self.digest and other.digest) and self.digest != other.digest
+        """Returns whether a digest that both have differs."""
+        pairs = [(self.digest, other.digest), (self.label_digest, other.label_digest)]
+        return any(one != another for one, another in pairs if one and another)
 
 
 def shows_other_data(stored: Metrics, fresh: Metrics, evaluate: Callable[[], Metrics]) -> bool:

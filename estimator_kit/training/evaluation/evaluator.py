@@ -82,14 +82,15 @@ class Evaluator:
     def data(self) -> EvaluationData:
         """What tells the evaluation's input from another without running it."""
         split = self._splits[0]
-        content, examples = None, split.most_examples
+        content, labels, examples = None, None, split.most_examples
         if isinstance(split.input_fn, BuiltInputFn):
             content = split.input_fn.fingerprint() or split.input_fn.source.name
+            labels = split.input_fn.label_digest()
             if examples and not split.input_fn.repeats:
                 examples = min(examples, split.input_fn.source.num_examples)
         described = f"{split.prefix}{content or self.data_name} {examples}"
         digest = hashlib.sha256(described.encode(errors="backslashreplace")).hexdigest()
-        return EvaluationData(self.data_name, digest)
+        return EvaluationData(self.data_name, digest, labels)
 
     @property
     def folders(self) -> list[str]:

@@ -47,7 +47,9 @@ def _read(path: str) -> _Stored:
                 for metric, x in dict(fields["best"]).items()
             },
             evaluating=fields["evaluating"],
-            data=EvaluationData(fields["data"], fields.get("data_digest")),
+            data=EvaluationData(
+                fields["data"], fields.get("data_digest"), fields.get("label_digest")
+            ),
             earlier=earlier,
             earlier_bests=[
                 (metric, int(x["global_step"]), x["direction"])
@@ -139,6 +141,7 @@ class History:
         return {
             "data": self.data.name,
             "data_digest": self.data.digest,
+            "label_digest": self.data.label_digest,
             "best": self.best,
             "evaluations": [{"global_step": k, "metrics": x} for k, x in self.metrics.items()],
         }

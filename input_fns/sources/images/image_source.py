@@ -98,12 +98,13 @@ class ImageSource(IndexedSource):
             self._examined = True
 
     @override
-    def content_digest(self) -> str | None:
-        """Adds the classes, which come from the folders' names and so are in no file."""
-        digest = super().content_digest()
-        if LABELS in self._formats or LABELS not in self._store:  # Masks are files.
-            return digest
-        return f"{digest} {fingerprints.of_arrays([self._store[LABELS]])}"
+    def label_digest(self) -> str | None:
+        """Covers the classes, which are in no file, or the masks, which a sample may step over."""
+        if LABELS not in self._store:
+            return None
+        if LABELS in self._formats:
+            return fingerprints.of_files([str(entry.mask) for entry in self._stored_entries()])
+        return fingerprints.of_arrays([self._store[LABELS]])
 
     @override
     def streamed_files(self) -> Iterable[str]:
