@@ -26,7 +26,6 @@ _UNREADABLE = {
     rb"(?i:\s*<(!doctype )?html)": "a web page, not the data. Fetch it again.",
 }
 _TRAINING = re.compile(r"(?<![a-z])train(ing)?(?![a-z])")
-_EVALUATION = re.compile(r"(?<![a-z])(test|val|valid|validation|eval|dev|t10k)(?![a-z])")
 
 
 def resolve(found: list[str], settings: Settings) -> tuple[str, list[str]]:
@@ -63,7 +62,7 @@ def _files_of(path: str) -> list[str]:
     if not found:
         raise UsageError(f"The folder {path} has no data in it. Check the path.")
     has_training = any(_TRAINING.search(name.lower()) for name in names)
-    has_evaluation = any(_EVALUATION.search(name.lower()) for name in names)
+    has_evaluation = any(paths.EVALUATION.search(name.lower()) for name in names)
     if has_training and has_evaluation:
         raise UsageError(
             f"The folder {path} holds training and evaluation data: {listing(names, most=4)}. "

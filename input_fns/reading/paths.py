@@ -15,10 +15,15 @@ from input_fns.reading import files
 PARTITION = re.compile(r"([^=]+)=(.*)")
 """The name of a folder that stands for one value of a column, as Spark and Hive write them."""
 
+EVALUATION = re.compile(r"(?<![a-z])(test|val|valid|validation|eval|dev|t10k)(?![a-z])")
+"""A word that marks a name in lower case as that of evaluation data."""
+
+_NUMBER_OR_DATE = re.compile(r"\d+([-_.]\d+)*")
 _SHARD_SPEC = re.compile(r"(.*)@(\d+)(\.[^/]*)?")
 _SHARD = re.compile(r"(.*)-(\d{5,})-of-(\d{5,})([^/]*)")
 _MAX_SHARDS = 1_000_000
-_SIDECAR = re.compile(r"(?i).*\.(json|pbtxt|crc|idx|index)|(readme|licen[cs]e)(\.\w+)?")
+_NOTICE = re.compile(r"(readme|licen[cs]e)(\.\w+)?", re.IGNORECASE)
+_SIDECAR = re.compile(rf".*\.(json|pbtxt|crc|idx|index)|{_NOTICE.pattern}", re.IGNORECASE)
 
 
 def expand(specs: Sequence[str]) -> list[str]:
@@ -66,24 +71,47 @@ def data_files_in(folder: str) -> list[str]:
 
 def _refuse_data_further_down(folder: str, paths: list[str], inner: list[str]) -> None:
     """Refuses a folder whose own folders hold files like its data, which would be left out."""
-    patterns = set(map(_pattern_like, paths))
+    own_names = set(map(os.path.basename, paths))
     for each in inner:
-        for name in files.names_in(each):
+        if name := _more_of_the_same(each, own_names):
             pattern = _pattern_like(name)
-            if pattern in patterns:
-                own = os.path.join(folder, pattern)
-                raise UsageError(
-                    f"{folder} holds data both in itself and in its folders, such as "
-                    f"{os.path.join(each, name)}. Give '{own}' for its own files, or "
-                    f"'{own},{os.path.join(folder, '*', pattern)}' for both."
-                )
+            own = os.path.join(folder, pattern)
+            raise UsageError(
+                f"{folder} holds data both in itself and in its folders, such as "
+                f"{os.path.join(each, name)}. Give '{own}' for its own files, or "
+                f"'{own},{os.path.join(folder, '*', pattern)}' for both."
+            )
+
+
+def _more_of_the_same(subfolder: str, own_names: set[str]) -> str | None:
+    """Returns the name of a file there that very probably continues the files in `own_names`.
+
+    In a folder named for a number, a date or a partition, that is any file with their ending.
+    Elsewhere it is another of their numbered series, unless the folder is for evaluation.
+    """
+    title = os.path.basename(subfolder)
+    if EVALUATION.search(title.lower()):
+        return None
+    names = [name for name in files.names_in(subfolder) if not _NOTICE.fullmatch(name)]
+    if _NUMBER_OR_DATE.fullmatch(title) or PARTITION.fullmatch(title):
+        endings = set(map(_pattern_like, own_names))
+        return next((name for name in names if _pattern_like(name) in endings), None)
+    series = set(map(_without_numbers, own_names))
+    others = (name for name in names if name not in own_names)  # The same name is a copy's.
+    return next((name for name in others if _without_numbers(name) in series), None)
+
+
+def _without_numbers(name: str) -> str:
+    return re.sub(r"\d+", "*", name)
 
 
 def _pattern_like(path: str) -> str:
     """Returns a pattern for the files with its ending, or else with its name but any numbers."""
     name = os.path.basename(path)
-    ending = os.path.splitext(name)[1]
-    return re.sub(r"\d+", "*", f"*{ending}" if ending else name)
+    stem, ending = os.path.splitext(name)
+    if ending == ".gz":
+        ending = os.path.splitext(stem)[1] + ending
+    return _without_numbers(f"*{ending}" if ending else name)
 
 
 def _identity(path: str) -> str:

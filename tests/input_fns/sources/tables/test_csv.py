@@ -10,7 +10,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import input_fns
 from estimator_kit import UsageError
 from input_fns import open_source
-from input_fns.reading import lines
+from input_fns.reading import lines, paths
 from tests.input_fns.support import read, served, write
 
 CLEAN = "size,town,kind\n1.5,Köln,cat\n1234.25,Oslo,dog\n,Oslo,cat\n-3,,dog\n"
@@ -212,10 +212,31 @@ def test_a_folder_of_parts_with_a_readme(tmp_path, caplog):
     assert "Leaving out the folders" in caplog.text
 
 
-def test_parts_in_a_folder_further_down_are_not_left_out(tmp_path):
-    for name in ("a.csv", "b.csv", "2024/c.csv"):
+@pytest.mark.parametrize(
+    ("own", "other"),
+    [
+        ("book.txt", "docs/README.txt"),
+        ("book.txt", "2024/README.txt"),
+        ("book.txt", "run1/vocab.txt"),
+        ("train.csv.gz", "raw/dump.tar.gz"),
+        ("train.csv.gz", "2024/dump.tar.gz"),
+        ("a.csv", "out/predictions.csv"),
+        ("part-1.csv", "backup/part-1.csv"),
+        ("part-1.csv", "val/part-2.csv"),
+    ],
+)
+def test_what_is_no_more_of_the_data_is_only_left_out(tmp_path, caplog, own, other):
+    for name in (own, other):
         write(tmp_path / name, CLEAN)
-    with pytest.raises(UsageError, match=r"2024/c\.csv") as refusal:
+    assert paths.data_files_in(str(tmp_path)) == [str(tmp_path / own)]
+    assert "Leaving out the folders" in caplog.text
+
+
+@pytest.mark.parametrize("further", ["2024/c.csv", "year=2024/c.csv", "more/part-3.csv"])
+def test_parts_in_a_folder_further_down_are_not_left_out(tmp_path, further):
+    for name in ("part-1.csv", "part-2.csv", further):
+        write(tmp_path / name, CLEAN)
+    with pytest.raises(UsageError, match=further) as refusal:
         open_source(tmp_path, label_column="kind")
     advised = str(refusal.value).split("'")[1::2]
     assert [open_source(x, label_column="kind").num_examples for x in advised] == [8, 12]
