@@ -47,6 +47,10 @@ class CachedSource(IndexedSource):
         return self._source.content_digest()
 
     @override
+    def refuse_data_left_out(self) -> None:
+        self._source.refuse_data_left_out()
+
+    @override
     def place_of(self, number: int) -> str:
         return self._source.place_of(number)
 

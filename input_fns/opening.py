@@ -128,11 +128,12 @@ def _source_of(data: Any, given: Settings, settings: Settings, like: FittedState
         )
     if specs := _path_specs(data):
         name = ",".join(specs) if len(specs) < 4 else f"{specs[0]} and {len(specs) - 1:,} more"
-        kind, found = detect.resolve(paths.expand(specs), settings)
+        given_paths = paths.expand(specs)
+        kind, found = detect.resolve(given_paths, settings)
         chosen = formats.every()[kind]
         _check_understood(given, chosen.settings, f"{name}, which is read as {kind}", like)
         source = chosen.open(found, name, settings, like)
-        source.paths = found
+        source.paths, source.given_paths = found, given_paths
         return source
     if typed.is_table(data):
         _check_understood(given, tables.SETTINGS, "a table", like)

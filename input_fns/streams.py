@@ -60,7 +60,9 @@ class Stream:
             name, format_name = f"{name_of(data)}()", ""
         else:
             name = data
-            format_name, self.paths = detect.resolve(paths.expand([data]), _hinted(parsed, state))
+            given_paths = paths.expand([data])
+            format_name, self.paths = detect.resolve(given_paths, _hinted(parsed, state))
+            paths.refuse_data_further_down(self.paths, given_paths)
         findings = Findings(parsed.skip_bad_records)
         self._data = PredictionData(
             self.paths, name, parsed, findings, state, specs, keep, batch_size

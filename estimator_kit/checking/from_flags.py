@@ -35,6 +35,7 @@ def workload(options: Options, report: Report) -> Workload:
         job = assemble.assemble(dataclasses.replace(options, **changes))
     train_fn = job.train_input_fn
     eval_fn = job.eval_input_fn if job.evaluates else None
+    input_checks.check_nothing_left_out((train_fn, eval_fn), options.model_dir)
     last_step = options.max_steps
     if train_fn:
         last_step = input_checks.last_step(train_fn, job.options)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import tensorflow as tf
@@ -25,6 +25,7 @@ from estimator_kit.contract.keys import BAD_VALUE
 from estimator_kit.contract.labels import PlacedLabel
 from estimator_kit.pretrained.model import TOKENIZER_FILE
 from estimator_kit.process import memory
+from estimator_kit.storage import checkpoints
 
 ITERATOR_INITIALIZERS = "iterator_initializers"
 
@@ -68,6 +69,15 @@ def check(input_fn: InputFn, model_fn: ModelFn) -> None:
             _check_several_labels(input_fn, model_fn, labels)
         elif labels.shape.rank == 1 or (labels.shape.rank == 0 and labels.dtype.is_floating):
             _try_first_labels(input_fn, model_fn, labels)
+
+
+def check_nothing_left_out(inputs: Iterable[InputFn | None], model_dir: str) -> None:
+    """Refuses to begin a run on a part of a folder's data. One that has begun may go on."""
+    if checkpoints.on_disk(model_dir):
+        return
+    for input_fn in inputs:
+        if isinstance(input_fn, BuiltInputFn):
+            input_fn.source.refuse_data_left_out()
 
 
 def _check_vocabulary(input_fn: BuiltInputFn, model_fn: BuiltModelFn) -> None:

@@ -100,6 +100,7 @@ class _Run:
         }
         attempt = modes.get(options.mode, self._train_and_evaluate)
         say(self._setup.describe())
+        input_checks.check_nothing_left_out(self._setup.inputs, self._dir)
         self._stored.refuse_a_shared_directory()
         self._stored.refuse_another_start(self._was_cut_off())
         if options.trains:

@@ -15,6 +15,7 @@ from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.order import Plan
 from input_fns.reading import fingerprints
+from input_fns.reading.paths import refuse_data_further_down
 
 Columns = dict[str, tf.Tensor]
 """The features by name, and the labels under `LABELS`."""
@@ -57,6 +58,9 @@ class Source(abc.ABC):
 
     paths: Sequence[str] = ()
     """The files and folders that it was opened from."""
+
+    given_paths: Sequence[str] = ()
+    """The same, before each folder of data files was replaced by its files."""
 
     fitted_itself = False
     """Whether it learned from its own data something that only training data should teach."""
@@ -118,6 +122,10 @@ class Source(abc.ABC):
 
     def examine(self) -> None:  # noqa: B027
         """Raises UsageError for a bad record in data that was too large to check at the start."""
+
+    def refuse_data_left_out(self) -> None:
+        """Raises UsageError if a folder of its files has more of them further down."""
+        refuse_data_further_down(self.paths, self.given_paths)
 
     def streamed_files(self) -> Iterable[str]:
         """Returns the files that the graph reads itself, wherever it runs."""

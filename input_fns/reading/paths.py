@@ -1,5 +1,6 @@
 """Turns files, globs, comma lists and `name@N` shard specs into paths."""
 
+import collections
 import fnmatch
 import os
 import re
@@ -63,24 +64,32 @@ def data_files_in(folder: str) -> list[str]:
         inner -= {*partitions}
     paths = _without_sidecars(paths)
     if inner and paths:
-        _refuse_data_further_down(folder, paths, sorted(inner))
         warn(f"Leaving out the folders in {folder}: {listing(sorted(inner), most=3)}.")
     _check_shards(paths, wanted="*")
     return paths
 
 
-def _refuse_data_further_down(folder: str, paths: list[str], inner: list[str]) -> None:
-    """Refuses a folder whose own folders hold files like its data, which would be left out."""
-    own_names = set(map(os.path.basename, paths))
-    for each in inner:
-        if name := _more_of_the_same(each, own_names):
-            pattern = _pattern_like(name)
-            own = os.path.join(folder, pattern)
-            raise UsageError(
-                f"{folder} holds data both in itself and in its folders, such as "
-                f"{os.path.join(each, name)}. Give '{own}' for its own files, or "
-                f"'{own},{os.path.join(folder, '*', pattern)}' for both."
-            )
+def refuse_data_further_down(found: Sequence[str], given: Sequence[str]) -> None:
+    """Refuses a folder whose own folders hold more of its data, which would be left out.
+
+    `found` are the files to read, and `given` the files and folders that they were found from.
+    """
+    names_by_folder = collections.defaultdict(set)
+    for folder, name in map(os.path.split, set(found) - set(given)):
+        names_by_folder[folder].add(name)
+    for folder, own_names in sorted(names_by_folder.items()):
+        for title in sorted(files.folders_in(folder)):
+            subfolder = os.path.join(folder, title)
+            if subfolder in names_by_folder:  # A partition, which is read.
+                continue
+            if more := _more_of_the_same(subfolder, own_names):
+                pattern = _pattern_like(more)
+                own = os.path.join(folder, pattern)
+                raise UsageError(
+                    f"{folder} holds data both in itself and in its folders, such as "
+                    f"{os.path.join(subfolder, more)}. Give '{own}' for its own files, or "
+                    f"'{own},{os.path.join(folder, '*', pattern)}' for both."
+                )
 
 
 def _more_of_the_same(subfolder: str, own_names: set[str]) -> str | None:

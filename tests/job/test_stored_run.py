@@ -94,6 +94,20 @@ def test_data_is_known_by_its_content_and_not_by_its_name(command):
     assert (code, "The training data has changed" in said) == (2, True)
 
 
+def test_data_further_down_stops_a_new_run_and_no_stored_one(command):
+    os.makedirs("parts/2024")
+    shutil.copy("january.csv", "parts")
+    shutil.copy("february.csv", "parts/2024")
+    data = "--train-data=parts --eval-data=parts"
+    code, said = command(f"--model-dir=new {data}")
+    assert (code, "parts/2024/february.csv" in said) == (2, True)
+    assert not os.path.exists("new")
+    resume = f"{FIRST} {KEPT} {data} --max-steps=9"
+    for line in (resume, "--model-dir=good --mode=eval", "--model-dir=good --mode=export"):
+        code, said = command(line)
+        assert (code, "Leaving out the folders" in said) == (0, True)
+
+
 def test_other_arrays_from_python_are_another_job_too(tmp_path):
     def fit(labels):
         input_fn = input_fns.input_fn_builder((X, labels), training=True)

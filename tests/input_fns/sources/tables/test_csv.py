@@ -228,7 +228,9 @@ def test_a_folder_of_parts_with_a_readme(tmp_path, caplog):
 def test_what_is_no_more_of_the_data_is_only_left_out(tmp_path, caplog, own, other):
     for name in (own, other):
         write(tmp_path / name, CLEAN)
-    assert paths.data_files_in(str(tmp_path)) == [str(tmp_path / own)]
+    found = paths.data_files_in(str(tmp_path))
+    paths.refuse_data_further_down(found, given=[str(tmp_path)])
+    assert found == [str(tmp_path / own)]
     assert "Leaving out the folders" in caplog.text
 
 
@@ -237,7 +239,7 @@ def test_parts_in_a_folder_further_down_are_not_left_out(tmp_path, further):
     for name in ("part-1.csv", "part-2.csv", further):
         write(tmp_path / name, CLEAN)
     with pytest.raises(UsageError, match=further) as refusal:
-        open_source(tmp_path, label_column="kind")
+        open_source(tmp_path, label_column="kind", cache=True).refuse_data_left_out()
     advised = str(refusal.value).split("'")[1::2]
     assert [open_source(x, label_column="kind").num_examples for x in advised] == [8, 12]
 
