@@ -1,6 +1,8 @@
 """Refuses a graph that this process has no memory to run, and names the flags that shrink it."""
 
 import logging
+import os
+import sys
 
 import tensorflow as tf
 
@@ -54,9 +56,10 @@ def check(
         f"{memory.in_units(step + waiting)} of batches and activations"
     )
     needed = weights + waiting + max(step, copies)
-    memory.require(needed, purpose, advice)
+    threads = _threads_to_start()
+    memory.require(needed, purpose, advice, threads)
     likely = _USUAL_EXCESS * needed + most_waiting
-    room = memory.available()
+    room = memory.available(new_threads=threads)
     if likely > room.size:
         _logger.warning(
             "Memory may run out in %s. That takes at least %s and perhaps %s, and %s. %s",
@@ -66,6 +69,14 @@ def check(
             room,
             advice,
         )
+
+
+def _threads_to_start() -> int:
+    """Returns about how many threads a session and its input add.
+
+    TensorFlow aborts the process if one of them cannot start.
+    """
+    return 8 + 2 * len(os.sched_getaffinity(0)) if sys.platform == "linux" else 0
 
 
 def _computes_on_the_host(program: Program) -> bool:

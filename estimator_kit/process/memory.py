@@ -22,10 +22,13 @@ RESIZE_ADVICE = "Give --image-size, such as 224x224"
 MORE_MEMORY_ADVICE = "Run it with more memory."
 
 _USUAL_PIXELS = 224 * 224
+_USUAL_STACK_BYTES = 8 << 20
 _PROC = pathlib.Path("/proc")
 # How TensorFlow reports that it cannot allocate an op's result, a constant, or a tensor to read.
+# The last is from oneDNN, whose status 1 is `dnnl_out_of_memory`.
 _TENSORFLOW_SHORTAGE = re.compile(
     r"OOM when allocating .* allocator (mkl)?cpu|Cannot parse tensor from proto|; Bad address"
+    r"|Operation received an exception: ?Status: 1,"
 )
 
 
@@ -43,11 +46,12 @@ class Room(NamedTuple):
         return f"{self.limit} leaves {in_units(self.size)}"
 
 
-def available(proc: pathlib.Path = _PROC) -> Room:
+def available(proc: pathlib.Path = _PROC, new_threads: int = 0) -> Room:
     """Returns the least room under the machine's memory, a container's limit and `ulimit`.
 
     Args:
         proc: where Linux describes the machine and its processes.
+        new_threads: how many threads are still to start. `ulimit` counts their whole stacks.
     """
     if os.name != "posix":
         return Room(math.inf, "this machine")
@@ -56,20 +60,28 @@ def available(proc: pathlib.Path = _PROC) -> Room:
     # Without that file, as on macOS, swap grows as it is needed. Twice the memory is its measure.
     installed = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     main, swap = machine.get("MemTotal", installed), machine.get("SwapTotal", installed)
+    stack = _ulimit("RLIMIT_STACK")
+    stacks = new_threads * (_USUAL_STACK_BYTES if stack == math.inf else stack)
     rooms = [
         Room(main + swap - held, "this machine"),
         Room(_container_limit(proc, swap) - held, "the container's limit"),
-        Room(_ulimit("RLIMIT_AS") - own.get("VmSize", 0), "`ulimit -v`"),
-        Room(_ulimit("RLIMIT_DATA") - own.get("VmData", 0), "`ulimit -d`"),
+        Room(_ulimit("RLIMIT_AS") - own.get("VmSize", 0) - stacks, "`ulimit -v`"),
+        Room(_ulimit("RLIMIT_DATA") - own.get("VmData", 0) - stacks, "`ulimit -d`"),
     ]
     least = min(rooms)
     return Room(max(least.size, 0), least.limit)
 
 
-def require(size: int, purpose: str, advice: str) -> None:
-    """Raises Shortage, which ends in `advice`, unless there is room for `size` more bytes."""
-    room = available()
-    if size > room.size and size > room.size + _kept_for_reuse():
+def require(size: int, purpose: str, advice: str, new_threads: int = 0) -> None:
+    """Raises Shortage, which ends in `advice`, unless there is room for `size` more bytes.
+
+    That is beside the stacks of `new_threads`, which cannot reuse what the process has freed.
+    """
+    room = available(new_threads=new_threads)
+    if size <= room.size:
+        return
+    threads_cannot_start = new_threads > 0 and room.size == 0
+    if threads_cannot_start or size > room.size + _kept_for_reuse():
         raise Shortage(
             f"There is not enough memory for {purpose}. That takes at least {in_units(size)}, "
             f"and {room}. {advice}"

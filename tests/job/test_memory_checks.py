@@ -105,6 +105,15 @@ def check(master="", device=None, on_tpu=False, weights_mib=1 << 20):
         memory_checks.check(program, print, print, ek.Options(), training=True)
 
 
+@pytest.mark.parametrize(("left_mib", "freed_mib"), [(150, 0), (20, 1000)])
+def test_room_is_kept_for_threads_which_cannot_reuse_memory(monkeypatch, left_mib, freed_mib):
+    monkeypatch.setattr(memory, "_kept_for_reuse", lambda: freed_mib * MIB)
+    with leaving(mib=left_mib):
+        memory.require(140 * MIB, "the weights alone", "")
+        with pytest.raises(UsageError, match=r"not enough memory .* `ulimit -v`"):
+            memory.require(140 * MIB, "a session", "", new_threads=12)
+
+
 @pytest.mark.parametrize("master", ["", "virtual://8", "pjrt://cpu:2"])
 def test_weights_count_where_the_host_computes(master):
     with pytest.raises(UsageError, match="largest variable is weights, of 1048576x262144"):

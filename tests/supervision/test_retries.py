@@ -3,7 +3,7 @@
 import pytest
 import tensorflow.compat.v1 as tf
 
-from estimator_kit import train
+from estimator_kit import UsageError, train
 from estimator_kit.supervision import retries
 from tests.training.support import (
     ON_BOTH,
@@ -35,6 +35,20 @@ def test_each_loss_of_the_tpu_after_progress_is_retried(tmp_path, device, waits)
     options = {"max_retries": 1, "iterations_per_loop": 1, **SAVING, **device}
     assert exported_weight(run(tmp_path, hooks=[hook], **options)) == 6
     assert (hook.seen, waits) == ([1, 2, 3, 3, 4, 5, 5, 6], [2, 2])
+
+
+@pytest.mark.parametrize(
+    ("status", "kind", "text"),
+    [(1, UsageError, "not enough memory"), (3, tf.errors.InternalError, "could not create")],
+)
+def test_a_failure_in_onednn_is_no_lost_tpu(tmp_path, waits, status, kind, text):
+    def fail(_):
+        message = f"Status: {status}, message: could not create a primitive"
+        raise tf.errors.AbortedError(None, None, f"Operation received an exception:{message}")
+
+    with pytest.raises(kind, match=text):
+        run(tmp_path, hooks=[AtStep([1], fail)])
+    assert waits == []
 
 
 def test_an_evaluation_that_was_cut_off_is_made_up(tmp_path, waits):

@@ -33,6 +33,9 @@ _v1 = tf.compat.v1
 
 _Outcome = TypeVar("_Outcome")
 
+_FROM_ONEDNN = "Operation received an exception"
+"""Marks the AbortedError of a failed oneDNN kernel, which says nothing of a worker."""
+
 _REPLACED_HOOKS = (
     tpu_estimator.InstallSignalHandlerHook,
     tpu_estimator.ExamplesPerSecondHook,
@@ -308,8 +311,13 @@ def _saves_into(hook: Any, folder: str) -> bool:
 
 @contextlib.contextmanager
 def _raising_lost_workers() -> Iterator[None]:
-    """Raises Unavailable for the two errors that TPUEstimator would swallow."""
+    """Raises Unavailable for the two errors that TPUEstimator would swallow.
+
+    A failed oneDNN kernel becomes an InternalError instead, as a retry would not help it.
+    """
     try:
         yield
     except (tf.errors.UnavailableError, tf.errors.AbortedError) as error:
+        if _FROM_ONEDNN in error.message:
+            raise tf.errors.InternalError(error.node_def, error.op, error.message) from error
         raise Unavailable.from_op_error(error) from error
