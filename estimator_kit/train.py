@@ -28,7 +28,9 @@ def _train(arguments: Sequence[str], program: str) -> None:
             return
         if options.mode == "continuous_eval" and continuous.wait_for_trainer(options):
             options = flags.parse(arguments, program)  # Its config.yaml has the defaults.
-        dispatch.run(options, assemble.assemble, is_told_what_to_keep="keep_checkpoints" in given)
+        is_own = flags.start_is_from_own_config(arguments, program, options.model_dir)
+        make_job = functools.partial(assemble.assemble, start_is_from_own_config=is_own)
+        dispatch.run(options, make_job, is_told_what_to_keep="keep_checkpoints" in given)
 
 
 if __name__ == "__main__":

@@ -21,7 +21,7 @@ from estimator_kit.job import wrappers
 from estimator_kit.job.job import Job
 
 
-def assemble(options: Options) -> Job:
+def assemble(options: Options, start_is_from_own_config: bool = False) -> Job:
     """Returns the job, whose options have the defaults filled in that depend on the data."""
     check(options, InputOptions, SourceOptions)
     if not options.model_fn:
@@ -59,7 +59,13 @@ def assemble(options: Options) -> Job:
             eval_fn = eval_fn.without_mask(size)
     hooks, functions = callbacks.collect(options)
     return Job(
-        model_fn, train_fn or own_train_fn, eval_fn or own_eval_fn, options, hooks, functions
+        model_fn,
+        train_fn or own_train_fn,
+        eval_fn or own_eval_fn,
+        options,
+        hooks,
+        functions,
+        start_is_from_own_config,
     )
 
 

@@ -34,12 +34,25 @@ def settings(
     arguments: Sequence[str], program: str, say: Callable[[str], object] = lambda _: None
 ) -> dict[str, Any]:
     """Returns the options that the flags, a config file and a job service have set."""
+    return _settings(_train_flags(arguments, program), say, writes=True)
+
+
+def start_is_from_own_config(arguments: Sequence[str], program: str, model_dir: str) -> bool:
+    """Returns whether `--config` is that of this run, and no flag names weights to start from."""
+    flags = _train_flags(arguments, program)
+    if not flags.get("config") or "init_checkpoint" in flags or "pretrained" in flags:
+        return False
+    home = file.run_that_wrote(flags["config"])
+    return home is not None and _canonical(home) == _canonical(model_dir)
+
+
+def _train_flags(arguments: Sequence[str], program: str) -> dict[str, Any]:
+    """Reads the train command's arguments, and the hyperparameters of a job service."""
     description = "Trains, evaluates and exports a model, on a CPU, a GPU or a TPU."
     parser = Parser(program, "[FLAG ...]", description)
     add_to(parser, are_listed=True)
     arguments, hyperparameters = launch.without_hyperparameters(arguments)
-    flags = read(parser, arguments, hyperparameters)
-    return _settings(flags, say, writes=True)
+    return read(parser, arguments, hyperparameters)
 
 
 def read(

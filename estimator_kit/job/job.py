@@ -21,6 +21,8 @@ class Job:
     options: Options
     hooks: tuple[Any, ...] = ()
     after_evaluation: tuple[AfterEvaluation, ...] = ()
+    start_is_from_own_config: bool = False
+    """Whether the weights to start from are named only by the stored run's own config file."""
 
     def __post_init__(self) -> None:
         for given in (self.train_input_fn, self.eval_input_fn):

@@ -64,6 +64,15 @@ class Origin:
                 moved[name] = now
         return dataclasses.replace(self, **moved)
 
+    def with_content_from(self, other: "Origin") -> "Origin":
+        """Returns this origin with what the same names hold in the other, which may be newer."""
+        newer: dict[str, Any] = {}
+        for name in ("init_checkpoint", "pretrained"):
+            was, now = getattr(self, name), getattr(other, name)
+            if was and now and _resolved(was.name) == _resolved(now.name):
+                newer[name] = now
+        return dataclasses.replace(self, **newer)
+
 
 def asked_for(options: Options, sidecars: Mapping[str, str]) -> Origin:
     """Returns the origin that a job names. `sidecars` are those of its model_fn."""

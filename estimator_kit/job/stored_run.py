@@ -61,6 +61,7 @@ class StoredRun:
         self._has_begun = bool(checkpoints.on_disk(self._folder))
         self._stored = _stored_options(self._folder) if self._has_begun else None
         self._model_fn = job.model_fn
+        self._start_is_from_own_config = job.start_is_from_own_config
         self._trial = tuning.trial()
         self._recorded = self._read_fingerprints() if self._has_begun else {}
         self._has_warned = False
@@ -101,7 +102,10 @@ class StoredRun:
         """Raises UsageError if the job names weights to start from that the run here did not."""
         is_remembered = self._stored and not self._differences_in({*_START_OPTIONS, "pretrained"})
         if self._has_begun and (self._options.trains or not is_remembered):
-            origin.check_same(self._origin, self._asked_origin, self._folder, was_cut_off)
+            began = self._origin
+            if self._start_is_from_own_config:  # It only repeats where the run began.
+                began = began.with_content_from(self._asked_origin)
+            origin.check_same(began, self._asked_origin, self._folder, was_cut_off)
 
     def refuse_another_job(self, reason: str) -> None:
         """Raises UsageError if the weights here are not those that this job would have learned."""

@@ -86,6 +86,19 @@ def test_a_second_job_in_a_finished_directory(command, flags, difference, has_fi
     assert f"\n  {difference}.\nGive a new --model-dir" in said
 
 
+def test_a_runs_own_config_goes_on_after_its_warm_start_has_trained_on(command):
+    tune = "--model-dir=tuned --train-data=january.csv --init-checkpoint=good --mode=train"
+    assert command(f"{tune} --max-steps=1")[0] == 0
+    assert command(f"{FIRST} {KEPT} --max-steps=9 --mode=train")[0] == 0
+    go_on = "--config=tuned/config.yaml --max-steps=2"
+    assert command(f"{go_on} --init-checkpoint=good")[0] == 2
+    assert (command(go_on)[0], saved_steps("tuned")[-1]) == (0, 2)
+    config = pathlib.Path("tuned/config.yaml")
+    config.write_text(config.read_text().replace("init_checkpoint: good", "init_checkpoint: other"))
+    code, said = command(go_on)
+    assert (code, "--init-checkpoint=other would not be loaded" in said) == (2, True)
+
+
 def test_data_is_known_by_its_content_and_not_by_its_name(command):
     os.rename("january.csv", "renamed.csv")
     assert command(f"{FIRST} {KEPT} --train-data=renamed.csv")[0] == 0
