@@ -63,6 +63,12 @@ def test_an_evaluation_that_was_cut_off_is_made_up(tmp_path, waits):
     assert steps == [3, 3, 6]
 
 
+class Away(tf.train.SessionRunHook):
+    def after_create_session(self, session, coord):
+        message = "From /job:worker/replica:0/task:0:\nSocket closed"
+        raise tf.errors.UnavailableError(None, None, message)
+
+
 @pytest.mark.parametrize("device", [[], ["--use-tpu", "--tpu=virtual://2"]], ids=["cpu", "tpu"])
 def test_a_tpu_that_stays_away_gives_42(tmp_path, device, waits, capsys):
     flags = [f"--hooks={__file__}:Away", "--max-retries=3", "--retry-delay=100", "--model=mlp"]

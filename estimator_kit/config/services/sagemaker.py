@@ -36,8 +36,11 @@ def is_automatic_model_dir(model_dir: str) -> bool:
 
 def as_typed(value: str) -> str:
     """Turns a list that SageMaker has printed as Python does into text with commas."""
+    if not value.startswith("["):
+        return value
     with contextlib.suppress(ValueError, SyntaxError):
-        if value.startswith("[") and isinstance(items := ast.literal_eval(value), list):
+        items = ast.literal_eval(value)
+        if isinstance(items, list):
             return ",".join(map(str, items))
     return value
 
