@@ -99,7 +99,9 @@ def test_a_legacy_trial_never_logs_the_jobs_arguments(tmp_path, launch, monkeypa
         "task": {"type": "master", "index": 0, "trial": "12"},
         "job": {"args": ["--api_key=SECRET"]},
     }
-    arguments = ["--api_key=SECRET", "--limit=16", "--verbose", "--job-dir", tmp_path / "12"]
+    code, said = launch({"TF_CONFIG": json.dumps(config)}, "--api_key=SECRET")
+    assert (code, "Unknown flag --api_key." in said, "SECRET" in said) == (2, True, False)
+    arguments = ["--limit=16", "--verbose", "--job-dir", tmp_path / "12"]
     with caplog.at_level(logging.INFO, "tensorflow"):
         code, said = launch({"TF_CONFIG": json.dumps(config)}, "--max-steps=1", *arguments)
     assert (code, "Calling model_fn" in caplog.text) == (0, True)
