@@ -16,7 +16,7 @@ from estimator_kit.compat.check.estimator_capture import Blueprint, Call
 from estimator_kit.compat.driver import run_configs
 from estimator_kit.config.options import Options
 from estimator_kit.contract.built import BuiltInputFn
-from estimator_kit.contract.calling import InputFn
+from estimator_kit.contract.calling import InputFn, name_of
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices import remote, run_config, tpu_address
 from estimator_kit.job import input_checks, model_dir
@@ -60,6 +60,7 @@ def workload(options: Options, report: Report) -> Workload:
         input_checks.check(eval_fn, job.model_fn)
         if isinstance(eval_fn, BuiltInputFn) and isinstance(train_fn, BuiltInputFn):
             eval_fn = eval_fn.like(train_fn)
+        report.add(_dropped_examples(eval_fn))
         steps = _eval_steps(eval_fn, estimator(Cores(1)), job, report)
         calls[_Modes.EVAL] = Call(_Modes.EVAL, eval_fn, (), steps)
     remote_tpu = requested.address if requested and remote.is_remote(requested) else None
@@ -80,6 +81,23 @@ def _cores(requested: tpu_address.RequestedTpu | None, options: Options) -> Core
         return Cores(options.num_shards)
     stated = Cores.at(requested.address) if requested else None
     return stated or Cores(USUAL_CORES)
+
+
+def _dropped_examples(input_fn: InputFn) -> Iterator[Finding]:
+    """Warns of the examples after the last whole batch, where the model_fn knows no padding.
+
+    Other devices evaluate them as one smaller batch, which a TPU cannot.
+    """
+    if not isinstance(input_fn, BuiltInputFn) or input_fn.repeats:
+        return
+    kept, total = input_fn.num_examples, input_fn.source.num_examples
+    if kept < total:
+        problem = (
+            f"Your model_fn would count padding, so only {kept:,} of the {total:,} examples in "
+            f"{name_of(input_fn)} can be evaluated. "
+            "Use an --eval-batch-size that divides their number."
+        )
+        yield Finding("setup", problem, "", severity="warning")
 
 
 def _eval_steps(input_fn: InputFn, estimator: Any, job: Job, report: Report) -> int:
