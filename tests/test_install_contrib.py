@@ -91,6 +91,11 @@ def test_from_files(house, monkeypatch, way):
     assert "crf.py" in unpacked()
 
 
+def test_one_flag_takes_both_wheels(house):
+    assert install_contrib.main(["--from", *map(str, house.iterdir())]) == 0
+    assert "crf.py" in unpacked()
+
+
 def contents():
     return {path: path.read_bytes() for path in wheels.folder().rglob("*") if path.is_file()}
 

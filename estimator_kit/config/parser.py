@@ -81,7 +81,8 @@ class Parser(argparse.ArgumentParser):
             if not _FLAG.match(word):
                 known.append(word)
             elif action := self._option_string_actions.get(name):
-                if action.nargs != 0 and not equals and pending and not _is_flag(pending[0]):
+                takes_one = action.nargs in (None, "?")  # After `=`, a list would end at one.
+                if takes_one and not equals and pending and not _is_flag(pending[0]):
                     equals, value = "=", pending.pop(0)  # argparse takes -1e-3 for a flag.
                 known.append(name + equals + value)
             elif self._is_switch(negated) and not equals:
