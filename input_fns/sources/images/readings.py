@@ -206,7 +206,8 @@ def from_json(stored: Mapping[str, Any] | None) -> Reading:
     """Returns a stored run's reading, given what its `data.json` holds under "reading"."""
     if not stored:
         return AS_STORED
-    return AsShown(pixels.Levels(stored["background"], stored["white"]), stored["antialias"])
+    levels = pixels.Levels(stored["background"], stored["white"])
+    return AsShown(levels, stored.get("antialias", False))  # Earlier runs did not store it.
 
 
 def _decode_to(dtype: str) -> str:

@@ -15,6 +15,7 @@ from estimator_kit import UsageError
 from estimator_kit.process import memory
 from input_fns import input_fn_builder, open_source
 from input_fns.cache import CachedSource
+from input_fns.sources.images import readings
 from input_fns.sources.records import survey
 from tests.input_fns.support import RANDOM_PIXELS, encoded, example, read, write, write_records
 from tests.memory_limit import leaving
@@ -243,3 +244,7 @@ def test_a_name_alone_makes_no_mask(tmp_path):
     for name in ("a", "a_mask", "wine_label", "wine_label_mask"):
         write(tmp_path / f"pairs/{name}.png", encoded(SQUARE))
     assert read(tmp_path / "pairs")["labels"].shape == (2, 16, 16)
+
+
+def test_a_reading_that_was_stored_without_antialias_has_none():
+    assert readings.from_json({"background": 255, "white": None}) == readings.AsShown()
