@@ -72,7 +72,7 @@ def _files_of(path: str) -> list[str]:
 
 
 def _format_of(found: list[str], settings: Settings) -> str:
-    """Tells the format by the first file, as asking a bucket about thousands is slow."""
+    """Returns the format of the first file, as asking a bucket about thousands is slow."""
     if folders.has_image_name(found[0]):
         return "images"
     path = next((each for each in found if files.size(each)), None)

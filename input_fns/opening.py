@@ -175,7 +175,10 @@ def _path_specs(data: Any) -> list[str]:
 def _check_understood(
     settings: Settings, understood: Sequence[str], data: str, like: FittedState | None
 ) -> None:
-    """Refuses a useless setting. With `like` it is the training data's, of whatever format."""
+    """Refuses a setting that this format does not use.
+
+    With `like` it refuses none, as the settings are the training data's, whose format may differ.
+    """
     for name in settings.shaping():
         if name not in understood and not like:
             raise UsageError(

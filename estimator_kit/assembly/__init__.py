@@ -1,4 +1,4 @@
-"""Turns flags into a Job. The only package that imports the builders, and it does so by name.
+"""Turns flags into a Job. It imports the builders by name, and only when it needs them.
 
 In reading order:
 
@@ -6,7 +6,7 @@ In reading order:
 - `references` imports the builders, and what a flag names as `module:attr`.
 - `pretrained` finds the model to start from.
 - `data` opens the sources and builds the input_fns.
-- `defaults` chooses the head and network that suit the data, and `labels` the heads for several.
+- `defaults` chooses the head and network that suit the data, and `labels` a head for each label.
 - `model` builds the model_fn.
 - `callbacks` finds the hooks and the function to call after an evaluation.
 """

@@ -1,4 +1,4 @@
-"""Finds the hooks, and the function to call after an evaluation, that options name."""
+"""Imports what `--hooks` and `--after-evaluation` name."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,4 +1,4 @@
-"""What rewriting a graph needs and TensorFlow does not make public."""
+"""Helpers for reading and rewriting graphs, built on TensorFlow's private names."""
 
 from collections.abc import Iterable
 from contextlib import AbstractContextManager

@@ -160,7 +160,7 @@ def _settings(
 
 
 def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool) -> dict[str, Any]:
-    """Merges the settings. Flags win over --config and a job service, and those over the run's."""
+    """Merges the settings. Flags win, then --config and a job service, then the stored run."""
     typed = {name: text for name, text in flags.items() if name in OPTIONS}
     path, job_dir = flags.get("config"), flags.get("job_dir")
     typed = launch.undo_sagemaker_quirks(typed)

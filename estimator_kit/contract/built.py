@@ -1,4 +1,4 @@
-"""The types of what the builders return. The driver does more for these than for any function."""
+"""The types of what the builders return. They tell the driver more than a plain function can."""
 
 import abc
 import contextlib

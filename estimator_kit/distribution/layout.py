@@ -149,8 +149,8 @@ class Layout:
     def _job_and_index(self, task: Task) -> tuple[str, int]:
         """Returns the name under which TensorFlow knows a task.
 
-        Collectives do not know `master`, while other people's parameter servers know the chief by
-        no other name.
+        Collectives do not accept the job name `master`. Parameter servers that others have started
+        know the chief only by that name.
         """
         is_renamed = task.kind == "master" and not self.is_asynchronous
         job = "chief" if is_renamed else task.kind

@@ -40,7 +40,7 @@ class Feeder:
 def load_encoder(data_file: str) -> Encoder:
     """Returns the encoder in a `data.json`, or a plain one if that would change nothing.
 
-    So `input_fns` is imported only where it has work to do. A project may hide it by its own.
+    This avoids importing `input_fns` needlessly, as a project may have a module of that name.
     """
     stored = json.loads(files.read(data_file) or "{}")
     kind = parts.ENCODERS.get(stored.get("kind"))

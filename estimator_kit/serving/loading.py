@@ -1,6 +1,6 @@
 """Brings an export, or a model_fn with its checkpoint, into a session.
 
-An old session is never closed by hand: it goes when the last call that holds it has ended.
+A replaced session is not closed here. It is freed when the last call that uses it has ended.
 """
 
 import copy
@@ -50,7 +50,7 @@ class Loader(Protocol):
         """Returns the signature to run on these inputs: the `preferred` one, if it can."""
 
     def reload(self) -> bool:
-        """Loads the newest model, and returns whether that is another one."""
+        """Loads the newest model, and returns whether it differs from the one in use."""
 
 
 class ExportLoader:
@@ -70,7 +70,7 @@ class ExportLoader:
         return signatures[default]
 
     def reload(self) -> bool:
-        """Loads the newest export, and returns whether that is another one."""
+        """Loads the newest export, and returns whether it differs from the one in use."""
         with self._lock:
             path = export.newest(self._place)
             if path is None:
@@ -156,7 +156,7 @@ class ModelFnLoader:
         return self._signature
 
     def reload(self) -> bool:
-        """Restores the newest checkpoint, and returns whether that is another one."""
+        """Restores the newest checkpoint, and returns whether it differs from the one in use."""
         with self._lock:
             if (path := self._newest()) == self.path:
                 return False

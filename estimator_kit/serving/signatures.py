@@ -19,7 +19,7 @@ SIDECARS = "assets.extra"
 
 
 class Refused(UsageError):
-    """An op failed on a value, which some example is to blame for."""
+    """An op of the model failed because of a value in one of the examples."""
 
 
 @dataclasses.dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Gives a legacy script the train command's way past a damaged checkpoint."""
+"""Lets a legacy script fall back from a damaged checkpoint, as the train command does."""
 
 import os
 

@@ -24,7 +24,7 @@ class _Socket(NamedTuple):
 
 
 def tie_to_loopback(port: int) -> bool:
-    """Makes this process's listeners on a port deaf to other interfaces.
+    """Makes this process's sockets on a port accept connections from loopback only.
 
     Returns:
         Whether the process listens on that port.

@@ -1,4 +1,4 @@
-"""The way into a run: finds out what this process is for, and has it do that."""
+"""Starts a run: finds this process's task in the cluster or pod, if any, and performs it."""
 
 import contextlib
 from collections.abc import Iterable

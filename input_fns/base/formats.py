@@ -20,7 +20,7 @@ Opener = Callable[[list[str], str, Settings, FittedState | None], Source]
 
 
 class Batch(NamedTuple):
-    """Some examples to predict from. Each value has a row for each."""
+    """A batch to predict from. Each of its values has one row per example."""
 
     inputs: dict[str, Any]
     """What the export's signature takes."""

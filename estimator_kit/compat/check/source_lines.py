@@ -84,7 +84,7 @@ def origin_of_node(node: Any) -> Origin | None:
 
 
 def origin_of_error(error: BaseException) -> Origin | None:
-    """Returns the innermost line of the user's in an error's traceback."""
+    """Returns the innermost line of the user's code in an error's traceback."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         if _is_users(frame.f_globals) and _AUTOGRAPH not in frame.f_code.co_filename:
             return Origin(frame.f_code.co_filename, line)
@@ -105,7 +105,7 @@ def origin_of_function(function: Any) -> Origin | None:
 
 
 def origin_of_call() -> Origin | None:
-    """Returns the innermost line of the user's in the current stack."""
+    """Returns the innermost line of the user's code in the current stack."""
     return _origin_in_stack(set())
 
 
@@ -115,7 +115,7 @@ def count_as_the_users(references: Iterable[Any]) -> None:
 
 
 def _origin_in_stack(outside: set[FrameType]) -> Origin | None:
-    """Returns the innermost line of the user's, searching no further than a frame in `outside`."""
+    """Returns the innermost line of the user's code. The search stops at a frame in `outside`."""
     for frame in _frames(sys._getframe()):
         if frame in outside:
             break

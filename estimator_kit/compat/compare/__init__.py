@@ -16,5 +16,5 @@ In reading order:
 - `patching` applies these modules' patches, and `declared` enters them in the registry.
 
 The old interpreter loads this folder by its path. So it must run on Python 3.7 with TensorFlow
-1.15, and but for `declared` it imports nothing else of ours than the guard.
+1.15. Of our other packages it imports only the guard. `declared` is the one exception.
 """

@@ -49,7 +49,7 @@ def _to_write(locate: Callable[[Any], Any], may_be_fed: bool = False) -> Callabl
     """Returns a function that applies `locate` to a tensor: now if it is known, else as it runs.
 
     Args:
-        may_be_fed: says that a graph's constant is not known. Savers feed the path into one.
+        may_be_fed: treats even a constant in a graph as unknown, as savers feed a path into one.
     """
 
     def change(path: Any) -> Any:
@@ -132,6 +132,6 @@ def _print(real: Any, text: Any, output_stream: str = "stderr", *args: Any, **kw
 
 @replaces("python.training.input:string_input_producer", READS)
 def _queue_of_files(real: Any, string_tensor: Any, *args: Any, **kwargs: Any) -> Any:
-    """A queue's reader takes its paths from here."""
+    """Redirects the paths that go into a queue of files, so that its reader sees the view."""
     is_empty = isinstance(string_tensor, (list, tuple)) and not string_tensor
     return real(string_tensor if is_empty else _to_read(string_tensor), *args, **kwargs)

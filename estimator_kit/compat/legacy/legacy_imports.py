@@ -30,7 +30,7 @@ _CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which
 
 
 def serve_keras_2() -> None:
-    """Has `import keras` give legacy code Keras 2, where the package of that name is Keras 3."""
+    """Makes `import keras` give Keras 2 to legacy code, if the installed `keras` is Keras 3."""
     if keras_layout.package() == "tf_keras":
         _redirect_keras(tf.keras)
 
@@ -42,12 +42,12 @@ def turn_off_v2_behaviour() -> None:
 
 
 def serve_keras_1x() -> None:
-    """Has `import keras` give legacy code the Keras of `tf.compat.v1`."""
+    """Makes `import keras` give the Keras of `tf.compat.v1` to legacy code."""
     _redirect_keras(tf.compat.v1.keras)
 
 
 def serve_tensorflow_1x() -> None:
-    """Has `import tensorflow` give legacy code the namespace of 1.15, with `tf.contrib`."""
+    """Makes `import tensorflow` give 1.15's namespace, with `tf.contrib`, to legacy code."""
     with _CONTRIB.applying():
         sys.meta_path.extend([contrib.ContribFinder(), loader.OriginalsFinder()])
     private = private_modules.views()
@@ -111,7 +111,7 @@ def _resolve(
 
 
 def _redirect_keras(api: ModuleType) -> None:
-    """Has `import keras` give legacy code that API, under Keras's old module paths too."""
+    """Makes `import keras` give this API to legacy code, under Keras's old module paths too."""
     keras = keras_layout.view("keras", api)
     redirect.register("keras", lambda name, _: views.walk(keras, name, name.split(".")[1:]))
     if keras_layout.package() == "tf_keras":

@@ -137,7 +137,7 @@ _NAMES = {
 
 
 def restore() -> None:
-    """Has the old paths and names load from now on, each when it is first asked for."""
+    """Makes the old paths and names importable. Each loads when it is first asked for."""
     with _MODULES.applying():
         for old, new in _MOVED_MODULES.items():
             import_hooks.alias(moved_names.full_name(old), moved_names.full_name(new))

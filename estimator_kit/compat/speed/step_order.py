@@ -35,10 +35,11 @@ def precedes_every_write(op: tf.Operation, ops: Sequence[tf.Operation]) -> bool:
 
 
 def has_race(ops: Sequence[tf.Operation]) -> bool:
-    """Returns whether a variable's use may come before or after its write, and leads to a write.
+    """Returns whether the step's writes depend on the order in which its ops happen to run.
 
-    The usual case is an input or a schedule that reads the global step, while a `tf.group` raises
-    it. `ops` are all of the step.
+    That is so if an op uses a variable, may run before or after a write to it, and precedes some
+    write. The usual case is an input or a schedule that reads the global step, while a `tf.group`
+    raises it. `ops` are all the ops of the step.
     """
     order, writes = _Order(ops), list(filter(_writes, ops))
     users = collections.defaultdict(list)

@@ -22,7 +22,7 @@ _LARGEST_INTEGER = 2**63 - 1
 
 
 class CommaList(tuple[Any, ...]):
-    """A tuple whose `str` is the text that it was read from, which users' functions get."""
+    """A tuple whose `str` is the text that it was read from. Users' functions get that text."""
 
     text: str
 

@@ -35,7 +35,7 @@ _compiled: weakref.WeakKeyDictionary[tf.Graph, dict[str, Compiled]] = weakref.We
 
 @dataclasses.dataclass(frozen=True)
 class _Needs:
-    """What a plan has to do with the program's variables."""
+    """Which of the program's variables a planned run reads, writes and checks for NaN."""
 
     reads: set[str]
     writes: set[str]

@@ -16,7 +16,7 @@ from estimator_kit.tpu.pjrt.hosts import Hosts
 
 
 class Weights:
-    """Tracks where each variable's newest value is, and copies it when the other side needs it.
+    """Copies variables between the host and the devices, when one needs the other's newer value.
 
     On a pod, the devices get the first host's values, and the other hosts get the devices'. A
     variable is split if the host holds one for each replica.

@@ -32,11 +32,15 @@ class Refused(Exception):
 
 
 class DeviceLoop:
-    """Maps (count, carried, given, batches, changing, fixed) to (carried, outfeeds, changing).
+    """Compiles a step into a program that takes several steps on all devices in one call.
 
-    Each device has its own copy of the variables. Everything else has one row for each device,
-    or in the feeds `steps_per_call` rows, of which `count` are used. Unless it `loops`, it takes
-    only the step that `count` ends with, and its outfeeds have only that row.
+    The program maps (count, carried, given, batches, changing, fixed) to (carried, outfeeds,
+    changing). `changing` and `fixed` are the variables, of which each device has its own copy.
+    `carried` and `given` have one row for each device. `batches` and `outfeeds` have
+    `steps_per_call` rows for each device, of which the first `count` are used.
+
+    If `loops` is false, a call takes only the last of the `count` steps, and its outfeeds have only
+    that row.
     """
 
     def __init__(
@@ -100,7 +104,7 @@ class DeviceLoop:
         return [shards[self.devices[replica]] for replica in self.own]
 
     def whole(self, arrays: Any) -> Any:
-        """Brings split arrays within this host's reach. All hosts must call it."""
+        """Returns split arrays in a form that this host can read in full. All hosts must call it."""
         return arrays if len(self.own) == len(self.devices) else self._gather(arrays)
 
     def as_on(self, replica: int, arrays: list[Any]) -> list[Any]:
@@ -139,7 +143,7 @@ class DeviceLoop:
         ]
 
     def _steps(self, count: Any, *inputs: list[Any]) -> Any:
-        """Is the program of one device: it takes `count` steps, or only the last of them."""
+        """Takes `count` steps on one device, or only the last of them if `loops` is false."""
         step = self._computation
         steps = step.steps_per_call if self.loops else 1
         carried, given, batches, changing, fixed = inputs

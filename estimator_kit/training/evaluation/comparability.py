@@ -20,9 +20,9 @@ class EvaluationData(NamedTuple):
 
     name: str
     digest: str | None
-    """Covers the content or else the name, and how much is read. Older runs have none."""
+    """A digest of the content or else the name, and of how much is read. Older runs have none."""
     label_digest: str | None = None
-    """Covers the labels that `digest` may miss. Older runs have none."""
+    """A digest of the labels, which `digest` may miss. Older runs have none."""
 
     def is_known_to_differ(self, other: "EvaluationData") -> bool:
         """Returns whether a digest that both have differs."""

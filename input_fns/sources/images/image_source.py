@@ -99,7 +99,10 @@ class ImageSource(IndexedSource):
 
     @override
     def label_digest(self) -> str | None:
-        """Covers the classes, which are in no file, or the masks, which a sample may step over."""
+        """Returns a digest of the images' classes or masks, or None if there are no labels.
+
+        The data's fingerprint may miss both: the classes are in no file, and it samples the files.
+        """
         if LABELS not in self._store:
             return None
         if LABELS in self._formats:
@@ -166,7 +169,7 @@ class ImageSource(IndexedSource):
         return good
 
     def _outcomes(self, entries: list[Entry]) -> Iterator[tuple[Entry, str, BadRecord | list[int]]]:
-        """Yields each entry, its last file read, and its problem or its extreme labels."""
+        """Checks each entry. Yields it, the file read last, and its problem or extreme labels."""
         with contextlib.ExitStack() as stack:
             checks = [stack.enter_context(inspection.checking(x)) for x in self._formats.values()]
 

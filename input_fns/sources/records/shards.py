@@ -28,7 +28,7 @@ def number_to_sample(paths: Sequence[str]) -> int:
 def compressions(paths: Sequence[str]) -> dict[str, str]:
     """Returns each file's compression.
 
-    On a bucket, files whose names end alike but for their numbers are taken to be alike.
+    On a bucket, files with the same folder and ending are assumed to have the same compression.
     """
     if is_on_this_machine(paths[0]):
         return dict(zip(paths, _in_parallel(framing.compression_of, paths), strict=True))
@@ -45,7 +45,7 @@ def compressions(paths: Sequence[str]) -> dict[str, str]:
 def sizes(paths: Sequence[str]) -> list[int]:
     """Returns each file's size in bytes.
 
-    On a bucket, takes all files to be of one size if a sample of them is.
+    On a bucket, if a sample of the files has about one size, all are assumed to have it.
     """
     if len(paths) > _AT_A_TIME and not is_on_this_machine(paths[0]):
         some = _in_parallel(files.size, paths[:: math.ceil(len(paths) / _AT_A_TIME)])

@@ -38,7 +38,7 @@ class Categorical:
 
 @dataclasses.dataclass(frozen=True)
 class Ids:
-    """A column of many different texts, or of lists of them, which number an embedding's rows."""
+    """A table's column of ids, or of lists of ids. Each id selects a row of an embedding."""
 
     name: str
     size: int

@@ -1,4 +1,4 @@
-"""Learns from a training table its kind of label, and a vocabulary if no model brings one."""
+"""Learns a text table's kind of label, and a vocabulary unless a pretrained model has one."""
 
 import dataclasses
 import itertools

@@ -155,7 +155,7 @@ _LENIENT = {Patch(target, Scope.LEGACY, _REFUSED): retries for target, retries i
 
 @functools.cache
 def restore() -> None:
-    """Has each of these calls retried in its old meaning, when legacy code makes it and fails."""
+    """Patches these calls, so that one that fails in legacy code is retried in its old meaning."""
     universal_newlines.restore()
     for patch, retries in _LENIENT.items():
         patch.on_import(functools.partial(_make_lenient, patch, retries))

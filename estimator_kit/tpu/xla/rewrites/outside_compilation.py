@@ -158,7 +158,7 @@ class _Cutter:
         return bool(unread)
 
     def is_unsized(self, node: nd.Node) -> bool:
-        """Whether it was put outside for the sake of a size that depends on the data."""
+        """Returns whether a node is marked as outside, and gives numbers of an unknown shape."""
         if OUTSIDE_COMPILATION not in node.attr or node.op in (*op_types.RELAYS, *_FLOW):
             return False
         specs = map(self._spec, self._used_outputs(node))

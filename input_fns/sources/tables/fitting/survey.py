@@ -116,7 +116,7 @@ class IdColumn:
     """A column of ids, or with a `separator` of lists of ids."""
 
     def __init__(self, size: int | None, separator: str | None) -> None:
-        """Without a vocabulary's `size`, the ids are hashed and need no counting."""
+        """Counts ids for a vocabulary of `size`. Without a size they are hashed, not counted."""
         self.counts = Counts(size or 0)
         self.separator = separator
         self.longest = 1
