@@ -27,7 +27,7 @@ def from_environment() -> None:
         _prepare_on_need(value.removesuffix(own_code.INHERITED))
     else:
         _prepare(value)
-        own_code.when_it_runs(lambda: own_code.pass_on(value))
+        own_code.at_next_import(lambda: own_code.pass_on(value))
 
 
 def _prepare_on_need(mode: str) -> None:
@@ -49,7 +49,7 @@ def _prepare_on_need(mode: str) -> None:
             prepare_once()
 
     own_code.assume_installed_program()
-    own_code.when_it_runs(prepare_once)
+    own_code.at_next_import(prepare_once)
     redirect.watch_imports(watch_for_tensorflow)
 
 

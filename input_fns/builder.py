@@ -28,7 +28,7 @@ from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Names, whole_number
 from input_fns.opening import open_source
-from input_fns.order import Plan, Share, as_written
+from input_fns.order import Plan, Share, without_autograph
 from input_fns.preprocess import Preprocess
 
 _STAGING_FOLDER = "staged-data"
@@ -252,7 +252,7 @@ class SourceInputFn(BuiltInputFn):
             )
         dataset = self._dataset(params, mode, input_context)
         if self._source.label_columns:
-            dataset = dataset.map(as_written(self._with_named_labels))
+            dataset = dataset.map(without_autograph(self._with_named_labels))
         if self._whole_batches_of:
             dataset = dataset.map(_without_mask)
         if (calls := input_calls.get()) is not None:

@@ -11,7 +11,7 @@ from estimator_kit.compat.tpu import tpu_context
 
 PARTS_PER_GROUP = 16
 
-as_written = tf.autograph.experimental.do_not_convert
+without_autograph = tf.autograph.experimental.do_not_convert
 """Our graph functions need no AutoGraph, which is slow and rewrites their error messages."""
 
 
@@ -105,7 +105,7 @@ class Plan:
 def shuffled_numbers(examples: int, plan: Plan) -> tf.data.Dataset:
     """Returns this host's example numbers without end, from where the run has got to."""
 
-    @as_written
+    @without_autograph
     def one_epoch(epoch: tf.Tensor) -> tf.data.Dataset:
         return tf.data.Dataset.from_tensor_slices(plan.permutation(examples, epoch))
 
@@ -119,7 +119,7 @@ def batches_of_numbers(examples: int, plan: Plan, size: int) -> tf.data.Dataset:
         return shuffled_numbers(examples, plan).batch(size, drop_remainder=True)
     first, offset = plan.seen // examples, plan.seen % examples
 
-    @as_written
+    @without_autograph
     def one_epoch(epoch: tf.Tensor) -> tf.Tensor:
         already_seen = tf.where(epoch <= first, offset, tf.zeros_like(offset))
         return plan.permutation(examples, epoch)[already_seen:]
@@ -145,7 +145,7 @@ def shuffled_parts(
     parts = len(counts)
     groups = math.ceil(parts / PARTS_PER_GROUP)
 
-    @as_written
+    @without_autograph
     def one_group(turn: tf.Tensor) -> tf.data.Dataset:
         members = plan.permutation(parts, turn // groups)[turn % groups :: groups]
         return plan.buffer_shuffled(read(members), example_bytes, turn)

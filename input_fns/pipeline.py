@@ -12,7 +12,7 @@ from estimator_kit.process import memory
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import LABELS, Columns, Source, Stage
 from input_fns.base.indexed import IndexedSource
-from input_fns.order import Plan, Share, as_written, batches_of_numbers, untuned
+from input_fns.order import Plan, Share, batches_of_numbers, untuned, without_autograph
 from input_fns.preprocess import Preprocess
 
 _PARALLEL_BATCHES = min(CORES, 4)
@@ -45,11 +45,13 @@ def padded_batches(source: Source, share: Share, endless: bool) -> tf.data.Datas
         filled = tf.nest.map_structure(lambda x: tf.gather(x, tf.minimum(rows, count - 1)), items)
         return filled, tf.cast(tf.less(rows, count if real else 0), tf.float32)
 
-    batches = batches_in_order(source, share).map(as_written(lambda items: pad(items, True)))
+    batches = batches_in_order(source, share).map(without_autograph(lambda items: pad(items, True)))
     if not endless:
         return batches
-    filler = source.in_order().take(1).batch(1).map(as_written(lambda items: pad(items, False)))
-    forever = as_written(lambda *batch: tf.data.Dataset.from_tensors(batch).repeat())
+    filler = (
+        source.in_order().take(1).batch(1).map(without_autograph(lambda items: pad(items, False)))
+    )
+    forever = without_autograph(lambda *batch: tf.data.Dataset.from_tensors(batch).repeat())
     return batches.concatenate(filler.flat_map(forever))
 
 
@@ -121,7 +123,7 @@ def in_chunks(
 
     numbers = batches_of_numbers(source.num_examples, plan, count * size)
     chunks = model_input(source, numbers, count * size, staging_dir, None)
-    return chunks.map(as_written(split)).unbatch()
+    return chunks.map(without_autograph(split)).unbatch()
 
 
 def narrowed(columns: Columns) -> Columns:
@@ -150,10 +152,12 @@ def _count(batch: Any) -> tf.Tensor:
 
 
 def _each_batch(batches: tf.data.Dataset, stage: Callable[..., Any]) -> tf.data.Dataset:
-    return batches.map(as_written(stage), _PARALLEL_BATCHES, deterministic=True)
+    return batches.map(without_autograph(stage), _PARALLEL_BATCHES, deterministic=True)
 
 
 def _each_example(batches: tf.data.Dataset, stage: Stage, batch_size: int) -> tf.data.Dataset:
     whole = tf.nest.flatten(batches.element_spec)[0].shape[0] is not None
-    examples = batches.unbatch().map(as_written(lambda x: stage(x)), 2 * CORES, deterministic=True)
+    examples = batches.unbatch().map(
+        without_autograph(lambda x: stage(x)), 2 * CORES, deterministic=True
+    )
     return examples.batch(batch_size, drop_remainder=whole)

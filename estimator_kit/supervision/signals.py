@@ -92,7 +92,7 @@ class Signals:
         """
         is_ours = number in _NUMBERS and signal.getsignal(number) == self._handle
         if is_ours and self._is_urgent(number):
-            self._watchdog.cancel(functools.partial(die_by, number))
+            self._watchdog.cancel(functools.partial(end_by_signal, number))
 
     def _is_urgent(self, number: int) -> bool:
         """Returns whether to stop without saving, as for a second Ctrl-C or outside `deferred`."""
@@ -106,7 +106,7 @@ class Signals:
         return False
 
 
-def die_by(number: int) -> None:
+def end_by_signal(number: int) -> None:
     """Ends the process as the signal's default action would, from any thread."""
     # `signal.signal` works on the main thread only.
     ctypes.pythonapi.PyOS_setsig(number, None)

@@ -16,7 +16,7 @@ class Patience:
         """The number of the signal to stop, if one has come."""
         self._seconds_once_signalled = seconds_once_signalled
 
-    def hear(self, number: int) -> None:
+    def note_signal(self, number: int) -> None:
         """Takes note of SIGTERM and Ctrl-C. It is a listener for `signal_listeners`."""
         if number in (signal.SIGTERM, signal.SIGINT):
             self.received = number

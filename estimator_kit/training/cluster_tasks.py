@@ -48,7 +48,7 @@ def run(options: Options, layout: Layout, assemble: Assemble) -> None:
     patience = Patience(options.stall_timeout, _LAST_SECONDS)
     with (
         contextlib.suppress(Dismissed),
-        signal_listeners.listening(patience.hear),
+        signal_listeners.listening(patience.note_signal),
         Member(layout, options.peer_timeout, patience).joined() as member,
     ):
         if task == EVALUATOR:

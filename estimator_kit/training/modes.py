@@ -109,7 +109,7 @@ class _Run:
             self._stored.warn_of_differences()
         tpu = self._setup.cloud_tpu
 
-        def once_the_tpu_answers() -> Result:
+        def run_once_tpu_is_ready() -> Result:
             if tpu:
                 tpu.wait_until_ready()
             return attempt()
@@ -120,7 +120,7 @@ class _Run:
             if self._setup.layout.spans_machines:  # Its servers cannot start again.
                 return attempt()
             return retrying(
-                once_the_tpu_answers, options.max_retries, options.retry_delay, self._progress
+                run_once_tpu_is_ready, options.max_retries, options.retry_delay, self._progress
             )
 
     def _was_cut_off(self) -> bool:

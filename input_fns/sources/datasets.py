@@ -22,7 +22,7 @@ from input_fns.base.findings import Findings, warn, with_progress
 from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.session import elements
 from input_fns.base.settings import NAMING, Settings
-from input_fns.order import Plan, as_written
+from input_fns.order import Plan, without_autograph
 from input_fns.preprocess import needed_texts
 from input_fns.sources.images.decoding import resized
 
@@ -150,7 +150,9 @@ class FactorySource(Source):
 
         def summaries() -> tf.data.Dataset:
             examples = self._dataset().take(_SAMPLE_OF_ENDLESS if endless else -1)
-            return examples.map(as_written(lambda *x: self._summary(self._columns(x)))).batch(256)
+            return examples.map(
+                without_autograph(lambda *x: self._summary(self._columns(x)))
+            ).batch(256)
 
         count = 0
         for batch in with_progress(self._elements(summaries), self.name):
@@ -164,7 +166,7 @@ class FactorySource(Source):
     @override
     def in_order(self) -> tf.data.Dataset:
         return self._dataset().map(
-            as_written(lambda *x: self._static(self._columns(x), self._padded))
+            without_autograph(lambda *x: self._static(self._columns(x), self._padded))
         )
 
     @override
@@ -172,9 +174,11 @@ class FactorySource(Source):
         examples, seen = self.in_order(), plan.seen
         # Counting stops where it no longer matters, which also lets the data be endless.
         count = self.known_examples or tf.maximum(
-            examples.take(seen + 1).reduce(np.int64(0), as_written(lambda n, _: n + 1)), 1
+            examples.take(seen + 1).reduce(np.int64(0), without_autograph(lambda n, _: n + 1)), 1
         )
-        one_epoch = as_written(lambda n: plan.buffer_shuffled(examples, self._example_bytes, n))
+        one_epoch = without_autograph(
+            lambda n: plan.buffer_shuffled(examples, self._example_bytes, n)
+        )
         epochs = tf.data.Dataset.range(seen // count, tf.int64.max).flat_map(one_epoch)
         return plan.share.taken_from(epochs.skip(seen % count))
 

@@ -22,7 +22,7 @@ def _if_a_path(locate: Callable[[str], str]) -> Callable[[Any], Any]:
     return change
 
 
-_to_read = _if_a_path(overlay.to_hand_on)
+_to_read = _if_a_path(overlay.to_read_in_library)
 _to_change = _if_a_path(overlay.to_write)
 _to_overwrite = _if_a_path(lambda path: overlay.to_write(path, keeps_content=False))
 

@@ -83,7 +83,7 @@ def to_read(path: str, follows_link: bool = True) -> str:
     return _find(path, follows_link, expands=False).content
 
 
-def to_hand_on(path: str) -> str:
+def to_read_in_library(path: str) -> str:
     """Returns a path for a library to read, whether it asks the guard again or the system."""
     place = _find(path, follows_link=True, expands=False)
     return place.name if place.content == place.name else place.entry

@@ -19,7 +19,7 @@ def to_read(path: Any) -> Any:
     name = _text(path)
     if buckets.is_url(name):
         return buckets.to_read(name)
-    return overlay.to_hand_on(name) if _is_local(name) else path
+    return overlay.to_read_in_library(name) if _is_local(name) else path
 
 
 def as_shown(path: str) -> str:

@@ -29,7 +29,7 @@ def pass_on(mode: str) -> None:
     os.environ["ESTIMATOR_KIT"] = mode + INHERITED
 
 
-def when_it_runs(action: Callable[[], None]) -> None:
+def at_next_import(action: Callable[[], None]) -> None:
     """Calls `action` at the next import statement in the user's own code."""
     if not _waiting:
         redirect.watch_imports(_watch)
@@ -40,7 +40,7 @@ def assume_installed_program() -> None:
     """Takes this process for an installed program, until the user's own code runs in it."""
     global _is_installed_program
     _is_installed_program = True
-    when_it_runs(_note_own_code)
+    at_next_import(_note_own_code)
 
 
 def _note_own_code() -> None:
@@ -51,7 +51,7 @@ def _note_own_code() -> None:
 def unless_installed_program(action: Callable[[], None]) -> None:
     """Calls `action` now, or in an installed program once the user's own code runs."""
     if _is_installed_program:
-        when_it_runs(action)
+        at_next_import(action)
     else:
         action()
 

@@ -128,7 +128,7 @@ class PjrtExecutor(HostExecutor):
         if self._weights is None:
             return self._run(plan, request)
         needs = self._needs_of(plan)
-        self._weights.bring_back(needs.reads)
+        self._weights.copy_to_host(needs.reads)
         try:
             return self._run(plan, request)
         finally:

@@ -40,7 +40,7 @@ class Weights:
         with self._lock:
             self._watched.update(names)
 
-    def bring_back(self, names: Collection[str]) -> None:
+    def copy_to_host(self, names: Collection[str]) -> None:
         """Copies to the host those of the variables that are newer on the devices."""
         if self._newer_on_devices.isdisjoint(names):
             return
@@ -113,14 +113,18 @@ class Weights:
         with self._lock:
             held = self._on_devices
             names = sorted(held.keys() & self._compiled.may_differ)
-            held.update(zip(names, self._program.as_on(0, [held[x] for x in names]), strict=True))
+            held.update(
+                zip(
+                    names, self._program.copy_from_replica(0, [held[x] for x in names]), strict=True
+                )
+            )
             changed = held.keys() & self._changing & self._holders.keys()
             self._newer_on_devices = self._newer_on_devices | changed
             self._is_in_a_loop = False
             split = sorted(name for name in changed if self._is_split(name))
             if self._hosts.pod and split:  # Later, the other hosts might not be asking.
                 self._store({x: self._hosts.by_replica(self._of_own_replicas(x)) for x in split})
-            self.bring_back(self._watched)
+            self.copy_to_host(self._watched)
 
     def first_not_finite(self, names: list[str]) -> str | None:
         """Returns the first of the variables that holds NaN or infinity on the devices, if any."""
@@ -145,7 +149,7 @@ class Weights:
             self._on_devices[name] = program.put([parts[replica] for replica in program.own])
         placed = [program.put(values[name] * len(program.own)) for name in alike]
         if hosts.pod:
-            placed = program.as_on(hosts.replicas[0][0], placed)
+            placed = program.copy_from_replica(hosts.replicas[0][0], placed)
         self._on_devices.update(zip(alike, placed, strict=True))
         if not hosts.is_first:
             self._store(split)

@@ -228,7 +228,7 @@ class Pod:
         Unlike a handler, this is called while the main thread waits inside a collective.
         """
         if number == signal.SIGTERM:  # A script may catch Ctrl-C, and go on.
-            self.patience.hear(number)
+            self.patience.note_signal(number)
 
     def _reset_in_child(self) -> None:
         """Restores SIGTERM's default.

@@ -104,10 +104,10 @@ class DeviceLoop:
         return [shards[self.devices[replica]] for replica in self.own]
 
     def whole(self, arrays: Any) -> Any:
-        """Returns split arrays in a form that this host can read in full. All hosts must call it."""
+        """Returns split arrays so that this host can read all of them. All hosts must call it."""
         return arrays if len(self.own) == len(self.devices) else self._gather(arrays)
 
-    def as_on(self, replica: int, arrays: list[Any]) -> list[Any]:
+    def copy_from_replica(self, replica: int, arrays: list[Any]) -> list[Any]:
         """Gives every device one replica's values. All hosts must call it."""
         if len(self.own) == len(self.devices):
             return [self.put([self.own_parts(x)[replica]] * len(self.own)) for x in arrays]

@@ -132,7 +132,9 @@ class _Faults:
             self._in_functions[node.op] = Refusal(node, reason)
             stand_ins.open_callers(step, blamed.function)
             return
-        self._in_the_step += [Refusal(each, reason) for each in stand_ins.to_blame(step, node)]
+        self._in_the_step += [
+            Refusal(each, reason) for each in stand_ins.nodes_to_report(step, node)
+        ]
         stand_ins.replace(step, [node.name])
         if reason is None and nd.data_inputs(node) and not hlo.has_kernel(node.op):
             # XLA would refuse every other op of this type too, at one attempt each.

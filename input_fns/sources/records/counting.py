@@ -9,7 +9,7 @@ import tensorflow as tf
 from input_fns.base import session
 from input_fns.base.data_source import LABELS, Columns
 from input_fns.base.findings import Findings, with_progress
-from input_fns.order import as_written, untuned
+from input_fns.order import untuned, without_autograph
 from input_fns.sources.records import parsing, runs
 from input_fns.sources.records.fields import Field
 from input_fns.sources.records.labels import Numbering
@@ -37,9 +37,11 @@ def count(
     def summaries() -> tf.data.Dataset:
         read = runs.reader(estimated)
 
-        @as_written
+        @without_autograph
         def of_file(run: tf.Tensor) -> tf.data.Dataset:
-            summarize = as_written(lambda records: (run, _summary(records, fields, numbering)))
+            summarize = without_autograph(
+                lambda records: (run, _summary(records, fields, numbering))
+            )
             return read(run).batch(batch_size).map(summarize)
 
         numbers = tf.data.Dataset.range(len(estimated))

@@ -8,7 +8,7 @@ import tensorflow as tf
 
 from estimator_kit.filesystem.locations import local_path
 from input_fns.base import session
-from input_fns.order import as_written
+from input_fns.order import without_autograph
 
 _RUN_STRIDE = 1 << 40
 
@@ -47,7 +47,7 @@ def reader(runs: Sequence[Run]) -> Callable[[tf.Tensor], tf.data.Dataset]:
     dropped = tf.constant([*keys, tf.int64.max], tf.int64)
     buffer_bytes = 1 << (18 if local_path(runs[0].path) else 22)
 
-    @as_written
+    @without_autograph
     def read(run: tf.Tensor) -> tf.data.Dataset:
         # Only the raw op can start in the middle of a file.
         variant = tf.raw_ops.TFRecordDatasetV2(
@@ -62,12 +62,12 @@ def reader(runs: Sequence[Run]) -> Callable[[tf.Tensor], tf.data.Dataset]:
         if not keys:
             return records
 
-        @as_written
+        @without_autograph
         def is_kept(key: tf.Tensor, _: tf.Tensor) -> tf.Tensor:
             return tf.not_equal(dropped[tf.searchsorted(dropped, [key])[0]], key)
 
         kept = records.enumerate(run * _RUN_STRIDE).filter(is_kept)
-        return kept.map(as_written(lambda _, record: record))
+        return kept.map(without_autograph(lambda _, record: record))
 
     return read
 

@@ -35,7 +35,7 @@ def call_instead(
     step.library.forget_contents()
 
 
-def hand_down(step: Step, variable: str, is_taker: Callable[[str], bool]) -> None:
+def pass_as_last_input(step: Step, variable: str, is_taker: Callable[[str], bool]) -> None:
     """Makes a variable the last input of each op that is a taker, through the calls on the way."""
     functions = step.library.functions
     owners = [(variable, list(step.nodes.values()))]

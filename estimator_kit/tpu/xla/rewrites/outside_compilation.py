@@ -72,7 +72,7 @@ def rewrite(step: Step) -> dict[int, HostCall]:
 def keep_in_order(step: Step, numbers: Sequence[int]) -> None:
     """Chains the calls through the variable `ORDER`. The step must be functionalized by now."""
     step.variables[ORDER] = _TOKEN
-    calls.hand_down(step, ORDER, lambda op: op == _UNORDERED)
+    calls.pass_as_last_input(step, ORDER, lambda op: op == _UNORDERED)
     for number in numbers:
         _define(step, number, is_ordered=True)
 

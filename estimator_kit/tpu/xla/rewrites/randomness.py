@@ -74,7 +74,7 @@ def rewrite(step: Step) -> list[Seed]:
     seeds = [(nd.attr(node, "seed").i, nd.attr(node, "seed2").i) for node in ops]
     if ops:
         step.variables[STATE] = tf.TensorSpec([len(ops), 2], tf.int32)
-        calls.hand_down(step, STATE, lambda op: op in _STATELESS)
+        calls.pass_as_last_input(step, STATE, lambda op: op in _STATELESS)
     for row, node in enumerate(ops):
         _replace(step, node, row, len(ops))
     return seeds

@@ -50,7 +50,7 @@ def replace(step: Step, names: Iterable[str]) -> None:
     step.prune()
 
 
-def to_blame(step: Step, node: nd.Node) -> list[nd.Node]:
+def nodes_to_report(step: Step, node: nd.Node) -> list[nd.Node]:
     """Returns the nodes to report for one that XLA has refused.
 
     A table or a constant string is refused first, but the ops that read it are the fault.
