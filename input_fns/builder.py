@@ -227,6 +227,7 @@ class SourceInputFn(BuiltInputFn):
             if fitted_state.shuffle_seed is not None:
                 seed = fitted_state.shuffle_seed
         else:
+            assert isinstance(other, SourceInputFn)  # There is no other kind of built input_fn.
             fitted_state = other.source.fitted_state
         if fitted_state != source.fitted_state and source.reopen:
             source = source.reopen(fitted_state).for_preprocess(self._preprocess)

@@ -8,7 +8,7 @@ from estimator_kit.assembly import labels, references
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.data import SourceOptions
 from estimator_kit.contract import parts
-from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.built import BuiltInputFn, DataSource
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import flag
 from estimator_kit.job import model_dir
@@ -20,10 +20,10 @@ _FUNCTION = re.compile(r"(.+\.py|[\w.]+):[A-Za-z_][\w.]*")
 
 
 class Sources(NamedTuple):
-    """The `Source` of `input_fns` for training and that for evaluation. Either may be None."""
+    """The data to train on and the data to evaluate on."""
 
-    train: Any
-    eval: Any
+    train: DataSource | None
+    eval: DataSource | None
 
 
 def open_sources(options: Options, pretrained: Pretrained | None) -> Sources:
@@ -51,7 +51,7 @@ def path_or_function(spec: str, given_as: str) -> Any:
     return references.resolve(spec, given_as) if is_function else spec
 
 
-def input_fn(source: Any, options: Options, training: bool) -> BuiltInputFn:
+def input_fn(source: DataSource, options: Options, training: bool) -> BuiltInputFn:
     """Builds the input_fn that reads a source as the options say."""
     input_fns = references.import_builder("input_fns")
     preprocess = None
@@ -93,7 +93,7 @@ def _refuse_unused(options: Options) -> None:
 
 def _open(
     spec: str | None, split: str, options: Options, like: Any, pretrained: Pretrained | None = None
-) -> Any:
+) -> DataSource | None:
     if not spec:
         return None
     return references.import_builder("input_fns").open_source(

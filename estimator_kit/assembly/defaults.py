@@ -11,7 +11,7 @@ from estimator_kit.assembly import labels as several
 from estimator_kit.assembly.data import DEFAULT_CLASSES
 from estimator_kit.config.options import Options
 from estimator_kit.contract import parts
-from estimator_kit.contract.built import BuiltInputFn
+from estimator_kit.contract.built import BuiltInputFn, DataSource
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import TOKEN_KEYS, split_mask
 from estimator_kit.contract.labels import LabelColumn
@@ -27,7 +27,7 @@ HeadSize = int | dict[str, several.Choice]
 
 
 def filled_in(
-    options: Options, source: Any, train_fn: BuiltInputFn | None
+    options: Options, source: DataSource | None, train_fn: BuiltInputFn | None
 ) -> tuple[Options, HeadSize]:
     """Returns the options with the head, network and classes chosen, and the head's size.
 
@@ -45,7 +45,7 @@ def filled_in(
 
 
 def _with_head_size(
-    options: Options, source: Any, labels: tf.TensorSpec | None
+    options: Options, source: DataSource | None, labels: tf.TensorSpec | None
 ) -> tuple[Options, int]:
     """Returns the options, with `num_classes` if the head has classes, and the head's size."""
     head = options.head
@@ -105,13 +105,13 @@ def _fixed_size(size: int, options: Options) -> int:
 
 
 def _default_head(
-    source: Any, train_fn: Any, labels: tf.TensorSpec | None, options: Options
+    source: DataSource | None, train_fn: Any, labels: tf.TensorSpec | None, options: Options
 ) -> str:
     """Returns the head that suits the labels' type, shape and values."""
-    if labels is None:
+    if source is None or labels is None:
         return "classification"
     if source.usual_head:
-        return str(source.usual_head)
+        return source.usual_head
     is_row = labels.shape.rank == 1 and labels.shape[0] > 1
     if is_row and not source.num_classes and options.mask_id is None:
         with input_checks.failures_explained(train_fn, None):
@@ -146,7 +146,7 @@ def _default_network(head: str | None, train_fn: BuiltInputFn | None) -> str:
     return "template_cnn" if is_image and min(shapes[0][:2]) >= _SMALLEST_IMAGE else "mlp"
 
 
-def _num_classes(source: Any, options: Options) -> int:
+def _num_classes(source: DataSource, options: Options) -> int:
     """Counts the classes by what the format states, or else by the largest label."""
     if source.num_classes:
         return max(2, source.num_classes)

@@ -4,10 +4,44 @@ import abc
 import contextlib
 import contextvars
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 from estimator_kit.contract.labels import LabelColumn, PlacedLabel
 from estimator_kit.contract.serving import Serving
+
+
+class DataSource(Protocol):
+    """What the driver may ask of an opened data set. `Source` in `input_fns` implements it."""
+
+    name: str
+    num_classes: int | None
+    """How many classes there are, if that is known without a look at the labels."""
+    usual_head: str | None
+    """The head for its labels, where their shape would not tell what they mean."""
+    fitted_itself: bool
+    """Whether it learned from its own data something that only training data should teach."""
+
+    @property
+    def trial_limit(self) -> int | None:
+        """The `--limit` under which a vocabulary or a scaling was learned, if there was one."""
+
+    @property
+    def classes(self) -> list[str] | None:
+        """The name of each label, if the data has names."""
+
+    @property
+    def known_examples(self) -> int | None:
+        """The number of examples, if that takes no pass over the data."""
+
+    @property
+    def num_examples(self) -> int:
+        """The number of examples. Counting them may take a pass over the data."""
+
+    def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
+        """Returns the lowest and the highest label: so far, or after a pass over the data."""
+
+    def refuse_data_left_out(self) -> None:
+        """Raises UsageError if a folder of its files has more of them further down."""
 
 
 class BuiltModelFn(abc.ABC):
@@ -48,7 +82,7 @@ class BuiltInputFn(abc.ABC):
 
     @property
     @abc.abstractmethod
-    def source(self) -> Any:
+    def source(self) -> DataSource:
         """The data set, as it is read for this input_fn's `preprocess`."""
 
     @property

@@ -182,7 +182,7 @@ def check_training_encoding(input_fn: InputFn) -> None:
     """Refuses to go on to more data with the vocabulary or scaling that a trial has learned."""
     if not isinstance(input_fn, BuiltInputFn):
         return
-    limit = input_fn.source.fitted_state.trial_limit
+    limit = input_fn.source.trial_limit
     if limit and input_fn.epoch_size > limit:
         raise UsageError(
             f"This run began with --limit={limit}, and keeps the vocabulary and scaling of those "

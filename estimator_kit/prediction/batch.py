@@ -24,7 +24,7 @@ from estimator_kit.filesystem.locations import local_path
 from estimator_kit.prediction import models, rows
 from estimator_kit.serving import feeding
 from estimator_kit.serving.loading import ExportLoader
-from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Refused
+from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, InputRefused
 
 _logger = logging.getLogger(__name__)
 
@@ -86,7 +86,7 @@ def _predictions(
         return _with_a_row_each(outputs, wanted, _size(encoded))
 
     absent = set(split_commas(given.keep_columns))
-    for (_, identities), chosen in stream.answered(predicted, Refused):
+    for (_, identities), chosen in stream.answered(predicted, InputRefused):
         absent = {name for name in absent if all(x is None for x in identities[name])}
         # A column of the data must not hide a prediction of the same name.
         taken = (_INDEX, *chosen)

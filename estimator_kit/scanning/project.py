@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from estimator_kit.scanning import uses
 from estimator_kit.scanning.names import Meanings, Name, Use, Uses
-from estimator_kit.scanning.sources import Source
+from estimator_kit.scanning.sources import ParsedFile
 
 _MOST_REEXPORTS = 8
 
@@ -15,17 +15,17 @@ _MOST_REEXPORTS = 8
 class Project:
     """All scanned files. It tells their imports of each other from those of libraries."""
 
-    def __init__(self, sources: Sequence[Source]) -> None:
+    def __init__(self, sources: Sequence[ParsedFile]) -> None:
         self.sources = list(sources)
         self._by_parts = {_parts(each.path): each for each in sources}
-        self._by_ending: dict[tuple[str, ...], list[Source]] = collections.defaultdict(list)
+        self._by_ending: dict[tuple[str, ...], list[ParsedFile]] = collections.defaultdict(list)
         for parts, source in self._by_parts.items():
             for start in range(len(parts)):
                 self._by_ending[parts[start:]].append(source)
         self._folders = {name for parts in self._by_parts for name in parts}
         self._uses: dict[pathlib.Path, Uses] = {}
 
-    def uses(self, source: Source) -> Uses:
+    def uses(self, source: ParsedFile) -> Uses:
         """Returns a file's uses, with what its `import *` of other scanned files gives it."""
         if source.path in self._uses:
             return self._uses[source.path]
@@ -41,7 +41,7 @@ class Project:
             self._uses[source.path] = uses.collect(source, inherited)
         return self._uses[source.path]
 
-    def outside_names(self, source: Source) -> list[Use]:
+    def outside_names(self, source: ParsedFile) -> list[Use]:
         """Returns a file's uses of libraries, also of those that another scanned file passes on."""
         found = []
         for use in self.uses(source).names:
@@ -51,18 +51,18 @@ class Project:
                 found.append(use._replace(meanings=meanings))
         return found
 
-    def may_have(self, source: Source, package: str) -> bool:
+    def may_have(self, source: ParsedFile, package: str) -> bool:
         """Returns whether a package that is not installed may be a part of the project."""
         nearby = (source.path.absolute().parent, pathlib.Path.cwd())
         beside = (folder / f"{package}{ending}" for folder in nearby for ending in ("", ".py"))
         return package in self._folders or any(map(os.path.exists, beside))
 
-    def _follow_all(self, source: Source, meanings: Meanings, depth: int = 0) -> Meanings:
+    def _follow_all(self, source: ParsedFile, meanings: Meanings, depth: int = 0) -> Meanings:
         """Follows each meaning. Returns none if one of them does not end in a library."""
         followed = [self._follow(source, name, depth) for name in meanings]
         return tuple(x for each in followed for x in each) if all(followed) else ()
 
-    def _follow(self, source: Source, name: Name, depth: int) -> Meanings:
+    def _follow(self, source: ParsedFile, name: Name, depth: int) -> Meanings:
         """Returns the libraries' names that `name` stands for, or none if it is the project's."""
         rest = [name.member, *name.attributes] if name.member else list(name.attributes)
         module = name.module
@@ -80,7 +80,7 @@ class Project:
         meanings = self.uses(other).exports.get(rest[0], ())
         return self._follow_all(other, tuple(x.plus(rest[1:]) for x in meanings), depth + 1)
 
-    def _source_of(self, importer: Source, module: str) -> Source | None:
+    def _source_of(self, importer: ParsedFile, module: str) -> ParsedFile | None:
         """Returns the scanned file that an import means, if any.
 
         Of several, it takes the nearest.

@@ -10,7 +10,7 @@ from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLIST
 from estimator_kit.scanning.names import Name, Use
 from estimator_kit.scanning.probe import Answer
 from estimator_kit.scanning.project import Project
-from estimator_kit.scanning.sources import Source
+from estimator_kit.scanning.sources import ParsedFile
 
 NEEDS_TF1 = "needs-tf1"
 
@@ -49,7 +49,7 @@ class Judge:
             tuple(name.parts) for each in project.sources for name in project.uses(each).assigned
         }
 
-    def findings(self, source: Source) -> Iterator[Finding]:
+    def findings(self, source: ParsedFile) -> Iterator[Finding]:
         """Yields all findings in one file."""
         yield from source.findings
         for use in self._uses[source.path]:
@@ -60,12 +60,12 @@ class Judge:
         yield from self._check_builtins(source)
         yield from self._check_methods(source)
 
-    def uses_tensorflow(self, source: Source) -> bool:
+    def uses_tensorflow(self, source: ParsedFile) -> bool:
         """Returns whether a file uses TensorFlow, Estimator, Keras or TF-Slim."""
         names = (name for use in self._uses[source.path] for name in use.meanings)
         return any(name.parts[0] in probe.TENSORFLOW_PACKAGES for name in names)
 
-    def _check_name(self, source: Source, use: Use, name: Name) -> Iterator[Finding]:
+    def _check_name(self, source: ParsedFile, use: Use, name: Name) -> Iterator[Finding]:
         answer, other = self._answers[name], self._other_mode_answers[name]
         if not answer.is_installed:
             if use.is_import and not self._project.may_have(source, name.parts[0]):
@@ -98,7 +98,7 @@ class Judge:
         is_hidden = name.parts[0] not in probe.TENSORFLOW_PACKAGES and missing[-1].startswith("_")
         return is_written_here and missing not in self._assigned and not is_hidden
 
-    def _check_builtins(self, source: Source) -> Iterator[Finding]:
+    def _check_builtins(self, source: ParsedFile) -> Iterator[Finding]:
         uses = self._project.uses(source)
         for use in uses.unbound:
             name = use.meanings[0].member
@@ -107,7 +107,7 @@ class Judge:
             unsure = use._replace(is_guarded=use.is_guarded or bool(uses.stars))
             yield _blocker(unsure, "python2", name, problem, fix)
 
-    def _check_methods(self, source: Source) -> Iterator[Finding]:
+    def _check_methods(self, source: ParsedFile) -> Iterator[Finding]:
         for use in self._project.uses(source).on_values:
             name = use.meanings[0].member
             if name in python2.METHODS:

@@ -34,7 +34,7 @@ _FOR_IPYTHON = re.compile(
 
 
 @dataclasses.dataclass
-class Source:
+class ParsedFile:
     """One parsed Python file or notebook, with the findings from parsing it."""
 
     path: pathlib.Path
@@ -85,9 +85,9 @@ def _is_the_users(folder: pathlib.Path) -> bool:
     return not (folder.name[0] == "." or folder.name in _NOT_THE_USERS or is_environment)
 
 
-def read(path: pathlib.Path) -> Source:
+def read(path: pathlib.Path) -> ParsedFile:
     """Parses a file. What cannot be read or parsed becomes one of its findings."""
-    source = Source(path)
+    source = ParsedFile(path)
     try:
         if source.is_notebook:
             texts = dict(_code_cells(json.loads(path.read_bytes())))
@@ -123,7 +123,7 @@ def _code_cells(notebook: Any) -> Iterator[tuple[int, str]]:
             yield number, "".join(cell.get("source", cell.get("input", ""))).replace("\r\n", "\n")
 
 
-def _without_magics(source: Source, cell: int, text: str) -> str:
+def _without_magics(source: ParsedFile, cell: int, text: str) -> str:
     """Returns a cell as plain Python, without IPython's syntax. Lines keep their numbers."""
     first_code_line = re.sub(r"^(\s*#.*)*\s*", "", text).partition("\n")[0]
     if first_code_line.startswith("%%") and not _CELL_OF_PYTHON.match(first_code_line):
@@ -159,7 +159,7 @@ def _is_unfinished(code: str) -> bool:
     return sum(map(code.count, "([{")) > sum(map(code.count, ")]}")) or code.endswith("\\")
 
 
-def _parse_cell(source: Source, cell: int, text: str) -> None:
+def _parse_cell(source: ParsedFile, cell: int, text: str) -> None:
     """Adds a cell's syntax tree to `source`. If it does not parse, tries it as Python 2."""
     try:
         source.cells[cell] = _parse(text)

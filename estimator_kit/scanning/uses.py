@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from estimator_kit.scanning import guards, python2
 from estimator_kit.scanning.names import Meanings, Name, Use, Uses
-from estimator_kit.scanning.sources import Source
+from estimator_kit.scanning.sources import ParsedFile
 
 _MOST_FRAMES = 50_000  # A long sum or chain of `elif` is a deep tree.
 _IMPORT_MODULE = ["importlib", "import_module"]
@@ -18,7 +18,7 @@ _Scope = collections.ChainMap[str, Meanings]
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
-def collect(source: Source, inherited: dict[str, Meanings]) -> Uses:
+def collect(source: ParsedFile, inherited: dict[str, Meanings]) -> Uses:
     """Returns a file's uses. `inherited` holds what its `import *` of other files gives it."""
     reader = _Reader(source, inherited)
     usual_limit = sys.getrecursionlimit()
@@ -36,7 +36,7 @@ def collect(source: Source, inherited: dict[str, Meanings]) -> Uses:
 class _Reader(ast.NodeVisitor):
     """Reads statements in order, and each function after the scope around it."""
 
-    def __init__(self, source: Source, inherited: dict[str, Meanings]) -> None:
+    def __init__(self, source: ParsedFile, inherited: dict[str, Meanings]) -> None:
         self.found = Uses(exports=dict(inherited))
         self.cell = 0
         self._source = source

@@ -18,7 +18,7 @@ GRAPH_FILE = "saved_model.pb"
 SIDECARS = "assets.extra"
 
 
-class Refused(UsageError):
+class InputRefused(UsageError):
     """An op of the model failed because of a value in one of the examples."""
 
 
@@ -55,7 +55,7 @@ class Signature:
         try:
             return self.session.run(dict(self.outputs), feeds)
         except tf.errors.InvalidArgumentError as error:
-            raise Refused(f"The model refuses this input: {gist(error.message)}") from error
+            raise InputRefused(f"The model refuses this input: {gist(error.message)}") from error
 
 
 def blank(dtype: npt.DTypeLike, shape: tuple[int, ...]) -> npt.NDArray[Any]:

@@ -98,6 +98,11 @@ class Source(abc.ABC):
         return self.fitted_state.classes
 
     @property
+    def trial_limit(self) -> int | None:
+        """The `--limit` under which a vocabulary or a scaling was learned, if there was one."""
+        return self.fitted_state.trial_limit
+
+    @property
     def skipped(self) -> int:
         """How many bad records were left out."""
         return self.findings.skipped

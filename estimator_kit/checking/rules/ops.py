@@ -53,7 +53,7 @@ def _refused_for_its_sizes(build: Build, computation: Computation) -> str | None
         return None
     try:
         loop.DeviceLoop(for_a_cpu, accelerators.new_cpu_devices(computation.replicas)).compile()
-    except loop.Refused as error:
+    except loop.CompilerRefused as error:
         return str(error)
     return None
 

@@ -10,7 +10,7 @@ from estimator_kit.tpu.pjrt.host_work import HostWork
 from estimator_kit.tpu.pod.pod import Pod
 from estimator_kit.tpu.xla import lowering, variables
 from estimator_kit.tpu.xla.computation import Computation
-from estimator_kit.tpu.xla.loop import DeviceLoop, Refused
+from estimator_kit.tpu.xla.loop import CompilerRefused, DeviceLoop
 from estimator_kit.tpu.xla.step import Loop, Step
 
 _ADVICE = "`python -m estimator_kit.check` gives the line, and virtual://N runs it uncompiled."
@@ -53,7 +53,7 @@ def compile_step(step: Step, devices: Sequence[Any], address: str, pod: Pod | No
         raise UsageError(f"{address} cannot run this model. {reasons} {_ADVICE}")
     try:
         executable = executables.compile_or_reuse(lowered.computation, devices, pod)
-    except Refused as error:
+    except CompilerRefused as error:
         raise UsageError(f"{address} cannot run this model. {error}") from error
     sources = [step.sources[name] for name in step.given]
     sources = [each * (step.replicas // len(each)) for each in sources]  # One may serve all.

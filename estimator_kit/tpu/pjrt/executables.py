@@ -39,7 +39,7 @@ def compile_or_reuse(
     """Returns the executable of a step, which is an earlier one if the program is the same.
 
     Raises:
-        loop.Refused: XLA cannot compile it.
+        loop.CompilerRefused: XLA cannot compile it.
         UsageError: the pod's hosts have built different steps.
     """
     _keep_compilations_on_disk()

@@ -27,7 +27,7 @@ _NEEDS_AN_OLDER_JAX = (
 )
 
 
-class Refused(Exception):
+class CompilerRefused(Exception):
     """XLA cannot compile the program. The compiler's own error is the cause of this one."""
 
 
@@ -68,7 +68,7 @@ class DeviceLoop:
         return [i for i, x in enumerate(self.devices) if x in self.alike.addressable_devices]
 
     def compile(self, reuse: Callable[[str], Any] = lambda _: None) -> Any:
-        """Returns the compiled program, or raises Refused.
+        """Returns the compiled program, or raises CompilerRefused.
 
         `reuse` takes a digest of the program, and may return what that was compiled to before.
         """
@@ -80,8 +80,8 @@ class DeviceLoop:
                 return reuse(digest) or lowered.compile()
             except jax.errors.JaxRuntimeError as error:
                 if has_dynamic_shapes and "Shardy" in str(error):
-                    raise Refused(_NEEDS_AN_OLDER_JAX) from error
-                raise Refused(f"XLA cannot compile the step: {gist(str(error))}") from error
+                    raise CompilerRefused(_NEEDS_AN_OLDER_JAX) from error
+                raise CompilerRefused(f"XLA cannot compile the step: {gist(str(error))}") from error
 
     def put(self, parts: Sequence[Any], is_split: bool = False) -> Any:
         """Makes one array of a value for each of this host's replicas.

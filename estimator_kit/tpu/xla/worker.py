@@ -73,7 +73,7 @@ def _compile(computation: Computation, devices: list[Any]) -> dict[str, Any]:
     began = time.monotonic()
     try:
         compiled = loop.DeviceLoop(computation, devices[: computation.replicas]).compile()
-    except loop.Refused as error:
+    except loop.CompilerRefused as error:
         return {"seconds": time.monotonic() - began, "error": str(error.__cause__)}
     memory = compiled.memory_analysis()
     return {
