@@ -127,7 +127,9 @@ def test_wide_deep_matches_the_canned_estimator_on_the_census(tmp_path, monkeypa
     assert metrics["auc"] > STOCK_AUC - 0.01
 
 
-@pytest.mark.parametrize("name", CONFIGS)
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=EXHAUSTIVE if name in DEEP else ()) for name in CONFIGS]
+)
 def test_check_finds_nothing_in_an_example(folder, monkeypatch, capsys, name):
     monkeypatch.chdir(folder)
     assert check.in_this_process([*config(name), "--json", "--graphs=train"]) == 0

@@ -45,6 +45,15 @@ def _to_read(paths: Any) -> Any:
     return paths
 
 
+def _to_merge(prefixes: Any) -> Any:
+    """Finds the parts of a checkpoint, which the script writes only once the graph runs."""
+    if _is_building_a_saver():
+        return prefixes
+    folder = buckets.folder()
+    prefixes = _replaced(_to_read(prefixes), r"^([\w.]+)://", f"{_literally(folder)}/\\1/")
+    return _replaced(prefixes, f"^{re.escape(folder)}/ram/", "ram://")
+
+
 def _to_write(locate: Callable[[Any], Any], may_be_fed: bool = False) -> Callable[[Any], Any]:
     """Returns a function that applies `locate` to a tensor: now if it is known, else as it runs.
 
@@ -110,7 +119,8 @@ _OPS = [
     ("gen_experimental_dataset_ops", "dataset_to_tf_record", 1, _to_write_a_file),
     ("gen_experimental_dataset_ops", "save_dataset,save_dataset_v2", 1, _to_write_in),
     ("gen_experimental_dataset_ops", "snapshot_dataset,snapshot_dataset_v2", 1, _to_write_in),
-    ("gen_io_ops", "merge_v2_checkpoints,read_file,restore,restore_slice,restore_v2", 0, _to_read),
+    ("gen_io_ops", "read_file,restore,restore_slice,restore_v2", 0, _to_read),
+    ("gen_io_ops", "merge_v2_checkpoints", 0, _to_merge),
     ("gen_io_ops", "merge_v2_checkpoints", 1, _to_save_at),
     ("gen_io_ops", "save,save_slices,save_v2", 0, _to_save_at),
     ("gen_io_ops", "write_file", 0, _to_write_a_file),

@@ -81,6 +81,7 @@ def test_tensorflow_on_local_files(home, python):
 
 
 @pytest.mark.large
+@pytest.mark.exhaustive
 def test_tensorflow_on_relative_paths(home):
     printed(home, "tensorflow_work.py", ".", "first")
     assert_same_and_harmless(home, "tensorflow_work.py", ".", "second")
