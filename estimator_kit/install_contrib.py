@@ -9,8 +9,8 @@ from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
 
 _DESCRIPTION = """Downloads the wheels of TensorFlow 1.15.5 and its Estimator (106 MiB) with pip or
-uv, and unpacks their tf.contrib into your cache, or the folder that ESTIMATOR_KIT_CONTRIB names.
-Running it again repairs files that are missing or damaged."""
+uv, and unpacks their Python, with tf.contrib, into your cache or the folder that
+ESTIMATOR_KIT_CONTRIB names. Running it again repairs files that are missing or damaged."""
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.install_contrib") -> int:

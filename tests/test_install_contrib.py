@@ -15,7 +15,7 @@ import zipfile
 import pytest
 
 from estimator_kit import install_contrib
-from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy.originals import loader, wheels
 from tests import forking
 
 UV = shutil.which("uv")
@@ -26,9 +26,12 @@ CONTENTS = [
         "tensorflow_core/contrib/crf/python/crf.py": "import tensorflow as tf\nanswer = tf.VERSION",
         "tensorflow_core/contrib/crf/_kernels.so": "",
         "tensorflow_core/python/ops/array_ops.py": "",
+        "tensorflow_core/python/ops/gen_array_ops.py": "",
+        "tensorflow_core/tools/compatibility/renames.py": "",
     },
     {"tensorflow_estimator/contrib/__init__.py": ""},
 ]
+UNPACKED = [*["__init__.py"] * 3, "array_ops.py", "crf.py", "files.txt"]
 
 
 @pytest.fixture
@@ -62,7 +65,7 @@ def unpacked():
 
 def test_the_error_gives_the_command_and_the_same_process_then_finds_the_name(house, tmp_path):
     assert install_contrib.main([]) == 0
-    assert unpacked() == [*["__init__.py"] * 3, "crf.py", "files.txt"]
+    assert unpacked() == UNPACKED
     code = """
 import os, sys, estimator_kit
 estimator_kit.install(tf1=True)
@@ -120,6 +123,23 @@ def test_a_second_run_changes_nothing_unless_it_finds_damage(house, capsys, dama
     assert contents() == whole
 
 
+def test_a_folder_of_an_earlier_release_serves_contrib_and_is_completed(house):
+    name = "tensorflow.python.ops.array_ops"
+    assert install_contrib.main(["--from", str(house)]) == 0
+    shutil.rmtree(wheels.folder() / "tensorflow/python")
+    listed = wheels.folder() / "files.txt"
+    lines = listed.read_text().splitlines(keepends=True)
+    listed.write_text("".join(line for line in lines if "array_ops" not in line))
+    assert wheels.is_installed()
+    assert loader.path_of("tensorflow.contrib.crf")
+    assert loader.path_of(name) is None
+    assert loader.needs_download(name).endswith("Run this again: estimator-kit install-contrib")
+
+    assert install_contrib.main(["--from", str(house)]) == 0
+    assert loader.path_of(name)
+    assert loader.OriginalsFinder().find_spec(name) is None
+
+
 @pytest.fixture
 def without_pip(house, tmp_path, monkeypatch):
     """Hides this Python's pip, every program on the PATH, and the user's index settings."""
@@ -146,7 +166,7 @@ def test_without_pip_and_uv_pythons_own_pip_asks_the_users_index(
         pytest.skip("This Python comes without pip.")
     monkeypatch.setenv(variable, without_pip)
     assert install_contrib.main([]) == 0
-    assert unpacked() == [*["__init__.py"] * 3, "crf.py", "files.txt"]
+    assert unpacked() == UNPACKED
 
 
 @pytest.mark.skipif(not UV, reason="uv is not installed.")
@@ -159,7 +179,7 @@ def test_without_pip_uv_heeds_its_settings_and_checks_the_wheels(
     monkeypatch.setenv("UV", UV)
     if is_genuine:
         assert install_contrib.main([]) == 0
-        assert unpacked() == [*["__init__.py"] * 3, "crf.py", "files.txt"]
+        assert unpacked() == UNPACKED
     else:
         with zipfile.ZipFile(max(house.iterdir()), "a") as archive:
             archive.writestr("more.py", "")

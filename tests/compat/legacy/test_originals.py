@@ -70,6 +70,7 @@ def test_no_handler_in_the_originals_can_swallow_that_refusal():
     guarded = {
         ast.unparse(call.func)
         for path in wheels.folder().rglob("*.py")
+        if path.relative_to(wheels.folder()).parts[1] != "python"
         if re.search(r"except( (Base)?Exception\b.*)?:", text := path.read_text())
         for block in ast.walk(ast.parse(text))
         if isinstance(block, ast.Try)

@@ -39,6 +39,11 @@ def spec_of(name: str) -> ModuleSpec | None:
 
 def needs_download(name: str) -> str:
     """Returns the message that sends the user to `install-contrib` for this name."""
+    if wheels.is_installed():
+        return (
+            f"{name} comes from TensorFlow 1.15, of which only a part is unpacked here. "
+            f"Run this again: {wheels.COMMAND}"
+        )
     return f"{name} comes from TensorFlow 1.15, which is not unpacked here. Run: {wheels.COMMAND}"
 
 

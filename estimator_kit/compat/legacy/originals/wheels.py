@@ -29,6 +29,7 @@ PIP_ARGUMENTS = (
     "download --no-deps --only-binary=:all: --python-version=3.7 --implementation=cp --abi=cp37m "
     "--platform=manylinux2010_x86_64 tensorflow==1.15.5 tensorflow-estimator==1.15.1"
 )
+# What can be imported. The rest of `python` is unpacked only to load single functions from.
 PACKAGES = ("tensorflow.contrib", "tensorflow.examples", "tensorflow_estimator.contrib")
 MODULES = tuple(
     f"tensorflow.python.{name}"
@@ -45,8 +46,11 @@ _UV_ARGUMENTS = (
     "--python-platform=x86_64-manylinux2014 --require-hashes"
 )
 _INDEX_VARIABLES = ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
-_WANTED = re.compile(rf"(({'|'.join(PACKAGES)})/.*|{'|'.join(MODULES)})\.py")
-_FOLDER = "tensorflow-1.15.5-1"  # The last number rises whenever the choice of files changes.
+_WANTED = re.compile(
+    rf"({'|'.join(PACKAGES)})/.*\.py|tensorflow(_estimator)?/python/(.*/)?(?!gen_)\w+\.py"
+)
+_FOLDER = "tensorflow-1.15.5-1"
+_ADDED_LATER = "tensorflow/python/ops/array_ops.py"  # Earlier releases unpacked only contrib.
 _LIST = "files.txt"
 _WITHOUT_DOWNLOAD = (
     f"Where pip can, run\n  pip {PIP_ARGUMENTS}\n"
@@ -66,10 +70,10 @@ def is_installed() -> bool:
 
 
 def is_whole() -> bool:
-    """Returns whether every file is still as it was unpacked."""
+    """Returns whether the folder has all that this release unpacks, and no file has changed."""
     try:
         listed = (folder() / _LIST).read_bytes()
-        return bool(listed) and listed == _checksums(folder())
+        return _ADDED_LATER.encode() in listed and listed == _checksums(folder())
     except OSError:
         return False
 
