@@ -97,7 +97,7 @@ def _say(line: str) -> None:
 def _check_flags(request: CheckRequest, report: Report) -> None:
     """Checks the job that `train` would make from these flags."""
     options = flags.to_options(request.train_flags)
-    with command.with_tensorflow(options.verbose, options.tf1):
+    with command.with_tensorflow(options.verbose, options.release):
         from estimator_kit.checking import checker, from_flags
 
         checker.check(from_flags.workload(options, report), request, report, _say)
@@ -142,7 +142,7 @@ def _check_script(request: CheckRequest, report: Report) -> None:
     with contextlib.ExitStack() as patches, contextlib.suppress(_Stop):
         try:
             code = run.run_script(
-                request.script, request.tf1, functools.partial(intercept, patches)
+                request.script, request.release, functools.partial(intercept, patches)
             )
         except SystemExit as ending:
             code = ending.code

@@ -51,10 +51,10 @@ def print_and_succeed(text: str) -> int:
 
 
 @contextlib.contextmanager
-def with_tensorflow(verbose: bool, tf1: bool = False) -> Iterator[None]:
+def with_tensorflow(verbose: bool, release: str | None = None) -> Iterator[None]:
     """Loads TensorFlow for a command, and hides its log within the block unless `verbose`."""
     with contextlib.nullcontext() if verbose else noise.quiet():
-        installation.install_for_command(verbose, tf1)
+        installation.install_for_command(verbose, release)
         yield
 
 

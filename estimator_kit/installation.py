@@ -20,6 +20,7 @@ import os
 from estimator_kit.compat import import_hooks
 from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_names
+from estimator_kit.compat.legacy.releases import written_for as choice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ _has_estimator = False
 _has_tensorflow_1 = False
 
 
-def install(*, tf1: bool = False) -> None:
+def install(*, tf1: bool = False, written_for: str | None = None) -> None:
     """Brings `tf.estimator` back, and makes `virtual://N` and `pjrt://...` TPU addresses.
 
     Imports TensorFlow if need be. Calling it again does nothing, and undoes nothing.
@@ -37,20 +38,25 @@ def install(*, tf1: bool = False) -> None:
     Args:
         tf1: also makes each later `import tensorflow` in your code give the 1.x namespace with
             `tf.contrib`, and turns 2.x behaviour off for the whole process and its children.
+        written_for: also gives your code the TensorFlow of that release, as `run --written-for`
+            does. It takes "2.0" to "2.15", or "1.15", which is the same as `tf1`.
 
     Raises:
         ImportError: TensorFlow or tf-keras has the wrong version.
+        UsageError: there is no such release, or this process is set up for another.
     """
+    release = choice.from_flags(tf1, written_for, "written_for")
+    choice.choose(release)
     # Under `run`, the import of TensorFlow below would start `install_for_script` halfway through.
     redirect.run_waiting_action()
     _install_estimator()
-    if tf1:
-        _restore_python_and_numpy(tf1=True)
+    if release:
+        _restore_python_and_numpy()
         _restore_for_legacy_code()
-        _switch_to_tensorflow_1()
+        _switch_to_the_release()
 
 
-def install_for_command(verbose: bool, tf1: bool) -> None:
+def install_for_command(verbose: bool, release: str | None) -> None:
     """Does what `install` does, with oneDNN on, and in silence unless `verbose`."""
     import logging
 
@@ -61,25 +67,26 @@ def install_for_command(verbose: bool, tf1: bool) -> None:
     machine.prefer_onednn()
     if verbose:
         logging.getLogger("tensorflow").setLevel(logging.INFO)
-        install(tf1=tf1)
+        install(written_for=release)
     else:
         with noise.quiet_import():
-            install(tf1=tf1)
+            install(written_for=release)
             noise.flush_first_session_notices()
 
 
-def prepare_for_run(tf1: bool, once_installed: Callable[[], None]) -> None:
+def prepare_for_run(release: str | None, once_installed: Callable[[], None]) -> None:
     """Prepares for a script that this process is about to run.
 
     `once_installed` is called when the script has begun to import TensorFlow.
     """
 
     def install_and_tell() -> None:
-        install_for_script(tf1)
+        install_for_script(release)
         once_installed()
 
+    choice.choose(release)
     # A script may use an old name in its first line, or start a child before it needs TensorFlow.
-    _restore_python_and_numpy(tf1)
+    _restore_python_and_numpy()
     # The rest waits, as scripts set TensorFlow's environment variables above their import.
     redirect.before_tensorflow_loads(install_and_tell)
 
@@ -93,12 +100,13 @@ def prepare_from_environment(mode: str) -> None:
     def install_with_hints() -> None:
         from estimator_kit.compat.legacy import hints
 
-        choice = mode.strip().lower()
-        if choice not in ("tf1", "tf2"):
+        try:
+            release = choice.from_variable(mode)
+        except ValueError:
             redirect.before_tensorflow_loads(install_with_hints)  # A second try must fail too.
-            raise ValueError(f"ESTIMATOR_KIT is {mode!r}. Set it to tf1 or tf2, or unset it.")
-        install_for_script(tf1=choice == "tf1")
-        hints.add_to_tracebacks(tf1=choice == "tf1")  # `run` prints them by itself.
+            raise
+        install_for_script(release)
+        hints.add_to_tracebacks()  # `run` prints them by itself.
 
     # Old names cost next to nothing, as each is looked for only when it is missed.
     old_names.restore()
@@ -109,19 +117,16 @@ def prepare_from_environment(mode: str) -> None:
         import_hooks.after_import(library, lambda _: _restore_methods_and_calls())
 
 
-def install_for_script(tf1: bool) -> None:
-    """Loads TensorFlow as a legacy script expects it: as 1.15 if `tf1`, and otherwise as 2.15."""
-    _restore_python_and_numpy(tf1)
+def install_for_script(release: str | None) -> None:
+    """Loads TensorFlow as a legacy script expects it: as that release, or as 2.15 for None."""
+    choice.choose(release)
+    _restore_python_and_numpy()
     install()
 
-    from estimator_kit.compat.legacy import legacy_imports
     from estimator_kit.compat.speed import fast_estimators
 
     _restore_for_legacy_code()
-    if tf1:
-        _switch_to_tensorflow_1()
-    else:
-        legacy_imports.serve_keras_2()
+    _switch_to_the_release()
     # The driver has these two of its own, so only a script's Estimators get them.
     fast_estimators.speed_up_all()
     _fall_back_from_damaged_checkpoints()
@@ -185,9 +190,9 @@ def _install_estimator() -> None:
     _has_estimator = True
 
 
-def _restore_python_and_numpy(tf1: bool) -> None:
+def _restore_python_and_numpy() -> None:
     """Applies the part of the scope LEGACY that needs no TensorFlow, here and in any child."""
-    own_code.pass_on("tf1" if tf1 else "tf2")
+    own_code.pass_on(choice.as_variable())
     old_names.restore()
     _restore_methods_and_calls()
 
@@ -210,6 +215,21 @@ def _restore_for_legacy_code() -> None:
     libraries.restore()
     old_settings.restore()
     estimator_1x.restore_results()
+
+
+def _switch_to_the_release() -> None:
+    """Applies what depends on the release that the code was written for."""
+    if choice.is_tf1():
+        _switch_to_tensorflow_1()
+    else:
+        _switch_to_tensorflow_2()
+
+
+def _switch_to_tensorflow_2() -> None:
+    """Serves code for 2.0 to 2.15."""
+    from estimator_kit.compat.legacy import legacy_imports
+
+    legacy_imports.serve_keras_2()
 
 
 def _switch_to_tensorflow_1() -> None:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from estimator_kit import command
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 
 
@@ -18,7 +19,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predi
 
 
 def _predict(given: argparse.Namespace) -> None:
-    with command.with_tensorflow(given.verbose, given.tf1):
+    release = written_for.from_flags(given.tf1, given.written_for)
+    with command.with_tensorflow(given.verbose, release):
         from estimator_kit.prediction import batch
         from estimator_kit.process import memory
 
@@ -51,6 +53,7 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     skip = "Skip and count bad records, rows and images. They get no row."
     parser.add_argument("--skip-bad-records", action="store_true", help=skip)
     parser.add_argument("--tf1", action="store_true", help="Give your functions TensorFlow 1.x.")
+    add("--written-for", "RELEASE", written_for.HELP)
     parser.add_argument("--verbose", action="store_true", help="Show TensorFlow's own log.")
     return parser.read(arguments)
 

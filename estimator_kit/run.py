@@ -12,6 +12,7 @@ from estimator_kit import installation
 from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.ecosystem import universal_newlines
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract.errors import Lost, UsageError, exit_code
 from estimator_kit.topology import environment
@@ -22,6 +23,8 @@ _HELP = """usage: {program} [FLAG ...] SCRIPT [ARG ...]
 Runs code written for Estimator, with its own arguments, exit code and tracebacks.
 
   --tf1          give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15
+  --written-for=RELEASE
+                 give it the TensorFlow of that release: 2.0 to 2.15, or 1.15, which is --tf1
   --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu
   --peer-timeout=SECONDS
                  how long to wait for the other hosts of a pjrt:// TPU (default: 1800)
@@ -50,7 +53,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
             return _show(versions.own())
         if word == "--tf1":
             tf1 = True
-        elif name in ("--tpu", *_TIMEOUTS):
+        elif name in ("--written-for", "--tpu", *_TIMEOUTS):
             if words and not equals:
                 value = words.pop(0)
             values[name] = value
@@ -60,10 +63,11 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
                 "own flags. See --help."
             )
     try:
+        release = written_for.from_flags(tf1, values.get("--written-for"))
         _put_in_the_environment(values)
     except UsageError as error:
         return _refuse(error)
-    return run_script(words, tf1)
+    return run_script(words, release)
 
 
 def _show(text: str) -> int:
@@ -88,18 +92,18 @@ def _refuse(reason: object) -> int:
 
 
 def run_script(
-    words: list[str], tf1: bool, once_installed: Callable[[], None] = lambda: None
+    words: list[str], release: str | None, once_installed: Callable[[], None] = lambda: None
 ) -> int:
     """Runs a script or module as legacy code, and returns the exit code.
 
     Args:
         words: what would follow `python`.
-        tf1: whether it gets TensorFlow 1.x.
+        release: the release of TensorFlow that it was written for, if one is named.
         once_installed: is called at its first import of TensorFlow.
     """
 
     is_module = words[:1] == ["-m"]
-    installation.prepare_for_run(tf1, once_installed)
+    installation.prepare_for_run(release, once_installed)
     try:
         _run(words[1:] if is_module else words, is_module)
     except (_CannotStart, VersionError) as error:
@@ -110,7 +114,7 @@ def run_script(
     except Exception as error:
         traceback = _without_our_frames(error.__traceback__)
         sys.excepthook(type(error), error.with_traceback(traceback), traceback)
-        if hint := hints.advice(error, tf1):
+        if hint := hints.advice(error):
             print(f"\n{hint}", file=sys.stderr)
         return 1
     return 0

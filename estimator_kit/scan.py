@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 
 from estimator_kit import command
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 from estimator_kit.scanning import report
 
@@ -13,19 +14,20 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.scan"
     """Scans the paths and prints the report. The exit code is 1 if there is a blocker."""
     parser = Parser(
         program,
-        "[--tf1] [--json] PATH ...",
+        "[--tf1 | --written-for=RELEASE] [--json] PATH ...",
         "Reads Python files and notebooks, and tells what is missing, what must be installed and "
         "what behaves otherwise now. Exits with 1 if there is a blocker.",
     )
     add = parser.add_argument
     add("paths", nargs="+", metavar="PATH", help="A file, or a folder to search.")
     add("--tf1", action="store_true", help="Judge the code as `run --tf1` would run it.")
+    add("--written-for", metavar="RELEASE", help=written_for.HELP)
     add("--json", action="store_true", help="Print the report as JSON.")
     return command.exit_code_of(lambda: _scan(parser.read(arguments)))
 
 
 def _scan(given: argparse.Namespace) -> int:
-    found = report.scan(given.paths, given.tf1)
+    found = report.scan(given.paths, written_for.from_flags(given.tf1, given.written_for))
     print(found.as_json() if given.json else found.as_text())
     return 0 if found.is_ready else 1
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from estimator_kit import dry_run
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config import flags
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract.errors import UsageError
@@ -23,7 +24,8 @@ class CheckRequest(NamedTuple):
     graphs: list[str]
     find_batch_size: bool
     json: bool
-    tf1: bool
+    release: str | None
+    """The release of TensorFlow that the script was written for, if one is named."""
     allow_commands: bool
     script: list[str]
     tpu: str | None
@@ -38,6 +40,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
     given = argparse.Namespace(**flags.read(parser, arguments, has_script=True))
     train_flags = {name: value for name, value in vars(given).items() if name not in own}
     tpu = train_flags.pop("tpu", None) if given.script else None
+    release = train_flags.pop("written_for", None) if given.script else None
     if given.script and train_flags:
         raise UsageError(
             f"{flag(next(iter(train_flags)))} is a flag of train. Put a script's own after it."
@@ -60,7 +63,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         graphs=[name for name in GRAPHS if name in graphs],
         find_batch_size=given.find_batch_size,
         json=given.json,
-        tf1=given.tf1,
+        release=written_for.from_flags(given.tf1, release),
         allow_commands=given.allow_commands,
         script=given.script,
         tpu=tpu,
@@ -72,7 +75,8 @@ def _parser(program: str) -> Parser:
     parser = Parser(
         program,
         usage="[FLAG ...] [TRAIN_FLAG ...]\n"
-        "       %(prog)s [FLAG ...] [--tf1] [--tpu=ADDRESS] {SCRIPT | -m MODULE} [ARG ...]",
+        "       %(prog)s [FLAG ...] [--tf1 | --written-for=RELEASE] [--tpu=ADDRESS] "
+        "{SCRIPT | -m MODULE} [ARG ...]",
         description="Tells whether a model will run on a TPU, and whether it will fit. Takes the "
         "train command's flags, or runs a script up to its first call of a TPUEstimator. Trains "
         "nothing. Exits with 1 if there are errors.",

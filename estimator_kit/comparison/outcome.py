@@ -23,6 +23,7 @@ class Stack(TypedDict, total=False):
     tensorflow: str
     numpy: str
     estimator_kit: str | None
+    written_for: str | None
     tpu: str | None
 
 

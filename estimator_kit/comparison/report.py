@@ -136,6 +136,8 @@ def _describe_stack(stack: Stack) -> str:
     if stack["estimator_kit"]:
         parts.append(f"estimator-kit {stack['estimator_kit']}")
     parts.append(f"TensorFlow {stack['tensorflow']}")
+    if release := stack.get("written_for"):
+        parts[-1] += f" as {release}"
     parts.append(f"NumPy {stack['numpy']}")
     parts.append(f"Python {stack['python']} at {stack['interpreter']}")
     if stack["tpu"]:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from estimator_kit import dry_run
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.topology import address_syntax
@@ -17,7 +18,8 @@ class CompareRequest(NamedTuple):
 
     script: list[str]
     old_python: str | None
-    tf1: bool
+    release: str | None
+    """The release of TensorFlow that the script was written for, if one is named."""
     tpu: str | None
     steps: int
     tolerance: float
@@ -29,7 +31,9 @@ class CompareRequest(NamedTuple):
 
 def parse(arguments: Sequence[str], program: str) -> CompareRequest:
     """Returns the request, or raises UsageError for a flag or a path that cannot work."""
-    request = CompareRequest(**vars(_parser(program).read(arguments, has_script=True)))
+    given = vars(_parser(program).read(arguments, has_script=True))
+    release = written_for.from_flags(given.pop("tf1"), given.pop("written_for"))
+    request = CompareRequest(release=release, **given)
     if request.script in ([], ["-m"]):
         raise UsageError("Give a script, or -m and a module, after the flags of compare.")
     if request.script[0] != "-m" and not os.path.exists(request.script[0]):
@@ -66,7 +70,7 @@ def _interpreter(given: str) -> str:
 def _parser(program: str) -> Parser:
     parser = Parser(
         program,
-        usage="[--old-python=PY] [--tf1] [--tpu=ADDRESS] [FLAG ...] {SCRIPT | -m MODULE} [ARG ...]",
+        usage="[--old-python=PY] [--tpu=ADDRESS] [FLAG ...] {SCRIPT | -m MODULE} [ARG ...]",
         description="Runs a script on its old TensorFlow and here, up to its first call of an "
         "Estimator. Gives both the same weights, batches and random numbers, and compares "
         "variables, training, metrics and predictions. Exits with 1 if they differ.",
@@ -75,6 +79,7 @@ def _parser(program: str) -> Parser:
     add = parser.add_argument
     add("--old-python", metavar="PY", help="A Python with TensorFlow 1.15, or 2.x up to 2.15.")
     add("--tf1", action="store_true", help="Give the script TensorFlow 1.x here, as `run` does.")
+    add("--written-for", metavar="RELEASE", help=f"{written_for.HELP} Default: the old side's.")
     add("--tpu", metavar="ADDRESS", help="Make the new side this TPU, such as virtual://8.")
     add("--steps", type=int, default=5, metavar="N", help="Batches to use. Default: %(default)s.")
     add(

@@ -15,6 +15,7 @@ from estimator_kit.compat import versions
 from estimator_kit.compat.compare import arrays, side
 from estimator_kit.compat.compare.side_settings import SideSettings
 from estimator_kit.compat.guard import overlay
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import gist
 from estimator_kit.topology import address_syntax
@@ -59,19 +60,32 @@ def run_both(request: CompareRequest, scratch: pathlib.Path) -> tuple[Side, Side
 
     Raises UsageError if the old side gives nothing to compare with.
     """
-    kit = [sys.executable, "-m", "estimator_kit.run"]
-    if request.tf1:
-        kit.append("--tf1")
-    old = _run(request, scratch, "old", [request.old_python] if request.old_python else kit)
+    release = request.release
+    start = [request.old_python] if request.old_python else _run_command(release)
+    old = _run(request, scratch, "old", start)
     _check_old_side(old, request)
-    new = _run(request, scratch, "new", [*kit, f"--tpu={request.tpu}"] if request.tpu else kit)
+    if request.old_python and not release:
+        release = written_for.from_version(old.outcome["stack"]["tensorflow"])
+    new = _run(request, scratch, "new", _run_command(release, request.tpu))
     version = versions.installed("estimator-kit")
     old.outcome["stack"]["estimator_kit"] = None if request.old_python else version
+    old.outcome["stack"]["written_for"] = None if request.old_python else release
     old.outcome["stack"]["tpu"] = None
     if new.outcome:
         new.outcome["stack"]["estimator_kit"] = version
+        new.outcome["stack"]["written_for"] = release
         new.outcome["stack"]["tpu"] = request.tpu
     return old, new
+
+
+def _run_command(release: str | None, tpu: str | None = None) -> list[str]:
+    """Returns the command that runs a Python file under `run`."""
+    command = [sys.executable, "-m", "estimator_kit.run"]
+    if release:
+        command.append(f"--written-for={release}")
+    if tpu:
+        command.append(f"--tpu={tpu}")
+    return command
 
 
 def _check_old_side(old: Side, request: CompareRequest) -> None:

@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from estimator_kit import installation
 from estimator_kit.compat.legacy import hints, redirect, refusals
 from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
 from estimator_kit.scanning.names import Name
@@ -50,8 +51,8 @@ class Answer(NamedTuple):
 Answers = Mapping[Name, Answer]
 
 
-def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
-    """Returns the answers without `--tf1` and with it."""
+def ask(names: Iterable[Name], release: str | None = None) -> tuple[Answers, Answers]:
+    """Returns the answers for 2.x and for 1.x. The first are of `release`, if that is a 2.x."""
     # Imports come first, as they add attributes to their packages.
     questions = sorted(set(names), key=lambda name: (bool(name.attributes), name))
     environment = {name: x for name, x in os.environ.items() if name != "ESTIMATOR_KIT"}
@@ -61,7 +62,7 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
         environment["TMPDIR"] = folder  # A process that is killed removes none of its own files.
         pathlib.Path(folder, _QUESTIONS).write_bytes(pickle.dumps(questions))
         processes = {}
-        for mode in ("tf2", "tf1"):
+        for mode in (release if release and release != written_for.TF1 else "tf2", "tf1"):
             log = stack.enter_context(open(f"{folder}/{mode}.log", "wb"))
             # In a folder of its own, no file of the user's can stand in for a library.
             started = termination.child(
@@ -90,7 +91,7 @@ def ask(names: Iterable[Name]) -> tuple[Answers, Answers]:
 
 def answer_questions(mode: str) -> None:
     """Is the child process of `ask`. It reads the names from its folder, and writes the answers."""
-    installation.install_for_script(mode == "tf1")
+    installation.install_for_script(written_for.from_variable(mode))
     questions = pickle.loads(pathlib.Path(_QUESTIONS).read_bytes())
     loaded = sys.modules.keys() & sys.stdlib_module_names
     answers = {

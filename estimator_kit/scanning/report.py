@@ -7,6 +7,7 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.scanning import sources
 from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding
 from estimator_kit.scanning.project import Project
@@ -27,11 +28,16 @@ class Report:
     findings: list[Finding]
     files: int
     lines: int
-    tf1: bool
-    """Whether the code is to run with `--tf1`."""
+    release: str | None
+    """The release of TensorFlow that the code is to run as, if one is known."""
     setup: list[str]
     scripts: list[str]
     has_notebooks: bool
+
+    @property
+    def tf1(self) -> bool:
+        """Whether the code is to run with `--tf1`."""
+        return self.release == written_for.TF1
 
     @property
     def is_ready(self) -> bool:
@@ -46,7 +52,11 @@ class Report:
 
     @property
     def _run_command(self) -> str:
-        return "estimator-kit run --tf1" if self.tf1 else "estimator-kit run"
+        if self.tf1:
+            return "estimator-kit run --tf1"
+        if self.release:
+            return f"estimator-kit run --written-for={self.release}"
+        return "estimator-kit run"
 
     def as_json(self) -> str:
         """Returns what `--json` prints."""
@@ -56,6 +66,7 @@ class Report:
             "files": self.files,
             "lines": self.lines,
             "tf1": self.tf1,
+            "written_for": self.release,
             "findings": [_as_dict(finding) for finding in self.findings],
             "setup": self.setup,
             "run": self.commands,
@@ -88,7 +99,9 @@ class Report:
         if self.setup:
             yield "\n  ".join(["To set up:", *self.setup])
         if self.has_notebooks:
-            arguments = "tf1=True" if self.tf1 else ""
+            arguments = f'written_for="{self.release}"' if self.release else ""
+            if self.tf1:
+                arguments = "tf1=True"
             call = f"estimator_kit.install({arguments})"
             yield f"To start a notebook:\n  import estimator_kit; {call}"
         if self.scripts or not self.has_notebooks:
@@ -98,26 +111,27 @@ class Report:
             yield "\n  ".join(["To run:", *lines])
 
 
-def scan(paths: Sequence[str], tf1: bool) -> Report:
-    """Scans files and folders. `tf1` judges the code as `run --tf1` would run it."""
+def scan(paths: Sequence[str], release: str | None) -> Report:
+    """Scans files and folders, and judges the code as `run --written-for=release` would run it."""
     gc.disable()  # Syntax trees have no cycles, and searching them takes longer than the scan.
     try:
-        return _scan(paths, tf1)
+        return _scan(paths, release)
     finally:
         gc.enable()
 
 
-def _scan(paths: Sequence[str], tf1: bool) -> Report:
+def _scan(paths: Sequence[str], release: str | None) -> Report:
     project = Project([sources.read(path) for path in sources.find(paths)])
-    judge = Judge(project, tf1)
+    judge = Judge(project, release)
     found = sorted({x for source in project.sources for x in judge.findings(source)})
-    tf1 = tf1 or any(map(_requires_tf1, found))
+    if any(map(_requires_tf1, found)):
+        release = written_for.TF1
     return Report(
         findings=[each for each in found if each.severity != UNLISTED],
         files=len(project.sources),
         lines=sum(each.lines for each in project.sources),
-        tf1=tf1,
-        setup=_setup_commands(found, tf1),
+        release=release,
+        setup=_setup_commands(found, release == written_for.TF1),
         scripts=_scripts(project, judge),
         has_notebooks=any(each.is_notebook for each in project.sources),
     )

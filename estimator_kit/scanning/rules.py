@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.scanning import changes, probe, python2
 from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding
 from estimator_kit.scanning.names import Name, Use
@@ -39,11 +40,12 @@ _METHODS = {
 class Judge:
     """Makes the findings for a project's files. The constructor asks the probe about all names."""
 
-    def __init__(self, project: Project, tf1: bool) -> None:
+    def __init__(self, project: Project, release: str | None) -> None:
+        tf1 = release == written_for.TF1
         self._project, self._tf1 = project, tf1
         self._uses = {each.path: project.outside_names(each) for each in project.sources}
         every = (x for uses in self._uses.values() for use in uses for x in use.meanings)
-        plain, with_tf1 = probe.ask(every)
+        plain, with_tf1 = probe.ask(every, release)
         self._answers, self._other_mode_answers = (with_tf1, plain) if tf1 else (plain, with_tf1)
         self._assigned = {
             tuple(name.parts) for each in project.sources for name in project.uses(each).assigned

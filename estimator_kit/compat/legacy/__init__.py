@@ -4,6 +4,7 @@ In reading order:
 
 - `redirect` changes what an import means, by who makes it. `own_code` tells the user's code from
   installed programs, and `declared` enters the patches of such early modules in the registry.
+- `releases` knows which release the code was written for, and restores those of 2.x.
 - `legacy_imports` builds the `tensorflow` and `keras` that legacy code gets, out of `views`.
   `private_modules` adds those under `tensorflow.python`, and `keras_layout` Keras's old paths.
 - `contrib` serves `tf.contrib`, with the `originals` of 1.15 behind it.

@@ -4,6 +4,7 @@ import re
 import sys
 from typing import Any
 
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.compat.patches import Patch, Scope
 
 _TRACEBACKS = Patch(
@@ -90,22 +91,20 @@ _PACKAGES = {
 }
 
 
-def add_to_tracebacks(tf1: bool) -> None:
+def add_to_tracebacks() -> None:
     """Prints the advice below the traceback of an uncaught error, where `run` is not there to."""
 
     def show(show_traceback: Any, kind: Any, error: BaseException, traceback: Any) -> None:
         show_traceback(kind, error, traceback)
-        if hint := advice(error, tf1, switch="Set ESTIMATOR_KIT=tf1"):
+        if hint := advice(error, switch="Set ESTIMATOR_KIT=tf1"):
             print(f"\n{hint}", file=sys.stderr)
 
     _TRACEBACKS.wrap(show)
 
 
-def advice(
-    error: BaseException, tf1: bool, switch: str = "Add --tf1 before its name"
-) -> str | None:
+def advice(error: BaseException, switch: str = "Add --tf1 before its name") -> str | None:
     """Returns a line to show below an error, or None. `switch` says how to turn 1.x on."""
-    if not tf1 and needs_tf1(error):
+    if not written_for.is_tf1() and needs_tf1(error):
         return f"This looks like TensorFlow 1.x code. {switch}."
     return cure(str(error))
 

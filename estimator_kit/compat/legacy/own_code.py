@@ -25,7 +25,7 @@ _is_installed_program = False
 
 
 def pass_on(mode: str) -> None:
-    """Has the child processes follow this one, which runs a script as `tf1` or `tf2`."""
+    """Has the child processes follow this one, which runs with `mode` as ESTIMATOR_KIT."""
     os.environ["ESTIMATOR_KIT"] = mode + INHERITED
 
 

@@ -10,6 +10,7 @@ In reading order:
 import dataclasses
 from typing import Any
 
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.options import data, model, run
 from estimator_kit.config.options.option import options_in
 from estimator_kit.config.options.params import Params
@@ -88,6 +89,7 @@ def check_own_names(params: Params | None) -> None:
 
 
 def _check_together(options: Options) -> None:
+    written_for.from_flags(options.tf1, options.written_for)
     for name in ("num_epochs", "eval_every_epochs"):
         if getattr(options, name) == 0:
             raise UsageError(f"{flag(name)} must be above 0.")

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from estimator_kit.compat.legacy.releases.written_for import from_flags
 from estimator_kit.config.options.option import option
 from estimator_kit.config.options.params import Params
 from estimator_kit.contract.metrics import DIRECTIONS
@@ -34,9 +35,17 @@ class RunOptions:
         "[Settings of your own](command-line.md#your-own-settings), for your functions' `params`")
     tf1: bool = option(False, "BOOL",
         "Gives your own functions [TensorFlow 1.x](legacy-code.md) and `tf.contrib`")
+    written_for: str | None = option(None, "RELEASE",
+        "Gives your own functions [that release](legacy-code.md#the-release-that-the-code-was-"
+        "written-for) of TensorFlow, such as 2.8")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)
     debug: bool = option(False, "BOOL",
         "Runs one step on the CPU, and [names the first NaN](models.md#finding-a-nan)")
+
+    @property
+    def release(self) -> str | None:
+        """The release of TensorFlow that `tf1` or `written_for` names, if either does."""
+        return from_flags(self.tf1, self.written_for)
 
     @property
     def trains(self) -> bool:

@@ -27,7 +27,7 @@ NEW_NUMPY = pytest.mark.skipif(hasattr(np.ndarray, "tostring"), reason="This Num
 def test_hints(statement, cure):
     with pytest.raises((AttributeError, ImportError, TypeError, ValueError)) as caught:
         exec(statement, {"np": np, "array": array, "xml": xml})
-    assert cure in hints.advice(caught.value, tf1=True)
+    assert cure in hints.advice(caught.value)
 
 
 @pytest.mark.parametrize(
