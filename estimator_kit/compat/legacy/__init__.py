@@ -11,6 +11,7 @@ In reading order:
 - `ecosystem` restores Python, NumPy, protobuf and other libraries.
 - `old_settings`, `estimator_1x` and `keras_1x` undo later changes to TensorFlow, Estimator and
   Keras.
+- `old_servers` writes exports that 1.15 can load.
 - `restoring` keeps a stock Estimator from a damaged checkpoint.
 - `refusals` stands in for what is gone, and `hints` names the cure for an error.
 """
