@@ -14,6 +14,7 @@ from estimator_kit.checking.report import Report
 from estimator_kit.checking.request import CheckRequest, parse
 from estimator_kit.compat import noise, settings
 from estimator_kit.compat.guard import overlay, start
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.config import flags
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
@@ -97,7 +98,7 @@ def _say(line: str) -> None:
 def _check_flags(request: CheckRequest, report: Report) -> None:
     """Checks the job that `train` would make from these flags."""
     options = flags.to_options(request.train_flags)
-    with command.with_tensorflow(options.verbose, options.release):
+    with command.with_tensorflow(options.verbose, options.release, options.numpy2):
         from estimator_kit.checking import checker, from_flags
 
         checker.check(from_flags.workload(options, report), request, report, _say)
@@ -135,6 +136,9 @@ def _check_script(request: CheckRequest, report: Report) -> None:
 
         patches.enter_context(from_script.intercepted(report, request.tpu, check, refuse))
 
+    if request.numpy2:
+        requirement.accept_numpy_2()
+    requirement.check()
     noise.quiet_native_log()
     is_virtual = address_syntax.kind(request.tpu or "") == "virtual"
     installation.send_every_tpu_to(request.tpu if request.tpu and is_virtual else "virtual://8")

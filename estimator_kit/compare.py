@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from estimator_kit import command
 from estimator_kit.comparison import request
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.contract.errors import WriteFailed
 from estimator_kit.process import termination
 
@@ -18,6 +19,9 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compa
 def _compare(asked: request.CompareRequest) -> int:
     from estimator_kit.comparison import report, sides  # They import NumPy.
 
+    if asked.numpy2:
+        requirement.accept_numpy_2()
+    requirement.check()
     with termination.temporary_folder() as scratch:
         found = report.Report(asked, *sides.run_both(asked, scratch))
     print(found.as_json() if asked.json else found.as_text())

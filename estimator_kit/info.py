@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from estimator_kit import command
 from estimator_kit.compat import patches, versions
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
@@ -47,6 +48,7 @@ def _show_versions() -> None:
         say(f"{name} {versions.installed(name) or 'is not installed'} (the extra {extra})")
     place = f"in {wheels.folder()}" if wheels.is_installed() else "not installed"
     say(f"TensorFlow 1.15's tf.contrib is {place} ({wheels.COMMAND})")
+    say(requirement.state())
     versions.check()
 
 

@@ -20,6 +20,7 @@ import os
 from estimator_kit.compat import import_hooks
 from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_names
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement as numpy_requirement
 from estimator_kit.compat.legacy.releases import written_for as choice
 
 TYPE_CHECKING = False
@@ -30,7 +31,7 @@ _has_estimator = False
 _has_tensorflow_1 = False
 
 
-def install(*, tf1: bool = False, written_for: str | None = None) -> None:
+def install(*, tf1: bool = False, written_for: str | None = None, numpy2: bool = False) -> None:
     """Brings `tf.estimator` back, and makes `virtual://N` and `pjrt://...` TPU addresses.
 
     Imports TensorFlow if need be. Calling it again does nothing, and undoes nothing.
@@ -40,12 +41,17 @@ def install(*, tf1: bool = False, written_for: str | None = None) -> None:
             `tf.contrib`, and turns 2.x behaviour off for the whole process and its children.
         written_for: also gives your code the TensorFlow of that release, as `run --written-for`
             does. It takes "2.0" to "2.15", or "1.15", which is the same as `tf1`.
+        numpy2: keeps NumPy 2's arithmetic and printing, where those two would give NumPy 1's.
 
     Raises:
-        ImportError: TensorFlow or tf-keras has the wrong version.
+        ImportError: TensorFlow, tf-keras or NumPy has the wrong version.
         UsageError: there is no such release, or this process is set up for another.
     """
     release = choice.from_flags(tf1, written_for, "written_for")
+    if numpy2:
+        numpy_requirement.accept_numpy_2()
+    if release:
+        numpy_requirement.check()
     choice.choose(release)
     # Under `run`, the import of TensorFlow below would start `install_for_script` halfway through.
     redirect.run_waiting_action()
@@ -108,13 +114,21 @@ def prepare_from_environment(mode: str) -> None:
         install_for_script(release)
         hints.add_to_tracebacks()  # `run` prints them by itself.
 
+    def restore_methods_and_calls(_: object) -> None:
+        import contextlib
+
+        with contextlib.suppress(ValueError):  # Some of NumPy's results depend on the release.
+            choice.choose(choice.from_variable(mode))
+        _restore_methods_and_calls()
+
+    numpy_requirement.check_when_needed()
     # Old names cost next to nothing, as each is looked for only when it is missed.
     old_names.restore()
     redirect.before_tensorflow_loads(install_with_hints)
     # Old calls cost imports. They cannot wait for TensorFlow, though: `from numpy import array`
     # stands above it, and would keep the function that refuses them.
     for library in ("numpy", "yaml"):
-        import_hooks.after_import(library, lambda _: _restore_methods_and_calls())
+        import_hooks.after_import(library, restore_methods_and_calls)
 
 
 def install_for_script(release: str | None) -> None:
@@ -199,7 +213,9 @@ def _restore_python_and_numpy() -> None:
 
 def _restore_methods_and_calls() -> None:
     from estimator_kit.compat.legacy.ecosystem import old_calls, old_methods
+    from estimator_kit.compat.legacy.ecosystem.numpy_1 import switches
 
+    switches.turn_on()
     old_methods.restore()
     # A program such as pip inherits ESTIMATOR_KIT from a script, and must keep today's errors.
     own_code.unless_installed_program(old_calls.restore)

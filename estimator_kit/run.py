@@ -12,6 +12,7 @@ from estimator_kit import installation
 from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.ecosystem import universal_newlines
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract.errors import Lost, UsageError, exit_code
@@ -25,6 +26,7 @@ Runs code written for Estimator, with its own arguments, exit code and traceback
   --tf1          give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15
   --written-for=RELEASE
                  give it the TensorFlow of that release: 2.0 to 2.15, or 1.15, which is --tf1
+  --numpy2       accept NumPy 2's arithmetic and printing, which change some results
   --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu
   --peer-timeout=SECONDS
                  how long to wait for the other hosts of a pjrt:// TPU (default: 1800)
@@ -53,6 +55,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
             return _show(versions.own())
         if word == "--tf1":
             tf1 = True
+        elif word == requirement.FLAG:
+            requirement.accept_numpy_2()
         elif name in ("--written-for", "--tpu", *_TIMEOUTS):
             if words and not equals:
                 value = words.pop(0)
@@ -65,7 +69,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
     try:
         release = written_for.from_flags(tf1, values.get("--written-for"))
         _put_in_the_environment(values)
-    except UsageError as error:
+        requirement.check()
+    except (UsageError, VersionError) as error:
         return _refuse(error)
     return run_script(words, release)
 

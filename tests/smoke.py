@@ -1,10 +1,15 @@
-"""Finds each patch's target, and trains on each back end. Needs no test tools: `make smoke`."""
+"""Finds each patch's target, and trains on each back end. Needs no test tools: `make smoke`.
+
+With `--mend-numpy`, it then changes the environment as a user of legacy code is told to.
+"""
 
 import importlib.util
 import json
 import math
 import os
 import pathlib
+import subprocess
+import sys
 import tempfile
 
 os.environ.update(NO_GCE_CHECK="True", TPU_SKIP_MDS_QUERY="1", JAX_PLATFORMS="cpu")
@@ -15,6 +20,7 @@ import estimator_kit as ek
 from estimator_kit import check, info, train
 from estimator_kit.tpu.xla import requirements
 
+EVERYWHERE = pathlib.Path(__file__).parent / "compat/legacy/ecosystem/numpy_1/everywhere.py"
 FLAGS = ["--model=mlp", "--optimizer=sgd", "--seed=0", "--max-steps=20", "--limit=64"]
 
 
@@ -56,6 +62,18 @@ def try_a_size_that_depends_on_the_data(folder):
         assert estimator.get_variable_value("w") == 1 - 0.5 * (3 + 5) / 2
 
 
+def try_numpy_1():
+    """Runs legacy code, after the command that `run` asks for if this NumPy is too new."""
+    command = [sys.executable, "-I", "-m", "estimator_kit.run", "--tf1", EVERYWHERE]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if "cannot compute as NumPy 1 did" in done.stderr:
+        fix = done.stderr.partition("To fix it:\n")[2].splitlines()[0]
+        subprocess.run(f"{fix} --quiet", shell=True, check=True)
+        done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert set(json.loads(done.stdout).values()) == {"300 900 float32 [0.5]"}, done.stdout
+
+
 def main(folder):
     assert info.main([]) == info.main(["--patches"]) == check.main(FLAGS) == 0
     expected = loss_on(None, f"{folder}/cpu")
@@ -68,10 +86,13 @@ def main(folder):
         flags = [f"--model={__file__}:jax_network", "--learning-rate=0.05"]
         assert loss_on("virtual://2", f"{folder}/jax", *flags) < 0.9 * math.log(10)
         assert ek.Predictor(f"{folder}/jax")(np.zeros([3, 28, 28, 1]))["logits"].shape == (3, 10)
-    ek.install(tf1=True)
+    ek.install(tf1=True, numpy2=True)
     legacy = {}
     exec("import tensorflow as tf; total = tf.Session().run(tf.add(1, 2))", legacy)
     assert legacy["total"] == 3
+    if "--mend-numpy" in sys.argv:
+        del os.environ["ESTIMATOR_KIT"], os.environ["ESTIMATOR_KIT_NUMPY2"]
+        try_numpy_1()
     print(f"Passed. {no_pjrt or 'That includes pjrt://.'}")
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from estimator_kit import dry_run
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config import flags
 from estimator_kit.config.parser import Parser
@@ -26,6 +27,7 @@ class CheckRequest(NamedTuple):
     json: bool
     release: str | None
     """The release of TensorFlow that the script was written for, if one is named."""
+    numpy2: bool
     allow_commands: bool
     script: list[str]
     tpu: str | None
@@ -58,12 +60,15 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         )
     if given.tf1 and not given.script:
         train_flags["tf1"] = "true"
+    if given.numpy2 and not given.script:
+        train_flags["numpy2"] = "true"
     return CheckRequest(
         tpus=list(dict.fromkeys(tpus)),
         graphs=[name for name in GRAPHS if name in graphs],
         find_batch_size=given.find_batch_size,
         json=given.json,
         release=written_for.from_flags(given.tf1, release),
+        numpy2=given.numpy2,
         allow_commands=given.allow_commands,
         script=given.script,
         tpu=tpu,
@@ -95,5 +100,6 @@ def _parser(program: str) -> Parser:
     add("--graphs", metavar="NAME,...", default=",".join(GRAPHS), help="Default: %(default)s.")
     add("--json", action="store_true", help="Print the report as JSON.")
     add("--tf1", action="store_true", help="Give your code TensorFlow 1.x and tf.contrib.")
+    add(requirement.FLAG, action="store_true", help=requirement.HELP)
     dry_run.add_flag_to(parser)
     return parser

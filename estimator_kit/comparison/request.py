@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from estimator_kit import dry_run
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract.errors import UsageError
@@ -20,6 +21,7 @@ class CompareRequest(NamedTuple):
     old_python: str | None
     release: str | None
     """The release of TensorFlow that the script was written for, if one is named."""
+    numpy2: bool
     tpu: str | None
     steps: int
     tolerance: float
@@ -80,6 +82,7 @@ def _parser(program: str) -> Parser:
     add("--old-python", metavar="PY", help="A Python with TensorFlow 1.15, or 2.x up to 2.15.")
     add("--tf1", action="store_true", help="Give the script TensorFlow 1.x here, as `run` does.")
     add("--written-for", metavar="RELEASE", help=f"{written_for.HELP} Default: the old side's.")
+    add(requirement.FLAG, action="store_true", help=requirement.HELP)
     add("--tpu", metavar="ADDRESS", help="Make the new side this TPU, such as virtual://8.")
     add("--steps", type=int, default=5, metavar="N", help="Batches to use. Default: %(default)s.")
     add(

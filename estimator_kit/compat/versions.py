@@ -1,6 +1,8 @@
 """Checks the installed TensorFlow packages before they are imported and can fail obscurely."""
 
 import importlib
+import importlib.util
+import pathlib
 import re
 import shlex
 import sys
@@ -58,6 +60,34 @@ def minor(version: str) -> tuple[int, ...]:
     return tuple(int(number) for number in re.findall(r"\d+", version)[:2])
 
 
+def command_to_hold_back(package: str, version: str) -> str:
+    """Returns the shell command that installs an older `version` of a package.
+
+    pip minds only the packages that it is given. So the command also names those that need a later
+    version, which go back too, and TensorFlow, which must stay as it is.
+    """
+    too_new = sorted({x.name for x in metadata.distributions() if _refuses(x, package, version)})
+    if "jax" in too_new:  # Its plugin for a GPU must be of the same release.
+        too_new += [f"jax[{x}]" for x in ("cuda12", "cuda13") if installed(f"jax-{x}-plugin")]
+    builds = [f"{name}=={found}" for name, found in _installed_builds().items()] if too_new else []
+    return _pip("install", f"{package}=={version}", *too_new, *builds)
+
+
+def _refuses(distribution: metadata.Distribution, package: str, version: str) -> bool:
+    """Returns whether a distribution needs another version of the package."""
+    from packaging.requirements import InvalidRequirement, Requirement
+
+    for line in distribution.requires or ():
+        try:
+            needed = Requirement(line)
+        except InvalidRequirement:
+            continue
+        applies = needed.marker is None or needed.marker.evaluate({"extra": ""})
+        if applies and needed.name.lower() == package and version not in needed.specifier:
+            return True
+    return False
+
+
 def _check_one_build() -> None:
     """Refuses two releases of TensorFlow in one folder, which leaves a mixture of their files."""
     found = _installed_builds()
@@ -81,8 +111,15 @@ def _installed_builds() -> dict[str, str]:
     return {name: version for name, version in found.items() if version}
 
 
-def _pip(*arguments: str) -> str:
-    return shlex.join([sys.executable, "-m", "pip", *arguments])
+def _pip(action: str, *arguments: str) -> str:
+    """Returns a shell command that changes this environment, which may have no pip of its own."""
+    if importlib.util.find_spec("pip"):
+        return shlex.join([sys.executable, "-m", "pip", action, *arguments])
+    settings = pathlib.Path(sys.prefix, "pyvenv.cfg")
+    if settings.is_file() and re.search(r"(?m)^uv =", settings.read_text()):
+        others = [each for each in arguments if each != "--yes"]  # uv never asks.
+        return shlex.join(["uv", "pip", action, "--python", sys.executable, *others])
+    return shlex.join(["pip", "--python", sys.executable, action, *arguments])
 
 
 def _tensorflow_version() -> str | None:

@@ -7,9 +7,10 @@ import json
 import shlex
 from collections.abc import Iterator, Sequence
 
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.scanning import sources
-from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding
+from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding, Place
 from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.rules import NEEDS_TF1, Judge
 
@@ -52,11 +53,14 @@ class Report:
 
     @property
     def _run_command(self) -> str:
+        words = ["estimator-kit run"]
         if self.tf1:
-            return "estimator-kit run --tf1"
-        if self.release:
-            return f"estimator-kit run --written-for={self.release}"
-        return "estimator-kit run"
+            words.append("--tf1")
+        elif self.release:
+            words.append(f"--written-for={self.release}")
+        if requirement.is_numpy_2_accepted():
+            words.append(requirement.FLAG)
+        return " ".join(words)
 
     def as_json(self) -> str:
         """Returns what `--json` prints."""
@@ -102,6 +106,8 @@ class Report:
             arguments = f'written_for="{self.release}"' if self.release else ""
             if self.tf1:
                 arguments = "tf1=True"
+            if arguments and requirement.is_numpy_2_accepted():
+                arguments += ", numpy2=True"
             call = f"estimator_kit.install({arguments})"
             yield f"To start a notebook:\n  import estimator_kit; {call}"
         if self.scripts or not self.has_notebooks:
@@ -124,6 +130,7 @@ def _scan(paths: Sequence[str], release: str | None) -> Report:
     project = Project([sources.read(path) for path in sources.find(paths)])
     judge = Judge(project, release)
     found = sorted({x for source in project.sources for x in judge.findings(source)})
+    found += _unfit_numpy(project, judge)
     if any(map(_requires_tf1, found)):
         release = written_for.TF1
     return Report(
@@ -135,6 +142,18 @@ def _scan(paths: Sequence[str], release: str | None) -> Report:
         scripts=_scripts(project, judge),
         has_notebooks=any(each.is_notebook for each in project.sources),
     )
+
+
+def _unfit_numpy(project: Project, judge: Judge) -> list[Finding]:
+    """Returns a blocker if `run` would stop at this NumPy. One file stands for the project."""
+    problem = requirement.problem()
+    if not problem:
+        return []
+    source = next(filter(judge.uses_tensorflow, project.sources), project.sources[0])
+    command = requirement.command()
+    fix = f"Run `{command}`, or accept NumPy 2's arithmetic with {requirement.FLAG}."
+    place = Place(str(source.path), cell=1 if source.is_notebook else 0)
+    return [Finding(place, BLOCKER, "needs-package", "numpy", problem, fix, (command,))]
 
 
 def _setup_commands(findings: list[Finding], tf1: bool) -> list[str]:

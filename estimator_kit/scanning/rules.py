@@ -32,8 +32,7 @@ _SETUP_BY_HOME = {redirect.ORIGINAL: (INSTALL_EXTRA, wheels.COMMAND), "tf_slim":
 _ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")
 # Methods that are gone from these classes. A scan cannot tell a value's class, so they give notes.
 _METHODS = {
-    "getchildren": "Element", "getiterator": "Element", "itemset": "numpy.ndarray",
-    "newbyteorder": "numpy.ndarray", "tostring": "numpy.ndarray",
+    "getchildren": "Element", "getiterator": "Element", "tostring": "numpy.ndarray",
 }  # fmt: skip
 
 

@@ -38,10 +38,13 @@ _CURES = {
     r"Expected an int, got a boolean": (
         "protobuf 7 refuses this. The extra `contrib` keeps an older one: pip install 'protobuf<7'"
     ),
-    r"itemset|newbyteorder|ndarray' object has no attribute 'ptp'|truth value of an empty array"
+    r"was removed from the ndarray class|ndarray' object has no attribute '(itemset|newbyte|ptp)"
+    r"|truth value of an empty array"
     r"|Python integer -?\d+ out of bounds for": (
-        "NumPy 1 allowed this, and it cannot be restored. Edit the line, or use TensorFlow 2.19 or "
-        "older, and: pip install 'numpy<2'"
+        "NumPy 1 allowed this. Edit the line, or leave out --numpy2 and ESTIMATOR_KIT_NUMPY2."
+    ),
+    r"only integers, slices .* are valid indices": (
+        "If the index is a list of slices, which NumPy took before 1.23, make it a tuple."
     ),
     r"Cannot find any TPU cores|Please provide a TPU Name"
     r"|No OpKernel was registered to support Op '(\w*TPU\w*|CrossReplicaSum|(In|Out)feed\w+)'": (

@@ -57,7 +57,7 @@ def unless_installed_program(action: Callable[[], None]) -> None:
 
 
 def _watch(name: str, importer: FrameType) -> None:
-    if _asks_for_the_kit(name, importer.f_globals) or _is_own(importer.f_globals):
+    if _asks_for_the_kit(name, importer.f_globals) or is_own(importer.f_globals):
         redirect.stop_watching(_watch)
         actions = list(_waiting)
         _waiting.clear()
@@ -74,14 +74,21 @@ def _asks_for_the_kit(name: str, importer: Mapping[str, Any]) -> bool:
     return is_outsider and name.partition(".")[0] == "estimator_kit"
 
 
-def _is_own(module: Mapping[str, Any]) -> bool:
+def is_own(module: Mapping[str, Any]) -> bool:
     """Returns whether these globals belong to the user's own code."""
     if redirect.is_modern(module):
         return False
     path = module.get("__file__")
     if not isinstance(path, str):  # As under `python -c` and in a notebook.
         return module.get("__name__") == "__main__"
+    if os.path.basename(path).startswith("popen_loky_"):
+        return True  # A worker of joblib, which is sent the script's functions, and imports none.
     return not (_is_installed(os.path.abspath(path)) or _is_installed(os.path.realpath(path)))
+
+
+def is_command(module: Mapping[str, Any]) -> bool:
+    """Returns whether these globals belong to the file by which pip has installed a command."""
+    return _is_among_commands(os.path.abspath(str(module.get("__file__"))))
 
 
 def _is_installed(path: str) -> bool:
@@ -90,5 +97,9 @@ def _is_installed(path: str) -> bool:
         return True
     if {"site-packages", "dist-packages"} & set(path.split(os.sep)):
         return True
+    return _is_among_commands(path)
+
+
+def _is_among_commands(path: str) -> bool:
     prefixes = (sys.prefix, os.path.join(sys.prefix, "local"), site.getuserbase())
     return os.path.dirname(path) in [os.path.join(prefix, "bin") for prefix in prefixes]

@@ -50,6 +50,7 @@ _BUILDERS = tuple(f"{_ROOT}{name}{os.sep}" for name in ("model_fns", "input_fns"
 _watchers: list[Watcher] = []
 _resolvers: dict[str, dict[str, Resolver]] = {}
 _stars: dict[str, Callable[[ModuleType], Any]] = {}
+_tensorflow_users: set[str] = set()
 _waiting_action: Callable[[], None] | None = None
 _real_import: Any = None
 _real_import_module: Any = None
@@ -120,6 +121,11 @@ def is_modern(module: Mapping[str, Any]) -> bool:
     return str(module.get("__name__")).partition(".")[0] in _MODERN or is_a_builder(module)
 
 
+def has_imported_tensorflow(module: Mapping[str, Any]) -> bool:
+    """Returns whether any module of the same package has done so, as legacy code."""
+    return str(module.get("__name__")).partition(".")[0] in _tensorflow_users
+
+
 def loads_tensorflow(name: str) -> bool:
     """Returns whether importing the module `name` is sure to load TensorFlow."""
     return name.partition(".")[0] in _TRIGGERS
@@ -140,6 +146,8 @@ def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
     """
     if loads_tensorflow(name):
         run_waiting_action()
+        if "__name__" in importer and expects_numpy_1(importer):
+            _tensorflow_users.add(str(importer["__name__"]).partition(".")[0])
     choices = _resolvers.get(name.partition(".")[0])
     if not choices:
         return None
@@ -188,8 +196,11 @@ def _tell_watchers(name: str, importers_globals: Any = None) -> None:
     while statement and importers_globals and statement.f_globals is not importers_globals:
         statement = statement.f_back  # Past others' wrappers of `__import__`.
     importer = statement or importer
-    if importer:
-        for watcher in list(_watchers):
+    told: list[Watcher] = []
+    # One watcher may add another, which must hear of this import too.
+    while importer and (untold := [each for each in _watchers if each not in told]):
+        told += untold
+        for watcher in untold:
             watcher(name, importer)
 
 

@@ -38,6 +38,8 @@ class RunOptions:
     written_for: str | None = option(None, "RELEASE",
         "Gives your own functions [that release](legacy-code.md#the-release-that-the-code-was-"
         "written-for) of TensorFlow, such as 2.8")
+    numpy2: bool = option(False, "BOOL",
+        "Leaves such functions [NumPy 2's arithmetic](libraries.md#numpy-1s-results)")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)
     debug: bool = option(False, "BOOL",
         "Runs one step on the CPU, and [names the first NaN](models.md#finding-a-nan)")

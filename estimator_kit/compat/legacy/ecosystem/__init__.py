@@ -7,6 +7,7 @@ In reading order:
 - `old_methods` supplies dropped methods.
 - `old_calls` lists the calls that are now refused. `lenient` retries them, where `call_sites` finds
   that a function is only called. `universal_newlines` does so for `open`.
+- `numpy_1` gives NumPy 1's arithmetic, printing and results.
 - `old_protos` imports the `_pb2.py` files of an old protoc.
 - `libraries` mends what TensorFlow's neighbours have broken.
 """

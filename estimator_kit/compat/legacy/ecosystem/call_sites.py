@@ -14,6 +14,7 @@ _SLOTS_BELOW_A_FUNCTION = 1 if (3, 11) <= sys.version_info[:2] <= (3, 12) else 0
 
 # By id, as hashing a code object reads all of it. Each entry keeps its code, and so its id, alive.
 _known: dict[tuple[int, int, str], tuple[CodeType, bool]] = {}
+_spelled_out: dict[tuple[int, int, str], tuple[CodeType, bool]] = {}
 
 
 def is_for_calling(frame: FrameType, name: str) -> bool:
@@ -25,6 +26,22 @@ def is_for_calling(frame: FrameType, name: str) -> bool:
     if site not in _known:
         _known[site] = (frame.f_code, _is_for_calling(frame.f_code, frame.f_lasti, name))
     return _known[site][1]
+
+
+def is_spelled_out(frame: FrameType, name: str) -> bool:
+    """Returns whether the frame itself is looking up a module's `name`.
+
+    A function in C that it has called, such as `pickle.dumps`, has no frame of its own.
+    """
+    site = (id(frame.f_code), frame.f_lasti, name)
+    if site not in _spelled_out:
+        steps = _steps(frame.f_code)
+        # During a call, the offset may lie in the cache that follows the step.
+        lookup = steps[_index(steps, frame.f_lasti + 1) - 1]
+        is_a_lookup = lookup.opname in (*_LOADS_OF_ATTRIBUTES, "IMPORT_FROM")
+        answer = _is_star(lookup) or (is_a_lookup and lookup.argval == name)
+        _spelled_out[site] = (frame.f_code, answer)
+    return _spelled_out[site][1]
 
 
 def only_calls(code: CodeType, variable: str) -> bool:
@@ -51,12 +68,16 @@ def _is_for_calling(code: CodeType, offset: int, name: str) -> bool:
     steps = _steps(code)
     index = _index(steps, offset)
     lookup = steps[index]
-    if lookup.opname == "IMPORT_STAR" or lookup.argrepr == "INTRINSIC_IMPORT_STAR":
+    if _is_star(lookup):
         return only_calls(code, name)
     if lookup.opname == "IMPORT_FROM" and lookup.argval == name:
         return only_calls(code, steps[index + 1].argval)  # The next step stores it.
     is_of_the_name = lookup.opname in _LOADS_OF_ATTRIBUTES and lookup.argval == name
     return is_of_the_name and _is_called(steps, index)
+
+
+def _is_star(step: dis.Instruction) -> bool:
+    return step.opname == "IMPORT_STAR" or step.argrepr == "INTRINSIC_IMPORT_STAR"
 
 
 def _is_called(steps: list[dis.Instruction], index: int) -> bool:

@@ -32,9 +32,26 @@ def make_lenient(owner: Any, name: str, full_name: str, retries: Mapping[str, Re
     if isinstance(owner, type):
         setattr(owner, name, Lenient(getattr(owner, name), full_name, retries))
         return
-    if not isinstance(owner, _Module):
-        owner.__class__ = type("module", (_Module,), {})  # A class of its own, for its lookups.
-    setattr(type(owner), name, _Lookup(name, full_name, retries))
+    lookup = _lookup_of(owner, name)
+    lookup.full_name, lookup.retries = full_name, retries
+
+
+def give_old_meaning(
+    module: types.ModuleType, name: str, choose: Callable[[Any, Mapping[str, Any]], Any]
+) -> None:
+    """Has legacy code's lookups of a module's name answered by `choose`.
+
+    It takes the module's own value, and the globals of the code that asks.
+    """
+    _lookup_of(module, name).old_meaning = choose
+
+
+def _lookup_of(module: types.ModuleType, name: str) -> "_Lookup":
+    if not isinstance(module, _Module):
+        module.__class__ = type("module", (_Module,), {})  # A class of its own, for its lookups.
+    if name not in vars(type(module)):
+        setattr(type(module), name, _Lookup(name))
+    return vars(type(module))[name]
 
 
 class Lenient:
@@ -101,6 +118,24 @@ class Lenient:
         return pkgutil.resolve_name, (self._name,)
 
 
+class Corrected(Lenient):
+    """Stands in for a function whose result has changed. Every call goes through `correction`."""
+
+    def __init__(self, real: Any, name: str, correction: Retry) -> None:
+        super().__init__(real, name, {})
+        self._correction = correction
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Calls the correction, and gives it the real function as if at the caller's line."""
+        caller = sys._getframe().f_back or sys._getframe()
+        code = _call_at(caller.f_code.co_filename, caller.f_lineno or 0)
+        call = types.FunctionType(code, caller.f_globals)
+        return self._correction(lambda *x, **y: call(self.real, x, y), *args, **kwargs)
+
+    def __reduce__(self) -> Any:
+        return Corrected, (self.real, self._name, self._correction)
+
+
 @functools.lru_cache(maxsize=4096)
 def _call_at(file: str, line: int) -> types.CodeType:
     """Returns code that makes a call as if from that line.
@@ -120,11 +155,14 @@ class _Module(types.ModuleType):
 
 
 class _Lookup:
-    """Decides, for each lookup in a module, between its function and a stand-in."""
+    """Decides, for each lookup in a module, between its own value and a stand-in."""
 
-    def __init__(self, name: str, full_name: str, retries: Mapping[str, Retry]) -> None:
-        self._name, self._full_name, self._retries = name, full_name, retries
+    def __init__(self, name: str) -> None:
+        self._name = name
         self._stand_in: Lenient | None = None
+        self.full_name = name
+        self.retries: Mapping[str, Retry] = {}
+        self.old_meaning: Callable[[Any, Mapping[str, Any]], Any] | None = None
 
     def __get__(self, module: types.ModuleType | None, owner: Any = None) -> Any:
         if module is None or self._name not in vars(module):
@@ -132,11 +170,13 @@ class _Lookup:
         real, caller = vars(module)[self._name], sys._getframe().f_back
         if caller is None or not redirect.expects_numpy_1(caller.f_globals):
             return real
-        if not call_sites.is_for_calling(caller, self._name):
+        if self.old_meaning and call_sites.is_spelled_out(caller, self._name):
+            real = self.old_meaning(real, caller.f_globals)
+        if not (self.retries and call_sites.is_for_calling(caller, self._name)):
             return real
         stand_in = self._stand_in
         if stand_in is None or stand_in.real is not real:  # Others may replace the function.
-            stand_in = self._stand_in = Lenient(real, self._full_name, self._retries)
+            stand_in = self._stand_in = Lenient(real, self.full_name, self.retries)
         return stand_in
 
     def __set__(self, module: types.ModuleType, value: Any) -> None:

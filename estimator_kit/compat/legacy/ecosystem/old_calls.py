@@ -36,6 +36,12 @@ def _as_int_if_whole(value: Any) -> Any:
     return round(value) if isinstance(value, numbers.Real) and value % 1 == 0 else value
 
 
+def _as_array_if_number(value: Any) -> Any:
+    import numpy as np
+
+    return np.asarray(value) if isinstance(value, numbers.Number) else value
+
+
 def _as_sequence(value: Any) -> Any:
     is_sequence = hasattr(value, "__getitem__") or not isinstance(value, Iterable)
     return value if is_sequence else list(value)
@@ -129,6 +135,8 @@ _CALLS: dict[str, Mapping[str, Retry]] = {
     "numpy:reshape": _RAGGED | with_keywords(newshape="shape"),
     "numpy:unravel_index": with_keywords(dims="shape"),
     "numpy:array2string": with_keywords(style=None),
+    "numpy:can_cast": {"does not support Python": with_arguments(_as_array_if_number)},
+    "numpy:nan_to_num": _COPY,
     "numpy:fromstring": {"binary mode": _from_bytes},
     "numpy:linspace": {"interpreted as an integer": _linspace},
     "numpy:set_printoptions": {"threshold must be": _print_all},

@@ -122,6 +122,7 @@ def obj2sctype(rep: Any, default: Any = None) -> Any:
 def recfromtxt(fname: Any, **kwargs: Any) -> Any:
     """Reads a text file into a record array, with each column's type detected."""
     kwargs.setdefault("dtype", None)
+    kwargs.setdefault("encoding", "bytes")
     return np.genfromtxt(fname, **kwargs).view(np.recarray)
 
 
