@@ -255,6 +255,7 @@ def _switch_to_tensorflow_1() -> None:
         return
 
     from estimator_kit.compat.legacy import estimator_1x, keras_1x, legacy_imports
+    from estimator_kit.compat.legacy.old_answers import tensorflow_1
     from estimator_kit.compat.legacy.old_servers import writing
 
     # First, as a module that the next steps import may choose its classes by this switch.
@@ -263,6 +264,7 @@ def _switch_to_tensorflow_1() -> None:
     keras_1x.restore()
     estimator_1x.restore_for_tensorflow_1()
     writing.write_graphs_for_1_15()
+    tensorflow_1.restore()
     # Last, so that no import gets the 1.x namespace before it is complete.
     legacy_imports.serve_tensorflow_1x()
     _has_tensorflow_1 = True

@@ -129,7 +129,8 @@ def _graph_answers(call, namespace):
     }
     found = _evaluated(leaves)
     for each in _variables():
-        found[f"variable/{each.op.name}"] = f"{each.dtype.name} {each.shape.as_list()}"
+        shape = None if each.shape.ndims is None else each.shape.as_list()
+        found[f"variable/{each.op.name}"] = f"{each.dtype.name} {shape}"
     with _noting_failure(found):
         floats, sources = _floats(leaves), [*inputs.differentiable, *v1.trainable_variables()]
         if floats and sources:

@@ -8,6 +8,7 @@ In reading order:
 - `legacy_imports` builds the `tensorflow` and `keras` that legacy code gets, out of `views`.
   `private_modules` adds those under `tensorflow.python`, and `keras_layout` Keras's old paths.
 - `contrib` serves `tf.contrib`, with the `originals` of 1.15 behind it.
+- `old_answers` gives TensorFlow's functions their old results.
 - `ecosystem` restores Python, NumPy, protobuf and other libraries.
 - `old_settings`, `estimator_1x` and `keras_1x` undo later changes to TensorFlow, Estimator and
   Keras.

@@ -20,7 +20,7 @@ from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
 _LAST_1X = "1.15.5"
-_SOURCE_FOLDERS = ("compiler", "core", "examples", "python", "tools")
+_SOURCE_FOLDERS = ("_api", "compiler", "core", "examples", "python", "tools")
 _V2_BEHAVIOUR = Patch(
     "tensorflow:compat.v1.disable_v2_behavior",
     Scope.TF1,
@@ -73,7 +73,7 @@ def _view_of_tensorflow(private: Mapping[str, ModuleType]) -> ModuleType:
         __file__=tf.__file__,
         __path__=tf.__path__,
         __spec__=tf.__spec__,
-        compat=views.View("tensorflow.compat", tf.compat, v1.compat),
+        compat=views.View("tensorflow.compat", private["tensorflow.compat"], v1.compat),
         config=views.View("tensorflow.config", v1.config, experimental_list_devices=list_devices),
         contrib=importlib.import_module(contrib.ROOT),
         python=private["tensorflow.python"],

@@ -1,4 +1,4 @@
-"""The modules under `tensorflow.python` that must look different to 1.x code."""
+"""The modules under `tensorflow.python` and `compat.v2` that must look different to 1.x code."""
 
 import importlib
 from collections.abc import Callable, Mapping
@@ -8,6 +8,7 @@ import tensorflow as tf
 from tensorflow.python.framework import device_spec
 
 from estimator_kit.compat.legacy import keras_layout
+from estimator_kit.compat.legacy.old_answers import namespace
 from estimator_kit.compat.legacy.refusals import GoneModule
 from estimator_kit.compat.legacy.views import View
 
@@ -53,7 +54,9 @@ def views() -> dict[str, ModuleType]:
     )
     name = "tensorflow.tools.graph_transforms"
     found[name] = GoneModule(name)
-    return with_packages(found, importlib.import_module)
+    for name, view in namespace.views().items():
+        found.setdefault(name, view)
+    return with_packages(found, lambda name: found.get(name) or importlib.import_module(name))
 
 
 def with_packages(

@@ -3,6 +3,6 @@
 In reading order:
 
 - `wheels` downloads and unpacks the files.
-- `loader` imports them.
+- `loader` imports them, and `functions` loads a part of one.
 - `missing_internals` supplies the kernels and private names that they need and 2.x lacks.
 """
