@@ -41,4 +41,5 @@ FORMS: dict[str, Form] = {
     ),
     "ParallelMapDatasetV2": _map,
     "ParseExampleDatasetV2": _parse,
+    "RewriteDataset": lambda node: node.inputs["input_dataset"],
 }

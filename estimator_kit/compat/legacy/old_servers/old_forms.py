@@ -85,7 +85,8 @@ def _sparse_cross(node: Original) -> Any:
     if node.constant("sep") != b"_X_":
         raise NoOldForm
     unhashed = {"hashed_output": False, "num_buckets": 0, "hash_key": 0}
-    return node.as_op("SparseCross", out_type=tf.string, internal_type=tf.string, **unhashed)
+    # The kernel for an `internal_type` of string ends the process if it meets an integer.
+    return node.as_op("SparseCross", out_type=tf.string, internal_type=tf.int64, **unhashed)
 
 
 def _decode_image(node: Original) -> Any:
@@ -146,6 +147,7 @@ FORMS: dict[str, Form] = {
     "MatrixDiagPartV3": _diagonal,
     "MatrixDiagV3": _diagonal,
     "MatrixSetDiagV3": _diagonal,
+    "QuantizeAndDequantizeV4": lambda node: node.as_op("QuantizeAndDequantizeV2"),
     "SparseCrossV2": _sparse_cross,
     "SparseSegmentMeanGradV2": _sparse_segment_grad_v2,
     "SparseSegmentSqrtNGradV2": _sparse_segment_grad_v2,

@@ -20,6 +20,9 @@ _HINTS = frozenset({
 })  # fmt: skip
 """Attributes that label, check or tune an op. No result depends on them."""
 
+_OTHER_SHAPES = frozenset({"FusedBatchNormGradV3"})
+"""Ops for which 1.15 infers other shapes, so that it would refuse the stored ones."""
+
 _CONTEXTS = {
     "cond_context": control_flow_pb2.CondContextDef,
     "while_context": control_flow_pb2.WhileContextDef,
@@ -76,6 +79,8 @@ def clear_new_fields(proto: Any) -> None:
 def _rewrite_body(body: Body) -> list[Obstacle]:
     too_new = {}
     for node in list(body.nodes):
+        if node.op in _OTHER_SHAPES:
+            node.attr.pop("_output_shapes", None)
         if not (_fit_attributes(node) or old_batch_norm.exceeds_the_kernel(node)):
             continue
         nodes = [node]

@@ -48,6 +48,7 @@ def describe(op, kernels):
 
 def table():
     assert tf.__version__.startswith("1.15."), "This needs the real TensorFlow 1.15."
+    dir(tf.contrib)  # Loads its kernels, some of which have since moved into TensorFlow.
     on_cpu = collections.defaultdict(list)
     for kernel in kernels.get_all_registered_kernels().kernel:
         if kernel.device_type in ("CPU", "DEFAULT") and not kernel.label:

@@ -83,7 +83,7 @@ def test_a_warning_names_what_has_no_old_form_and_its_line(written):
 @needs_1_15
 def test_1_15_gives_the_trainers_answers(tmp_path):
     write(tmp_path, "graphs")
-    assert "will not run" not in write(tmp_path, "estimators")
+    assert "will not run" not in write(tmp_path, "estimators") + write(tmp_path, "libraries")
     done = serve_on_1_15(tmp_path)
     assert done.stdout.split() == [x for x in names(tmp_path) if x != "too_new"], done.stderr
     assert {"bert", "keras", "linear_classifier", "rnn_words"} < set(done.stdout.split())

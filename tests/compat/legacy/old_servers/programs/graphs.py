@@ -94,7 +94,7 @@ def ops():
         diagonals=[tf.matrix_diag(x), tf.matrix_diag_part(x), tf.matrix_set_diag(x, x[0])],
         eye=tf.eye(tf.shape(x)[0]),
         counts=tf.bincount(tf.to_int32(x > 0)),
-        crossed=tf.sparse.cross([words, words]),
+        crossed=[tf.sparse.cross([words, each]) for each in (words, ids[:2, None])],
         random=[
             tf.random.stateless_uniform([3], [1, 2]),
             tf.random.stateless_uniform([3], [1, 2], 0, 9, tf.int32),
@@ -108,6 +108,8 @@ def ops():
         volume=[tf.layers.batch_normalization(volume, training=each) for each in (False, True)],
         norms=[tf.layers.batch_normalization(volume[0], training=True), normalized],
         slopes=tf.gradients(normalized**3, x),
+        inferred=tf.gradients(tf.layers.batch_normalization(volume[0]) ** 2, x),
+        quantized=tf.quantization.quantize_and_dequantize_v2(x, -1.0, 1.5),
         chosen=tf.switch_case(tf.size(x) % 2, [lambda: x, lambda: -x]),
     )
     export_graph("ops", outputs, x=(x, numbers(3, 3)))
@@ -128,7 +130,9 @@ def files():
     scale = tf.get_variable("scale", [2], use_resource=True)
     x = tf.map_fn(lambda row: tf.parse_single_example(row, SPEC)["x"], rows, tf.float32)
     y = tf.matmul(x, tf.matrix_diag(scale), name="y")
-    tf.data.make_one_shot_iterator(tf.data.Dataset.range(4).map(tf.square, 2).shuffle(2).batch(2))
+    tf.data.make_one_shot_iterator(
+        tf.data.Dataset.range(4).map(tf.square, 2).shuffle(2).enumerate()
+    )
     tf.train.AdamOptimizer().minimize(tf.reduce_sum(y))
     feeds = {"rows:0": ROWS}
     with tf.Session() as session:
