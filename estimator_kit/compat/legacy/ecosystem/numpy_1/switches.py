@@ -67,7 +67,7 @@ def _with_python_numbers(convert: Any, *values: Any) -> Any:
 
     def plain(value: Any) -> Any:
         is_scalar = isinstance(value, np.generic | np.ndarray) and value.ndim == 0
-        return value.item() if is_scalar and value.dtype.kind in "fc" else value
+        return value.item() if is_scalar and value.dtype.kind in "iufc" else value
 
     return convert(*map(plain, values))
 
