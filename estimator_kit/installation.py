@@ -242,9 +242,11 @@ def _switch_to_the_release() -> None:
 
 
 def _switch_to_tensorflow_2() -> None:
-    """Serves code for 2.0 to 2.15."""
+    """Applies the scope TF2, and as much of RELEASE as the named release needs."""
     from estimator_kit.compat.legacy import legacy_imports
+    from estimator_kit.compat.legacy.releases import restoration
 
+    restoration.restore()
     legacy_imports.serve_keras_2()
 
 

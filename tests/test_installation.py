@@ -54,7 +54,12 @@ def test_a_command():
 
 
 @pytest.mark.parametrize(
-    ("flags", "more"), [([], set()), (["--tf1", "--tpu=virtual://2"], {"TF1", "RUN_ON_TPU"})]
+    ("flags", "more"),
+    [
+        ([], {"TF2"}),
+        (["--written-for=2.0"], {"TF2", "RELEASE"}),
+        (["--tf1", "--tpu=virtual://2"], {"TF1", "RUN_ON_TPU"}),
+    ],
 )
 def test_run(tmp_path, flags, more):
     (tmp_path / "report.py").write_text(REPORT)
@@ -62,7 +67,7 @@ def test_run(tmp_path, flags, more):
     assert_gets(done, OF_A_SCRIPT | more, in_part={"FAST"})
 
 
-@pytest.mark.parametrize(("value", "more"), [("tf2", set()), ("tf1,inherited", {"TF1"})])
+@pytest.mark.parametrize(("value", "more"), [("tf2", {"TF2"}), ("tf1,inherited", {"TF1"})])
 def test_the_environment_variable(value, more):
     done = support.python("-c", REPORT, ESTIMATOR_KIT=value)
     assert_gets(done, OF_A_SCRIPT | {"ENVIRONMENT"} | more, in_part={"FAST"})
@@ -71,5 +76,5 @@ def test_the_environment_variable(value, more):
 def test_check_with_a_script(tmp_path):
     (tmp_path / "report.py").write_text(REPORT)
     done = support.python("-m", "estimator_kit.check", "report.py", cwd=tmp_path)
-    whole = OF_A_SCRIPT | {"RUN_ON_TPU", "GUARD"}
+    whole = OF_A_SCRIPT | {"TF2", "RUN_ON_TPU", "GUARD"}
     assert_gets(done, whole, in_part={"FAST", "CHECK", "COMMAND"})

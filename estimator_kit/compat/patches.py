@@ -34,6 +34,8 @@ class Scope(enum.Enum):
     RUN_ON_TPU = "Under `run --tpu`, and when `check` runs a script"
     ENVIRONMENT = "With `ESTIMATOR_KIT` set"
     TF1 = "Under `--tf1`, and after `install(tf1=True)`"
+    TF2 = "Under `run` without `--tf1`, and after `install(written_for=...)` with a 2.x"
+    RELEASE = "Under `--written-for`, if it names a 2.x from before the change"
     BACKEND = "On `virtual://` and `pjrt://`"
     POD = "On `pjrt://` with several hosts"
     MODEL = "In a built model_fn"

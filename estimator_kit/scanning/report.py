@@ -8,11 +8,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
-from estimator_kit.compat.legacy.releases import written_for
+from estimator_kit.compat.legacy.releases import pins, written_for
 from estimator_kit.scanning import sources
 from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding, Place
 from estimator_kit.scanning.project import Project
-from estimator_kit.scanning.rules import NEEDS_TF1, Judge
+from estimator_kit.scanning.rules import NEEDS_RELEASE, NEEDS_TF1, Judge
 
 FORMAT = 1
 _MOST_SCRIPTS = 8
@@ -31,6 +31,8 @@ class Report:
     lines: int
     release: str | None
     """The release of TensorFlow that the code is to run as, if one is known."""
+    pin: pins.Pin | None
+    """The project's requirement from which `release` was taken, if no flag named it."""
     setup: list[str]
     scripts: list[str]
     has_notebooks: bool
@@ -71,6 +73,7 @@ class Report:
             "lines": self.lines,
             "tf1": self.tf1,
             "written_for": self.release,
+            "pin": self.pin and str(self.pin),
             "findings": [_as_dict(finding) for finding in self.findings],
             "setup": self.setup,
             "run": self.commands,
@@ -100,6 +103,11 @@ class Report:
             yield "\n  ".join(lines)
 
     def _instructions(self) -> Iterator[str]:
+        if self.pin:
+            yield (
+                f"The project asks for {self.pin}, so it seems written for {self.release}.\n"
+                "If it ran on another release, name that one with --written-for."
+            )
         if self.setup:
             yield "\n  ".join(["To set up:", *self.setup])
         if self.has_notebooks:
@@ -118,7 +126,10 @@ class Report:
 
 
 def scan(paths: Sequence[str], release: str | None) -> Report:
-    """Scans files and folders, and judges the code as `run --written-for=release` would run it."""
+    """Scans files and folders, and judges the code as `run --written-for=release` would run it.
+
+    Without a release, it proposes the one that the project's requirements suggest.
+    """
     gc.disable()  # Syntax trees have no cycles, and searching them takes longer than the scan.
     try:
         return _scan(paths, release)
@@ -128,16 +139,23 @@ def scan(paths: Sequence[str], release: str | None) -> Report:
 
 def _scan(paths: Sequence[str], release: str | None) -> Report:
     project = Project([sources.read(path) for path in sources.find(paths)])
-    judge = Judge(project, release)
+    pin = None if release else _pin(paths)
+    proposed = pin.best_of(list(written_for.LAST_PATCHES)) if pin else release
+    # Only a flag has the code judged as 1.x. Without it, the findings show what needs --tf1.
+    judge = Judge(project, release if proposed == written_for.TF1 else proposed)
     found = sorted({x for source in project.sources for x in judge.findings(source)})
     found += _unfit_numpy(project, judge)
     if any(map(_requires_tf1, found)):
         release = written_for.TF1
+    release = release or proposed
+    if release:
+        found = [each for each in found if each.kind != NEEDS_RELEASE]
     return Report(
         findings=[each for each in found if each.severity != UNLISTED],
         files=len(project.sources),
         lines=sum(each.lines for each in project.sources),
         release=release,
+        pin=pin if release and release == proposed else None,
         setup=_setup_commands(found, release == written_for.TF1),
         scripts=_scripts(project, judge),
         has_notebooks=any(each.is_notebook for each in project.sources),
@@ -154,6 +172,11 @@ def _unfit_numpy(project: Project, judge: Judge) -> list[Finding]:
     fix = f"Run `{command}`, or accept NumPy 2's arithmetic with {requirement.FLAG}."
     place = Place(str(source.path), cell=1 if source.is_notebook else 0)
     return [Finding(place, BLOCKER, "needs-package", "numpy", problem, fix, (command,))]
+
+
+def _pin(paths: Sequence[str]) -> pins.Pin | None:
+    """Returns the requirement on TensorFlow for the first of the paths that has one."""
+    return next(filter(None, (pins.find("tensorflow", path) for path in paths)), None)
 
 
 def _setup_commands(findings: list[Finding], tf1: bool) -> list[str]:

@@ -14,6 +14,7 @@ from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.sources import ParsedFile
 
 NEEDS_TF1 = "needs-tf1"
+NEEDS_RELEASE = "needs-release"
 
 _NO_DEPS = "pip install --no-deps"
 # The command that installs the tested release of each package.
@@ -29,6 +30,11 @@ RELEASES = {
 }
 # What another machine needs for names that are installed here.
 _SETUP_BY_HOME = {redirect.ORIGINAL: (INSTALL_EXTRA, wheels.COMMAND), "tf_slim": (INSTALL_EXTRA,)}
+_REPLACED_OPTIMIZER = (
+    r"(tensorflow(\.compat\.v2)?(\.keras)?|keras)\.optimizers\.(Ada(delta|grad|m|max)|Ftrl|Nadam"
+    r"|RMSprop|SGD)"
+)
+_LOOKUP = r".*\.experimental\.preprocessing\.(Integer|String)Lookup"
 _ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")
 # Methods that are gone from these classes. A scan cannot tell a value's class, so they give notes.
 _METHODS = {
@@ -210,9 +216,21 @@ def _check_resolved(use: Use, name: Name, answer: Answer) -> Iterator[Finding]:
     if commands := _SETUP_BY_HOME.get(answer.home):
         yield Finding(use.place, UNLISTED, "installed", shown, "", "", commands)
     if not use.is_import:
+        yield from _check_release(use, ".".join(name.parts), shown)
         for change in changes.touched_by(".".join(name.parts), use.keywords):
             problem = f"{change.subject}: {change.difference}.".replace("`", "")
             yield Finding(use.place, NOTE, "changed", shown, problem)
+
+
+def _check_release(use: Use, name: str, shown: str) -> Iterator[Finding]:
+    """Yields a finding if the use means one thing in early releases, and another in later ones."""
+    fix = "Name the release that the code ran on, as in --written-for={} or --written-for={}."
+    if "lr" in use.keywords and re.fullmatch(_REPLACED_OPTIMIZER, name):
+        problem = "Keras's optimizers obeyed lr= up to TensorFlow 2.10, and ignore it from 2.11 on."
+        yield _blocker(use, NEEDS_RELEASE, f"{shown}(lr=)", problem, fix.format("2.10", "2.11"))
+    elif re.fullmatch(_LOOKUP, name) and not {"mask_token", "mask_value"} & set(use.keywords):
+        problem = f"{shown} kept index 0 for a mask up to TensorFlow 2.5, and does not from 2.6 on."
+        yield Finding(use.place, NOTE, NEEDS_RELEASE, shown, problem, fix.format("2.5", "2.6"))
 
 
 def _pip_commands(advice: str) -> tuple[str, ...]:

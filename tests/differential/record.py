@@ -26,10 +26,11 @@ def main():
         recording = {"calls": {}, "pinned": recordings.pinned(release, flags.family)}
 
     workers = Worker(family), Worker(family)
+    last = recordings.outcomes_of_the_last(release, flags.family)
     for name in family.names():
         if flags.names and not any(re.fullmatch(each, name) for each in flags.names):
             continue
-        recording["calls"][name], refusals = _record(family, name, *workers)
+        recording["calls"][name], refusals = _record(family, name, last, *workers)
         if not recording["calls"][name]:
             print(f"No call of {name} is accepted.", *refusals[:1], flush=True)
         elif flags.refused and refusals:
@@ -39,11 +40,11 @@ def main():
     print(f"Recorded {sum(map(len, recording['calls'].values()))} calls on {release}.")
 
 
-def _record(family, name, first, second):
+def _record(family, name, last, first, second):
     """Returns the outcomes of a name's accepted calls, and the errors of the others.
 
     The second worker tells which values are random, or read from memory that nothing has written.
-    It is spared a call that has been steady on other inputs.
+    It is spared a call that has been steady on other inputs, or that agrees with `last`.
     """
     outcome_of = functools.lru_cache(None)(first.outcome_of)
     kept, refusals, steady = {}, [], set()
@@ -53,6 +54,7 @@ def _record(family, name, first, second):
             refusals.append(f"{call}: {outcome['error']}")
             continue
         is_known = variations.plain(call) in steady and "'empty'" not in call
+        is_known = is_known or recordings.agree(outcome, last.get(call))
         again = outcome if is_known else second.outcome_of(call)
         if "error" not in again:
             kept[call] = outcomes.without_the_random(outcome, again)

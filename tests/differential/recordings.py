@@ -24,7 +24,7 @@ def every():
 def read(release, family):
     """Returns a recording with all its outcomes, or an empty one."""
     recording = _stored(release, family)
-    last = _outcomes_of_the_last(release, family)
+    last = outcomes_of_the_last(release, family)
     for calls in recording["calls"].values():
         for call in [each for each in calls if calls[each] is None]:
             if call in last:
@@ -35,9 +35,9 @@ def read(release, family):
 
 
 def write(release, family, recording):
-    last = _outcomes_of_the_last(release, family)
+    last = outcomes_of_the_last(release, family)
     calls = {
-        name: {call: None if _agree(x, last.get(call)) else x for call, x in of_name.items()}
+        name: {call: None if agree(x, last.get(call)) else x for call, x in of_name.items()}
         for name, of_name in sorted(recording["calls"].items())
         if of_name
     }
@@ -75,13 +75,13 @@ def sample(release, family, one_in):
     return chosen
 
 
-def _agree(outcome, other):
+def agree(outcome, other):
     if other is None or outcomes.has_values(outcome) != outcomes.has_values(other):
         return False
     return not outcomes.differences(outcome, other) and not outcomes.differences(other, outcome)
 
 
-def _outcomes_of_the_last(release, family):
+def outcomes_of_the_last(release, family):
     if release in ("1.15", LAST):
         return {}
     by_name = _stored(LAST, family)["calls"]

@@ -29,6 +29,13 @@ _OLDER_NUMPY = (
     "has it, as does: pip install 'numpy<2.3'"
 )
 _CURES = {
+    r"is deprecated in the new (TF-)?Keras optimizer|checkpoint from a legacy (TF-)?Keras optimizer"
+    r"|optimizer cannot recognize variable|optimizer as an instance of `tf.keras.optimizers.legacy"
+    r"|object has no attribute '(get_updates|get_gradients|get_slot|add_slot|_decayed_lr"
+    r"|_[gs]et_hyper|_create_all_weights)'": (
+        "This worked with Keras's optimizers up to TensorFlow 2.10. If the code was written for "
+        "those, name its release, as in --written-for=2.10."
+    ),
     r"only 0-dimensional arrays can be converted": _OLDER_NUMPY,
     r"'numpy\.\w+' object has no attribute 'tostring'": _OLDER_NUMPY,
     r"'numpy\.bool_?' object cannot be interpreted as an integer": _OLDER_NUMPY,

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.legacy.refusals import refusal
-from estimator_kit.compat.legacy.views import View
+from estimator_kit.compat.legacy.views import View, walk
 
 # Modules that have since been split or merged. Each now shows what its parent does.
 _OLD_MODULES = {
@@ -17,6 +17,39 @@ _OLD_MODULES = {
     "layers": "advanced_activations convolutional_recurrent cudnn_recurrent embeddings local merge "
     "noise recurrent recurrent_v2 wrappers",
     "optimizer_v2": "adadelta adagrad adam adamax ftrl gradient_descent nadam optimizer_v2 rmsprop",
+}
+# Modules whose code is elsewhere in today's source, and where that is.
+_MOVED_SOURCE = {
+    "initializers.initializers_v2": "initializers.initializers",
+    "layers.convolutional": "layers.convolutional.base_conv",
+    "layers.convolutional_recurrent": "layers.rnn.base_conv_rnn layers.rnn.base_conv_lstm",
+    "layers.cudnn_recurrent": "layers.rnn.cudnn_gru layers.rnn.cudnn_lstm",
+    "layers.dense_attention": "layers.attention.base_dense_attention",
+    "layers.einsum_dense": "layers.core.einsum_dense",
+    "layers.multi_head_attention": "layers.attention.multi_head_attention",
+    "layers.normalization": "layers.normalization.batch_normalization",
+    "layers.normalization_v2": "layers.normalization.batch_normalization",
+    "layers.recurrent": "layers.rnn.dropout_rnn_cell_mixin",
+    "metrics.metrics": "metrics",
+    "optimizer_v1": "optimizers.optimizer_v1",
+    "optimizer_v2.learning_rate_schedule": "optimizers.schedules.learning_rate_schedule",
+    "optimizer_v2.utils": "optimizers.utils",
+    "preprocessing.dataset_utils": "utils.dataset_utils",
+    "preprocessing.image_dataset": "utils.image_dataset",
+    "preprocessing.text_dataset": "utils.text_dataset",
+    "preprocessing.timeseries": "utils.timeseries_dataset",
+    "saving.hdf5_format": "saving.legacy.hdf5_format",
+    "saving.model_config": "saving.legacy.model_config",
+    "saving.save": "saving.legacy.save",
+    "saving.saving_utils": "saving.legacy.saving_utils",
+}
+# Second names of modules, which `keras.optimizers` had until 2.10.
+_ALIASES = {
+    "optimizers.optimizer_v2": "optimizer_v2",
+    **{
+        f"optimizers.{name}_v2": f"optimizer_v2.{name}"
+        for name in _OLD_MODULES["optimizer_v2"].split()
+    },
 }
 # Where the API has the names of the packages that are no part of it.
 _PUBLIC_HOMES = {"engine": ("layers", "models"), "optimizer_v2": ("optimizers.legacy",)}
@@ -44,7 +77,8 @@ class _KerasView(View):
         public = _public(api, path)
         source = import_if_there(f"{package}.src.{path}".rstrip("."))
         homes = (*(_public(api, home) for home in _PUBLIC_HOMES.get(path, ())), *homes)
-        super().__init__(name, *filter(None, (public, source)), *homes)
+        moved = [import_if_there(f"{package}.src.{x}") for x in _MOVED_SOURCE.get(path, "").split()]
+        super().__init__(name, *filter(None, (public, source, *homes, *moved)))
         self.__path = path
         self.__api = api
         self.__package = package
@@ -60,10 +94,13 @@ class _KerasView(View):
 
     def __getattr__(self, name: str) -> Any:
         path = f"{self.__path}.{name}".lstrip(".")
+        if path in _ALIASES:
+            root = view(self.__name__.removesuffix(f".{self.__path}"), self.__api)
+            return walk(root, name, _ALIASES[path].split("."))
         if self.__public and hasattr(self.__public, name):
             is_module = isinstance(getattr(self.__public, name), ModuleType)
         else:
-            is_old = name in _OLD_MODULES.get(self.__path, "").split()
+            is_old = name in _OLD_MODULES.get(self.__path, "").split() or path in _MOVED_SOURCE
             is_module = is_old or bool(import_if_there(f"{self.__package}.src.{path}"))
         if not is_module:
             return super().__getattr__(name)

@@ -36,8 +36,7 @@ class RunOptions:
     tf1: bool = option(False, "BOOL",
         "Gives your own functions [TensorFlow 1.x](legacy-code.md) and `tf.contrib`")
     written_for: str | None = option(None, "RELEASE",
-        "Gives your own functions [that release](legacy-code.md#the-release-that-the-code-was-"
-        "written-for) of TensorFlow, such as 2.8")
+        "Gives your own functions [that release](releases.md) of TensorFlow, such as 2.8")
     numpy2: bool = option(False, "BOOL",
         "Leaves such functions [NumPy 2's arithmetic](libraries.md#numpy-1s-results)")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)

@@ -3,4 +3,9 @@
 In reading order:
 
 - `written_for` holds the choice. `pins` reads what a project says that it needs.
+- `restoration` lists the steps for 2.x code. `public_modules` makes every import see their work.
+- `lost_names` and `lost_methods` bring back what came and went, which needs no release. Its code is
+  in `lost_functions`, `lost_layers` and `mixed_precision`.
+- `history` applies the changes that depend on the release. `optimizers`, `arguments`,
+  `keras_behaviour`, `keras_answers` and `old_functions` declare them.
 """
