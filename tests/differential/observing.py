@@ -217,4 +217,5 @@ def _as_text(value):
 
 
 def _one_line(error):
-    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:250]
+    lines = [each for each in str(error).splitlines() if not each.startswith("  ")]  # No stack.
+    return f"{type(error).__name__}: {' '.join(' '.join(lines).split())}"[:400]

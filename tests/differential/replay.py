@@ -64,7 +64,7 @@ def _differing(family_name, calls, flags):
         found = outcomes.differences(old, new, slack, allows_more)
         found = [each for each in found if not accepted.covers(flags.release, call, each)]
         if found:
-            print(call, *found[:6], sep="\n    ", flush=True)
+            print(call, *found[:12], sep="\n    ", flush=True)
             yield call
     worker.close()
 
