@@ -9,6 +9,7 @@ from estimator_kit import command
 from estimator_kit.compat import patches, versions
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy.originals.old_keras import published
 from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
 
@@ -49,6 +50,8 @@ def _show_versions() -> None:
     place = f"in {wheels.folder()}" if wheels.is_installed() else "not installed"
     say(f"TensorFlow 1.15's tf.contrib is {place} ({wheels.COMMAND})")
     say(requirement.state())
+    unpacked = [each.title for each in published.every_bundle() if each.is_installed()]
+    say(f"Unpacked of old Keras: {', '.join(unpacked) or 'nothing'}")
     versions.check()
 
 

@@ -226,11 +226,15 @@ def _restore_for_legacy_code() -> None:
     from estimator_kit.compat import noise
     from estimator_kit.compat.legacy import estimator_1x, old_settings
     from estimator_kit.compat.legacy.ecosystem import libraries
+    from estimator_kit.compat.legacy.originals.old_keras import importing, lambdas, scikit_learn
 
     noise.hide_deprecation_notices()  # Before the switch to 1.x, which would print some.
     libraries.restore()
     old_settings.restore()
     estimator_1x.restore_results()
+    importing.serve_companions()
+    lambdas.restore_for_tf_keras()
+    scikit_learn.restore()
 
 
 def _switch_to_the_release() -> None:

@@ -15,7 +15,8 @@ import zipfile
 import pytest
 
 from estimator_kit import install_contrib
-from estimator_kit.compat.legacy.originals import loader, wheels
+from estimator_kit.compat.legacy.originals import loader, unpacking, wheels
+from estimator_kit.compat.legacy.originals.old_keras import choice, published
 from tests import forking
 
 UV = shutil.which("uv")
@@ -34,23 +35,30 @@ CONTENTS = [
 UNPACKED = [*["__init__.py"] * 3, "array_ops.py", "crf.py", "files.txt"]
 
 
+def write_wheel(path, members):
+    """Writes a wheel that pip accepts, and returns its SHA-256."""
+    package, version = path.name.split("-")[:2]
+    with zipfile.ZipFile(path, "w") as archive:
+        about = f"{package}-{version}.dist-info"
+        archive.writestr(
+            f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n"
+        )
+        archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
+        archive.writestr(f"{about}/RECORD", "")
+        for member in members.items():
+            archive.writestr(*member)
+    return hashlib.sha256(path.read_bytes()).hexdigest()
+
+
 @pytest.fixture
 def house(tmp_path, monkeypatch):
     """A folder with both wheels, which is also all that pip can see."""
     (folder := tmp_path / "wheel house").mkdir()
     hashes = {}
     for name, members in zip(wheels.WHEELS, CONTENTS, strict=True):
-        package, version = name.split("-")[:2]
-        with zipfile.ZipFile(folder / name, "w") as archive:
-            about = f"{package}-{version}.dist-info"
-            archive.writestr(
-                f"{about}/METADATA", f"Metadata-Version: 2.1\nName: {package}\nVersion: {version}\n"
-            )
-            archive.writestr(f"{about}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-            archive.writestr(f"{about}/RECORD", "")
-            for member in members.items():
-                archive.writestr(*member)
-        hashes[name] = hashlib.sha256((folder / name).read_bytes()).hexdigest()
+        hashes[name] = write_wheel(folder / name, members)
+    monkeypatch.setattr(choice, "usual_bundles", list)
+    monkeypatch.setattr(install_contrib, "_pinned_bundles", list)
     monkeypatch.setattr(wheels, "WHEELS", hashes)
     monkeypatch.setenv("ESTIMATOR_KIT_CONTRIB", str(tmp_path / "cache"))
     monkeypatch.setenv("PIP_NO_INDEX", "1")
@@ -85,7 +93,7 @@ print(tf.contrib.crf.answer)
 
 @pytest.mark.parametrize("way", ["folder", "one wheel", "renamed wheels"])
 def test_from_files(house, monkeypatch, way):
-    monkeypatch.setattr(wheels.termination, "run_child", None)
+    monkeypatch.setattr(unpacking.termination, "run_child", None)
     paths = sorted(house.iterdir())
     if way == "renamed wheels":
         paths = [path.rename(house / f"{index}.zip") for index, path in enumerate(paths)]
@@ -141,6 +149,48 @@ def test_a_folder_of_an_earlier_release_serves_contrib_and_is_completed(house):
 
 
 @pytest.fixture
+def keras_files(house, monkeypatch):
+    """Adds a wheel of Keras 2.2.4, the source of 2.0.4, and the two companions."""
+    for package, release in choice.of_one("keras", "2.2.4").releases.items():
+        members = {f"{package}/__init__.py": release, "docs/autogen.py": ""}
+        digest = write_wheel(house / f"{package.title()}-{release}-py3-none-any.whl", members)
+        monkeypatch.setitem(published.RELEASES[package], release, digest)
+    (source := house.parent / "Keras-2.0.4/keras").mkdir(parents=True)
+    (source / "__init__.py").write_text("2.0.4")
+    archive = shutil.make_archive(house / "Keras-2.0.4", "gztar", house.parent, "Keras-2.0.4")
+    digest = hashlib.sha256(pathlib.Path(archive).read_bytes()).hexdigest()
+    monkeypatch.setitem(published.RELEASES["keras"], "2.0.4", digest)
+
+
+def unpacked_keras():
+    paths = wheels.folder().parent.glob("keras*/*/*.py")
+    return sorted(f"{path.parent.name} {path.read_text()}" for path in paths)
+
+
+def test_a_release_of_keras_is_downloaded_with_its_companions(house, keras_files):
+    unpacking.install(wheels.tensorflow(), unpacking.checked([house], [wheels.tensorflow()]))
+    assert install_contrib.main(["--also", "Keras==2.2.4"]) == 0
+    assert unpacked_keras() == [
+        "keras 2.2.4", "keras_applications 1.0.8", "keras_preprocessing 1.1.2"
+    ]  # fmt: skip
+
+
+def test_from_takes_each_keras_that_is_there_and_names_the_rest(
+    house, keras_files, monkeypatch, capsys
+):
+    monkeypatch.setattr(choice, "usual_bundles", lambda: [published.bundle("keras", "2.3.1")])
+    assert install_contrib.main(["--from", str(house)]) == 0
+    assert unpacked_keras()[:2] == ["keras 2.0.4", "keras 2.2.4"]
+    assert "Left out keras 2.3.1, which this gets: pip download" in capsys.readouterr().out
+
+    assert install_contrib.main(["--from", str(house), "--also", "2.3.1"]) != 0
+    assert "--from has no keras-2.3.1" in capsys.readouterr().err
+    (house / "Keras-2.0.4.tar.gz").write_text("damaged")
+    assert install_contrib.main(["--from", str(house)]) != 0
+    assert "Keras-2.0.4.tar.gz is damaged" in capsys.readouterr().err
+
+
+@pytest.fixture
 def without_pip(house, tmp_path, monkeypatch):
     """Hides this Python's pip, every program on the PATH, and the user's index settings."""
     find_spec = importlib.util.find_spec
@@ -192,14 +242,14 @@ def test_an_interruption_while_it_cleans_up_leaves_no_files(house, monkeypatch):
         signal.raise_signal(signal.SIGINT)
         rmtree(*args, **kwargs)
 
-    rmtree = shutil.rmtree
+    rmtree, bundle = shutil.rmtree, wheels.tensorflow()
     monkeypatch.setattr(shutil, "rmtree", interrupted)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
-        wheels.install([str(house)])
+        unpacking.install(bundle, unpacking.checked([str(house)], [bundle]))
     signal.signal(signal.SIGINT, usual)
     assert list(wheels.folder().parent.iterdir()) == [wheels.folder()]
-    assert wheels.is_whole()
+    assert bundle.is_whole()
 
 
 def test_sigterm_during_the_download_leaves_no_child_and_no_files(tmp_path):

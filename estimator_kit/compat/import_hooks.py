@@ -122,12 +122,12 @@ class _Finder:
         try:
             if old and name not in _aliases and _aliases[old]:
                 # Its parent's folder would give a second copy, with classes of its own.
-                return _alias_spec(name, _aliases[old] + name.removeprefix(old))
+                return alias_spec(name, _aliases[old] + name.removeprefix(old))
             spec = _usual_spec(name, path, target)
         finally:
             cls._busy.discard(name)
         if spec is None:
-            return _alias_spec(name, _aliases[name]) if name in _aliases else None
+            return alias_spec(name, _aliases[name]) if name in _aliases else None
         for suffix, choose in _loaders.items():
             if name.endswith(suffix):
                 spec.loader = choose(spec.loader)
@@ -136,7 +136,8 @@ class _Finder:
         return spec
 
 
-def _alias_spec(name: str, new: str) -> ModuleSpec | None:
+def alias_spec(name: str, new: str) -> ModuleSpec | None:
+    """Returns a spec that gives the very module `new` as `name`, or None if there is no such."""
     from importlib.util import find_spec
 
     if not new:

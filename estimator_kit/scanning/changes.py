@@ -45,8 +45,6 @@ CHANGES = (
            "range is an error instead of wrapping around", "with_integerized_feature"),
     Change("`AdamWOptimizer`, `MomentumWOptimizer`", "Weights decay after their gradients are "
            "computed. In 1.15 the order was left to chance", "(Adam|Momentum)WOptimizer"),
-    Change("Standalone `keras` before 2.4", "Unnamed layers count from `dense`, as in `tf.keras`, "
-           "rather than from `dense_1`", r"^keras(\.models)?\.(Sequential|Model)"),
     Change("`tf.matmul`, `tf.nn.top_k`", "They have gained arguments, so give `name` by keyword"),
     Change("`tf.Tensor`", "Tensors are of a subclass, so use `isinstance` rather than "
            "`type(x) is`"),

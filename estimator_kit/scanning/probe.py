@@ -20,6 +20,7 @@ from typing import Any, NamedTuple
 from estimator_kit import installation
 from estimator_kit.compat.legacy import hints, redirect, refusals
 from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy.originals.old_keras import choice as keras_choice
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
@@ -45,18 +46,24 @@ class Answer(NamedTuple):
     keywords: frozenset[str] | None = None
     """All the keywords that a call takes, if they are known."""
     home: str = ""
-    """`redirect.ORIGINAL`, or else the package that defines it."""
+    """`redirect.ORIGINAL` if `install-contrib` unpacks it, or else the package that defines it."""
 
 
 Answers = Mapping[Name, Answer]
 
 
-def ask(names: Iterable[Name], release: str | None = None) -> tuple[Answers, Answers]:
-    """Returns the answers for 2.x and for 1.x. The first are of `release`, if that is a 2.x."""
+def ask(
+    names: Iterable[Name], release: str | None = None, files: Iterable[pathlib.Path] = ()
+) -> tuple[Answers, Answers]:
+    """Returns the answers for 2.x and for 1.x. The first are of `release`, if that is a 2.x.
+
+    They are for the release of Keras that is pinned for `files`.
+    """
     # Imports come first, as they add attributes to their packages.
     questions = sorted(set(names), key=lambda name: (bool(name.attributes), name))
     environment = {name: x for name, x in os.environ.items() if name != "ESTIMATOR_KIT"}
     environment |= {"ESTIMATOR_KIT_CONTRIB": str(wheels.folder().parent), "NO_GCE_CHECK": "True"}
+    environment |= _pinned_keras(files)
     with contextlib.ExitStack() as stack:
         folder = str(stack.enter_context(termination.temporary_folder()))
         environment["TMPDIR"] = folder  # A process that is killed removes none of its own files.
@@ -87,6 +94,16 @@ def ask(names: Iterable[Name], release: str | None = None) -> tuple[Answers, Ans
                 )
         plain, tf1 = (pickle.loads(pathlib.Path(folder, mode).read_bytes()) for mode in processes)
     return plain, tf1
+
+
+def _pinned_keras(files: Iterable[pathlib.Path]) -> dict[str, str]:
+    """Returns the variable that gives the child, in its own folder, the project's Keras."""
+    try:
+        keras = keras_choice.for_project(dict.fromkeys(file.parent for file in files))
+    except UsageError as error:
+        print(f"warning: {error}", file=sys.stderr)
+        return {}
+    return {keras_choice.VARIABLE: keras.as_variable()} if keras.source else {}
 
 
 def answer_questions(mode: str) -> None:
@@ -204,4 +221,5 @@ def _home(value: Any) -> str:
     module = value if isinstance(value, ModuleType) else inspect.getmodule(value)
     if module is None:
         return ""
-    return redirect.ORIGINAL if redirect.ORIGINAL in vars(module) else module.__name__.split(".")[0]
+    is_unpacked = redirect.ORIGINAL in vars(module) or redirect.OLD_KERAS in vars(module)
+    return redirect.ORIGINAL if is_unpacked else module.__name__.split(".")[0]

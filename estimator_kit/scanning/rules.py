@@ -1,5 +1,6 @@
 """Turns what the code uses, and what the installation answers, into findings."""
 
+import pathlib
 import re
 from collections.abc import Iterator
 
@@ -50,7 +51,7 @@ class Judge:
         self._project, self._tf1 = project, tf1
         self._uses = {each.path: project.outside_names(each) for each in project.sources}
         every = (x for uses in self._uses.values() for use in uses for x in use.meanings)
-        plain, with_tf1 = probe.ask(every, release)
+        plain, with_tf1 = probe.ask(every, release, self._files_with_keras())
         self._answers, self._other_mode_answers = (with_tf1, plain) if tf1 else (plain, with_tf1)
         self._assigned = {
             tuple(name.parts) for each in project.sources for name in project.uses(each).assigned
@@ -71,6 +72,11 @@ class Judge:
         """Returns whether a file uses TensorFlow, Estimator, Keras or TF-Slim."""
         names = (name for use in self._uses[source.path] for name in use.meanings)
         return any(name.parts[0] in probe.TENSORFLOW_PACKAGES for name in names)
+
+    def _files_with_keras(self) -> Iterator[pathlib.Path]:
+        for path, uses in self._uses.items():
+            if any(name.parts[0] == "keras" for use in uses for name in use.meanings):
+                yield path
 
     def _check_name(self, source: ParsedFile, use: Use, name: Name) -> Iterator[Finding]:
         answer, other = self._answers[name], self._other_mode_answers[name]
@@ -186,6 +192,10 @@ def _broken(use: Use, name: Name, answer: Answer, works_in_tf2: bool) -> Finding
         else:
             fix = f"It takes {', '.join(sorted(answer.keywords or ['nothing']))}."
         return _blocker(use, "missing", f"{shown}({keyword}=)", f"{shown} takes no {keyword}.", fix)
+    if "keras" in shown and (command := re.search(f"{wheels.COMMAND}.*", answer.error)):
+        problem = f"{shown} needs the published files of an old Keras."
+        fix = f"Run `{command[0]}`, and scan again."
+        return _blocker(use, "needs-contrib", shown, problem, fix, INSTALL_EXTRA, command[0])
     if works_in_tf2:
         fix = "Leave out --tf1, or take it from tf.compat.v2."
         return _blocker(use, "needs-tf2", shown, f"{shown} is TensorFlow 2's.", fix)

@@ -80,7 +80,6 @@ _SUCCESSORS = {
     "StatsAggregator|StatsOptions|latency_stats|bytes_produced_stats": "TensorBoard's profiler",
     "graph_transforms": "Grappler, or TFLite's converter",
     "multi_gpu_model": "tf.distribute.MirroredStrategy",
-    "scikit_learn": "the package scikeras",
     "export_saved_model|load_from_saved_model": "Model.save and load_model",
     # These were gone by 1.0.
     "(scalar|histogram|image|audio)_summary|merge_(all_summaries|summary)": "tf.summary",

@@ -16,6 +16,7 @@ from estimator_kit.compat.legacy import (
 )
 from estimator_kit.compat.legacy.contrib import modules as contrib
 from estimator_kit.compat.legacy.originals import loader, missing_internals
+from estimator_kit.compat.legacy.originals.old_keras import importing
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
@@ -30,9 +31,12 @@ _CONTRIB = Patch("sys:meta_path", Scope.TF1, "Serves `tensorflow.contrib`, which
 
 
 def serve_keras_2() -> None:
-    """Makes `import keras` give Keras 2 to legacy code, if the installed `keras` is Keras 3."""
+    """Makes `import keras` give Keras 2 to legacy code, also where Keras 3 is installed."""
     if keras_layout.package() == "tf_keras":
-        _redirect_keras(tf.keras)
+        importing.serve_tf_keras(_resolver_of_keras(tf.keras))
+        _serve_addons()
+    else:
+        importing.serve_tf_keras(redirect.import_plainly)
 
 
 def turn_off_v2_behaviour() -> None:
@@ -42,8 +46,10 @@ def turn_off_v2_behaviour() -> None:
 
 
 def serve_keras_1x() -> None:
-    """Makes `import keras` give the Keras of `tf.compat.v1` to legacy code."""
-    _redirect_keras(tf.compat.v1.keras)
+    """Makes `import keras` give standalone Keras to legacy code, or from 2.4 on `tf.keras`."""
+    importing.serve_keras(tf_keras=_resolver_of_keras(tf.compat.v1.keras))
+    if keras_layout.package() == "tf_keras":
+        _serve_addons()
 
 
 def serve_tensorflow_1x() -> None:
@@ -110,13 +116,15 @@ def _resolve(
     return private.get(name, real)
 
 
-def _redirect_keras(api: ModuleType) -> None:
-    """Makes `import keras` give this API to legacy code, under Keras's old module paths too."""
+def _resolver_of_keras(api: ModuleType) -> "redirect.Resolver":
+    """Returns what answers `import keras` with this API, under Keras's old module paths too."""
     keras = keras_layout.view("keras", api)
-    redirect.register("keras", lambda name, _: views.walk(keras, name, name.split(".")[1:]))
-    if keras_layout.package() == "tf_keras":
-        # Addons is written for TensorFlow 2, but from when `keras` was Keras 2.
-        redirect.register("keras", _tf_keras, "tensorflow_addons")
+    return lambda name, _: views.walk(keras, name, name.split(".")[1:])
+
+
+def _serve_addons() -> None:
+    """Gives Keras 2 to Addons, which is for TensorFlow 2, but from when `keras` was Keras 2."""
+    redirect.register("keras", _tf_keras, "tensorflow_addons")
 
 
 def _tf_keras(name: str, wanted: Sequence[str]) -> ModuleType:

@@ -56,6 +56,17 @@ def unless_installed_program(action: Callable[[], None]) -> None:
         action()
 
 
+def files_on_the_stack() -> list[str]:
+    """Returns the user's own files whose code is running in this thread, the innermost first."""
+    files = []
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if "__file__" in frame.f_globals and is_own(frame.f_globals):
+            files.append(frame.f_globals["__file__"])
+        frame = frame.f_back
+    return list(dict.fromkeys(filter(None, files)))
+
+
 def _watch(name: str, importer: FrameType) -> None:
     if _asks_for_the_kit(name, importer.f_globals) or is_own(importer.f_globals):
         redirect.stop_watching(_watch)

@@ -30,8 +30,12 @@ if TYPE_CHECKING:
 LEGACY = "legacy code"
 ORIGINAL = "__from_tensorflow_1_15__"
 """Stands for the modules of TensorFlow 1.15 itself, each of which has a global of this name."""
+OLD_KERAS = "__from_standalone_keras__"
+"""Stands likewise for the modules of Keras before 2.4, which count as legacy code."""
+MODERN = "libraries for TensorFlow 2"
 
 _TRIGGERS = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras")
+_COMPANIONS_OF_KERAS = ("keras_applications", "keras_preprocessing")
 # Today's releases of these are written for TensorFlow 2.
 _MODERN = frozenset({
     *_TRIGGERS, "estimator_kit", "jax", "tensorboard", "tf_slim", "keras_hub",
@@ -93,7 +97,7 @@ def stop_watching(watcher: Watcher) -> None:
 def register(package: str, resolver: Resolver, importer: str = LEGACY) -> None:
     """Has `resolver` answer an importer's imports of a package and its modules.
 
-    `importer` is LEGACY, ORIGINAL or the name of a library.
+    `importer` is LEGACY, ORIGINAL, OLD_KERAS, MODERN or the name of a library.
     """
     _resolvers.setdefault(package, {})[importer] = resolver
     _replace_import_functions()
@@ -113,11 +117,13 @@ def register_star(module: str, names: Callable[[ModuleType], Any]) -> None:
 def expects_numpy_1(module: Mapping[str, Any]) -> bool:
     """Returns whether these globals belong to code that may be written for NumPy 1."""
     is_current = str(module.get("__name__")).partition(".")[0] in _NUMERIC or is_a_builder(module)
-    return ORIGINAL in module or not is_current
+    return ORIGINAL in module or OLD_KERAS in module or not is_current
 
 
 def is_modern(module: Mapping[str, Any]) -> bool:
     """Returns whether these globals belong to a library that is written for TensorFlow 2."""
+    if OLD_KERAS in module:
+        return False
     return str(module.get("__name__")).partition(".")[0] in _MODERN or is_a_builder(module)
 
 
@@ -127,8 +133,8 @@ def has_imported_tensorflow(module: Mapping[str, Any]) -> bool:
 
 
 def loads_tensorflow(name: str) -> bool:
-    """Returns whether importing the module `name` is sure to load TensorFlow."""
-    return name.partition(".")[0] in _TRIGGERS
+    """Returns whether the module `name` loads TensorFlow, or came with it."""
+    return name.partition(".")[0] in (*_TRIGGERS, *_COMPANIONS_OF_KERAS)
 
 
 def is_a_builder(module: Mapping[str, Any]) -> bool:
@@ -151,12 +157,21 @@ def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
     choices = _resolvers.get(name.partition(".")[0])
     if not choices:
         return None
-    if ORIGINAL in importer:
-        return choices.get(ORIGINAL) or choices.get(LEGACY)
+    if f"{name}.".startswith("keras.src.") and "keras.src" in sys.modules:
+        return None  # On TensorFlow 2.15, that is where pickles find the classes of tf.keras.
+    for mark in (ORIGINAL, OLD_KERAS):
+        if mark in importer:
+            return choices.get(mark) or choices.get(LEGACY)
     library = str(importer.get("__name__")).partition(".")[0]
     if library in choices:
         return choices[library]
-    return None if is_modern(importer) else choices.get(LEGACY)
+    return choices.get(MODERN if is_modern(importer) else LEGACY)
+
+
+def import_plainly(name: str, wanted: Sequence[str]) -> ModuleType:
+    """Is the resolver that changes nothing."""
+    # A list that is not empty gets the module itself, rather than its top package.
+    return _real_import(name, None, None, [*wanted, "__name__"], 0)
 
 
 def _import(

@@ -13,6 +13,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat.legacy import redirect
 from estimator_kit.compat.model import replicas
 from estimator_kit.compat.patches import Patch, Scope, keras_packages
 from estimator_kit.contract.errors import UsageError
@@ -20,6 +21,10 @@ from estimator_kit.contract.errors import UsageError
 KERAS_3_ADVICE = (
     "This is Keras 3, which cannot run in an Estimator's graph. Replace `import keras` with "
     "`import tf_keras as keras`, or use tf.keras."
+)
+_STANDALONE_ADVICE = (
+    "This is standalone Keras, whose layers would lose their updates and losses in a built "
+    "model_fn. Use tf.keras, or set ESTIMATOR_KIT_KERAS=tf.keras to make `import keras` give it."
 )
 _CALL = Patch(
     "keras.engine.base_layer_v1:Layer.__call__",
@@ -87,32 +92,36 @@ def policy(name: str) -> Iterator[None]:
 
 @contextlib.contextmanager
 def watch() -> Iterator[CalledLayers]:
-    """Notes the layers that are called within the block. Raises UsageError on Keras 3."""
+    """Notes the layers that are called within the block. Raises UsageError on another Keras."""
     _CALL.wrap(_noted_call)
     called = CalledLayers()
     token = _current.set(called)
     try:
-        with tf.variable_creator_scope(_refusing_keras_3):
+        with tf.variable_creator_scope(_refusing_other_keras):
             yield called
     except Exception as error:
         stack = traceback.walk_tb(error.__traceback__)
-        if not isinstance(error, UsageError) and _has_keras_3(stack):
-            raise UsageError(KERAS_3_ADVICE) from error
+        if not isinstance(error, UsageError) and (advice := _advice_on_other_keras(stack)):
+            raise UsageError(advice) from error
         raise
     finally:
         _current.reset(token)
 
 
-def _refusing_keras_3(create: Any, **arguments: Any) -> Any:
-    """Refuses Keras 3. Its simplest layers do run in a graph, but lose their updates and losses."""
-    if _has_keras_3(traceback.walk_stack(None)):
-        raise UsageError(KERAS_3_ADVICE)
+def _refusing_other_keras(create: Any, **arguments: Any) -> Any:
+    """Refuses Keras 3 and standalone Keras. Their layers would lose their updates and losses."""
+    if advice := _advice_on_other_keras(traceback.walk_stack(None)):
+        raise UsageError(advice)
     return create(**arguments)
 
 
-def _has_keras_3(stack: Iterator[tuple[Any, int]]) -> bool:
-    in_keras = any(frame.f_globals.get("__name__", "").startswith("keras.") for frame, _ in stack)
-    return in_keras and "keras" not in keras_packages()
+def _advice_on_other_keras(stack: Iterator[tuple[Any, int]]) -> str:
+    """Returns what to do if the stack passes through a Keras that is not `tf.keras`, or ""."""
+    modules = [frame.f_globals for frame, _ in stack]
+    if any(redirect.OLD_KERAS in module for module in modules):
+        return _STANDALONE_ADVICE
+    in_keras = any(module.get("__name__", "").startswith("keras.") for module in modules)
+    return KERAS_3_ADVICE if in_keras and "keras" not in keras_packages() else ""
 
 
 def _noted_call(call: Any, layer: Any, *args: Any, **kwargs: Any) -> Any:

@@ -1,5 +1,6 @@
 """The names and import forms that real 1.x code uses, all tried in one `--tf1` process."""
 
+import functools
 import json
 import pathlib
 
@@ -57,7 +58,7 @@ WORKING = [
     "from tensorflow.python.keras.preprocessing.sequence import pad_sequences",
     "from tensorflow.python import keras; assert keras.layers.BatchNormalization is tf.keras.layers.BatchNormalization",
     "import tensorflow.python.keras.backend as K; K.get_session",
-    "from keras.layers.core import Dense; from keras.engine.base_layer import Layer",
+    "from keras.layers.core import Dense; from keras.engine.base_layer import Layer; assert Dense is tf.keras.layers.Dense",
     "from tensorflow.python.framework import ops; assert ops.Tensor is tf.Tensor",
     "from tensorflow.python.ops import array_ops, control_flow_ops; array_ops.stack, control_flow_ops.cond",
     "from tensorflow.core.example import example_pb2; tf.python.ops.math_ops.add",
@@ -130,7 +131,7 @@ def outcomes(tmp_path_factory):
         *WORKING,
         *REFUSED,
         cwd=tmp_path_factory.mktemp("surface"),
-        start=forking.python,
+        start=functools.partial(forking.python, ESTIMATOR_KIT_KERAS="tf.keras"),
     )
     return json.loads(done.stdout.splitlines()[-1])
 

@@ -2,7 +2,8 @@
 
 In reading order:
 
-- `wheels` downloads and unpacks the files.
-- `loader` imports them, and `functions` loads a part of one.
+- `wheels` says what the files are and where they go, and `unpacking` downloads and unpacks them.
+- `loader` imports them, on top of `quiet_loader`, and `functions` loads a part of one.
 - `missing_internals` supplies the kernels and private names that they need and 2.x lacks.
+- `old_keras` does the same for standalone Keras and the scikit-learn wrappers.
 """

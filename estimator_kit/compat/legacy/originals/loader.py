@@ -3,15 +3,15 @@
 import importlib.abc
 import os
 import pathlib
-import warnings
-from importlib.machinery import ModuleSpec, SourceFileLoader
-from types import CodeType, ModuleType
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
 from typing_extensions import override
 
 from estimator_kit.compat.legacy import redirect
 from estimator_kit.compat.legacy.originals import missing_internals, wheels
+from estimator_kit.compat.legacy.originals.quiet_loader import QuietLoader
 
 
 def path_of(name: str) -> pathlib.Path | None:
@@ -47,7 +47,7 @@ def needs_download(name: str) -> str:
     return f"{name} comes from TensorFlow 1.15, which is not unpacked here. Run: {wheels.COMMAND}"
 
 
-class _Loader(SourceFileLoader):
+class _Loader(QuietLoader):
     """Marks a module as an original and runs it. A `gen_*` module gets our kernels instead."""
 
     def exec_module(self, module: ModuleType) -> None:
@@ -56,11 +56,6 @@ class _Loader(SourceFileLoader):
             vars(module).update(missing_internals.kernels_in(self.get_source(self.name) or ""))
         else:
             exec(self.get_code(self.name) or "", vars(module))
-
-    def source_to_code(self, *args: Any, **kwargs: Any) -> CodeType:  # type: ignore[override]
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Of escapes in docstrings, which users cannot mend.
-            return super().source_to_code(*args, **kwargs)
 
 
 class OriginalsFinder(importlib.abc.MetaPathFinder):

@@ -1,5 +1,6 @@
 """Runs the cases of a 1.x program, and writes their results to a JSON file."""
 
+import contextlib
 import json
 import sys
 import zlib
@@ -54,11 +55,13 @@ def plain(value):
     return value.decode() if isinstance(value, bytes) else value.tolist()
 
 
-def main(module):
+def main(module, fresh_start=None):
     """Runs a module's cases, or those that follow the output file on the command line."""
     results = {}
     for name in sys.argv[2:] or [x for x in CASES if CASES[x].__module__ == module]:
-        with tf.Graph().as_default():
+        if fresh_start:
+            fresh_start()
+        with contextlib.nullcontext() if fresh_start else tf.Graph().as_default():
             results[name] = CASES[name]()
     lines = [
         f"{json.dumps(name)}: {json.dumps(each, default=plain)}" for name, each in results.items()

@@ -36,7 +36,8 @@ def restore(installed: tuple[int, ...]) -> None:
         _wrap(_SORTING, ties.indices)
     if installed >= (2, 0):
         with _REMOVED.applying() as (array,):
-            for name, method in zip(_REMOVED.names, (_itemset, _newbyteorder, _ptp), strict=True):
+            methods: list[Any] = [_itemset, _newbyteorder, _ptp]
+            for name, method in zip(_REMOVED.names, methods, strict=True):
                 _set(array, name, method)
         with _CASTING.applying() as (array,):
             _set(array, "astype", _CastOfText(array.astype))
