@@ -226,11 +226,13 @@ def _restore_for_legacy_code() -> None:
     from estimator_kit.compat import noise
     from estimator_kit.compat.legacy import estimator_1x, old_settings
     from estimator_kit.compat.legacy.ecosystem import libraries
+    from estimator_kit.compat.legacy.old_answers import restoration as old_answers
     from estimator_kit.compat.legacy.originals.old_keras import importing, lambdas, scikit_learn
 
     noise.hide_deprecation_notices()  # Before the switch to 1.x, which would print some.
     libraries.restore()
     old_settings.restore()
+    old_answers.restore_for_every_release()
     estimator_1x.restore_results()
     importing.serve_companions()
     lambdas.restore_for_tf_keras()
@@ -248,9 +250,11 @@ def _switch_to_the_release() -> None:
 def _switch_to_tensorflow_2() -> None:
     """Applies the scope TF2, and as much of RELEASE as the named release needs."""
     from estimator_kit.compat.legacy import legacy_imports
-    from estimator_kit.compat.legacy.releases import restoration
+    from estimator_kit.compat.legacy.old_answers import restoration as old_answers
+    from estimator_kit.compat.legacy.releases import restoration as releases
 
-    restoration.restore()
+    releases.restore()
+    old_answers.restore_for_tensorflow_2()
     legacy_imports.serve_keras_2()
 
 
@@ -260,8 +264,9 @@ def _switch_to_tensorflow_1() -> None:
     if _has_tensorflow_1:
         return
 
-    from estimator_kit.compat.legacy import estimator_1x, keras_1x, legacy_imports
-    from estimator_kit.compat.legacy.old_answers import tensorflow_1
+    from estimator_kit.compat.legacy import estimator_1x, legacy_imports
+    from estimator_kit.compat.legacy.old_answers import restoration as old_answers
+    from estimator_kit.compat.legacy.old_answers.keras_1x import restoration as keras_1x
     from estimator_kit.compat.legacy.old_servers import writing
 
     # First, as a module that the next steps import may choose its classes by this switch.
@@ -270,7 +275,7 @@ def _switch_to_tensorflow_1() -> None:
     keras_1x.restore()
     estimator_1x.restore_for_tensorflow_1()
     writing.write_graphs_for_1_15()
-    tensorflow_1.restore()
+    old_answers.restore_for_tensorflow_1()
     # Last, so that no import gets the 1.x namespace before it is complete.
     legacy_imports.serve_tensorflow_1x()
     _has_tensorflow_1 = True

@@ -79,8 +79,9 @@ def test_every_variable_of_ours_is_in_the_table():
 def test_links_lead_somewhere(page):
     links = re.findall(r"\]\(([\w./-]+)(?:#([^)]+))?\)", page.read_text())
     for path, anchor in links:
-        text = (page.parent / path).read_text(errors="replace").lower().replace("`", "")
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in text
+        text = (page.parent / path).read_text(errors="replace").lower()
+        text = re.sub("[`']", "", text)
+        assert not anchor or f"# {anchor}\n".replace("-", " ") in text.replace("-", " ")
 
 
 def test_the_requirements_for_ones_own_build_are_the_projects():

@@ -43,7 +43,7 @@ def assert_gets(done, whole, in_part=()):
 
 
 @pytest.mark.parametrize(
-    ("tf1", "scopes"), [(False, {"INSTALL"}), (True, {"INSTALL", "LEGACY", "TF1"})]
+    ("tf1", "scopes"), [(False, {"INSTALL"}), (True, {"INSTALL", "LEGACY", "TF1", "RELEASE"})]
 )
 def test_install(tf1, scopes):
     assert_gets(forking.python("-c", INSTALL.format(tf1) + REPORT), scopes)
@@ -58,7 +58,7 @@ def test_a_command():
     [
         ([], {"TF2"}),
         (["--written-for=2.0"], {"TF2", "RELEASE"}),
-        (["--tf1", "--tpu=virtual://2"], {"TF1", "RUN_ON_TPU"}),
+        (["--tf1", "--tpu=virtual://2"], {"TF1", "RELEASE", "RUN_ON_TPU"}),
     ],
 )
 def test_run(tmp_path, flags, more):
@@ -67,7 +67,9 @@ def test_run(tmp_path, flags, more):
     assert_gets(done, OF_A_SCRIPT | more, in_part={"FAST"})
 
 
-@pytest.mark.parametrize(("value", "more"), [("tf2", {"TF2"}), ("tf1,inherited", {"TF1"})])
+@pytest.mark.parametrize(
+    ("value", "more"), [("tf2", {"TF2"}), ("tf1,inherited", {"TF1", "RELEASE"})]
+)
 def test_the_environment_variable(value, more):
     done = support.python("-c", REPORT, ESTIMATOR_KIT=value)
     assert_gets(done, OF_A_SCRIPT | {"ENVIRONMENT"} | more, in_part={"FAST"})

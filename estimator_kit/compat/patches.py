@@ -35,7 +35,7 @@ class Scope(enum.Enum):
     ENVIRONMENT = "With `ESTIMATOR_KIT` set"
     TF1 = "Under `--tf1`, and after `install(tf1=True)`"
     TF2 = "Under `run` without `--tf1`, and after `install(written_for=...)` with a 2.x"
-    RELEASE = "Under `--written-for`, if it names a 2.x from before the change"
+    RELEASE = "Under `--written-for`, if it names a release from before the change"
     BACKEND = "On `virtual://` and `pjrt://`"
     POD = "On `pjrt://` with several hosts"
     MODEL = "In a built model_fn"
@@ -200,6 +200,17 @@ class Patch:
             yield
 
     @contextlib.contextmanager
+    def overwritten(self, value: str) -> Iterator[None]:
+        """Sets the environment variable within the block."""
+        variable = self.target.removeprefix("$")
+        with self.hidden():
+            os.environ[variable] = value
+            try:
+                yield
+            finally:
+                os.environ.pop(variable, None)
+
+    @contextlib.contextmanager
     def hidden(self) -> Iterator[None]:
         """Unsets the environment variable within the block."""
         variable = self.target.removeprefix("$")
@@ -213,8 +224,14 @@ class Patch:
 
 
 def wrapper(original: Any, function: Callable[..., Any]) -> Callable[..., Any]:
-    """Returns a stand-in for `original` that calls `function` with it as the first argument."""
-    return functools.wraps(original)(lambda *args, **kwargs: function(original, *args, **kwargs))
+    """Returns a stand-in for `original` that calls `function` with it as the first argument.
+
+    It has the original's signature, unless `function` has a method `signature_for` to change that.
+    """
+    made = functools.wraps(original)(lambda *args, **kwargs: function(original, *args, **kwargs))
+    if hasattr(function, "signature_for"):
+        vars(made)["__signature__"] = function.signature_for(original)
+    return made
 
 
 def every() -> list[Patch]:

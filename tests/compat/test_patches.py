@@ -21,7 +21,7 @@ from estimator_kit.compat import patches
 estimator_kit.install(tf1=True)
 assert sys.modules["tensorflow.python.util.deprecation"]._PRINT_DEPRECATION_WARNINGS is False
 assert train.main("--model-dir=run --mode=train --model=mlp --max-steps=1 --seed=1".split()) == 0
-home, found = os.path.dirname(estimator_kit.__file__), set()
+home, aliases = os.path.dirname(estimator_kit.__file__), {}
 for name, module in list(sys.modules.items()):
     file = str(vars(module).get("__file__"))
     if type(module).__name__ == "module" and "-packages" in file and not file.startswith(home):
@@ -30,9 +30,11 @@ for name, module in list(sys.modules.items()):
             for key, value in list(vars(owner).items()):
                 value = value.__func__ if type(value) in (classmethod, staticmethod) else value
                 if type(value) is type(lambda: 0) and value.__code__.co_filename.startswith(home):
-                    found.add(key)
+                    aliases.setdefault(value, set()).add(key)
+found = set().union(*aliases.values())
 assert {"__new__", "master_job", "predict_proba", "_dropout"} <= found, found
-print("Undeclared:", sorted(found - {name for x in patches.every() for name in x.names}))
+declared = {name for x in patches.every() for name in x.names}
+print("Undeclared:", [sorted(each) for each in aliases.values() if not each & declared])
 """
 
 

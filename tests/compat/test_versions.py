@@ -27,6 +27,7 @@ def test_wrong_versions_get_the_command_that_fixes_them(tmp_path, monkeypatch, i
         folder = tmp_path / f"{name.replace('-', '_')}-{version}.dist-info"
         folder.mkdir()
         (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    (tmp_path / "pip.py").touch()
     with monkeypatch.context() as patch:
         patch.setattr(sys, "path", [str(tmp_path)])
         patch.delitem(sys.modules, "tensorflow")

@@ -30,6 +30,8 @@ def outcome_of(call, family):
             entries[path] = value if path == "no gradient" else outcomes.entry(value)
             if graph_facts:
                 entries[path].update(graph_facts)
+                if not getattr(family, "COMPARES_NAMES", True):
+                    entries[path].pop("name", None)
         return entries
     except Exception as error:
         return {"error": _one_line(error)}

@@ -58,7 +58,7 @@ def differences(old, new, slack=1, allows_more=False):
     if "error" in new:
         return [f"raises {new['error']}"]
     found = []
-    for path in sorted({*old, *new}):
+    for path in sorted({*old, *new} - {"no gradient"}):
         if path not in new:
             found.append(f"{path} is missing: {new.get('no gradient', old[path]['type'])}")
         elif path not in old:
@@ -98,7 +98,7 @@ def _knows_as_much(old, new):
 def _are_close(old, new, slack):
     tolerance = slack * _TOLERANCES.get(old["type"].partition("[")[0], _OF_FLOAT32)
     allowed = tolerance * (old["sums"][0] + 0.01)
-    return bool(np.allclose(old["sums"], new["sums"], rtol=0, atol=allowed))
+    return "sums" in new and bool(np.allclose(old["sums"], new["sums"], rtol=0, atol=allowed))
 
 
 def without_the_random(first, second):

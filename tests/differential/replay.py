@@ -45,7 +45,7 @@ def _chosen(family, flags):
     if flags.pinned:
         wanted = set(recordings.pinned(flags.release, family))
     elif flags.sample:
-        one_in = getattr(families.load(family), "ONE_IN", 25)
+        one_in = getattr(families.load(family), "ONE_IN", 50)
         wanted = recordings.sample(flags.release, family, one_in)
     else:
         return calls

@@ -35,9 +35,9 @@ v1.nothing  #> blocker missing
 shared.v1.Session, v1.Session
 tf.own = 1
 tf.own
-tf.estimator.BestExporter()  #> note changed
-tf.estimator.Estimator(None, warm_start_from="a")  #> note changed
-tf.estimator.Estimator(None)
+tf.random.set_seed(1)  #> note changed
+tf.estimator.RunConfig(tf_random_seed=1)  #> note changed
+tf.estimator.RunConfig()
 
 def shadowed(tf, layers=tf.gone):  #> blocker missing
     tf.anything, [np.anything for np in ()], layers.anything

@@ -1,4 +1,4 @@
-"""Undoes what Estimator changed after 1.15, where the change gives old code a wrong result."""
+"""Undoes what Estimator changed after 1.15, where the change gives old code another result."""
 
 import copy
 import inspect
@@ -8,6 +8,14 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.compat.legacy.old_answers.estimators import (
+    columns,
+    exports,
+    input_checkpoints,
+    keras_models,
+    tpu,
+    training,
+)
 from estimator_kit.compat.patches import Patch, Scope
 
 _BEST_EXPORTER = Patch(
@@ -49,13 +57,17 @@ def restore_results() -> None:
     _HOST_CALLS.wrap(_with_own_host_calls)
     for patch in _COMBINERS:
         patch.wrap(_with_the_combiner_by_keyword)
+    training.restore_for_2_15()
+    input_checkpoints.restore()
 
 
 def restore_for_tensorflow_1() -> None:
-    """Restores the early stopping and the `RunConfig` that only 1.x code counts on."""
+    """Restores what only 1.x code counts on."""
     _NEW_FIELDS.set(True)
     for patch in _EARLY_STOPPING:
         patch.wrap(_hook_for_the_strategy)
+    for module in (columns, training, exports, keras_models, tpu):
+        module.restore()
 
 
 def _export_if_best(

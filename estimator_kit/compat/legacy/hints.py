@@ -76,7 +76,6 @@ _CURES = {
 }
 _SUCCESSORS = {
     r"(?i:\w*boosted_?trees\w*)": "TensorFlow Decision Forests",
-    "CheckpointInputPipelineHook": "tf.data.experimental.make_saveable_from_iterator",
     "StatsAggregator|StatsOptions|latency_stats|bytes_produced_stats": "TensorBoard's profiler",
     "graph_transforms": "Grappler, or TFLite's converter",
     "multi_gpu_model": "tf.distribute.MirroredStrategy",

@@ -17,6 +17,7 @@ from estimator_kit.compat.legacy import (
 from estimator_kit.compat.legacy.contrib import modules as contrib
 from estimator_kit.compat.legacy.originals import loader, missing_internals
 from estimator_kit.compat.legacy.originals.old_keras import importing
+from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
@@ -35,6 +36,8 @@ def serve_keras_2() -> None:
     if keras_layout.package() == "tf_keras":
         importing.serve_tf_keras(_resolver_of_keras(tf.keras))
         _serve_addons()
+    elif written_for.is_before(2, 15):  # Only `tf.keras` has the names of an earlier release.
+        importing.serve_tf_keras(_resolver_of_keras(tf.keras))
     else:
         importing.serve_tf_keras(redirect.import_plainly)
 

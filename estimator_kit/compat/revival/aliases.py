@@ -65,7 +65,8 @@ _MOVED_NAMES: dict[str, moved_names.Table] = {
     "python.eager.function": {_REMOVED: "defun"},
     "python.eager.tape": {"python.eager.record": "*"},
     "python.feature_column.feature_column_v2": {
-        "python.feature_column.feature_column_v2_types": "*"
+        "python.feature_column.feature_column_v2_types": "*",
+        "estimator.canned.linear": "LinearModel _LinearModelLayer",
     },
     "python.framework.graph_util": {"python.framework.convert_to_constants": "*"},
     "python.framework.graph_util_impl": {"python.framework.convert_to_constants": "*"},

@@ -40,6 +40,26 @@ def test_a_positional_combiner_takes_the_mean_and_adds_no_batch_norm(first):
     assert first[1]["combined"] == [False, 1]
 
 
+def test_a_tpu_estimator_saves_beside_a_hook_of_the_model_fn(first):
+    assert first[1]["saved"] == [list("0246"), list("046")]
+
+
+def test_a_feature_with_a_slash_is_restored_from_a_checkpoint_of_tensorflow_2(first):
+    assert first[1]["underscores"] == 7
+
+
+def test_code_for_2_15_keeps_its_best_export_at_a_restart(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(
+        "from tests.differential.families.estimators.models import *\n"
+        "for step, loss in enumerate([2.0, 3.0, 1.0]):\n"
+        "    exporter = tf.estimator.BestExporter('best', receiver)\n"
+        "    print(exports_after(exporter, loss, first_step=step)[0])\n"
+    )
+    done = support.run_legacy(script, cwd=tmp_path, start=forking.python)
+    assert done.stdout.split() == ["[True]", "[False]", "[True]"]
+
+
 def test_a_script_falls_back_from_a_damaged_checkpoint(run):
     (data,) = run.glob("model.ckpt-4.data*")
     data.write_bytes(bytes(data.stat().st_size))

@@ -93,7 +93,11 @@ WORKING = [
     "assert tf.contrib.distribute.MirroredStrategy(num_gpus=0, cross_tower_ops=None).num_replicas_in_sync == 1",
     "tf.contrib.distribute.AllReduceCrossDeviceOps('hierarchical_copy', 2, 0)",
     "assert tf.contrib.eager.list_devices()[0].endswith('CPU:0')",
-    "assert tf.contrib.layers.sparse_column_with_integerized_feature('id', 4).num_buckets == 4",
+    "t = tf.contrib.tpu.Topology(mesh_shape=[1, 1, 1, 2], device_coordinates=[[[0, 0, 0, 0], [0, 0, 0, 1]]])\n"
+    "assert tf.contrib.tpu.device_assignment(t, [1, 1, 2]).num_cores_per_replica == 2\n"
+    "assert tf.tpu.experimental.DeviceAssignment(t, [[[0, 0, 1]]]).tpu_ordinal() == 1",
+    "c = tf.feature_column.indicator_column(tf.contrib.layers.sparse_column_with_integerized_feature('id', 4))\n"
+    "assert tf.Session().run(tf.feature_column.input_layer({'id': [[6], [-3]]}, [c])).argmax(1).tolist() == [2, 1]",
     "import estimator_kit as ek, input_fns, model_fns as m\n"
     "data = [[0.0], [1.0]], [0, 1]\n"
     "fns = [input_fns.input_fn_builder(data, training=each) for each in (True, False)]\n"

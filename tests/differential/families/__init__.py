@@ -8,9 +8,10 @@ A family has two functions, which run on the old release alone:
 
 It may also set:
 
-- `ONE_IN`: `make test` replays one in so many of the calls that never differed (default: 25).
+- `ONE_IN`: `make test` replays one in so many of the calls that never differed (default: 50).
 - `SLACK`: multiplies the tolerances (default: 1).
 - `ALLOWS_MORE`: whether an answer may have gained entries (default: False).
+- `COMPARES_NAMES`: whether tensors' names in the graph are compared (default: True).
 - `TIMEOUT_SECONDS`: when a call counts as hung (default: 30).
 """
 

@@ -11,10 +11,13 @@ from tests.differential import names as _names
 
 _PLACES = (
     "math|linalg|nn|image|strings|sparse|signal|sets|ragged|random|bitwise|quantization|io|audio"
-    "|debugging|dtypes|nest"
+    r"|debugging|dtypes|nest|math\.special|experimental\.numpy"
 )
 _ARGUMENTS = tables.read("functions.txt")
-_TENSORS = "x y x1 x2 a b t input value values features logits tensor input_tensor inputs real imag"
+_TENSORS = (
+    "x y x1 x2 a b t m v ary arr val input value values features logits tensor input_tensor inputs "
+    "real imag"
+)
 _BY_PARAMETER = {
     **dict.fromkeys(_TENSORS.split(), "tensor(3, 4)"),
     **dict.fromkeys(("image", "images"), "tensor(2, 4, 5, 3, values='unit')"),
@@ -26,6 +29,8 @@ _OPTIONS = {name: lines[0] for name, lines in tables.read("options.txt").items()
 def names():
     found = _names.matching(rf"tf\.(compat\.v1\.)?(({_PLACES})\.)?([a-z]\w*|Print|Assert)")
     found += _names.matching(r"tf\.(compat\.v1\.)?losses\.[a-z]\w*")
+    if tf.__version__.startswith("2.4."):  # Its NumPy arrays were not tensors.
+        found = [name for name in found if ".numpy." not in name]
     return [name for name in dict.fromkeys(found) if _lines(name)]
 
 
@@ -34,7 +39,7 @@ def calls(name, accepts):
 
 
 def _lines(name):
-    if "keras" in _module_of(name):
+    if "keras" in _module_of(name) or _module_of(name) == "numpy":  # The second has only dtypes.
         return []
     lines = tables.lines_for(name, _ARGUMENTS) or tables.required(name, _BY_PARAMETER)
     return [line for line in lines if line != "-"]

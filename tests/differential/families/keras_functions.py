@@ -19,6 +19,7 @@ from tests.differential.families.keras_tables import (  # noqa: F401
 )
 
 ONE_IN = 40
+COMPARES_NAMES = False
 SLACK = 2
 TEXTS = ["The cat sat, the DOG ran!", "a cat\tand a dog", "", "é the cat's end"]
 _TABLE = Table("keras_functions.txt")

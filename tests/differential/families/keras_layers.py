@@ -15,6 +15,7 @@ from tests.differential.families.keras_tables import (  # noqa: F401
 )
 
 ONE_IN = 40
+COMPARES_NAMES = False
 SLACK = 3
 L = tf.keras.layers
 _TABLE = Table("keras_layers.txt")

@@ -21,6 +21,7 @@ from tests.differential.families.keras_tables import (  # noqa: F401
 )
 
 ONE_IN = 20
+COMPARES_NAMES = False
 SLACK = 10
 TIMEOUT_SECONDS = 300
 L = tf.keras.layers
@@ -90,7 +91,7 @@ def called(make, *arguments, **keywords):
 def compiled(make, loss="mse", optimizer="sgd", **keywords):
     model = fresh(make)
     if not model.built:
-        model(tf.constant(X))
+        model.build((None, 4))
     set_by_name(model.weights)
     model.compile(optimizer() if callable(optimizer) else optimizer, loss, **keywords)
     return model

@@ -1,7 +1,8 @@
 """What the three families of `tf.keras` share: the form of their tables, and Keras's session.
 
 A paragraph of a table starts with a module of `tf.keras`, a colon and names. Each line below has
-arguments, then maybe `::` and an expression with `{}` for the call. A name's first line is varied.
+arguments, then maybe `::` and an expression with `{}` for the call. A name's first line is varied,
+but only on 1.15: Keras's source has hardly changed since 2.15.
 A paragraph that starts with `options:` gives values for the optional arguments that it names.
 """
 
@@ -14,7 +15,8 @@ import tensorflow as tf
 from tests.differential import names, observing, tables, variations
 
 K = tf.keras.backend
-# Those of 2.x differ in the form of every config.
+_IS_1X = tf.__version__.startswith("1.")
+# Those between them differ in the form of every config.
 _COMPARES_CONFIGS = tf.__version__.startswith(("1.", "2.15"))
 
 
@@ -42,7 +44,7 @@ class Table:
             arguments, _, around = (each.strip() for each in line.partition("::"))
             template = (around or self._default).replace("{}", f"{name}({{}})", 1)
             call = template.replace("{}", arguments, 1)
-            if index or not accepts(call):
+            if index or not (_IS_1X and accepts(call)):
                 yield call
             else:
                 keywords = variations.options(names.look_up(name), self._options, arguments)

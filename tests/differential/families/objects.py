@@ -26,14 +26,24 @@ _METHODS = {
     ),
 }
 _OPERATORS = (
-    "add sub mul truediv floordiv mod pow matmul lt le gt ge and_ or_ xor eq ne"
-).split()  # fmt: skip
+    "add", "sub", "mul", "truediv", "floordiv", "mod", "pow", "matmul", "lt", "le", "gt", "ge",
+    "and_", "or_", "xor", "eq", "ne",
+)  # fmt: skip
 _OPERANDS = (
-    "tensor(3, 3), tensor(3, 3) | tensor(3, 3), 2 | 2, tensor(3, 3) | tensor(3, 3), 0.5 "
-    "| 0.5, tensor(3, 3) | array(3, 3), tensor(3, 3) | tensor(3, 3), array(3, 3, dtype='float64') "
-    "| variable(3, 3), 3 | 3, variable(3, 3, resource=True) | tensor(3, 3), [1, 2, 3] "
-    "| ragged(2, 0, 1), 2 | sparse(3, 3), tensor(3, 3) | tensor(3, 3), tf.constant([1]).shape[0]"
-).split(" | ")
+    "tensor(3, 3), tensor(3, 3)",
+    "tensor(3, 3), 2",
+    "2, tensor(3, 3)",
+    "tensor(3, 3), 0.5",
+    "0.5, tensor(3, 3)",
+    "array(3, 3), tensor(3, 3)",
+    "tensor(3, 3), array(3, 3, dtype='float64')",
+    "variable(3, 3), 3",
+    "3, variable(3, 3, resource=True)",
+    "tensor(3, 3), [1, 2, 3]",
+    "ragged(2, 0, 1), 2",
+    "sparse(3, 3), tensor(3, 3)",
+    "tensor(3, 3), tf.constant([1]).shape[0]",
+)
 
 
 def names():

@@ -59,7 +59,7 @@ _CALLS = {
         f"weight_names(lambda: [{_L}.ConvLSTM2D(2, 1)], 2, 2, 2, 1)",
     ],
     "models": [
-        f"tf.keras.Sequential([{_L}.Lambda(lambda x: x * 2)]).predict(array(3))",
+        f"tf.keras.Sequential([{_L}.Lambda(lambda x: x * 2)]).predict_on_batch(array(3))",
         "printed(lambda: model(1).predict(array(4, 2))) == ''",
         "sorted(json.loads(model(1).to_json())['config']['layers'][-1])",
         "first_bytes(lambda: model(1).save('a.keras'), 'a.keras')",

@@ -10,7 +10,7 @@ from tests.differential import names as _names
 
 ONE_IN = 1
 ALLOWS_MORE = True  # A parameter may be added after the old ones.
-_PLAIN = (bool, int, float, str, type(None), enum.Enum)
+_NOT_FOR_CALLERS = ("self", "cls", "_sentinel")
 
 
 def names():
@@ -24,21 +24,30 @@ def calls(name, accepts):
 def parameters(name, members):
     """Returns the parameters of a function, or of a class and these of its members."""
     found = _names.look_up(name)
-    described = {"": _described(found)}
+    is_a_class = isinstance(found, type)
+    described = {"": _of_class(found) if is_a_class else _described(found)}
     for member in members.split():
-        described[member] = _described(getattr(found, member)) if hasattr(found, member) else {}
+        if hasattr(found, member):
+            is_a_method = inspect.isfunction(inspect.getattr_static(found, member, None))
+            described[member] = _described(getattr(found, member), is_a_method)
     return described
 
 
-def _described(function):
+def _of_class(found):
+    """Describes the first of `__init__`, `__new__` and the metaclass that names any parameter."""
+    ways = [_described(x, True) for x in (found.__init__, found.__new__, type(found).__call__)]
+    return next((each for each in ways if len(each) > 1), ways[0])
+
+
+def _described(function, is_a_method=False):
     """Returns each parameter by its position, or by its name if it has none."""
-    try:
-        every = inspect.signature(function).parameters.values()
-    except (TypeError, ValueError):  # A property, a constant, or a function in C.
-        return {"exists": True}
     found = {"exists": True}
-    named = [x for x in every if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
-    for index, each in enumerate(x for x in named if x.name not in ("self", "cls")):
+    try:
+        every = list(inspect.signature(function).parameters.values())
+    except (TypeError, ValueError):  # A property, a constant, or a function in C.
+        return found
+    named = [x for x in every[is_a_method:] if x.kind not in (x.VAR_POSITIONAL, x.VAR_KEYWORD)]
+    for index, each in enumerate(x for x in named if x.name not in _NOT_FOR_CALLERS):
         place = each.name if each.kind == each.KEYWORD_ONLY else str(index)
         found[place] = each.name
         if each.default is not each.empty:
@@ -49,9 +58,11 @@ def _described(function):
 def _as_text(default):
     if isinstance(default, (tuple, list)):
         return str(list(map(_as_text, default)))
-    if isinstance(default, tf.DType):
+    if isinstance(default, (tf.DType, enum.Enum)):
         return default.name
-    return str(default) if isinstance(default, _PLAIN) else "an object"
+    if type(default) in (int, float):
+        return f"{default:g}"
+    return str(default) if isinstance(default, (bool, str, type(None))) else "an object"
 
 
 def _own_members(name):

@@ -1,8 +1,11 @@
-"""Gives TensorFlow's functions the answers of their time, old faults included.
+"""Gives TensorFlow the answers of its time, old faults included.
 
 `tests/differential` finds what belongs here. In reading order:
 
-- `namespace` puts a function under all the names that 1.x code may know it by.
-- `images` has the functions of that subject.
-- `tensorflow_1` applies them all.
+- `namespace` puts a function under all the names that legacy code may know it by, and `signatures`
+  gives it its old arguments.
+- `functions` has those from tensors to tensors, and `graphs` has shapes, operations and seeds.
+- `stateful` has variables, `tf.train`, `tf.data` and files.
+- `restoration` applies all of those.
+- `keras_1x` and `estimators` do the same for `tf.keras` and for Estimator.
 """

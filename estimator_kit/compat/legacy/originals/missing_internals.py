@@ -32,7 +32,6 @@ _KERNELS = {
 # Modules and names that the originals import, and that have no successor.
 _GONE = {
     "tensorflow.core.framework.remote_fused_graph_execute_info_pb2": "*",
-    "tensorflow.python.data.experimental.ops.iterator_ops": "CheckpointInputPipelineHook",
     "tensorflow.python.data.experimental.ops.threadpool": "*",
     "tensorflow.python.eager.execution_callbacks": "*",
     "tensorflow.python.framework.common_shapes": "call_cpp_shape_fn",
@@ -83,26 +82,10 @@ def _remove_undocumented(module_name: str, *args: Any, **kwargs: Any) -> None:
         all_util.remove_undocumented(module_name, *args, **kwargs)
 
 
-class _MakesOperations(type):
-    def __instancecheck__(cls, value: Any) -> bool:
-        return isinstance(value, ops.Operation)
-
-    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
-        return ops.Operation.from_node_def(*args, **kwargs)
-
-
-class _Operation(metaclass=_MakesOperations):
-    """Stands in for `ops.Operation`, whose constructor no longer takes a NodeDef.
-
-    `graph_editor` and `copy_graph` call it with one.
-    """
-
-
 _REPLACED: dict[str, dict[str, Any]] = {
     "tensorflow.python.framework.load_library": {"load_op_library": _load_op_library},
     "tensorflow.python.framework.ops": {
         "RegisterGradient": _register_gradient,
-        "Operation": _Operation,
         "NoGradient": _not_differentiable,
         "NotDifferentiable": _not_differentiable,
     },

@@ -4,11 +4,9 @@ A target is a public name without `tf.`, with commas between names in one place.
 for its constructor.
 """
 
-import functools
-import inspect
-from collections.abc import Callable
 from typing import Any
 
+from estimator_kit.compat.legacy.old_answers.signatures import OldArguments
 from estimator_kit.compat.legacy.releases import history
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -45,6 +43,7 @@ _INSERTED = {
     "2.4": {"keras.utils.plot_model,model_to_dot": "show_dtype"},
     "2.5": {
         "keras.callbacks.TensorBoard": "write_steps_per_second",
+        f"{_LAYERS}.Hashing": "mask_value",
         "keras.metrics.AUC": "num_labels",
         "keras.metrics.PrecisionAtRecall,RecallAtPrecision,SensitivityAtSpecificity,"
         "SpecificityAtSensitivity": "class_id",
@@ -58,7 +57,12 @@ _INSERTED = {
         f"{_LAYERS}.StringLookup": "idf_weights",
     },
     "2.8": {f"{_LAYERS}.IntegerLookup": "vocabulary_dtype"},
-    "2.9": {"keras.preprocessing.image.ImageDataGenerator.flow": "ignore_class_split"},
+    "2.9": {
+        "keras.preprocessing.image.DirectoryIterator": "keep_aspect_ratio",
+        "keras.preprocessing.image.ImageDataGenerator": "interpolation_order",
+        "keras.preprocessing.image.ImageDataGenerator.flow": "ignore_class_split",
+        "keras.preprocessing.image.NumpyArrayIterator": "ignore_class_split",
+    },
     "2.10": {
         "keras.backend.binary_focal_crossentropy": "apply_class_balancing alpha",
         "keras.losses.BinaryFocalCrossentropy,binary_focal_crossentropy": (
@@ -68,20 +72,26 @@ _INSERTED = {
         "keras.metrics.SparseCategoricalCrossentropy": "ignore_class",
         "keras.metrics.binary_focal_crossentropy": "apply_class_balancing alpha",
     },
+    "2.11": {
+        "keras.optimizers.experimental.Adadelta,Adagrad,Adam,Adamax,Ftrl,Nadam,RMSprop": (
+            "weight_decay"
+        ),
+    },
 }
 _INSERTED_SINCE_2_15 = {
     "keras.optimizers.experimental.Adam": "adaptive_epsilon",
     "saved_model.SaveOptions": "experimental_debug_stripper",
 }
 
-# By the release that gave up this order.
-_SAVING = "filepath overwrite include_optimizer save_format signatures options save_traces"
+# By the release that gave up this order. The first argument of each is where it was.
+_SAVING = "overwrite include_optimizer save_format signatures options save_traces"
 _ORDERS = {
+    "2.5": {f"{_LAYERS}.LayerNormalization": "gamma_constraint trainable name"},
     "2.12": {
-        "keras.Model.load_weights": "self filepath by_name skip_mismatch options",
-        "keras.Model.save": f"self {_SAVING}",
-        "keras.models.load_model": "filepath custom_objects compile options",
-        "keras.models.save_model": f"model {_SAVING}",
+        "keras.Model.load_weights": "filepath by_name skip_mismatch options",
+        "keras.Model.save": _SAVING,
+        "keras.models.load_model": "compile options",
+        "keras.models.save_model": _SAVING,
     },
 }
 
@@ -108,71 +118,34 @@ def _targets(names: str) -> list[str]:
     return [f"{start}{x}.__init__" if x[0].isupper() else start + x for x in last.split(",")]
 
 
-def _positional(function: Any) -> list[str]:
-    parameters = inspect.signature(function).parameters.values()
-    return [each.name for each in parameters if each.kind == each.POSITIONAL_OR_KEYWORD]
-
-
-def _rename(keywords: dict[str, str], function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return function(*args, **{keywords.get(name, name): x for name, x in kwargs.items()})
-
-
-def _skip(inserted: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    """Calls a function with the arguments that stand after the inserted ones as keywords."""
-    names = _positional(function)
-    old = [name for name in names if name not in inserted.split()]
-    unmoved = next((i for i, name in enumerate(names) if name not in old), len(args))
-    if len(args) > len(old):
-        return function(*args, **kwargs)
-    moved = dict(zip(old[unmoved:], args[unmoved:], strict=False))
-    return function(*args[:unmoved], **moved, **kwargs)
-
-
-def _reorder(order: str, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    moved = dict(zip(order.split()[2:], args[2:], strict=False))
-    return function(*args[:2], **moved, **kwargs)
-
-
-def _default(defaults: dict[str, Any], function: Any, /, *args: Any, **kwargs: Any) -> Any:
-    by_position = _positional(function)[: len(args)]
-    left_out = {name: value for name, value in defaults.items() if name not in by_position}
-    return function(*args, **{**left_out, **kwargs})
-
-
-def _declare(table: dict[str, dict[str, Any]], adapt: Callable[..., Any], reason: str) -> None:
+def _declare(table: dict[str, dict[str, Any]], field: str) -> None:
+    """Declares the changes of a table whose entries are this field of `OldArguments`."""
     for release, rows in table.items():
         for names, entry in rows.items():
+            old = OldArguments(**{field: entry})
             for target in _targets(names):
-                declare = history.before(release, target, reason.format(_quoted(entry)))
-                declare(functools.partial(adapt, entry))
+                history.before(release, target, old.reason)(old)
 
 
-def _quoted(entry: str | dict[str, Any]) -> str:
-    if isinstance(entry, str):
-        return ", ".join(f"`{name}`" for name in entry.split())
-    return ", ".join(f"`{name}={value!r}`" for name, value in entry.items())
+def _for_every_release(rows: dict[str, Any], field: str) -> dict[Patch, OldArguments]:
+    found = {}
+    for names, entry in rows.items():
+        old = OldArguments(**{field: entry})
+        found.update({Patch(x, Scope.TF2, f"Once, {old.reason}"): old for x in _targets(names)})
+    return found
 
 
-# A later patch wraps an earlier one, so the defaults see the arguments in today's order.
-_declare(_DEFAULTS, _default, "the default was {}")
-_declare(_INSERTED, _skip, "no place among its arguments went to {}")
-_declare(_ORDERS, _reorder, "its arguments were {}")
-
-_OLD_KEYWORDS = {
-    Patch(target, Scope.TF2, f"It took `{', '.join(keywords)}`"): keywords
-    for names, keywords in _RENAMED.items()
-    for target in _targets(names)
-}
-_OLD_POSITIONS = {
-    Patch(target, Scope.TF2, f"`{inserted}` has since moved the arguments after it"): inserted
-    for names, inserted in _INSERTED_SINCE_2_15.items()
-    for target in _targets(names)
+_declare(_DEFAULTS, "defaults")
+_declare(_INSERTED, "without")
+_declare(_ORDERS, "after")
+_ALWAYS = {
+    **_for_every_release(_RENAMED, "keywords"),
+    **_for_every_release(_INSERTED_SINCE_2_15, "without"),
 }
 
 
 def restore() -> None:
     """Applies what needs no release. `history` applies the rest."""
-    for patch, keywords in _OLD_KEYWORDS.items():
-        patch.wrap(functools.partial(_rename, keywords))
-    for patch, inserted in _OLD_POSITIONS.items():
-        patch.wrap(functools.partial(_skip, inserted))
+    for patch, old in _ALWAYS.items():
+        # An old keyword is only one more spelling, so the signature keeps today's.
+        patch.wrap(old.__call__ if old.keywords else old)

@@ -29,6 +29,8 @@ _changes: list[_Change] = []
 
 def patch(changed_in: str, target: str, reason: str, adds: bool = False) -> Patch:
     """Declares a patch for code that was written for a release before `changed_in`."""
+    if changed_in == "2.16":  # It stands for every later release, so no flag is needed.
+        return Patch(target, Scope.TF2, f"Up to 2.15, {reason}", adds)
     return Patch(target, Scope.RELEASE, f"Before {changed_in}, {reason}", adds, on_demand=True)
 
 

@@ -10,22 +10,23 @@ import tensorflow as tf
 from estimator_kit.compat.legacy.releases import history
 
 _MODEL = "keras.engine.training:Model"
-_INPUT_SPEC = history.patch(
-    "2.4",
-    "keras.engine.functional:Functional.input_spec",
-    "a model did not check its inputs' shapes",
-)
+_UNCHECKED = "it did not hold its inputs to the shapes that it was built for"
+_INPUT_SPECS = {
+    release: history.patch(release, f"keras.engine.{model}.input_spec", _UNCHECKED)
+    for release, model in (("2.4", "functional:Functional"), ("2.7", "sequential:Sequential"))
+}
 
 
 def restore() -> None:
-    """Applies the change that `history` cannot, as it wraps no function."""
-    if history.is_before("2.4"):
-        _INPUT_SPEC.set(
-            property(
-                lambda model: vars(model).get("_manual_input_spec"),
-                lambda model, spec: setattr(model, "_manual_input_spec", spec),
+    """Applies the changes that `history` cannot, as they wrap no function."""
+    for release, patch in _INPUT_SPECS.items():
+        if history.is_before(release):
+            patch.set(
+                property(
+                    lambda model: vars(model).get("_manual_input_spec"),
+                    lambda model, spec: setattr(model, "_manual_input_spec", spec),
+                )
             )
-        )
 
 
 @history.before(
@@ -127,3 +128,21 @@ def _save_weights(save: Any, *args: Any, **kwargs: Any) -> Any:
 )
 def _load_weights(load: Any, *args: Any, **kwargs: Any) -> Any:
     return load.__globals__["legacy_sm_saving_lib"].load_weights(*args, **kwargs)
+
+
+@history.before(
+    "2.16",
+    "keras.engine.input_layer:InputLayer.get_config",
+    "it had no `optional`, and refused one",
+)
+def _without_optional(get_config: Any, layer: Any) -> dict[str, Any]:
+    return {key: x for key, x in get_config(layer).items() if (key, x) != ("optional", False)}
+
+
+@history.before(
+    "2.12", "tensorflow:keras.utils.deserialize_keras_object", "it was what is now `utils.legacy`'s"
+)
+def _deserialize(_: Any, *args: Any, **kwargs: Any) -> Any:
+    if "config" in kwargs:
+        kwargs["identifier"] = kwargs.pop("config")
+    return tf.keras.utils.legacy.deserialize_keras_object(*args, **kwargs)

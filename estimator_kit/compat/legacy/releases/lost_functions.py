@@ -15,6 +15,13 @@ multi_gpu_model = refusal("keras.utils.multi_gpu_model")
 class Settings:
     """Takes settings that only tuned or measured the speed of `tf.data`, to no effect."""
 
+    aggregator = enabled = latency_all_edges = use_choose_fastest = None
+    prefix = counter_prefix = ""
+
+    def get_summary(self) -> Any:
+        """Returns a summary without statistics."""
+        return tf.constant("")
+
 
 def do_nothing() -> None:
     """Stands for a switch that only tuned speed."""

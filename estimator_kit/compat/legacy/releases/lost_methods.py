@@ -18,6 +18,9 @@ _NUMPY_DATASET = _lost(
 _OPTIONAL = _lost(
     "tensorflow:experimental.Optional.value_structure", reason="Is now `element_spec`"
 )
+_INITIALIZED = Patch(
+    "python.ops.variables:Variable.initialized_value", Scope.TF2, "Up to 2.10 it gave the value"
+)
 _ADAPT_OF_EACH = [
     Patch(f"tensorflow:keras.layers.{name}.adapt", Scope.TF2, "Up to 2.5 it took `reset_state`")
     for name in (
@@ -45,6 +48,7 @@ def restore() -> None:
         patch.set(lambda layer, inputs: layer.losses, lambda layer, inputs: layer.updates)
     _NUMPY_DATASET.set(lambda _, numpy_input: tf.data.Dataset.from_tensor_slices(numpy_input))
     _OPTIONAL.set(property(lambda optional: optional.element_spec))
+    _INITIALIZED.set(tf.compat.v1.Variable.initialized_value)
     for patch in _ADAPT_OF_EACH:
         patch.wrap(_adapt)
     for patch in _ADAPT_WITHOUT_STATE:

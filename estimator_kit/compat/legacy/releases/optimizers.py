@@ -77,6 +77,15 @@ def _deserialize(deserialize: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 @history.before(
+    "2.3",
+    "keras.optimizers.legacy.adagrad:Adagrad.from_config",
+    "the accumulator started at 0, unless the config had a value",
+)
+def _start_at_zero(make: Any, config: dict[str, Any], custom_objects: Any = None) -> Any:
+    return make({"initial_accumulator_value": 0.0, **config}, custom_objects)
+
+
+@history.before(
     "2.4",
     "keras.optimizers.legacy.optimizer_v2:OptimizerV2._transform_gradients",
     "`apply_gradients` paid no attention to `clipnorm` and `clipvalue`",

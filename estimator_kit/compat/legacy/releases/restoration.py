@@ -5,11 +5,12 @@ from estimator_kit.compat.legacy.releases import (
     history,
     keras_answers,  # noqa: F401  (Its import declares its changes.)
     keras_behaviour,
+    keras_callbacks,  # noqa: F401
     lost_layers,
     lost_methods,
     lost_names,
     mixed_precision,
-    old_functions,  # noqa: F401
+    old_pictures,  # noqa: F401
     optimizers,
     public_modules,
     written_for,

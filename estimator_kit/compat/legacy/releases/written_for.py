@@ -28,8 +28,8 @@ def named() -> tuple[int, int] | None:
 
 
 def is_before(major: int, minor: int) -> bool:
-    """Returns whether a release was named, and is older than this one."""
-    return _chosen is not None and numbers(_chosen) < (major, minor)
+    """Returns whether the named release, or else 2.15, is older than this one."""
+    return numbers(_chosen or "2.15") < (major, minor)
 
 
 def is_tf1() -> bool:

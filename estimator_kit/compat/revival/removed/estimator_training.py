@@ -2,7 +2,8 @@
 
 With a training strategy and a cluster in TF_CONFIG, the user's Estimator keeps the settings of a
 lone machine. The coordinator starts this task's server and configures a copy of the strategy, and
-a copy of the Estimator that knows its place in the cluster does the work.
+a copy of the Estimator that knows its place in the cluster does the work. With a `remote_cluster`,
+this process is a *standalone client*, which does every task's work on servers that are running.
 """
 
 import copy
@@ -19,6 +20,8 @@ from tensorflow.python.distribute import (
 )
 
 _logger = logging.getLogger(__name__)
+_TASK = distribute_coordinator.CoordinatorMode.INDEPENDENT_WORKER
+_CLIENT = distribute_coordinator.CoordinatorMode.STANDALONE_CLIENT
 
 # Estimator's own training or evaluation, given an Estimator, a strategy and hooks.
 _Work = Callable[[Any, Any, Any], Any]
@@ -29,6 +32,12 @@ def init_run_config(config: Any, tf_config: dict[str, Any]) -> None:
     if config._experimental_distribute:
         _adopt_experimental_distribute(config)
     cluster = tf.train.ClusterSpec(tf_config.get("cluster", {}))
+    remote_cluster = getattr(config._experimental_distribute, "remote_cluster", None)
+    if remote_cluster and config._train_distribute:
+        if cluster:
+            raise ValueError("Give the cluster in `remote_cluster` or in TF_CONFIG, not in both.")
+        _leave_to_the_coordinator(config, _CLIENT, remote_cluster, task={})
+        return
 
     # The coordinator needs a training strategy, and does not know the old `master` job.
     if not config._train_distribute or not cluster or "master" in cluster.jobs:
@@ -43,17 +52,21 @@ def init_run_config(config: Any, tf_config: dict[str, Any]) -> None:
             "This task's MultiWorkerMirroredStrategy cannot be deep copied in eager mode. Call "
             "tf.compat.v1.disable_eager_execution() before creating it."
         )
-    config._distribute_coordinator_mode = distribute_coordinator.CoordinatorMode.INDEPENDENT_WORKER
+    _leave_to_the_coordinator(config, _TASK, cluster, tf_config.get("task", {}))
+
+
+def _leave_to_the_coordinator(config: Any, mode: str, cluster: Any, task: dict[str, Any]) -> None:
+    config._distribute_coordinator_mode = mode
     config._init_distributed_setting_from_environment_var({})
-    config._cluster_spec = cluster
-    config._coordinator_task = tf_config.get("task", {})
+    config._cluster_spec = multi_worker_util.normalize_cluster_spec(cluster)
+    config._coordinator_task = task
 
 
 def should_run_distribute_coordinator(config: Any) -> bool:
     """Returns whether `init_run_config` has found a training strategy and a cluster."""
     mode = getattr(config, "_distribute_coordinator_mode", None)
     # A test's stand-in for an Estimator has every attribute.
-    return mode == distribute_coordinator.CoordinatorMode.INDEPENDENT_WORKER
+    return mode in (_TASK, _CLIENT)
 
 
 def train_and_evaluate(estimator: Any, train_spec: Any, eval_spec: Any, executor_cls: Any) -> None:
@@ -63,7 +76,7 @@ def train_and_evaluate(estimator: Any, train_spec: Any, eval_spec: Any, executor
         task.train(
             input_fn=train_spec.input_fn,
             max_steps=train_spec.max_steps,
-            hooks=list(train_spec.hooks),
+            hooks=list(train_spec.hooks) if _runs_hooks(estimator, task) else [],
             saving_listeners=_usable_listeners(task, train_spec.saving_listeners),
         )
 
@@ -77,7 +90,8 @@ def estimator_train(estimator: Any, train_distributed_fn: _Work, hooks: Any) -> 
     """Runs `Estimator.train` in a cluster. On a parameter server it never returns."""
 
     def train(task: Any) -> None:
-        train_distributed_fn(task, task._train_distribution, hooks)
+        own_hooks = hooks if _runs_hooks(estimator, task) else []
+        train_distributed_fn(task, task._train_distribution, own_hooks)
         if _is_collective(task._train_distribution):
             _wait_for_all_workers(task)
 
@@ -103,13 +117,13 @@ def estimator_evaluate(estimator: Any, evaluate_distributed_fn: _Work, hooks: An
     return evaluate_distributed_fn(estimator, strategy, hooks)
 
 
+def _runs_hooks(estimator: Any, task: Any) -> bool:
+    """Returns whether a task gets the user's hooks. A client's threads cannot share them."""
+    return task._config.is_chief or estimator._config._distribute_coordinator_mode != _CLIENT
+
+
 def _adopt_experimental_distribute(config: Any) -> None:
     options = config._experimental_distribute
-    if options.remote_cluster:
-        raise NotImplementedError(
-            "experimental_distribute.remote_cluster (standalone client mode) is not supported. "
-            "Run the program on every task, with the cluster in TF_CONFIG."
-        )
     for name in ("train_distribute", "eval_distribute"):
         if strategy := getattr(options, name):
             if getattr(config, name):
@@ -124,7 +138,7 @@ def _coordinate(
     # A deep copy, which matters because the coordinator edits the session config.
     config = estimator.config
     task = config._coordinator_task
-    if not task.get("type"):
+    if config._distribute_coordinator_mode == _TASK and not task.get("type"):
         raise ValueError('If "cluster" is set in TF_CONFIG, task type must be set.')
     distribute_coordinator.run_distribute_coordinator(
         lambda strategy: train(_task_estimator(estimator, train_distribute=strategy)),
@@ -133,8 +147,8 @@ def _coordinate(
         config.eval_distribute,
         mode=config._distribute_coordinator_mode,
         cluster_spec=config.cluster_spec,
-        task_type=task["type"],
-        task_id=int(task.get("index", 0)),
+        task_type=task.get("type"),
+        task_id=int(task.get("index", 0)) if task else None,
         session_config=config.session_config,
         rpc_layer=config.protocol or "grpc",
     )

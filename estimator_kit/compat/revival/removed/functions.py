@@ -35,8 +35,10 @@ def defun(
 
 
 def list_devices() -> list[str]:
-    """Returns the names of the logical devices."""
-    return [device.name for device in tf.config.list_logical_devices()]
+    """Returns the full names of the logical devices."""
+    local = tf.DeviceSpec(job="localhost", replica=0, task=0)
+    devices = (tf.DeviceSpec.from_string(each.name) for each in tf.config.list_logical_devices())
+    return [local.make_merged_spec(each).to_string() for each in devices]
 
 
 def scalar() -> tf.TensorShape:

@@ -1,5 +1,6 @@
 """Restarts of a 1.x job, and other places where Estimator has changed. Prints its findings."""
 
+import glob
 import json
 import os
 import sys
@@ -81,6 +82,43 @@ def with_a_positional_combiner():
         return [has_batch_norm, session.run(spec.predictions)["predictions"].item()]
 
 
+def saved_on_a_tpu():
+    """Returns the steps that TPUEstimator saves, and those that the model_fn's own hook does."""
+
+    def model_fn(features, params):
+        loss = tf.get_variable("w", []) * tf.reduce_sum(features)
+        optimizer = tf.tpu.CrossShardOptimizer(tf.train.GradientDescentOptimizer(0.1))
+        train_op = optimizer.minimize(loss, tf.train.get_global_step())
+        hooks = [tf.contrib.tpu.AsyncCheckpointSaverHook("own", save_steps=4)]
+        return tf.contrib.tpu.TPUEstimatorSpec("train", None, loss, train_op, training_hooks=hooks)
+
+    def input_fn(params):
+        return tf.data.Dataset.from_tensors([1.0]).repeat()
+
+    config = tf.contrib.tpu.RunConfig(
+        master="virtual://1", model_dir="tpu", save_checkpoints_steps=2, keep_checkpoint_max=9
+    )
+    tf.contrib.tpu.TPUEstimator(model_fn, config=config, train_batch_size=1).train(
+        input_fn, steps=6
+    )
+    return [sorted(x[-7] for x in glob.glob(f"{folder}/*.index")) for folder in ("tpu", "own")]
+
+
+def restored_from_underscores():
+    """Returns a column's weight, from a checkpoint that spells its feature as TensorFlow 2 does."""
+    with tf.Graph().as_default(), tf.Session() as session:
+        session.run(
+            tf.Variable([[7.0]], name="dense_features/a_b_embedding/embedding_weights").initializer
+        )
+        path = tf.train.Saver().save(session, "underscores/model")
+    with tf.Graph().as_default(), tf.Session() as session:
+        ids = tf.feature_column.categorical_column_with_identity("a/b", 1)
+        layer = tf.keras.layers.DenseFeatures([tf.feature_column.embedding_column(ids, 1)])
+        output = layer({"a/b": tf.constant([0])})
+        tf.train.Saver().restore(session, path)
+        return session.run(output).item()
+
+
 if len(sys.argv) > 1:
     damaged = job(sys.argv[1], [4.0, 2.0, 3.0, 1.0])
     findings["predicted"] = float(next(damaged.predict(ones))["y"])
@@ -93,4 +131,6 @@ else:
     findings["metric"] = float(on_cpu.evaluate(lambda params: tf.ones([1]), 1)["value"])
     findings["stopped"] = stopped_early()
     findings["combined"] = with_a_positional_combiner()
+    findings["saved"] = saved_on_a_tpu()
+    findings["underscores"] = restored_from_underscores()
 print(json.dumps(findings))

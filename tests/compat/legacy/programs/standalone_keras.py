@@ -157,7 +157,8 @@ def every_optimizer():
     results = {}
     for name in ("SGD", "RMSprop", "Adagrad", "Adadelta", "Adam", "Adamax", "Nadam"):
         K.clear_session()
-        settings = {"SGD": {"momentum": 0.9, "nesterov": True, "decay": 0.1}}.get(name, {})
+        # No `decay`: on 1.15, which step SGD reads for it changes from run to run.
+        settings = {"SGD": {"momentum": 0.9, "nesterov": True}}.get(name, {})
         model = models.Sequential([layers.Dense(3, input_shape=VECTOR), layers.Dense(2)])
         optimizer = getattr(keras.optimizers, name)(lr=0.1, clipnorm=0.5, **settings)
         with_known_weights(model).compile(optimizer, "mse")

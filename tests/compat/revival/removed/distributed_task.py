@@ -4,9 +4,11 @@ It prints its findings as JSON on its last line.
 """
 
 import json
+import socket
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import tensorflow as tf
@@ -165,6 +167,22 @@ def parameter_server_strategy(folder):
         options = {"eval_distribute": two_devices(), "session_config": TWO_CPUS}
     strategy = v1.distribute.experimental.ParameterServerStrategy()
     parameter_servers(folder, train_distribute=strategy, **options)
+
+
+def standalone_client(folder):
+    v1.disable_eager_execution()
+    with socket.socket() as first, socket.socket() as second:
+        cluster = {}
+        for job, free in (("chief", first), ("ps", second)):
+            free.bind(("127.0.0.1", 0))
+            cluster[job] = [f"127.0.0.1:{free.getsockname()[1]}"]
+    _servers = [tf.distribute.Server(cluster, job) for job in cluster]
+    strategy = v1.distribute.experimental.ParameterServerStrategy()
+    remote = SimpleNamespace(
+        train_distribute=strategy, eval_distribute=None, remote_cluster=cluster
+    )
+    config = run_config(folder, experimental_distribute=remote)
+    train_and_evaluate(tf.estimator.Estimator(model_fn, config=config))
 
 
 if __name__ == "__main__":

@@ -140,6 +140,13 @@ def test_parameter_server_cluster_matches_one_device(tmp_path, scenario):
     assert_evaluated(tmp_path)
 
 
+def test_a_standalone_client_trains_on_running_servers(tmp_path):
+    found = run("standalone_client", tmp_path)["local"]
+    assert found["train_place"] == ["chief", True, 1, 1]
+    assert found["weights_on_ps"]
+    assert_trained(tmp_path)
+
+
 # Nothing below starts a server or connects to one.
 CLUSTER = {"chief": ["127.0.0.1:1"], "ps": ["127.0.0.1:2"]}
 
@@ -184,10 +191,10 @@ def test_clusters_that_the_coordinator_cannot_run_are_left_to_estimator(
     assert config.session_config.device_filters == ["/job:ps", f"/job:{job}"]
 
 
-@only_our_glue
-def test_standalone_client_is_refused(strategy):
+def test_a_cluster_cannot_be_named_twice(monkeypatch, strategy):
+    set_task(monkeypatch, type="chief", index=0)
     remote = distribute_config(train_distribute=strategy, remote_cluster=CLUSTER)
-    with pytest.raises(NotImplementedError, match="remote_cluster"):
+    with pytest.raises(ValueError, match="remote_cluster"):
         tf.estimator.RunConfig(experimental_distribute=remote)
 
 

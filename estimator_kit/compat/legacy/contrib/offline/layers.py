@@ -3,6 +3,7 @@
 from typing import Any
 
 import tensorflow.compat.v1 as tf
+from tensorflow.python.feature_column import feature_column_v2
 
 from estimator_kit.compat.legacy.contrib import modules
 
@@ -80,13 +81,15 @@ def embed_sequence(
         return tf.nn.embedding_lookup(table, ids)
 
 
+class _WrappedIds(feature_column_v2.IdentityCategoricalColumn):
+    def _transform_input_tensor(self, ids: Any) -> Any:
+        return super()._transform_input_tensor(ids.with_values(ids.values % self.num_buckets))
+
+
 def sparse_column_with_integerized_feature(
     column_name: str, bucket_size: int, combiner: str = "sum", dtype: Any = tf.int64
 ) -> Any:
-    """Returns a categorical column of ids.
-
-    An id beyond `bucket_size` is an error, where the original wrapped it around.
-    """
+    """Returns a categorical column of ids, which wrap around at `bucket_size`."""
     if combiner != "sum":
         raise ValueError(f"Give combiner={combiner!r} to the linear model, as `sparse_combiner`.")
-    return tf.feature_column.categorical_column_with_identity(column_name, bucket_size)
+    return _WrappedIds(column_name, bucket_size, None)

@@ -19,15 +19,18 @@ _ARITHMETIC = Patch(
     on_demand=True,
 )
 _RANGES = Patch(
-    "numpy:histogram,linspace,logspace",
+    "numpy:_array_converter",
     Scope.LEGACY,
-    "Stepped between two scalars in double precision",
+    "With this helper of theirs, `histogram`, `linspace` and `logspace` step between two scalars "
+    "in double precision",
+    may_be_absent=True,
     on_demand=True,
 )
 _PRINTING = Patch(
-    "numpy:_core",
+    "numpy:_make_options_dict,format_options",
     Scope.LEGACY,
-    "Its `arrayprint` prints as NumPy 1 did, with one set of options for all threads",
+    "With these in its `arrayprint`, it prints as NumPy 1 did, with one set of options for all "
+    "threads",
     may_be_absent=True,
     on_demand=True,
 )

@@ -29,6 +29,7 @@ _ATTRIBUTES = _patch(
 _VALUE = _patch(
     "h5py:Dataset.value", reason="Users of standalone Keras read weights by it", adds=True
 )
+_BACKEND = _patch("$KERAS_BACKEND", reason="Is `tensorflow` while standalone Keras loads")
 _BACKENDS_OF_KERAS_3 = ("", "jax", "numpy", "openvino", "torch")
 
 
@@ -76,10 +77,8 @@ class _NumPyWithPickles:
 @contextlib.contextmanager
 def _tensorflow_as_backend() -> Iterator[None]:
     """Overrides the back end that was set for Keras 3, which reads the same variable and file."""
-    from unittest import mock  # It is slow to import.
-
     is_for_keras_3 = os.environ.get("KERAS_BACKEND", "") in _BACKENDS_OF_KERAS_3
-    with mock.patch.dict(os.environ, {"KERAS_BACKEND": "tensorflow"} if is_for_keras_3 else {}):
+    with _BACKEND.overwritten("tensorflow") if is_for_keras_3 else contextlib.nullcontext():
         yield
 
 

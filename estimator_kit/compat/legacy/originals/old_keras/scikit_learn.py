@@ -125,10 +125,10 @@ class _Finder(importlib.abc.MetaPathFinder):
             spec.has_location = True
             return spec
         keras, wrappers, rest = fullname.partition(".wrappers")
-        is_offered = wrappers and isinstance(
-            getattr(sys.modules.get(keras), "wrappers", None), _Package
-        )
-        if is_offered and rest in ("", ".scikit_learn"):
+        # Asking one of contrib's modules for a name would import it, and so lead back here.
+        if not wrappers or ".contrib." in fullname or rest not in ("", ".scikit_learn"):
+            return None
+        if isinstance(getattr(sys.modules.get(keras), "wrappers", None), _Package):
             return import_hooks.alias_spec(fullname, _PACKAGE + rest)
         return None
 

@@ -7,14 +7,25 @@ program could count on.
 """
 
 import contextlib
+import functools
 import sys
 from collections.abc import Callable
 from typing import Any
-from unittest import mock
 
 import tensorflow as tf
 
-from estimator_kit.compat.patches import wrapper
+from estimator_kit.compat.patches import Patch, Scope, wrapper
+
+_patch = functools.partial(
+    Patch,
+    scope=Scope.TF1,
+    reason="While standalone Keras builds a step, its counter is read only after it has risen",
+    may_be_absent=True,
+    on_demand=True,
+)
+_COUNTING = _patch("keras.backend:update_add")
+_REFERENCE = _patch("python.ops.ref_variable:RefVariable._snapshot")
+_RESOURCE = _patch("python.ops.resource_variable_ops:ResourceVariable._cached_value")
 
 
 def fix(optimizer: Any) -> None:
@@ -49,10 +60,9 @@ def _updates_after_counting(
         def update_add(x: Any, increment: Any) -> Any:
             update = usual_add(x, increment)
             if x is getattr(optimizer, "iterations", None):
-                # A reference variable is read through the first, and a resource through the second.
-                cache = "_snapshot" if hasattr(x, "_snapshot") else "_cached_value"
-                stack.enter_context(mock.patch.object(x, cache, tf.identity(update)))
+                read = _REFERENCE if hasattr(x, "_snapshot") else _RESOURCE
+                stack.enter_context(read.replaced(tf.identity(update), on=x))
             return update
 
-        stack.enter_context(mock.patch.object(backend, "update_add", update_add))
+        stack.enter_context(_COUNTING.replaced(update_add, on=backend))
         return make(optimizer, *args, **kw)

@@ -1,4 +1,4 @@
-"""Gives Keras 2 the variable names and the leniency that it had in TensorFlow 1.15."""
+"""Gives Keras 2 the names that it had in TensorFlow 1.15."""
 
 import contextlib
 import re
@@ -23,11 +23,6 @@ _SNAKE_CASE = Patch(
     Scope.TF1,
     "In 1.15's checkpoints, ConvLSTM2D is `conv_lst_m2d`",
 )
-_LAMBDA = Patch(
-    "keras.layers.core.lambda_layer:Lambda._check_variables",
-    Scope.TF1,
-    "It refuses variables made inside a Lambda, which the graph's collections keep track of",
-)
 _REDUCTION = Patch(
     "tensorflow:compat.v1.keras.losses.Reduction",
     Scope.TF1,
@@ -43,5 +38,4 @@ def restore() -> None:
             for module in modules:
                 module.backend = View("backend", module.backend, name_scope=contextlib.nullcontext)
     _SNAKE_CASE.wrap(lambda convert, name: convert(re.sub(r"(?<=[^_])(?=[A-Z]\d)", "_", name)))
-    _LAMBDA.set(lambda *_: None)
     _REDUCTION.set(tf.compat.v2.keras.losses.Reduction)
