@@ -34,7 +34,8 @@ CHANGES = (
            "integers no longer wrap inside `reduce_mean`. A few 16-bit and complex kernels are "
            "gone"),
     Change("Arguments without a meaning", "Some are now errors, such as complex pictures, a float "
-           "`out_type`, and empty tensors in `repeat` and fractional pooling"),
+           "`out_type`, and empty tensors in `repeat` and fractional pooling. Non-max "
+           "suppression no longer repeats a box without an area"),
     Change("`AsyncCheckpointSaverHook`", "From TensorFlow 2.16 on, training waits for each save. "
            "Which step's weights it caught, and which saves it skipped, was left to chance",
            "AsyncCheckpointSaverHook"),
@@ -65,7 +66,7 @@ CHANGES = (
            "`type(x) is`"),
     Change("Static shapes", "TensorFlow infers some sizes that it left unknown, and a few fewer "
            "for ragged tensors and Kronecker products. Under `--tf1` an unknown size equals no "
-           "other, even in two slices of one shape"),
+           "other, even in two slices of one shape, and `einsum` broadcasts only a known 1"),
     Change("Op names", "An op that you did not name may have another name"),
     Change("Signatures", "`inspect` may show today's where the old call works. Some experimental "
            "functions of 2.x, and constructors that TensorFlow calls itself, take today's "

@@ -175,8 +175,11 @@ def test_a_full_disk_loses_nothing(tmp_path, start, device):
     assert err.startswith("error: Cannot write run/model.ckpt-6: File too large."), err
     assert tf.train.latest_checkpoint("run") == "run/model.ckpt-4"
     assert not list(tmp_path.glob("run/model.ckpt-6*"))
+    # As commands too: on some CPUs only a command turns oneDNN on, which rounds otherwise.
     for folder in ("run", "calm"):
-        assert train.main([f"--model-dir={folder}", *FLAGS, *flags]) == 0
+        process = start(*flags, f"--model-dir={folder}")
+        _, err = process.communicate()
+        assert process.returncode == 0, err
     support.assert_same_checkpoints("run", "calm", tolerance=0)
 
 

@@ -46,7 +46,8 @@ def _truncatediv(today: Function, x: Any, y: Any, name: str | None = None) -> An
 
 @restores("realdiv", "it took integers, and cut their quotient")
 def _realdiv(today: Function, x: Any, y: Any, name: str | None = None) -> Any:
-    if tf.is_tensor(x) and x.dtype.is_integer:
+    are_plain_integers = isinstance(x, int) and isinstance(y, int)
+    if are_plain_integers or (tf.is_tensor(x) and x.dtype.is_integer):
         return tf.truncatediv(x, y, name or "RealDiv")
     return today(x, y, name)
 

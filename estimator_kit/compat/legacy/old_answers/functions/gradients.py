@@ -49,7 +49,8 @@ def _cumprod(op: Any, slope: Any) -> list[Any]:
 
 def _times_a_logarithm(function: Any, offset: int, op: Any, slope: Any) -> list[Any]:
     x, y = op.inputs
-    derivatives = function(tf.cast(tf.not_equal(x, 0), x.dtype), y), tf.math.xdivy(x, y + offset)
+    argument = y + offset if offset else y  # Adding 0 would lose the sign of -0.0.
+    derivatives = function(tf.cast(tf.not_equal(x, 0), x.dtype), y), tf.math.xdivy(x, argument)
     broadcast_axes = tf.raw_ops.BroadcastGradientArgs(s0=tf.shape(x), s1=tf.shape(y))
     return [
         tf.reshape(tf.reduce_sum(derivative * slope, axes), tf.shape(operand))
