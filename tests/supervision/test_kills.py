@@ -100,6 +100,15 @@ def kill_while_there_is(process, folder, pattern):
     pytest.fail(f"Never saw {pattern}: {process.stderr.read()}")
 
 
+def assert_it_ends_as_a_calm_run(start, flags):
+    # Both are commands: on some CPUs only a command turns oneDNN on, which rounds otherwise.
+    for folder in ("run", "calm"):
+        process = start(*flags, f"--model-dir={folder}")
+        _, err = process.communicate()
+        assert process.returncode == 0, err
+    support.assert_same_checkpoints("run", "calm", tolerance=0)
+
+
 @ON_BOTH
 def test_killed_at_any_moment_it_ends_as_an_undisturbed_run_does(tmp_path, start, device):
     flags = [
@@ -122,9 +131,7 @@ def test_killed_at_any_moment_it_ends_as_an_undisturbed_run_does(tmp_path, start
     kill_while_there_is(start(*flags), tmp_path, "run/export/*/*/variables")
     assert not any(path.name.isdigit() for path in tmp_path.glob("run/export/*"))
 
-    for folder in ("run", "calm"):
-        assert train.main([f"--model-dir={folder}", *FLAGS, *flags]) == 0
-    support.assert_same_checkpoints("run", "calm", tolerance=0)
+    assert_it_ends_as_a_calm_run(start, flags)
     killed, calm = (json.loads((tmp_path / x / "result.json").read_text()) for x in ("run", "calm"))
     assert killed | {"export_dir": ""} == calm | {"export_dir": ""}
     assert (tmp_path / "run/evaluations.json").read_text() == (
@@ -175,12 +182,7 @@ def test_a_full_disk_loses_nothing(tmp_path, start, device):
     assert err.startswith("error: Cannot write run/model.ckpt-6: File too large."), err
     assert tf.train.latest_checkpoint("run") == "run/model.ckpt-4"
     assert not list(tmp_path.glob("run/model.ckpt-6*"))
-    # As commands too: on some CPUs only a command turns oneDNN on, which rounds otherwise.
-    for folder in ("run", "calm"):
-        process = start(*flags, f"--model-dir={folder}")
-        _, err = process.communicate()
-        assert process.returncode == 0, err
-    support.assert_same_checkpoints("run", "calm", tolerance=0)
+    assert_it_ends_as_a_calm_run(start, flags)
 
 
 def test_a_hang_holds_the_lock_until_the_stall_timeout_and_no_longer(start, capsys):
