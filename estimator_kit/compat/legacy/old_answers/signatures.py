@@ -112,3 +112,8 @@ def _signature(function: Function, today: Function) -> inspect.Signature:
     if next(iter(signature.parameters), None) == "self":
         parameters[0] = parameters[0].replace(name="self")
     return inspect.Signature([each.replace(annotation=each.empty) for each in parameters])
+
+
+def by_name(function: Function, args: Any, kwargs: Any) -> dict[str, Any]:
+    """Returns a call's arguments by name, which are the same in the 1.x and the 2.x function."""
+    return dict(inspect.signature(function).bind(*args, **kwargs).arguments)

@@ -101,7 +101,7 @@ def _leave_unclipped(_: Any, optimizer: Any, pairs: Any) -> Any:
 )
 def _compute_and_clip(compute: Any, optimizer: Any, *args: Any, **kwargs: Any) -> Any:
     pairs = compute(optimizer, *args, **kwargs)
-    return [(_clipped(optimizer, gradient), variable) for gradient, variable in pairs]
+    return [(clipped(optimizer, gradient), variable) for gradient, variable in pairs]
 
 
 @history.before(
@@ -110,10 +110,11 @@ def _compute_and_clip(compute: Any, optimizer: Any, *args: Any, **kwargs: Any) -
     "it clipped the gradients",
 )
 def _get_and_clip(get: Any, optimizer: Any, loss: Any, params: Any) -> Any:
-    return [_clipped(optimizer, gradient) for gradient in get(optimizer, loss, params)]
+    return [clipped(optimizer, gradient) for gradient in get(optimizer, loss, params)]
 
 
-def _clipped(optimizer: Any, gradient: Any) -> Any:
+def clipped(optimizer: Any, gradient: Any) -> Any:
+    """Returns a gradient within the optimizer's `clipnorm`, and then within its `clipvalue`."""
     if gradient is not None and optimizer.clipnorm is not None:
         gradient = tf.clip_by_norm(gradient, optimizer.clipnorm)
     if gradient is not None and optimizer.clipvalue is not None:

@@ -1,11 +1,11 @@
 """The old answers of `tf.math`."""
 
-import inspect
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat.legacy.old_answers.namespace import Function, is_dispatched, restores
+from estimator_kit.compat.legacy.old_answers.signatures import by_name
 
 _v1 = tf.compat.v1
 
@@ -119,7 +119,7 @@ def _cumulative_logsumexp(
 
 @restores("math.bincount", "weights could be of any dtype, and had a gradient", before="2.11")
 def _bincount(today: Function, *args: Any, **kwargs: Any) -> Any:
-    given = inspect.signature(today).bind(*args, **kwargs).arguments
+    given = by_name(today, args, kwargs)
     weights, least, most = (given.get(each) for each in ("weights", "minlength", "maxlength"))
     is_plain = given.get("axis") is None and not is_dispatched(given["arr"])
     if weights is None or not is_plain:

@@ -1,12 +1,12 @@
 """The old answers of `tf.linalg` and of `einsum`."""
 
-import inspect
 import re
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat.legacy.old_answers.namespace import Function, is_dispatched, restores
+from estimator_kit.compat.legacy.old_answers.signatures import by_name
 
 _v1 = tf.compat.v1
 _MAIN_DIAGONAL = "it took `k` and the arguments after it, but always used the main diagonal"
@@ -58,7 +58,7 @@ def _set_diag(
 
 @restores("norm", "the gradient of a Euclidean norm was NaN at zero", before="2.16")
 def _norm(today: Function, *args: Any, **kwargs: Any) -> Any:
-    given = inspect.signature(today).bind(*args, **kwargs).arguments
+    given = by_name(today, args, kwargs)
     order, axis = given.get("ord", "euclidean"), given.get("axis")
     is_of_matrices = isinstance(axis, list | tuple) and len(axis) == 2
     is_euclidean = order in ("euclidean", "fro" if is_of_matrices else 2)

@@ -1,25 +1,20 @@
 """The old answers of `tf.nn`."""
 
-import inspect
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat.legacy.old_answers.namespace import Function, is_dispatched, restores
+from estimator_kit.compat.legacy.old_answers.signatures import by_name
 from estimator_kit.compat.legacy.originals import functions as originals
 
 _v1 = tf.compat.v1
 _HALVES = (tf.float16, tf.bfloat16)
 
 
-def _given(today: Function, args: Any, kwargs: Any) -> dict[str, Any]:
-    """Returns a call's arguments by name, which are the same in the 1.x and the 2.x function."""
-    return dict(inspect.signature(today).bind(*args, **kwargs).arguments)
-
-
 @restores("nn.moments", "the variance had no correction for the mean's rounding", before="2.16")
 def _moments(today: Function, *args: Any, **kwargs: Any) -> Any:
-    given = _given(today, args, kwargs)
+    given = by_name(today, args, kwargs)
     axes = given["axes"]
     if tf.is_tensor(axes) or is_dispatched(given["x"]):
         return today(*args, **kwargs)
@@ -36,7 +31,7 @@ def _moments(today: Function, *args: Any, **kwargs: Any) -> Any:
 
 @restores("nn.fused_batch_norm", "`epsilon` was at least 1.001e-5", before="2.12")
 def _fused_batch_norm(today: Function, *args: Any, **kwargs: Any) -> Any:
-    given = _given(today, args, kwargs)
+    given = by_name(today, args, kwargs)
     return today(**{**given, "epsilon": max(given.get("epsilon", 0.001), 1.001e-5)})
 
 
@@ -51,11 +46,12 @@ def _conv2d(today: Function, input: Any, *args: Any, **kwargs: Any) -> Any:
     "its static shape had the batch size that was asked for",
 )
 def _transposed(today: Function, *args: Any, **kwargs: Any) -> Any:
-    given = _given(today, args, kwargs)
+    given = by_name(today, args, kwargs)
     output = today(*args, **kwargs)
     sizes = given.get("output_shape", given.get("input_sizes"))
     if isinstance(sizes, list | tuple) and isinstance(sizes[0], int) and sizes[0] > 0:
-        output.set_shape([sizes[0], *[None] * (len(sizes) - 1)])
+        batch_size, *others = sizes
+        output.set_shape([batch_size] + [None] * len(others))
     return output
 
 
@@ -65,7 +61,7 @@ def _transposed(today: Function, *args: Any, **kwargs: Any) -> Any:
     before="2.11",
 )
 def _depthwise(today: Function, *args: Any, **kwargs: Any) -> Any:
-    return today(**{**_given(today, args, kwargs), "dilations": [1, 1, 1, 1]})
+    return today(**{**by_name(today, args, kwargs), "dilations": [1, 1, 1, 1]})
 
 
 @restores(
@@ -74,7 +70,7 @@ def _depthwise(today: Function, *args: Any, **kwargs: Any) -> Any:
     before="2.5",
 )
 def _in_float32(today: Function, *args: Any, **kwargs: Any) -> Any:
-    given = _given(today, args, kwargs)
+    given = by_name(today, args, kwargs)
     name, table = next(iter(given.items()))
     shards = list(table) if isinstance(table, list) or hasattr(table, "_variable_list") else [table]
     if tf.is_tensor(shards[0]) and shards[0].dtype.base_dtype in _HALVES:
@@ -86,6 +82,6 @@ def _in_float32(today: Function, *args: Any, **kwargs: Any) -> Any:
 
 @restores("nn.ctc_loss_v2", "steps past `logit_length` had a gradient. Needs `install-contrib`")
 def _ctc_loss(today: Function, *args: Any, **kwargs: Any) -> Any:
-    if isinstance(_given(today, args, kwargs)["labels"], tf.SparseTensor):
+    if isinstance(by_name(today, args, kwargs)["labels"], tf.SparseTensor):
         return today(*args, **kwargs)
     return originals.load("tensorflow.python.ops.ctc_ops", "ctc_loss_v2")(*args, **kwargs)

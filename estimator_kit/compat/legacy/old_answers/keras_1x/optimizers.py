@@ -5,6 +5,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.legacy.old_answers.keras_1x.replacing import Function, restores
+from estimator_kit.compat.legacy.releases.optimizers import clipped
 
 _OPTIMIZER = "optimizers.legacy.optimizer_v2:OptimizerV2"
 _CLIPPED_EARLY = "Gradients were clipped where they were computed: by norm, and then by value"
@@ -12,21 +13,13 @@ _CLIPPED_EARLY = "Gradients were clipped where they were computed: by norm, and 
 
 @restores(f"{_OPTIMIZER}.get_gradients", _CLIPPED_EARLY)
 def _get_gradients(today: Function, optimizer: Any, loss: Any, params: Any) -> list[Any]:
-    return [_clipped(optimizer, each) for each in today(optimizer, loss, params)]
+    return [clipped(optimizer, each) for each in today(optimizer, loss, params)]
 
 
 @restores(f"{_OPTIMIZER}._compute_gradients", _CLIPPED_EARLY)
 def _compute_gradients(today: Function, optimizer: Any, *args: Any, **kwargs: Any) -> list[Any]:
     pairs = today(optimizer, *args, **kwargs)
-    return [(_clipped(optimizer, gradient), variable) for gradient, variable in pairs]
-
-
-def _clipped(optimizer: Any, gradient: Any) -> Any:
-    if gradient is not None and optimizer.clipnorm is not None:
-        gradient = tf.clip_by_norm(gradient, optimizer.clipnorm)
-    if gradient is not None and optimizer.clipvalue is not None:
-        gradient = tf.clip_by_value(gradient, -optimizer.clipvalue, optimizer.clipvalue)
-    return gradient
+    return [(clipped(optimizer, gradient), variable) for gradient, variable in pairs]
 
 
 @restores(f"{_OPTIMIZER}._transform_gradients", "`apply_gradients` did not clip")

@@ -2,15 +2,13 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat.legacy.old_answers.namespace import restores
+from estimator_kit.compat.legacy.old_answers.namespace import Function, restores
 from estimator_kit.compat.patches import Patch, Scope
-
-Function = Callable[..., Any]
 
 _CLOSE = Patch(
     "python.lib.io.file_io:FileIO.close",

@@ -8,10 +8,8 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.training import checkpoint_utils
 
-from estimator_kit.compat.legacy.old_answers.namespace import restores
+from estimator_kit.compat.legacy.old_answers.namespace import Function, restores
 from estimator_kit.compat.patches import Patch, Scope
-
-Function = Callable[..., Any]
 
 _NEW_CHECKPOINTS = [
     Patch(

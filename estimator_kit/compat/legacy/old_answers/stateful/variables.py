@@ -2,16 +2,13 @@
 
 import functools
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.compat.legacy import redirect
-from estimator_kit.compat.legacy.old_answers.signatures import OldArguments
+from estimator_kit.compat.legacy.old_answers.signatures import Function, OldArguments
 from estimator_kit.compat.patches import Patch, Scope
-
-Function = Callable[..., Any]
 
 _GET_VARIABLE = Patch(
     "python.ops.variable_scope:_VariableStore._get_single_variable",
