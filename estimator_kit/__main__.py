@@ -4,6 +4,7 @@ import sys
 
 from estimator_kit import check, command, compare, info, install_contrib, predict, run, scan, train
 from estimator_kit.compat import versions
+from estimator_kit.process import process_end
 
 _COMMANDS = {
     "train": train,
@@ -35,7 +36,8 @@ def main() -> int:
     """Runs the command that the first argument names, and returns its exit code."""
     name, *arguments = sys.argv[1:] or [""]
     if name in _COMMANDS:
-        return _COMMANDS[name].main(arguments, f"estimator-kit {name}")
+        program = f"estimator-kit {name}"
+        return process_end.exit_code_of(lambda: _COMMANDS[name].main(arguments, program))
     if name == "--version":
         return command.print_and_succeed(versions.own())
     if name in ("-h", "--help"):

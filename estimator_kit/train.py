@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from estimator_kit import command
 from estimator_kit.config import flags
 from estimator_kit.config.options import Options
+from estimator_kit.process import process_end
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train") -> int:
@@ -34,4 +35,4 @@ def _train(arguments: Sequence[str], program: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(process_end.exit_code_of(lambda: main(sys.argv[1:])))

@@ -13,6 +13,7 @@ from typing_extensions import override
 
 from estimator_kit.config.services import sagemaker
 from estimator_kit.contract.errors import Stalled, exit_code
+from estimator_kit.process import process_end
 
 _TICK_SECONDS = 0.1
 _GRACE_SECONDS = 10.0
@@ -85,7 +86,7 @@ class Watchdog(tf.compat.v1.train.SessionRunHook):
         Closing a session fails its run, unless that is stuck inside an op.
         """
         for session in list(self._sessions):
-            threading.Thread(target=session.close, daemon=True).start()
+            process_end.start_thread_that_may_hang(session.close)
         if not self._done.wait(_GRACE_SECONDS):
             last_resort()
 

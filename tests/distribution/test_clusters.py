@@ -338,7 +338,7 @@ def test_a_cluster_listens_on_loopback_and_outlives_no_frozen_chief(
     job.assert_on_loopback()
     job.processes["chief0"].send_signal(signal.SIGSTOP)
     if stall_timeout:
-        assert job.exit_code(f"{others}0") == 42
+        assert job.exit_code(f"{others}0") == 42, job.log(f"{others}0")
         assert "the chief has not answered" in job.log(f"{others}0")
     else:
         job.processes[f"{others}0"].terminate()
