@@ -5,25 +5,25 @@ import sys
 from collections.abc import Sequence
 
 from estimator_kit import command
-from estimator_kit.comparison import request
+from estimator_kit.comparison import request, verdicts
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.contract.errors import WriteFailed
 from estimator_kit.process import termination
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.compare") -> int:
-    """Runs the script on both sides and reports. The exit code is 1 if their results differ."""
+    """Runs the script on both sides and reports. Returns the exit code of the verdict."""
     return command.exit_code_of(lambda: _compare(request.parse(arguments, program)))
 
 
 def _compare(asked: request.CompareRequest) -> int:
-    from estimator_kit.comparison import report, sides  # They import NumPy.
+    from estimator_kit.comparison import plan, report  # They import NumPy.
 
     if asked.numpy2:
         requirement.accept_numpy_2()
     requirement.check()
     with termination.temporary_folder() as scratch:
-        found = report.Report(asked, *sides.run_both(asked, scratch))
+        found = report.Report(asked, plan.compare(asked, scratch))
     print(found.as_json() if asked.json else found.as_text())
     for path in asked.report:
         text = found.as_json() if path.lower().endswith(".json") else found.as_markdown()
@@ -31,7 +31,7 @@ def _compare(asked: request.CompareRequest) -> int:
             pathlib.Path(path).write_text(f"{text}\n", "utf-8", "backslashreplace")
         except OSError as error:
             raise WriteFailed(f"Cannot write {path}: {error.strerror}.") from None
-    return 0 if found.is_equal else 1
+    return verdicts.EXIT_CODES[found.verdict]
 
 
 if __name__ == "__main__":

@@ -83,11 +83,12 @@ def test_code_that_starts_afresh_reaches_its_estimator(home, arguments):
 
 
 @pytest.mark.large
-def test_both_sides_start_from_a_checkpoint_that_the_old_side_has_written(home):
+@pytest.mark.exhaustive
+def test_each_side_starts_from_the_checkpoint_that_it_has_written(home):
     saves = """
     with tf.Session(graph=tf.Graph()) as session:
         tf.train.create_global_step()
-        tf.Variable(os.getpid() / 7, name="weight")
+        tf.Variable(1 / 7, name="weight")
         session.run(tf.global_variables_initializer())
         tf.train.Saver().save(session, "model/first")
     config ="""

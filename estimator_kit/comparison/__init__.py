@@ -1,4 +1,4 @@
-"""The work behind `compare`: runs a script twice, and tells where the results first differ.
+"""The work behind `compare`: runs a script twice, and tells where the results differ.
 
 Each run is a side. The old side is the reference: the old TensorFlow, or else the CPU. The new
 side is this installation, on a TPU if `--tpu` names one. The code that runs within a side's process
@@ -7,7 +7,8 @@ is in `estimator_kit.compat.compare`.
 In reading order:
 
 - `request` parses the command line.
-- `sides` runs both sides, and reads the `outcome` that each has written.
-- `differences` compares their measurements.
-- `report` prints the result as text, JSON or Markdown.
+- `plan` says which processes a request needs, and `sides` runs one.
+- `outcome` describes what each has written. `recording` keeps the old side's for later.
+- `judging` compares their measurements, and gives `verdicts`.
+- `coverage` says what was measured, and `report` prints all that as text, JSON or Markdown.
 """

@@ -24,3 +24,9 @@ def listing(names: Iterable[object], most: int = 12) -> str:
     if len(shown) > most:
         text += f" and {len(shown) - most:,} more"
     return text
+
+
+def counted(count: int, noun: str) -> str:
+    """Returns a number with its noun, such as "1 batch" or "1,200 batches"."""
+    plural = f"{noun}es" if noun.endswith("ch") else f"{noun}s"
+    return f"{count:,} {noun if count == 1 else plural}"

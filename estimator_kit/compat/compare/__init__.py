@@ -1,18 +1,19 @@
 """The part of `compare` that runs inside the script's process.
 
 `compare` runs a script twice, and each run is a side. The old side is the reference: the old
-TensorFlow, or else the CPU. The new side is this installation, on a TPU if `--tpu` names one.
+TensorFlow, or else the CPU. The new side is this installation, on a TPU if `--tpu` names one. The
+old side runs first, and the new side reads its record.
 
 In reading order:
 
 - `side` starts the script, with the `side_settings` that `estimator_kit.comparison` gives it.
-- `seeding` seeds Python and NumPy.
-- `interception` stops the script at its first call of an Estimator.
-- `trial` takes the measurements there, and stores them with `arrays`.
-- `stand_ins` copies the script's Estimator, from the arguments that `tpu_arguments` recorded.
-- `batches` replays the old side's input, and `draws` gives both sides the same random numbers.
-- `read_order` fixes the order of a step's reads and writes.
-- `rounding` finds the weights that only rounding errors move.
+- `interception` takes over each call of an Estimator, and `loops` skips those that repeat.
+  `waiting` shortens the script's sleeps. `plain_values` tells what a function or a hook holds.
+- `calls` measures `train`, `evaluate` and `predict` on one of the `devices`. `exports` measures a
+  SavedModel.
+- `record` stores the measurements, with `arrays`. `distances` says how far two of them are apart.
+- `chance` makes both sides draw the same random numbers.
+- `tpu_arguments` keeps what a TPUEstimator was made from, and `graph_walks` finds ops.
 - `patching` applies these modules' patches, and `declared` enters them in the registry.
 
 The old interpreter loads this folder by its path. So it must run on Python 3.7 with TensorFlow

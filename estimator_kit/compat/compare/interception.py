@@ -1,118 +1,176 @@
-"""Stops a script at its first call of an Estimator."""
+"""Takes over each call that a script makes of an Estimator."""
 
 from __future__ import annotations
 
-import importlib
-import inspect
-import json
+import contextlib
 import os
-import platform
+import re
 import sys
-from typing import Any, NoReturn
+import sysconfig
+import traceback
+from typing import Any, Iterator
 
-import numpy as np
+from . import loops, waiting
+from .calls import evaluation, prediction, stand_ins, training
+from .chance import input_order, seeding, seeds
+from .devices import reference
+from .exports import serving
+from .patching import by_name, declare, wrap
+from .record import Call, Record
 
-from ..guard import tensorflow_files
-from . import draws, stand_ins, tpu_arguments, trial
-from .patching import declare, wrap
-from .side_settings import SideSettings
-
-_STOPS = "The comparison starts here, in place of the call"
+_MEASURES = "Measures a few steps in place of the call"
 _CALLS = [
-    declare("estimator.estimator:Estimator.evaluate,predict,train", _STOPS),
-    declare("estimator.tpu.tpu_estimator:TPUEstimator.evaluate,predict,train", _STOPS),
+    declare("estimator.estimator:Estimator.evaluate,predict,train", _MEASURES),
+    declare("estimator.tpu.tpu_estimator:TPUEstimator.evaluate,predict,train", _MEASURES),
 ]
-_TRAIN_AND_EVALUATE = declare("estimator.training:_TrainingExecutor.run", _STOPS)
 _EXPORT = declare(
-    "estimator.estimator:Estimator._export_all_saved_models", "Stops a script that only exports"
+    "estimator.estimator:Estimator._export_all_saved_models", "Measures each export that is made"
 )
-_OTHER_TRAINING = declare(
-    "python.training.basic_session_run_hooks:CheckpointSaverHook.begin",
-    "Stops a script that trains without an Estimator",
+_TRAIN_AND_EVALUATE = declare(
+    "estimator.training:_TrainingExecutor.run", "Runs the whole job in this process"
 )
-_MODES = {"train": "train", "evaluate": "eval", "predict": "infer"}
+_NOTICES = "Notices a script that trains without an Estimator"
+_GRADIENTS = [
+    declare("python.ops.gradients_util:_GradientsHelper", _NOTICES),
+    declare("python.eager.backprop:GradientTape.gradient", _NOTICES),
+]
+_USES_AN_ESTIMATOR = re.compile(rb"estimator\.|Estimator\(")
+_MEASURING = {"train": training.train, "evaluate": evaluation.evaluate}
 
 
-def start(settings: SideSettings) -> None:
+def start(record: Record) -> None:
     """Applies a side's patches to TensorFlow, which the script has just imported."""
-    interception = _Interception(settings)
-    draws.apply_patches()
-    stand_ins.apply_patches(bool(settings.tpu), draws.replicas)
+    record.facts["stack"] = serving.stack()
+    record.save()
+    interception = _Interception(record)
+    seeds.apply_patches()
+    input_order.apply_patches()
+    stand_ins.apply_patches(has_a_tpu=bool(record.settings.tpu))
+    reference.apply_patches()
     for target in _CALLS:
         wrap(target, interception.on_call)
-    wrap(_TRAIN_AND_EVALUATE, interception.on_train_and_evaluate)
-    wrap(_EXPORT, interception.refuse("exports before it trains, evaluates or predicts"))
-    wrap(_OTHER_TRAINING, interception.refuse("trains without a tf.estimator.Estimator"))
+    for target in _GRADIENTS:
+        wrap(target, interception.on_gradient)
+    wrap(_EXPORT, interception.on_export)
+    wrap(_TRAIN_AND_EVALUATE, lambda _, executor: executor.run_local())
+    waiting.shorten_waits(record, lambda: not interception.open_calls)
 
 
 class _Interception:
-    """Runs the trial in place of the first call, writes its outcome, and ends the script."""
+    """Numbers the script's calls, and has each measured or skipped."""
 
-    def __init__(self, settings: SideSettings) -> None:
-        self._settings = settings
-        self._is_comparing = False
-        self._has_ended = False
+    def __init__(self, record: Record) -> None:
+        self._record = record
+        self._loops = loops.Loops()
+        self.open_calls = 0
 
     def on_call(self, real: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
-        if self._is_comparing:
+        if stand_ins.is_one(estimator):
             return real(estimator, *args, **kwargs)
-        given = inspect.signature(real).bind(estimator, *args, **kwargs).arguments
-        inputs = {_MODES[real.__name__]: trial.Input(given["input_fn"], given.get("hooks"))}
-        return self._compare(real.__name__, estimator, inputs, given.get("checkpoint_path"))
+        given = by_name(real, (estimator, *args), kwargs)
+        if real.__name__ == "predict":
+            return self._predict(estimator, given)
+        call, place = self._begin(real.__name__, estimator, given["input_fn"])
+        if call.facts["is_skipped"]:
+            return self._loops.skip(place, call, estimator, given)
+        with self._measuring(call):
+            result = _MEASURING[real.__name__](call, estimator, given)
+        self._loops.keep(place, call, result)
+        return result
 
-    def on_train_and_evaluate(self, _: Any, executor: Any) -> None:
-        specs = {"train": executor._train_spec, "eval": executor._eval_spec}
-        inputs = {mode: trial.Input(spec.input_fn, spec.hooks) for mode, spec in specs.items()}
-        self._compare("train_and_evaluate", executor._estimator, inputs, None)
+    def on_export(self, real: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
+        given = by_name(real, (estimator, *args), kwargs)
+        call, place = self._begin("export", estimator, given["input_receiver_fn_map"])
+        if call.facts["is_skipped"]:
+            return self._loops.skip(place, call, estimator, given)
+        with self._measuring(call):
+            path = real(estimator, *args, **kwargs)
+            serving.measure_a_copy(call, os.fsdecode(path))
+        self._loops.keep(place, call, path)
+        return path
 
-    def refuse(self, fault: str) -> Any:
-        """Returns a function that ends the script, with `fault` as the reason."""
-        return lambda *_, **__: self._end({"refusal": f"The script {fault}."})
-
-    def _compare(
-        self, name: str, estimator: Any, inputs: dict[str, trial.Input], checkpoint: Any
-    ) -> NoReturn:
-        if self._has_ended:
-            self._end({})
-        if self._settings.needs_a_tpu_estimator and not tpu_arguments.are_recorded(estimator):
-            kind = type(estimator).__name__
-            self._end({"refusal": f"--tpu needs a TPUEstimator, and the script's is a {kind}."})
-        checkpoint = os.fsdecode(checkpoint) if checkpoint else estimator.latest_checkpoint()
-        # The script may have written it, and the other side must then find this side's.
-        location = tensorflow_files.to_read(checkpoint) if checkpoint else None
-        self._is_comparing = True
-        try:
-            found = trial.Trial(self._settings, estimator, inputs, location).run()
-        finally:
-            self._is_comparing = False
-        strategy = estimator._train_distribution or estimator._eval_distribution
-        found.update(
-            call=name,
-            estimator=type(estimator).__name__,
-            has_strategy=bool(strategy),
-            checkpoint=tensorflow_files.as_shown(location) if location else None,
-            checkpoint_location=location,
-            stack=_stack(),
+    def on_gradient(self, real: Any, *args: Any, **kwargs: Any) -> Any:
+        """Ends a script that has no Estimator. Of one that has, it notes the line."""
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+        is_an_estimators = self.open_calls or any(
+            x.startswith("tensorflow_estimator") for x in modules
         )
-        self._end(found)
+        if not is_an_estimators and "other_training" not in self._record.facts:
+            if not self._record.facts["calls"] and not _mentions_an_estimator():
+                self._record.end_script(refusal="The script trains without an Estimator.")
+            self._record.facts["other_training"] = _line_of_the_script()
+        return real(*args, **kwargs)
 
-    def _end(self, outcome: dict[str, Any]) -> NoReturn:
-        """Writes the first outcome, and raises SystemExit so that the script can clean up.
+    def _predict(self, estimator: Any, given: dict[str, Any]) -> Iterator[Any]:
+        call, place = self._begin("predict", estimator, given["input_fn"])
+        if call.facts["is_skipped"]:
+            yield from self._loops.skip(place, call, estimator, given)
+            return
+        made: list[Any] = []
+        self._loops.keep(place, call, made)
+        with self._measuring(call), contextlib.closing(
+            prediction.predict(call, estimator, given)
+        ) as predictions:
+            for each in predictions:
+                made.append(each)
+                self.open_calls -= 1  # The script has the word until it asks for the next.
+                try:
+                    yield each
+                finally:
+                    self.open_calls += 1
 
-        A script that catches the exit and calls again gets it again.
-        """
-        if not self._has_ended:
-            self._has_ended = True
-            with open(os.path.join(self._settings.folder, trial.OUTCOME), "w") as file:
-                json.dump(outcome, file)
-        sys.exit(0)
+    def _begin(self, name: str, estimator: Any, inputs: Any) -> tuple[Call, Any]:
+        """Returns a new call's record and its place, or ends a script that is to go no further."""
+        record = self._record
+        number = len(record.facts["calls"]) + 1
+        is_past_the_old_side = number > len(record.old_facts["calls"]) and not record.is_old
+        if record.facts.get("was_ended") or number > (record.settings.last_call or number):
+            record.end_script()
+        if is_past_the_old_side and record.old_facts.get("is_endless"):
+            record.end_script(is_endless=True)
+        call = record.next_call(name)
+        call.facts.update(estimator=type(estimator).__name__, line=_line_of_the_script())
+        if call.old_facts.get("name") != name:
+            record.end_script()
+        return call, self._loops.place_of(call, estimator, inputs)
+
+    @contextlib.contextmanager
+    def _measuring(self, call: Call) -> Iterator[None]:
+        """Notes how a call ends. After it, both sides' generators are in the same state."""
+        self._record.save()
+        self.open_calls += 1
+        seeding.seed(call.facts["number"])
+        try:
+            yield
+        except Exception as error:
+            call.facts["error"] = [type(error).__name__, str(error)]
+            raise
+        finally:
+            self.open_calls -= 1
+            seeding.seed(call.facts["number"])
+            self._record.save()
 
 
-def _stack() -> dict[str, str]:
-    versions = importlib.import_module("tensorflow.python.framework.versions")
-    return {
-        "python": platform.python_version(),
-        "interpreter": sys.executable,
-        "tensorflow": versions.__version__,
-        "numpy": np.__version__,
-    }
+def _is_the_scripts(path: str) -> bool:
+    """Returns whether a file is neither Python's, nor an installed package's, nor ours."""
+    ours = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
+    is_foreign = path.startswith((sysconfig.get_path("stdlib"), ours + os.sep, "<"))
+    return not is_foreign and "-packages" not in path
+
+
+def _line_of_the_script() -> str:
+    """Returns the innermost line of the script's own files that has led here, or ""."""
+    for frame, line in traceback.walk_stack(None):
+        if _is_the_scripts(frame.f_code.co_filename):
+            return f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+    return ""
+
+
+def _mentions_an_estimator() -> bool:
+    files = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)}
+    files.update(getattr(x, "__dict__", {}).get("__file__") or "<" for x in [*sys.modules.values()])
+    for path in filter(_is_the_scripts, files):
+        with contextlib.suppress(OSError), open(path, "rb") as file:
+            if _USES_AN_ESTIMATOR.search(file.read()):
+                return True
+    return False

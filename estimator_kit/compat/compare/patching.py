@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import inspect
 from typing import Any, Callable
 
 REASONS: dict[str, str] = {}
@@ -17,15 +18,31 @@ def declare(target: str, reason: str) -> str:
 
 
 def wrap(target: str, function: Callable[..., Any]) -> None:
-    """Has `function` called in its place, with the original first."""
+    """Has `function` called in its place, with the original first.
+
+    An old release may lack some of the target's names.
+    """
     module, _, path = target.partition(":")
     package, dot, rest = module.partition(".")
     *owners, names = path.split(".")
-    owner = importlib.import_module(_PACKAGES.get(package, package) + dot + rest)
+    try:
+        owner = importlib.import_module(_PACKAGES.get(package, package) + dot + rest)
+    except ModuleNotFoundError:
+        return
     owner = functools.reduce(getattr, owners, owner)
     for name in names.split(","):
-        setattr(owner, name, _stand_in(getattr(owner, name), function))
+        if hasattr(owner, name):
+            setattr(owner, name, _stand_in(getattr(owner, name), function))
+
+
+def by_name(function: Any, args: Any, kwargs: Any) -> dict[str, Any]:
+    """Returns the arguments of a call by their names, with the defaults of those left out."""
+    bound = inspect.signature(function).bind(*args, **kwargs)
+    bound.apply_defaults()
+    return dict(bound.arguments)
 
 
 def _stand_in(real: Any, function: Callable[..., Any]) -> Callable[..., Any]:
-    return functools.wraps(real)(lambda *args, **kwargs: function(real, *args, **kwargs))
+    stand_in: Any = functools.wraps(real)(lambda *args, **kwargs: function(real, *args, **kwargs))
+    stand_in.autograph_info__ = None  # AutoGraph calls such a function as it is.
+    return stand_in

@@ -1,4 +1,4 @@
-"""Runs a script up to its first Estimator call: `python side.py SETTINGS SCRIPT [ARG ...]`."""
+"""Runs one side of a comparison: `python side.py SETTINGS [SCRIPT [ARG ...]]`."""
 
 from __future__ import annotations
 
@@ -15,22 +15,33 @@ _PACKAGE = "estimator_kit_compare"
 
 
 def main() -> None:
-    """Turns on the guard on files, arranges for the interception, and runs the script."""
+    """Turns on the guard on files, and measures the script's calls or else the given exports."""
     settings = _load("compare.side_settings").SideSettings(**json.loads(sys.argv[1]))
-    command = sys.argv[2:]
-    is_module = command[0] == "-m"
-    if is_module:
+    sys.path[0] = os.getcwd()
+    _load("guard.start").guard(**settings.guard)
+    record = _load("compare.record").Record(settings)
+    try:
+        if settings.exports:
+            _load("compare.exports.serving").measure_all(record)
+        else:
+            _load("compare.chance.seeding").prepare()
+            _once_tensorflow_has_loaded(lambda: _load("compare.interception").start(record))
+            _run(sys.argv[2:])
+    except Exception as error:
+        record.facts["error"] = [type(error).__name__, str(error)]
+        raise
+    finally:
+        record.save()
+
+
+def _run(command: list[str]) -> None:
+    """Runs a script, or `-m` and a module, as Python would."""
+    if command[0] == "-m":
         sys.argv = command[1:]
-        sys.path[0] = os.getcwd()
+        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
     else:
         sys.argv = command
         sys.path[0] = os.path.dirname(os.path.realpath(command[0]))
-    _load("guard.start").guard(**settings.guard)
-    _load("compare.seeding").prepare()
-    _once_tensorflow_has_loaded(lambda: _load("compare.interception").start(settings))
-    if is_module:
-        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-    else:
         runpy.run_path(sys.argv[0], run_name="__main__")
 
 
@@ -58,7 +69,7 @@ def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:
             return real(name, *args, **kwargs)
         is_importing = True
         try:
-            with _load("compare.seeding").keeping_random_state():
+            with _load("compare.chance.seeding").keeping_random_state():
                 module = real(name, *args, **kwargs)
                 if "tensorflow" in sys.modules:
                     is_done = True

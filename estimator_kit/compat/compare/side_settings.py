@@ -9,13 +9,21 @@ class SideSettings(NamedTuple):
     """Says what one side is to measure, on which device, and where it stores the results."""
 
     steps: int
-    tolerance: float
+    patience: float
+    """The seconds that the old side gives to each piece of work that may have no end."""
     folder: str
     old_folder: str
     """The old side's folder. On the old side it equals `folder`."""
     tpu: str | None
     """The address of this side's TPU, if it has one."""
-    needs_a_tpu_estimator: bool
-    """Whether either side has a TPU, so that a plain Estimator is refused."""
+    cores: int
+    """The cores of the TPU that either side stands for, or 0 without one."""
+    hosts: int
+    requests: str | None
+    """The user's file of requests for exports."""
+    exports: list[Any]
+    """Pairs of a call's number and a SavedModel, to measure in place of a script."""
+    last_call: int | None
+    """The number of the call after which to end the script, if not at its own end."""
     guard: dict[str, Any]
     """The arguments for `guard.start.guard`."""

@@ -5,8 +5,9 @@ It lives here because the old interpreter of `compare` can import nothing from `
 
 from __future__ import annotations
 
-import inspect
 from typing import Any, Callable
+
+from .patching import by_name
 
 BATCH_SIZES = {
     "train": "train_batch_size",
@@ -21,9 +22,7 @@ def construct_and_record(
 ) -> None:
     """Wraps `TPUEstimator.__init__`: calls it, and keeps its arguments on the estimator."""
     construct(estimator, *args, **kwargs)
-    bound = inspect.signature(construct).bind(estimator, *args, **kwargs)
-    bound.apply_defaults()
-    _self, *arguments = bound.arguments.items()
+    _self, *arguments = by_name(construct, (estimator, *args), kwargs).items()
     estimator._tpu_arguments = dict(arguments)
 
 

@@ -1,7 +1,5 @@
 """A canned model on shuffled records with text and sparse features, with dropout and no seed."""
 
-import os
-import shutil
 import sys
 
 import numpy as np
@@ -44,14 +42,18 @@ def batches(is_training):
     return (dataset.shuffle(60).repeat() if is_training else dataset).batch(16).map(parse)
 
 
-if "--afresh" in sys.argv:
-    shutil.rmtree("model")
-    os.makedirs("model")
 model = tf.estimator.DNNLinearCombinedClassifier(
     "model", wide, dnn_feature_columns=deep, dnn_hidden_units=[8, 4], dnn_dropout=0.3
 )
+receiver = tf.estimator.export.build_parsing_serving_input_receiver_fn(
+    columns.make_parse_example_spec([*wide, *deep])
+)
 tf.estimator.train_and_evaluate(
     model,
-    tf.estimator.TrainSpec(lambda: batches(True), max_steps=12),
-    tf.estimator.EvalSpec(lambda: batches(False)),
+    tf.estimator.TrainSpec(
+        lambda: batches(True), max_steps=1200 if "--further" in sys.argv else 12
+    ),
+    tf.estimator.EvalSpec(
+        lambda: batches(False), exporters=tf.estimator.FinalExporter("last", receiver)
+    ),
 )

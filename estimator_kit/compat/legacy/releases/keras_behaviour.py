@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat.legacy.old_answers import layer_seeds
 from estimator_kit.compat.legacy.releases import history
 
 _MODEL = "keras.engine.training:Model"
@@ -55,6 +56,11 @@ def _say_nothing(*_: Any) -> None:
 )
 def _the_same_seed(_: Any, generator: Any) -> Any:
     return generator._seed
+
+
+history.before("2.7", f"keras.{layer_seeds.MASKS}", layer_seeds.REASON)(layer_seeds.draw_masks)
+for _layer in layer_seeds.NOISE_LAYERS:
+    history.before("2.7", f"keras.{_layer}", layer_seeds.REASON)(layer_seeds.add_noise)
 
 
 _NUMBERED = "cells were numbered, as in `lstm_1/lstm_cell_1/kernel`"

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.compat.legacy.old_answers import layer_seeds
 from estimator_kit.compat.legacy.old_answers.keras_1x.replacing import Function, restores
 
 # From Klambauer and others, Self-Normalizing Neural Networks, 2017.
@@ -154,3 +155,8 @@ def _in_train_phase(today: Function, x: Any, alt: Any, training: Any = None) -> 
 @restores("backend:RandomGenerator.make_legacy_seed", "A layer's seed did not count up")
 def _legacy_seed(_: Function, generator: Any) -> Any:
     return generator._seed
+
+
+restores(layer_seeds.MASKS, layer_seeds.REASON)(layer_seeds.draw_masks)
+for _layer in layer_seeds.NOISE_LAYERS:
+    restores(_layer, layer_seeds.REASON)(layer_seeds.add_noise)

@@ -1,0 +1,179 @@
+"""Makes up requests for a signature, by what its graph does with each input.
+
+Text that the graph parses becomes an Example, a CSV row or an image. Text that it looks up comes
+from the table's keys, so that the answers depend on the vocabulary.
+"""
+
+from __future__ import annotations
+
+import collections
+import importlib
+from typing import Any, Iterator, NamedTuple
+
+import numpy as np
+import tensorflow.compat.v1 as tf
+
+_ROWS = 16
+_LIST_LENGTH = 3
+_WORDS = [b"the", b"of", b"a", b"good", b"bad", b"1", b"7"]
+_PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
+_IMAGE_DECODERS = ("DecodeImage", "DecodeJpeg", "DecodeAndCropJpeg", "DecodePng")
+_LOOKUPS = ("LookupTableFindV2",)
+# What follows these no longer depends on the form of the text.
+_ENDS = ("StringToHashBucketFast", "MatMul", "Shape", "Size", *_LOOKUPS)
+
+
+class _Attempt(NamedTuple):
+    """The sizes of one request. A graph that refuses one may take the next."""
+
+    largest: int
+    unknown_size: int
+    rows: int
+
+
+_ATTEMPTS = [_Attempt(100, 4, _ROWS), _Attempt(2, 4, _ROWS), _Attempt(2, 64, 2), _Attempt(1, 1, 1)]
+
+
+def made_up(session: Any, inputs: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """Yields requests for these tensors, the most telling first."""
+    for attempt in _ATTEMPTS:
+        maker = _Maker(session, attempt)
+        yield {name: maker.for_input(tensor) for name, tensor in inputs.items()}
+
+
+class _Maker:
+    def __init__(self, session: Any, attempt: _Attempt) -> None:
+        self._session = session
+        self._attempt = attempt
+        self._random = np.random.RandomState(0)
+
+    def for_input(self, tensor: Any) -> Any:
+        sizes = [None] if tensor.shape.rank is None else tensor.shape.as_list()
+        usual = [self._attempt.rows] + [self._attempt.unknown_size] * len(sizes)
+        shape = [other if size is None else size for size, other in zip(sizes, usual)]
+        return self._values(tensor, int(np.prod(shape))).reshape(shape)
+
+    def _values(self, tensor: Any, count: int) -> Any:
+        """Returns values that suit what the graph does with a tensor."""
+        if tensor.dtype == tf.string:
+            return np.array(self._texts(tensor, count), object)
+        dtype = np.float32 if tensor.dtype == tf.bfloat16 else tensor.dtype.as_numpy_dtype
+        if not tensor.dtype.is_floating:
+            most = 2 if tensor.dtype.is_bool else self._attempt.largest
+            return self._random.randint(most, size=count).astype(dtype)
+        # Mostly below 1, as large values saturate a network. Some are large, for buckets.
+        scales = np.where(
+            self._random.rand(count) < 1 / max(4, count // 16), self._attempt.largest, 1
+        )
+        return (self._random.rand(count) * scales).astype(dtype)
+
+    def _texts(self, tensor: Any, count: int) -> list[bytes]:
+        users = list(_users(tensor))
+        kinds = (*_PARSERS, *_IMAGE_DECODERS, *_LOOKUPS, "DecodeCSV", "StringToNumber")
+        first = next((op for op in users if op.type in kinds), None)
+        if first is None:
+            return self._choose(_WORDS, count)
+        if first.type in _PARSERS:
+            examples = self._examples([op for op in users if op.type in _PARSERS], count)
+            is_a_list = any(op.type == "DecodeProtoV2" for op in users[: users.index(first)])
+            return [self._example_list(examples) for _ in examples] if is_a_list else examples
+        if first.type == "DecodeCSV":
+            columns = [self._values(output, count).tolist() for output in first.outputs]
+            separator = first.get_attr("field_delim")
+            return [separator.join(map(_as_csv, row)) for row in zip(*columns)]
+        if first.type == "StringToNumber":
+            return [_as_csv(number) for number in self._values(first.outputs[0], count).tolist()]
+        if first.type in _LOOKUPS:
+            return self._choose(self._keys(first), count)
+        return self._images(count, is_png=all("Jpeg" not in op.type for op in users))
+
+    def _choose(self, texts: list[bytes], count: int) -> list[bytes]:
+        return [texts[index] for index in self._random.randint(len(texts), size=count)]
+
+    def _keys(self, lookup: Any) -> list[bytes]:
+        """Returns a table's keys, and one that it lacks."""
+        exported = tf.raw_ops.LookupTableExportV2(
+            table_handle=lookup.inputs[0],
+            Tkeys=lookup.get_attr("Tin"),
+            Tvalues=lookup.get_attr("Tout"),
+        )
+        try:
+            keys = self._session.run(exported.keys).ravel().tolist()
+        except (tf.errors.OpError, ValueError):  # It is within a loop, or has no such op.
+            return _WORDS
+        return [*sorted(key for key in keys if isinstance(key, bytes)), b"unknown"]
+
+    def _images(self, count: int, is_png: bool) -> list[bytes]:
+        blocks = self._random.randint(256, size=[count, 8, 8, 3]).astype(np.uint8)
+        with tf.Graph().as_default(), tf.Session() as session:
+            pixels = tf.placeholder(tf.uint8)
+            encoded = tf.image.encode_png(pixels) if is_png else tf.image.encode_jpeg(pixels)
+            return [session.run(encoded, {pixels: x.repeat(8, 0).repeat(8, 1)}) for x in blocks]
+
+    def _examples(self, parsers: list[Any], count: int) -> list[bytes]:
+        examples = [tf.train.Example() for _ in range(count)]
+        for key, (values, size) in sorted(dict(x for op in parsers for x in _features(op)).items()):
+            kind = {tf.string: "bytes_list", tf.int64: "int64_list"}.get(values.dtype, "float_list")
+            for example, row in zip(
+                examples, self._values(values, count * size).reshape(count, -1)
+            ):
+                getattr(example.features.feature[key], kind).value.extend(row.tolist())
+        return [example.SerializeToString() for example in examples]
+
+    def _example_list(self, examples: list[bytes]) -> bytes:
+        """Returns an ExampleListWithContext, as ranking models take, from fields 1 and 2."""
+        items = tf.train.BytesList(value=self._choose(examples, _LIST_LENGTH)).SerializeToString()
+        context = tf.train.BytesList(value=self._choose(examples, 1)).SerializeToString()
+        return items + b"\x12" + context[1:]
+
+
+def _users(tensor: Any) -> Iterator[Any]:
+    """Yields the ops that depend on a tensor, nearest first, with those in their functions."""
+    pending, seen = collections.deque(tensor.consumers()), set()
+    while pending:
+        op = pending.popleft()
+        if op not in seen:
+            seen.add(op)
+            yield op
+            if op.type not in _ENDS:
+                pending.extend(x for output in op.outputs for x in output.consumers())
+                pending.extend(x for body in _bodies(op) for x in body.get_operations())
+
+
+def _bodies(op: Any) -> list[Any]:
+    """Returns the graph of each function that an op calls."""
+    convert = importlib.import_module("tensorflow.python.framework.function_def_to_graph")
+    names = [value.func.name for value in op.node_def.attr.values() if value.func.name]
+    functions = [op.graph._get_function(name) for name in names]
+    with op.graph.as_default():
+        return [
+            convert.function_def_to_graph(getattr(x, "cached_definition", None) or x.definition)
+            for x in functions
+            if x is not None
+        ]
+
+
+def _features(parser: Any) -> Iterator[tuple[str, tuple[Any, int]]]:
+    """Yields each key that a parsing op reads, with the tensor of its values and their number."""
+    sparse, dense = len(parser.get_attr("sparse_types")), len(parser.get_attr("Tdense"))
+    if parser.type == "ParseSingleExample":
+        keys = [*parser.get_attr("sparse_keys"), *parser.get_attr("dense_keys")]
+    else:
+        tensors = (
+            parser.inputs[2:5]
+            if parser.type.endswith("2")
+            else parser.inputs[2 : 2 + sparse + dense]
+        )
+        keys = [key for x in tensors for key in np.ravel(np.array(tf.get_static_value(x), object))]
+    outputs = [*parser.outputs[sparse : 2 * sparse], *parser.outputs[3 * sparse :]]
+    shapes = [tf.TensorShape(shape).as_list() for shape in parser.get_attr("dense_shapes")]
+    sizes = [1] * sparse + [int(np.prod([size or 1 for size in shape])) for shape in shapes]
+    for key, values, size in zip(keys, outputs, sizes + [1] * len(keys)):
+        if key is not None:
+            yield key.decode(), (values, size)
+
+
+def _as_csv(value: Any) -> bytes:
+    if isinstance(value, bytes):
+        return b'"' + value.replace(b'"', b'""') + b'"' if b"," in value else value
+    return str(value).encode()

@@ -1,0 +1,88 @@
+"""What a side has measured: facts in one JSON file, and arrays beside it. Imports no TensorFlow.
+
+`estimator_kit.comparison.outcome` describes the facts.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from typing import Any, Mapping, NoReturn
+
+from . import arrays
+from .side_settings import SideSettings
+
+OUTCOME = "outcome.json"
+
+
+class Record:
+    """This side's measurements, and on the new side the old side's too."""
+
+    def __init__(self, settings: SideSettings) -> None:
+        self.settings = settings
+        self.is_old = settings.folder == settings.old_folder
+        self.facts: dict[str, Any] = {"calls": []}
+        self.old_facts = self.facts
+        self._process = os.getpid()
+        if not self.is_old:
+            with open(os.path.join(settings.old_folder, OUTCOME)) as file:
+                self.old_facts = json.load(file)
+
+    def next_call(self, name: str, number: int | None = None) -> Call:
+        """Starts the record of a call. Calls are numbered from 1, in the order that they begin."""
+        facts = {"name": name, "number": number or len(self.facts["calls"]) + 1}
+        self.facts["calls"].append(facts)
+        twins = (x for x in self.old_facts["calls"] if x["number"] == facts["number"])
+        return Call(self, facts, next(twins, {}))
+
+    def save(self) -> None:
+        """Writes the facts so far. A process that the script has forked writes none."""
+        if os.getpid() == self._process:
+            path = os.path.join(self.settings.folder, OUTCOME)
+            with open(f"{path}.part", "w") as file:
+                json.dump(self.facts, file)
+            os.replace(f"{path}.part", path)
+
+    def end_script(self, **facts: Any) -> NoReturn:
+        """Notes why the script ends here, and raises SystemExit so that it can clean up.
+
+        A script that catches that and calls again is ended outright.
+        """
+        if self.facts.get("was_ended"):
+            os._exit(0)
+        self.facts.update(facts, was_ended=True)
+        self.save()
+        raise SystemExit(0)
+
+
+class Call:
+    """The record of one call of an Estimator, and that of the old side's call of that number."""
+
+    def __init__(self, record: Record, facts: dict[str, Any], old_facts: dict[str, Any]) -> None:
+        self.record = record
+        self.settings = record.settings
+        self.is_old = record.is_old
+        self.facts = facts
+        self.old_facts = old_facts
+
+    def write(self, name: str, values: Mapping[str, Any]) -> None:
+        """Stores named arrays, such as those of "input-1"."""
+        arrays.write(self.settings.folder, file_of(self.facts["number"], name), values)
+
+    def read_old(self, name: str) -> dict[str, Any] | None:
+        """Returns the arrays that the old side has stored, or None if it did not get so far."""
+        file = file_of(self.facts["number"], name)
+        if not os.path.exists(f"{self.settings.old_folder}/{file}.npz"):
+            return None
+        return arrays.read(self.settings.old_folder, file)
+
+
+def file_of(number: int, name: str) -> str:
+    """Returns the name under which a call's arrays, or its export, are stored."""
+    return f"call-{number}-{name}"
+
+
+def dtype_and_shape(tensor: Any) -> list[Any]:
+    """Describes a tensor or a variable. A size, or the whole shape, is None if it is unknown."""
+    shape = tensor.shape
+    return [tensor.dtype.base_dtype.name, None if shape.rank is None else shape.as_list()]
