@@ -73,7 +73,7 @@ def harmless(home, *arguments):
     [
         [*CHECK, "job.py"],
         [*CHECK, "--model-fn=job:model_fn", "--input-fn=job:input_fn", "--model-dir=model"],
-        pytest.param([*COMPARE, "job.py"], marks=pytest.mark.large),
+        pytest.param([*COMPARE, "job.py"], marks=[pytest.mark.large, pytest.mark.exhaustive]),
     ],
     ids=["script", "flags", "compare"],
 )

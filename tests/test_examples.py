@@ -21,7 +21,7 @@ OFFLINE = {
 }
 DEEP = ["deepvariant", "enet"]
 STOCK_AUC = 0.912  # The best that benchmarks/census_stock.py prints.
-SLOW = [*DEEP, "census", *OFFLINE]
+SLOW = [*DEEP, "census", "fashion_jax", *OFFLINE]
 SERVICE_SPECS = {"vertex_job"}
 CONFIGS = sorted({path.stem for path in EXAMPLES.glob("*.yaml")} - SERVICE_SPECS)
 
@@ -128,7 +128,7 @@ def test_wide_deep_matches_the_canned_estimator_on_the_census(tmp_path, monkeypa
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=EXHAUSTIVE if name in DEEP else ()) for name in CONFIGS]
+    "name", [pytest.param(name, marks=EXHAUSTIVE if name in SLOW else ()) for name in CONFIGS]
 )
 def test_check_finds_nothing_in_an_example(folder, monkeypatch, capsys, name):
     monkeypatch.chdir(folder)

@@ -287,7 +287,14 @@ def test_a_chief_that_is_stuck_still_tells_the_others_of_a_failure(job, flags):
     assert "the chief has failed" in job.log("worker1")
 
 
-@pytest.mark.parametrize(("batches", "aborts"), [("6", False), ("7", False), ("7", True)])
+@pytest.mark.parametrize(
+    ("batches", "aborts"),
+    [
+        pytest.param("6", False, marks=pytest.mark.exhaustive),
+        ("7", False),
+        pytest.param("7", True, marks=pytest.mark.exhaustive),
+    ],
+)
 def test_an_input_that_ends_ends_the_job(job, tmp_path, batches, aborts):
     """Of 7 batches the chief has one more. Its last step mostly hangs, and is at times aborted."""
     flags = ["--input-fn=parts:rows", "--model-fn=tests.distribution.cases:legacy_model_fn"]

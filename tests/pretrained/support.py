@@ -10,7 +10,13 @@ import model_fns
 from estimator_kit import predict, train
 from tests import support
 
-DEVICES = ["cpu", "virtual://2", pytest.param("pjrt://cpu:2", marks=support.needs_pjrt)]
+DEVICES = [
+    "cpu",
+    "virtual://2",
+    pytest.param(
+        "pjrt://cpu:2", marks=[support.needs_pjrt, pytest.mark.large, pytest.mark.exhaustive]
+    ),
+]
 
 
 def fixture(name):

@@ -19,8 +19,9 @@ from tests.training.support import saved_steps
 
 pytestmark = pytest.mark.large
 
+ON_A_TPU = ["--use-tpu", "--tpu=virtual://2"]
 ON_BOTH = pytest.mark.parametrize(
-    "device", [[], ["--use-tpu", "--tpu=virtual://2"]], ids=["cpu", "tpu"]
+    "device", [[], pytest.param(ON_A_TPU, marks=pytest.mark.exhaustive)], ids=["cpu", "tpu"]
 )
 FLAGS = ["--train-data=a.npz", "--eval-data=a.npz", "--model=mlp", "--seed=1"]
 
@@ -143,8 +144,15 @@ def test_killed_at_any_moment_it_ends_as_an_undisturbed_run_does(tmp_path, start
     assert not list(tmp_path.glob("run/*temp*"))
 
 
-@ON_BOTH
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT], ids=["term", "int"])
+@pytest.mark.parametrize(
+    ("device", "number"),
+    [
+        pytest.param([], signal.SIGINT, id="int-cpu"),
+        pytest.param(ON_A_TPU, signal.SIGTERM, id="term-tpu"),
+        pytest.param([], signal.SIGTERM, id="term-cpu", marks=pytest.mark.exhaustive),
+        pytest.param(ON_A_TPU, signal.SIGINT, id="int-tpu", marks=pytest.mark.exhaustive),
+    ],
+)
 def test_a_signal_saves_and_then_ends_the_process(start, device, number):
     process = start(
         "--max-steps=1e6", "--save-checkpoints-steps=1e6", "--iterations-per-loop=30", *device

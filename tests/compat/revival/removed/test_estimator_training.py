@@ -116,6 +116,7 @@ def test_two_workers_match_one_device(tmp_path):
 
 @only_our_glue
 @pytest.mark.large
+@pytest.mark.exhaustive
 def test_two_workers_can_call_train_and_evaluate_themselves(tmp_path):
     found = run("collective_train", tmp_path, chief=1, worker=1)
     assert_trained(tmp_path)
@@ -123,7 +124,10 @@ def test_two_workers_can_call_train_and_evaluate_themselves(tmp_path):
         assert task["error"] == pytest.approx(ERROR, abs=1e-5)
 
 
-@pytest.mark.parametrize("scenario", ["parameter_server_strategy", "parameter_servers"])
+@pytest.mark.parametrize(
+    "scenario",
+    ["parameter_server_strategy", pytest.param("parameter_servers", marks=pytest.mark.exhaustive)],
+)
 @pytest.mark.large
 def test_parameter_server_cluster_matches_one_device(tmp_path, scenario):
     found = run(scenario, tmp_path, chief=1, worker=1, ps=1, evaluator=1)
