@@ -39,7 +39,7 @@ def _what_was_measured(call: CallFacts, comparison: Comparison) -> str:
     if not steps:
         return "no step"
     early, late = steps[: call["early_steps"]], steps[call["early_steps"] :]
-    spans = [f"{early[0]:,} to {early[-1]:,}" if len(early) > 1 else f"{early[0]:,}"]
+    spans = [f"{early[0]:,} to {early[-1]:,}" if early[0] != early[-1] else f"{early[0]:,}"]
     spans += [f"{step:,}" for step in late]
     end = f"to step {call['end']:,}" if call["has_end"] else "with no known end"
     return f"steps {', '.join(spans)} of a run {end}{where}"

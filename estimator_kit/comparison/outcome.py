@@ -80,6 +80,8 @@ class CallFacts(TypedDict, total=False):
     has_end: bool
     """Whether `end` is known. Otherwise only a hook or the input's end would stop the run."""
     stopped_at: int | None
+    saved: dict[str, DtypeAndShape]
+    """What the checkpoint at the end holds."""
     trainable: list[str]
     early_steps: int
     late_steps: list[int]
@@ -111,6 +113,9 @@ class Outcome(TypedDict, total=False):
     error: Error
     was_ended: bool
     is_endless: bool
+    has_forked_calls: bool
+    branches: list[str]
+    """The lines at which a metric decides on calls that were not seen, or on a loop's end."""
     other_training: str
     """The line that takes gradients outside an Estimator."""
     ops: dict[str, list[str]]

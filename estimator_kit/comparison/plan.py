@@ -60,6 +60,15 @@ def _check_old_side(old: Side, request: CompareRequest) -> None:
     has_results = any("error" not in call or "has_end" in call for call in calls)
     if "crash" in old.outcome and not has_results:
         raise UsageError(f"The script crashed {where}. {old.outcome['crash']}")
+    if calls and not has_results:
+        raise UsageError(
+            f"The script's {calls[0]['name']} fails {where}. {described(calls[0]['error'])}"
+        )
+    if not calls and old.outcome.get("has_forked_calls"):
+        raise UsageError(
+            "The script calls its Estimator only in a forked process, which compare cannot follow. "
+            "Give it a script that makes the same calls itself."
+        )
     if not calls and old.outcome.get("is_endless"):
         raise UsageError(
             f"The script only waited {where}, for {request.patience:g} s (--patience). If it waits "

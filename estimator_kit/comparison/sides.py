@@ -3,6 +3,7 @@
 import json
 import os
 import pathlib
+import shutil
 import signal
 import subprocess
 import sys
@@ -86,6 +87,9 @@ class Runner:
             raise UsageError(f"{outcome['refusal']} There is nothing to compare.")
         if code and not outcome.get("was_ended"):
             outcome["crash"] = _describe_crash(code, outcome, read(log))
+        if (folder / record.FORKED).exists():
+            outcome["has_forked_calls"] = True
+            shutil.rmtree(folder / record.FORKED)
         if "stack" in outcome:
             stack = outcome["stack"]
             stack["estimator_kit"] = None if python else versions.installed("estimator-kit")

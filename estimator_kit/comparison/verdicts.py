@@ -9,9 +9,12 @@ EXIT_CODES = {EQUAL: 0, DIFFERS: 1, INCOMPLETE: 3}
 
 GAPS = {
     "answers": "No request could be made up that an export answers",
+    "branch": "A metric decides on a call that was not made, or on the end of a loop",
     "chance": "An input or a starting weight differs from run to run, in spite of the seeds",
+    "error": "A call raises the same error on both sides, and the script catches it",
+    "fork": "A process that the script forks makes calls of its own",
     "hooks": "A hook evaluates during training",
-    "length": "An input is too long to count, and no step limit ends the call",
+    "length": "No step limit ends a call, and its input or a hook was not seen to",
     "loop": "The script's loop has rounds that were neither measured nor repeats",
     "noise": "Rounding alone moves most results, or they are not finite, or no weight moves",
     "old-crash": "The old side crashed before the script's end",

@@ -113,3 +113,12 @@ def test_an_untidy_script_compares_and_deletes_nothing(compared, tmp_path, flags
     assert (report["equal"], report["checkpoint"]) == (not flags, None)
     assert bool(report["first_parting"]) == bool(flags)
     assert {x.name: x.read_text() for x in model.iterdir()} == dict.fromkeys(FILES, "old")
+
+
+@needs_1_15
+def test_a_late_row_and_a_hooks_own_schedule_are_seen_and_a_best_export_is_equal(compared):
+    report = compared(OLD, program("best"), "--plant")
+    assert subjects(report, "differs") == {"Training input's values", "Updates"}
+    assert "the total of labels" in detail(report, "Training input's values")
+    assert report["first_parting"]["step"] == 700
+    assert subjects(report, "equal") >= {"Answers", "On old servers"}

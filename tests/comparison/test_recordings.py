@@ -28,9 +28,9 @@ def test_the_whole_job_is_equal_to_format_1(compared, against, tmp_path, capsys)
             for y in ("structure", "values")
         ),
         *("Variables", "Starting weights", "Length", "Loss", "Updates", "Metrics", "Predictions"),
-        *("Signatures", "Assets", "Answers", "On old servers"),
+        *("Signatures", "Assets", "Answers", "On old servers", "Checkpoint"),
     }
-    assert {600, 601} < {step["step"] for step in report["steps"]}  # The rate drops there.
+    assert {150, 151} < {step["step"] for step in report["steps"]}  # The rate drops there.
     assert "2 of train, 2 of evaluate" in report["covered"][-1]
     assert capsys.readouterr().out.startswith("Covered:\n  1. train at whole_job.py:")
     assert "TensorFlow 1.15.5" in (tmp_path / "report.md").read_text()
@@ -49,8 +49,11 @@ def test_each_planted_difference_shows_in_its_own_subject(compared, against):
         *[(call, subject) for call in (2, 4) for subject in ("Length", "Metrics")],
         *[(9, "Predictions"), (10, "Assets"), (10, "Answers")],
     }
-    assert report["first_parting"]["step"] == 601
-    assert "runs_left of StopWhenTired is 400 there, and 40 here" in detail(report, "Length")
+    assert report["first_parting"]["step"] == 151
+    assert detail(report, "Length") == (
+        "a hook stops it at no step measured there, and by step 250 here; "
+        "runs_left of StopWhenTired is 400 there, and 240 here"
+    )
 
 
 @pytest.mark.large

@@ -52,11 +52,11 @@ def test_only_a_named_gap_is_accepted(verdict, gap, expected):
 
 @needs_1_15
 def test_gaps_are_named_and_an_endless_loop_is_left(compared):
-    habits = ["entropy", "session", "folds", "forever"]
+    habits = ["entropy", "session", "folds", "forever", "branch", "error", "fork"]
     report = compared(OLD, "--patience=1", program("partly_seen"), *habits)
     assert (report["verdict"], report["gaps"]) == (
         "incomplete",
-        ["chance", "loop", "other-training"],
+        ["branch", "chance", "error", "fork", "loop", "other-training"],
     )
     loops = [each["detail"] for each in report["checks"] if each["subject"] == "Loop"]
     assert loops[0].startswith("2 skipped calls")

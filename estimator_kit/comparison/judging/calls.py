@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from estimator_kit.comparison.judging import inputs, lengths, values
 from estimator_kit.comparison.outcome import Call
-from estimator_kit.comparison.verdicts import DIFFERS, NOT_COMPARED, Check, not_compared
+from estimator_kit.comparison.verdicts import DIFFERS, Check, not_compared
 from estimator_kit.contract.wording import counted, listing
 
 
@@ -45,8 +45,7 @@ def results(old: Call, new: Call, tolerance: float) -> Iterator[Check]:
     found: dict[str, values.Distance] = {}
     for group, suffix in groups.items():
         if not (old.has(group) and new.has(group)):
-            yield Check(subject, NOT_COMPARED, "One side has none")
-            return
+            break  # The lengths differ.
         there, here = old.arrays(group), new.arrays(group)
         if faults := list(values.on_one_side(there, here)):
             yield values.with_faults(subject, faults, "")

@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator
 
 from estimator_kit.comparison.judging import calls, exports, inputs, lengths, steps, values
-from estimator_kit.comparison.outcome import Call, Side, described
-from estimator_kit.comparison.verdicts import CRASHED, DIFFERS, EQUAL, Check, not_compared
+from estimator_kit.comparison.outcome import Call, Outcome, Side, described
+from estimator_kit.comparison.verdicts import CRASHED, DIFFERS, Check, not_compared
 from estimator_kit.contract.wording import counted
 
 _OPEN_TO_CHANCE = {inputs.STARTING_WEIGHTS, *(f"{x}'s values" for x in inputs.NAMES.values())}
@@ -72,6 +72,8 @@ class Comparison:
             self.steps += training.steps
             self.first_divergence = self.first_divergence or training.first_divergence()
             yield from training.checks()
+            if "saved" in old.facts and "saved" in new.facts:
+                yield values.alike("Checkpoint", old.facts["saved"], new.facts["saved"])
         else:
             yield from calls.results(old, new, self._tolerance)
         self.notes += _notes_on(old, new)
@@ -82,7 +84,7 @@ class Comparison:
         if (there and there == self.old.get("error")) or (here and here == self.new.get("error")):
             return
         if there and here and there[0] == here[0]:
-            yield Check("Error", EQUAL, f"Both sides raise {described(there)}")
+            yield not_compared("Error", "error", f"Both sides raise {described(there)}")
         elif here:
             yield Check("Error", CRASHED, f"The new side raises {described(here)}")
         elif there:
@@ -95,9 +97,7 @@ class Comparison:
         old, new = self.old, self.new
         if "crash" in old:
             yield Check("Old side", CRASHED, old["crash"], gap="old-crash")
-        if "crash" in new and (
-            not old.get("error") or new.get("error", [""])[0] != old["error"][0]
-        ):
+        if "crash" in new and not _is_the_same_crash(old, new):
             yield Check("New side", CRASHED, new["crash"])
         there, here = ([call["name"] for call in side["calls"]] for side in (old, new))
         if "crash" in old or "crash" in new:  # The calls that would have followed are unknown.
@@ -114,6 +114,11 @@ class Comparison:
         if old.get("is_endless"):
             why = f"The script was still looping or waiting after {counted(len(there), 'call')}"
             yield not_compared("Loop", "loop", why)
+        for line in old.get("branches", []):
+            why = f"{line} depends on a metric, and the script got those of a barely trained model"
+            yield not_compared("Branch", "branch", why)
+        if old.get("has_forked_calls") or new.get("has_forked_calls"):
+            yield not_compared("Forked process", "fork", "Its calls were not compared")
         if "other_training" in old:
             why = f"{old['other_training'] or 'The script'} takes gradients outside an Estimator"
             yield not_compared("Other training", "other-training", why)
@@ -125,6 +130,14 @@ class Comparison:
         if not is_known or self.old.get("is_endless") or "crash" in self.old:
             return math.inf
         return max(call["end"] for call in trainings)
+
+
+def _is_the_same_crash(old: Outcome, new: Outcome) -> bool:
+    """Returns whether both sides got equally far, and then raised the same kind of error."""
+    if "error" not in old or "error" not in new or old["error"][0] != new["error"][0]:
+        return False
+    there, here = (["error" in call for call in side["calls"]] for side in (old, new))
+    return there == here
 
 
 def _notes_on(old: Call, new: Call) -> Iterator[str]:

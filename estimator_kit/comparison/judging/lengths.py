@@ -21,6 +21,9 @@ def length(old: CallFacts, new: CallFacts) -> Check:
         faults.append(
             f"the script takes {counted(there['count'], 'batch')} there, and {here['count']:,} here"
         )
+    if not faults and old["name"] == "train" and not old["has_end"] and old["hooks"]["can_stop"]:
+        why = "Only a hook would end it, and none did at the steps that were measured"
+        return not_compared(SUBJECT, "length", why)
     ends = list(_ends(old))
     if faults or ends:
         return values.with_faults(SUBJECT, faults, "; ".join(ends))

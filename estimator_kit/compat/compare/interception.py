@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
-import sys
-import sysconfig
 import traceback
 from typing import Any, Iterator
 
-from . import loops, waiting
+from . import loops, script_source, waiting
 from .calls import evaluation, prediction, stand_ins, training
 from .chance import input_order, seeding, seeds
 from .devices import reference
@@ -29,12 +26,14 @@ _EXPORT = declare(
 _TRAIN_AND_EVALUATE = declare(
     "estimator.training:_TrainingExecutor.run", "Runs the whole job in this process"
 )
+_BEST = declare(
+    "estimator.exporter:BestExporter.export", "Exports at the first evaluation, as 1.15 did not"
+)
 _NOTICES = "Notices a script that trains without an Estimator"
 _GRADIENTS = [
     declare("python.ops.gradients_util:_GradientsHelper", _NOTICES),
     declare("python.eager.backprop:GradientTape.gradient", _NOTICES),
 ]
-_USES_AN_ESTIMATOR = re.compile(rb"estimator\.|Estimator\(")
 _MEASURING = {"train": training.train, "evaluate": evaluation.evaluate}
 
 
@@ -52,8 +51,20 @@ def start(record: Record) -> None:
     for target in _GRADIENTS:
         wrap(target, interception.on_gradient)
     wrap(_EXPORT, interception.on_export)
+    wrap(_BEST, _export_the_first_too)
     wrap(_TRAIN_AND_EVALUATE, lambda _, executor: executor.run_local())
     waiting.shorten_waits(record, lambda: not interception.open_calls)
+
+
+def _export_the_first_too(real: Any, exporter: Any, *args: Any, **kwargs: Any) -> Any:
+    """Has the one evaluation of a comparison lead to an export, as a later one of the run would."""
+    is_better = exporter._compare_fn
+    if exporter._best_eval_result is None:
+        exporter._compare_fn = lambda *_, **__: True
+    try:
+        return real(exporter, *args, **kwargs)
+    finally:
+        exporter._compare_fn = is_better
 
 
 class _Interception:
@@ -62,6 +73,7 @@ class _Interception:
     def __init__(self, record: Record) -> None:
         self._record = record
         self._loops = loops.Loops()
+        self._branches = script_source.Branches()
         self.open_calls = 0
 
     def on_call(self, real: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any:
@@ -96,9 +108,9 @@ class _Interception:
             x.startswith("tensorflow_estimator") for x in modules
         )
         if not is_an_estimators and "other_training" not in self._record.facts:
-            if not self._record.facts["calls"] and not _mentions_an_estimator():
+            if not self._record.facts["calls"] and not script_source.mentions_an_estimator():
                 self._record.end_script(refusal="The script trains without an Estimator.")
-            self._record.facts["other_training"] = _line_of_the_script()
+            self._record.facts["other_training"] = script_source.current_line()
         return real(*args, **kwargs)
 
     def _predict(self, estimator: Any, given: dict[str, Any]) -> Iterator[Any]:
@@ -122,6 +134,9 @@ class _Interception:
     def _begin(self, name: str, estimator: Any, inputs: Any) -> tuple[Call, Any]:
         """Returns a new call's record and its place, or ends a script that is to go no further."""
         record = self._record
+        record.leave_to_the_parent_if_forked()
+        self._branches.note_call(gives_metrics=name == "evaluate")
+        record.facts["branches"] = self._branches.unseen()
         number = len(record.facts["calls"]) + 1
         is_past_the_old_side = number > len(record.old_facts["calls"]) and not record.is_old
         if record.facts.get("was_ended") or number > (record.settings.last_call or number):
@@ -129,7 +144,7 @@ class _Interception:
         if is_past_the_old_side and record.old_facts.get("is_endless"):
             record.end_script(is_endless=True)
         call = record.next_call(name)
-        call.facts.update(estimator=type(estimator).__name__, line=_line_of_the_script())
+        call.facts.update(estimator=type(estimator).__name__, line=script_source.current_line())
         if call.old_facts.get("name") != name:
             record.end_script()
         return call, self._loops.place_of(call, estimator, inputs)
@@ -149,28 +164,3 @@ class _Interception:
             self.open_calls -= 1
             seeding.seed(call.facts["number"])
             self._record.save()
-
-
-def _is_the_scripts(path: str) -> bool:
-    """Returns whether a file is neither Python's, nor an installed package's, nor ours."""
-    ours = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__))))
-    is_foreign = path.startswith((sysconfig.get_path("stdlib"), ours + os.sep, "<"))
-    return not is_foreign and "-packages" not in path
-
-
-def _line_of_the_script() -> str:
-    """Returns the innermost line of the script's own files that has led here, or ""."""
-    for frame, line in traceback.walk_stack(None):
-        if _is_the_scripts(frame.f_code.co_filename):
-            return f"{os.path.basename(frame.f_code.co_filename)}:{line}"
-    return ""
-
-
-def _mentions_an_estimator() -> bool:
-    files = {frame.f_code.co_filename for frame, _ in traceback.walk_stack(None)}
-    files.update(getattr(x, "__dict__", {}).get("__file__") or "<" for x in [*sys.modules.values()])
-    for path in filter(_is_the_scripts, files):
-        with contextlib.suppress(OSError), open(path, "rb") as file:
-            if _USES_AN_ESTIMATOR.search(file.read()):
-                return True
-    return False

@@ -24,6 +24,7 @@ _io_ops = importlib.import_module("tensorflow.python.ops.gen_io_ops")
 
 _MEASURED_REPEATS = (2, 10, 100)
 _MOST_UNLIKE_ROUNDS = 5
+_MOST_MODELS = 20
 _MOST_SKIPPED = 1000
 
 
@@ -44,7 +45,8 @@ class Loops:
         """
         frames = traceback.walk_stack(None)
         place = (call.facts["name"], *((frame.f_code, line) for frame, line in frames))
-        model = [stand_ins.model_fn_of(estimator), estimator._params]
+        model = [stand_ins.model_fn_of(estimator), estimator._params, estimator.model_dir]
+        model += [estimator.config.tf_random_seed, estimator._warm_start_settings]
         content = repr(plain_values.of_items({"model": model, "inputs": inputs}))
         rounds = self._rounds.setdefault(place, collections.Counter())
         rounds[content] += 1
@@ -55,7 +57,11 @@ class Loops:
             is_skipped = len(rounds) > _MOST_UNLIKE_ROUNDS
         else:
             is_skipped = rounds[content] not in _MEASURED_REPEATS
-        call.facts["is_skipped"] = is_skipped and place in self._latest
+        # Only a measured call can make a model's first checkpoint.
+        can_skip = place in self._latest and bool(estimator.latest_checkpoint())
+        call.facts["is_skipped"] = is_skipped and can_skip
+        if call.is_old and not can_skip and len(rounds) > _MOST_MODELS:
+            _end_before(call)
         return place
 
     def keep(self, place: Any, call: Call, result: Any) -> None:
@@ -67,14 +73,14 @@ class Loops:
         self._skipped += 1
         is_too_long = self._skipping_seconds > call.settings.patience
         if call.is_old and (is_too_long or self._skipped > _MOST_SKIPPED):
-            call.record.facts["calls"].pop()
-            call.record.end_script(is_endless=True)
+            _end_before(call)
         began = time.monotonic()
         earlier, result = self._latest[place]
         if call.facts["name"] == "train":
             self._advance(call, earlier, estimator, given)
             result = estimator
         elif call.facts["name"] == "evaluate":
+            call.facts["limit"] = given["steps"] and int(given["steps"])
             checkpoint = given["checkpoint_path"] or estimator.latest_checkpoint()
             result = {**result, "global_step": training.step_of(checkpoint)}
         self._skipping_seconds += time.monotonic() - began
@@ -99,6 +105,11 @@ class Loops:
             if latest == self._own_checkpoint:
                 tf.train.remove_checkpoint(latest)
             self._own_checkpoint = estimator.latest_checkpoint()
+
+
+def _end_before(call: Call) -> None:
+    call.record.facts["calls"].pop()
+    call.record.end_script(is_endless=True)
 
 
 def _copy_checkpoint(source: str, target: str, global_step: int) -> None:

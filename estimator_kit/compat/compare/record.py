@@ -13,6 +13,8 @@ from . import arrays
 from .side_settings import SideSettings
 
 OUTCOME = "outcome.json"
+FORKED = "forked"
+"""A folder that shows that a process which the script has forked made calls too."""
 
 
 class Record:
@@ -27,6 +29,14 @@ class Record:
         if not self.is_old:
             with open(os.path.join(settings.old_folder, OUTCOME)) as file:
                 self.old_facts = json.load(file)
+
+    def leave_to_the_parent_if_forked(self) -> None:
+        """Has a forked process take its few steps in a folder that nobody reads."""
+        folder = os.path.join(self.settings.folder, FORKED, str(os.getpid()))
+        if os.getpid() != self._process:
+            os.makedirs(folder)
+            self.settings = self.settings._replace(folder=folder, old_folder=folder, last_call=None)
+            self.is_old, self.old_facts, self._process = True, self.facts, os.getpid()
 
     def next_call(self, name: str, number: int | None = None) -> Call:
         """Starts the record of a call. Calls are numbered from 1, in the order that they begin."""

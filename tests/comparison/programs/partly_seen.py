@@ -1,5 +1,7 @@
 """Does things that a comparison cannot see all of. Its arguments name them."""
 
+import contextlib
+import multiprocessing
 import os
 import sys
 import time
@@ -23,9 +25,20 @@ def model_fn(features, labels, mode):
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
 
+if "fork" in sys.argv:
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: tf.estimator.Estimator(model_fn).train(input_fn, steps=10**9)
+    )
+    child.start()
+    child.join()
 estimator = tf.estimator.Estimator(model_fn, "model").train(input_fn, steps=100)
 for checkpoint in tf.train.checkpoints_iterator("model", timeout=3600):
     estimator.evaluate(input_fn, steps=1, checkpoint_path=checkpoint)
+if "branch" in sys.argv and estimator.evaluate(input_fn, steps=1)["loss"] < 1e-9:
+    estimator.train(input_fn, steps=1)
+if "error" in sys.argv:
+    with contextlib.suppress(ZeroDivisionError):
+        estimator.evaluate(lambda: 1 / 0)
 if "session" in sys.argv:
     tf.gradients(tf.Variable(1.0) ** 2, tf.trainable_variables())
 for shift in range(7 if "folds" in sys.argv else 0):

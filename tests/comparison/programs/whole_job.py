@@ -71,7 +71,7 @@ def model_fn(features, labels, mode):
         return tf.estimator.EstimatorSpec(mode, loss=loss, eval_metric_ops={"logit": metric})
     step = tf.train.get_global_step()
     epoch = tf.cast(step, tf.float32) / 30
-    rate = 1e-4 * tf.where(epoch < (21 if planted("schedule") else 20), 1.0, 0.1)
+    rate = 1e-4 * tf.where(epoch < (6 if planted("schedule") else 5), 1.0, 0.1)
     with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
         train_op = tf.train.AdamOptimizer(rate).minimize(loss, step)
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=train_op)
@@ -83,14 +83,14 @@ class StopWhenTired(tf.train.SessionRunHook):
 
     def after_run(self, context, values):
         self.runs_left -= 1
-        if not self.runs_left:
+        if self.runs_left <= 0:
             context.request_stop()
 
 
 estimator = tf.estimator.Estimator(model_fn, "model")
 step = 0
 while step < FLAGS.rounds * STEPS_PER_ROUND:
-    hook = StopWhenTired(40 if planted("hook") else 400)
+    hook = StopWhenTired(240 if planted("hook") else 400)
     estimator.train(train_input_fn, steps=STEPS_PER_ROUND, hooks=[hook])
     step = estimator.evaluate(eval_input_fn)["global_step"]
 if planted("crash"):

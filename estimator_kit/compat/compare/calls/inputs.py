@@ -9,11 +9,13 @@ from typing import Any, Mapping
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-from .. import arrays
+from .. import arrays, distances
 from ..record import Call, dtype_and_shape
 
 _SHARE_OF_PATIENCE = 0.05
-"""For counting an input where a step limit is likely to end the call first."""
+"""For reading an input where something else is likely to end the call first."""
+_MOST_ENDLESS_BATCHES = 1000
+_PRIME = 65521
 
 
 class Input:
@@ -62,12 +64,13 @@ class Input:
         Returns the steps that it holds, if it has ended. The new side reads as far as the old.
         """
         most = float("inf") if steps is None else steps * self._batches_per_step
-        seconds = self._call.settings.patience * (1 if steps is None else _SHARE_OF_PATIENCE)
+        is_likely_to_end = steps is None and not self.facts["is_endless"]
+        seconds = self._call.settings.patience * (1 if is_likely_to_end else _SHARE_OF_PATIENCE)
         old = self._call.old_facts.get("input")
         if old and not self._call.is_old:
             most, seconds = old["count"] + old["has_ended"], float("inf")
         elif self.facts["is_endless"]:
-            most = 0
+            most = min(most, _MOST_ENDLESS_BATCHES)
         began = time.monotonic()
         while self.facts["count"] < most and time.monotonic() - began < seconds:
             if self._next(feeds) is None:
@@ -85,7 +88,7 @@ class Input:
         batch = {name: arrays.as_array(value) for name, value in fetched.items()}
         self.facts["count"] += 1
         for name, array in batch.items():
-            self._totals[name] = self._totals.get(name, 0.0) + _total(array)
+            self._totals[name] = self._totals.get(name, 0.0) + _total(array, self.facts["count"])
         return batch
 
     def _fits(self, batch: Mapping[str, Any]) -> bool:
@@ -96,10 +99,17 @@ class Input:
         )
 
 
-def _total(array: Any) -> float:
-    if arrays.is_text(array):
-        return float(sum(zlib.crc32(text) % 65521 for text in array.ravel()))
-    return float(np.abs(array[np.isfinite(array)]).sum(dtype=np.float64))
+def _total(array: Any, batch_number: int) -> float:
+    """Returns a sum that changes with each value's sign and place. No term is negative."""
+    values = array.ravel()
+    if arrays.is_text(values):
+        terms = np.array([zlib.crc32(text) % _PRIME for text in values])
+    elif distances.is_exact(values):
+        terms = values.astype(np.int64) % _PRIME
+    else:
+        terms = np.where(np.isfinite(values), 2 * np.abs(values) + values.real, 0)
+    factors = np.resize(np.roll(np.arange(1, 8, dtype=np.float32), batch_number), terms.size)
+    return float((terms * factors).sum(dtype=np.float64))
 
 
 def _is_endless(stages: list[list[Any]], tensors: Mapping[str, Any]) -> bool:

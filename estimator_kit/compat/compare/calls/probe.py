@@ -48,6 +48,11 @@ class Probe(tf.train.SessionRunHook, abc.ABC):
     where it arises, and rounding does not build up.
     """
 
+    # These are set in `begin`, in `after_create_session`, and before the first step.
+    weights: Weights
+    session: Any
+    input: Input
+
     def __init__(self, call: Call, estimator: Any, mode: str, given: dict[str, Any]) -> None:
         self.call = call
         self.hooks = ScriptHooks(given["hooks"])

@@ -42,6 +42,15 @@ def step_limit(start: int, given: dict[str, Any], hooks: Iterable[Any]) -> int |
 
 
 class _Training(Probe):
+    # These are known once the graph is built.
+    _scaffold: Any
+    _global_step: str
+    # These are found by the early steps.
+    _counters: list[str]
+    _hook_counters: dict[tuple[Any, str], tuple[int, int]]
+    """Each attribute that counts a hook's steps, with its value and whether it goes up or down."""
+    _hints: set[int]
+
     def __init__(self, call: Call, estimator: Any, given: dict[str, Any]) -> None:
         super().__init__(call, estimator, "train", given)
         self._given = given
@@ -78,6 +87,9 @@ class _Training(Probe):
         if self._has_work:
             for saver in self.hooks.savers:
                 saver.end(session)
+            checkpoint = self.stand_in.latest_checkpoint()
+            listed = tf.train.list_variables(checkpoint) if checkpoint else []
+            self.call.facts["saved"] = {name: [None, shape] for name, shape in listed}
 
     def measure(self, weights: dict[str, Any]) -> Procedure:
         facts = self.call.facts
@@ -86,7 +98,8 @@ class _Training(Probe):
         facts.update(start=start, limit=limit, end=start, trainable=self.weights.trainable)
         # A finished run is still measured, but it saves nothing.
         self._has_work = limit is None or start < limit
-        first_weights, last = weights, None
+        first_weights, first_counts, last = weights, self.hooks.counts(), None
+        self._hints = {x + shift for x in self.hooks.whole_numbers() for shift in (0, start)}
         for number in range(1, self._early_steps(limit - start if limit else 0) + 1):
             if number > 1:
                 weights = self.share_weights(f"weights-{number}", weights)
@@ -102,6 +115,11 @@ class _Training(Probe):
             return
         weights = self.share_weights("weights-last", weights)
         self._counters = self._find_counters(first_weights, weights)
+        self._hook_counters = {
+            key: (count, (count - first_counts[key]) // len(self._steps))
+            for key, count in self.hooks.counts().items()
+            if abs(count - first_counts.get(key, count)) == len(self._steps)
+        }
         steps_held = self.input.count(last.hook_feeds, limit and max(0, limit - start))
         ends = [limit, facts["stopped_at"], None if steps_held is None else start + steps_held]
         end = min((each for each in ends if each is not None), default=None)
@@ -109,8 +127,7 @@ class _Training(Probe):
             end = yield from self._measure_late_steps(weights, last, end)
         facts["has_end"] = end is not None
         facts["end"] = max(start, end) if end is not None else start + facts["early_steps"]
-        final = self._at_step(weights, self.call.old_facts.get("end") or facts["end"])
-        self.weights.write(self.session, final)
+        self._move_to(weights, self.call.old_facts.get("end") or facts["end"])
 
     def _early_steps(self, steps_left: int) -> int:
         if "early_steps" in self.call.old_facts:
@@ -125,8 +142,7 @@ class _Training(Probe):
         if self.call.is_old:
             self.call.facts["late_steps"] = self._choose_late_steps(weights, end)
         for global_step in self.call.old_facts.get("late_steps", []):
-            before = self._at_step(weights, global_step)
-            self.weights.write(self.session, before)
+            before = self._move_to(weights, global_step)
             step, _ = yield from self._measured_step(before, last.batches)
             if step.asks_to_stop and (end is None or global_step < end):
                 self.call.facts["stopped_at"] = global_step + 1
@@ -145,7 +161,7 @@ class _Training(Probe):
 
         counters = [self.weights.variables[name] for name in self._counters]
         of_the_step = schedule.Schedule(self.session.graph, counters)
-        hints = of_the_step.constants() | self.hooks.whole_numbers()
+        hints = of_the_step.constants() | self._hints
         return schedule.late_steps(first, end, of_the_step.turns(first, run_at), hints)
 
     def _find_counters(self, before: dict[str, Any], after: dict[str, Any]) -> list[str]:
@@ -156,6 +172,15 @@ class _Training(Probe):
             if is_a_number and name not in found and value - before[name] == len(self._steps):
                 found.append(name)
         return found
+
+    def _move_to(self, weights: dict[str, Any], global_step: int) -> dict[str, Any]:
+        """Sets the weights, with all that counts steps moved on to `global_step`. Returns them."""
+        ahead = global_step - int(weights[self._global_step])
+        for (hook, name), (count, direction) in self._hook_counters.items():
+            setattr(hook, name, count + direction * ahead)
+        moved = self._at_step(weights, global_step)
+        self.weights.write(self.session, moved)
+        return moved
 
     def _at_step(self, weights: dict[str, Any], global_step: int) -> dict[str, Any]:
         ahead = global_step - int(weights[self._global_step])

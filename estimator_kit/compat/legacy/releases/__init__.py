@@ -7,5 +7,6 @@ In reading order:
 - `lost_names` and `lost_methods` bring back what came and went, which needs no release. Its code is
   in `lost_functions`, `lost_layers` and `mixed_precision`.
 - `history` applies the changes that depend on the release. `optimizers`, `arguments`,
-  `keras_behaviour`, `keras_answers`, `keras_callbacks` and `old_pictures` declare them.
+  `keras_behaviour`, `keras_answers`, `keras_callbacks`, `old_pictures` and `saved_graphs` declare
+  them.
 """

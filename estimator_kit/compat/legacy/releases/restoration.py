@@ -13,6 +13,7 @@ from estimator_kit.compat.legacy.releases import (
     old_pictures,  # noqa: F401
     optimizers,
     public_modules,
+    saved_graphs,  # noqa: F401
     written_for,
 )
 
