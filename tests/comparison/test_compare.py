@@ -31,6 +31,7 @@ def test_a_tpu_with_batch_norm_and_noise_is_the_cpu_until_a_planted_step(compare
         ("virtual://4/hosts=2", "PER_HOST_V2", "train"),
         ("virtual://4", "PER_SHARD_V1", "train"),
         ("virtual://4", "BROADCAST", "train,evaluate"),
+        ("virtual://4", "PER_HOST_V1", "peek"),
         pytest.param(
             "pjrt://cpu:4", "PER_HOST_V2", "train,evaluate,predict", marks=support.needs_pjrt
         ),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
 import os
 import traceback
 from typing import Any, Iterator
@@ -103,7 +104,10 @@ class _Interception:
 
     def on_gradient(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         """Ends a script that has no Estimator. Of one that has, it notes the line."""
-        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+        modules = (
+            frame.f_globals.get("__name__", "")
+            for frame, _ in traceback.walk_stack(inspect.currentframe())
+        )
         is_an_estimators = self.open_calls or any(
             x.startswith("tensorflow_estimator") for x in modules
         )
@@ -120,9 +124,9 @@ class _Interception:
             return
         made: list[Any] = []
         self._loops.keep(place, call, made)
-        with self._measuring(call), contextlib.closing(
-            prediction.predict(call, estimator, given)
-        ) as predictions:
+        predictions = prediction.predict(call, estimator, given)
+        self._record.unfinished.callback(predictions.close)
+        with self._measuring(call), contextlib.closing(predictions):
             for each in predictions:
                 made.append(each)
                 self.open_calls -= 1  # The script has the word until it asks for the next.

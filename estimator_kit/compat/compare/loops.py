@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import importlib
+import inspect
 import os
 import time
 import traceback
@@ -43,7 +44,7 @@ class Loops:
 
         The new side skips the same calls as the old side.
         """
-        frames = traceback.walk_stack(None)
+        frames = traceback.walk_stack(inspect.currentframe())
         place = (call.facts["name"], *((frame.f_code, line) for frame, line in frames))
         model = [stand_ins.model_fn_of(estimator), estimator._params, estimator.model_dir]
         model += [estimator.config.tf_random_seed, estimator._warm_start_settings]

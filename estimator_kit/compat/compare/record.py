@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import os
 from typing import Any, Mapping, NoReturn
@@ -25,6 +26,8 @@ class Record:
         self.is_old = settings.folder == settings.old_folder
         self.facts: dict[str, Any] = {"calls": []}
         self.old_facts = self.facts
+        self.unfinished = contextlib.ExitStack()
+        """Closes the predictions that the script has not read to their end."""
         self._process = os.getpid()
         if not self.is_old:
             with open(os.path.join(settings.old_folder, OUTCOME)) as file:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import inspect
 import os
 import re
 import sys
@@ -11,7 +12,7 @@ import sysconfig
 import traceback
 from typing import Any, Iterator
 
-_USES_AN_ESTIMATOR = re.compile(rb"estimator\.|Estimator\(")
+_USES_AN_ESTIMATOR = re.compile(rb"\.estimator\b|import estimator|Estimator\(")
 _LEADS_TO_A_CALL = re.compile("train|eval|predict|export")
 _OURS = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
 
@@ -25,7 +26,10 @@ def is_the_scripts(path: str) -> bool:
 
 def current_lines() -> list[tuple[str, int]]:
     """Returns the file and line of each of the script's frames, innermost first."""
-    frames = ((frame.f_code.co_filename, line) for frame, line in traceback.walk_stack(None))
+    frames = (
+        (frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_stack(inspect.currentframe())
+    )
     return [(path, line) for path, line in frames if is_the_scripts(path)]
 
 

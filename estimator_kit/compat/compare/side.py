@@ -32,6 +32,7 @@ def main() -> None:
         raise
     finally:
         record.save()
+        record.unfinished.close()
 
 
 def _run(command: list[str]) -> None:

@@ -92,3 +92,6 @@ if "evaluate" in FLAGS.calls:
     estimator.evaluate(input_fn, steps=100)
 if "predict" in FLAGS.calls:
     assert len(list(estimator.predict(ten_rows))) == 10
+if "peek" in FLAGS.calls:
+    left_open = estimator.predict(input_fn)
+    next(left_open)

@@ -33,7 +33,14 @@ def first_answer(build):
         return session.run(output, {text: next(requests.made_up(session, {"text": text}))["text"]})
 
 
-@pytest.mark.parametrize("build", [look_up, from_examples, from_csv])
+def in_two_functions(text):
+    table = tf.lookup.StaticHashTable(tf.lookup.KeyValueTensorInitializer(["p", "q"], [1, 2]), 0)
+    spec = {"word": tf.FixedLenFeature([], tf.string)}
+    inner = tf.function(lambda x: table.lookup(tf.io.parse_example(x, spec)["word"]))
+    return tf.function(lambda x: inner(x) + 0)(text)
+
+
+@pytest.mark.parametrize("build", [look_up, from_examples, from_csv, in_two_functions])
 def test_text_reaches_each_key_of_a_table_and_one_that_it_lacks(build):
     assert set(first_answer(build)) == {0, 1, 2}
 

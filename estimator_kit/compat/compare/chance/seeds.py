@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import collections
 import importlib
+import inspect
 import traceback
 import weakref
 import zlib
@@ -76,7 +77,10 @@ def _seeded(real: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _stateful_in_an_initializer(real: Any, *args: Any, **kwargs: Any) -> Any:
-    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(None))
+    modules = (
+        frame.f_globals.get("__name__", "")
+        for frame, _ in traceback.walk_stack(inspect.currentframe())
+    )
     if not any("keras" in name and "initializers" in name for name in modules):
         return real(*args, **kwargs)
     given = by_name(real, args, kwargs)

@@ -7,6 +7,7 @@ from the table's keys, so that the answers depend on the vocabulary.
 from __future__ import annotations
 
 import collections
+import contextlib
 import importlib
 from typing import Any, Iterator, NamedTuple
 
@@ -19,6 +20,7 @@ _WORDS = [b"the", b"of", b"a", b"good", b"bad", b"1", b"7"]
 _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 _IMAGE_DECODERS = ("DecodeImage", "DecodeJpeg", "DecodeAndCropJpeg", "DecodePng")
 _LOOKUPS = ("LookupTableFindV2",)
+_TABLES = ("HashTableV2", "MutableHashTableV2")
 # What follows these no longer depends on the form of the text.
 _ENDS = ("StringToHashBucketFast", "MatMul", "Shape", "Size", *_LOOKUPS)
 
@@ -68,7 +70,7 @@ class _Maker:
         return (self._random.rand(count) * scales).astype(dtype)
 
     def _texts(self, tensor: Any, count: int) -> list[bytes]:
-        users = list(_users(tensor))
+        users = list(_users(tensor, self._session.graph))
         kinds = (*_PARSERS, *_IMAGE_DECODERS, *_LOOKUPS, "DecodeCSV", "StringToNumber")
         first = next((op for op in users if op.type in kinds), None)
         if first is None:
@@ -91,17 +93,22 @@ class _Maker:
         return [texts[index] for index in self._random.randint(len(texts), size=count)]
 
     def _keys(self, lookup: Any) -> list[bytes]:
-        """Returns a table's keys, and one that it lacks."""
-        exported = tf.raw_ops.LookupTableExportV2(
-            table_handle=lookup.inputs[0],
-            Tkeys=lookup.get_attr("Tin"),
-            Tvalues=lookup.get_attr("Tout"),
-        )
-        try:
-            keys = self._session.run(exported.keys).ravel().tolist()
-        except (tf.errors.OpError, ValueError):  # It is within a loop, or has no such op.
-            return _WORDS
-        return [*sorted(key for key in keys if isinstance(key, bytes)), b"unknown"]
+        """Returns a table's keys and one that it lacks, or in a function those of all tables."""
+        graph = self._session.graph
+        tables = [lookup.inputs[0].op]
+        if lookup.graph is not graph or tables[0].type not in _TABLES:
+            tables = [op for op in graph.get_operations() if op.type in _TABLES]
+        keys: set[bytes] = set()
+        for table in tables:
+            if table.get_attr("key_dtype") == tf.string:
+                exported = tf.raw_ops.LookupTableExportV2(
+                    table_handle=table.outputs[0],
+                    Tkeys=tf.string,
+                    Tvalues=table.get_attr("value_dtype"),
+                )
+                with contextlib.suppress(tf.errors.OpError):  # Nothing has filled it.
+                    keys.update(self._session.run(exported.keys).ravel().tolist())
+        return [*sorted(keys), b"unknown"] if keys else _WORDS
 
     def _images(self, count: int, is_png: bool) -> list[bytes]:
         blocks = self._random.randint(256, size=[count, 8, 8, 3]).astype(np.uint8)
@@ -127,7 +134,7 @@ class _Maker:
         return items + b"\x12" + context[1:]
 
 
-def _users(tensor: Any) -> Iterator[Any]:
+def _users(tensor: Any, graph: Any) -> Iterator[Any]:
     """Yields the ops that depend on a tensor, nearest first, with those in their functions."""
     pending, seen = collections.deque(tensor.consumers()), set()
     while pending:
@@ -137,15 +144,15 @@ def _users(tensor: Any) -> Iterator[Any]:
             yield op
             if op.type not in _ENDS:
                 pending.extend(x for output in op.outputs for x in output.consumers())
-                pending.extend(x for body in _bodies(op) for x in body.get_operations())
+                pending.extend(x for body in _bodies(op, graph) for x in body.get_operations())
 
 
-def _bodies(op: Any) -> list[Any]:
-    """Returns the graph of each function that an op calls."""
+def _bodies(op: Any, graph: Any) -> list[Any]:
+    """Returns the graph of each function that an op calls. `graph` is the outermost one."""
     convert = importlib.import_module("tensorflow.python.framework.function_def_to_graph")
     names = [value.func.name for value in op.node_def.attr.values() if value.func.name]
-    functions = [op.graph._get_function(name) for name in names]
-    with op.graph.as_default():
+    functions = [graph._get_function(name) for name in names]
+    with graph.as_default():
         return [
             convert.function_def_to_graph(getattr(x, "cached_definition", None) or x.definition)
             for x in functions
