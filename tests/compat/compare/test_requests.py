@@ -45,6 +45,20 @@ def test_text_reaches_each_key_of_a_table_and_one_that_it_lacks(build):
     assert set(first_answer(build)) == {0, 1, 2}
 
 
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda text: tf.io.parse_example(text, {"x": tf.FixedLenFeature([], tf.float32, -1.0)})[
+            "x"
+        ],
+        lambda text: tf.io.decode_csv(text, [[-1.0], tf.constant([], tf.int32)])[0],
+    ],
+    ids=["examples", "csv"],
+)
+def test_some_rows_leave_out_what_has_a_default(build):
+    assert np.mean(first_answer(build) == -1) == 0.25
+
+
 @pytest.mark.parametrize("decode", [tf.image.decode_jpeg, tf.image.decode_png])
 def test_images_are_found_within_a_loop(decode):
     pixels = first_answer(lambda text: tf.map_fn(decode, text, tf.uint8))

@@ -14,8 +14,9 @@ from typing import Any, Iterator, NamedTuple
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-_ROWS = 16
+_ROWS = 32
 _LIST_LENGTH = 3
+_OF_A_LIST = [1, 1, 2, 0]
 _WORDS = [b"the", b"of", b"a", b"good", b"bad", b"1", b"7"]
 _PARSERS = ("ParseExample", "ParseExampleV2", "ParseSingleExample")
 _IMAGE_DECODERS = ("DecodeImage", "DecodeJpeg", "DecodeAndCropJpeg", "DecodePng")
@@ -31,9 +32,25 @@ class _Attempt(NamedTuple):
     largest: int
     unknown_size: int
     rows: int
+    is_uneven: bool
+    """Whether rows leave out what has a default, and have lists of several lengths."""
 
 
-_ATTEMPTS = [_Attempt(100, 4, _ROWS), _Attempt(2, 4, _ROWS), _Attempt(2, 64, 2), _Attempt(1, 1, 1)]
+class _Feature(NamedTuple):
+    """What a parsing op reads under one key."""
+
+    values: Any
+    lengths: list[int]
+    """The numbers of values that an Example may have for it, the usual one first."""
+
+
+_ATTEMPTS = [
+    _Attempt(largest=100, unknown_size=4, rows=_ROWS, is_uneven=True),
+    _Attempt(largest=2, unknown_size=4, rows=_ROWS, is_uneven=True),
+    _Attempt(largest=2, unknown_size=4, rows=_ROWS, is_uneven=False),
+    _Attempt(largest=2, unknown_size=64, rows=2, is_uneven=False),
+    _Attempt(largest=1, unknown_size=1, rows=1, is_uneven=False),
+]
 
 
 def made_up(session: Any, inputs: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -80,9 +97,7 @@ class _Maker:
             is_a_list = any(op.type == "DecodeProtoV2" for op in users[: users.index(first)])
             return [self._example_list(examples) for _ in examples] if is_a_list else examples
         if first.type == "DecodeCSV":
-            columns = [self._values(output, count).tolist() for output in first.outputs]
-            separator = first.get_attr("field_delim")
-            return [separator.join(map(_as_csv, row)) for row in zip(*columns)]
+            return self._csv_rows(first, count)
         if first.type == "StringToNumber":
             return [_as_csv(number) for number in self._values(first.outputs[0], count).tolist()]
         if first.type in _LOOKUPS:
@@ -117,14 +132,25 @@ class _Maker:
             encoded = tf.image.encode_png(pixels) if is_png else tf.image.encode_jpeg(pixels)
             return [session.run(encoded, {pixels: x.repeat(8, 0).repeat(8, 1)}) for x in blocks]
 
+    def _csv_rows(self, decoder: Any, count: int) -> list[bytes]:
+        columns = []
+        for index, (output, default) in enumerate(zip(decoder.outputs, decoder.inputs[1:])):
+            fields = [_as_csv(value) for value in self._values(output, count).tolist()]
+            if self._attempt.is_uneven and default.shape.num_elements():
+                fields = [b"" if (row + index) % 4 == 3 else x for row, x in enumerate(fields)]
+            columns.append(fields)
+        return [decoder.get_attr("field_delim").join(row) for row in zip(*columns)]
+
     def _examples(self, parsers: list[Any], count: int) -> list[bytes]:
         examples = [tf.train.Example() for _ in range(count)]
-        for key, (values, size) in sorted(dict(x for op in parsers for x in _features(op)).items()):
+        features = dict(item for parser in parsers for item in _features(parser))
+        for index, (key, (values, lengths)) in enumerate(sorted(features.items())):
             kind = {tf.string: "bytes_list", tf.int64: "int64_list"}.get(values.dtype, "float_list")
-            for example, row in zip(
-                examples, self._values(values, count * size).reshape(count, -1)
-            ):
-                getattr(example.features.feature[key], kind).value.extend(row.tolist())
+            rows = self._values(values, count * max(lengths)).reshape(count, -1).tolist()
+            for turn, (example, row) in enumerate(zip(examples, rows), index):
+                length = lengths[turn % len(lengths) if self._attempt.is_uneven else 0]
+                if length:
+                    getattr(example.features.feature[key], kind).value.extend(row[:length])
         return [example.SerializeToString() for example in examples]
 
     def _example_list(self, examples: list[bytes]) -> bytes:
@@ -160,8 +186,8 @@ def _bodies(op: Any, graph: Any) -> list[Any]:
         ]
 
 
-def _features(parser: Any) -> Iterator[tuple[str, tuple[Any, int]]]:
-    """Yields each key that a parsing op reads, with the tensor of its values and their number."""
+def _features(parser: Any) -> Iterator[tuple[str, _Feature]]:
+    """Yields each key that a parsing op reads: the sparse, then the dense, then the ragged."""
     sparse, dense = len(parser.get_attr("sparse_types")), len(parser.get_attr("Tdense"))
     if parser.type == "ParseSingleExample":
         keys = [*parser.get_attr("sparse_keys"), *parser.get_attr("dense_keys")]
@@ -173,11 +199,14 @@ def _features(parser: Any) -> Iterator[tuple[str, tuple[Any, int]]]:
         )
         keys = [key for x in tensors for key in np.ravel(np.array(tf.get_static_value(x), object))]
     outputs = [*parser.outputs[sparse : 2 * sparse], *parser.outputs[3 * sparse :]]
-    shapes = [tf.TensorShape(shape).as_list() for shape in parser.get_attr("dense_shapes")]
-    sizes = [1] * sparse + [int(np.prod([size or 1 for size in shape])) for shape in shapes]
-    for key, values, size in zip(keys, outputs, sizes + [1] * len(keys)):
+    defaults = list(parser.inputs)[len(parser.inputs) - dense :]
+    lengths = [_OF_A_LIST] * sparse
+    for shape, default in zip(parser.get_attr("dense_shapes"), defaults):
+        size = int(np.prod([each or 1 for each in tf.TensorShape(shape).as_list()]))
+        lengths.append([size, size, size, 0] if default.shape.num_elements() else [size])
+    for key, values, possible in zip(keys, outputs, lengths + [_OF_A_LIST] * len(keys)):
         if key is not None:
-            yield key.decode(), (values, size)
+            yield key.decode(), _Feature(values, possible)
 
 
 def _as_csv(value: Any) -> bytes:
