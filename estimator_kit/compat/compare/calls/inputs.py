@@ -14,7 +14,7 @@ from ..record import Call, dtype_and_shape
 
 _SHARE_OF_PATIENCE = 0.05
 """For reading an input where something else is likely to end the call first."""
-_MOST_ENDLESS_BATCHES = 1000
+_MOST_ENDLESS_BATCHES = 250
 _PRIME = 65521
 
 
