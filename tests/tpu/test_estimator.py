@@ -227,6 +227,21 @@ def test_a_step_that_is_advanced_by_hand_is_read_first(tmp_path, control_flow, o
     assert support.checkpoint(tmp_path)["total"] == sum(range(10))
 
 
+def test_two_updates_of_one_average_both_start_from_its_old_value(tmp_path, control_flow, on):
+    """A GAN's batch norm makes such a pair, one for the real images and one for the generated."""
+
+    def model_fn(features, labels, mode, params):
+        average = tf.get_variable("average", initializer=[1.0, 1.0])
+        updates = [average.assign_sub(average * 0.25)]
+        with tf.control_dependencies([two_layers(features)]):
+            updates.append(average.assign_sub(average * 0.25))
+        train_op = tf.group(*updates, tf.train.get_global_step().assign_add(1))
+        return tpu.TPUEstimatorSpec(mode, loss=tf.tpu.cross_replica_sum(1.0), train_op=train_op)
+
+    stock_estimator(model_fn, tmp_path, on(2)).train(input_fn, max_steps=10)
+    assert support.checkpoint(tmp_path)["average"].tolist() == [0.5**10] * 2
+
+
 def test_a_step_need_not_use_its_input(tmp_path, control_flow, on):
     def megabytes(params):  # More than the infeed holds.
         return tf.data.Dataset.from_tensors(tf.zeros([16, 1 << 16])).repeat()

@@ -45,8 +45,13 @@ class Replication:
             if tensor in host and host[tensor].op == "TPUReplicatedInput"
         }
         self._writers = sharing.find_writers(program.nodes, [v.entry for v in self._variables])
-        scalars = (x.entry for x in self._variables if not x.node.attr["shape"].shape.dim)
-        races.read_first(program.nodes, {entry: self._writers[entry] for entry in scalars})
+        scalars = {x.entry for x in self._variables if not x.node.attr["shape"].shape.dim}
+        contested = {
+            entry: writers
+            for entry, writers in self._writers.items()
+            if entry in scalars or len(writers) > 1
+        }
+        races.read_first(program.nodes, contested)
         self._per_replica = self._find_per_replica_nodes()
         self._own_frames = self._find_own_frames()
 
