@@ -20,10 +20,11 @@ def start(old: Call, new: Call, again: Call | None, tolerance: float) -> Iterato
     """Yields the verdicts on all that a call starts from. `again` is a second run of `new`."""
     yield values.alike("Variables", old.facts["variables"], new.facts["variables"])
     yield inputs.structure(old, new)
+    if again and not is_whole(again):
+        again = None
     for judge in (inputs.batches, inputs.starting_weights):
         check = judge(old, new, tolerance)
-        twin = again if again and is_whole(again) else new
-        if check.verdict == DIFFERS and judge(new, twin, tolerance).verdict == DIFFERS:
+        if check.verdict == DIFFERS and again and judge(new, again, tolerance).verdict == DIFFERS:
             why = f"Two runs of the new side differ too: {check.detail}"
             check = not_compared(check.subject, "chance", why)
         yield check

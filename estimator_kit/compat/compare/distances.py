@@ -59,7 +59,9 @@ def noise(values: Mapping[str, Any], again: Iterable[Mapping[str, Any]]) -> dict
 
 def nudges(array: Any, direction: int) -> Any:
     """Returns `NUDGE` with a random sign for each element. The signs are always the same."""
-    return (np.resize(_SIGNS, array.shape) * (direction * NUDGE)).astype(array.dtype)
+    signs = np.resize(_SIGNS, array.shape)
+    size = direction * NUDGE
+    return (signs * size).astype(array.dtype)
 
 
 def nudged_batch(batch: Mapping[str, Any], direction: int) -> dict[str, Any]:

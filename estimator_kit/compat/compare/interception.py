@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import inspect
 import os
-import traceback
 from typing import Any, Iterator
 
 from . import loops, script_source, waiting
@@ -14,7 +12,7 @@ from .chance import input_order, seeding, seeds
 from .devices import reference
 from .exports import serving
 from .patching import by_name, declare, wrap
-from .record import Call, Record
+from .record import Call, Record, kind_and_message
 
 _MEASURES = "Measures a few steps in place of the call"
 _CALLS = [
@@ -104,10 +102,7 @@ class _Interception:
 
     def on_gradient(self, real: Any, *args: Any, **kwargs: Any) -> Any:
         """Ends a script that has no Estimator. Of one that has, it notes the line."""
-        modules = (
-            frame.f_globals.get("__name__", "")
-            for frame, _ in traceback.walk_stack(inspect.currentframe())
-        )
+        modules = script_source.calling_modules()
         is_an_estimators = self.open_calls or any(
             x.startswith("tensorflow_estimator") for x in modules
         )
@@ -162,7 +157,7 @@ class _Interception:
         try:
             yield
         except Exception as error:
-            call.facts["error"] = [type(error).__name__, str(error)]
+            call.facts["error"] = kind_and_message(error)
             raise
         finally:
             self.open_calls -= 1

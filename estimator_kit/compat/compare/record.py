@@ -95,6 +95,11 @@ def file_of(number: int, name: str) -> str:
     return f"call-{number}-{name}"
 
 
+def kind_and_message(error: Exception) -> list[str]:
+    """Describes an exception as the outcome holds it."""
+    return [type(error).__name__, str(error)]
+
+
 def dtype_and_shape(tensor: Any) -> list[Any]:
     """Describes a tensor or a variable. A size, or the whole shape, is None if it is unknown."""
     shape = tensor.shape

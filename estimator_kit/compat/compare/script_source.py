@@ -24,6 +24,12 @@ def is_the_scripts(path: str) -> bool:
     )
 
 
+def calling_modules() -> list[str]:
+    """Returns the name of each frame's module, innermost first."""
+    frames = traceback.walk_stack(inspect.currentframe())
+    return [frame.f_globals.get("__name__", "") for frame, _ in frames]
+
+
 def current_lines() -> list[tuple[str, int]]:
     """Returns the file and line of each of the script's frames, innermost first."""
     frames = (

@@ -28,7 +28,7 @@ def main() -> None:
             _once_tensorflow_has_loaded(lambda: _load("compare.interception").start(record))
             _run(sys.argv[2:])
     except Exception as error:
-        record.facts["error"] = [type(error).__name__, str(error)]
+        record.facts["error"] = _load("compare.record").kind_and_message(error)
         raise
     finally:
         record.save()

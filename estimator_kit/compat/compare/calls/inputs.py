@@ -53,7 +53,8 @@ class Input:
                     self._call.write(name, batch)
                 if old is not None and self._fits(old):
                     batch = old
-                self.facts["stored"] += batch is not None
+                if batch is not None:
+                    self.facts["stored"] += 1
             if batch is not None:
                 found.append(batch)
         return found

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import collections
 import contextlib
-import inspect
 import random
-import traceback
 import zlib
 from typing import Any, Iterator
 
 import numpy as np
 
+from .. import script_source
 from ..patching import declare, wrap
 
 _SEEDS = "Stands in for the system's entropy, so that both sides make the same data"
@@ -53,10 +52,7 @@ def _with_a_seed(real: Any, *args: Any, **kwargs: Any) -> Any:
     """Calls `real`. For a missing seed it gives one that depends on who asks, and how often."""
     if any(each is not None for each in (*args[:1], kwargs.get("seed"), kwargs.get("a"))):
         return real(*args, **kwargs)
-    names = (
-        frame.f_globals.get("__name__", "")
-        for frame, _ in traceback.walk_stack(inspect.currentframe())
-    )
+    names = script_source.calling_modules()
     asker = next((x for x in names if x != "random" and "compare" not in x), "")
     asker = asker.rpartition(".")[2]  # A library's modules have moved between releases.
     _seeds_given[asker] += 1

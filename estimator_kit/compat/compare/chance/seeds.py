@@ -9,14 +9,13 @@ from __future__ import annotations
 
 import collections
 import importlib
-import inspect
-import traceback
 import weakref
 import zlib
 from typing import Any
 
 import tensorflow.compat.v1 as tf
 
+from .. import script_source
 from ..patching import by_name, declare, wrap
 from . import draws
 
@@ -77,10 +76,7 @@ def _seeded(real: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _stateful_in_an_initializer(real: Any, *args: Any, **kwargs: Any) -> Any:
-    modules = (
-        frame.f_globals.get("__name__", "")
-        for frame, _ in traceback.walk_stack(inspect.currentframe())
-    )
+    modules = script_source.calling_modules()
     if not any("keras" in name and "initializers" in name for name in modules):
         return real(*args, **kwargs)
     given = by_name(real, args, kwargs)

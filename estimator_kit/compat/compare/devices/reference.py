@@ -130,7 +130,8 @@ class Reference(Tpu):
         rows = sum(len(batch[0]) for batch in values) if self._mode == "infer" else 0
         if self._mode == "infer":
             self._filler = self._filler or values[0]  # TPUEstimator fills up with the first batch.
-            values += [self._filler] * (self.batches_per_step - len(values))
+            while len(values) < self.batches_per_step:
+                values.append(self._filler)
             values = [[self._padded(array) for array in batch] for batch in values]
         first, *others = (
             {
@@ -176,9 +177,10 @@ class Reference(Tpu):
 
     def _as_on_a_tpu(self, params: Any, batch_size: int) -> Any:
         params = copy.copy(params)
-        for item in {"batch_size": batch_size, "use_tpu": True, "context": self._layout}.items():
+        added = {"batch_size": batch_size, "use_tpu": True, "context": self._layout}
+        for name, value in added.items():
             if isinstance(params, dict):
-                params[item[0]] = item[1]
+                params[name] = value
             else:
-                setattr(params, *item)
+                setattr(params, name, value)
         return params

@@ -18,7 +18,7 @@ import tensorflow.compat.v1 as tf
 from ...guard import tensorflow_files
 from .. import distances
 from ..calls.weights import Weights
-from ..record import Call, Record, file_of
+from ..record import Call, Record, file_of, kind_and_message
 from . import op_lists, request_files, requests
 
 _loader = importlib.import_module("tensorflow.python.saved_model.loader_impl")
@@ -98,7 +98,7 @@ def _serve(call: Call, folder: str, tags: list[str], signatures: dict[str, Any])
             tf.saved_model.loader.load(session, tags, folder, clear_devices=True)
         except Exception as error:
             traceback.print_exc()
-            call.facts["load_error"] = [type(error).__name__, str(error)]
+            call.facts["load_error"] = kind_and_message(error)
             return
         weights = Weights() if call.is_old else None
         for name, signature in signatures.items():
@@ -149,7 +149,7 @@ def _answer_first(call: Call, name: str, served: _Signature, weights: Any) -> No
             answer = served.answer(request)
             break
         except (tf.errors.OpError, ValueError) as error:
-            facts["error"] = [type(error).__name__, str(error)]
+            facts["error"] = kind_and_message(error)
     else:
         return
     call.write(f"request-{number}", request)
@@ -172,4 +172,4 @@ def _answer_again(call: Call, name: str, served: _Signature) -> None:
         call.write(f"answer-{number}", served.answer(request))
         call.facts["answers"][name] = {"number": number, "error": None}
     except (tf.errors.OpError, ValueError) as error:
-        call.facts["answers"][name] = {"error": [type(error).__name__, str(error)]}
+        call.facts["answers"][name] = {"error": kind_and_message(error)}
