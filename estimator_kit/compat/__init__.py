@@ -7,7 +7,8 @@ In reading order:
 - `revival` brings Estimator back, and `legacy` gives old scripts the libraries of their time.
 - `kernels` replaces the C++ of `tf.contrib`.
 - `tpu` joins the back ends to TensorFlow, and `graphs` serves those who rewrite a graph.
-- `model` serves a built model_fn, `driver` the training loop, and `speed` the quick steps.
+- `model` serves a built model_fn, and `driver` the training loop.
+- `speed` shortens the time between steps, and `graph_optimizer` the steps themselves.
 - `servers` keeps a local cluster on loopback, `noise` quiets the log, and `settings` changes those
   of other libraries.
 - `check` and `compare` serve those commands, and `guard` protects a script's files under both.

@@ -1,6 +1,6 @@
 """Helpers for reading and rewriting graphs, built on TensorFlow's private names."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
 from typing import Any
 
@@ -36,6 +36,30 @@ def ops_behind(targets: list[tf.Operation], through_controls: bool = True) -> li
         needed |= sources
         pending += sources
     return sorted(needed, key=lambda op: op._id)
+
+
+def op_of(element: tf.Tensor | tf.Operation) -> tf.Operation:
+    """Returns the op itself, or the one that makes the tensor."""
+    return element if isinstance(element, tf.Operation) else element.op
+
+
+def sources(op: tf.Operation) -> list[tf.Operation]:
+    """Returns the ops that `op` reads from or waits for."""
+    return [*(tensor.op for tensor in op.inputs), *op.control_inputs]
+
+
+def ops_until(
+    targets: Iterable[tf.Operation], is_end: Callable[[tf.Operation], bool]
+) -> list[tf.Operation]:
+    """Returns the targets and what they need, but neither an end nor what only the ends need."""
+    found: dict[tf.Operation, None] = {}
+    pending = list(targets)
+    while pending:
+        op = pending.pop()
+        if op not in found and not is_end(op):
+            found[op] = None
+            pending += sources(op)
+    return list(found)
 
 
 def nodes_within(ops: Iterable[tf.Operation]) -> list[Any]:

@@ -13,10 +13,8 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.compat.speed import graph_text, iterators, sessions, step_cost, stepping
+from estimator_kit.compat.speed import graph_text, iterators, machine, sessions, step_cost, stepping
 from estimator_kit.filesystem import files
-
-SWITCH = "ESTIMATOR_KIT_FAST"
 
 _INPUT = Patch(
     "estimator.estimator:Estimator._get_features_and_labels_from_input_fn,"
@@ -74,8 +72,7 @@ def _patch() -> None:
 
 def _is_suited(estimator: Any) -> bool:
     """Returns whether the fast path is on, and the Estimator runs on one local device."""
-    is_off = os.environ.get(SWITCH, "").strip().lower() in ("0", "false", "no", "off")
-    if is_off or not _chosen.get(estimator, _is_for_all):
+    if not (machine.is_fast_path_on() and _chosen.get(estimator, _is_for_all)):
         return False
     config, context = estimator.config, getattr(estimator, "_ctx", None)
     is_spread = config.master or config.evaluation_master or config.cluster_spec
@@ -126,7 +123,8 @@ def _create_session(create: Any, creator: Any) -> Any:
     if step_cost.has_fixed_examples(graph):
         sessions.keep_convolution_plans()
     creator._config = stepping.tuned(creator._config, notes.is_small)
-    session = create(creator)
+    with stepping.optimized(graph, notes.work):
+        session = create(creator)
     stepping.cache_runs(session, notes.is_small)
     return session
 

@@ -23,6 +23,12 @@ _LARGEST_MMAP_THRESHOLD = 32 << 20
 _MOST_KEPT = 1 << 30
 
 
+def is_fast_path_on() -> bool:
+    """Returns False if ESTIMATOR_KIT_FAST turns the fast path and the graph optimizer off."""
+    value = os.environ.get("ESTIMATOR_KIT_FAST", "")
+    return value.strip().lower() not in ("0", "false", "no", "off")
+
+
 def prefer_onednn() -> None:
     """Turns oneDNN on for x86-64 Linux, unless TensorFlow has loaded and read the choice."""
     is_x86_linux = sys.platform == "linux" and platform.machine() == "x86_64"

@@ -3,6 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import tensorflow as tf
 from tensorflow.python.client import session as session_lib
 
 from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer import session as optimized_sessions
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import direct_reads, machine, sessions, step_cost
 
@@ -33,6 +35,13 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
     ops = [getattr(each, "op", each) for each in tf.nest.flatten(work)]
     is_known = all(isinstance(each, tf.Operation) for each in ops)
     return is_known and not has_chosen and step_cost.is_small(ops, datasets)
+
+
+def optimized(graph: tf.Graph, work: Any) -> AbstractContextManager[None]:
+    """Returns a context whose sessions optimize the graph for a step that runs these fetches."""
+    fetches = tf.nest.flatten([work, graph.get_collection(_v1.GraphKeys.SUMMARIES)])
+    names = [graph.as_graph_element(each).name for each in fetches if each is not None]
+    return optimized_sessions.optimized(graph, names)
 
 
 def tuned(config: Any, for_small_steps: bool) -> Any:
@@ -68,7 +77,8 @@ def prepared_step(
 
 def cache_runs(session: Any, is_small: bool = False) -> None:
     """Has `session.run` prepare each structure of fetches once. Its results stay the same."""
-    if type(session) is _v1.Session and not session._config.graph_options.build_cost_model:
+    is_stock = type(session) in (_v1.Session, optimized_sessions.OptimizedSession)
+    if is_stock and not session._config.graph_options.build_cost_model:
         vars(session)[_RUN.names[0]] = _Runs(session, is_small).run
 
 
@@ -99,7 +109,7 @@ class _Runs:
             return known.prepared()
         if known and known.fits_one_thread:
             options = _ON_THIS_THREAD
-        return _v1.Session.run(self._session, fetches, feed_dict, options, run_metadata)
+        return type(self._session).run(self._session, fetches, feed_dict, options, run_metadata)
 
     def _known(self, fetches: Any) -> _Run | None:
         key, known = _structure(fetches), self._by_structure

@@ -57,7 +57,9 @@ class Stepper:
         if checkpoint and address_syntax.kind(self._program.master) != "grpc":
             checkpoint = downloads.copy_or_original(checkpoint)
         config = stepping.tuned(self._program.config, self._is_small)
-        with self._program.session(checkpoint, first, last, config) as self._monitored:
+        with stepping.optimized(self._program.graph, [self._work, self._program.results]):
+            self._monitored = self._program.session(checkpoint, first, last, config)
+        with self._monitored:
             self._session = self._monitored.raw_session()
             stepping.cache_runs(self._session, self._is_small)
             yield self._session
