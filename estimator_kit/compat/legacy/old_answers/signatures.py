@@ -116,4 +116,9 @@ def _signature(function: Function, today: Function) -> inspect.Signature:
 
 def by_name(function: Function, args: Any, kwargs: Any) -> dict[str, Any]:
     """Returns a call's arguments by name, which are the same in the 1.x and the 2.x function."""
-    return dict(inspect.signature(function).bind(*args, **kwargs).arguments)
+    return dict(_cached_signature(function).bind(*args, **kwargs).arguments)
+
+
+@functools.cache
+def _cached_signature(function: Function) -> inspect.Signature:
+    return inspect.signature(function)
