@@ -166,14 +166,16 @@ def _install_estimator() -> None:
 
     from estimator_kit.compat import versions
     from estimator_kit.compat.revival import aliases, keras2, queue_runners, revive
+    from estimator_kit.compat.speed import loading
 
     # Before TensorFlow loads: wrong versions would fail obscurely, and it chooses its Keras then.
     versions.check()
     keras2.select()
-    # This loads TensorFlow. All that follows imports Estimator, or patches it.
-    revive.restore_estimator()
-    aliases.restore()
-    queue_runners.join_their_threads()
+    with loading.without_garbage_collection(), loading.without_unused_packages():
+        # This loads TensorFlow. All that follows imports Estimator, or patches it.
+        revive.restore_estimator()
+        aliases.restore()
+        queue_runners.join_their_threads()
 
     from estimator_kit.compat import servers
     from estimator_kit.compat.kernels import old_graphs

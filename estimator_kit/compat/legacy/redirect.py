@@ -84,7 +84,7 @@ def run_waiting_action() -> None:
 
 
 def watch_imports(watcher: Watcher) -> None:
-    """Has `watcher` called before each import."""
+    """Has `watcher` called before each import, except those within TensorFlow and its Keras."""
     _watchers.append(watcher)
     _replace_import_functions()
 
@@ -179,7 +179,8 @@ def _import(
 ) -> ModuleType:
     """Takes the place of `builtins.__import__`, which every import statement calls."""
     try:
-        _tell_watchers("." * level + name, globals)
+        if not _is_part_of_tensorflow(globals or {}):  # It has tens of thousands of imports.
+            _tell_watchers("." * level + name, globals)
         resolver = None if level else resolver_for(name, globals or _callers_globals())
         if resolver is None:
             module = _real_import(name, globals, locals, fromlist, level)
@@ -202,6 +203,12 @@ def _import_module(name: str, package: str | None = None) -> ModuleType:
     _tell_watchers(name)
     resolver = resolver_for(name, _callers_globals())
     return resolver(name, ()) if resolver else _real_import_module(name, package)
+
+
+def _is_part_of_tensorflow(module: Mapping[str, Any]) -> bool:
+    """Returns whether these globals belong to today's TensorFlow, Estimator or Keras."""
+    is_old = ORIGINAL in module or OLD_KERAS in module
+    return not is_old and str(module.get("__name__")).partition(".")[0] in _TRIGGERS
 
 
 def _tell_watchers(name: str, importers_globals: Any = None) -> None:

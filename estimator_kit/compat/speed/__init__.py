@@ -10,4 +10,5 @@ In reading order:
   wait for a helper thread.
 - `machine` sets up the process for large steps.
 - `graph_text` writes `graph.pbtxt` quickly.
+- `loading` shortens the import of TensorFlow, and so the wait for the first step.
 """

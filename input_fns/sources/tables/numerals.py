@@ -13,11 +13,10 @@ from input_fns.sources.tables import cells
 
 MISSING = ("", "?", "-", ".", "na", "n/a", "#n/a", "nan", "null", "none", "<na>", "\\n")
 
-_SPELLINGS = pa.array(
-    sorted({"NaN", *(f(x) for x in MISSING for f in (str.lower, str.upper, str.title))})
-)
+# A list, as making the first Arrow array imports pandas, which a job without tables does not need.
+_SPELLINGS = sorted({"NaN", *(f(x) for x in MISSING for f in (str.lower, str.upper, str.title))})
 _PLAIN = b"0123456789+-.,eE"
-_OF_MISSING = "".join(_SPELLINGS.to_pylist()).encode()
+_OF_MISSING = "".join(_SPELLINGS).encode()
 _OF_A_NUMBER = re.compile(rb"[0-9\xef]|inf")  # That byte starts a full-width digit.
 _CURRENCY = "$\u20ac\u00a3\u00a5"
 _TO_ASCII = {0x2212: "-"} | dict.fromkeys((0xA0, 0x202F, 0x2019), " ")
@@ -59,7 +58,7 @@ def plain(column: pa.Array, mark: str) -> Array | None:
     if not others and pc.min(pc.binary_length(column)).as_py():
         with contextlib.suppress(pa.ArrowInvalid):
             return cells.as_numpy(column.cast(pa.float64()))
-    present = pc.if_else(pc.is_in(column, _SPELLINGS), None, column)
+    present = pc.if_else(pc.is_in(column, pa.array(_SPELLINGS)), None, column)
     with contextlib.suppress(pa.ArrowInvalid):
         present[:64].cast(pa.float64())  # Arrow takes long over each cell that fails.
         return cells.as_numpy(present.cast(pa.float64()))
