@@ -122,7 +122,7 @@ class GraphCopy:
         The new ops wait for all that `op` waits for, and for `after`. In a loop or a branch they
         run where `op` does, if they have an input or a control input from there.
         """
-        self._first_new_id, self._pairs = self.graph._last_id + 1, []
+        self._first_new_id, self._pairs = self.graph.version + 2, []
         scope = self.graph.unique_name(f"{op.name}/{SCOPE}")
         with (
             self.graph.as_default(),
@@ -132,7 +132,7 @@ class GraphCopy:
         ):
             yield
         if self._pairs:
-            new_ids = range(self._first_new_id, self.graph._last_id + 1)
+            new_ids = range(self._first_new_id, self.graph.version + 2)
             self._replacements.append(_Replacement(self._pairs, new_ids))
 
     def replace(self, old: tf.Tensor, new: tf.Tensor) -> None:
