@@ -7,13 +7,16 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
+from estimator_kit.compat.graph_optimizer.inputs import pipelines
 
 _logger = logging.getLogger("tensorflow")
 
 Rewrite = Callable[[GraphCopy], int]
 """Changes the copy, and returns in how many places."""
 
-REWRITES: dict[str, Rewrite] = {}
+REWRITES: dict[str, Rewrite] = {
+    "input pipelines": pipelines.rewrite,
+}
 
 
 def optimize(graph: tf.Graph, wanted: Iterable[str], config: Any) -> GraphCopy:

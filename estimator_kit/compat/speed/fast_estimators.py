@@ -112,7 +112,7 @@ def _create_session(create: Any, creator: Any) -> Any:
     if not notes or notes.work is None or creator._master or creator._config is None:
         return create(creator)
     # What such an input yields depends on how far it runs ahead of the step, so the pace must stay.
-    if any(map(iterators.shares_state, notes.datasets)):
+    if any(iterators.shares_state(each._variant_tensor.op) for each in notes.datasets):
         return create(creator)
     if notes.is_small is None:
         graph._unsafe_unfinalize()  # The session finalizes it again.

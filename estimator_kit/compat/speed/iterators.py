@@ -81,12 +81,17 @@ def last_stages(read: tf.Operation) -> list[tf.Operation]:
 def is_independent(read: tf.Operation) -> bool:
     """Returns whether the op's pipelines need neither the step's threads nor its state."""
     ends = last_stages(read)
-    return bool(ends) and all(_has_own_threads(x) and not _shares_state(x) for x in ends)
+    return bool(ends) and all(_has_own_threads(x) and not shares_state(x) for x in ends)
 
 
-def shares_state(dataset: Any) -> bool:
-    """Returns whether the dataset uses a variable, a queue or the like while it runs."""
-    return _shares_state(dataset._variant_tensor.op)
+def shares_state(last_stage: tf.Operation) -> bool:
+    """Returns whether any stage, up to this one, captures a resource that a step can change."""
+    for op in graphs.ops_behind([last_stage]):
+        if any(each.dtype == tf.variant for each in op.outputs):
+            resources = [each.op.type for each in op.inputs if each.dtype == tf.resource]
+            if not all(each.startswith(_PRIVATE_RESOURCES) for each in resources):
+                return True
+    return False
 
 
 def stages(dataset: Any) -> list[Any]:
@@ -134,7 +139,7 @@ def _threaded(dataset: Any, config: Any) -> Any:
     if dataset._options_attr.threading.private_threadpool_size is not None:
         return dataset
     options = tf.data.Options()
-    if not (sessions.has_chosen_threads(config) or shares_state(dataset)):
+    if not (sessions.has_chosen_threads(config) or shares_state(dataset._variant_tensor.op)):
         options.threading.private_threadpool_size = 0  # One for each core.
     return dataset.with_options(options)
 
@@ -148,14 +153,4 @@ def _has_own_threads(last_stage: tf.Operation) -> bool:
         options = dataset_options_pb2.Options.FromString(node.attr["serialized_options"].s)
         if options.threading_options.HasField("private_threadpool_size"):
             return True
-    return False
-
-
-def _shares_state(last_stage: tf.Operation) -> bool:
-    """Returns whether any stage, up to this one, captures a resource that a step can change."""
-    for op in graphs.ops_behind([last_stage]):
-        if any(each.dtype == tf.variant for each in op.outputs):
-            resources = [each.op.type for each in op.inputs if each.dtype == tf.resource]
-            if not all(each.startswith(_PRIVATE_RESOURCES) for each in resources):
-                return True
     return False

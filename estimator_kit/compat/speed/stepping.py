@@ -39,7 +39,8 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
 
 def optimized(graph: tf.Graph, work: Any) -> AbstractContextManager[None]:
     """Returns a context whose sessions optimize the graph for a step that runs these fetches."""
-    fetches = tf.nest.flatten([work, graph.get_collection(_v1.GraphKeys.SUMMARIES)])
+    summaries = graph.get_collection(_v1.GraphKeys.SUMMARIES)
+    fetches = tf.nest.flatten([work, summaries], expand_composites=True)
     names = [graph.as_graph_element(each).name for each in fetches if each is not None]
     return optimized_sessions.optimized(graph, names)
 
