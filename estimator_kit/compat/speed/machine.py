@@ -5,6 +5,7 @@ import functools
 import os
 import platform
 import sys
+from collections.abc import Callable
 
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -36,12 +37,18 @@ def prefer_onednn() -> None:
         _ONEDNN.set("1")
 
 
-@functools.cache
 def keep_freed_memory() -> None:
     """Stops glibc from returning a step's tensors to the kernel, which must clear them again."""
+    mallopt = _mallopt()
+    if mallopt and mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD):
+        mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+
+
+@functools.cache
+def _mallopt() -> Callable[[int, int], int] | None:
+    """Returns glibc's `mallopt`, or None if there is none or the user has tuned the allocator."""
     has_chosen = any(name.startswith(("MALLOC_", "GLIBC_TUNABLES")) for name in os.environ)
-    if platform.libc_ver()[0] == "glibc" and not has_chosen:
-        with _MALLOC.applying():
-            mallopt = ctypes.CDLL(None).mallopt
-            if mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD):
-                mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+    if platform.libc_ver()[0] != "glibc" or has_chosen:
+        return None
+    with _MALLOC.applying():
+        return ctypes.CDLL(None).mallopt

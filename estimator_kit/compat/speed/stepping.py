@@ -67,13 +67,22 @@ def prepared_step(
     session: Any, fetches: Sequence[tf.Tensor], targets: Sequence[Any], is_small: bool
 ) -> Callable[[], list[Any]]:
     """Returns a prepared run, which stays on the caller's thread if it is small and safely can."""
-    ops = _ops_for_one_thread(session.graph, [*fetches, *targets]) if is_small else None
+    if not is_small:
+        return functools.partial(_large_step, sessions.prepared_run(session, fetches, targets))
+    ops = _ops_for_one_thread(session.graph, [*fetches, *targets])
     if ops is None:
         return sessions.prepared_run(session, fetches, targets)
     substitutes = direct_reads.substitutes(ops, _as_ops(session.graph, targets))
     return sessions.prepared_run(
         session, fetches, targets, on_this_thread=True, substitutes=substitutes
     )
+
+
+def _large_step(run: Callable[[], list[Any]]) -> list[Any]:
+    values = run()
+    # Since TensorFlow 2.22, the first generator Dataset to start undoes this for the process.
+    machine.keep_freed_memory()
+    return values
 
 
 def cache_runs(session: Any, is_small: bool = False) -> None:

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
 
-from estimator_kit.compat.speed import stepping
+from estimator_kit.compat.speed import machine, stepping
 
 
 def test_a_cached_run_fails_and_follows_changes_as_a_plain_one(graph):
@@ -30,3 +30,18 @@ def test_the_work_behind_an_assignment_counts(graph, width, is_small):
     with tf.control_dependencies([tf.random.uniform([width, width])]):
         step = tf.train.get_or_create_global_step().assign_add(1)
     assert stepping.is_small([step], [rows], tf.ConfigProto()) == is_small
+
+
+def test_freed_memory_is_kept_again_after_a_step_that_has_started_a_generator(monkeypatch):
+    events = []
+
+    def numbers():
+        events.append("generator")
+        yield 1
+
+    monkeypatch.setattr(machine, "keep_freed_memory", lambda: events.append("kept"))
+    with tf.Graph().as_default(), tf.Session() as session:
+        rows = tf.data.Dataset.from_generator(numbers, tf.int32)
+        number = tf.data.make_one_shot_iterator(rows).get_next()
+        assert stepping.prepared_step(session, [number], [], is_small=False)() == [1]
+    assert events == ["generator", "kept"]
