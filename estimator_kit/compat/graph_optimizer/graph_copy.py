@@ -51,7 +51,7 @@ class GraphCopy:
 
     def __init__(self, original: tf.Graph, wanted: Iterable[str]) -> None:
         self.graph = tf.Graph()
-        self._original, self._copied_ops, self._copied_version = original, 0, -1
+        self.original, self._copied_ops, self._copied_version = original, 0, -1
         self._replacements: list[_Replacement] = []
         self._successors: dict[str, tf.Tensor | tf.Operation] = {}
         self._pairs: list[tuple[tf.Tensor, tf.Tensor]] = []
@@ -62,10 +62,10 @@ class GraphCopy:
 
     def catch_up(self) -> None:
         """Copies the ops that the user's graph has gained."""
-        if self._copied_version == self._original.version:
+        if self._copied_version == self.original.version:
             return
-        self._copied_version = self._original.version
-        graph_def = self._original.as_graph_def(add_shapes=True)
+        self._copied_version = self.original.version
+        graph_def = self.original.as_graph_def(add_shapes=True)
         del graph_def.node[: self._copied_ops]
         self._copied_ops += len(graph_def.node)
         with self.graph.as_default():

@@ -7,7 +7,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
-from estimator_kit.compat.graph_optimizer.inputs import pipelines
+from estimator_kit.compat.graph_optimizer.inputs import pipelines, queue_whole_batches
 
 _logger = logging.getLogger("tensorflow")
 
@@ -16,6 +16,7 @@ Rewrite = Callable[[GraphCopy], int]
 
 REWRITES: dict[str, Rewrite] = {
     "input pipelines": pipelines.rewrite,
+    "queues of whole batches": queue_whole_batches.rewrite,
 }
 
 

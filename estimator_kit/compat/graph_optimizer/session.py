@@ -86,6 +86,11 @@ class OptimizedSession(tf.compat.v1.Session):
         self._copy.catch_up()
         return self._copy
 
+    def is_replaced(self, tensor: tf.Tensor) -> bool:
+        """Returns whether a rewrite has put another tensor in the place of this one."""
+        with self._lock:
+            return bool(self._current_copy().current(tensor.name).name != tensor.name)
+
     @override
     def _make_callable_from_options(self, options: Any) -> Callable[..., Any]:
         with self._lock:

@@ -8,6 +8,7 @@ In reading order:
   thread would change its result.
 - `iterators` gives input pipelines their own threads, and `direct_reads` spares a small step the
   wait for a helper thread.
+- `array_feeds` recognizes the queues of `numpy_input_fn` and `pandas_input_fn`.
 - `machine` sets up the process for large steps.
 - `graph_text` writes `graph.pbtxt` quickly.
 - `loading` shortens the import of TensorFlow, and so the wait for the first step.

@@ -13,7 +13,15 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.compat.speed import graph_text, iterators, machine, sessions, step_cost, stepping
+from estimator_kit.compat.speed import (
+    array_feeds,
+    graph_text,
+    iterators,
+    machine,
+    sessions,
+    step_cost,
+    stepping,
+)
 from estimator_kit.filesystem import files
 
 _INPUT = Patch(
@@ -117,7 +125,9 @@ def _create_session(create: Any, creator: Any) -> Any:
     if notes.is_small is None:
         graph._unsafe_unfinalize()  # The session finalizes it again.
         iterators.give_threads(notes.datasets, graph, creator._config)
-        has_threads = graph.get_collection(tf.compat.v1.GraphKeys.QUEUE_RUNNERS)
+        # Any other queue runner works with the session's threads.
+        runners = graph.get_collection(tf.compat.v1.GraphKeys.QUEUE_RUNNERS)
+        has_threads = len(runners) > len(array_feeds.find(graph))
         is_small = stepping.is_small(notes.work, notes.datasets, creator._config)
         notes.is_small = is_small and not has_threads
     if step_cost.has_fixed_examples(graph):

@@ -12,7 +12,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.speed import iterators, step_order
+from estimator_kit.compat.speed import array_feeds, iterators, step_order
 from estimator_kit.contract import op_types
 
 _MOST_WORK = 3e6
@@ -33,9 +33,10 @@ _NEED_THREADS = (
 def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
     """Returns whether the step is to run on one thread. When in doubt, it is not."""
     ops = graphs.ops_behind(targets)
-    if not datasets or needs_other_threads(ops):
+    fed = _array_reads(ops)
+    if not (datasets or fed) or needs_other_threads(ops):
         return False
-    batch = max((iterators.batch_size(each) or math.inf for each in datasets), default=math.inf)
+    batch = max([*(iterators.batch_size(each) or math.inf for each in datasets), *fed.values()])
     sizes: dict[str, float] = collections.defaultdict(lambda: math.inf)
     work = 0.0
     for op in ops:
@@ -43,7 +44,7 @@ def is_small(targets: list[tf.Operation], datasets: Sequence[Any]) -> bool:
         for tensor in op.inputs:
             if tensor.name not in sizes:
                 sizes[tensor.name] = _size(tensor, sizes)
-        if op.type == iterators.READ:
+        if op.type == iterators.READ or op in fed:
             written = [_batch_size(tensor, batch) for tensor in op.outputs]
         elif _hides_work(op):
             return False
@@ -63,6 +64,7 @@ def needs_other_threads(ops: Sequence[tf.Operation]) -> bool:
     reads = [op for op in ops if op.type == iterators.READ]
     if not all(map(iterators.is_independent, reads)):
         return True
+    reads += _array_reads(ops)
     accounted_for = {*reads, *(op.inputs[0].op for op in reads)}
     types = graphs.types_within([op for op in ops if op not in accounted_for])
     return any(op_types.has_word(each, _NEED_THREADS) for each in types)
@@ -70,8 +72,16 @@ def needs_other_threads(ops: Sequence[tf.Operation]) -> bool:
 
 def has_fixed_examples(graph: tf.Graph) -> bool:
     """Returns whether the graph has input, whose shapes vary at most in the size of the batch."""
-    batches = [x for op in graph.get_operations() if op.type == iterators.READ for x in op.outputs]
+    ops = graph.get_operations()
+    reads = [*(op for op in ops if op.type == iterators.READ), *_array_reads(ops)]
+    batches = [each for op in reads for each in op.outputs]
     return bool(batches) and all(each.shape[1:].is_fully_defined() for each in batches)
+
+
+def _array_reads(ops: Sequence[tf.Operation]) -> dict[tf.Operation, int]:
+    """Returns those of the ops that take a batch from an array feed, each with the batch's size."""
+    feeds = array_feeds.find(ops[0].graph) if ops else []
+    return {each.read: each.batch_size for each in feeds if each.read in ops}
 
 
 def _hides_work(op: tf.Operation) -> bool:

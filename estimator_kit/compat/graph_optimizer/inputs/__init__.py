@@ -8,4 +8,6 @@ In reading order:
 - `vectorizing` turns a function of one example into one of a batch, by the rules of `batched_ops`.
 - `stages` names the kinds of stages.
 - `building` copies ops, and opens and defines the functions that they call.
+- `queue_whole_batches` speeds up `numpy_input_fn` and `pandas_input_fn`, whose order of rows
+  `row_order` works out.
 """
