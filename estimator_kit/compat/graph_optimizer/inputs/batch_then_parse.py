@@ -119,7 +119,8 @@ def _unparsed(stretch: _Stretch) -> tf.Tensor:
         if stage.type not in stages.ORDER_ONLY:
             continue
         if stage.type == "RepeatDataset" and has_lost_a_map:
-            # tf.data would fuse a shuffle that now comes directly before, which changes the order.
+            # tf.data would fuse it with a shuffle that now comes directly before. The fused stage
+            # draws other seeds when a later `repeat` starts it again.
             dataset = _barrier(dataset, stretch.functions[0].specs)
         dataset = building.copy_op(stage, [dataset, *list(stage.inputs)[1:]], **element)[0]
         has_lost_a_map &= stage.type not in stages.SHUFFLES

@@ -31,14 +31,16 @@ def jitter(features, number):
 
 
 ORDERS = {
-    "shuffle, map, repeat": lambda x: x.shuffle(9).map(parse, 3).repeat(3).batch(BATCH),
-    "map, shuffle, repeat": lambda x: x.map(parse).shuffle(9).repeat(3).batch(BATCH, True),
+    "shuffle, map, repeat": lambda x: x.shuffle(9).map(parse, 3).repeat(2).batch(BATCH).repeat(2),
+    "map, shuffle, repeat": lambda x: (
+        x.map(parse).shuffle(9).repeat(2).batch(BATCH, True).repeat(2)
+    ),
     "repeat after batch": lambda x: x.map(parse).shuffle(9).batch(BATCH).repeat(3).prefetch(1),
     "several maps": lambda x: (
         x.map(parse).skip(2).shuffle(9).map(double).repeat().prefetch(2).take(70).batch(BATCH)
     ),
     "a map that tf.data removes": lambda x: (
-        x.map(parse).shuffle(9).map(lambda *both: both).repeat(3).batch(BATCH)
+        x.map(parse).shuffle(9).map(lambda *both: both).repeat(2).batch(BATCH).repeat(2)
     ),
     "fused": lambda x: x.apply(fused.shuffle_and_repeat(9, 3)).apply(
         fused.map_and_batch(parse, BATCH)
