@@ -5,4 +5,5 @@ In reading order:
 - `session` sends a session's runs to the copy.
 - `rewriting` lists the rewrites in their order, and applies them.
 - `graph_copy` is the copy, through which a rewrite replaces ops.
+- `inputs` has the rewrites of tf.data pipelines and of queues.
 """
