@@ -1,4 +1,5 @@
 import gc
+import logging
 import os
 
 # Before TensorFlow loads, so that no TPU client or file system asks a cloud host for anything.
@@ -53,6 +54,24 @@ def control_flow(request):
         tf.disable_control_flow_v2()
     yield request.param
     tf.enable_control_flow_v2()
+
+
+@pytest.fixture(autouse=True)
+def optimizer_failures():
+    """Fails a test in which the graph optimizer has had to do without a rewrite."""
+    failures = []
+
+    def note(record):
+        if "graph_optimizer" in record.pathname and record.exc_info:
+            failures.append(record.exc_info[1])
+        return True
+
+    logger = logging.getLogger("tensorflow")
+    logger.filters.insert(0, note)
+    yield failures
+    logger.removeFilter(note)
+    if failures:
+        raise failures[0]
 
 
 @pytest.fixture(autouse=True)

@@ -12,7 +12,9 @@ from collections.abc import Iterator
 from estimator_kit.compat import versions
 from estimator_kit.compat.patches import Patch, Scope
 
-_LIBRARY_FILE = re.compile(r"-packages/(tensorflow\w*|(tf_)?keras|tf_slim|jax)/")
+_LIBRARY_FILE = re.compile(
+    r"-packages/(tensorflow\w*|(tf_)?keras|tf_slim|jax)/|/compat/graph_optimizer/"
+)
 _KERAS_NOTICE = r"(?s)`(tf|layer)\..*deprecated"
 _NATIVE_LOG = Patch(
     "$TF_CPP_MIN_LOG_LEVEL", Scope.COMMAND, "Quiets the C++ log, unless `--verbose`"

@@ -20,6 +20,17 @@ RELAYS = (*INWARD_RELAYS, *OUTWARD_RELAYS, "IdentityN")
 CHECKS = ("Assert", "CheckNumerics")
 """These only check values. XLA drops them."""
 
+ELEMENT_WISE = frozenset((
+    "Abs", "Add", "AddN", "AddV2", "BiasAdd", "Cast", "Elu", "EluGrad", "Equal", "Erf", "Exp",
+    "Floor", "Greater", "GreaterEqual", "LeakyRelu", "LeakyReluGrad", "Less", "LessEqual", "Log",
+    "Log1p", "LogicalAnd", "LogicalNot", "LogicalOr", "Maximum", "Minimum", "Mul", "Neg", "Pow",
+    "NotEqual",
+    "RealDiv", "Reciprocal", "Relu", "Relu6", "Relu6Grad", "ReluGrad", "Rsqrt", "RsqrtGrad",
+    "Select", "SelectV2", "Sigmoid", "SigmoidGrad", "Sign", "Sqrt", "SqrtGrad", "Square",
+    "SquaredDifference", "Sub", "Tanh", "TanhGrad",
+))  # fmt: skip
+"""Each value of the result follows from the inputs' values in the same place."""
+
 VARIABLES = ("VariableV2", "VarHandleOp")
 """A reference variable, and a resource variable."""
 METADATA_READS = ("VariableShape", "VarIsInitializedOp")

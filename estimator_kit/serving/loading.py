@@ -16,6 +16,7 @@ from google.protobuf.message import DecodeError
 
 from estimator_kit.compat import noise
 from estimator_kit.compat.driver import run_configs, saved_models
+from estimator_kit.compat.graph_optimizer.session import Request, optimized
 from estimator_kit.contract import receivers
 from estimator_kit.contract.calling import ModelFn, check_signature
 from estimator_kit.contract.errors import UsageError
@@ -101,7 +102,9 @@ def _load(path: str) -> tuple[Any, Any]:
     is_for_tpu = tags not in offered and tags | {tf.saved_model.TPU} in offered
     if is_for_tpu:
         tags.add(tf.saved_model.TPU)
-    session = _v1.Session("virtual://1" if is_for_tpu else "", config=config)
+    request = Request(_v1.get_default_graph(), saved_models.output_names(path, tags))
+    with optimized(request):
+        session = _v1.Session("virtual://1" if is_for_tpu else "", config=config)
     return session, _v1.saved_model.load(session, sorted(tags), path)
 
 
@@ -162,7 +165,7 @@ class ModelFnLoader:
                 return False
             if self._signature:
                 with self._signature.session.graph.as_default():
-                    session = self._session(path)
+                    session = self._session(path, self._signature.outputs)
                 self._signature = dataclasses.replace(self._signature, session=session)
             self.path = path
             return True
@@ -178,17 +181,18 @@ class ModelFnLoader:
                 spec = predict(model_features)
                 self._scaffold = spec.scaffold
                 outputs = named_predictions(spec.predictions)
-                return Signature(self._session(self.path), inputs, outputs)
+                return Signature(self._session(self.path, outputs), inputs, outputs)
 
         with noise.quiet():
             self._signature = self._model.build_with_suitable_batch(build)
         return self._signature
 
-    def _session(self, path: str) -> Any:
+    def _session(self, path: str, outputs: Mapping[str, tf.Tensor]) -> Any:
         matching.check_same_model(path, self._scaffold)
         config = _v1.ConfigProto(allow_soft_placement=True)
         creator = _v1.train.ChiefSessionCreator(self._scaffold, "", config, None, path)
-        return creator.create_session()
+        with optimized(Request(_v1.get_default_graph(), [x.name for x in outputs.values()])):
+            return creator.create_session()
 
 
 def _placeholders(features: Any) -> tuple[Mapping[str, tf.Tensor], Any]:

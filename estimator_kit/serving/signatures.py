@@ -1,13 +1,16 @@
 """The names of an export's signatures and files, and how to call a signature that is loaded."""
 
+import copy
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 import tensorflow as tf
 
+from estimator_kit.compat import graphs
+from estimator_kit.compat.speed import sessions, step_cost
 from estimator_kit.contract.encoder import Arrays
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import gist
@@ -22,6 +25,9 @@ class InputRefused(UsageError):
     """An op of the model failed because of a value in one of the examples."""
 
 
+_SMALL_BATCH = 32
+
+
 @dataclasses.dataclass(frozen=True)
 class Signature:
     """The named inputs and outputs of a model, and the session that holds it."""
@@ -29,6 +35,9 @@ class Signature:
     session: Any
     inputs: Mapping[str, tf.Tensor]
     outputs: Mapping[str, tf.Tensor]
+    _calls: dict[object, Callable[..., Arrays]] = dataclasses.field(
+        default_factory=dict, init=False
+    )
 
     def run(self, values: Arrays, batch_size: int) -> Arrays:
         """Returns the outputs for any number of examples, also from a graph of one batch size."""
@@ -51,11 +60,36 @@ class Signature:
         return {name: _joined(name, [x[name] for x in parts], fed, count) for name in self.outputs}
 
     def _run(self, values: Arrays) -> Arrays:
-        feeds = {self.inputs[name]: value for name, value in values.items()}
+        names = tuple(values)
+        is_small = all(len(value) <= _SMALL_BATCH for value in values.values())
         try:
-            return self.session.run(dict(self.outputs), feeds)
+            if (names, is_small) not in self._calls:
+                self._calls[names, is_small] = self._prepared(names, is_small)
+            return self._calls[names, is_small](*values.values())
         except tf.errors.InvalidArgumentError as error:
             raise InputRefused(f"The model refuses this input: {gist(error.message)}") from error
+
+    def _prepared(self, names: Sequence[str], is_small: bool) -> Callable[..., Arrays]:
+        """Returns a call that takes the inputs of these names, and looks nothing up.
+
+        For a small batch it stays on the caller's thread, as waking others would take longer.
+        """
+        fetches = list({each.name: each for each in self.outputs.values()}.values())
+        places = {
+            key: [x.name for x in fetches].index(each.name) for key, each in self.outputs.items()
+        }
+        stays = is_small and not step_cost.needs_other_threads(
+            graphs.ops_behind([x.op for x in fetches])
+        )
+        run = sessions.prepared_run(
+            self.session, fetches, [], [self.inputs[x] for x in names], stays
+        )
+
+        def call(*values: Any) -> Arrays:
+            results = run(*values)  # Its arrays may be the session's own memory.
+            return {key: copy.copy(results[place]) for key, place in places.items()}
+
+        return call
 
 
 def blank(dtype: npt.DTypeLike, shape: tuple[int, ...]) -> npt.NDArray[Any]:

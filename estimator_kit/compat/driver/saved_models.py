@@ -29,6 +29,19 @@ def tag_sets(path: str) -> list[set[str]]:
     return [set(x.meta_info_def.tags) for x in loader_impl.parse_saved_model(path).meta_graphs]
 
 
+def output_names(path: str, tags: set[str]) -> list[str]:
+    """Returns the names of the dense outputs in an export's meta graph, without loading it."""
+    graphs = loader_impl.parse_saved_model(path).meta_graphs
+    definitions = [
+        definition
+        for graph in graphs
+        if set(graph.meta_info_def.tags) == tags
+        for name, definition in graph.signature_def.items()
+        if not name.startswith("__saved_model")
+    ]
+    return [output.name for each in definitions for output in each.outputs.values() if output.name]
+
+
 def signatures(path: str) -> Iterator[tuple[str, Any]]:
     """Yields an export's signatures by name, without loading it. Raises OSError on damage."""
     graphs = loader_impl.parse_saved_model(path).meta_graphs

@@ -2,8 +2,9 @@
 
 In reading order:
 
-- `session` sends a session's runs to the copy.
+- `session` sends a session's runs to a `runtime`, which runs them on the copy.
 - `rewriting` lists the rewrites in their order, and applies them.
 - `graph_copy` is the copy, through which a rewrite replaces ops.
-- `inputs` has the rewrites of tf.data pipelines and of queues.
+- `step` tells which ops a step runs, `sizes` how large they are, and `patterns` what they compute.
+- The rewrites are in `inputs`, `updates`, `loops`, `kernels`, `shapes` and `fusion`.
 """

@@ -13,7 +13,10 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer.step import Step
 
+_SOURCES = ("Placeholder", "IteratorGetNext", "QueueDequeue")
+"""No rewrite assumes more of their results than the shapes, which a feed must fit."""
 SCOPE = "optimized"
 """The ops that stand for the op NAME are called `NAME/optimized/...`."""
 
@@ -24,8 +27,8 @@ class _Replacement:
 
     pairs: list[tuple[tf.Tensor, tf.Tensor]]
     """Each old tensor with the new one that has its consumers."""
-    new_ids: range
-    """The ids of the ops that it has built."""
+    first_new_id: int
+    """The ops that it has built have this id or a higher one."""
 
     @functools.cached_property
     def bypassed(self) -> set[tf.Operation]:
@@ -38,7 +41,7 @@ class _Replacement:
         return {*old_ops, *known}
 
     def _is_old(self, op: tf.Operation) -> bool:
-        return op._id < self.new_ids.start
+        return op._id < self.first_new_id
 
 
 class GraphCopy:
@@ -51,30 +54,47 @@ class GraphCopy:
 
     def __init__(self, original: tf.Graph, wanted: Iterable[str]) -> None:
         self.graph = tf.Graph()
-        self.original, self._copied_ops, self._copied_version = original, 0, -1
         self._replacements: list[_Replacement] = []
         self._successors: dict[str, tf.Tensor | tf.Operation] = {}
+        self._relays: dict[str, tf.Operation] = {}
         self._pairs: list[tuple[tf.Tensor, tf.Tensor]] = []
         self._first_new_id = 0
         self._wanted = list(wanted)
-        self._live: dict[tf.Operation, None] | None = None
-        self.catch_up()
+        self.has_grown = False
+        """Whether the user's graph has gained ops since it was copied."""
+        self.follow(original)
+        with self.graph.as_default():
+            tf.import_graph_def(original.as_graph_def(add_shapes=True), name="")
+        self.refresh()
+
+    def follow(self, original: tf.Graph) -> None:
+        """Takes this graph, all of whose ops the copy has, as the user's from now on."""
+        self.original, self._copied_version = original, original.version
+        self._copied_ops = original.num_operations()
 
     def catch_up(self) -> None:
         """Copies the ops that the user's graph has gained."""
         if self._copied_version == self.original.version:
             return
-        self._copied_version = self.original.version
+        self._copied_version, self.has_grown = self.original.version, True
         graph_def = self.original.as_graph_def(add_shapes=True)
         del graph_def.node[: self._copied_ops]
         self._copied_ops += len(graph_def.node)
+        names = [node.name for node in graph_def.node]
+        functions = graph_def.library.function
+        for index in reversed(range(len(functions))):
+            if self.graph._is_function(functions[index].signature.name):
+                del functions[index]
         with self.graph.as_default():
-            tf.import_graph_def(graph_def, self._earlier_inputs(graph_def), name="")
+            inputs = self._earlier_inputs(graph_def)
+            # Under a scope of their own, as the copy may have ops of the same names.
+            ops = tf.import_graph_def(graph_def, inputs, names, name="added")
+        for name, op in zip(names, ops, strict=True):
+            self._successors[name] = op
+            self._successors |= {f"{name}:{index}": x for index, x in enumerate(op.outputs)}
 
     def _earlier_inputs(self, graph_def: tf.compat.v1.GraphDef) -> dict[str, tf.Tensor]:
         """Returns the input map that connects new nodes to those that were copied before."""
-        if not self.graph.version:
-            return {}
         new = {node.name for node in graph_def.node}
         inputs = {}
         for reference in {each for node in graph_def.node for each in node.input}:
@@ -82,7 +102,7 @@ class GraphCopy:
             if name in new:
                 continue
             if reference.startswith("^"):  # The map takes only tensors, and the op may have none.
-                inputs[reference] = _after(self.current(name))
+                inputs[reference] = _after([self.current(name)])
             else:
                 inputs[reference] = self.current(reference if ":" in reference else f"{name}:0")
         return inputs
@@ -95,13 +115,12 @@ class GraphCopy:
 
     @property
     def live(self) -> Collection[tf.Operation]:
-        """The ops that a step needs, and those that start its input, in the order of creation."""
-        if self._live is None:
-            ops = graphs.ops_behind([graphs.op_of(self.current(name)) for name in self._wanted])
-            handles = [op.outputs[0] for op in ops if op.type in ("Iterator", "IteratorV2")]
-            starts = [op for x in handles for op in x.consumers() if op.type == "MakeIterator"]
-            self._live = dict.fromkeys(graphs.ops_behind([*ops, *starts]) if starts else ops)
-        return self._live.keys()
+        """The ops that a step needs, and those that start its input. Inputs come first."""
+        return self.step.ops.keys()
+
+    def refresh(self) -> None:
+        """Has `step`, the ops that a step needs, take in the replacements so far."""
+        self.step = Step([self.current(name) for name in self._wanted])
 
     def ops(self, *types: str) -> list[tf.Operation]:
         """Returns the live ops of these types."""
@@ -113,27 +132,44 @@ class GraphCopy:
 
     def is_wanted(self, element: tf.Tensor | tf.Operation) -> bool:
         """Returns whether a step fetches this tensor, or runs this op, by name."""
-        return any(self.current(name) is element for name in self._wanted)
+        return element.name in self.step.wanted
+
+    def is_used(self, tensor: tf.Tensor, outside: Collection[tf.Operation] = ()) -> bool:
+        """Returns whether a step fetches the tensor, or reads it in an op other than these."""
+        return self.is_wanted(tensor) or any(op not in outside for op in self.consumers(tensor))
 
     @contextlib.contextmanager
-    def replacing(self, op: tf.Operation, after: Sequence[tf.Operation] = ()) -> Iterator[None]:
-        """Opens a block that builds what stands for `op`, and calls `replace` or `replace_op`.
+    def replacing(self, *ops: tf.Operation) -> Iterator[None]:
+        """Opens a block that builds what stands for the ops, and calls `replace` or `replace_ops`.
 
-        The new ops wait for all that `op` waits for, and for `after`. In a loop or a branch they
-        run where `op` does, if they have an input or a control input from there.
+        The new ops are named after the first, have its device, and wait for all that the old ones
+        wait for. In a loop, new constants join the loop of the first op's inputs.
         """
-        self._first_new_id, self._pairs = self.graph.version + 2, []
-        scope = self.graph.unique_name(f"{op.name}/{SCOPE}")
+        first, members, is_in_loop = ops[0], set(ops), self.step.is_in_loop(ops[0])
+        awaited = [each for op in ops for each in op.control_inputs if each not in members]
+        scope = self.graph.unique_name(f"{first.name}/{SCOPE}")
         with (
             self.graph.as_default(),
             self.graph.name_scope(f"{scope}/"),
-            self.graph.device(op.device),
-            self.graph.control_dependencies([*op.control_inputs, *after]),
+            self.graph.device(first.device),
+            self.graph.control_dependencies(list(dict.fromkeys(awaited))),
         ):
+            self._first_new_id, self._pairs = tf.no_op("start")._id, []
             yield
+            if self._pairs and is_in_loop:
+                self._keep_constants_in_loop(ops)
         if self._pairs:
-            new_ids = range(self._first_new_id, self.graph.version + 2)
-            self._replacements.append(_Replacement(self._pairs, new_ids))
+            self._replacements.append(_Replacement(self._pairs, self._first_new_id))
+
+    def _keep_constants_in_loop(self, replaced: Sequence[tf.Operation]) -> None:
+        """Has each new op without inputs wait for the loop, outside of which it would run."""
+        new_ops = graphs.ops_until([new.op for _, new in self._pairs], self._is_old)
+        loose = [op for op in new_ops if not graphs.sources(op)]
+        if loose:
+            given = (each for op in replaced for each in op.inputs if each.op not in replaced)
+            anchor = tf.identity(next(given)).op
+            for op in loose:
+                op._add_control_input(anchor)
 
     def replace(self, old: tf.Tensor, new: tf.Tensor) -> None:
         """Has `new` take the place of `old`, also for the ops that only wait for it."""
@@ -143,32 +179,38 @@ class GraphCopy:
             for index, each in enumerate(consumer.inputs):
                 if each is old:
                     consumer._update_input(index, port)
-        self._hand_over(old, port, old.op)
-        self._successors[old.name] = port
-
-    def replace_op(self, old: tf.Operation, new: tf.Operation) -> None:
-        """Has `new` take the place of an op that runs for its effect alone."""
-        self._hand_over(_after(old), _after(new), old)
-
-    def _hand_over(self, old: tf.Tensor, port: tf.Tensor, op: tf.Operation) -> None:
-        """Has the ops that wait for `op` wait for `port`, which a run can reconnect to `old`."""
         self._pairs.append((old, port))
-        if op.name in self._successors:
-            return
-        waiting = list(filter(self._is_old, op._control_outputs))
-        relay = tf.identity(port).op
-        for each in waiting:
-            controls = [relay if control is op else control for control in each.control_inputs]
+        self._successors[old.name] = port
+        if old.op.name not in self._successors and self._is_awaited([old.op]):
+            self._hand_over([old.op], port)
+
+    def replace_ops(self, old: Sequence[tf.Operation], new: Sequence[tf.Operation]) -> None:
+        """Has all that waits for one of the old ops wait for the new ones instead."""
+        if self._is_awaited(old):
+            port = _after(new)
+            self._pairs.append((_after(old), port))
+            self._hand_over(old, port)
+
+    def _is_awaited(self, ops: Sequence[tf.Operation]) -> bool:
+        return bool(self._waiting_for(ops)) or any(map(self.is_wanted, ops))
+
+    def _waiting_for(self, ops: Sequence[tf.Operation]) -> list[tf.Operation]:
+        members = set(ops)
+        waiting = dict.fromkeys(each for op in ops for each in op._control_outputs)
+        return [op for op in waiting if self._is_old(op) and op not in members]
+
+    def _hand_over(self, ops: Sequence[tf.Operation], port: tf.Tensor) -> None:
+        """Has those that wait for the ops wait for `port`, which a run can reconnect."""
+        relay, members = tf.identity(port).op, set(ops)
+        for each in self._waiting_for(ops):
+            others = [control for control in each.control_inputs if control not in members]
             each._remove_all_control_inputs()
-            each._add_control_inputs(controls)
-        self._successors[op.name] = relay
+            each._add_control_inputs([*others, relay])
+        self._successors.update({op.name: relay for op in ops})
+        self._relays[port.name] = relay
 
     def _is_old(self, op: tf.Operation) -> bool:
         return op._id < self._first_new_id
-
-    def refresh(self) -> None:
-        """Has `live` take in the replacements so far. Until then it stays as it was."""
-        self._live = None
 
     def connections_for(
         self, wanted: Sequence[tf.Operation], fed: Sequence[tf.Tensor]
@@ -179,7 +221,8 @@ class GraphCopy:
         perhaps after the step has changed the weights. The result maps each new tensor to the old
         one, by name.
         """
-        pending = [*(each.op for each in fed), *self._revived(wanted)]
+        pending = [each.op for each in fed if not each.op.type.startswith(_SOURCES)]
+        pending += self._revived(wanted)
         remaining = list(self._replacements)
         connections: dict[str, str] = {}
         while pending:
@@ -193,12 +236,24 @@ class GraphCopy:
         fed_names = {each.name for each in fed}
         return {new: old for new, old in connections.items() if new not in fed_names}
 
+    def relays_for(
+        self, wanted: Sequence[tf.Operation], connections: Collection[str]
+    ) -> list[tf.Operation]:
+        """Returns the ops through which a run waits for reconnected tensors.
+
+        The run must name them as targets. Otherwise TensorFlow's own optimizer drops them, and has
+        their consumers wait for the new ops again.
+        """
+        relays = [self._relays[name] for name in connections if name in self._relays]
+        needed = set(graphs.ops_behind(list(wanted))) if relays else set()
+        return [op for op in relays if op in needed and not self.step.regions.get(op)]
+
     def _revived(self, ops: Sequence[tf.Operation]) -> list[tf.Operation]:
         """Returns those of the ops, and of all that they need, which no step runs by itself."""
         return graphs.ops_until(ops, self.live.__contains__)
 
 
-def _after(op: tf.Operation) -> tf.Tensor:
-    """Returns a tensor that is ready when the op has run."""
-    with op.graph.control_dependencies([op]):
+def _after(ops: Sequence[tf.Operation]) -> tf.Tensor:
+    """Returns a tensor that is ready when the ops have run."""
+    with tf.control_dependencies(ops):
         return tf.constant(0, name=SCOPE)

@@ -1,13 +1,23 @@
 """Applies the rewrites to a copy of a graph, in their order."""
 
 import logging
-from collections.abc import Callable, Iterable
-from typing import Any
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from estimator_kit.compat.graph_optimizer.fusion import element_wise
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.inputs import pipelines, queue_whole_batches
+from estimator_kit.compat.graph_optimizer.kernels import (
+    convolutions,
+    max_pools,
+    plain_swaps,
+    text_filters,
+    tiny_images,
+)
+from estimator_kit.compat.graph_optimizer.loops import recurrent
+from estimator_kit.compat.graph_optimizer.shapes import idle_ops, single_values
+from estimator_kit.compat.graph_optimizer.updates import distinct_rows, sparse_adam
 
 _logger = logging.getLogger("tensorflow")
 
@@ -15,17 +25,45 @@ Rewrite = Callable[[GraphCopy], int]
 """Changes the copy, and returns in how many places."""
 
 REWRITES: dict[str, Rewrite] = {
+    "Adam in one pass": sparse_adam.rewrite,
+    "no search for repeated rows": distinct_rows.rewrite,
+    "lookups of single values": single_values.rewrite,
+    "recurrent loops compiled": recurrent.rewrite,
+    "convolutions of tiny images as products": tiny_images.rewrite,
+    "full-width filters along a row": text_filters.rewrite,
+    "kernels for convolutions": convolutions.rewrite,
+    "kernels for max pooling": max_pools.rewrite,
+    "other kernels": plain_swaps.rewrite,
+    "shapes worked out once": idle_ops.rewrite,
+    "element-wise ops fused": element_wise.rewrite,
     "input pipelines": pipelines.rewrite,
     "queues of whole batches": queue_whole_batches.rewrite,
 }
 
 
-def optimize(graph: tf.Graph, wanted: Iterable[str], config: Any) -> GraphCopy:
+def optimize(graph: tf.Graph, wanted: Sequence[str]) -> GraphCopy:
     """Returns the optimized copy of a graph, of which a step runs the ops and tensors named."""
-    copy, done = GraphCopy(graph, wanted), []
-    for name, rewrite in REWRITES.items():
-        if count := rewrite(copy):
-            copy.refresh()
-            done.append(f"{name} ({count})")
-    _logger.info("Rewrote a copy of the graph for speed: %s.", ", ".join(done) or "no change")
-    return copy
+    rewrites = dict(REWRITES)
+    while True:
+        copy, done = GraphCopy(graph, wanted), []
+        if _asks_for_xla(copy):
+            return copy
+        for name, rewrite in rewrites.items():
+            try:
+                if count := rewrite(copy):
+                    copy.refresh()
+                    done.append(f"{name} ({count})")
+            except Exception:  # Speed is never worth a failed job.
+                _logger.warning("The rewrite %r failed, and is left out.", name, exc_info=True)
+                del rewrites[name]
+                break
+        else:
+            _logger.info("Rewrote a copy of the graph: %s.", ", ".join(done) or "no change")
+            return copy
+
+
+def _asks_for_xla(copy: GraphCopy) -> bool:
+    """Returns whether the user has marked ops for XLA, among which no other may be put."""
+    marks = {"_XlaCompile", "_xla_compile_id"}
+    products = copy.ops("MatMul", "Conv2D", "Mul", "XlaClusterOutput")
+    return any(op.type == "XlaClusterOutput" or marks & set(op.node_def.attr) for op in products)

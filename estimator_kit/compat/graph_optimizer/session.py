@@ -7,9 +7,10 @@ as it starts, in the way of those on a back end's address.
 import contextlib
 import contextvars
 import dataclasses
+import logging
 import re
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,11 +18,12 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from typing_extensions import override
 
-from estimator_kit.compat import graphs
-from estimator_kit.compat.graph_optimizer import graph_copy, rewriting
+from estimator_kit.compat.graph_optimizer import graph_copy
+from estimator_kit.compat.graph_optimizer.runtime import Runtime
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import machine
 
+_logger = logging.getLogger("tensorflow")
 _v1 = tf.compat.v1
 
 _START = Patch(
@@ -33,24 +35,33 @@ _NEW_NAME = re.compile(rf"(?<=\{{\{{node )([^}}]*?)/{graph_copy.SCOPE}(_\d+)?/[^
 
 
 @dataclasses.dataclass(frozen=True)
-class _Request:
+class Request:
+    """Says which graph's sessions to optimize, and how."""
+
     graph: tf.Graph
-    wanted: list[str]
+    wanted: Sequence[str]
+    """The names of the ops and tensors that a step runs and fetches. All others can be run too."""
+    runtime: Runtime | None = None
+    """One that has served an equal graph, to use in place of a new one."""
+    constants: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    """The values in which this graph's input differs from that one's."""
+    keep: Callable[[Runtime], None] | None = None
+    """Gets the runtime when the session closes, which then leaves it open."""
 
 
-_request = contextvars.ContextVar[_Request | None]("request", default=None)
+_request = contextvars.ContextVar[Request | None]("request", default=None)
+
+
+def is_on() -> bool:
+    """Returns whether graphs are optimized. The rewrites are for a CPU, so not beside a GPU."""
+    return machine.is_fast_path_on() and not tf.config.get_visible_devices("GPU")
 
 
 @contextlib.contextmanager
-def optimized(graph: tf.Graph, wanted: Iterable[str]) -> Iterator[None]:
-    """Has the local sessions that are made for `graph` within the block run an optimized copy.
-
-    `wanted` names the ops and tensors that a step runs and fetches. All others can be run too.
-    The rewrites are for a CPU, so a machine with a GPU keeps the plain graph.
-    """
+def optimized(request: Request) -> Iterator[None]:
+    """Has the local sessions that are made for a graph within the block run an optimized copy."""
     _START.wrap(_start)
-    is_on = machine.is_fast_path_on() and not tf.config.get_visible_devices("GPU")
-    token = _request.set(_Request(graph, list(wanted)) if is_on else None)
+    token = _request.set(request if is_on() else None)
     try:
         yield
     finally:
@@ -60,65 +71,54 @@ def optimized(graph: tf.Graph, wanted: Iterable[str]) -> Iterator[None]:
 def _start(construct: Any, session: Any, *args: Any, **kwargs: Any) -> None:
     construct(session, *args, **kwargs)
     request = _request.get()
-    is_requested = request and request.graph is session.graph
-    if request and is_requested and type(session) is _v1.Session and not session.sess_str:
+    is_local = type(session) is _v1.Session and not session.sess_str
+    if request and request.graph is session.graph and is_local:
         session.__class__ = OptimizedSession
-        session._join(request.wanted)
+        session._join(request)
+        _request.set(None)  # A hook may open a session of its own.
 
 
 class OptimizedSession(tf.compat.v1.Session):
     """A session whose runs go to a copy of its graph, which is made at the first of them.
 
-    The base class handles fetch structures and feeds. Its own runtime stays empty.
+    The base class handles fetch structures and feeds. Its own runtime stays empty, unless the graph
+    cannot be copied: then this becomes a stock session again.
     """
 
-    def _join(self, wanted: list[str]) -> None:
-        self._wanted, self._lock = wanted, threading.Lock()
-        self._copy: graph_copy.GraphCopy | None = None
-        self._inner: Any = None
+    def _join(self, request: Request) -> None:
+        self._request, self._lock = request, threading.Lock()
+        self._runtime = request.runtime
         self._calls: dict[object, Callable[..., list[Any]]] = {}
 
-    def _current_copy(self) -> graph_copy.GraphCopy:
-        """Returns the copy, with all the ops that the graph has by now. It needs the lock."""
-        if self._copy is None:
-            self._copy = rewriting.optimize(self.graph, self._wanted, self._config)
-            self._inner = graphs.PlainErrorSession(graph=self._copy.graph, config=self._config)
-        self._copy.catch_up()
-        return self._copy
+    @property
+    def runtime(self) -> Runtime | None:
+        """The copy and its session, or None if this has become a stock session."""
+        with self._lock:
+            if self._runtime is None and type(self) is OptimizedSession:
+                try:
+                    self._runtime = Runtime(self.graph, self._request.wanted, self._config)
+                except Exception:  # A graph of over 2 GB, for one, cannot be copied.
+                    _logger.warning("The graph is not optimized.", exc_info=True)
+                    self.__class__ = _v1.Session
+            return self._runtime
 
     def is_replaced(self, tensor: tf.Tensor) -> bool:
         """Returns whether a rewrite has put another tensor in the place of this one."""
-        with self._lock:
-            return bool(self._current_copy().current(tensor.name).name != tensor.name)
+        runtime = self.runtime
+        return bool(runtime and runtime.current(tensor.name).name != tensor.name)
 
     @override
     def _make_callable_from_options(self, options: Any) -> Callable[..., Any]:
-        with self._lock:
-            return self._inner_callable(self._current_copy(), options)
-
-    def _inner_callable(self, copy: graph_copy.GraphCopy, options: Any) -> Callable[..., Any]:
-        """Returns the inner session's callable for a request in the names of the user's graph."""
-        fed = [copy.current(_tensor_name(name)) for name in options.feed]
-        fetches = [copy.current(_tensor_name(name)) for name in options.fetch]
-        targets = [graphs.op_of(copy.current(name)) for name in options.target]
-        connections = copy.connections_for([*targets, *(each.op for each in fetches)], fed)
-        for each in options.tensor_connection:
-            source, end = map(_tensor_name, (each.from_tensor, each.to_tensor))
-            connections[copy.current(end).name] = copy.current(source).name
-        request = config_pb2.CallableOptions(
-            feed=[each.name for each in fed],
-            fetch=[connections.get(each.name, each.name) for each in fetches],
-            target=[each.name for each in targets],
-            run_options=options.run_options,
-        )
-        for end, source in connections.items():
-            request.tensor_connection.add(from_tensor=source, to_tensor=end)
-        return self._inner._make_callable_from_options(request)
+        if runtime := self.runtime:
+            return runtime.callable_for(options, self._request.constants)
+        return self._make_callable_from_options(options)
 
     @override
     def run(
         self, fetches: Any, feed_dict: Any = None, options: Any = None, run_metadata: Any = None
     ) -> Any:
+        if not self._closed and not self.runtime:
+            return _v1.Session.run(self, fetches, feed_dict, options, run_metadata)
         # The base class would turn the two protos into C buffers on their way to `_do_run`.
         return self._run(None, fetches, feed_dict, options, run_metadata)
 
@@ -126,14 +126,19 @@ class OptimizedSession(tf.compat.v1.Session):
     def _do_run(
         self, handle: Any, targets: Any, fetches: Any, feeds: Any, options: Any, run_metadata: Any
     ) -> list[Any]:
-        request = config_pb2.CallableOptions(
-            feed=[reference.deref().name for reference in feeds],
-            fetch=[tensor.name for tensor in fetches],
-            target=sorted(op.name for op in targets),
-            run_options=options,
+        fed = [reference.deref() for reference in feeds]
+        key = (
+            len(fed),
+            *map(id, (*fed, *fetches, *targets)),
+            options and options.SerializeToString(),
         )
-        key = request.SerializeToString()
         if key not in self._calls:
+            request = config_pb2.CallableOptions(
+                feed=[tensor.name for tensor in fed],
+                fetch=[tensor.name for tensor in fetches],
+                target=sorted(op.name for op in targets),
+                run_options=options,
+            )
             self._calls[key] = self._do_call(self._make_callable_from_options, request)
         call = self._calls[key]
         values = self._do_call(lambda: call(*feeds.values(), run_metadata=run_metadata))
@@ -142,7 +147,7 @@ class OptimizedSession(tf.compat.v1.Session):
 
     @override
     def _do_call(self, fn: Any, *args: Any) -> Any:
-        return super()._do_call(_with_the_users_names, fn, *args)
+        return _v1.Session._do_call(self, _with_the_users_names, fn, *args)
 
     @override
     def make_callable(
@@ -152,14 +157,19 @@ class OptimizedSession(tf.compat.v1.Session):
         return super().make_callable(fetches, feed_list or [], accept_options)
 
     @override
+    def _extend_graph(self) -> None:
+        raise NotImplementedError(
+            "An optimized session has no partial runs. Set ESTIMATOR_KIT_FAST=0 for them."
+        )
+
+    @override
     def close(self) -> None:
-        if self._inner is not None:
-            self._inner.close()
+        if self._runtime and not self._closed:
+            if self._request.keep:
+                self._request.keep(self._runtime)
+            else:
+                self._runtime.session.close()
         super().close()
-
-
-def _tensor_name(name: str) -> str:
-    return name if ":" in name else f"{name}:0"
 
 
 def _with_the_users_names(function: Any, *args: Any) -> Any:

@@ -17,6 +17,7 @@ from estimator_kit.compat.speed import (
     array_feeds,
     graph_text,
     iterators,
+    kept_sessions,
     machine,
     sessions,
     step_cost,
@@ -43,15 +44,24 @@ _GRAPH_TEXT = Patch(
     Scope.FAST,
     "Writes the same `graph.pbtxt`, in which protobuf takes seconds for a large constant",
 )
+_META_GRAPH = Patch(
+    "python.training.saver:Saver.export_meta_graph",
+    Scope.FAST,
+    "Builds a finalized graph's `.meta` file once, and not for every checkpoint",
+)
 
 
 @dataclasses.dataclass
 class _Notes:
     """What has been learned of a graph while the Estimator built it. It hangs on the graph."""
 
+    estimator: weakref.ref[Any]
     datasets: list[Any]
+    mode: str = ""
     work: Any = None
     is_small: bool | None = None
+    meta_graph: tuple[object, bytes] = None, b""
+    """What the last `.meta` file depends on, and its content."""
 
 
 _is_for_all = False
@@ -76,6 +86,7 @@ def _patch() -> None:
     _MODEL.wrap(_note_the_work)
     _SESSION.wrap(_create_session)
     _GRAPH_TEXT.wrap(_write_graph)
+    _META_GRAPH.wrap(_export_meta_graph)
 
 
 def _is_suited(estimator: Any) -> bool:
@@ -92,7 +103,7 @@ def _note_the_input(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> An
     if not _is_suited(estimator):
         return build(estimator, *args, **kwargs)
     graph = tf.compat.v1.get_default_graph()
-    graph._fast_steps = notes = _Notes([])
+    graph._fast_steps = notes = _Notes(weakref.ref(estimator), [])
     if tf.config.get_visible_devices("GPU"):
         return build(estimator, *args, **kwargs)
     with iterators.on_their_own_threads(estimator._session_config, later=True) as datasets:
@@ -104,6 +115,7 @@ def _note_the_work(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> Any
     spec = build(estimator, *args, **kwargs)
     if notes := _notes():
         mode = inspect.signature(build).bind(estimator, *args, **kwargs).arguments["mode"]
+        notes.mode = mode
         if mode == tf.estimator.ModeKeys.EVAL:
             metrics = spec.eval_metric_ops.values()
             notes.work = [spec.loss, *(x[1] if isinstance(x, tuple) else None for x in metrics)]
@@ -133,8 +145,8 @@ def _create_session(create: Any, creator: Any) -> Any:
     if step_cost.has_fixed_examples(graph):
         sessions.keep_convolution_plans()
     creator._config = stepping.tuned(creator._config, notes.is_small)
-    with stepping.optimized(graph, notes.work):
-        session = create(creator)
+    wanted = stepping.wanted_by(graph, notes.work)
+    session = kept_sessions.create_session(create, creator, wanted, notes.estimator(), notes.mode)
     stepping.cache_runs(session, notes.is_small)
     return session
 
@@ -147,6 +159,25 @@ def _write_graph(write: Any, graph_def: Any, *args: Any, **kwargs: Any) -> Any:
     path = os.path.join(*args)
     files.replace(path, graph_text.serialize(graph_def), durable=False)
     return path
+
+
+def _export_meta_graph(export: Any, saver: Any, *args: Any, **kwargs: Any) -> Any:
+    """Writes the same meta graph as last time. It takes over only the call that `save` makes."""
+    graph, notes = tf.compat.v1.get_default_graph(), _notes()
+    is_the_savers_call = len(args) == 1 and kwargs.keys() == {
+        "strip_default_attrs",
+        "save_debug_info",
+    }
+    if not (notes and graph.finalized and is_the_savers_call) or any(kwargs.values()):
+        return export(saver, *args, **kwargs)
+    (path,), key = args, (saver, graph.version)
+    if notes.meta_graph[0] == key:
+        files.replace(path, notes.meta_graph[1], durable=False)
+    else:
+        export(saver, path, **kwargs)
+        with tf.io.gfile.GFile(path, "rb") as file:
+            notes.meta_graph = key, file.read()
+    return None
 
 
 def _notes() -> _Notes | None:

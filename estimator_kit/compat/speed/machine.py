@@ -19,9 +19,11 @@ _MALLOC = Patch(
     Scope.FAST,
     "Keeps freed memory for the next step, unless the user has tuned glibc's allocator",
 )
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_TOP_PAD, _M_MMAP_THRESHOLD = -1, -2, -3
 _LARGEST_MMAP_THRESHOLD = 32 << 20
 _MOST_KEPT = 1 << 30
+_HEAP_OF_A_THREAD = 64 << 20
+"""glibc gives up such a heap as soon as it is empty, unless it is to keep that much spare."""
 
 
 def is_fast_path_on() -> bool:
@@ -42,6 +44,7 @@ def keep_freed_memory() -> None:
     mallopt = _mallopt()
     if mallopt and mallopt(_M_MMAP_THRESHOLD, _LARGEST_MMAP_THRESHOLD):
         mallopt(_M_TRIM_THRESHOLD, _MOST_KEPT)
+        mallopt(_M_TOP_PAD, _HEAP_OF_A_THREAD)
 
 
 @functools.cache

@@ -37,12 +37,16 @@ def is_small(work: Any, datasets: Sequence[Any], config: Any) -> bool:
     return is_known and not has_chosen and step_cost.is_small(ops, datasets)
 
 
-def optimized(graph: tf.Graph, work: Any) -> AbstractContextManager[None]:
-    """Returns a context whose sessions optimize the graph for a step that runs these fetches."""
+def wanted_by(graph: tf.Graph, work: Any) -> list[str]:
+    """Returns the names of what a step fetches: the work, and now and then the summaries."""
     summaries = graph.get_collection(_v1.GraphKeys.SUMMARIES)
     fetches = tf.nest.flatten([work, summaries], expand_composites=True)
-    names = [graph.as_graph_element(each).name for each in fetches if each is not None]
-    return optimized_sessions.optimized(graph, names)
+    return [graph.as_graph_element(each).name for each in fetches if each is not None]
+
+
+def optimized(graph: tf.Graph, work: Any) -> AbstractContextManager[None]:
+    """Returns a context whose session optimizes the graph for a step that runs these fetches."""
+    return optimized_sessions.optimized(optimized_sessions.Request(graph, wanted_by(graph, work)))
 
 
 def tuned(config: Any, for_small_steps: bool) -> Any:

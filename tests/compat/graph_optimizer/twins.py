@@ -41,7 +41,7 @@ def run(work, optimized, steps=3, feeds=None):
         except tf.errors.OutOfRangeError:
             pass
         weights = session.run({each.op.name: each for each in tf.global_variables()})
-        live = session._copy.live if optimized else []  # noqa: SLF001
+        live = session.runtime.copy.live if optimized else []
         return Outcome(results, weights, collections.Counter(op.type for op in live))
 
 

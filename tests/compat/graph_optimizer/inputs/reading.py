@@ -25,7 +25,7 @@ def assert_same(make_dataset, one_shot=False):
             _read(session, batch, expected)
         with twins.open_session(batch, True) as session:
             _read(session, batch, actual)
-            types = _stage_types(session._copy)  # noqa: SLF001
+            types = _stage_types(session.runtime.copy)
     assert expected
     assert len(actual) == len(expected)
     twins.assert_close(actual, expected, tolerance=0)

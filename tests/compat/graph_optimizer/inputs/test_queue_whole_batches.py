@@ -39,7 +39,7 @@ def read(input_fn, optimized, most=1000):
             finally:
                 coordinator.request_stop()
                 coordinator.join()
-            return batches, optimized and bool(session._copy.ops("QueueDequeueV2"))  # noqa: SLF001
+            return batches, optimized and bool(session.runtime.copy.ops("QueueDequeueV2"))
 
 
 IN_ORDER = {

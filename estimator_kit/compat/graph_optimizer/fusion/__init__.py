@@ -1,0 +1,5 @@
+"""The fusion of element-wise ops.
+
+- `element_wise` is the rewrite, which says what can be fused and when that pays.
+- `clusters` groups those ops.
+"""

@@ -1,0 +1,8 @@
+"""The rewrites that give each heavy op the kernel, or the form, that suits its shape.
+
+In reading order:
+
+- `onednn` builds an op with oneDNN's kernel, and `geometry` describes a convolution.
+- `tiny_images` and `text_filters` change the form of some convolutions.
+- `convolutions`, `max_pools` and `plain_swaps` choose between oneDNN and Eigen.
+"""

@@ -1,0 +1,77 @@
+"""Runs requests, given in the names of a user's graph, on the optimized copy of that graph."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import tensorflow as tf
+from tensorflow.core.protobuf import config_pb2
+
+from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer import rewriting
+
+
+class Runtime:
+    """The optimized copy of a graph, and the session that runs it.
+
+    Args:
+        graph: the user's.
+        wanted: the names of the ops and tensors that a step runs and fetches.
+        config: the session's `ConfigProto`.
+    """
+
+    def __init__(self, graph: tf.Graph, wanted: Sequence[str], config: Any) -> None:
+        self.copy = rewriting.optimize(graph, wanted)
+        self.session = graphs.PlainErrorSession(graph=self.copy.graph, config=config)
+        self._calls: dict[object, Callable[..., list[Any]]] = {}
+        self._lock = threading.Lock()
+
+    def callable_for(self, options: Any, constants: Mapping[str, Any]) -> Callable[..., list[Any]]:
+        """Returns the callable for a `CallableOptions`, which is made only once.
+
+        `constants` gives other values to constants that only start an input pipeline, by name.
+        """
+        with self._lock:
+            self.copy.catch_up()
+            starts = [name for name in options.target if self._starts_the_input(name)]
+            feeds = dict(constants) if starts else {}
+            key = options.SerializeToString(), *feeds
+            if key not in self._calls:
+                request = self._translated(options, feeds)
+                self._calls[key] = self.session._make_callable_from_options(request)
+        call = self._calls[key]
+        if not feeds:
+            return call
+        return lambda *values, **metadata: call(*values, *feeds.values(), **metadata)
+
+    def current(self, name: str) -> tf.Tensor | tf.Operation:
+        """Returns the copy's tensor or op that stands for the user's one of that name."""
+        with self._lock:
+            self.copy.catch_up()
+            return self.copy.current(name)
+
+    def _starts_the_input(self, target: str) -> bool:
+        return bool(graphs.op_of(self.copy.current(target)).type == "MakeIterator")
+
+    def _translated(self, options: Any, further_feeds: Iterable[str]) -> Any:
+        copy = self.copy
+        fed = [self._tensor(name) for name in (*options.feed, *further_feeds)]
+        fetches = [self._tensor(name) for name in options.fetch]
+        targets = [graphs.op_of(copy.current(name)) for name in options.target]
+        wanted = [*targets, *(each.op for each in fetches)]
+        connections = copy.connections_for(wanted, fed)
+        targets += [op for op in copy.relays_for(wanted, connections) if op not in targets]
+        for each in options.tensor_connection:
+            connections[self._tensor(each.to_tensor).name] = self._tensor(each.from_tensor).name
+        request = config_pb2.CallableOptions(
+            feed=[each.name for each in fed],
+            fetch=[connections.get(each.name, each.name) for each in fetches],
+            target=[each.name for each in targets],
+            run_options=options.run_options,
+        )
+        for end, source in connections.items():
+            request.tensor_connection.add(from_tensor=source, to_tensor=end)
+        return request
+
+    def _tensor(self, name: str) -> tf.Tensor:
+        return self.copy.current(name if ":" in name else f"{name}:0")
