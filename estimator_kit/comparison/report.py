@@ -129,7 +129,9 @@ class Report:
             yield "Recording", request.against
         for name, stack in self._stacks.items():
             if stack:
-                yield f"{name.capitalize()} side", _describe_stack(stack)
+                is_plain = request.plain_graph and name == "old"
+                remark = ", on the plain graph" if is_plain else ""
+                yield f"{name.capitalize()} side", _describe_stack(stack) + remark
 
     def _rows(self) -> Iterator[list[str]]:
         names = {call["number"]: call["name"] for call in self._comparison.old["calls"]}

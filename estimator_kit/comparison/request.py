@@ -28,6 +28,8 @@ class CompareRequest(NamedTuple):
     exports: list[str]
     """The old and the new SavedModel, to compare in place of a script."""
     old_python: str | None
+    plain_graph: bool
+    """Whether the old side is estimator-kit without its fast path and graph optimizer."""
     release: str | None
     """The release of TensorFlow that the script was written for, if one is named."""
     numpy2: bool
@@ -85,11 +87,14 @@ def _check_script_and_sides(request: CompareRequest) -> None:
         raise UsageError("Give a script, or -m and a module, after the flags of compare.")
     if request.script[0] != "-m" and not os.path.exists(request.script[0]):
         raise UsageError(f"{request.script[0]} does not exist. For a module, put -m before it.")
-    if not (request.old_python or request.tpu or request.against):
+    if not (request.old_python or request.tpu or request.against or request.plain_graph):
         raise UsageError(
             "Give --old-python to compare with the old TensorFlow, --against for a recording of "
-            "it, or --tpu=virtual://8 to compare a TPU with the CPU."
+            "it, --tpu=virtual://8 to compare a TPU with the CPU, or --plain-graph to compare the "
+            "optimized graph with the script's own."
         )
+    if request.plain_graph and (request.old_python or request.against):
+        raise UsageError("--plain-graph is an old side, so leave out --old-python and --against.")
     if request.against and (request.old_python or request.record or request.requests):
         raise UsageError(
             "--against takes the old side and its requests from the recording, so leave out "
@@ -172,6 +177,7 @@ def _parser(program: str) -> Parser:
     add = parser.add_argument
     path = os.path.expanduser
     add("--old-python", metavar="PY", help="A Python with TensorFlow 1.15, or 2.x up to 2.15.")
+    add("--plain-graph", action="store_true", help="Make the old side ESTIMATOR_KIT_FAST=0.")
     add("--tf1", action="store_true", help="Give the script TensorFlow 1.x here, as `run` does.")
     add("--written-for", metavar="RELEASE", help=f"{written_for.HELP} Default: the old side's.")
     add(requirement.FLAG, action="store_true", help=requirement.HELP)

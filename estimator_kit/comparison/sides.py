@@ -73,6 +73,8 @@ class Runner:
         start = [python] if python else _run_command(request.release, tpu)
         command = [*start, side.__file__, json.dumps(settings._asdict()), *request.script]
         environment = _environment(request, is_the_cpu=not python and not tpu)
+        if request.plain_graph:
+            environment["ESTIMATOR_KIT_FAST"] = "0" if name == OLD else "1"
         if last_call:  # This run is to show what chance changes, such as the order of a set.
             environment["PYTHONHASHSEED"] = "1"
         log = self._scratch / f"{name}.log"

@@ -1,5 +1,7 @@
 """`compare` on real processes: a TPU against the CPU, and this stack against TensorFlow 1.15."""
 
+import pathlib
+
 import pytest
 
 from tests import support
@@ -74,6 +76,18 @@ def test_a_recording_serves_in_place_of_the_old_python(compared):
     assert live["equal"], live["checks"]
     assert "outputs, to made-up requests" in detail(live, "On old servers", "equal")
     assert compared("--against=kept", program("whole_job"))["steps"] == live["steps"]
+
+
+@pytest.mark.large
+def test_the_optimized_graph_is_equal_to_the_plain_one(compared, tmp_path, capfd):
+    logging = "import logging; logging.getLogger('tensorflow').setLevel(20)"
+    script = f"import tensorflow; {logging}\n{pathlib.Path(WIDE_AND_DEEP).read_text()}"
+    (tmp_path / "script.py").write_text(script)
+    report = compared("--plain-graph", "--tf1", "--verbose", "script.py")
+    assert report["equal"], report["checks"]
+    old_side, new_side = capfd.readouterr().err.split("Running the new side")
+    assert "Rewrote" not in old_side
+    assert "lookups of single values" in new_side
 
 
 @needs_1_15

@@ -16,6 +16,7 @@ PLANTED = program("planted")
     ("arguments", "said"),
     [
         ([PLANTED], "Give --old-python"),
+        (["--plain-graph", "--against=absent", PLANTED], "leave out --old-python"),
         (["--tpu=virtual://8"], "Give a script"),
         (["--tpu=virtual://8", "absent.py"], "does not exist"),
         (["--tpu=grpc://a:1", PLANTED], "--tpu"),
