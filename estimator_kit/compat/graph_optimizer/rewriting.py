@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from estimator_kit.compat.graph_optimizer.fusion import element_wise
+from estimator_kit.compat.graph_optimizer.fusion import element_wise, small_powers
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.inputs import pipelines, queue_whole_batches
 from estimator_kit.compat.graph_optimizer.kernels import (
@@ -14,6 +14,7 @@ from estimator_kit.compat.graph_optimizer.kernels import (
     plain_swaps,
     text_filters,
     tiny_images,
+    volumes,
 )
 from estimator_kit.compat.graph_optimizer.loops import recurrent
 from estimator_kit.compat.graph_optimizer.shapes import idle_ops, single_values
@@ -29,12 +30,14 @@ REWRITES: dict[str, Rewrite] = {
     "no search for repeated rows": distinct_rows.rewrite,
     "lookups of single values": single_values.rewrite,
     "recurrent loops compiled": recurrent.rewrite,
+    "3-D convolutions from 2-D ones": volumes.rewrite,
     "convolutions of tiny images as products": tiny_images.rewrite,
     "full-width filters along a row": text_filters.rewrite,
     "kernels for convolutions": convolutions.rewrite,
     "kernels for max pooling": max_pools.rewrite,
     "other kernels": plain_swaps.rewrite,
     "shapes worked out once": idle_ops.rewrite,
+    "powers as products": small_powers.rewrite,
     "element-wise ops fused": element_wise.rewrite,
     "input pipelines": pipelines.rewrite,
     "queues of whole batches": queue_whole_batches.rewrite,

@@ -151,9 +151,7 @@ def _compiled(fusion: _Fusion) -> Any:
         values = {old.name: new for old, new in zip(fusion.inputs, inputs, strict=True)}
         for op in (*fusion.constants, *fusion.ops):
             given = [values[each.name] for each in op.inputs]
-            results = _small_power(op, given) or patterns.build(
-                op.type, given, patterns.attributes(op)
-            )
+            results = patterns.build(op.type, given, patterns.attributes(op))
             values |= {old.name: new for old, new in zip(op.outputs, results, strict=True)}
         return [values[each.name] for each in fusion.outputs]
 
@@ -161,15 +159,6 @@ def _compiled(fusion: _Fusion) -> Any:
     function = tf.function(compute, autograph=False, jit_compile=True)
     with fusion.ops[0].graph.as_default():
         return function.get_concrete_function(*specs)
-
-
-def _small_power(op: tf.Operation, given: list[tf.Tensor]) -> list[tf.Tensor] | None:
-    """Returns a square or a cube as products. XLA's `Pow` takes thirty times as long."""
-    exponent = tf.get_static_value(given[1]) if op.type == "Pow" else None
-    if exponent is None or exponent.shape != () or exponent not in (2, 3):
-        return None
-    square = given[0] * given[0]
-    return [square if exponent == 2 else square * given[0]]
 
 
 def _replace(copy: GraphCopy, fusion: _Fusion, function: Any) -> None:

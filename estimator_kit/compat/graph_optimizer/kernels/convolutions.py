@@ -98,23 +98,33 @@ def _forward_on_onednn(chain: list[tf.Operation], images: tf.Tensor) -> tf.Tenso
 
 def _gradient(op: tf.Operation, convolution: geometry.Convolution, is_large: bool) -> tf.Tensor:
     attrs = patterns.attributes(op)
-    if op.type == geometry.TO_FILTER and convolution.is_dilated:  # Eigen has no kernel for it.
-        return _filter_gradient_from_patches(op, convolution)
     if op.type == geometry.TO_FILTER:
-        suits_onednn = _has_filter_kernel(convolution)
-    else:
-        suits_onednn = convolution.channels >= 8  # It works on blocks of eight.
-    is_possible = op.get_attr("padding") != b"EXPLICIT"
-    if is_possible and (convolution.is_dilated or (is_large and suits_onednn)):
-        return onednn.build(f"_MklNative{op.type}", op.inputs, attrs)[0]
+        if convolution.is_dilated:  # Eigen has no kernel for that, and oneDNN no quick one.
+            return _filter_gradient_from_patches(op, convolution)
+        if is_large and (result := _filter_gradient_on_onednn(op, convolution)) is not None:
+            return result
+    elif op.get_attr("padding") != b"EXPLICIT":
+        # oneDNN works on blocks of eight channels.
+        if convolution.is_dilated or (is_large and convolution.channels >= 8):
+            return onednn.build("_MklNativeConv2DBackpropInput", op.inputs, attrs)[0]
     return patterns.build(op.type, op.inputs, attrs | _explicit_padding(convolution))[0]
 
 
-def _has_filter_kernel(convolution: geometry.Convolution) -> bool:
-    """Returns whether oneDNN has a quick kernel for the filter's gradient on every x86 CPU."""
+def _filter_gradient_on_onednn(
+    op: tf.Operation, convolution: geometry.Convolution
+) -> tf.Tensor | None:
+    """Builds it if oneDNN has a quick kernel, for which the filter must fit within the image."""
     height, width = convolution.height, convolution.width
-    fits = height.taps == 1 or (height.image is not None and height.taps <= height.image)
-    return fits and width.taps <= min(_WIDEST_FILTER, width.image or _WIDEST_FILTER)
+    (images, sizes, gradient), attrs = op.inputs, patterns.attributes(op)
+    if width.taps > _WIDEST_FILTER:
+        return None
+    fits = all(each.taps <= (each.image or 1) for each in (height, width))
+    if op.get_attr("padding") == b"EXPLICIT" or not fits:
+        if height.padding is None or width.padding is None:
+            return None
+        images = tf.pad(images, [(0, 0), height.padding, width.padding, (0, 0)])
+        attrs |= {"padding": _AttrValue(s=b"VALID"), "explicit_paddings": _AttrValue(list={})}
+    return onednn.build("_MklNativeConv2DBackpropFilter", [images, sizes, gradient], attrs)[0]
 
 
 def _explicit_padding(convolution: geometry.Convolution) -> dict[str, Any]:

@@ -41,6 +41,13 @@ def _is_plain_depthwise(op: tf.Operation, sizes: Sizes) -> bool:
     return is_plain and _has_channels_last(op, sizes)
 
 
+def _is_small_depthwise(op: tf.Operation, sizes: Sizes) -> bool:
+    """oneDNN is quicker for a filter of 3x3, which must fit within the image."""
+    sides = op.inputs[0].shape.with_rank(4).as_list()[1:3]
+    fits = op.outputs[0].shape[:2] == [3, 3] and all((side or 0) >= 3 for side in sides)
+    return fits and _is_plain_depthwise(op, sizes)
+
+
 def _pools_over_space(op: tf.Operation, sizes: Sizes) -> bool:
     batch, _, _, channels = op.get_attr("ksize")
     return batch == channels == 1 and _has_channels_last(op, sizes)
@@ -57,7 +64,10 @@ _SWAPS: dict[str, tuple[str, Callable[[tf.Operation, Sizes], bool]]] = {
         "_MklNativeDepthwiseConv2dNativeBackpropInput",
         _is_plain_depthwise,
     ),
-    "Conv3D": ("_MklNativeConv3D", _has_channels_last),
+    "DepthwiseConv2dNativeBackpropFilter": (
+        "_MklNativeDepthwiseConv2dNativeBackpropFilter",
+        _is_small_depthwise,
+    ),
     "Conv3DBackpropInputV2": ("_MklNativeConv3DBackpropInputV2", _has_channels_last),
     "AvgPool": ("_MklNativeAvgPool", _pools_over_space),
 }
