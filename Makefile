@@ -83,7 +83,7 @@ $(STOCK)/installed:
 	touch $@
 
 $(STOCK)/bert: | $(STOCK)/installed
-	$(STOCK)/bin/python -m pip install --quiet --no-deps --target $@ bert-tensorflow==1.0.4
+	$(STOCK)/bin/python -m pip install --quiet --no-deps --target $@ bert-tensorflow==1.0.4 tf-slim==1.1.0
 
 $(INSTALLED): pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)

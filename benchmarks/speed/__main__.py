@@ -9,7 +9,7 @@ import functools
 import statistics
 import sys
 
-from benchmarks.speed import trial
+from benchmarks.speed import job_table, trial
 from benchmarks.speed.workloads import WORKLOADS
 
 # As the train command has it.
@@ -90,17 +90,23 @@ def comparisons(old_python, python_1_15=None):
         },
         **{f"pjrt_{model}": ("speed", pjrt(model)) for model in WORKLOADS},
         "script_mlp": ("speed", script("train", model="mlp", **small)),
-        "script_wide_and_deep": ("speed", script("wide_and_deep", **small)),
         "script_evaluations": (
             "seconds",
             script("train_and_evaluate", **cnn | {"steps": 2000}, examples=1024),
         ),
-        "script_bert": ("speed", script("bert", "tf1", **bert)),
+        "script_predictions": (
+            "seconds",
+            script("predict_in_a_loop", model="template_cnn", calls=40),
+        ),
+        "script_start": (
+            "seconds_to_first_step",
+            script("train", **cnn | {"steps": 1, "interval": 1}),
+        ),
         "bert": (
-            "speed",
+            "train",
             {
                 "ours": lambda: ours("bert", **bert),
-                "bert-tensorflow": lambda: trial.run(old_python, "scripts", "bert", **bert),
+                "bert-tensorflow": lambda: job_table.time_job(old_python, "bert", True),
             },
         ),
         **{
@@ -145,7 +151,7 @@ def compare(name, reading, contenders, rounds):
     for who in contenders:
         ratios = [each[subject][reading] / each[who][reading] for each in taken]
         values = spread([each[who][reading] for each in taken])
-        unit = "steps/s" if reading == "speed" else reading
+        unit = "steps/s" if reading in ("speed", "train") else reading
         print(
             f"| {name} | {who} | {unit} | {values} | {'' if who == subject else spread(ratios)} |",
             flush=True,
@@ -157,8 +163,10 @@ def main():
     parser.add_argument("--stock-python", required=True, help="One with TensorFlow 2.15.1 and JAX.")
     parser.add_argument("--python-1-15", help="One with TensorFlow 1.15, for the scripts.")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--only", nargs="+", choices=list(comparisons(None)))
+    parser.add_argument("--only", nargs="+", choices=[*job_table.JOBS, *comparisons(None)])
     given = parser.parse_args()
+    jobs = [name for name in job_table.JOBS if not given.only or name in given.only]
+    job_table.show(jobs, given.stock_python, given.python_1_15, given.rounds)
     print(
         "| Comparison | Contender | Unit | Value | The first over this one |\n|---|---|---|---|---|"
     )

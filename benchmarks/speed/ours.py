@@ -45,7 +45,7 @@ def train(folder, model, batch_size, steps, interval, tpu=None, own=False, **mor
 
 
 def bert(folder, batch_size, steps):
-    """The sizes, optimizer and data of `scripts.bert`."""
+    """The sizes, optimizer and data of the job `bert`."""
     shape = {"hidden_size": 256, "num_hidden_layers": 4, "num_attention_heads": 4}
     shape |= {"intermediate_size": 1024, "vocab_size": 30522}
     (model := pathlib.Path(folder, "model")).mkdir(parents=True)
@@ -55,7 +55,7 @@ def bert(folder, batch_size, steps):
     flags = ["--model=bert", f"--pretrained={model}", "--init-exclude=.", f"--train-data={data}"]
     flags += [f"--train-batch-size={batch_size}", f"--max-steps={steps}", "--log-every-steps=4"]
     main([*flags, f"--model-dir={folder}/run", "--mode=train"])
-    return readings.of_training(f"{folder}/run", 4)
+    return {"train": readings.of_training(f"{folder}/run", 4)["speed"]}
 
 
 class _Tracer(tf.train.SessionRunHook):

@@ -9,9 +9,9 @@ import time
 
 import tensorflow.compat.v1 as tf
 
-WARM_BATCHES = 5
+WARM_BATCHES = 3
 SMALL_BATCH = 1
-SECONDS = 3
+SECONDS = 1
 """How long an evaluation or a prediction is timed."""
 
 
@@ -49,11 +49,24 @@ def load(folder, name):
     return job, job.estimator(folder), input_fn
 
 
+def best_rate(folder):
+    """Returns the floating-point operations per second of a large product."""
+    with tf.Graph().as_default(), tf.Session() as session:
+        matrix = tf.Variable(tf.ones([2048, 2048]))
+        total, times = tf.reduce_sum(matrix @ matrix), []
+        session.run(matrix.initializer)
+        for _ in range(8):
+            began = time.perf_counter()
+            session.run(total)
+            times.append(time.perf_counter() - began)
+    return {"rate": 2 * 2048**3 / min(times)}
+
+
 def every_call(folder, name, only_training=False):
     job, estimator, input_fn = load(folder, name)
     clock = Clock()
     estimator.train(input_fn(job.BATCH, True), [clock], steps=job.STEPS)
-    readings = {"train": clock.speed()}
+    readings = {"train": clock.speed(), "operations": job.OPERATIONS}
     if only_training:
         return readings
     for size, batch_size in (("small", SMALL_BATCH), ("large", job.LARGE_BATCH)):
@@ -73,7 +86,7 @@ def every_call(folder, name, only_training=False):
 
 def _serving_speed(estimator, input_fn, batch_size):
     """Exports the model, and calls it on one batch of raw features, again and again."""
-    with tf.Graph().as_default(), tf.Session() as session:
+    with tf.Graph().as_default():
         batch = input_fn({})
         if not isinstance(batch, tuple):
             batch = tf.data.make_one_shot_iterator(batch).get_next()

@@ -6,7 +6,8 @@ import types
 import numpy as np
 import tensorflow.compat.v1 as tf
 
-BATCH, STEPS, LARGE_BATCH = 8, 30, 32
+BATCH, STEPS, LARGE_BATCH = 8, 20, 32
+OPERATIONS = 6 * BATCH * 128 * 4 * (12 * 256 * 256 + 2 * 128 * 256)
 TOKENS, LENGTH = 30522, 128
 
 

@@ -1,4 +1,4 @@
-"""The end of a classifier's model_fn, which three of the jobs share."""
+"""The end of a classifier's model_fn, which several jobs share."""
 
 import tensorflow.compat.v1 as tf
 

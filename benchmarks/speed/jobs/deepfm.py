@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 BATCH, STEPS, LARGE_BATCH = 512, 150, 4096
+OPERATIONS = 6 * BATCH * (429 * 256 + 256 * 128 + 128 * 64)
 NUMBERS = [f"I{index}" for index in range(13)]
 WORDS = [f"C{index}" for index in range(26)]
 BUCKETS, WIDTH = 20_000, 16

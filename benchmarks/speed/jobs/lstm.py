@@ -6,6 +6,7 @@ import tensorflow.compat.v1 as tf
 from benchmarks.speed.jobs import classifier
 
 BATCH, STEPS, LARGE_BATCH = 32, 80, 256
+OPERATIONS = 6 * BATCH * 2 * 49 * 228 * 512  # A batch's longest sentence has about 49 words.
 WORDS, WIDTH, UNITS = 20_000, 100, 128
 
 

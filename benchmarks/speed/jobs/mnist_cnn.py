@@ -5,7 +5,8 @@ import tensorflow.compat.v1 as tf
 
 from benchmarks.speed.jobs import classifier
 
-BATCH, STEPS, LARGE_BATCH = 100, 60, 500
+BATCH, STEPS, LARGE_BATCH = 100, 40, 500
+OPERATIONS = BATCH * (4 * 784 * 25 * 32 + 6 * (196 * 800 * 64 + 3136 * 1024))
 
 
 def write_data(path):

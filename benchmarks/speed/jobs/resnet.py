@@ -5,7 +5,8 @@ import tensorflow.compat.v1 as tf
 
 from benchmarks.speed.jobs import classifier
 
-BATCH, STEPS, LARGE_BATCH = 128, 30, 256
+BATCH, STEPS, LARGE_BATCH = 128, 20, 256
+OPERATIONS = 6 * BATCH * 11.3 * 1024 * 144 * 16  # As many as 11.3 of the second convolution.
 RECORD_BYTES = 1 + 3 * 32 * 32
 
 

@@ -4,6 +4,7 @@ import numpy as np
 import tensorflow.compat.v1 as tf
 
 BATCH, STEPS, LARGE_BATCH = 128, 1500, 2048
+OPERATIONS = 6 * BATCH * (59 * 100 + 100 * 75 + 75 * 50 + 50 * 25)
 NUMBERS = ("age", "years", "gain", "loss", "hours")
 WORDS = {"work": 9, "school": 16, "marriage": 7, "job": 15, "family": 6, "group": 5, "land": 42}
 

@@ -15,7 +15,7 @@ import tensorflow as tf
 from estimator_kit.compat import graphs
 from estimator_kit.compat.graph_optimizer.step import Step
 
-_SOURCES = ("Placeholder", "IteratorGetNext", "QueueDequeue")
+_SOURCES = ("Placeholder", "IteratorGetNext", "QueueDequeue", "DeserializeSparse")
 """No rewrite assumes more of their results than the shapes, which a feed must fit."""
 SCOPE = "optimized"
 """The ops that stand for the op NAME are called `NAME/optimized/...`."""
@@ -221,7 +221,7 @@ class GraphCopy:
         perhaps after the step has changed the weights. The result maps each new tensor to the old
         one, by name.
         """
-        pending = [each.op for each in fed if not each.op.type.startswith(_SOURCES)]
+        pending = [x.op for x in fed if not _replaced_type(x.op).startswith(_SOURCES)]
         pending += self._revived(wanted)
         remaining = list(self._replacements)
         connections: dict[str, str] = {}
@@ -251,6 +251,12 @@ class GraphCopy:
     def _revived(self, ops: Sequence[tf.Operation]) -> list[tf.Operation]:
         """Returns those of the ops, and of all that they need, which no step runs by itself."""
         return graphs.ops_until(ops, self.live.__contains__)
+
+
+def _replaced_type(op: tf.Operation) -> str:
+    """Returns the op's type, or for one that hands on a rewrite's result, that result's."""
+    is_port = op.type == "Identity" and f"/{SCOPE}" in op.name
+    return str(op.inputs[0].op.type if is_port else op.type)
 
 
 def _after(ops: Sequence[tf.Operation]) -> tf.Tensor:

@@ -9,7 +9,8 @@ In reading order:
 - `iterators` gives input pipelines their own threads, and `direct_reads` spares a small step the
   wait for a helper thread.
 - `array_feeds` recognizes the queues of `numpy_input_fn` and `pandas_input_fn`.
-- `kept_sessions` lets the next call use a session again, if `fingerprints` finds its graph equal.
+- `kept_sessions` lets the next call use a session again, if `fingerprints` finds its graph equal
+  and the graph has no `lasting_state`.
 - `machine` sets up the process for large steps.
 - `graph_text` writes `graph.pbtxt` quickly.
 - `loading` shortens the import of TensorFlow, and so the wait for the first step.

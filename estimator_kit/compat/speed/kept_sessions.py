@@ -13,25 +13,13 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat import graphs
-from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer import session as optimized_sessions
 from estimator_kit.compat.graph_optimizer.runtime import Runtime
 from estimator_kit.compat.graph_optimizer.session import Request
-from estimator_kit.compat.speed import array_feeds, fingerprints
-from estimator_kit.contract import op_types
+from estimator_kit.compat.speed import array_feeds, fingerprints, lasting_state
 
 _v1 = tf.compat.v1
 
-_DESTROYED = ("HashTableV2", "FIFOQueueV2", "RandomShuffleQueueV2")
-_WITHOUT_MEMORY = (
-    "Variable", "VarHandle", "VarIs", "Assign", "Apply", "Resource", "Scatter", "Assert", "Print",
-    "IteratorV2", "IteratorGetNext", "MakeIterator", "IteratorToStringHandle", "LookupTable",
-    "InitializeTable", "Queue", "TensorArray", "Stack", "If", "While", "Case", "PartitionedCall",
-    "Dataset", "Dummy", "Random", "Multinomial", "TruncatedNormal",
-)  # fmt: skip
-"""Words in the types of stateful ops whose kernels remember nothing that a restore leaves over."""
-_WITH_MEMORY = ("Cache", "Snapshot", "RandomDataset", "Sampling", "Padding", "Priority")
 _SMALL_BYTES = 256 << 20
 """A session with more weights than this is kept only once its graph has come a second time."""
 
@@ -55,7 +43,7 @@ def create_session(
 ) -> Any:
     """Returns the session of a `ChiefSessionCreator` for the default graph, optimized."""
     graph, scaffold = _v1.get_default_graph(), creator._scaffold
-    if not (optimized_sessions.is_on() and _can_start_afresh(graph, scaffold, wanted)):
+    if not (optimized_sessions.is_on() and lasting_state.is_absent(graph, scaffold, wanted)):
         with optimized_sessions.optimized(Request(graph, wanted)):
             return create(creator)
     fingerprint = fingerprints.of(graph)
@@ -114,53 +102,6 @@ def _restores(creator: Any) -> bool:
     )
 
 
-def _can_start_afresh(graph: tf.Graph, scaffold: Any, wanted: Sequence[str]) -> bool:
-    """Returns whether a second call would find no trace of the first in its session."""
-    # A saver of the user's may leave variables out, and the others would be fed or set in Python.
-    if scaffold.saver or scaffold.local_init_op is not None or scaffold.local_init_feed_dict:
-        return False
-    if graph.get_collection(_v1.GraphKeys.SAVEABLE_OBJECTS):
-        return False
-    initializers = {
-        each.initializer for each in graph.get_collection(_v1.GraphKeys.GLOBAL_VARIABLES)
-    }
-    only_at_first = set(graphs.ops_behind(list(initializers)))
-    only_at_first -= set(
-        graphs.ops_behind([graphs.op_of(graph.as_graph_element(x)) for x in wanted])
-    )
-    ops = [op for op in graph.get_operations() if op not in only_at_first]
-    stateful = [op for op in ops if op._is_stateful and op.type not in ("SaveV2", "RestoreV2")]
-    nodes = graphs.nodes_within(ops)
-    inner = [node for node in nodes if getattr(graphs.op_def(node.op), "is_stateful", False)]
-    return (
-        all(op.type in _DESTROYED or _forgets(op.type) for op in stateful)
-        and all(_forgets(node.op) for node in inner)
-        and not any(op_types.has_word(op.type, _WITH_MEMORY) for op in ops)
-        and not any(
-            _is_seeded(op.node_def)
-            for op in stateful
-            if "Random" in op.type or "seed" in op.node_def.attr
-        )
-        and not any(_is_seeded(node) or node.op.startswith("Shuffle") for node in nodes)
-        and all(_shuffles_by_chance(op) for op in ops if op.type.startswith("Shuffle"))
-    )
-
-
-def _forgets(op_type: str) -> bool:
-    return op_types.has_word(op_type, _WITHOUT_MEMORY) and not op_types.has_word(
-        op_type, _WITH_MEMORY
-    )
-
-
-def _is_seeded(node: Any) -> bool:
-    return any(name in node.attr and node.attr[name].i for name in ("seed", "seed2"))
-
-
-def _shuffles_by_chance(op: tf.Operation) -> bool:
-    seeds = [patterns.constant(each) for each in list(op.inputs)[2:4]]
-    return seeds == [0, 0]
-
-
 def _is_small(graph: tf.Graph) -> bool:
     variables = graph.get_collection(_v1.GraphKeys.GLOBAL_VARIABLES)
     return sum((x.shape.num_elements() or 0) * x.dtype.size for x in variables) <= _SMALL_BYTES
@@ -177,7 +118,7 @@ def _empty(runtime: Runtime) -> bool:
         with graph.as_default():
             emptied = [_start_with_nothing(op) for op in ops if op.type == "MakeIterator"]
             with tf.control_dependencies(emptied):
-                handles = [op.outputs[0] for op in ops if op.type in _DESTROYED]
+                handles = [op.outputs[0] for op in ops if op.type in lasting_state.DESTROYED]
                 done = tf.group([tf.raw_ops.DestroyResourceOp(resource=x) for x in handles])
         graph.add_to_collection(__name__, done)
     try:

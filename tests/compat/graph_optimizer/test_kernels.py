@@ -35,7 +35,13 @@ def convolution(images, filters, stride=1, padding="SAME", known=None):
     [
         ((4, 12, 12, 16), (3, 3, 16, 16), 1, "SAME", {FORWARD, TO_IMAGES, TO_FILTER}),
         ((8, 13, 12, 16), (4, 3, 16, 16), 2, "SAME", {FORWARD, TO_IMAGES, TO_FILTER}),
-        ((4, 12, 12, 16), (3, 3, 16, 16), 1, [[0, 0], [2, 0], [1, 1], [0, 0]], {FORWARD, TO_FILTER}),
+        (
+            (4, 12, 12, 16),
+            (3, 3, 16, 16),
+            1,
+            [[0, 0], [2, 0], [1, 1], [0, 0]],
+            {FORWARD, TO_FILTER},
+        ),
         ((16, 20, 20, 3), (3, 3, 3, 16), 2, "SAME", {FORWARD, TO_FILTER}),
         ((1, 24, 24, 16), (3, 3, 16, 16), 1, "SAME", {TO_IMAGES, TO_FILTER}),
         ((8, 4, 4, 16), (5, 5, 16, 16), 1, "SAME", {FORWARD, TO_IMAGES, TO_FILTER}),
@@ -142,12 +148,16 @@ def test_other_ops_get_onednn(kernel, build):
     assert types[f"_Mkl{kernel}"] or types[f"_MklNative{kernel}"]
 
 
-@pytest.mark.parametrize(("batch", "stride", "padding"), [(1, 1, "SAME"), (2, 2, "SAME"), (2, 2, "VALID")])
+@pytest.mark.parametrize(
+    ("batch", "stride", "padding"), [(1, 1, "SAME"), (2, 2, "SAME"), (2, 2, "VALID")]
+)
 def test_a_volume_is_convolved_plane_by_plane(batch, stride, padding):
     def convolve(x, w):
         return tf.nn.conv3d(x, w, [1, stride, 1, stride, 1], padding)
 
-    types = twins.assert_same(lambda: of(convolve, (batch, 8, 16, 16, 12), (3, 2, 3, 12, 16)), steps=1)
+    types = twins.assert_same(
+        lambda: of(convolve, (batch, 8, 16, 16, 12), (3, 2, 3, 12, 16)), steps=1
+    )
     assert (types[FORWARD], types[TO_FILTER]) == (3, 3)
 
 

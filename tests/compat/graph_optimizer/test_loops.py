@@ -16,11 +16,11 @@ def _loops_of_version_1():
 
 
 def sentences():
-    """Returns batches of 4, the first two of which are padded past their longest sentence."""
+    """Returns two batches of 4, which are padded past their longest sentence."""
     random = np.random.default_rng(0)
 
     def generate():
-        for size in (5, 7, 2, 3, 20, 4, 18, 1):
+        for size in (5, 7, 2, 3, 70, 4, 18, 1):
             yield random.normal(size=(size + 2, 6)), size
 
     rows = list(generate())
@@ -62,6 +62,7 @@ def before_a_batch_norm(x, lengths):
 
 
 def only_forward(x, lengths):
+    x = tf.ensure_shape(x[:, :6], [None, 6, 6])
     return tf.nn.dynamic_rnn(cells.BasicRNNCell(5), x, lengths, dtype=tf.float32)
 
 

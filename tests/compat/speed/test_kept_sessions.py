@@ -27,7 +27,7 @@ def model_fn(features, mode, params):
         tf.lookup.TextFileInitializer(params["words"], tf.string, -2, tf.int64, -1), 7
     )
     ids = tf.cast(table.lookup(tf.as_string(features["x"])), tf.float32)
-    output = tf.get_variable("scale", initializer=2.0) * ids + params["noise"]()
+    output = tf.get_variable("scale", initializer=2.0, use_resource=False) * ids + params["noise"]()
     if mode == "infer":
         return tf.estimator.EstimatorSpec(mode, output)
     loss = tf.reduce_mean(output**2)
@@ -107,3 +107,16 @@ def test_the_session_goes_with_its_estimator(tmp_path, runtimes):
     gc.collect()
     gc.collect()
     assert runtimes[0]() is None
+
+
+def test_a_model_that_starts_from_another_checkpoint(tmp_path, runtimes):
+    first = estimator_in(tmp_path / "first", False).train(from_dataset([2]))
+
+    def noise():
+        tf.train.init_from_checkpoint(first.model_dir, {"scale": "scale"})
+        return 0.0
+
+    expected = three_rounds(tmp_path / "stock", False, from_dataset, noise=noise)
+    found = three_rounds(tmp_path / "fast", True, from_dataset, noise=noise)
+    assert found == pytest.approx(expected, rel=1e-6)
+    assert len(runtimes) == 3

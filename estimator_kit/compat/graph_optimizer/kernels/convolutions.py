@@ -103,9 +103,10 @@ def _gradient(op: tf.Operation, convolution: geometry.Convolution, is_large: boo
             return _filter_gradient_from_patches(op, convolution)
         if is_large and (result := _filter_gradient_on_onednn(op, convolution)) is not None:
             return result
-    elif op.get_attr("padding") != b"EXPLICIT":
-        # oneDNN works on blocks of eight channels.
-        if convolution.is_dilated or (is_large and convolution.channels >= 8):
+    else:
+        fills_a_block = convolution.channels >= 8  # oneDNN works on eight channels at a time.
+        suits = convolution.is_dilated or (is_large and fills_a_block)
+        if suits and op.get_attr("padding") != b"EXPLICIT":
             return onednn.build("_MklNativeConv2DBackpropInput", op.inputs, attrs)[0]
     return patterns.build(op.type, op.inputs, attrs | _explicit_padding(convolution))[0]
 

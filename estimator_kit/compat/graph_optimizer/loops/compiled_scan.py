@@ -9,12 +9,12 @@ Body = Callable[[tf.Tensor, Tensors, Tensors], tuple[Tensors, Tensors]]
 """Takes the position, the carried values and the fixed ones. Returns the next carried values, and
 those to collect."""
 
-_LEAST_ROOM = 16
+_LEAST_ROOM = 64
 
 
 def room_for(passes: tf.Tensor) -> tf.Tensor:
     """Returns the power of two to which sequences are padded, so that few lengths are compiled."""
-    powers = tf.constant([_LEAST_ROOM << shift for shift in range(26)])
+    powers = tf.constant([_LEAST_ROOM << shift for shift in range(24)])
     return tf.reduce_min(tf.boolean_mask(powers, powers >= passes))
 
 

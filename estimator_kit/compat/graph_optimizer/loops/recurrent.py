@@ -61,7 +61,9 @@ class _Rebuilder:
         self._copy, self._recurrence = copy, recurrence
         limits = [tf.cast(self._fixed(each), tf.int32) for each in recurrence.limits]
         self._passes = tf.maximum(tf.reduce_min(limits), 0)
-        self._room = compiled_scan.room_for(self._passes)
+        lengths = [each.shape[0] for each in recurrence.read.values() if each.shape.rank]
+        known = next(filter(None, lengths), None)
+        self._room = tf.constant(known) if known else compiled_scan.room_for(self._passes)
         self._sequences: Values = {}
         """All positions of a tensor of the body, padded to the room."""
 
