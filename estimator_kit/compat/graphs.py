@@ -84,7 +84,9 @@ def _nodes_called_by(op: tf.Operation) -> list[Any]:
         seen.add(name)
         function = op.graph._get_function(name)
         if function is not None:
-            for node in function.cached_definition.node_def:
+            with op.graph.as_default():  # In eager mode, this would register an imported function.
+                definition = function.cached_definition
+            for node in definition.node_def:
                 nodes.append(node)
                 pending += _functions_of(node)
     return nodes

@@ -19,13 +19,11 @@ DEFAULT = "serving_default"
 EXAMPLES = "serving_examples"
 GRAPH_FILE = "saved_model.pb"
 SIDECARS = "assets.extra"
+_SMALL_BATCH = 32
 
 
 class InputRefused(UsageError):
     """An op of the model failed because of a value in one of the examples."""
-
-
-_SMALL_BATCH = 32
 
 
 @dataclasses.dataclass(frozen=True)
@@ -74,19 +72,19 @@ class Signature:
 
         For a small batch it stays on the caller's thread, as waking others would take longer.
         """
-        fetches = list({each.name: each for each in self.outputs.values()}.values())
-        places = {
-            key: [x.name for x in fetches].index(each.name) for key, each in self.outputs.items()
-        }
-        stays = is_small and not step_cost.needs_other_threads(
-            graphs.ops_behind([x.op for x in fetches])
-        )
-        run = sessions.prepared_run(
-            self.session, fetches, [], [self.inputs[x] for x in names], stays
-        )
+        feeds = [self.inputs[name] for name in names]
+        # An output may be an input that is passed through, or another output.
+        fed = [each.name for each in feeds]
+        fetches = list({x.name: x for x in self.outputs.values() if x.name not in fed}.values())
+        order = [*fed, *(each.name for each in fetches)]
+        places = {key: order.index(each.name) for key, each in self.outputs.items()}
+        ops = graphs.ops_behind([each.op for each in fetches])
+        stays = is_small and not step_cost.needs_other_threads(ops)
+        run = sessions.prepared_run(self.session, fetches, [], feeds, stays) if fetches else None
 
         def call(*values: Any) -> Arrays:
-            results = run(*values)  # Its arrays may be the session's own memory.
+            results = [*values, *(run(*values) if run else ())]
+            # The arrays may be the caller's, or the session's own memory.
             return {key: copy.copy(results[place]) for key, place in places.items()}
 
         return call

@@ -135,6 +135,17 @@ def recurrent(features, mode, params):
     return tf.estimator.EstimatorSpec(mode, {"next": state}, tf.reduce_sum(state), step)
 
 
+def test_an_input_may_be_passed_through_as_an_output(tmp_path):
+    def model_fn(features, mode):
+        step = tf.train.get_global_step().assign_add(1) if mode == "train" else None
+        outputs = {"key": features, "twice": features * 2}
+        return tf.estimator.tpu.TPUEstimatorSpec(mode, outputs, tf.reduce_mean(features), step)
+
+    run(tmp_path, model_fn, mode="train")
+    answer = ek.Predictor(tmp_path, model_fn)([1.0, 3.0])
+    assert (answer["key"].tolist(), answer["twice"].tolist()) == ([1, 3], [2, 6])
+
+
 @pytest.mark.parametrize("from_export", [False, True])
 def test_state_is_carried_from_call_to_call(tmp_path, from_export):
     def train_fn(params):

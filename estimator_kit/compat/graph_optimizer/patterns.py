@@ -55,6 +55,12 @@ def constant(tensor: tf.Tensor) -> Any:
     return tf.get_static_value(source) if source.op.type == "Const" else None
 
 
+def size(tensor: tf.Tensor, axis: int) -> int | None:
+    """Returns a size that the tensor's shape states. Indexing gives no number under `--tf1`."""
+    sizes = tensor.shape.as_list() if tensor.shape.rank else []
+    return sizes[axis] if -len(sizes) <= axis < len(sizes) else None
+
+
 def attributes(op: tf.Operation) -> dict[str, Any]:
     """Returns the op's attributes, without the notes that TensorFlow has added to it."""
     return {name: x for name, x in op.node_def.attr.items() if not name.startswith("_")}

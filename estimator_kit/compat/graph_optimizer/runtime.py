@@ -23,26 +23,26 @@ class Runtime:
     def __init__(self, graph: tf.Graph, wanted: Sequence[str], config: Any) -> None:
         self.copy = rewriting.optimize(graph, wanted)
         self.session = graphs.PlainErrorSession(graph=self.copy.graph, config=config)
-        self._calls: dict[object, Callable[..., list[Any]]] = {}
+        self._calls: dict[object, tuple[Callable[..., list[Any]], list[str]]] = {}
         self._lock = threading.Lock()
 
     def callable_for(self, options: Any, constants: Mapping[str, Any]) -> Callable[..., list[Any]]:
         """Returns the callable for a `CallableOptions`, which is made only once.
 
-        `constants` gives other values to constants that only start an input pipeline, by name.
+        `constants` gives other values to constants that only an input pipeline reads, by name.
         """
+        key = options.SerializeToString(), *constants
         with self._lock:
             self.copy.catch_up()
-            starts = [name for name in options.target if self._starts_the_input(name)]
-            feeds = dict(constants) if starts else {}
-            key = options.SerializeToString(), *feeds
             if key not in self._calls:
-                request = self._translated(options, feeds)
-                self._calls[key] = self.session._make_callable_from_options(request)
-        call = self._calls[key]
-        if not feeds:
+                names = self._needed(constants, options)
+                request = self._translated(options, names)
+                self._calls[key] = self.session._make_callable_from_options(request), names
+        call, names = self._calls[key]
+        if not names:
             return call
-        return lambda *values, **metadata: call(*values, *feeds.values(), **metadata)
+        arrays = [constants[name] for name in names]
+        return lambda *values, **metadata: call(*values, *arrays, **metadata)
 
     def current(self, name: str) -> tf.Tensor | tf.Operation:
         """Returns the copy's tensor or op that stands for the user's one of that name."""
@@ -50,8 +50,13 @@ class Runtime:
             self.copy.catch_up()
             return self.copy.current(name)
 
-    def _starts_the_input(self, target: str) -> bool:
-        return bool(graphs.op_of(self.copy.current(target)).type == "MakeIterator")
+    def _needed(self, constants: Mapping[str, Any], options: Any) -> list[str]:
+        """Returns the names of those constants that the run needs, and does not feed itself."""
+        if not constants:
+            return []
+        wanted = [graphs.op_of(self.copy.current(x)) for x in (*options.fetch, *options.target)]
+        ops = set(graphs.ops_behind(wanted))
+        return [x for x in constants if self._tensor(x).op in ops and x not in options.feed]
 
     def _translated(self, options: Any, further_feeds: Iterable[str]) -> Any:
         copy = self.copy

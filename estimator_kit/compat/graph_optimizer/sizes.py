@@ -27,6 +27,8 @@ class Sizes:
 
     def __init__(self, step: Step) -> None:
         self.batch = _batch_size(step)
+        reads = [x for op in step.ops if op.type.startswith(_READS) for x in op.outputs]
+        self._is_batch_open = any(not each.shape[:1].is_fully_defined() for each in reads)
         self._sized_by_data: set[tf.Operation] = set()
         for op in step.ops:
             if self._has_varying_sizes(op):
@@ -48,8 +50,9 @@ class Sizes:
         return any(each.op in self._sized_by_data and _may_pass_a_size(each) for each in op.inputs)
 
     def starts_with_the_batch(self, tensor: tf.Tensor) -> bool:
-        """Returns whether the batch has one size, and the tensor's examples are those of it."""
-        return self.batch is not None and tensor.op not in self._sized_by_data
+        """Returns whether the tensor's unknown number of rows is that of a batch of known size."""
+        is_known = self.batch is not None and self._is_batch_open
+        return is_known and tensor.op not in self._sized_by_data
 
     def is_steady(self, tensor: tf.Tensor) -> bool:
         """Returns whether the tensor has one shape in all steps with a full batch."""

@@ -13,6 +13,7 @@ class Fingerprint(NamedTuple):
     """What a graph has in common with its equals, and what it has not."""
 
     digest: bytes
+    collections: dict[str, list[str]]
     arrays: dict[str, Any]
     """The values of the constants that only an input pipeline reads, by the tensor's name."""
 
@@ -28,7 +29,15 @@ def of(graph: tf.Graph) -> Fingerprint:
     digests = _Digests(graph_def.library)
     digests.normalize(graph_def.node)
     graph_def.ClearField("library")
-    return Fingerprint(_digest(graph_def), arrays)
+    return Fingerprint(_digest(graph_def), _collections(graph), arrays)
+
+
+def _collections(graph: tf.Graph) -> dict[str, list[str]]:
+    """Returns the names in each collection, which say what a session starts and restores."""
+    return {
+        key: [getattr(each, "name", "") for each in graph.get_collection(key)]
+        for key in graph.get_all_collection_keys()
+    }
 
 
 def _arrays_of_pipelines(graph: tf.Graph) -> list[tf.Tensor]:

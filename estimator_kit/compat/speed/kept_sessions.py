@@ -48,7 +48,8 @@ def create_session(
             return create(creator)
     fingerprint = fingerprints.of(graph)
     config = creator._config.SerializeToString(deterministic=True)
-    key = fingerprint.digest, tuple(wanted), config, len(array_feeds.find(graph))
+    feeds = len(array_feeds.find(graph))
+    key = fingerprint.digest, fingerprint.collections, list(wanted), config, feeds
     earlier, is_repeat = _kept.get(mode), mode in _kept and _kept[mode].key == key
     if earlier and is_repeat and earlier.runtime and _restores(creator):
         kept = dataclasses.replace(earlier)

@@ -20,7 +20,11 @@ _WITHOUT_MEMORY = (
     "Dataset", "Dummy", "Random", "Multinomial", "TruncatedNormal", "SaveV2", "RestoreV2",
 )  # fmt: skip
 """Words in the types of stateful ops that remember nothing once a checkpoint is restored."""
-_WITH_MEMORY = ("Cache", "Snapshot", "RandomDataset", "Sampling", "PaddingFIFO", "Priority")
+_WITH_MEMORY = (
+    "Cache", "Snapshot", "RandomDataset", "Sampling", "PaddingFIFO", "Priority", "MatchingFiles",
+    "ReadFile",
+)  # fmt: skip
+"""A session takes the last two for constants, and would never see a new file."""
 
 
 def is_absent(graph: tf.Graph, scaffold: Any, wanted: Sequence[str]) -> bool:
@@ -28,7 +32,7 @@ def is_absent(graph: tf.Graph, scaffold: Any, wanted: Sequence[str]) -> bool:
     # A saver of the user's may leave variables out, and a start of the user's may do anything.
     if scaffold.saver or scaffold.local_init_op is not None or scaffold.local_init_feed_dict:
         return False
-    if graph.get_collection(_Keys.SAVEABLE_OBJECTS) or graph.get_collection(_Keys.SAVERS):
+    if graph.get_collection(_Keys.SAVEABLE_OBJECTS):
         return False
     ops = _without_initializers(graph, wanted)
     shuffles = [op for op in ops if op.type.startswith("Shuffle")]

@@ -89,7 +89,9 @@ def test_a_tiny_image_is_one_product(images, filters, stride, padding):
 @pytest.mark.parametrize(("length", "stride"), [(30, 1), (None, 1), (30, 2)])
 def test_a_filter_as_wide_as_a_sentence_runs_along_a_row(length, stride):
     build = convolution((8, 30, 32, 1), (3, 32, 1, 64), [stride, 1], "VALID", [8, length, 32, 1])
-    assert {FORWARD, TO_IMAGES, TO_FILTER} <= twins.assert_same(build, steps=1).keys()
+    types = twins.assert_same(build, steps=1)
+    assert all(types[each] == bool(length) for each in (FORWARD, TO_IMAGES, TO_FILTER))
+    assert types["Reshape"] >= 3
 
 
 def test_a_dilated_filter_has_the_gradients_of_one_with_zeros_between_its_taps():
@@ -159,6 +161,31 @@ def test_a_volume_is_convolved_plane_by_plane(batch, stride, padding):
         lambda: of(convolve, (batch, 8, 16, 16, 12), (3, 2, 3, 12, 16)), steps=1
     )
     assert (types[FORWARD], types[TO_FILTER]) == (3, 3)
+
+
+@pytest.mark.parametrize("rows", [0, 1, 5])
+def test_any_number_of_images_may_be_selected(rows):
+    def build():
+        x = tf.placeholder_with_default(noise(5, 16, 16, 8)[:rows], [None, 16, 16, 8])
+        weights = [noise(3, 3, 8, 1), noise(1, 3, 3, 8, 8), noise(8)]
+        y = tf.nn.depthwise_conv2d(tf.nn.max_pool(x, 2, 1, "SAME"), weights[0], [1] * 4, "SAME")
+        y, _, _ = tf.nn.fused_batch_norm(tf.nn.avg_pool(y, 2, 1, "SAME"), weights[2], weights[2])
+        # TensorFlow leaves the gradient of a depthwise filter unset if there is no image.
+        return with_gradients(
+            tf.nn.conv3d(y[:, None], weights[1], [1] * 5, "SAME"), [x, weights[1]]
+        )
+
+    assert twins.assert_same(build, steps=1, tolerance=2e-4)["_MklNativeMaxPoolGrad"]
+
+
+def test_a_nan_comes_through_a_convolution_and_its_relu():
+    def build():
+        x = noise(4, 12, 12, 16) + tf.scatter_nd([[0, 0, 0, 0]], [np.nan], [4, 12, 12, 16])
+        return tf.nn.relu(
+            tf.nn.bias_add(tf.nn.conv2d(x, noise(3, 3, 16, 16), 1, "SAME"), noise(16))
+        )
+
+    assert twins.assert_same(build, steps=1)[FUSED]
 
 
 def test_the_switch_of_onednn_is_heeded(monkeypatch):

@@ -16,11 +16,11 @@ def _loops_of_version_1():
 
 
 def sentences():
-    """Returns two batches of 4, which are padded past their longest sentence."""
+    """Returns batches of 4, 4 and 2, which are padded past their longest sentence."""
     random = np.random.default_rng(0)
 
     def generate():
-        for size in (5, 7, 2, 3, 70, 4, 18, 1):
+        for size in (5, 7, 2, 3, 70, 4, 18, 1, 6, 5):
             yield random.normal(size=(size + 2, 6)), size
 
     rows = list(generate())
@@ -57,6 +57,7 @@ def with_dropout(x, lengths):
 
 
 def before_a_batch_norm(x, lengths):
+    x = x[:, :20]  # The plain loop gets stuck here if it has more passes than run at a time.
     _, state = tf.nn.dynamic_rnn(cells.GRUCell(5), x, lengths, dtype=tf.float32)
     return trained(x, tf.layers.batch_normalization(state, training=True))
 
@@ -115,8 +116,23 @@ def over_all_words_at_once(x, lengths):
     return tf.nn.dynamic_rnn(cells.GRUCell(3), letters, dtype=tf.float32)
 
 
+def grows(x, lengths):
+    weights = tf.get_variable("weights", [6, 6])
+    return tf.while_loop(
+        lambda count, _: count < 3,
+        lambda count, state: (count + 1, tf.concat([state, state @ weights], 0)),
+        (0, x[:, 0]),
+    )
+
+
+def passes_text_on(x, lengths):
+    weights, steps = tf.get_variable("weights", [6, 6]), tf.transpose(x, [1, 0, 2])
+    return tf.map_fn(lambda both: (both[0] @ weights, both[1]), (steps, tf.as_string(steps)))
+
+
 @pytest.mark.parametrize(
-    "model", [stops_by_its_state, slices_by_its_counter, over_all_words_at_once]
+    "model",
+    [stops_by_its_state, slices_by_its_counter, over_all_words_at_once, grows, passes_text_on],
 )
 def test_other_loops_stay(model):
     assert twins.assert_same(lambda: model(*sentences()))["LoopCond"] == 1

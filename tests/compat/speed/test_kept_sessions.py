@@ -120,3 +120,29 @@ def test_a_model_that_starts_from_another_checkpoint(tmp_path, runtimes):
     found = three_rounds(tmp_path / "fast", True, from_dataset, noise=noise)
     assert found == pytest.approx(expected, rel=1e-6)
     assert len(runtimes) == 3
+
+
+def test_each_call_sees_the_files_that_there_are(tmp_path):
+    def input_fn():
+        files = tf.data.Dataset.list_files(str(tmp_path / "*.txt"), shuffle=False)
+        numbers = files.flat_map(tf.data.TextLineDataset).batch(2)
+        return numbers.map(lambda x: {"x": tf.strings.to_number(x, tf.int32)})
+
+    estimator = estimator_in(tmp_path / "model", True).train(from_dataset([1]))
+    for count in (1, 2, 3):
+        (tmp_path / f"{count}.txt").write_text("1\n")
+        assert len(list(estimator.predict(input_fn))) == count
+
+
+def test_an_iterator_that_starts_with_the_tables_gets_each_calls_arrays(tmp_path):
+    def started_with_the_tables(numbers):
+        def input_fn():
+            iterator = tf.data.make_initializable_iterator(from_dataset(numbers)())
+            tf.add_to_collection(tf.GraphKeys.TABLE_INITIALIZERS, iterator.initializer)
+            return iterator.get_next()
+
+        return input_fn
+
+    estimator = estimator_in(tmp_path / "model", True).train(from_dataset([1]))
+    expected = list(estimator.predict(from_dataset([1, 2, 3])))
+    assert [next(estimator.predict(started_with_the_tables([x]))) for x in (1, 2, 3)] == expected

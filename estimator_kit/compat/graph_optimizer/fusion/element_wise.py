@@ -8,11 +8,10 @@ those of a network's layers, share one function and so one compilation.
 import collections
 import dataclasses
 from collections.abc import Hashable
-from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat.graph_optimizer import patterns
+from estimator_kit.compat.graph_optimizer import compiling, patterns
 from estimator_kit.compat.graph_optimizer.fusion import clusters
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.sizes import Sizes
@@ -54,10 +53,10 @@ def rewrite(copy: GraphCopy) -> int:
     chosen = []
     for fusions in alike.values():
         if _gain(fusions[0], sizes) * len(fusions) >= _LEAST_GAIN:
-            function = _compiled(fusions[0])  # Before any replacement changes the ops' inputs.
+            function = _compiled(fusions[0])
             chosen += [(fusion, function) for fusion in fusions]
     for fusion, function in chosen:
-        _replace(copy, fusion, function)
+        _replace(copy, fusion, function, sizes.batch)
     return len(chosen)
 
 
@@ -146,25 +145,30 @@ def _structure(fusion: _Fusion) -> Hashable:
     )
 
 
-def _compiled(fusion: _Fusion) -> Any:
+def _compiled(fusion: _Fusion) -> compiling.Compiled:
+    """Returns the cluster as a function. It notes the ops' inputs now, as these will change."""
+    ops = [*fusion.constants, *fusion.ops]
+    names = {op: [each.name for each in op.inputs] for op in ops}
+
     def compute(*inputs: tf.Tensor) -> list[tf.Tensor]:
         values = {old.name: new for old, new in zip(fusion.inputs, inputs, strict=True)}
-        for op in (*fusion.constants, *fusion.ops):
-            given = [values[each.name] for each in op.inputs]
+        for op in ops:
+            given = [values[name] for name in names[op]]
             results = patterns.build(op.type, given, patterns.attributes(op))
             values |= {old.name: new for old, new in zip(op.outputs, results, strict=True)}
         return [values[each.name] for each in fusion.outputs]
 
-    specs = [tf.TensorSpec(each.shape, each.dtype) for each in fusion.inputs]
-    function = tf.function(compute, autograph=False, jit_compile=True)
-    with fusion.ops[0].graph.as_default():
-        return function.get_concrete_function(*specs)
+    return compiling.Compiled(compute)
 
 
-def _replace(copy: GraphCopy, fusion: _Fusion, function: Any) -> None:
+def _replace(
+    copy: GraphCopy, fusion: _Fusion, function: compiling.Compiled, batch: int | None
+) -> None:
     old_ops = [*fusion.ops, *(op for op in fusion.constants if op.control_inputs)]
     with copy.replacing(*old_ops):
-        results = function(*(copy.current(each.name) for each in fusion.inputs))
+        inputs = [copy.current(each.name) for each in fusion.inputs]
+        values = [each for each in inputs if each.dtype.base_dtype in (tf.float32, tf.bool)]
+        results = function.call(inputs, compiling.unknown_rows(values), batch)
         copy.replace_ops(old_ops, [results[0].op])
         for old, new in zip(fusion.outputs, results, strict=True):
             copy.replace(old, new)

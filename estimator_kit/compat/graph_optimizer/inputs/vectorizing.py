@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer.inputs import batched_ops, building
 from estimator_kit.compat.graph_optimizer.inputs.batched_ops import Rows, Shared, Value, require
 
@@ -37,7 +38,7 @@ class ExampleFunction:
     @property
     def does_nothing(self) -> bool:
         """Whether it returns its arguments as they are."""
-        results = [_before_identities(each).name for each in self._body.outputs]
+        results = [patterns.origin(each).name for each in self._body.outputs]
         return results == [each.name for each in self._body.inputs]
 
     def on_batch(self, *batch: tf.Tensor) -> list[tf.Tensor]:
@@ -71,9 +72,3 @@ def _is_pure(op_type: str) -> bool:
     if signature is None or "PyFunc" in op_type or any("func" in x.type for x in signature.attr):
         return False
     return not signature.is_stateful or op_type in TABLE_READS
-
-
-def _before_identities(tensor: tf.Tensor) -> tf.Tensor:
-    while tensor.op.type == "Identity":
-        tensor = tensor.op.inputs[0]
-    return tensor

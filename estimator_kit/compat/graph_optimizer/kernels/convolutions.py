@@ -20,7 +20,7 @@ _AttrValue = tf.compat.v1.AttrValue
 
 
 def rewrite(copy: GraphCopy) -> int:
-    """Replaces each convolution, with a bias and a ReLU that follow it, and each gradient."""
+    """Replaces each convolution, with a bias that follows it, and each gradient."""
     ops = copy.ops(*geometry.TYPES)
     if not (ops and onednn.is_available()):
         return 0
@@ -30,8 +30,10 @@ def rewrite(copy: GraphCopy) -> int:
         if convolution is None:
             continue
         products = convolution.products_per_image * (convolution.batch or batch or 32)
-        is_large = products >= _LEAST_PRODUCTS
-        chain = _with_bias_and_relu(copy, op) if op.type == geometry.FORWARD else [op]
+        # oneDNN compiles for each length of a sequence, and is no faster along one.
+        is_varying_row = convolution.height.image == 1 and convolution.width.image is None
+        is_large = products >= _LEAST_PRODUCTS and not is_varying_row
+        chain = _with_bias(copy, op) if op.type == geometry.FORWARD else [op]
         with copy.replacing(*chain):
             if op.type == geometry.FORWARD:
                 result = _forward(chain, convolution, is_large)
@@ -43,19 +45,16 @@ def rewrite(copy: GraphCopy) -> int:
     return count
 
 
-def _with_bias_and_relu(copy: GraphCopy, op: tf.Operation) -> list[tf.Operation]:
-    """Returns the convolution, and the ops after it that oneDNN can do in the same pass."""
-    chain = [op]
-    for op_type in ("BiasAdd", "Relu"):
-        result = chain[-1].outputs[0]
-        following = copy.consumers(result)
-        is_only_use = len(following) == 1 and not copy.is_wanted(result)
-        if not (is_only_use and following[0].type == op_type) or chain[-1]._control_outputs:
-            break
-        if op_type == "BiasAdd" and following[0].get_attr("data_format") != b"NHWC":
-            break
-        chain.append(following[0])
-    return chain
+def _with_bias(copy: GraphCopy, op: tf.Operation) -> list[tf.Operation]:
+    """Returns the convolution, and a bias after it that oneDNN can add in the same pass.
+
+    oneDNN could apply a ReLU too, but would turn NaN into 0 and so hide that a run has diverged.
+    """
+    users = copy.consumers(op.outputs[0])
+    if len(users) != 1 or copy.is_wanted(op.outputs[0]) or op._control_outputs:
+        return [op]
+    is_bias = users[0].type == "BiasAdd" and users[0].get_attr("data_format") == b"NHWC"
+    return [op, *users] if is_bias else [op]
 
 
 def _forward(

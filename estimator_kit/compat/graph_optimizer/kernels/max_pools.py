@@ -5,7 +5,6 @@ Eigen's gradient takes ten times as long as the pooling itself.
 
 import tensorflow as tf
 
-from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.kernels import onednn
 from estimator_kit.compat.graph_optimizer.sizes import Sizes
@@ -24,13 +23,13 @@ def rewrite(copy: GraphCopy) -> int:
         gradients = [op for op in copy.consumers(pooled) if _is_gradient_of(op, pool)]
         if not (gradients and _suits(pool) and sizes.estimate(images) >= _LEAST_VALUES):
             continue
-        attrs = patterns.attributes(pool) | {"workspace_enabled": tf.compat.v1.AttrValue(b=True)}
+        attrs = {"workspace_enabled": tf.compat.v1.AttrValue(b=True)}
         with copy.replacing(pool):
-            new, places = onednn.build("_MklNativeMaxPool", [images], attrs)
+            new, places = onednn.build_for(pool, "_MklNativeMaxPool", **attrs)
             copy.replace(pooled, new)
         for op in gradients:
             with copy.replacing(op):
-                (result,) = onednn.build("_MklNativeMaxPoolGrad", [*op.inputs, places], attrs)
+                (result,) = onednn.build_for(op, "_MklNativeMaxPoolGrad", [places], **attrs)
                 copy.replace(op.outputs[0], result)
         count += 1
     return count

@@ -37,6 +37,26 @@ def build(op_type: str, inputs: Sequence[tf.Tensor], attrs: dict[str, Any]) -> l
     return patterns.build(op_type, inputs, {x: attrs[x] for x in attrs if x in known} | _LABEL)
 
 
+def build_for(
+    op: tf.Operation, op_type: str, further: Sequence[tf.Tensor] = (), **attrs: Any
+) -> list[tf.Tensor]:
+    """Adds one of oneDNN's ops in the place of `op`, with further inputs and attributes.
+
+    Some of its kernels for images fail on an empty batch, or end the process. So where the shapes
+    allow for one, a copy of `op` takes that.
+    """
+    own = patterns.attributes(op)
+    images = [x for x in op.inputs if x.shape.rank != 1 and not x.shape.is_fully_defined()]
+    if not images or "data_format" not in own:
+        return build(op_type, [*op.inputs, *further], own | attrs)
+    empty, filled = tf.raw_ops.Switch(data=images[0], pred=tf.size(images[0]) > 0)
+    plain = patterns.build(op.type, [empty if x is images[0] else x for x in op.inputs], own)
+    inputs = [filled if x is images[0] else x for x in op.inputs]
+    results = build(op_type, [*inputs, *further], own | attrs)
+    merged = [tf.raw_ops.Merge(inputs=pair).output for pair in zip(plain, results, strict=False)]
+    return [*merged, *results[len(merged) :]]
+
+
 def is_float32(op: tf.Operation) -> bool:
     """Returns whether the op computes in the one type for which the kernels have been timed."""
     return op.outputs[0].dtype == tf.float32

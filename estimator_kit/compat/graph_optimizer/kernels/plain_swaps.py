@@ -29,7 +29,9 @@ def _is_steady_product(op: tf.Operation, sizes: Sizes) -> bool:
 
 def _are_steady_matrices(op: tf.Operation, sizes: Sizes) -> bool:
     """On a batch of vectors, oneDNN gains nothing."""
-    return _is_steady_product(op, sizes) and all((x or 8) >= 8 for x in op.outputs[0].shape[-2:])
+    return _is_steady_product(op, sizes) and all(
+        (patterns.size(op.outputs[0], axis) or 8) >= 8 for axis in (-2, -1)
+    )
 
 
 def _has_channels_last(op: tf.Operation, sizes: Sizes) -> bool:
@@ -84,7 +86,7 @@ def rewrite(copy: GraphCopy) -> int:
         is_large = max(map(sizes.estimate, [*op.inputs, op.outputs[0]])) >= _LEAST_VALUES
         if is_large and onednn.is_float32(op) and suits(op, sizes):
             with copy.replacing(op):
-                results = onednn.build(new_type, op.inputs, patterns.attributes(op))
+                results = onednn.build_for(op, new_type)
                 for old, new in zip(op.outputs, results, strict=True):
                     if old.consumers() or copy.is_wanted(old):
                         copy.replace(old, new)

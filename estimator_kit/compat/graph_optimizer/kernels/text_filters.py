@@ -36,9 +36,9 @@ def _along_a_row(op: tf.Operation, convolution: geometry.Convolution) -> tf.Tens
     settings = {
         "strides": [1, 1, height.stride, 1],
         "dilations": [1, 1, height.dilation, 1],
-        "padding": "EXPLICIT" if op.get_attr("padding") == b"EXPLICIT" else op.get_attr("padding"),
+        "padding": op.get_attr("padding"),
     }
-    if settings["padding"] == "EXPLICIT":
+    if settings["padding"] == b"EXPLICIT":
         settings["explicit_paddings"] = [0, 0, 0, 0, *height.padding, 0, 0]
 
     def as_row(tensor: tf.Tensor, length: int | None, depth: int) -> tf.Tensor:

@@ -18,7 +18,7 @@ def rewrite(copy: GraphCopy) -> int:
         volume = op.inputs[0].shape[1:]
         is_known = filter_shape.is_fully_defined() and volume.is_fully_defined()
         is_plain = op.get_attr("data_format") == b"NDHWC" and max(op.get_attr("dilations")) == 1
-        is_ungrouped = is_known and filter_shape[3] == volume[3]
+        is_ungrouped = is_known and filter_shape[3:4] == volume[3:]
         if is_ungrouped and is_plain and onednn.is_float32(op) and onednn.is_available():
             with copy.replacing(op):
                 copy.replace(op.outputs[0], _from_planes(op, filter_shape.as_list()))
@@ -42,7 +42,7 @@ def _from_planes(op: tf.Operation, filter_shape: list[int]) -> tf.Tensor:
     if op.type == "Conv3D":
         pairs = zip(planes, tf.unstack(op.inputs[1]), strict=True)
         total = tf.add_n([tf.raw_ops.Conv2D(input=x, filter=w, **settings) for x, w in pairs])
-        return tf.reshape(total, [-1, count, *total.shape[1:]])
+        return tf.reshape(total, [-1, count, *total.shape.as_list()[1:]])
     shape = tf.shape(op.inputs[2])
     gradient = tf.reshape(op.inputs[2], [-1, shape[2], shape[3], filter_shape[-1]])
     settings |= {"filter_sizes": filter_shape[1:], "out_backprop": gradient}

@@ -4,17 +4,22 @@ from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
+from estimator_kit.compat.graph_optimizer import compiling
+
 Tensors = list[tf.Tensor]
 Body = Callable[[tf.Tensor, Tensors, Tensors], tuple[Tensors, Tensors]]
 """Takes the position, the carried values and the fixed ones. Returns the next carried values, and
 those to collect."""
 
-_LEAST_ROOM = 64
+_SHORTEST, _USUAL = 4, 64
+_CHEAP_PADDING = 1 << 18
+"""So many values are filled with zeros in less time than a pass takes."""
 
 
-def room_for(passes: tf.Tensor) -> tf.Tensor:
+def room_for(passes: tf.Tensor, values_per_pass: int) -> tf.Tensor:
     """Returns the power of two to which sequences are padded, so that few lengths are compiled."""
-    powers = tf.constant([_LEAST_ROOM << shift for shift in range(24)])
+    least = min(max(_CHEAP_PADDING // values_per_pass, _SHORTEST), _USUAL)
+    powers = tf.constant([1 << shift for shift in range(31) if 1 << shift >= least])
     return tf.reduce_min(tf.boolean_mask(powers, powers >= passes))
 
 
@@ -35,6 +40,7 @@ def scan(
     fixed: Tensors,
     collected: Sequence[tf.Tensor],
     backwards: bool,
+    rows: tuple[tf.Tensor | None, int | None],
 ) -> tuple[Tensors, Tensors]:
     """Runs the body for each position, and returns the last carried values and those collected.
 
@@ -46,6 +52,7 @@ def scan(
         fixed: all other tensors that the body uses. Each must keep its shape from step to step.
         collected: tensors with the type and shape of the values that the body returns to collect.
         backwards: starts at the last position.
+        rows: the tensors' unknown number of rows, if they have one, and a full batch's.
     """
 
     def loop(passes: tf.Tensor, room: tf.Tensor, initial: Tensors, fixed: Tensors) -> object:
@@ -63,8 +70,7 @@ def scan(
         )
         return final, [each.stack() for each in arrays]
 
-    compiled = tf.function(loop, autograph=False, jit_compile=True)
-    final, sequences = compiled(passes, room, initial, fixed)
+    final, sequences = compiling.Compiled(loop).call((passes, room, initial, fixed), *rows)
     for sequence, like in zip(sequences, collected, strict=True):
         sequence.set_shape(tf.TensorShape([None]).concatenate(like.shape))
     return final, sequences

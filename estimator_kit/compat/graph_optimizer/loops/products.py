@@ -39,7 +39,7 @@ def projection(recurrence: Recurrence, op: tf.Operation) -> Projection | None:
     if left.op.type == "ConcatV2" and patterns.constant(left.op.inputs[-1]) in (1, -1):
         parts = [recurrence.source(each) for each in left.op.inputs[:-1]]
     sequence = recurrence.read.get(parts[0].op)
-    if sequence is None or sequence.shape[-1] is None:
+    if sequence is None or patterns.size(sequence, -1) is None:
         return None
     return Projection(sequence, parts[1:], weights)
 
@@ -53,8 +53,9 @@ def part_of_gradient(recurrence: Recurrence, tensor: tf.Tensor) -> PartOfGradien
         is_part = (offsets.type, sizes.type) == ("ConcatOffset", "ShapeN")
         if not (is_part and found["size"] is offsets.inputs[index + 1]):
             return None
-        product, widths = recurrence.source(found["whole"]), [x.shape[-1] for x in sizes.inputs]
-        if None in widths or sum(widths) != product.shape[-1] or len(widths) < 2:
+        product = recurrence.source(found["whole"])
+        widths = [patterns.size(each, -1) or 0 for each in sizes.inputs]
+        if 0 in widths or sum(widths) != patterns.size(product, -1) or len(widths) < 2:
             return None
         rows = slice(sum(widths[:index]), sum(widths[: index + 1]))
     op = product.op
@@ -85,7 +86,7 @@ def of_all_positions(sequence: tf.Tensor, matrix: tf.Tensor, transposed: bool = 
 
 def as_rows(sequence: tf.Tensor) -> tf.Tensor:
     """Returns a sequence of matrices as one, with all their rows."""
-    return tf.reshape(sequence, [-1, sequence.shape[-1] or tf.shape(sequence)[-1]])
+    return tf.reshape(sequence, [-1, patterns.size(sequence, -1) or tf.shape(sequence)[-1]])
 
 
 def _is_fixed(tensor: tf.Tensor) -> bool:

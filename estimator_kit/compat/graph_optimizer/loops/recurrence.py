@@ -30,6 +30,7 @@ _ARRANGING = (
     "ZerosLike", *_SIZES,
 )  # fmt: skip
 _KNOWN = op_types.ELEMENT_WISE | {*_PLUMBING, *_ARRANGING, *RANDOM}
+_DTYPES = (tf.float16, tf.float32, tf.float64, tf.int32, tf.int64, tf.bool, tf.resource)
 _PASSES_ON_A_FLOW = (
     "Identity",
     "Add",
@@ -72,6 +73,11 @@ class Recurrence:
         for frame in self.frames:
             require(all(op.type in _KNOWN for op in frame.ops))
             require(all(op in self.popped for op in frame.of_type("StackPopV2")))
+        require(all(each.dtype.base_dtype in _DTYPES for op in forward.ops for each in op.outputs))
+        require(
+            all(each.merged.shape.is_subtype_of(each.initial.shape) for each in forward.carried)
+        )
+        require(not any(map(_may_change_the_rows, forward.ops)))
         require(not any(each.of_type("StackPushV2", *RANDOM) for each in self.backward))
         self.read: dict[tf.Operation, tf.Tensor] = {}
         """The whole sequence from which each `TensorArrayReadV3` takes a position."""
@@ -140,6 +146,21 @@ def _runs_back_over(frame: Frame, forward: Frame) -> bool:
         and step["one"] is found["one"]
         and any(x.final is counter.initial and x.counts_passes for x in forward.carried)
     )
+
+
+def _may_change_the_rows(op: tf.Operation) -> bool:
+    """Returns whether the op joins or cuts values along their first axis, whose size is unknown."""
+    if op.type not in ("ConcatV2", "Slice", "StridedSlice", "Tile"):
+        return False
+    result = op.outputs[0]
+    if result.dtype.is_integer or result.shape[:1].is_fully_defined():
+        return False
+    if op.type == "ConcatV2":
+        return patterns.constant(op.inputs[-1]) in (0, None, -(result.shape.rank or 1))
+    if op.type == "StridedSlice":
+        return not op.get_attr("begin_mask") & op.get_attr("end_mask") & 1
+    given = [patterns.constant(each) for each in op.inputs[1:]]
+    return [None if x is None else x[0] for x in given] not in ([1], [0, -1])
 
 
 def _outside(tensor: tf.Tensor) -> tf.Tensor:

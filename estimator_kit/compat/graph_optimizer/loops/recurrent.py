@@ -11,7 +11,7 @@ import contextlib
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.compat.graph_optimizer import patterns
+from estimator_kit.compat.graph_optimizer import compiling, patterns
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.loops import compiled_scan, frames, products
 from estimator_kit.compat.graph_optimizer.loops.body import Body, Shortcut
@@ -36,13 +36,17 @@ def rewrite(copy: GraphCopy) -> int:
     for recurrence in suited:
         exits = [x.final.op for x in recurrence.forward.carried if x.final is not None]
         with copy.replacing(exits[0]):
-            _Rebuilder(copy, recurrence).replace_all()
+            _Rebuilder(copy, recurrence, sizes.batch).replace_all()
     return len(suited)
 
 
 def _is_steady(recurrence: Recurrence, sizes: Sizes) -> bool:
     """Returns whether the loops' inputs keep their shapes, but for the sequences' length."""
     entering = [each for frame in recurrence.frames for each in frame.entering]
+    if sizes.batch is None and not all(
+        x.dtype == tf.resource or x.shape.is_fully_defined() for x in entering
+    ):
+        return False
     return all(
         each.dtype == tf.resource or each.shape[1:].is_fully_defined() for each in entering
     ) and all(
@@ -57,13 +61,20 @@ def _is_steady(recurrence: Recurrence, sizes: Sizes) -> bool:
 class _Rebuilder:
     """Builds the new loops of one recurrence, and gives them the old ones' consumers."""
 
-    def __init__(self, copy: GraphCopy, recurrence: Recurrence) -> None:
+    def __init__(self, copy: GraphCopy, recurrence: Recurrence, batch: int | None) -> None:
         self._copy, self._recurrence = copy, recurrence
         limits = [tf.cast(self._fixed(each), tf.int32) for each in recurrence.limits]
         self._passes = tf.maximum(tf.reduce_min(limits), 0)
-        lengths = [each.shape[0] for each in recurrence.read.values() if each.shape.rank]
+        forward = recurrence.forward
+        shapes = [op.outputs[0].shape.with_rank(2).as_list() for op in forward.of_type("MatMul")]
+        widest = max((each[0] or batch or 1) * (each[1] or 1) for each in shapes)
+        lengths = [patterns.size(each, 0) for each in recurrence.read.values()]
         known = next(filter(None, lengths), None)
-        self._room = tf.constant(known) if known else compiled_scan.room_for(self._passes)
+        self._room = tf.constant(known) if known else compiled_scan.room_for(self._passes, widest)
+        initial = [copy.current(each.initial.name) for each in self._states(forward)]
+        read = [copy.current(x.name) for op, x in recurrence.read.items() if op in forward.ops]
+        rows = compiling.unknown_rows(initial)
+        self._rows = compiling.unknown_rows(read, 1) if rows is None else rows, batch
         self._sequences: Values = {}
         """All positions of a tensor of the body, padded to the room."""
 
@@ -138,7 +149,7 @@ class _Rebuilder:
         for op in self._recurrence.forward.of_type("MatMul"):
             if parts := products.projection(self._recurrence, op):
                 whole, weights = self._copy.current(parts.sequence.name), self._fixed(parts.weights)
-                width = whole.shape[-1]
+                width = patterns.size(whole, -1)
                 share = products.of_all_positions(whole[: self._passes], weights[:width])
                 self._sequences[share.name] = compiled_scan.resized(share, self._room)
                 shortcuts[op.outputs[0].name] = [share, weights[width:], *parts.others], _plus_rest
@@ -253,6 +264,7 @@ class _Rebuilder:
             [known[each.name] if each.name in known else self._fixed(each) for each in others],
             distinct,
             backwards=frame is not recurrence.forward,
+            rows=self._rows,
         )
         by_name = {old.name: new for old, new in zip(distinct, sequences, strict=True)}
         return finals, {each.name: by_name[recurrence.source(each).name] for each in collected}

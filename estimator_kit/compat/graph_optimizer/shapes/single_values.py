@@ -67,7 +67,7 @@ def _single(indices: tf.Tensor, dense_shape: tf.Tensor, symbols: Symbols) -> _Si
         count = op.get_attr("N")
         sparse = zip(op.inputs[:count], op.inputs[2 * count : 3 * count], strict=True)
         is_single = all(_single(*each, symbols) for each in sparse) and all(
-            each.shape.rank == 2 and each.shape[1] == 1 for each in op.inputs[3 * count :]
+            each.shape.rank == 2 and patterns.size(each, 1) == 1 for each in op.inputs[3 * count :]
         )
     elif op.type == "Where":
         is_single = sizes[1] == 1 and symbols.shape(op.inputs[0]) == sizes
