@@ -31,7 +31,7 @@ def on_both(work, use):
     for optimized in (False, True):
         with twins.open_session(work, optimized) as session:
             outcomes.append([use(session), session.run(tf.global_variables())])
-    twins.assert_close(*outcomes)
+    twins.assert_close(*outcomes, tolerance=1e-4)  # Adam enlarges the rounding of small gradients.
 
 
 def test_the_users_graph_stays_as_it_is_and_the_log_says_what_was_rewritten(graph, caplog):
