@@ -128,6 +128,8 @@ def _converted(array: Any, name: str, dtype: tf.DType) -> Any:
         f"{name!r} holds {array.dtype} values that do not fit the model's {dtype.name}."
     )
     if dtype == tf.string:
+        if array.dtype == object and set(map(type, array.flat)) <= {str, bytes}:
+            return array
         # pandas reads an empty cell as NaN.
         texts = ["" if x is None or x != x else x for x in array.flat]
         if not all(isinstance(each, str | bytes) for each in texts):

@@ -4,6 +4,7 @@ import pathlib
 
 import pytest
 
+from estimator_kit import compare
 from tests import support
 from tests.comparison.support import OLD, detail, needs_1_15, program, subjects
 from tests.compat.legacy import bert_job
@@ -79,13 +80,13 @@ def test_a_recording_serves_in_place_of_the_old_python(compared):
 
 
 @pytest.mark.large
-def test_the_optimized_graph_is_equal_to_the_plain_one(compared, tmp_path, capsys):
+def test_the_optimized_graph_is_equal_to_the_plain_one(tmp_path, monkeypatch, capfd):
+    monkeypatch.chdir(tmp_path)
     logging = "import logging; logging.getLogger('tensorflow').setLevel(20)"
     script = f"import tensorflow; {logging}\n{pathlib.Path(WIDE_AND_DEEP).read_text()}"
     (tmp_path / "script.py").write_text(script)
-    report = compared("--plain-graph", "--tf1", "--verbose", "script.py")
-    assert report["equal"], report["checks"]
-    old_side, new_side = capsys.readouterr().err.split("Running the new side")
+    assert compare.main(["--plain-graph", "--tf1", "--verbose", "script.py"]) == 0
+    old_side, new_side = capfd.readouterr().err.split("Running the new side")
     assert "Rewrote" not in old_side
     assert "lookups of single values" in new_side
 
