@@ -88,7 +88,7 @@ def test_the_optimized_graph_is_equal_to_the_plain_one(tmp_path, monkeypatch, ca
     assert compare.main(["--plain-graph", "--tf1", "--verbose", "script.py"]) == 0
     old_side, new_side = capfd.readouterr().err.split("Running the new side")
     assert "Rewrote" not in old_side
-    assert "lookups of single values" in new_side
+    assert "no search for repeated rows (3)" in new_side
 
 
 @needs_1_15
