@@ -68,7 +68,14 @@ def only_forward(x, lengths):
 
 
 def keras_layer(x, lengths):
-    return trained(x, tf_keras.layers.SimpleRNN(5, return_sequences=True)(x))
+    # Keras has seeds of its own. With a gain of 1, 70 passes can enlarge any rounding.
+    layer = tf_keras.layers.SimpleRNN(
+        5,
+        return_sequences=True,
+        kernel_initializer=tf_keras.initializers.GlorotUniform(seed=1),
+        recurrent_initializer=tf_keras.initializers.Orthogonal(gain=0.5, seed=1),
+    )
+    return trained(x, layer(x))
 
 
 @pytest.mark.parametrize(
