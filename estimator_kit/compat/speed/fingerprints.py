@@ -18,7 +18,7 @@ class Fingerprint(NamedTuple):
     """The values of the constants that only an input pipeline reads, by the tensor's name."""
 
 
-def of(graph: tf.Graph) -> Fingerprint:
+def of_graph(graph: tf.Graph) -> Fingerprint:
     """Returns the graph's fingerprint."""
     graph_def, arrays = graph.as_graph_def(), {}
     names = {each.op.name for each in _arrays_of_pipelines(graph)}

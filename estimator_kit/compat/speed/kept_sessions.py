@@ -46,7 +46,7 @@ def create_session(
     if not (optimized_sessions.is_on() and lasting_state.is_absent(graph, scaffold, wanted)):
         with optimized_sessions.optimized(Request(graph, wanted)):
             return create(creator)
-    fingerprint = fingerprints.of(graph)
+    fingerprint = fingerprints.of_graph(graph)
     config = creator._config.SerializeToString(deterministic=True)
     feeds = len(array_feeds.find(graph))
     key = fingerprint.digest, fingerprint.collections, list(wanted), config, feeds

@@ -162,7 +162,7 @@ def _ops_for_one_thread(graph: tf.Graph, wanted: Sequence[Any]) -> list[tf.Opera
 
 
 def _as_ops(graph: tf.Graph, elements: Sequence[Any]) -> list[tf.Operation]:
-    return [getattr(each, "op", each) for each in map(graph.as_graph_element, elements)]
+    return [graphs.op_of(graph.as_graph_element(each)) for each in elements]
 
 
 def _structure(fetches: Any) -> Hashable:

@@ -117,8 +117,10 @@ def _gain(fusion: _Fusion, sizes: Sizes) -> float:
 
 def _values_passed(op: tf.Operation, sizes: Sizes) -> int:
     """Returns the size of an op's pass, doubled if it broadcasts, which Eigen does slowly."""
-    counts = {sizes.estimate(x) for x in (*op.inputs, *op.outputs) if x.dtype == tf.float32} | {1}
-    return max(counts) * (2 if len(counts) > 2 else 1)
+    counts = {sizes.estimate(x) for x in (*op.inputs, *op.outputs) if x.dtype == tf.float32}
+    largest = max(counts | {1})
+    broadcasts = len(counts - {1}) > 1  # A scalar costs nothing.
+    return 2 * largest if broadcasts else largest
 
 
 def _is_idle(total: tf.Operation) -> bool:

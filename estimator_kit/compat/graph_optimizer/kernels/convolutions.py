@@ -26,7 +26,7 @@ def rewrite(copy: GraphCopy) -> int:
         return 0
     batch, count = Sizes(copy.step).batch, 0
     for op in ops:
-        convolution = geometry.of(op)
+        convolution = geometry.convolution_of(op)
         if convolution is None:
             continue
         products = convolution.products_per_image * (convolution.batch or batch or 32)

@@ -58,7 +58,7 @@ class Convolution:
         return max(self.height.dilation, self.width.dilation) > 1
 
 
-def of(op: tf.Operation) -> Convolution | None:
+def convolution_of(op: tf.Operation) -> Convolution | None:
     """Returns the convolution that an op belongs to, or None for one of another kind."""
     if op.outputs[0].dtype != tf.float32 or op.get_attr("data_format") != b"NHWC":
         return None

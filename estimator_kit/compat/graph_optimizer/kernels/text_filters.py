@@ -14,7 +14,7 @@ def rewrite(copy: GraphCopy) -> int:
     """Replaces such convolutions and their gradients."""
     count = 0
     for op in copy.ops(*geometry.TYPES):
-        convolution = geometry.of(op)
+        convolution = geometry.convolution_of(op)
         if convolution and _spans_the_width(convolution):
             with copy.replacing(op):
                 copy.replace(op.outputs[0], _along_a_row(op, convolution))

@@ -21,7 +21,7 @@ def rewrite(copy: GraphCopy) -> int:
     """Replaces such convolutions and their gradients."""
     count = 0
     for op in copy.ops(*geometry.TYPES):
-        convolution = geometry.of(op)
+        convolution = geometry.convolution_of(op)
         taps = None if convolution is None else _taps(convolution)
         if convolution and taps is not None:
             with copy.replacing(op):

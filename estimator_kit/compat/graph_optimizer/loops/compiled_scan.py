@@ -26,8 +26,9 @@ def room_for(passes: tf.Tensor, values_per_pass: int) -> tf.Tensor:
 def resized(sequence: tf.Tensor, length: tf.Tensor) -> tf.Tensor:
     """Returns the sequence's first `length` positions, with zeros for those that it lacks."""
     kept = sequence[:length]
-    paddings = [[0, length - tf.shape(kept)[0]], *[[0, 0]] * (sequence.shape.rank - 1)]
-    result = tf.pad(kept, paddings)
+    missing = length - tf.shape(kept)[0]
+    other_axes = [[0, 0]] * (sequence.shape.rank - 1)
+    result = tf.pad(kept, [[0, missing], *other_axes])
     result.set_shape([None, *sequence.shape[1:]])
     return result
 

@@ -66,11 +66,10 @@ class _Rebuilder:
         limits = [tf.cast(self._fixed(each), tf.int32) for each in recurrence.limits]
         self._passes = tf.maximum(tf.reduce_min(limits), 0)
         forward = recurrence.forward
-        shapes = [op.outputs[0].shape.with_rank(2).as_list() for op in forward.of_type("MatMul")]
-        widest = max((each[0] or batch or 1) * (each[1] or 1) for each in shapes)
+        largest = max(_values_in_product(op, batch) for op in forward.of_type("MatMul"))
         lengths = [patterns.size(each, 0) for each in recurrence.read.values()]
         known = next(filter(None, lengths), None)
-        self._room = tf.constant(known) if known else compiled_scan.room_for(self._passes, widest)
+        self._room = tf.constant(known) if known else compiled_scan.room_for(self._passes, largest)
         initial = [copy.current(each.initial.name) for each in self._states(forward)]
         read = [copy.current(x.name) for op, x in recurrence.read.items() if op in forward.ops]
         rows = compiling.unknown_rows(initial)
@@ -268,6 +267,13 @@ class _Rebuilder:
         )
         by_name = {old.name: new for old, new in zip(distinct, sequences, strict=True)}
         return finals, {each.name: by_name[recurrence.source(each).name] for each in collected}
+
+
+def _values_in_product(op: tf.Operation, batch: int | None) -> int:
+    """Estimates the size of a `MatMul`'s result. An unknown number of rows is the batch's."""
+    rows = patterns.size(op.outputs[0], 0) or batch or 1
+    columns = patterns.size(op.outputs[0], 1) or 1
+    return rows * columns
 
 
 def _plus_rest(share: tf.Tensor, weights: tf.Tensor, *others: tf.Tensor) -> tf.Tensor:

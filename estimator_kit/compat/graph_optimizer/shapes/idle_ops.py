@@ -60,6 +60,12 @@ def _tile(op: tf.Operation, symbols: Symbols) -> _Form | None:
     return _unchanged if set(counts) == {1} else functools.partial(tf.tile, multiples=counts)
 
 
+def _with_rank(sizes: list[Size], rank: int) -> list[Size]:
+    """Returns the sizes with ones in front, as a broadcast sees them."""
+    ones: list[Size] = [1] * (rank - len(sizes))
+    return ones + sizes
+
+
 def _undone_broadcast(op: tf.Operation, symbols: Symbols) -> _Form | None:
     """Returns the form of `reshape(sum(gradient, axes), shape)`, if the axes can be told."""
     found = patterns.match(
@@ -73,7 +79,7 @@ def _undone_broadcast(op: tf.Operation, symbols: Symbols) -> _Form | None:
     if own is None or other is None or symbols.values(found["shape"]) != own:
         return None
     rank = max(len(own), len(other))
-    pairs = list(zip(*([1] * (rank - len(each)) + each for each in (own, other)), strict=True))
+    pairs = list(zip(_with_rank(own, rank), _with_rank(other, rank), strict=True))
     sizes = _with_minus_one(own)
     # An unknown size may be 1, and so may be broadcast, unless it meets itself or a 1.
     if any(isinstance(mine, str) and its not in (mine, 1) for mine, its in pairs):
