@@ -59,7 +59,8 @@ def with_dropout(x, lengths):
 def before_a_batch_norm(x, lengths):
     x = x[:, :20]  # The plain loop gets stuck here if it has more passes than run at a time.
     _, state = tf.nn.dynamic_rnn(cells.GRUCell(5), x, lengths, dtype=tf.float32)
-    return trained(x, tf.layers.batch_normalization(state, training=True))
+    # With a small epsilon, the gradient for a batch of two is little but rounding.
+    return trained(x, tf.layers.batch_normalization(state, epsilon=1.0, training=True))
 
 
 def only_forward(x, lengths):
