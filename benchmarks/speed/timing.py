@@ -95,18 +95,18 @@ def _serving_speed(estimator, input_fn, batch_size):
             request = session.run(features)
     receiver = tf.estimator.export.build_raw_serving_input_receiver_fn(features)
     export = estimator.export_saved_model(os.path.join(estimator.model_dir, "export"), receiver)
-    predict, clock = _predictor(export.decode()), Clock(SECONDS)
+    predict, clock = _predictor(export.decode(), batch_size), Clock(SECONDS)
     while not clock.tick():
         predict(request)
     return clock.speed()
 
 
-def _predictor(export):
+def _predictor(export, batch_size):
     """Returns our Predictor, or on stock TensorFlow what contrib's did: a run of a session."""
     if "ESTIMATOR_KIT" in os.environ:
         from estimator_kit import Predictor
 
-        return Predictor(export)
+        return Predictor(export, batch_size=batch_size)
     session = tf.Session(graph=tf.Graph())
     signatures = tf.saved_model.load(session, ["serve"], export).signature_def
     signature = signatures.get("predict") or signatures["serving_default"]

@@ -15,7 +15,7 @@ from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
 from estimator_kit.filesystem import files
-from estimator_kit.serving.signatures import Signature
+from estimator_kit.serving.signatures import Layout, Signature
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Feeder:
 
     def answer(self, encoded: Any) -> Arrays:
         """Returns the predictions, in the data's own terms."""
-        outputs = self.run(conformed(encoded, self.signature.inputs))
+        outputs = self.run(conformed(encoded, self.signature))
         return self.encoder.decode(encoded, outputs)
 
     def run(self, values: Arrays) -> Arrays:
@@ -68,12 +68,13 @@ def as_array(value: Any, name: str) -> Any:
     return array.astype(object) if array.dtype.kind in "SU" else array
 
 
-def conformed(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str] = ()) -> Arrays:
-    """Returns the inputs under the names, shapes and dtypes of a signature's `tensors`.
+def conformed(inputs: Any, signature: Signature, optional: Collection[str] = ()) -> Arrays:
+    """Returns the inputs under the names, shapes and dtypes that a signature takes.
 
     It leaves out what the model does not take, such as a table's labels, and raises UsageError for
     what does not fit.
     """
+    tensors = signature.inputs
     required = [name for name in tensors if name not in optional]
     if not is_named(inputs):
         if len(required) != 1:
@@ -84,8 +85,10 @@ def conformed(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str]
         given |= {new: given[name] for name, new in receivers.signature_names(given).items()}
     if absent := [name for name in required if name not in given]:
         raise UsageError(f"The input lacks {listing(absent)}. It has {listing(inputs)}.")
-    taken = [name for name in tensors if name in given]
-    values = {name: _conformed_array(given[name], name, tensors[name]) for name in taken}
+    values = {name: given[name] for name in tensors if name in given}
+    for name, value in values.items():
+        if not _fits_already(value, signature.layouts.get(name)):
+            values[name] = _conformed_array(value, name, tensors[name])
     if len({len(value) for value in values.values()}) != 1:
         counts = ", ".join(f"{name!r} has {len(value):,}" for name, value in values.items())
         raise UsageError(
@@ -97,11 +100,22 @@ def conformed(inputs: Any, tensors: Mapping[str, Any], optional: Collection[str]
 def _readable(name: str, value: Any) -> Any:
     """Turns bytes into text, unless TensorFlow Serving's rule for names marks them as binary."""
     array = np.asarray(value, object if isinstance(value, bytes) else None)
-    is_bytes = array.dtype.kind == "O" and all(isinstance(each, bytes) for each in array.flat)
-    if is_bytes and not name.endswith("_bytes"):
-        with contextlib.suppress(UnicodeDecodeError):
-            return np.array([each.decode() for each in array.flat], object).reshape(array.shape)
+    if array.dtype == object and not name.endswith("_bytes"):
+        with contextlib.suppress(UnicodeDecodeError, TypeError):
+            texts = list(map(bytes.decode, array.ravel().tolist()))
+            return np.array(texts, object).reshape(array.shape)
     return array
+
+
+def _fits_already(value: Any, layout: Layout | None) -> bool:
+    """Returns whether an input needs none of the checks, which outlast a small model's run."""
+    if type(value) is not np.ndarray or not value.ndim or layout != (value.dtype, value.shape[1:]):
+        return False
+    return value.dtype != object or _is_all(value, str, bytes)
+
+
+def _is_all(array: Any, *types: type) -> bool:
+    return set(map(type, array.ravel().tolist())).issubset(types)
 
 
 def _conformed_array(value: Any, name: str, tensor: Any) -> Any:
@@ -128,7 +142,7 @@ def _converted(array: Any, name: str, dtype: tf.DType) -> Any:
         f"{name!r} holds {array.dtype} values that do not fit the model's {dtype.name}."
     )
     if dtype == tf.string:
-        if array.dtype == object and set(map(type, array.flat)) <= {str, bytes}:
+        if array.dtype == object and _is_all(array, str, bytes):
             return array
         # pandas reads an empty cell as NaN.
         texts = ["" if x is None or x != x else x for x in array.flat]

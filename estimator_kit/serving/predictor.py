@@ -133,7 +133,7 @@ class Predictor:
     def _predict_with_state(self, feeder: feeding.Feeder, encoded: Any) -> Arrays:
         signature = feeder.signature
         self._check_carried(signature)
-        values = feeding.conformed(encoded, signature.inputs, optional=self._carried)
+        values = feeding.conformed(encoded, signature, optional=self._carried)
         with self._state_lock:
             outputs = feeder.run(self._with_state(values, signature))
             self._state = {name: outputs[source].copy() for name, source in self._carried.items()}

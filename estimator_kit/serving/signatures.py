@@ -2,6 +2,7 @@
 
 import copy
 import dataclasses
+import functools
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -21,6 +22,9 @@ GRAPH_FILE = "saved_model.pb"
 SIDECARS = "assets.extra"
 _SMALL_BATCH = 32
 
+Layout = tuple[np.dtype[Any], tuple[int | None, ...]]
+"""The dtype and the shape of one example."""
+
 
 class InputRefused(UsageError):
     """An op of the model failed because of a value in one of the examples."""
@@ -37,11 +41,23 @@ class Signature:
         default_factory=dict, init=False
     )
 
+    @functools.cached_property
+    def _fixed_size(self) -> int | None:
+        sizes = (x.shape[0] for x in self.inputs.values() if x.shape.rank)
+        return next(filter(None, sizes), None)
+
+    @functools.cached_property
+    def layouts(self) -> dict[str, Layout]:
+        """The layout of each input whose rank is known."""
+        return {
+            name: (np.dtype(each.dtype.as_numpy_dtype), tuple(each.shape.as_list()[1:]))
+            for name, each in self.inputs.items()
+            if each.shape.rank
+        }
+
     def run(self, values: Arrays, batch_size: int) -> Arrays:
         """Returns the outputs for any number of examples, also from a graph of one batch size."""
-        count = len(next(iter(values.values())))
-        sizes = (x.shape[0] for x in self.inputs.values() if x.shape.rank)
-        fixed_size = next(filter(None, sizes), None)
+        count, fixed_size = len(next(iter(values.values()))), self._fixed_size
         size = fixed_size or batch_size
         if 0 < count <= size and fixed_size in (None, count):
             return self._run(values)
@@ -71,6 +87,7 @@ class Signature:
         """Returns a call that takes the inputs of these names, and looks nothing up.
 
         For a small batch it stays on the caller's thread, as waking others would take longer.
+        Loops are long enough to gain from them.
         """
         feeds = [self.inputs[name] for name in names]
         # An output may be an input that is passed through, or another output.
@@ -79,7 +96,8 @@ class Signature:
         order = [*fed, *(each.name for each in fetches)]
         places = {key: order.index(each.name) for key, each in self.outputs.items()}
         ops = graphs.ops_behind([each.op for each in fetches])
-        stays = is_small and not step_cost.needs_other_threads(ops)
+        has_loop = any(op.type == "LoopCond" for op in ops)
+        stays = is_small and not has_loop and not step_cost.needs_other_threads(ops)
         run = sessions.prepared_run(self.session, fetches, [], feeds, stays) if fetches else None
 
         def call(*values: Any) -> Arrays:

@@ -139,11 +139,12 @@ class GraphCopy:
         return self.is_wanted(tensor) or any(op not in outside for op in self.consumers(tensor))
 
     @contextlib.contextmanager
-    def replacing(self, *ops: tf.Operation) -> Iterator[None]:
+    def replacing(self, *ops: tf.Operation, for_good: bool = False) -> Iterator[None]:
         """Opens a block that builds what stands for the ops, and calls `replace` or `replace_ops`.
 
         The new ops are named after the first, have its device, and wait for all that the old ones
-        wait for. In a loop, new constants join the loop of the first op's inputs.
+        wait for. In a loop, new constants join the loop of the first op's inputs. With `for_good`,
+        no run goes back to the old ops, as the new ones hold state in their place.
         """
         first, members, is_in_loop = ops[0], set(ops), self.step.is_in_loop(ops[0])
         awaited = [each for op in ops for each in op.control_inputs if each not in members]
@@ -158,7 +159,7 @@ class GraphCopy:
             yield
             if self._pairs and is_in_loop:
                 self._keep_constants_in_loop(ops)
-        if self._pairs:
+        if self._pairs and not for_good:
             self._replacements.append(_Replacement(self._pairs, self._first_new_id))
 
     def _keep_constants_in_loop(self, replaced: Sequence[tf.Operation]) -> None:

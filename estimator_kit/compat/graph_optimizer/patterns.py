@@ -6,6 +6,8 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat import graphs
+
 Pattern = str | tuple[Any, ...]
 """A name, which stands for any tensor, or a tuple of an op's type and the patterns of its inputs.
 
@@ -47,6 +49,22 @@ def origin(tensor: tf.Tensor) -> tf.Tensor:
     while tensor.op.type == "Identity":
         tensor = tensor.op.inputs[0]
     return tensor
+
+
+def are_equal(first: tf.Tensor, second: tf.Tensor) -> bool:
+    """Returns whether two tensors are one, or the results of equal ops on equal inputs."""
+    if first is second:
+        return True
+    one, other = first.op, second.op
+    signature = graphs.op_def(one.type)
+    return (
+        (one.type, first.value_index) == (other.type, second.value_index)
+        and bool(signature and not signature.is_stateful and "Placeholder" not in one.type)
+        and set(one.control_inputs) == set(other.control_inputs)
+        and len(one.inputs) == len(other.inputs)
+        and attributes(one) == attributes(other)
+        and all(map(are_equal, one.inputs, other.inputs))
+    )
 
 
 def constant(tensor: tf.Tensor) -> Any:

@@ -17,11 +17,18 @@ class Runtime:
     Args:
         graph: the user's.
         wanted: the names of the ops and tensors that a step runs and fetches.
+        rewrites: those to apply.
         config: the session's `ConfigProto`.
     """
 
-    def __init__(self, graph: tf.Graph, wanted: Sequence[str], config: Any) -> None:
-        self.copy = rewriting.optimize(graph, wanted)
+    def __init__(
+        self,
+        graph: tf.Graph,
+        wanted: Sequence[str],
+        rewrites: Mapping[str, rewriting.Rewrite],
+        config: Any,
+    ) -> None:
+        self.copy = rewriting.optimize(graph, wanted, rewrites)
         self.session = graphs.PlainErrorSession(graph=self.copy.graph, config=config)
         self._calls: dict[object, tuple[Callable[..., list[Any]], list[str]]] = {}
         self._lock = threading.Lock()

@@ -18,7 +18,8 @@ import tensorflow as tf
 from tensorflow.core.protobuf import config_pb2
 from typing_extensions import override
 
-from estimator_kit.compat.graph_optimizer import graph_copy
+from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer import graph_copy, rewriting
 from estimator_kit.compat.graph_optimizer.runtime import Runtime
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import machine
@@ -85,6 +86,8 @@ class OptimizedSession(tf.compat.v1.Session):
     cannot be copied: then this becomes a stock session again.
     """
 
+    _rewrites = rewriting.REWRITES
+
     def _join(self, request: Request) -> None:
         self._request, self._lock = request, threading.Lock()
         self._runtime = request.runtime
@@ -94,9 +97,10 @@ class OptimizedSession(tf.compat.v1.Session):
     def runtime(self) -> Runtime | None:
         """The copy and its session, or None if this has become a stock session."""
         with self._lock:
-            if self._runtime is None and type(self) is OptimizedSession:
+            if self._runtime is None and isinstance(self, OptimizedSession):
                 try:
-                    self._runtime = Runtime(self.graph, self._request.wanted, self._config)
+                    wanted = self._request.wanted
+                    self._runtime = Runtime(self.graph, wanted, self._rewrites, self._config)
                 except Exception:  # A graph of over 2 GB, for one, cannot be copied.
                     _logger.warning("The graph is not optimized.", exc_info=True)
                     self.__class__ = _v1.Session
@@ -170,6 +174,25 @@ class OptimizedSession(tf.compat.v1.Session):
             else:
                 self._runtime.session.close()
         super().close()
+
+
+class SessionWithKernels(OptimizedSession):
+    """A back end's session, in which every op of the graph gets the kernel that suits it.
+
+    Its errors keep the runtime's message, as those of a `graphs.PlainErrorSession` do.
+    """
+
+    _rewrites = rewriting.KERNELS
+
+    def __init__(self, graph: tf.Graph, config: Any) -> None:
+        super().__init__(graph=graph, config=config)
+        ops = graph.get_operations()
+        needed = {source for op in ops for source in graphs.sources(op)}
+        self._join(Request(graph, [op.name for op in ops if op not in needed]))
+
+    @override
+    def _do_call(self, fn: Any, *args: Any) -> Any:
+        return _with_the_users_names(fn, *args)
 
 
 def _with_the_users_names(function: Any, *args: Any) -> Any:

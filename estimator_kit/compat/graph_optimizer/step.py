@@ -6,6 +6,7 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
+from estimator_kit.contract import op_types
 
 
 class Loop(NamedTuple):
@@ -34,7 +35,9 @@ class Step:
         """In an order in which inputs come first, but for a loop's way back to its start."""
         self._add([graphs.op_of(each) for each in wanted])
         handles = [op.outputs[0] for op in self.ops if op.type in ("Iterator", "IteratorV2")]
-        self._add([op for x in handles for op in x.consumers() if op.type == "MakeIterator"])
+        starts = [op for x in handles for op in x.consumers() if op.type == "MakeIterator"]
+        self._add(starts)
+        self.wanted |= {op.name for op in starts}
         self.regions = self._find_regions()
         """The region in which each op's results are."""
 
@@ -78,6 +81,11 @@ class Step:
                 region = max((outside[x] for x in region if isinstance(x, Loop)), key=len)
             regions[op] = region
         return regions
+
+    @property
+    def trains(self) -> bool:
+        """Whether it is a training step, which comes often enough to repay any preparation."""
+        return any(op_types.has_word(op.type, ("Apply", "Grad")) for op in self.ops)
 
     def is_in_loop(self, op: tf.Operation) -> bool:
         """Returns whether the op is in a v1 loop."""

@@ -9,6 +9,7 @@ In reading order:
 - `iterators` gives input pipelines their own threads, and `direct_reads` spares a small step the
   wait for a helper thread.
 - `array_feeds` recognizes the queues of `numpy_input_fn` and `pandas_input_fn`.
+- `python_values` speeds up generators, `py_func` and feeds.
 - `kept_sessions` lets the next call use a session again, if `fingerprints` finds its graph equal
   and the graph has no `lasting_state`.
 - `machine` sets up the process for large steps.

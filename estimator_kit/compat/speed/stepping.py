@@ -13,7 +13,7 @@ from tensorflow.python.client import session as session_lib
 from estimator_kit.compat import graphs
 from estimator_kit.compat.graph_optimizer import session as optimized_sessions
 from estimator_kit.compat.patches import Patch, Scope
-from estimator_kit.compat.speed import direct_reads, machine, sessions, step_cost
+from estimator_kit.compat.speed import direct_reads, machine, python_values, sessions, step_cost
 
 _v1 = tf.compat.v1
 
@@ -56,6 +56,8 @@ def tuned(config: Any, for_small_steps: bool) -> Any:
     """
     copy = _v1.ConfigProto()
     copy.CopyFrom(config)
+    if machine.is_fast_path_on():
+        python_values.speed_up()
     if for_small_steps:
         copy.intra_op_parallelism_threads = 1
         # Setting up one of oneDNN's fused ops takes longer than it saves.

@@ -14,6 +14,7 @@ import numpy as np
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer import session as optimized_sessions
 from estimator_kit.compat.speed import sessions
 from estimator_kit.compat.tpu import addresses
 from estimator_kit.contract import op_types
@@ -57,9 +58,8 @@ class HostExecutor(abc.ABC):
         self._graph = graph
         self._layout = layout
         self._mirror = Mirror()
-        self._session = graphs.PlainErrorSession(
-            graph=self._mirror.graph, config=_local_config(config, graph, layout)
-        )
+        self._config = _local_config(config, graph, layout)
+        self._session = graphs.PlainErrorSession(graph=self._mirror.graph, config=self._config)
         self._lock = threading.Lock()
         self._rewritten: Rewritten | None = None
         self._version = 0
@@ -147,10 +147,19 @@ class HostExecutor(abc.ABC):
                 version = self._graph.version
                 rewritten = self._rewrite()
                 self._mirror.add_missing(rewritten)
+                if self._rewritten is None:
+                    self._choose_kernels(rewritten)
                 self._rewritten, self._version = rewritten, version
             if key not in self._plans:
                 self._plans[key] = self._make_plan(request, self._rewritten)
             return self._plans[key]
+
+    def _choose_kernels(self, rewritten: Rewritten) -> None:
+        """Changes to an optimized session before the first run, if convolutions repay its copy."""
+        has_convolutions = any("Conv" in node.op for node in rewritten.nodes.values())
+        if has_convolutions and optimized_sessions.is_on():
+            self._session.close()
+            self._session = optimized_sessions.SessionWithKernels(self._mirror.graph, self._config)
 
     def _make_plan(self, request: addresses.RunRequest, rewritten: Rewritten) -> RunPlan:
         fed = set(map(nd.producer, request.feeds))

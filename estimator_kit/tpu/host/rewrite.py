@@ -48,11 +48,12 @@ def finish(
 
     Call it once a back end has put something in the programs' place.
     """
+    for node in nodes.values():
+        node.attr.pop(nd.SHAPES_ATTR, None)
     feed_ends = feeds.rewrite(nodes, layout, capacities)
     for node in list(nodes.values()):
         _replace_system_op(nodes, node, layout)
     for node in nodes.values():
-        node.attr.pop(nd.SHAPES_ATTR, None)
         partitions.drop_annotation(node)
         _place_locally(node)
     for function in graph_def.library.function:

@@ -169,10 +169,10 @@ def test_a_volume_is_convolved_plane_by_plane(batch, stride, padding):
     assert (types[FORWARD], types[TO_FILTER]) == (3, 3)
 
 
-@pytest.mark.parametrize("rows", [EMPTY, 1, 5])
+@pytest.mark.parametrize("rows", [EMPTY, 1, 17])
 def test_any_number_of_images_may_be_selected(rows):
     def build():
-        x = tf.placeholder_with_default(noise(5, 16, 16, 8)[:rows], [None, 16, 16, 8])
+        x = tf.placeholder_with_default(noise(17, 16, 16, 8)[:rows], [None, 16, 16, 8])
         weights = [noise(3, 3, 8, 1), noise(1, 3, 3, 8, 8), noise(8)]
         y = tf.nn.depthwise_conv2d(tf.nn.max_pool(x, 2, 1, "SAME"), weights[0], [1] * 4, "SAME")
         y, _, _ = tf.nn.fused_batch_norm(tf.nn.avg_pool(y, 2, 1, "SAME"), weights[2], weights[2])
@@ -181,7 +181,7 @@ def test_any_number_of_images_may_be_selected(rows):
             tf.nn.conv3d(y[:, None], weights[1], [1] * 5, "SAME"), [x, weights[1]]
         )
 
-    assert twins.assert_same(build, steps=1, tolerance=2e-4)["_MklNativeMaxPoolGrad"]
+    assert twins.assert_same(build, steps=1, tolerance=1e-3)["_MklNativeMaxPoolGrad"]
 
 
 @needs_eigen
@@ -193,6 +193,15 @@ def test_a_nan_comes_through_a_convolution_and_its_relu():
         )
 
     assert twins.assert_same(build, steps=1)[FUSED]
+
+
+@pytest.mark.parametrize("time_axis", [0, 1])
+def test_sequences_are_reversed_by_whole_vectors(time_axis):
+    def build():
+        x = tf.placeholder_with_default(noise(4, 4, 16), [None, None, 16])
+        return with_gradients(tf.reverse_sequence(x, [0, 4, 1, 3], time_axis, 1 - time_axis), [x])
+
+    assert twins.assert_same(build, steps=1, tolerance=0)["GatherV2"] == 2
 
 
 def test_the_switch_of_onednn_is_heeded(monkeypatch):

@@ -2,6 +2,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 import tf_keras
 
+from estimator_kit.compat.graph_optimizer.updates import sparse_adam
 from tests.compat.graph_optimizer import twins
 
 
@@ -28,10 +29,24 @@ def embedding_step(optimizer, use_resource, distinct=False):
         (lambda: tf_keras.optimizers.legacy.Adam(0.1), True),
     ],
 )
-def test_sparse_adam_takes_one_pass(optimizer, use_resource):
+@pytest.mark.parametrize("is_large", [False, True])
+def test_sparse_adam_takes_one_pass(optimizer, use_resource, is_large, monkeypatch):
+    if is_large:
+        monkeypatch.setattr(sparse_adam, "_CACHED_VALUES", 0)
     types = twins.assert_same(lambda: embedding_step(optimizer(), use_resource), steps=8)
     assert types["ResourceApplyAdam" if use_resource else "ApplyAdam"] == 1
     assert types["AssignSub"] + types["AssignSubVariableOp"] == 0
+
+
+def test_tables_share_their_rate_only_within_one_optimizer():
+    def build():
+        tables = [tf.get_variable(name, [50, 4], use_resource=False) for name in "abc"]
+        ids = tf.random.uniform([20], 0, 50, tf.int64)
+        loss = tf.reduce_sum(tf.sin(sum(tf.gather(each, ids) for each in tables) * 3))
+        quick, slow = tf.train.AdamOptimizer(0.1), tf.train.AdamOptimizer(0.01)
+        return quick.minimize(loss, var_list=tables[:2]), slow.minimize(loss, var_list=tables[2:])
+
+    assert twins.assert_same(build, steps=4, tolerance=1e-4)["Sqrt"] == 2
 
 
 def test_amsgrad_is_not_taken_for_adam():
@@ -47,3 +62,38 @@ def test_only_rows_that_may_repeat_are_searched(distinct):
         lambda: embedding_step(tf.train.AdagradOptimizer(0.1), True, distinct)
     )
     assert (types["Unique"], types["UnsortedSegmentSum"]) == (1, 0 if distinct else 1)
+
+
+def written_adam(use_resource, decay=0.1, rest=0.1, stale=False):
+    """Returns a step with an Adam that is written out, on a table and on a matrix."""
+    with tf.variable_scope("model", use_resource=use_resource):
+        weights = [tf.get_variable("table", [50, 4]), tf.get_variable("matrix", [4, 3])]
+        vectors = tf.gather(weights[0], tf.random.uniform([20], 0, 50, tf.int64))
+        loss = tf.reduce_sum(tf.sin(vectors @ weights[1] * 3))
+        gradients, _ = tf.clip_by_global_norm(tf.gradients(loss, weights), 1.0)
+        stores = []
+        for index, (each, gradient) in enumerate(zip(weights, gradients, strict=True)):
+            first, second = (
+                tf.get_variable(f"{name}{index}", each.shape, initializer=tf.zeros_initializer())
+                for name in "mv"
+            )
+            mean = tf.multiply(0.9, first) + tf.multiply(rest, gradient)
+            square = tf.multiply(0.99, second) + tf.multiply(1 - 0.99, tf.square(gradient))
+            change = mean / (tf.sqrt(square) + 1e-3)
+            change = change + decay * each if decay else change
+            stores += [each.assign(each - 0.02 * change), first.assign(mean)]
+            stores += [] if stale else [second.assign(square)]
+    return loss, tf.group(stores)
+
+
+@pytest.mark.parametrize("use_resource", [False, True])
+@pytest.mark.parametrize("decay", [0, 0.1])
+def test_a_written_adam_works_in_place(use_resource, decay):
+    types = twins.assert_same(lambda: written_adam(use_resource, decay), steps=6, tolerance=3e-5)
+    assert types["ResourceApplyAdam" if use_resource else "ApplyAdam"] == 2
+    assert types["Assign"] + types["AssignVariableOp"] == 0
+
+
+@pytest.mark.parametrize("change", [{"rest": 0.1001}, {"stale": True}])
+def test_a_different_update_is_not_taken_for_adam(change):
+    assert not twins.assert_same(lambda: written_adam(False, **change))["ApplyAdam"]

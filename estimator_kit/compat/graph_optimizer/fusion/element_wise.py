@@ -40,8 +40,7 @@ class _Fusion:
 
 def rewrite(copy: GraphCopy) -> int:
     """Fuses the clusters of a training step that repay their compilation."""
-    trains = any(op_types.has_word(op.type, ("Apply", "Grad")) for op in copy.live)
-    if not (trains and tf.test.is_built_with_xla()):
+    if not (copy.step.trains and tf.test.is_built_with_xla()):
         return 0
     sizes = Sizes(copy.step)
     alike = collections.defaultdict(list)

@@ -14,13 +14,13 @@ _LARGEST_FACTORY = 16 << 20
 
 def rewrite(copy: GraphCopy) -> int:
     """Rewrites the pipelines of initializable and one-shot iterators."""
-    starts = [op for op in copy.ops("MakeIterator") if _is_private(op.inputs[1])]
-    one_shots = [op for op in copy.ops("OneShotIterator") if _is_private(op.outputs[0])]
+    starts = [op for op in copy.ops("MakeIterator") if is_private(op.inputs[1])]
+    one_shots = [op for op in copy.ops("OneShotIterator") if is_private(op.outputs[0])]
     count = sum(_rewrite_initializable(copy, each) for each in starts)
     return count + sum(_rewrite_one_shot(copy, each) for each in one_shots)
 
 
-def _is_private(iterator: tf.Tensor) -> bool:
+def is_private(iterator: tf.Tensor) -> bool:
     """Returns whether an iterator is only started and read. A saved one holds its stages' state."""
     if iterator.op.type not in ("Iterator", "IteratorV2", "OneShotIterator"):
         return False

@@ -26,13 +26,22 @@ def rewrite(dataset: tf.Tensor) -> tf.Tensor:
         return dataset
     element = building.element_of(dataset.op)
     if not _ends_in_prefetch(dataset.op):
-        dataset = tf.raw_ops.PrefetchDataset(
-            input_dataset=dataset, buffer_size=_BATCHES_AHEAD, **element
-        )
+        dataset = prefetched(dataset, _BATCHES_AHEAD)
     options = dataset_options_pb2.Options(autotune_options={"enabled": False})
     return tf.raw_ops.OptionsDataset(
         input_dataset=dataset, serialized_options=options.SerializeToString(), **element
     )
+
+
+def prefetched(dataset: tf.Tensor, batches: int) -> tf.Tensor:
+    """Returns the pipeline with a thread that keeps so many batches ready."""
+    element = building.element_of(dataset.op)
+    return tf.raw_ops.PrefetchDataset(input_dataset=dataset, buffer_size=batches, **element)
+
+
+def calls_python(last_stage: tf.Operation) -> bool:
+    """Returns whether any stage up to this one runs Python, which may notice being run ahead."""
+    return any("PyFunc" in each for each in graphs.types_within(graphs.ops_behind([last_stage])))
 
 
 def _is_light(last_stage: tf.Operation) -> bool:
@@ -43,7 +52,7 @@ def _is_light(last_stage: tf.Operation) -> bool:
         and "output_types" in last_stage.node_def.attr
         and all(op.type in _NOTHING_TO_TUNE and not _sets_autotuning(op) for op in ops)
         and not iterators.shares_state(last_stage)
-        and not any("PyFunc" in each for each in graphs.types_within(ops))
+        and not calls_python(last_stage)
     )
 
 

@@ -3,6 +3,7 @@
 In reading order:
 
 - `onednn` builds an op with oneDNN's kernel, and `geometry` describes a convolution.
-- `volumes`, `tiny_images` and `text_filters` change the form of some convolutions.
+- `volumes`, `tiny_images`, `text_filters` and `fourier` change the form of some convolutions.
 - `convolutions`, `max_pools` and `plain_swaps` choose between oneDNN and Eigen.
+- `reversals` reverses sequences with `gather`.
 """

@@ -16,6 +16,8 @@ from tensorflow.python.framework import kernels
 from estimator_kit.compat import graphs
 from estimator_kit.compat.graph_optimizer import patterns
 
+LEAST_VALUES = 1 << 15
+"""With fewer in its largest input, the call of a oneDNN kernel takes longer than it saves."""
 _LABEL = {"_kernel": tf.compat.v1.AttrValue(s=b"MklNameChangeOp")}
 
 
@@ -43,15 +45,16 @@ def build_for(
     """Adds one of oneDNN's ops in the place of `op`, with further inputs and attributes.
 
     Some of its kernels for images fail on an empty batch, or end the process. So where the shapes
-    allow for one, a copy of `op` takes that.
+    are open, a copy of `op` takes any input that turns out to be small.
     """
     own = patterns.attributes(op)
     images = [x for x in op.inputs if x.shape.rank != 1 and not x.shape.is_fully_defined()]
     if not images or "data_format" not in own:
         return build(op_type, [*op.inputs, *further], own | attrs)
-    empty, filled = tf.raw_ops.Switch(data=images[0], pred=tf.size(images[0]) > 0)
-    plain = patterns.build(op.type, [empty if x is images[0] else x for x in op.inputs], own)
-    inputs = [filled if x is images[0] else x for x in op.inputs]
+    is_large = tf.size(images[0], out_type=tf.int64) >= LEAST_VALUES
+    small, large = tf.raw_ops.Switch(data=images[0], pred=is_large)
+    plain = patterns.build(op.type, [small if x is images[0] else x for x in op.inputs], own)
+    inputs = [large if x is images[0] else x for x in op.inputs]
     results = build(op_type, [*inputs, *further], own | attrs)
     merged = [tf.raw_ops.Merge(inputs=pair).output for pair in zip(plain, results, strict=False)]
     return [*merged, *results[len(merged) :]]

@@ -12,9 +12,6 @@ from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.kernels import onednn
 from estimator_kit.compat.graph_optimizer.sizes import Sizes
 
-_LEAST_VALUES = 1 << 15
-"""With fewer in its largest input, the call of a oneDNN kernel takes longer than it saves."""
-
 
 def _is_transposed(op: tf.Operation, sizes: Sizes) -> bool:
     """Eigen is at half its speed on the products of a gradient, and as fast on the others."""
@@ -83,7 +80,7 @@ def rewrite(copy: GraphCopy) -> int:
     sizes, count = Sizes(copy.step), 0
     for op in ops:
         new_type, suits = _SWAPS[op.type]
-        is_large = max(map(sizes.estimate, [*op.inputs, op.outputs[0]])) >= _LEAST_VALUES
+        is_large = max(map(sizes.estimate, [*op.inputs, op.outputs[0]])) >= onednn.LEAST_VALUES
         if is_large and onednn.is_float32(op) and suits(op, sizes):
             with copy.replacing(op):
                 results = onednn.build_for(op, new_type)

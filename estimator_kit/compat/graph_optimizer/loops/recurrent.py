@@ -284,4 +284,8 @@ def _taken(op: tf.Operation, content: tf.Tensor) -> tf.Tensor:
     """Returns what an op takes from a TensorArray that has this content."""
     if op.type == "TensorArraySizeV3":
         return tf.shape(content)[0]
+    span = patterns.match(op.inputs[1], ("Range", "start", "stop", "step"))
+    if span and (patterns.constant(span["start"]), patterns.constant(span["step"])) == (0, 1):
+        whole = [-1] * (content.shape.rank - 1)
+        return tf.slice(content, [0] * content.shape.rank, [span["stop"], *whole])
     return tf.gather(content, op.inputs[1])

@@ -2,8 +2,12 @@
 
 Given a sparse gradient, Adam still decays every row of both moments and moves every weight, in
 seven passes over the table. `ApplyAdam` is the same update in one. It needs a dense gradient, which
-costs half as much again to make. So where the betas allow it, the gradient's rows go into the
-moments beforehand, and `ApplyAdam` gets zeros, which all tables of one shape share.
+for a table that exceeds the cache costs half as much again to make. There, if the betas allow it,
+the gradient's rows go into the moments beforehand, and `ApplyAdam` gets zeros, which all tables of
+one shape share.
+
+Catching a row up only when it is read would save the pass. But its rounding would depend on when
+the last checkpoint was saved, and a resumed run would no longer repeat.
 """
 
 from typing import NamedTuple
@@ -24,6 +28,7 @@ _FIRST = ("Mul", "gradient", "share")
 _SECOND = ("Mul", ("Mul", "gradient", "gradient"), "share")
 _LEAST_BETA = 0.5
 """Dividing by a smaller one and multiplying again would lose digits."""
+_CACHED_VALUES = 1 << 19
 _SUMMED = ("UnsortedSegmentSum", "values", ("Unique", "ids"))
 
 
@@ -42,10 +47,13 @@ def rewrite(copy: GraphCopy) -> int:
     """Replaces the sparse update of TensorFlow's Adam, and of Keras's."""
     candidates = copy.ops("AssignSub", "AssignSubVariableOp")
     zeros: dict[str, tf.Tensor] = {}
-    return sum(_rewrite(copy, op, zeros) for op in candidates)
+    rates: list[tf.Tensor] = []
+    return sum(_rewrite(copy, op, zeros, rates) for op in candidates)
 
 
-def _rewrite(copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor]) -> bool:
+def _rewrite(
+    copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor], rates: list[tf.Tensor]
+) -> bool:
     update = patterns.match(op, _UPDATE)
     m = update and _moment(update["m"], _FIRST)
     v = update and _moment(update["v"], _SECOND)
@@ -63,8 +71,8 @@ def _rewrite(copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor]) -> 
         return False
     weights, is_resource = update["weights"], op.type == "AssignSubVariableOp"
     change = op.inputs[1]
-    is_plain = change.shape.is_fully_defined() and not copy.step.regions[op]
-    goes_first = is_plain and all((patterns.constant(x.beta) or 0) >= _LEAST_BETA for x in (m, v))
+    is_large = (change.shape.num_elements() or 0) > _CACHED_VALUES and not copy.step.regions[op]
+    goes_first = is_large and all((patterns.constant(x.beta) or 0) >= _LEAST_BETA for x in (m, v))
     kind = f"{change.dtype} {change.shape} {op.device}"
     if goes_first and kind not in zeros:
         with copy.graph.as_default(), copy.graph.device(op.device):
@@ -81,11 +89,20 @@ def _rewrite(copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor]) -> 
         with tf.control_dependencies(before):
             applied = apply(
                 var=weights, m=m.slot, v=v.slot, beta1_power=zero, beta2_power=zero,
-                lr=update["rate"], beta1=m.beta, beta2=v.beta, epsilon=update["epsilon"],
-                grad=dense,
+                lr=_shared(update["rate"], rates), beta1=m.beta, beta2=v.beta,
+                epsilon=update["epsilon"], grad=dense,
             )  # fmt: skip
         copy.replace_ops(old, [applied])
     return True
+
+
+def _shared(rate: tf.Tensor, earlier: list[tf.Tensor]) -> tf.Tensor:
+    """Returns an earlier table's rate if it is equal, as Adam works it out anew for each."""
+    for each in earlier:
+        if patterns.are_equal(each, rate):
+            return each
+    earlier.append(rate)
+    return rate
 
 
 def _add_before_the_decay(moment: _Moment, is_resource: bool) -> tf.Operation:

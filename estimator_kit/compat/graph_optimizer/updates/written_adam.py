@@ -1,0 +1,89 @@
+"""Has TensorFlow's own op do an Adam that is written out in single ops, as BERT's is.
+
+That one computes the new weights and both new averages in fresh memory, and then copies each into
+its variable. `ApplyAdam` changes them in place. A decay of the weights is one more pass before it.
+"""
+
+import math
+from typing import NamedTuple
+
+import tensorflow as tf
+
+from estimator_kit.compat.graph_optimizer import patterns
+from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
+
+_ADD, _ASSIGN, _READ = "Add|AddV2", "Assign|AssignVariableOp", "Identity|ReadVariableOp"
+_STEP = ("RealDiv", "m", (_ADD, ("Sqrt", "v"), "epsilon"))
+_WITH_DECAY = (_ADD, _STEP, ("Mul", "decay", (_READ, "weights")))
+_UPDATES = [
+    (_ASSIGN, "weights", ("Sub", (_READ, "weights"), ("Mul", "rate", each)))
+    for each in (_STEP, _WITH_DECAY)
+]
+
+
+class _Average(NamedTuple):
+    """One of Adam's two averages."""
+
+    slot: tf.Tensor
+    beta: tf.Tensor
+    gradient: tf.Tensor
+    ops: list[tf.Operation]
+
+
+def rewrite(copy: GraphCopy) -> int:
+    """Replaces each such update of a variable."""
+    return sum(_rewrite(copy, op) for op in copy.ops(*_ASSIGN.split("|")))
+
+
+def _rewrite(copy: GraphCopy, op: tf.Operation) -> bool:
+    update = patterns.match(op, _UPDATES[0]) or patterns.match(op, _UPDATES[1])
+    m = update and _average(copy, update["m"], "gradient")
+    v = update and _average(copy, update["v"], ("Square", "gradient"))
+    if not (update and m and v and patterns.are_equal(m.gradient, v.gradient)):
+        return False
+    weights, decay = update["weights"], update.tensors.get("decay")
+    scalars = [update["rate"], update["epsilon"], *([] if decay is None else [decay])]
+    # A reference variable has one read for all its users.
+    old = [each for each in (*update.ops, *m.ops, *v.ops) if each.type != "Identity"]
+    if (
+        any(each.shape.rank != 0 for each in scalars)
+        or not m.gradient.shape.is_fully_defined()
+        or any(each.shape != m.gradient.shape for each in (op.inputs[1], update["m"], update["v"]))
+        or any(copy.is_used(tensor, old) for each in old for tensor in each.outputs)
+    ):
+        return False
+    is_resource, rate = weights.dtype == tf.resource, update["rate"]
+    with copy.replacing(*old), tf.control_dependencies([m.gradient]):
+        before = [] if decay is None else [_decay(weights, rate * decay, is_resource)]
+        zero = tf.zeros([], rate.dtype)  # This Adam has no correction of the bias.
+        apply = tf.raw_ops.ResourceApplyAdam if is_resource else tf.raw_ops.ApplyAdam
+        with tf.control_dependencies(before):
+            applied = apply(
+                var=weights, m=m.slot, v=v.slot, beta1_power=zero, beta2_power=zero, lr=rate,
+                beta1=m.beta, beta2=v.beta, epsilon=update["epsilon"], grad=m.gradient,
+            )  # fmt: skip
+        copy.replace_ops(old, [applied])
+    return True
+
+
+def _average(copy: GraphCopy, value: tf.Tensor, addend: patterns.Pattern) -> _Average | None:
+    """Returns the parts of `slot = beta * slot + (1 - beta) * addend`, if `value` is the sum."""
+    found = patterns.match(value, (_ADD, ("Mul", "beta", (_READ, "slot")), ("Mul", "rest", addend)))
+    if not found:
+        return None
+    beta, rest = patterns.constant(found["beta"]), patterns.constant(found["rest"])
+    if beta is None or rest is None or beta.size != 1 or rest.size != 1:
+        return None
+    stores = [x for x in copy.consumers(value) if patterns.match(x, (_ASSIGN,))]
+    if [x.inputs[0].name for x in stores] != [found["slot"].name] or found["beta"].shape.rank:
+        return None
+    if not math.isclose(beta.item() + rest.item(), 1, rel_tol=6e-8):
+        return None
+    return _Average(found["slot"], found["beta"], found["gradient"], [*found.ops, *stores])
+
+
+def _decay(weights: tf.Tensor, share: tf.Tensor, is_resource: bool) -> tf.Operation:
+    if is_resource:
+        value = tf.raw_ops.ReadVariableOp(resource=weights, dtype=share.dtype)
+        return tf.raw_ops.ResourceApplyGradientDescent(var=weights, alpha=share, delta=value)
+    return tf.raw_ops.ApplyGradientDescent(var=weights, alpha=share, delta=weights).op
