@@ -69,8 +69,8 @@ lint: $(INSTALLED)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: $(INSTALLED) $(STOCK)/installed $(STOCK)/bert
-	PYTHONPATH=$(abspath $(STOCK))/bert \
+bench: $(INSTALLED) $(STOCK)/installed $(STOCK)/programs
+	PYTHONPATH=$(abspath $(STOCK))/programs \
 		$(BIN)/python -m benchmarks.speed --stock-python=$(STOCK)/bin/python $(FLAGS)
 
 docs: $(INSTALLED)
@@ -82,8 +82,9 @@ $(STOCK)/installed:
 	$(STOCK)/bin/python -m pip install --quiet tensorflow==2.15.1 jax
 	touch $@
 
-$(STOCK)/bert: | $(STOCK)/installed
-	$(STOCK)/bin/python -m pip install --quiet --no-deps --target $@ bert-tensorflow==1.0.4 tf-slim==1.1.0
+$(STOCK)/programs: | $(STOCK)/installed
+	$(STOCK)/bin/python -m pip install --quiet --no-deps --target $@ bert-tensorflow==1.0.4 tf-slim==1.1.0 \
+		tensorflow-ranking==0.5.5 tensorflow-serving-api==2.15.1
 
 $(INSTALLED): pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)

@@ -3,8 +3,6 @@
 import functools
 import json
 import pathlib
-import re
-import statistics
 import time
 
 import numpy as np
@@ -12,8 +10,7 @@ import numpy as np
 import estimator_kit as ek
 import input_fns
 import model_fns
-from benchmarks.speed import legacy, readings, workloads
-from benchmarks.speed.legacy import tf  # Only after the builders, which install Estimator.
+from benchmarks.speed import readings, workloads
 from estimator_kit.train import main
 
 
@@ -37,10 +34,9 @@ def _options(folder, batch_size, steps, tpu=None, **more):
     )
 
 
-def train(folder, model, batch_size, steps, interval, tpu=None, own=False, **more):
-    own_parts = legacy.model_fn_of(model), lambda: workloads.dataset(model, batch_size)
+def train(folder, model, batch_size, steps, interval, tpu=None, **more):
     options = _options(folder, batch_size, steps, tpu, log_every_steps=interval, **more)
-    ek.train_and_evaluate(*(own_parts if own else _parts(model)), None, options)
+    ek.train_and_evaluate(*_parts(model), None, options)
     return readings.of_training(folder, interval)
 
 
@@ -58,54 +54,9 @@ def bert(folder, batch_size, steps):
     return {"train": readings.of_training(f"{folder}/run", 4)["speed"]}
 
 
-class _Tracer(tf.train.SessionRunHook):
-    def begin(self):
-        self.shares = []
-
-    def before_run(self, context):
-        return tf.train.SessionRunArgs(None, options=tf.RunOptions(trace_level=1))
-
-    def after_run(self, context, values):
-        ops = [x for each in values.run_metadata.step_stats.dev_stats for x in each.node_stats]
-        products = [x for x in ops if re.search(r"= \w*(MatMul|Conv)", x.timeline_label)]
-        self.shares.append(
-            sum(x.all_end_rel_nanos for x in products) / sum(x.all_end_rel_nanos for x in ops)
-        )
-
-
-def share_of_products(folder, model):
-    """Of the time in ops, traced one at a time."""
-    (model_fn, input_fn), tracer = _parts(model), _Tracer()
-    config = tf.estimator.RunConfig(
-        folder, session_config=tf.ConfigProto(inter_op_parallelism_threads=-1)
-    )
-    params = {"batch_size": workloads.WORKLOADS[model].batch_size}
-    tf.estimator.Estimator(model_fn, None, config, params).train(input_fn, [tracer], steps=30)
-    return {"share": statistics.median(tracer.shares)}
-
-
 def evaluate_often(folder, model, batch_size, steps, interval, examples):
     began = time.perf_counter()
     eval_fn = input_fns.input_fn_builder(workloads.data(model, examples), training=False)
     options = _options(folder, batch_size, steps, eval_every_steps=interval)
     ek.train_and_evaluate(*_parts(model), eval_fn, options)
-    return {"seconds": time.perf_counter() - began}
-
-
-def predict_one(folder, model, calls):
-    result = ek.train_and_evaluate(*_parts(model), None, _options(folder, 1, 1))
-    predictor, (example, _) = ek.Predictor(result.export_dir), workloads.data(model, 1)
-    predictor(example)
-    began = time.perf_counter()
-    for _ in range(calls):
-        predictor(example)
-    return {"seconds": (time.perf_counter() - began) / calls}
-
-
-def build_graph(folder, model, batch_size, cores):
-    """Up to the end of one step, as the virtual TPU makes its replicas in the first run."""
-    (model_fn, input_fn), began = _parts(model), time.perf_counter()
-    ek.make_estimator(model_fn, _options(folder, batch_size, 1, f"virtual://{cores}")).train(
-        input_fn, steps=1
-    )
     return {"seconds": time.perf_counter() - began}

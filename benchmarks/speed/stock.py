@@ -27,12 +27,3 @@ def evaluate_often(folder, model, batch_size, steps, interval, examples):
         estimator.train(lambda: workloads.dataset(model, batch_size), steps=interval)
         estimator.evaluate(evaluation_input)
     return {"seconds": time.perf_counter() - began}
-
-
-def predict_one(folder, model, calls):
-    estimator, (example, _) = _estimator(folder, model, 1), workloads.data(model, 1)
-    estimator.train(lambda: workloads.dataset(model, 1), max_steps=1)
-    began = time.perf_counter()
-    for _ in range(calls):
-        list(estimator.predict(lambda: tf.data.Dataset.from_tensors(example)))
-    return {"seconds": (time.perf_counter() - began) / calls}

@@ -14,6 +14,7 @@ from tensorflow.core.framework import dataset_options_pb2
 from tensorflow.python.data.ops import dataset_ops
 
 from estimator_kit.compat import graphs
+from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.speed import sessions
 
@@ -73,8 +74,8 @@ def give_threads(datasets: list[Any], graph: tf.Graph, config: Any) -> None:
 def last_stages(read: tf.Operation) -> list[tf.Operation]:
     """Returns the op that ends each pipeline from which an `IteratorGetNext` op can read."""
     iterator = read.inputs[0]
-    if iterator.op.type == "OneShotIterator":
-        return [iterator.op]
+    if (maker := patterns.origin(iterator).op).type == "OneShotIterator":
+        return [maker]
     return [op.inputs[0].op for op in iterator.consumers() if op.type == "MakeIterator"]
 
 

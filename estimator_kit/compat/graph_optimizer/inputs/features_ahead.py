@@ -5,7 +5,7 @@ after another. None of them depends on a weight, so another core can do that for
 pipeline still gives the batch itself too, for hooks and for a run that feeds a part of it.
 """
 
-from typing import Any
+from collections.abc import Callable
 
 import tensorflow as tf
 
@@ -14,11 +14,10 @@ from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer.graph_copy import SCOPE, GraphCopy
 from estimator_kit.compat.graph_optimizer.inputs import building, pipelines, read_ahead
 from estimator_kit.compat.graph_optimizer.sizes import Sizes
+from estimator_kit.compat.graph_optimizer.step import Step
 from estimator_kit.compat.speed import iterators
 from estimator_kit.contract import op_types
 
-_TABLE = "HashTableV2"
-"""Once it is filled, it never changes."""
 _TABLE_READS = ("LookupTableFindV2", "LookupTableSizeV2")
 _OF_COLUMNS = ("Where", "Hash", "Lookup", "Sparse", "Bucketize")
 _STAYING = ("Placeholder", "PyFunc", "Switch", "Enter", "MatMul", "Conv", "Einsum", "ReadFile")
@@ -42,16 +41,17 @@ def rewrite(copy: GraphCopy) -> int:
 
 
 def _may_run_ahead(copy: GraphCopy, read: tf.Operation) -> bool:
-    """Returns whether this is the only read of a pipeline that depends on nothing else."""
-    iterator = read.inputs[0]
-    starts = [op for op in iterator.consumers() if op.type == "MakeIterator"]
+    """Returns whether this is the only read of one pipeline, which depends on nothing else."""
+    iterator, ends = read.inputs[0], iterators.last_stages(read)
     return (
         pipelines.is_private(iterator)
-        and len(starts) == 1
-        and all(op is read or not _is_in_use(copy, op) for op in _reads(iterator))
-        and not (read.control_inputs or starts[0].control_inputs or copy.step.regions[read])
+        and len(ends) == 1
+        and (ends[0].type != "OneShotIterator" or pipelines.has_small_factory(ends[0]))
+        and all(op is read or _stands_beside(copy, op) for op in _reads(iterator))
+        and not any(op.control_inputs for op in iterator.consumers())
+        and not copy.step.regions[read]
         and iterators.is_independent(read)
-        and not read_ahead.calls_python(iterators.last_stages(read)[0])
+        and not read_ahead.calls_python(ends[0])
     )
 
 
@@ -59,10 +59,10 @@ def _reads(iterator: tf.Tensor) -> list[tf.Operation]:
     return [op for op in iterator.consumers() if op.type.startswith(iterators.READ)]
 
 
-def _is_in_use(copy: GraphCopy, read: tf.Operation) -> bool:
-    """Returns whether a read is more than the direct one that stands beside the step's."""
-    is_beside = read.type == "IteratorGetNextSync" and read not in copy.live
-    return not is_beside or any(each.consumers() for each in read.outputs)
+def _stands_beside(copy: GraphCopy, read: tf.Operation) -> bool:
+    """Returns whether it is the unused read to which `direct_reads` connects a small step."""
+    is_unused = read not in copy.live and not any(each.consumers() for each in read.outputs)
+    return read.type == "IteratorGetNextSync" and is_unused
 
 
 def _of_the_batch(copy: GraphCopy, read: tf.Operation) -> list[tf.Operation]:
@@ -77,14 +77,15 @@ def _of_the_batch(copy: GraphCopy, read: tf.Operation) -> list[tf.Operation]:
 
 
 def _can_move(op: tf.Operation) -> bool:
-    if op.type == _TABLE or op.type in _TABLE_READS:
-        return not op.control_inputs
-    if op.type == "Const" and op.outputs[0].shape.num_elements() > _LARGEST_CONSTANT:
-        return False
     signature = graphs.op_def(op.type)
-    return (
-        signature is not None
-        and not (signature.is_stateful or op.control_inputs)
+    if op.control_inputs or signature is None:
+        return False
+    if op.type == "HashTableV2":  # Once filled, it never changes. Any op of its name opens it.
+        return bool(op.get_attr("shared_name"))
+    if op.type == "Const":
+        return bool(op.outputs[0].shape.num_elements() <= _LARGEST_CONSTANT)
+    return op.type in _TABLE_READS or (
+        not signature.is_stateful
         and not op_types.has_word(op.type, _STAYING)
         and not any("func" in each.type for each in signature.attr)
         and all(each.dtype not in (tf.variant, tf.resource) for each in op.outputs)
@@ -93,54 +94,67 @@ def _can_move(op: tf.Operation) -> bool:
 
 def _move(copy: GraphCopy, read: tf.Operation, ops: list[tf.Operation]) -> None:
     """Reads from another iterator, whose batches come with the results of these ops."""
-    members, iterator = set(ops), read.inputs[0]
+    members = set(ops)
     results = [each for op in ops for each in op.outputs if copy.is_used(each, members)]
-    (start,) = (op for op in iterator.consumers() if op.type == "MakeIterator")
-    specs = [tf.TensorSpec(each.shape, each.dtype) for each in (*read.outputs, *results)]
-    element = {"output_types": [x.dtype for x in specs], "output_shapes": [x.shape for x in specs]}
-    ahead = _VALUES_AHEAD // max(sum(map(Sizes(copy.step).estimate, (*read.outputs, *results))), 1)
+    element = [*read.outputs, *results]
+    fitting = _VALUES_AHEAD // max(sum(map(Sizes(copy.step).estimate, element)), 1)
+
+    def extended(dataset: tf.Tensor) -> tf.Tensor:
+        mapped = _with_results(dataset, read, results)
+        return read_ahead.prefetched(mapped, min(max(fitting, 2), _MOST_BATCHES_AHEAD))
+
     with copy.replacing(read, for_good=True):
-        dataset = _extended(start.inputs[0], read, results, element)
-        dataset = read_ahead.prefetched(dataset, min(max(ahead, 2), _MOST_BATCHES_AHEAD))
-        (handle,) = building.copy_op(iterator.op, [], **building.element_attributes(specs))
-        copy.replace_ops([start], [tf.raw_ops.MakeIterator(dataset=dataset, iterator=handle)])
+        handle = _other_iterator(copy, read.inputs[0], extended, element)
         # The pipeline has its own threads, so the step can wait for it without a helper.
-        values = tf.raw_ops.IteratorGetNextSync(iterator=handle, **element)
-        for op in _reads(iterator):
+        values = tf.raw_ops.IteratorGetNextSync(iterator=handle, **building.element_of(handle.op))
+        for op in _reads(read.inputs[0]):
             for old, new in zip(op.outputs, values, strict=False):
-                # Unlike a feed of a read's own result, one of this undoes the replacement below.
+                # A feed of a read's own result undoes no rewrite, and must undo the next one.
                 copy.replace(old, tf.identity(new))
     with copy.replacing(read):
         for old, new in zip(results, values[len(read.outputs) :], strict=True):
             copy.replace(old, new)
 
 
-def _extended(
-    dataset: tf.Tensor, read: tf.Operation, results: list[tf.Tensor], element: dict[str, Any]
+def _other_iterator(
+    copy: GraphCopy,
+    iterator: tf.Tensor,
+    change: Callable[[tf.Tensor], tf.Tensor],
+    element: list[tf.Tensor],
 ) -> tf.Tensor:
+    """Builds an iterator over the changed pipeline, which starts in the place of the old one."""
+    maker, attributes = patterns.origin(iterator).op, building.element_attributes(element)
+    if maker.type == "OneShotIterator":
+        factory = pipelines.changed_factory(maker, change)
+        return building.copy_op(maker, [], dataset_factory=factory, **attributes)[0]
+    (start,) = (op for op in iterator.consumers() if op.type == "MakeIterator")
+    (handle,) = building.copy_op(maker, [], **attributes)
+    new_start = tf.raw_ops.MakeIterator(dataset=change(start.inputs[0]), iterator=handle)
+    copy.replace_ops([start], [new_start])
+    return handle
+
+
+def _with_results(dataset: tf.Tensor, read: tf.Operation, results: list[tf.Tensor]) -> tf.Tensor:
+    """Adds a map that appends to each batch what these tensors are for it."""
+    needed = set(graphs.ops_until([each.op for each in results], lambda op: op is read))
+    ops = [op for op in Step(results).ops if op in needed]
+
     def prepare_features(*batch: tf.Tensor) -> list[tf.Tensor]:
         values = {old.name: new for old, new in zip(read.outputs, batch, strict=True)}
+        for op in ops:
+            inputs = [values[each.name] for each in op.inputs]
+            with tf.name_scope(f"{op.name}/{SCOPE}/"):
+                built = patterns.build(op.type, inputs, patterns.attributes(op))
+            values |= {old.name: new for old, new in zip(op.outputs, built, strict=True)}
+        return [*batch, *(values[each.name] for each in results)]
 
-        def value_of(tensor: tf.Tensor) -> tf.Tensor:
-            op = tensor.op
-            if op.type == _TABLE:
-                return tf.compat.v1.get_default_graph().capture(tensor)
-            if tensor.name not in values:
-                inputs = [value_of(each) for each in op.inputs]
-                with tf.name_scope(f"{op.name}/{SCOPE}/"):
-                    built = patterns.build(op.type, inputs, patterns.attributes(op))
-                values.update({old.name: new for old, new in zip(op.outputs, built, strict=True)})
-            return values[tensor.name]
-
-        return [*batch, *map(value_of, results)]
-
-    function = building.trace(
-        prepare_features, [tf.TensorSpec(x.shape, x.dtype) for x in read.outputs]
-    )
+    specs = [tf.TensorSpec(each.shape, each.dtype) for each in read.outputs]
+    element = [*read.outputs, *results]
     return tf.raw_ops.MapDataset(
         input_dataset=dataset,
-        other_arguments=function.external_captures,
-        f=building.define(function),
+        other_arguments=[],
+        f=building.define(building.trace(prepare_features, specs)),
+        output_types=[each.dtype for each in element],
+        output_shapes=[each.shape for each in element],
         preserve_cardinality=True,
-        **element,
     )

@@ -1,7 +1,11 @@
 """Finds the tf.data pipelines that a step reads, and rewrites those that nothing else sees into."""
 
+from collections.abc import Callable
+from typing import Any
+
 import tensorflow as tf
 
+from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.inputs import batch_then_parse, building, read_ahead
 
@@ -22,7 +26,7 @@ def rewrite(copy: GraphCopy) -> int:
 
 def is_private(iterator: tf.Tensor) -> bool:
     """Returns whether an iterator is only started and read. A saved one holds its stages' state."""
-    if iterator.op.type not in ("Iterator", "IteratorV2", "OneShotIterator"):
+    if patterns.origin(iterator).op.type not in ("Iterator", "IteratorV2", "OneShotIterator"):
         return False
     for op in iterator.consumers():
         is_unused_handle = op.type == "IteratorToStringHandle" and not op.outputs[0].consumers()
@@ -47,17 +51,25 @@ def _rewrite_initializable(copy: GraphCopy, start: tf.Operation) -> bool:
 
 
 def _rewrite_one_shot(copy: GraphCopy, iterator: tf.Operation) -> bool:
-    if building.definition(iterator, "dataset_factory").ByteSize() > _LARGEST_FACTORY:
-        return False
-    factory = building.body(iterator, "dataset_factory")
+    factory = changed_factory(iterator, _improved) if has_small_factory(iterator) else None
+    if factory is not None:
+        with copy.replacing(iterator):
+            (handle,) = building.copy_op(iterator, [], dataset_factory=factory)
+            copy.replace(iterator.outputs[0], handle)
+    return factory is not None
+
+
+def has_small_factory(one_shot: tf.Operation) -> bool:
+    """Returns whether a one-shot iterator's function is small enough to be copied."""
+    return bool(building.definition(one_shot, "dataset_factory").ByteSize() <= _LARGEST_FACTORY)
+
+
+def changed_factory(one_shot: tf.Operation, change: Callable[[tf.Tensor], tf.Tensor]) -> Any:
+    """Returns the attribute for a function that makes the changed pipeline, or None if it stays."""
+    factory = building.body(one_shot, "dataset_factory")
     (old,) = factory.outputs
     with factory.as_default():
-        new = _improved(old)
-    if new is old:
-        return False
-    factory.outputs = [new]
-    function = tf.compat.v1.AttrValue(func={"name": building.define(factory)})
-    with copy.replacing(iterator):
-        (handle,) = building.copy_op(iterator, [], dataset_factory=function)
-        copy.replace(iterator.outputs[0], handle)
-    return True
+        factory.outputs = [change(old)]
+    if factory.outputs[0] is old:
+        return None
+    return tf.compat.v1.AttrValue(func={"name": building.define(factory)})

@@ -16,9 +16,9 @@ def rows(**changes):
     return tf.data.Dataset.from_tensor_slices(table).shuffle(10).repeat(2).batch(3)
 
 
-def features_of(dataset):
+def features_of(dataset, one_shot=False):
     with iterators.on_their_own_threads(tf.ConfigProto()):
-        return reading.batches_of(dataset)
+        return reading.batches_of(dataset, one_shot)
 
 
 def trained(features, columns=COLUMNS):
@@ -30,12 +30,15 @@ def is_ahead(types):
     return not (types["SparseCross"] or types["StringToHashBucketFast"])
 
 
-def test_the_same_batches_come_in_the_same_order_until_the_end():
+@pytest.mark.parametrize("one_shot", [False, True])
+def test_the_same_batches_come_in_the_same_order_until_the_end(one_shot):
     def build():
-        features = features_of(rows())
+        features = features_of(rows(), one_shot)
         return features, trained(features)
 
-    assert is_ahead(twins.assert_same(build, steps=9))
+    types = twins.assert_same(build, steps=9)
+    assert is_ahead(types)
+    assert not types["LookupTableFindV2"]
 
 
 def test_a_step_on_one_thread_takes_each_batch_once():
