@@ -29,6 +29,8 @@ class _Replacement:
     """Each old tensor with the new one that has its consumers."""
     first_new_id: int
     """The ops that it has built have this id or a higher one."""
+    ignored: frozenset[str]
+    """The names of the sources whose feed its new ops would ignore."""
 
     @functools.cached_property
     def bypassed(self) -> set[tf.Operation]:
@@ -139,12 +141,15 @@ class GraphCopy:
         return self.is_wanted(tensor) or any(op not in outside for op in self.consumers(tensor))
 
     @contextlib.contextmanager
-    def replacing(self, *ops: tf.Operation, for_good: bool = False) -> Iterator[None]:
+    def replacing(
+        self, *ops: tf.Operation, for_good: bool = False, ignoring: Iterable[tf.Tensor] = ()
+    ) -> Iterator[None]:
         """Opens a block that builds what stands for the ops, and calls `replace` or `replace_ops`.
 
         The new ops are named after the first, have its device, and wait for all that the old ones
         wait for. In a loop, new constants join the loop of the first op's inputs. With `for_good`,
-        no run goes back to the old ops, as the new ones hold state in their place.
+        no run goes back to the old ops, as the new ones hold state in their place. `ignoring` lists
+        results of a read that the new ops do without, so that a run which feeds one goes back.
         """
         first, members, is_in_loop = ops[0], set(ops), self.step.is_in_loop(ops[0])
         awaited = [each for op in ops for each in op.control_inputs if each not in members]
@@ -160,7 +165,8 @@ class GraphCopy:
             if self._pairs and is_in_loop:
                 self._keep_constants_in_loop(ops)
         if self._pairs and not for_good:
-            self._replacements.append(_Replacement(self._pairs, self._first_new_id))
+            ignored = frozenset(each.name for each in ignoring)
+            self._replacements.append(_Replacement(self._pairs, self._first_new_id, ignored))
 
     def _keep_constants_in_loop(self, replaced: Sequence[tf.Operation]) -> None:
         """Has each new op without inputs wait for the loop, outside of which it would run."""
@@ -235,6 +241,9 @@ class GraphCopy:
                 pending += [new.op for _, new in each.pairs]
                 pending += self._revived([old.op for old, _ in each.pairs])
         fed_names = {each.name for each in fed}
+        for each in remaining:
+            if each.ignored & fed_names:
+                connections |= {new.name: old.name for old, new in each.pairs}
         return {new: old for new, old in connections.items() if new not in fed_names}
 
     def relays_for(

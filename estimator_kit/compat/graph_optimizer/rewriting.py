@@ -24,7 +24,12 @@ from estimator_kit.compat.graph_optimizer.kernels import (
 )
 from estimator_kit.compat.graph_optimizer.loops import recurrent
 from estimator_kit.compat.graph_optimizer.shapes import idle_ops, single_values
-from estimator_kit.compat.graph_optimizer.updates import distinct_rows, sparse_adam, written_adam
+from estimator_kit.compat.graph_optimizer.updates import (
+    distinct_rows,
+    reads_first,
+    sparse_adam,
+    written_adam,
+)
 
 _logger = logging.getLogger("tensorflow")
 
@@ -43,6 +48,7 @@ KERNELS: dict[str, Rewrite] = {
 }
 """These look at one op at a time, and so need not know which ops run together."""
 REWRITES: dict[str, Rewrite] = {
+    "reads before updates": reads_first.rewrite,
     "Adam in one pass": sparse_adam.rewrite,
     "Adam in place": written_adam.rewrite,
     "no search for repeated rows": distinct_rows.rewrite,

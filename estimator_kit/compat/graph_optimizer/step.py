@@ -6,7 +6,8 @@ from typing import NamedTuple
 import tensorflow as tf
 
 from estimator_kit.compat import graphs
-from estimator_kit.contract import op_types
+
+_GRADIENTS = ("Grad", "GradV3", "BroadcastGradientArgs")
 
 
 class Loop(NamedTuple):
@@ -85,7 +86,7 @@ class Step:
     @property
     def trains(self) -> bool:
         """Whether it is a training step, which comes often enough to repay any preparation."""
-        return any(op_types.has_word(op.type, ("Apply", "Grad")) for op in self.ops)
+        return any("Apply" in op.type or op.type.endswith(_GRADIENTS) for op in self.ops)
 
     def is_in_loop(self, op: tf.Operation) -> bool:
         """Returns whether the op is in a v1 loop."""

@@ -67,6 +67,29 @@ def test_a_blank_background_stays_exactly_zero_before_a_relu():
     assert not any("Backprop" in each for each in types)
 
 
+@pytest.mark.usefixtures("_for_every_shape")
+def test_a_gradient_of_exactly_zero_stays_so_for_adam():
+    def build():
+        top, bottom = (
+            tf.pad(noise(4, 1, 9, 3), [[0, 0], x, [0, 0], [0, 0]]) for x in ([0, 8], [8, 0])
+        )
+        x, w = tf.concat([top, noise(4, 9, 9, 1)], 3), noise(5, 5, 4, 3)
+        result = tf.nn.conv2d(x, w, 1, "SAME")
+        gradients = [tf.gradients(result, [x, w], each) for each in (bottom, noise(4, 9, 9, 3))]
+        return [tf.equal(each, 0) for each in tf.nest.flatten(gradients)]
+
+    assert not any("Backprop" in each for each in twins.assert_same(build, steps=1))
+
+
+@pytest.mark.usefixtures("_for_every_shape")
+def test_a_transposed_convolution_is_not_taken_for_a_gradient():
+    def build():
+        x, w = noise(4, 9, 9, 8), noise(5, 5, 8, 8)
+        return with_gradients(tf.nn.relu(tf.nn.conv2d_transpose(x, w, x.shape, 1)), [x, w])
+
+    assert any("BackpropInput" in each for each in twins.assert_same(build, steps=1))
+
+
 @pytest.mark.parametrize(
     ("images", "filters", "stride"),
     [((2, 14, 14, 32), (5, 5, 32, 32), 1), ((64, 14, 14, 32), (5, 5, 32, 32), 2)],

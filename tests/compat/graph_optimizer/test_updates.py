@@ -38,7 +38,7 @@ def test_sparse_adam_takes_one_pass(optimizer, use_resource, is_large, monkeypat
     assert types["AssignSub"] + types["AssignSubVariableOp"] == 0
 
 
-def test_tables_share_their_rate_only_within_one_optimizer():
+def test_each_table_keeps_the_rate_of_its_optimizer():
     def build():
         tables = [tf.get_variable(name, [50, 4], use_resource=False) for name in "abc"]
         ids = tf.random.uniform([20], 0, 50, tf.int64)
@@ -46,7 +46,7 @@ def test_tables_share_their_rate_only_within_one_optimizer():
         quick, slow = tf.train.AdamOptimizer(0.1), tf.train.AdamOptimizer(0.01)
         return quick.minimize(loss, var_list=tables[:2]), slow.minimize(loss, var_list=tables[2:])
 
-    assert twins.assert_same(build, steps=4, tolerance=1e-4)["Sqrt"] == 2
+    assert twins.assert_same(build, steps=4, tolerance=1e-4)["ApplyAdam"] == 3
 
 
 def test_amsgrad_is_not_taken_for_adam():
@@ -62,6 +62,19 @@ def test_only_rows_that_may_repeat_are_searched(distinct):
         lambda: embedding_step(tf.train.AdagradOptimizer(0.1), True, distinct)
     )
     assert (types["Unique"], types["UnsortedSegmentSum"]) == (1, 0 if distinct else 1)
+
+
+def test_an_update_waits_for_the_gradient_that_reads_the_old_weights():
+    with tf.Graph().as_default():
+        x, weights = tf.ones([2, 6]), tf.get_variable("weights", [36], use_resource=False)
+        loss = tf.reduce_sum(tf.sin(x @ tf.reshape(weights, [6, 6])))
+        to_input, to_weights = tf.gradients(loss, [x, weights])
+        update = tf.assign_sub(weights, to_weights).op
+        with twins.open_session([to_input, update], True) as session:
+            expected = session.run(to_input)
+            twins.assert_close(session.run([to_input, update])[0], expected)
+            waiting = session.runtime.current(update.name)
+            assert [each.name for each in waiting.control_inputs] == [to_input.op.name]
 
 
 def written_adam(use_resource, decay=0.1, rest=0.1, stale=False):

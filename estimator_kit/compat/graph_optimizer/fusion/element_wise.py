@@ -24,8 +24,9 @@ _LARGEST_CONSTANT = 16
 
 # Rough times in microseconds, of which only the ratios matter.
 _PER_OP, _PER_VALUE, _PER_CALL = 2, 0.0006, 60
-_LEAST_GAIN = 300
-"""In a step, for each function. Compiling one takes as long as a few hundred steps then save."""
+_LEAST_GAIN, _LEAST_GAIN_OF_INFERENCE = 300, 3000
+"""In a step, for each function. Compiling one takes as long as some hundred training steps then
+save. An evaluation has fewer."""
 
 
 @dataclasses.dataclass
@@ -39,10 +40,11 @@ class _Fusion:
 
 
 def rewrite(copy: GraphCopy) -> int:
-    """Fuses the clusters of a training step that repay their compilation."""
-    if not (copy.step.trains and tf.test.is_built_with_xla()):
+    """Fuses the clusters that repay their compilation."""
+    if not tf.test.is_built_with_xla():
         return 0
     sizes = Sizes(copy.step)
+    least_gain = _LEAST_GAIN if copy.step.trains else _LEAST_GAIN_OF_INFERENCE
     alike = collections.defaultdict(list)
     fusible = {op for op in copy.live if _is_fusible(op, sizes) and not copy.step.is_in_loop(op)}
     for cluster in clusters.find(copy.step, fusible.__contains__):
@@ -51,7 +53,7 @@ def rewrite(copy: GraphCopy) -> int:
             alike[_structure(fusion)].append(fusion)
     chosen = []
     for fusions in alike.values():
-        if _gain(fusions[0], sizes) * len(fusions) >= _LEAST_GAIN:
+        if _gain(fusions[0], sizes) * len(fusions) >= least_gain:
             function = _compiled(fusions[0])
             chosen += [(fusion, function) for fusion in fusions]
     for fusion, function in chosen:

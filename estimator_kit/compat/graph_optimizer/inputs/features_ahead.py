@@ -66,22 +66,33 @@ def _stands_beside(copy: GraphCopy, read: tf.Operation) -> bool:
 
 
 def _of_the_batch(copy: GraphCopy, read: tf.Operation) -> list[tf.Operation]:
-    """Returns the ops whose results follow from the batch and from constants. Inputs come first."""
-    known, varying = {read}, {read: None}
+    """Returns the ops whose results follow from the batch and from constants.
+
+    Only those count that the updates need. A summary, for one, is not made for every batch.
+    """
+    updates = [op for op in copy.live if op_types.has_word(op.type, ("Apply", "Assign"))]
+    needed, constant, varying = set(graphs.ops_behind(updates)), _filled_tables(copy), {read}
     for op in copy.live:
-        if _can_move(op) and known.issuperset(graphs.sources(op)):
-            known.add(op)
-            if any(each in varying for each in graphs.sources(op)):
-                varying[op] = None
-    return list(varying)[1:]
+        sources = set(graphs.sources(op))
+        if op in needed and _can_move(op) and sources - varying <= constant:
+            (varying if sources & varying else constant).add(op)
+    return [op for op in copy.live if op in varying and op is not read]
+
+
+def _filled_tables(copy: GraphCopy) -> set[tf.Operation]:
+    """Returns the tables that are filled before the first read, and then never change.
+
+    Any op with such a table's `shared_name` opens it.
+    """
+    fillers = copy.original.get_collection(tf.compat.v1.GraphKeys.TABLE_INITIALIZERS)
+    names = {each.op.name for filler in fillers for each in graphs.op_of(filler).inputs}
+    return {op for op in copy.ops("HashTableV2") if op.name in names and op.get_attr("shared_name")}
 
 
 def _can_move(op: tf.Operation) -> bool:
     signature = graphs.op_def(op.type)
     if op.control_inputs or signature is None:
         return False
-    if op.type == "HashTableV2":  # Once filled, it never changes. Any op of its name opens it.
-        return bool(op.get_attr("shared_name"))
     if op.type == "Const":
         return bool(op.outputs[0].shape.num_elements() <= _LARGEST_CONSTANT)
     return op.type in _TABLE_READS or (
@@ -109,9 +120,8 @@ def _move(copy: GraphCopy, read: tf.Operation, ops: list[tf.Operation]) -> None:
         values = tf.raw_ops.IteratorGetNextSync(iterator=handle, **building.element_of(handle.op))
         for op in _reads(read.inputs[0]):
             for old, new in zip(op.outputs, values, strict=False):
-                # A feed of a read's own result undoes no rewrite, and must undo the next one.
-                copy.replace(old, tf.identity(new))
-    with copy.replacing(read):
+                copy.replace(old, new)
+    with copy.replacing(read, ignoring=[copy.current(each.name) for each in read.outputs]):
         for old, new in zip(results, values[len(read.outputs) :], strict=True):
             copy.replace(old, new)
 

@@ -6,8 +6,8 @@ with constant matrices too. A spectrum has the axes frequency, part (real or ima
 example, and only half of the vertical frequencies, as the others mirror them.
 
 Rounding is then relative to an image's largest values, so an exact zero becomes a tiny number. That
-does no harm to a gradient, nor before a batch norm. A ReLU would tell the two apart, so any other
-forward convolution stays.
+does no harm before a batch norm. A ReLU would tell the two apart, so any other forward convolution
+stays. So would Adam, so what is mere rounding in a gradient is set to zero.
 """
 
 import numpy as np
@@ -24,6 +24,8 @@ _PER_TRANSFORMED_VALUE, _PER_FILTER_VALUE, _PER_OP = 25, 25, 5e6
 _LARGEST_SHARE = 0.75
 _MOST_VALUES = 1 << 23
 """Of a spectrum. This bounds the memory, which the allocator would also not keep for reuse."""
+_ROUNDING = 2.0**-18
+"""Several times the largest error, relative to a result's usual size."""
 
 _Matrix = npt.NDArray[np.float64]
 
@@ -35,12 +37,12 @@ def rewrite(copy: GraphCopy) -> int:
     sizes, count = Sizes(copy.step), 0
     for op in copy.ops(*geometry.TYPES):
         convolution = geometry.convolution_of(op)
-        images = op.inputs[0 if op.type == geometry.FORWARD else 2]
-        batch = convolution and (convolution.batch or (sizes.is_steady(images) and sizes.batch))
-        if not (convolution and batch and _has_plain_axes(convolution)):
+        if convolution is None or not _has_plain_axes(convolution):
             continue
+        images = op.inputs[0 if op.type == geometry.FORWARD else 2]
+        batch = convolution.batch or (sizes.batch if sizes.is_steady(images) else None)
         spectra = _Spectra(convolution)
-        if spectra.pays(batch) and (op.type != geometry.FORWARD or _is_normalized(copy, op)):
+        if batch and spectra.pays(batch) and (_is_gradient(op) or _is_normalized(copy, op)):
             with copy.replacing(op):
                 copy.replace(op.outputs[0], spectra.result_of(op))
             count += 1
@@ -50,6 +52,14 @@ def rewrite(copy: GraphCopy) -> int:
 def _has_plain_axes(convolution: geometry.Convolution) -> bool:
     axes = convolution.height, convolution.width
     return all(x.image and x.output and x.padding and x.stride == 1 for x in axes)
+
+
+def _is_gradient(op: tf.Operation) -> bool:
+    """Returns whether it is one, unlike the op of the same type in a transposed convolution."""
+    if op.type != geometry.TO_IMAGES:
+        return op.type == geometry.TO_FILTER
+    shapes = patterns.match(patterns.origin(op.inputs[0]), ("ShapeN", "images", "filter"))
+    return bool(shapes and shapes["filter"] is op.inputs[1])
 
 
 def _is_normalized(copy: GraphCopy, op: tf.Operation) -> bool:
@@ -94,9 +104,17 @@ class _Spectra:
         gradient = self._spectrum(op.inputs[2], outputs, self._convolution.filters)
         if op.type == geometry.TO_IMAGES:
             weights = tf.transpose(op.inputs[1], [0, 1, 3, 2])
-            return self._convolved(gradient, weights, self._taps().conj(), images)
+            result = self._convolved(gradient, weights, self._taps().conj(), images)
+            squares = tf.matmul(_squares(op.inputs[2]), _squares(weights, (0, 1)))
+            return self._without_rounding(result, squares[:, None, None])
         spectrum = self._spectrum(op.inputs[0], images, self._convolution.channels)
-        return self._filter_gradient(spectrum, gradient)
+        squares = tf.matmul(_squares(op.inputs[0]), _squares(op.inputs[2]), transpose_a=True)
+        return self._without_rounding(self._filter_gradient(spectrum, gradient), squares)
+
+    def _without_rounding(self, result: tf.Tensor, squares: tf.Tensor) -> tf.Tensor:
+        """Zeroes what is within rounding of zero. `squares` is the factors' energy, multiplied."""
+        floor = _ROUNDING * tf.sqrt(squares / (self._rows * self._columns))
+        return result * tf.cast(tf.abs(result) > floor, tf.float32)
 
     def _spectrum(self, images: tf.Tensor, sides: tuple[int, ...], channels: int) -> tf.Tensor:
         height, width = sides
@@ -156,6 +174,10 @@ class _Spectra:
         """Returns each vertical frequency's weight in the inverse, doubled for its mirror image."""
         is_its_own_mirror = 2 * np.arange(self._half) % self._rows == 0
         return np.where(is_its_own_mirror, 1, 2) / (self._rows * self._columns)
+
+
+def _squares(values: tf.Tensor, axes: tuple[int, int] = (1, 2)) -> tf.Tensor:
+    return tf.reduce_sum(tf.square(values), axes)
 
 
 def _waves(period: int, positions: npt.NDArray[np.int_]) -> npt.NDArray[np.complex128]:

@@ -9,8 +9,6 @@ from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.kernels import onednn
 from estimator_kit.compat.graph_optimizer.sizes import Sizes
 
-_LEAST_VALUES = 1 << 13
-
 
 def rewrite(copy: GraphCopy) -> int:
     """Replaces each pooling that has a gradient, and that gradient."""
@@ -21,7 +19,7 @@ def rewrite(copy: GraphCopy) -> int:
     for pool in pools:
         images, pooled = pool.inputs[0], pool.outputs[0]
         gradients = [op for op in copy.consumers(pooled) if _is_gradient_of(op, pool)]
-        if not (gradients and _suits(pool) and sizes.estimate(images) >= _LEAST_VALUES):
+        if not (gradients and _suits(pool) and sizes.estimate(images) >= onednn.LEAST_VALUES):
             continue
         attrs = {"workspace_enabled": tf.compat.v1.AttrValue(b=True)}
         with copy.replacing(pool):

@@ -45,7 +45,8 @@ def build_for(
     """Adds one of oneDNN's ops in the place of `op`, with further inputs and attributes.
 
     Some of its kernels for images fail on an empty batch, or end the process. So where the shapes
-    are open, a copy of `op` takes any input that turns out to be small.
+    are open, a copy of `op` takes any input that turns out to be small. An op and its gradient
+    go by tensors of one size, and so choose alike.
     """
     own = patterns.attributes(op)
     images = [x for x in op.inputs if x.shape.rank != 1 and not x.shape.is_fully_defined()]

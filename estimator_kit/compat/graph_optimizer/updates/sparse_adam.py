@@ -47,13 +47,10 @@ def rewrite(copy: GraphCopy) -> int:
     """Replaces the sparse update of TensorFlow's Adam, and of Keras's."""
     candidates = copy.ops("AssignSub", "AssignSubVariableOp")
     zeros: dict[str, tf.Tensor] = {}
-    rates: list[tf.Tensor] = []
-    return sum(_rewrite(copy, op, zeros, rates) for op in candidates)
+    return sum(_rewrite(copy, op, zeros) for op in candidates)
 
 
-def _rewrite(
-    copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor], rates: list[tf.Tensor]
-) -> bool:
+def _rewrite(copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor]) -> bool:
     update = patterns.match(op, _UPDATE)
     m = update and _moment(update["m"], _FIRST)
     v = update and _moment(update["v"], _SECOND)
@@ -89,20 +86,20 @@ def _rewrite(
         with tf.control_dependencies(before):
             applied = apply(
                 var=weights, m=m.slot, v=v.slot, beta1_power=zero, beta2_power=zero,
-                lr=_shared(update["rate"], rates), beta1=m.beta, beta2=v.beta,
+                lr=_without_colocation(update["rate"]), beta1=m.beta, beta2=v.beta,
                 epsilon=update["epsilon"], grad=dense,
             )  # fmt: skip
         copy.replace_ops(old, [applied])
     return True
 
 
-def _shared(rate: tf.Tensor, earlier: list[tf.Tensor]) -> tf.Tensor:
-    """Returns an earlier table's rate if it is equal, as Adam works it out anew for each."""
-    for each in earlier:
-        if patterns.are_equal(each, rate):
-            return each
-    earlier.append(rate)
-    return rate
+def _without_colocation(rate: tf.Tensor) -> tf.Tensor:
+    """Builds the rate's arithmetic again. Adam ties it to each table, so it runs once for each."""
+    op = rate.op
+    if op.type not in ("Const", "Mul", "RealDiv", "Sqrt", "Sub") or op.control_inputs:
+        return rate
+    inputs = [_without_colocation(each) for each in op.inputs]
+    return patterns.build(op.type, inputs, patterns.attributes(op))[0]
 
 
 def _add_before_the_decay(moment: _Moment, is_resource: bool) -> tf.Operation:

@@ -15,10 +15,6 @@ from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 _ADD, _ASSIGN, _READ = "Add|AddV2", "Assign|AssignVariableOp", "Identity|ReadVariableOp"
 _STEP = ("RealDiv", "m", (_ADD, ("Sqrt", "v"), "epsilon"))
 _WITH_DECAY = (_ADD, _STEP, ("Mul", "decay", (_READ, "weights")))
-_UPDATES = [
-    (_ASSIGN, "weights", ("Sub", (_READ, "weights"), ("Mul", "rate", each)))
-    for each in (_STEP, _WITH_DECAY)
-]
 
 
 class _Average(NamedTuple):
@@ -36,7 +32,7 @@ def rewrite(copy: GraphCopy) -> int:
 
 
 def _rewrite(copy: GraphCopy, op: tf.Operation) -> bool:
-    update = patterns.match(op, _UPDATES[0]) or patterns.match(op, _UPDATES[1])
+    update = _update(op, _STEP) or _update(op, _WITH_DECAY)
     m = update and _average(copy, update["m"], "gradient")
     v = update and _average(copy, update["v"], ("Square", "gradient"))
     if not (update and m and v and patterns.are_equal(m.gradient, v.gradient)):
@@ -45,12 +41,10 @@ def _rewrite(copy: GraphCopy, op: tf.Operation) -> bool:
     scalars = [update["rate"], update["epsilon"], *([] if decay is None else [decay])]
     # A reference variable has one read for all its users.
     old = [each for each in (*update.ops, *m.ops, *v.ops) if each.type != "Identity"]
-    if (
-        any(each.shape.rank != 0 for each in scalars)
-        or not m.gradient.shape.is_fully_defined()
-        or any(each.shape != m.gradient.shape for each in (op.inputs[1], update["m"], update["v"]))
-        or any(copy.is_used(tensor, old) for each in old for tensor in each.outputs)
-    ):
+    shape, results = m.gradient.shape, (op.inputs[1], update["m"], update["v"])
+    fits = shape.is_fully_defined() and all(each.shape == shape for each in results)
+    is_watched = any(copy.is_used(tensor, old) for each in old for tensor in each.outputs)
+    if is_watched or not fits or any(each.shape.rank != 0 for each in scalars):
         return False
     is_resource, rate = weights.dtype == tf.resource, update["rate"]
     with copy.replacing(*old), tf.control_dependencies([m.gradient]):
@@ -64,6 +58,11 @@ def _rewrite(copy: GraphCopy, op: tf.Operation) -> bool:
             )  # fmt: skip
         copy.replace_ops(old, [applied])
     return True
+
+
+def _update(op: tf.Operation, change: patterns.Pattern) -> patterns.Match | None:
+    moved = ("Sub", (_READ, "weights"), ("Mul", "rate", change))
+    return patterns.match(op, (_ASSIGN, "weights", moved))
 
 
 def _average(copy: GraphCopy, value: tf.Tensor, addend: patterns.Pattern) -> _Average | None:

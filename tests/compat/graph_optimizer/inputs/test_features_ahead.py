@@ -90,6 +90,15 @@ def test_what_a_variable_or_a_draw_decides_stays_in_the_step():
     assert not types["StringToHashBucketFast"]
 
 
+def test_a_summary_is_made_only_when_it_is_fetched():
+    def build():
+        features = features_of(rows(raw=np.full(10, np.nan, "f")))
+        tf.summary.histogram("raw", features["raw"])
+        return trained(features)
+
+    assert is_ahead(twins.assert_same(build))
+
+
 def test_a_second_read_keeps_its_iterator():
     def build():
         features = features_of(rows())
