@@ -49,6 +49,11 @@ _META_GRAPH = Patch(
     Scope.FAST,
     "Builds a finalized graph's `.meta` file once, and not for every checkpoint",
 )
+_LAYER_CLASSES = Patch(
+    "keras.utils.version_utils:swap_class",
+    Scope.FAST,
+    "Leaves base classes alone that are right. Setting them for each new layer slows a model_fn",
+)
 
 
 @dataclasses.dataclass
@@ -103,6 +108,7 @@ def _note_the_input(build: Any, estimator: Any, *args: Any, **kwargs: Any) -> An
     if not _is_suited(estimator):
         return build(estimator, *args, **kwargs)
     graph = tf.compat.v1.get_default_graph()
+    _LAYER_CLASSES.wrap(_swap_class)
     graph._fast_steps = notes = _Notes(weakref.ref(estimator), [])
     if tf.config.get_visible_devices("GPU"):
         return build(estimator, *args, **kwargs)
@@ -178,6 +184,13 @@ def _export_meta_graph(export: Any, saver: Any, *args: Any, **kwargs: Any) -> An
         with tf.io.gfile.GFile(path, "rb") as file:
             notes.meta_graph = key, file.read()
     return None
+
+
+def _swap_class(swap: Any, cls: type, v2_cls: type, v1_cls: type, use_v2: bool) -> Any:
+    """Spares Keras the swap if no class in the hierarchy derives from the wrong version."""
+    wrong = v1_cls if use_v2 else v2_cls
+    derives = any(wrong in each.__bases__ for each in cls.__mro__ if each is not v1_cls)
+    return swap(cls, v2_cls, v1_cls, use_v2) if derives or cls in (v2_cls, v1_cls) else cls
 
 
 def _notes() -> _Notes | None:

@@ -73,9 +73,9 @@ def test_a_gradient_of_exactly_zero_stays_so_for_adam():
         top, bottom = (
             tf.pad(noise(4, 1, 9, 3), [[0, 0], x, [0, 0], [0, 0]]) for x in ([0, 8], [8, 0])
         )
-        x, w = tf.concat([top, noise(4, 9, 9, 1)], 3), noise(5, 5, 4, 3)
+        x, w = tf.concat([tf.abs(top), noise(4, 9, 9, 1)], 3), noise(5, 5, 4, 3)
         result = tf.nn.conv2d(x, w, 1, "SAME")
-        gradients = [tf.gradients(result, [x, w], each) for each in (bottom, noise(4, 9, 9, 3))]
+        gradients = [tf.gradients(result, [x, w], each) for each in (bottom, noise(4, 9, 9, 3) + 5)]
         return [tf.equal(each, 0) for each in tf.nest.flatten(gradients)]
 
     assert not any("Backprop" in each for each in twins.assert_same(build, steps=1))

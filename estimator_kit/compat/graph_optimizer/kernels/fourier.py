@@ -24,8 +24,7 @@ _PER_TRANSFORMED_VALUE, _PER_FILTER_VALUE, _PER_OP = 25, 25, 5e6
 _LARGEST_SHARE = 0.75
 _MOST_VALUES = 1 << 23
 """Of a spectrum. This bounds the memory, which the allocator would also not keep for reuse."""
-_ROUNDING = 2.0**-18
-"""Several times the largest error, relative to a result's usual size."""
+_ROUNDING = 2.0**-20
 
 _Matrix = npt.NDArray[np.float64]
 
@@ -106,14 +105,21 @@ class _Spectra:
             weights = tf.transpose(op.inputs[1], [0, 1, 3, 2])
             result = self._convolved(gradient, weights, self._taps().conj(), images)
             squares = tf.matmul(_squares(op.inputs[2]), _squares(weights, (0, 1)))
-            return self._without_rounding(result, squares[:, None, None])
+            return self._without_rounding(result, squares[:, None, None], (1, 2))
         spectrum = self._spectrum(op.inputs[0], images, self._convolution.channels)
         squares = tf.matmul(_squares(op.inputs[0]), _squares(op.inputs[2]), transpose_a=True)
-        return self._without_rounding(self._filter_gradient(spectrum, gradient), squares)
+        return self._without_rounding(self._filter_gradient(spectrum, gradient), squares, (0, 1))
 
-    def _without_rounding(self, result: tf.Tensor, squares: tf.Tensor) -> tf.Tensor:
-        """Zeroes what is within rounding of zero. `squares` is the factors' energy, multiplied."""
-        floor = _ROUNDING * tf.sqrt(squares / (self._rows * self._columns))
+    def _without_rounding(
+        self, result: tf.Tensor, squares: tf.Tensor, axes: tuple[int, int]
+    ) -> tf.Tensor:
+        """Zeroes what is within rounding of zero.
+
+        That depends on the largest value along the transformed `axes`, and, as terms may cancel, on
+        the factors' sizes. `squares` is the product of their sums of squares.
+        """
+        largest = tf.reduce_max(tf.abs(result), axes, keepdims=True)
+        floor = _ROUNDING * (largest + 4 * tf.sqrt(squares / (self._rows * self._columns)))
         return result * tf.cast(tf.abs(result) > floor, tf.float32)
 
     def _spectrum(self, images: tf.Tensor, sides: tuple[int, ...], channels: int) -> tf.Tensor:
