@@ -3,7 +3,9 @@
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+import tf_keras
 from google.protobuf import text_format
+from tf_keras.src.engine import base_layer_v1
 
 from estimator_kit.compat.speed import fast_estimators
 from tests import support
@@ -104,3 +106,26 @@ def test_a_sessions_timeout_keeps_the_threads_that_can_watch_it(tmp_path):
     fast_estimators.choose(estimator, True)
     estimator.train(input_fn, [witness := Witness()], steps=1)
     assert witness.threads == 0
+
+
+def test_a_layer_still_takes_the_base_class_of_its_mode(tmp_path):
+    class Doubled(tf_keras.layers.Dense):
+        def call(self, inputs):
+            return 2 * super().call(inputs)
+
+    def is_of_version_1():
+        return isinstance(Doubled(1), base_layer_v1.Layer)
+
+    found = []
+
+    def with_layers(features, mode):
+        found.extend([is_of_version_1(), is_of_version_1()])
+        step = tf.train.get_global_step().assign_add(1)
+        return tf.estimator.EstimatorSpec(mode, loss=tf.constant(0.0), train_op=step)
+
+    estimator = tf.estimator.Estimator(with_layers, str(tmp_path))
+    fast_estimators.choose(estimator, is_fast=True)
+    for _ in range(2):
+        estimator.train(lambda: tf.data.Dataset.from_tensors(X))
+        found.append(is_of_version_1())
+    assert found == [True, True, False] * 2
