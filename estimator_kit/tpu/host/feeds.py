@@ -125,9 +125,8 @@ def _replace(nodes: nd.Nodes, node: nd.Node, end: End, capacity: int) -> None:
     dtypes = list(end.channel.dtypes)
     if not end.writes:
         nd.add(nodes, "QueueDequeueV2", node.name, [queue, *node.input], component_types=dtypes)
-        # The choice of kernels needs the shapes, which a queue does not state.
-        stated = nodes[node.name].attr[nd.SHAPES_ATTR].list.shape
-        stated.extend(each.as_proto() for each in _shapes(node))
+        for shape in _shapes(node):  # The choice of kernels needs them, and a queue states none.
+            nodes[node.name].attr[nd.SHAPES_ATTR].list.shape.append(shape.as_proto())
         return
     values = nd.data_inputs(node)
     # A static shape is only a claim, and a TPU refuses a batch that breaks it.

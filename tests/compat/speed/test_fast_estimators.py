@@ -126,6 +126,6 @@ def test_a_layer_still_takes_the_base_class_of_its_mode(tmp_path):
     estimator = tf.estimator.Estimator(with_layers, str(tmp_path))
     fast_estimators.choose(estimator, is_fast=True)
     for _ in range(2):
-        estimator.train(lambda: tf.data.Dataset.from_tensors(X))
+        estimator.train(lambda: tf.data.Dataset.from_tensors(X), steps=1)
         found.append(is_of_version_1())
     assert found == [True, True, False] * 2
