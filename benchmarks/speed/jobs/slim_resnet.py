@@ -1,5 +1,7 @@
 """TF-Slim's own ResNet-50 on 64x64 images. No rewrite was tuned to it."""
 
+import importlib
+
 import numpy as np
 import tensorflow.compat.v1 as tf
 
@@ -7,6 +9,10 @@ from benchmarks.speed.jobs import classifier
 
 BATCH, STEPS, LARGE_BATCH = 16, 14, 32
 OPERATIONS = 6 * BATCH * 3.5e9 * (64 / 224) ** 2  # 3.5e9 multiplications for 224x224 pixels.
+
+if tf.__version__.startswith("2.15"):  # It looks for this class in a module that does not exist.
+    normalization = importlib.import_module("tensorflow.python.layers.normalization")
+    normalization.BatchNormalization = tf.layers.BatchNormalization
 
 
 def write_data(path):

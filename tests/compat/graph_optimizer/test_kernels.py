@@ -92,6 +92,11 @@ def test_a_tiny_image_is_one_product(images, filters, stride, padding):
     assert not any("Conv" in each for each in types)
 
 
+def test_a_prediction_for_one_tiny_image_copies_no_weights():
+    types = twins.assert_same(lambda: convolution((1, 2, 2, 4), (3, 3, 4, 5))()[0], steps=1)
+    assert not types["GatherV2"]
+
+
 @pytest.mark.parametrize(("length", "stride"), [(30, 1), (None, 1), (30, 2)])
 def test_a_filter_as_wide_as_a_sentence_runs_along_a_row(length, stride):
     build = convolution((8, 30, 32, 1), (3, 32, 1, 64), [stride, 1], "VALID", [8, length, 32, 1])

@@ -12,15 +12,21 @@ import tensorflow as tf
 
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
 from estimator_kit.compat.graph_optimizer.kernels import geometry
+from estimator_kit.compat.graph_optimizer.sizes import Sizes
 
 _MOST_OUTPUTS = 9
 """The matrix holds a copy of the filter's weights for each position of the output."""
+_LEAST_BATCH = 16
+"""For fewer images, making that matrix takes longer than a convolution without gradients."""
 
 
 def rewrite(copy: GraphCopy) -> int:
     """Replaces such convolutions and their gradients."""
-    count = 0
-    for op in copy.ops(*geometry.TYPES):
+    ops, count = copy.ops(*geometry.TYPES), 0
+    has_gradients = any(op.type != geometry.FORWARD for op in ops)
+    if not ops or not (has_gradients or (Sizes(copy.step).batch or 0) >= _LEAST_BATCH):
+        return 0
+    for op in ops:
         convolution = geometry.convolution_of(op)
         taps = None if convolution is None else _taps(convolution)
         if convolution and taps is not None:
