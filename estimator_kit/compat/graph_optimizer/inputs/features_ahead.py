@@ -74,8 +74,12 @@ def _of_the_batch(copy: GraphCopy, read: tf.Operation) -> list[tf.Operation]:
     needed, constant, varying = set(graphs.ops_behind(updates)), _filled_tables(copy), {read}
     for op in copy.live:
         sources = set(graphs.sources(op))
-        if op in needed and _can_move(op) and sources - varying <= constant:
-            (varying if sources & varying else constant).add(op)
+        if not (op in needed and _can_move(op)):
+            continue
+        if sources <= constant:
+            constant.add(op)
+        elif sources - varying <= constant:
+            varying.add(op)
     return [op for op in copy.live if op in varying and op is not read]
 
 

@@ -25,6 +25,7 @@ _LARGEST_SHARE = 0.75
 _MOST_VALUES = 1 << 23
 """Of a spectrum. This bounds the memory, which the allocator would also not keep for reuse."""
 _ROUNDING = 2.0**-20
+"""The share of a value that the transforms' rounding can reach."""
 
 _Matrix = npt.NDArray[np.float64]
 

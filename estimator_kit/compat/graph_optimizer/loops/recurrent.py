@@ -286,6 +286,7 @@ def _taken(op: tf.Operation, content: tf.Tensor) -> tf.Tensor:
         return tf.shape(content)[0]
     span = patterns.match(op.inputs[1], ("Range", "start", "stop", "step"))
     if span and (patterns.constant(span["start"]), patterns.constant(span["step"])) == (0, 1):
-        whole = [-1] * (content.shape.rank - 1)
-        return tf.slice(content, [0] * content.shape.rank, [span["stop"], *whole])
+        other_axes = range(1, content.shape.rank)
+        sizes = [span["stop"], *(-1 for _ in other_axes)]  # -1 takes a whole axis.
+        return tf.slice(content, [0] * len(sizes), sizes)
     return tf.gather(content, op.inputs[1])

@@ -16,6 +16,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer.graph_copy import SCOPE, GraphCopy
+from estimator_kit.compat.graph_optimizer.updates import adam_op
 
 _UPDATE = (
     "AssignSub|AssignSubVariableOp",
@@ -81,13 +82,11 @@ def _rewrite(copy: GraphCopy, op: tf.Operation, zeros: dict[str, tf.Tensor]) -> 
             shape = tf.raw_ops.VariableShape(input=weights) if is_resource else tf.shape(weights)
             dense = tf.math.unsorted_segment_sum(summed["values"], summed["ids"], shape[0])
             before = []
-        zero = tf.zeros([], change.dtype)  # The rate holds the correction of the bias already.
-        apply = tf.raw_ops.ResourceApplyAdam if is_resource else tf.raw_ops.ApplyAdam
         with tf.control_dependencies(before):
-            applied = apply(
-                var=weights, m=m.slot, v=v.slot, beta1_power=zero, beta2_power=zero,
-                lr=_without_colocation(update["rate"]), beta1=m.beta, beta2=v.beta,
-                epsilon=update["epsilon"], grad=dense,
+            rate = _without_colocation(update["rate"])  # It holds the correction of the bias.
+            applied = adam_op.build(
+                weights, dense, m=m.slot, v=v.slot, lr=rate, beta1=m.beta, beta2=v.beta,
+                epsilon=update["epsilon"],
             )  # fmt: skip
         copy.replace_ops(old, [applied])
     return True

@@ -11,6 +11,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.graph_optimizer import patterns
 from estimator_kit.compat.graph_optimizer.graph_copy import GraphCopy
+from estimator_kit.compat.graph_optimizer.updates import adam_op
 
 _ADD, _ASSIGN, _READ = "Add|AddV2", "Assign|AssignVariableOp", "Identity|ReadVariableOp"
 _STEP = ("RealDiv", "m", (_ADD, ("Sqrt", "v"), "epsilon"))
@@ -49,12 +50,10 @@ def _rewrite(copy: GraphCopy, op: tf.Operation) -> bool:
     is_resource, rate = weights.dtype == tf.resource, update["rate"]
     with copy.replacing(*old), tf.control_dependencies([m.gradient]):
         before = [] if decay is None else [_decay(weights, rate * decay, is_resource)]
-        zero = tf.zeros([], rate.dtype)  # This Adam has no correction of the bias.
-        apply = tf.raw_ops.ResourceApplyAdam if is_resource else tf.raw_ops.ApplyAdam
         with tf.control_dependencies(before):
-            applied = apply(
-                var=weights, m=m.slot, v=v.slot, beta1_power=zero, beta2_power=zero, lr=rate,
-                beta1=m.beta, beta2=v.beta, epsilon=update["epsilon"], grad=m.gradient,
+            applied = adam_op.build(
+                weights, m.gradient, m=m.slot, v=v.slot, lr=rate, beta1=m.beta, beta2=v.beta,
+                epsilon=update["epsilon"],
             )  # fmt: skip
         copy.replace_ops(old, [applied])
     return True
