@@ -2,7 +2,18 @@
 
 import sys
 
-from estimator_kit import check, command, compare, info, install_contrib, predict, run, scan, train
+from estimator_kit import (
+    check,
+    command,
+    compare,
+    info,
+    install_contrib,
+    predict,
+    run,
+    scan,
+    selftest,
+    train,
+)
 from estimator_kit.compat import versions
 from estimator_kit.process import process_end
 
@@ -13,6 +24,7 @@ _COMMANDS = {
     "run": run,
     "compare": compare,
     "check": check,
+    "selftest": selftest,
     "info": info,
     "install-contrib": install_contrib,
 }
@@ -26,6 +38,7 @@ commands:
   run              run a legacy script or module unchanged
   compare          tell whether a script gives the same results here as on its old TensorFlow
   check            tell whether a model will run on a TPU, and fit
+  selftest         tell whether an accelerator computes what the CPU does
   info             show the installed versions, or what a model directory or export holds
   install-contrib  get TensorFlow 1.15's own tf.contrib, for legacy code
 

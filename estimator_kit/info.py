@@ -14,7 +14,13 @@ from estimator_kit.config.parser import Parser
 from estimator_kit.console import say
 
 _PACKAGES = ("tf-keras", "tensorflow-estimator", "keras", "numpy", "protobuf")
-_EXTRAS = {"jax": "jax", "xla": "libtpu", "contrib": "tf-slim", "cloud-tpu": "cloud-tpu-client"}
+_EXTRAS = {
+    "jax": "jax",
+    "xla": "libtpu",
+    "gpu-compiler": "jax-cuda12-plugin",
+    "contrib": "tf-slim",
+    "cloud-tpu": "cloud-tpu-client",
+}
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.info") -> int:

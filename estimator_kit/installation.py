@@ -177,7 +177,7 @@ def _install_estimator() -> None:
         aliases.restore()
         queue_runners.join_their_threads()
 
-    from estimator_kit.compat import servers
+    from estimator_kit.compat import noise, servers
     from estimator_kit.compat.kernels import old_graphs
     from estimator_kit.compat.speed import sessions
     from estimator_kit.compat.tpu import (
@@ -194,6 +194,7 @@ def _install_estimator() -> None:
     # These must be there before the first device, server or graph. Their own order is free.
     sessions.allow_threads_per_session()
     servers.keep_local_clusters_on_loopback()
+    noise.quiet_idle_cuda_plugin()
     old_graphs.replace_missing_kernels()
     addresses.register("virtual", VirtualTPU)
     addresses.register("pjrt", PjrtDevices)
@@ -266,13 +267,14 @@ def _switch_to_tensorflow_1() -> None:
     if _has_tensorflow_1:
         return
 
-    from estimator_kit.compat.legacy import estimator_1x, legacy_imports
+    from estimator_kit.compat.legacy import estimator_1x, gpu_options, legacy_imports
     from estimator_kit.compat.legacy.old_answers import restoration as old_answers
     from estimator_kit.compat.legacy.old_answers.keras_1x import restoration as keras_1x
     from estimator_kit.compat.legacy.old_servers import writing
 
     # First, as a module that the next steps import may choose its classes by this switch.
     legacy_imports.turn_off_v2_behaviour()
+    gpu_options.restore()
     legacy_imports.serve_keras_1x()
     keras_1x.restore()
     estimator_1x.restore_for_tensorflow_1()

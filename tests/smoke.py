@@ -46,20 +46,14 @@ def masked(features, labels, mode, params):
 
 
 def try_a_size_that_depends_on_the_data(folder):
-    """An older JAX trains it. A newer one may not, and must then say which to install."""
-    import jax
+    """The newest JAX annotates programs only for a partitioner that refuses such a size."""
     import tensorflow.compat.v1 as tf
 
     config = tf.estimator.tpu.RunConfig(master="pjrt://cpu:2", model_dir=folder)
     estimator = tf.estimator.tpu.TPUEstimator(masked, config=config, train_batch_size=4)
     batch = [3.0, -1.0, -2.0, 5.0]
-    try:
-        estimator.train(lambda params: tf.data.Dataset.from_tensors((batch, batch)), steps=1)
-    except ek.UsageError as error:
-        if jax.__version_info__ < (0, 12) or "pip install jax==" not in str(error):
-            raise
-    else:
-        assert estimator.get_variable_value("w") == 1 - 0.5 * (3 + 5) / 2
+    estimator.train(lambda params: tf.data.Dataset.from_tensors((batch, batch)), steps=1)
+    assert estimator.get_variable_value("w") == 1 - 0.5 * (3 + 5) / 2
 
 
 def try_numpy_1():
@@ -77,7 +71,7 @@ def try_numpy_1():
 def main(folder):
     assert info.main([]) == info.main(["--patches"]) == check.main(FLAGS) == 0
     expected = loss_on(None, f"{folder}/cpu")
-    no_pjrt = requirements.missing(with_libtpu=False)
+    no_pjrt = requirements.missing()
     for address in ["virtual://2"] if no_pjrt else ["virtual://2", "pjrt://cpu:2"]:
         assert abs(loss_on(address, f"{folder}/{address[:4]}") - expected) < 1e-4
     if not no_pjrt:

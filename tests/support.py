@@ -14,11 +14,14 @@ from estimator_kit.tpu.xla import requirements
 
 tpu = tf.estimator.tpu
 Modes = tf.estimator.ModeKeys
+ROOT = os.path.dirname(os.path.dirname(__file__))
 DEVICES = ["cpu", "virtual://4"]
 
-_NO_PJRT = requirements.missing(with_libtpu=False)
+_NO_PJRT = requirements.missing()
 HAS_PJRT = not _NO_PJRT
 needs_pjrt = pytest.mark.skipif(not HAS_PJRT, reason=str(_NO_PJRT))
+NO_GPU_COMPILER = requirements.missing("gpu")
+needs_gpu_compiler = pytest.mark.skipif(bool(NO_GPU_COMPILER), reason=str(NO_GPU_COMPILER))
 
 
 def stock_estimator(model_fn, model_dir, device, batch_size=16, run_config=None, **tpu_config):

@@ -28,7 +28,9 @@ class Examined(NamedTuple):
     computation: Computation
 
 
-def examine(workload: Workload, graph: str, cores: Cores, report: Report) -> Examined | None:
+def examine(
+    workload: Workload, graph: str, cores: Cores, platform: str, report: Report
+) -> Examined | None:
     """Adds one graph's findings to `report`. Returns its step, or None if it was not lowered."""
     mode = GRAPHS[graph]
     blueprint = workload.blueprint(cores)
@@ -45,11 +47,11 @@ def examine(workload: Workload, graph: str, cores: Cores, report: Report) -> Exa
     elif not blueprint.batch_sizes[mode]:
         report.skip(f"The {graph} graph, as the TPUEstimator has no {argument}.")
     else:
-        return _examine(Build(workload, call, mode, cores), graph, report)
+        return _examine(Build(workload, call, mode, cores), graph, platform, report)
     return None
 
 
-def _examine(build: Build, graph: str, report: Report) -> Examined | None:
+def _examine(build: Build, graph: str, platform: str, report: Report) -> Examined | None:
     report.add(build.findings, graph)
     if build.is_called and build.call.steps is None and build.mode != _Modes.PREDICT:
         problem = "The call has no `steps`, and a TPU cannot run until its input ends."
@@ -62,7 +64,7 @@ def _examine(build: Build, graph: str, report: Report) -> Examined | None:
             report.add(rule(), graph)
         except Exception as error:  # One rule's limits must not hide the others' findings.
             report.skip(f"The rule on {subject} cannot read the {graph} graph: {error!r}")
-    outcome = ops.lower(build)
+    outcome = ops.lower(build, platform)
     report.add(outcome.findings, graph)
     if outcome.computation is None or build.has_faulty_input:
         return None

@@ -1,4 +1,4 @@
-"""Asks the TPU's compiler whether steps fit, and for the largest batch that does."""
+"""Asks a TPU's or a GPU's compiler whether steps fit, and for the largest batch that does."""
 
 from collections.abc import Callable, Mapping
 
@@ -7,11 +7,15 @@ from estimator_kit.checking.examination import Examined
 from estimator_kit.checking.report import Compilation, Finding, LargestBatch, Report
 from estimator_kit.checking.rules import ops
 from estimator_kit.checking.workload import Cores, Workload
-from estimator_kit.tpu.xla.compiler import Compiler, Verdict
+from estimator_kit.tpu.xla.compiler import Compiler, Hardware, Verdict
 from estimator_kit.tpu.xla.computation import Computation
-from estimator_kit.tpu.xla.tpu_types import TpuType
+from estimator_kit.tpu.xla.gpu_types import FRACTION_VARIABLE
 
 _MOST_UNITS = 1 << 14
+_FOR_MORE_MEMORY = {
+    "tpu": "take a TPU with more memory",
+    "gpu": f"take a GPU with more memory, or give JAX more of it with {FRACTION_VARIABLE}=0.9",
+}
 
 
 class SearchFailed(Exception):
@@ -19,7 +23,7 @@ class SearchFailed(Exception):
 
 
 def compile_all(
-    compiler: Compiler, tpu: TpuType, steps: Mapping[str, Examined], report: Report
+    compiler: Compiler, hardware: Hardware, steps: Mapping[str, Examined], report: Report
 ) -> dict[str, Verdict]:
     """Compiles each step, adds the result to `report`, and returns the verdicts by graph."""
     verdicts = {}
@@ -30,27 +34,30 @@ def compile_all(
         failure = "out of memory" if verdict.is_out_of_memory else "refused"
         report.compilations.append(
             Compilation(
-                tpu_type=tpu.name,
+                tpu_type=hardware.name,
+                platform=hardware.platform,
                 graph=graph,
                 batch_size=batch_size,
                 verdict=failure if verdict.refusal else "fits",
                 hbm_bytes=verdict.hbm_bytes,
-                hbm_limit_bytes=tpu.hbm_bytes,
+                hbm_limit_bytes=hardware.hbm_bytes,
                 flops_per_step=flops,
                 compile_seconds=round(verdict.seconds, 2),
             )
         )
         if verdict.is_out_of_memory:
-            fix = "Lower the batch, as --find-batch-size suggests, or take a TPU with more memory."
-            report.add([Finding("memory", f"On {tpu.name}: {verdict.refusal}", fix)], graph)
+            more = _FOR_MORE_MEMORY[hardware.platform]
+            fix = f"Lower the batch, as --find-batch-size suggests, or {more}."
+            report.add([Finding("memory", f"On {hardware.name}: {verdict.refusal}", fix)], graph)
         elif verdict.refusal:
-            fix = "Replace what the compiler names, or try another type of TPU."
-            report.add([Finding("compiler", f"On {tpu.name}: {verdict.refusal}", fix)], graph)
+            fix = "Replace what the compiler names, or try another type."
+            report.add([Finding("compiler", f"On {hardware.name}: {verdict.refusal}", fix)], graph)
     return verdicts
 
 
 def largest_batch(
     compiler: Compiler,
+    platform: str,
     workload: Workload,
     cores: Cores,
     given: Examined,
@@ -78,7 +85,7 @@ def largest_batch(
         build = Build(workload, workload.calls["train"], "train", cores, size)
         if build.error:
             raise SearchFailed(f"At {size:,}, the graph does not build. {build.failure}")
-        if (computation := ops.lower(build).computation) is None:
+        if (computation := ops.lower(build, platform).computation) is None:
             raise SearchFailed(f"At {size:,}, the step cannot be lowered.")
         if computation.batch == given.computation.batch:
             raise SearchFailed("The input_fn does not batch by params['batch_size'].")

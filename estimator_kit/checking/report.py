@@ -21,9 +21,11 @@ class Finding(NamedTuple):
 
 @dataclasses.dataclass
 class Compilation:
-    """What the TPU's compiler said of one graph: a row of the report's table."""
+    """What a compiler said of one graph: a row of the report's table."""
 
     tpu_type: str
+    """The type of TPU, or of GPU."""
+    platform: str
     graph: str
     batch_size: int
     verdict: str
@@ -34,7 +36,7 @@ class Compilation:
 
 
 class LargestBatch(NamedTuple):
-    """The result of `--find-batch-size` for one TPU type."""
+    """The result of `--find-batch-size` for one type."""
 
     size: int
     """0 if not even the smallest fits."""
@@ -119,8 +121,10 @@ class Report:
         return f"{place}{finding.severity} [{finding.rule}]{graphs}\n  {finding.problem}{fix}"
 
     def _table(self) -> Iterator[str]:
+        are_tpus = all(each.platform == "tpu" for each in self.compilations)
+        kind, memory = ("TPU", "HBM per core") if are_tpus else ("Type", "Memory per device")
         header = [
-            "TPU", "Graph", "Batch", "HBM per core", "FLOPs per step", "Compiled in", "Verdict",
+            kind, "Graph", "Batch", memory, "FLOPs per step", "Compiled in", "Verdict",
             "Largest batch" if self.largest_batches else "",
         ]  # fmt: skip
         rows = [header, *map(self._row, self.compilations)]
@@ -133,7 +137,7 @@ class Report:
             compiled.tpu_type,
             compiled.graph,
             f"{compiled.batch_size:,}",
-            f"{_in_bytes(compiled.hbm_bytes)} of {compiled.hbm_limit_bytes >> 30} GiB",
+            f"{_in_bytes(compiled.hbm_bytes)} of {compiled.hbm_limit_bytes / 2**30:.4g} GiB",
             "-" if compiled.flops_per_step is None else f"{compiled.flops_per_step:.3g}",
             f"{compiled.compile_seconds:.1f} s",
             compiled.verdict,

@@ -12,6 +12,8 @@ from estimator_kit.config.parser import Parser
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.lists import split_commas
 from estimator_kit.contract.wording import flag
+from estimator_kit.tpu.xla.compiler import Hardware
+from estimator_kit.tpu.xla.gpu_types import GpuType
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
 GRAPHS = {"train": "train", "eval": "eval", "predict": "infer"}
@@ -21,7 +23,8 @@ GRAPHS = {"train": "train", "eval": "eval", "predict": "infer"}
 class CheckRequest(NamedTuple):
     """The parsed command line of `check`. It holds a script or the train command's flags."""
 
-    tpus: list[TpuType]
+    hardware: list[Hardware]
+    """The types of TPU and GPU to compile for."""
     graphs: list[str]
     find_batch_size: bool
     json: bool
@@ -47,23 +50,22 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         raise UsageError(
             f"{flag(next(iter(train_flags)))} is a flag of train. Put a script's own after it."
         )
-    tpus = []
-    for value in given.tpu_type:
-        names = split_commas(value) or [value]  # An empty value is refused as an unknown type.
-        tpus += [TpuType.parse(name) for name in names]
+    hardware: list[Hardware] = [TpuType.parse(name) for name in _names(given.tpu_type)]
+    hardware += [GpuType.parse(name) for name in _names(given.gpu_type)]
     graphs = split_commas(given.graphs)
     if not graphs or set(graphs) - GRAPHS.keys():
         raise UsageError(f"--graphs takes some of {','.join(GRAPHS)}, not {given.graphs!r}.")
-    if given.find_batch_size and not (tpus and "train" in graphs):
+    if given.find_batch_size and not (hardware and "train" in graphs):
         raise UsageError(
-            "--find-batch-size needs a --tpu-type, such as v5e-8, and the train graph."
+            "--find-batch-size needs the train graph, and a --tpu-type such as v5e-8 or a "
+            "--gpu-type such as h100-8."
         )
     if given.tf1 and not given.script:
         train_flags["tf1"] = "true"
     if given.numpy2 and not given.script:
         train_flags["numpy2"] = "true"
     return CheckRequest(
-        tpus=list(dict.fromkeys(tpus)),
+        hardware=list(dict.fromkeys(hardware)),
         graphs=[name for name in GRAPHS if name in graphs],
         find_batch_size=given.find_batch_size,
         json=given.json,
@@ -76,15 +78,20 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
     )
 
 
+def _names(values: list[str]) -> list[str]:
+    """Splits a flag's values at commas. An empty one stays, to be refused as an unknown type."""
+    return [name for value in values for name in split_commas(value) or [value]]
+
+
 def _parser(program: str) -> Parser:
     parser = Parser(
         program,
         usage="[FLAG ...] [TRAIN_FLAG ...]\n"
         "       %(prog)s [FLAG ...] [--tf1 | --written-for=RELEASE] [--tpu=ADDRESS] "
         "{SCRIPT | -m MODULE} [ARG ...]",
-        description="Tells whether a model will run on a TPU, and whether it will fit. Takes the "
-        "train command's flags, or runs a script up to its first call of a TPUEstimator. Trains "
-        "nothing. Exits with 1 if there are errors.",
+        description="Tells whether a model will run on a TPU or on pjrt://gpu, and whether it will "
+        "fit. Takes the train command's flags, or runs a script up to its first call of a "
+        "TPUEstimator. Trains nothing. Exits with 1 if there are errors.",
     )
     flags.add_to(parser, are_listed=False)
     parser.set_defaults(script=[])
@@ -95,6 +102,13 @@ def _parser(program: str) -> Parser:
         action="append",
         default=[],
         help="Compile for these, such as v3-8,v5e-8. Needs the extra `xla`, and no TPU.",
+    )
+    add(
+        "--gpu-type",
+        metavar="TYPE,...",
+        action="append",
+        default=[],
+        help="Compile for these, such as l4-1,h100-8. Needs the extra `gpu-compiler`, and no GPU.",
     )
     add("--find-batch-size", action="store_true", help="Find the largest training batch that fits.")
     add("--graphs", metavar="NAME,...", default=",".join(GRAPHS), help="Default: %(default)s.")

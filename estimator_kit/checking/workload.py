@@ -43,7 +43,7 @@ class Workload:
     calls: dict[str, Call]
     """The calls by mode. Other modes are tried on the first one's input, and need not build."""
     cores: Cores
-    """The cores to build for when no `--tpu-type` is given."""
+    """The cores to build for when no type of TPU or GPU is given."""
     is_on_one_core: bool
     remote_tpu: str | None
     """The TPU's address, if its worker is another machine."""

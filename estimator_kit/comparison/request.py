@@ -16,7 +16,7 @@ from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import gist, listing
-from estimator_kit.topology import address_syntax
+from estimator_kit.topology import address_syntax, launched_hosts
 
 _SAVED_MODELS = ("saved_model.pb", "saved_model.pbtxt")
 
@@ -48,6 +48,11 @@ class CompareRequest(NamedTuple):
     cores: int = 0
     """Those of `tpu`."""
     hosts: int = 0
+
+    @property
+    def is_on_a_pod(self) -> bool:
+        """Whether the new side joins other processes, as it does only for `selftest`."""
+        return self.hosts > 1 and address_syntax.kind(self.tpu or "") == "pjrt"
 
 
 def parse(arguments: Sequence[str], program: str) -> CompareRequest:
@@ -153,6 +158,11 @@ def _cores_and_hosts(address: str) -> tuple[int, int]:
     if address_syntax.kind(address) == "virtual":
         return address_syntax.virtual_cores_and_hosts(address)
     platform, count = address_syntax.pjrt_platform_and_count(address)
+    if launched_hosts.find(platform):
+        raise UsageError(
+            f"--tpu: {address} has several hosts here, and compare runs on one. Use a single host, "
+            "or virtual://N/hosts=M. `selftest` tests a pod."
+        )
     if count:
         return count, 1
     code = f"import jax; print(len(jax.local_devices(backend={platform!r})))"

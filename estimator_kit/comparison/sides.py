@@ -151,6 +151,10 @@ def _environment(request: CompareRequest, is_the_cpu: bool) -> dict[str, str]:
     if request.tpu:
         environment.setdefault("COLAB_TPU_ADDR", address_syntax.stand_in_worker(0))
         environment.setdefault("TPU_NAME", "local")
+        # Otherwise a GPU or a TPU multiplies with fewer bits, and always differs.
+        environment.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+        if request.is_on_a_pod and not is_the_cpu and "TF_CONFIG" in os.environ:
+            environment["TF_CONFIG"] = os.environ["TF_CONFIG"]
         if is_the_cpu:
             environment["CUDA_VISIBLE_DEVICES"] = ""
     return environment

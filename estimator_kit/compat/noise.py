@@ -1,13 +1,15 @@
 """Silences TensorFlow's deprecation notices and start-up chatter."""
 
 import contextlib
+import functools
+import importlib.util
 import logging
 import os
 import re
 import sys
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from estimator_kit.compat import versions
 from estimator_kit.compat.patches import Patch, Scope
@@ -24,6 +26,19 @@ _DEPRECATIONS = Patch(
     Scope.LEGACY,
     "Deprecation notices bury a script's own log",
 )
+_CUDA_PLUGIN = [
+    Patch(
+        target,
+        Scope.INSTALL,
+        "Is silent without NVIDIA's driver, whose lack the extra `gpu-compiler` would complain of",
+        on_demand=True,
+        since=(2, 20),
+    )
+    for target in (
+        "jax._src.xla_bridge:discover_pjrt_plugins",
+        "jaxlib.plugin_support:import_from_plugin",
+    )
+]
 _MODULE_DEPRECATIONS = Patch(
     "python.util.module_wrapper:_PER_MODULE_WARNING_LIMIT",
     Scope.LEGACY,
@@ -55,11 +70,28 @@ def quiet() -> Iterator[None]:
 
 @contextlib.contextmanager
 def quiet_import() -> Iterator[None]:
-    """Holds back what is written to stderr, and shows it only if the block fails.
-
-    TensorFlow's C++ code prints some lines at import whatever its log level.
-    """
+    """Silences the import of TensorFlow, whose C++ code prints some lines at any log level."""
     quiet_native_log()
+    with _stderr_held_back():
+        yield
+
+
+def quiet_idle_cuda_plugin() -> None:
+    """Has JAX load its plugins in silence on a machine that has no NVIDIA GPU, even under WSL."""
+
+    def in_silence(load: Callable[..., object], *args: object, **kwargs: object) -> object:
+        with _stderr_held_back():
+            return load(*args, **kwargs)
+
+    has_a_gpu = os.path.exists("/dev/nvidiactl") or os.path.exists("/dev/dxg")
+    if importlib.util.find_spec("jax_plugins") and not has_a_gpu:
+        for patch in _CUDA_PLUGIN:
+            patch.on_import(functools.partial(patch.wrap, in_silence))
+
+
+@contextlib.contextmanager
+def _stderr_held_back() -> Iterator[None]:
+    """Holds back what is written to stderr, and shows it only if the block fails."""
     sys.stderr.flush()
     stderr = os.dup(2)
     with tempfile.TemporaryFile() as held:

@@ -1,8 +1,6 @@
 """Changes settings of other libraries that hold for the whole process. Imports no TensorFlow."""
 
-import contextlib
 import csv
-from collections.abc import Iterator
 
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -18,13 +16,6 @@ _JAX_CACHE = Patch(
     "jax:config.jax_compilation_cache_dir",
     Scope.BACKEND,
     "Keeps compiled programs across restarts, unless the user has named a folder",
-    since=(2, 20),
-)
-_SHARDY = Patch(
-    "jax:config.jax_use_shardy_partitioner",
-    Scope.BACKEND,
-    "Off while a size that depends on the data is compiled, also by `check`, as Shardy refuses it",
-    may_be_absent=True,
     since=(2, 20),
 )
 _CSV_FIELDS = Patch(
@@ -50,18 +41,6 @@ def keep_jax_compilations_in(folder: str) -> None:
     with _JAX_CACHE.applying() as (config,):
         if config.jax_compilation_cache_dir is None:
             config.update("jax_compilation_cache_dir", folder)
-
-
-@contextlib.contextmanager
-def without_shardy() -> Iterator[None]:
-    """Has JAX use its older partitioner within the block. This has no effect from JAX 0.12 on."""
-    (setting,) = _SHARDY.names
-    with contextlib.ExitStack() as stack:
-        with _SHARDY.applying(lasts=False) as (config,):
-            if getattr(config, setting, False):
-                config.update(setting, False)
-                stack.callback(config.update, setting, True)
-        yield
 
 
 def accept_csv_cells_of(characters: int) -> None:

@@ -361,3 +361,10 @@ def size_from_data(features, labels, mode):
     return finish(
         mode, mean_error(x + tf.reduce_sum(tf.linalg.inv(kept @ tf.transpose(kept))), labels)
     )
+
+
+def matrix_from_the_host(features, labels, mode):
+    def on_the_host(x):
+        return tf.ensure_shape(tf.py_func(np.tanh, [x], tf.float32), x.shape)
+
+    return sound({"x": tf.tpu.outside_compilation(on_the_host, features["x"])}, labels, mode)

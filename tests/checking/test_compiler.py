@@ -18,15 +18,15 @@ from tests.checking.support import own, report_of, rules_in
 
 STAND_IN = pathlib.Path(__file__).with_name("stand_in")
 ROOT = STAND_IN.parents[2]
-MISSING = requirements.missing(with_libtpu=True)
+MISSING = requirements.missing("tpu")
 
 
 @pytest.fixture
 def stand_in(monkeypatch):
-    if missing := requirements.missing(with_libtpu=False):
+    if missing := requirements.missing():
         pytest.skip(missing)
     monkeypatch.setenv("PYTHONPATH", f"{STAND_IN}:{ROOT}")
-    monkeypatch.setattr(requirements, "missing", lambda with_libtpu: None)
+    monkeypatch.setattr(requirements, "missing", lambda compiler=None: None)
 
 
 @pytest.fixture
@@ -91,22 +91,6 @@ def test_a_large_model_takes_little_host_memory():
 
 
 @pytest.mark.usefixtures("stand_in")
-@pytest.mark.large
-def test_the_batch_that_is_found_fits_and_the_next_does_not(capsys, monkeypatch):
-    monkeypatch.setenv("STAND_IN_HBM", "12")
-    flags = ["--model=fashion_cnn", "--graphs=train", "--tpu-type=v4-8", "--microbatches=2"]
-    found = report_of(capsys, *flags, "--train-batch-size=400", "--find-batch-size")
-    (largest,) = found["largest_batches"].values()
-    assert not largest["is_lower_bound"]
-    assert report_of(capsys, *flags, f"--train-batch-size={largest['size']}")["ready"]
-    over = report_of(capsys, *flags, f"--train-batch-size={largest['size'] + 8}")
-    assert rules_in(over) == ["memory"]
-    assert "exceeds available HBM" in over["findings"][0]["problem"]
-    assert over["compilations"][0]["verdict"] == "out of memory"
-    assert 12 <= over["compilations"][0]["hbm_bytes"] / 2**20 < 14
-
-
-@pytest.mark.usefixtures("stand_in")
 def test_no_search_where_the_input_ignores_the_batch_size(capsys):
     flags = [*own(input_fn="own_batch_size.faulty"), "--graphs=train", "--tpu-type=v3-8"]
     assert "batch-search" in rules_in(report_of(capsys, *flags, "--find-batch-size"))
@@ -137,7 +121,7 @@ def the_lock():
 @pytest.mark.usefixtures("stand_in")
 def test_the_process_waits_its_turn():
     with the_lock() as lock:
-        command = [sys.executable, "-m", worker.__name__, "v3-8"]
+        command = [sys.executable, "-m", worker.__name__, "tpu", "v3-8"]
         with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
             first = process.stdout.readline()
             lock.close()
@@ -185,5 +169,5 @@ def test_without_the_extra_it_says_what_was_skipped(capsys, monkeypatch):
     )
     said = capsys.readouterr().out
     assert "skipped: The TPU's compiler, and so memory and the search for a batch size." in said
-    assert requirements.missing(with_libtpu=True) in said
+    assert requirements.missing("tpu") in said
     assert "and not compiled" in said

@@ -5,6 +5,7 @@ import functools
 import numpy as np
 import pytest
 import tensorflow.compat.v1 as tf
+from tensorflow.python.distribute import cross_device_ops, mirrored_strategy
 
 import estimator_kit as ek
 import model_fns
@@ -16,6 +17,29 @@ from tests.distribution.support import assert_same_runs
 
 TWO = {"strategy": "mirrored", "num_shards": 2}
 QUICK = ("all_wrappers", "batch_norm_and_regularizers", "legacy")
+
+
+@pytest.fixture(params=["on one device", "collective"])
+def reduction(request, monkeypatch):
+    """CPUs add gradients up on one device. GPUs use collective ops, which CPUs can run too."""
+    if request.param == "on one device":
+        yield
+        return
+    extended, made = mirrored_strategy.MirroredExtended, []
+    choose = extended._make_collective_ops_with_fallbacks  # noqa: SLF001
+
+    def choose_as_for_gpus(strategy):
+        with monkeypatch.context() as patch:
+            patch.setattr(
+                mirrored_strategy.ops, "executing_eagerly_outside_functions", lambda: True
+            )
+            made.append(choose(strategy))
+        return made[-1]
+
+    monkeypatch.setattr(extended, "_make_collective_ops_with_fallbacks", choose_as_for_gpus)
+    yield
+    assert made
+    assert all(isinstance(each, cross_device_ops.CollectiveAllReduce) for each in made)
 
 
 def train(folder, model_fn, input_fn=cases.rows, **more):
@@ -30,6 +54,7 @@ def train(folder, model_fn, input_fn=cases.rows, **more):
         for x in cases.CASES
     ],
 )
+@pytest.mark.usefixtures("reduction")
 def test_two_devices_give_the_weights_and_losses_of_one(tmp_path, name, capsys, caplog):
     cases.train(name, tmp_path / "one")
     cases.train(name, tmp_path / "two", **TWO)
@@ -38,6 +63,7 @@ def test_two_devices_give_the_weights_and_losses_of_one(tmp_path, name, capsys, 
     assert_same_runs(tmp_path / "one", tmp_path / "two")
 
 
+@pytest.mark.usefixtures("reduction")
 def test_a_run_moves_between_one_device_and_several_and_warm_starts(tmp_path):
     name = "batch_norm_and_regularizers"
     cases.train(name, tmp_path / "base", max_steps=1, seed=2, eval_steps=0)
@@ -49,6 +75,7 @@ def test_a_run_moves_between_one_device_and_several_and_warm_starts(tmp_path):
     support.assert_same_checkpoints(tmp_path / "one", tmp_path / "mixed")
 
 
+@pytest.mark.usefixtures("reduction")
 def test_init_from_checkpoint_in_a_model_fn_holds(tmp_path):
     def model_fn(features, labels, mode):
         spec = cases.legacy_model_fn(features, labels, mode)
@@ -61,6 +88,7 @@ def test_init_from_checkpoint_in_a_model_fn_holds(tmp_path):
     support.assert_same_checkpoints(tmp_path / "one", tmp_path / "two")
 
 
+@pytest.mark.usefixtures("reduction")
 def test_each_replica_drops_other_units_and_bfloat16_does_not_leak(tmp_path):
     masks = []
 
@@ -88,6 +116,7 @@ def by_hand(features, labels, mode):
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=step)
 
 
+@pytest.mark.usefixtures("reduction")
 def test_gradients_that_are_added_up_need_a_strategy_by_name(tmp_path, caplog, monkeypatch):
     def model_fn(features, labels, mode):
         if mode == "infer":
@@ -143,6 +172,7 @@ def test_what_cannot_be_mirrored_is_refused_by_name(tmp_path, parts, options, me
     assert not list(tmp_path.glob("model.*"))
 
 
+@pytest.mark.usefixtures("reduction")
 def test_without_synchronized_batch_norm_microbatches_keep_the_first_replicas_statistics(tmp_path):
     def network(x, num_outputs, training):
         x = tf.layers.batch_normalization(x, momentum=0.0, training=training)

@@ -353,7 +353,7 @@ def test_a_script_may_end_with_predictions_unread(tmp_path, batches):
 
 @pytest.mark.parametrize("tpu_type", ["v5e-8", "v6e-8"])
 def test_the_very_program_that_runs_compiles_for_a_tpu(tmp_path, monkeypatch, tpu_type):
-    if missing := requirements.missing(with_libtpu=True):
+    if missing := requirements.missing("tpu"):
         pytest.skip(missing)
     from estimator_kit.tpu.xla import compiler, loop
     from estimator_kit.tpu.xla.tpu_types import TpuType

@@ -18,10 +18,13 @@ class Outcome(NamedTuple):
     findings: list[Finding]
 
 
-def lower(build: Build) -> Outcome:
-    """Lowers a built graph's step for a TPU. The ops refused on one line make one finding."""
+def lower(build: Build, platform: str) -> Outcome:
+    """Lowers a built graph's step for a "tpu" or a "gpu".
+
+    The ops refused on one line make one finding.
+    """
     try:
-        lowered = lowering.lower(parts.split_graph(build.graph).step(), "tpu")
+        lowered = lowering.lower(parts.split_graph(build.graph).step(), platform)
     except UsageError as error:
         return Outcome(None, [Finding("op", str(error), "", build.workload.model_fn_origin)])
     by_place: dict[object, list[lowering.Refusal]] = {}
@@ -32,29 +35,37 @@ def lower(build: Build) -> Outcome:
     findings = list(map(_finding, by_place.values()))
     if lowered.computation is None and not findings and not build.has_faulty_input:
         findings.append(Finding("outfeed", lowering.ODD_OUTFEED, "Send numbers in static shapes."))
-    problem = _refused_for_its_sizes(build, lowered.computation) if lowered.computation else None
-    if problem:
-        fix = "Where a size depends on the data, as that of tf.boolean_mask does, pad and mask."
-        return Outcome(None, [Finding("op", problem, fix, build.workload.model_fn_origin)])
+    if lowered.computation and (found := _refusal_by_jax(build, lowered.computation, platform)):
+        return Outcome(None, [found])
     return Outcome(lowered.computation, findings)
 
 
-def _refused_for_its_sizes(build: Build, computation: Computation) -> str | None:
-    """Compiles a step with dynamic shapes for the CPU, and returns the refusal if there is one.
+def _refusal_by_jax(build: Build, computation: Computation, platform: str) -> Finding | None:
+    """Takes a step as far as JAX can without the platform's compiler, and returns any refusal.
 
-    Only a compiler finds the ops that cannot take a size that depends on the data.
+    It lowers the whole program for a TPU. A step with dynamic shapes is also compiled for the CPU,
+    as only a compiler finds the ops that cannot take a size that depends on the data.
     """
-    if not computation.has_dynamic_shapes or requirements.missing(with_libtpu=False):
+    if requirements.missing():
         return None
     from estimator_kit.tpu.xla import loop  # It imports JAX.
 
-    for_a_cpu = lowering.lower(parts.split_graph(build.graph).step(), "cpu").computation
-    if for_a_cpu is None:  # It holds JAX code that was converted for a TPU alone.
-        return None
+    origin = build.workload.model_fn_origin
+    devices = accelerators.new_cpu_devices(computation.replicas)
     try:
-        loop.DeviceLoop(for_a_cpu, accelerators.new_cpu_devices(computation.replicas)).compile()
+        if platform == "tpu":
+            loop.DeviceLoop(computation, devices).lower("tpu")
     except loop.CompilerRefused as error:
-        return str(error)
+        return Finding("op", str(error), "Replace what it names, or use virtual://N.", origin)
+    if not computation.has_dynamic_shapes:
+        return None
+    for_a_cpu = lowering.lower(parts.split_graph(build.graph).step(), "cpu").computation
+    try:
+        if for_a_cpu:  # Otherwise it holds JAX code that was converted for an accelerator alone.
+            loop.DeviceLoop(for_a_cpu, devices).compile()
+    except loop.CompilerRefused as error:
+        fix = "Where a size depends on the data, as that of tf.boolean_mask does, pad and mask."
+        return Finding("op", str(error), fix, origin)
     return None
 
 

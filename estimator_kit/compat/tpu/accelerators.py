@@ -87,14 +87,6 @@ def new_cpu_devices(count: int) -> list[Any]:
     return xla_client.make_cpu_client(num_devices=count).devices()
 
 
-def hosts_that_jax_finds() -> tuple[str, int, int, list[int] | None] | None:
-    """Returns the first host's address, the count, this host's rank, and its devices if not all."""
-    from jax._src import clusters
-
-    found = clusters.ClusterEnv.auto_detect_unset_distributed_params(*[None] * 5, 300)
-    return found if (found[1] or 1) > 1 else None
-
-
 def start_jax_among_hosts(
     coordinator: str,
     count: int,

@@ -70,6 +70,7 @@ class Pod(Protocol):
     rank: int
     is_interrupted: bool
     compares_inputs: bool
+    shares_files: bool
 
     @property
     def is_in_step(self) -> bool:
@@ -93,7 +94,7 @@ def keep_in_step(pod: Pod) -> None:
 
     def run_on_first_host(write: Any, *args: Any, **kwargs: Any) -> Any:
         act = functools.partial(write, *args, **kwargs)
-        return pod.run_on_first_host(act) if pod.is_in_step else act()
+        return pod.run_on_first_host(act) if pod.is_in_step and pod.shares_files else act()
 
     def by_first_hosts_clock(is_due: Any, timer: Any, step: int) -> bool:
         is_timed = timer._every_secs is not None and pod.is_in_step

@@ -51,6 +51,12 @@ class PjrtDevices:
 
         return PjrtExecutor(graph, config, layout, self._devices(), self.pod)
 
+    def describe(self) -> str:
+        """Returns the kinds of its devices, and the version of their runtime."""
+        devices = self._devices()
+        kinds = ", ".join(sorted({device.device_kind for device in devices}))
+        return f"{kinds} ({' '.join(devices[0].client.platform_version.split())})"
+
     def _devices(self) -> list[Any]:
         return _find_devices(self._address, self._platform, self._count, self.pod)
 
@@ -59,7 +65,7 @@ class PjrtDevices:
 def _require_jax(address: str, platform: str) -> None:
     from estimator_kit.tpu.xla import requirements
 
-    if problem := requirements.missing(with_libtpu=platform == "tpu"):
+    if problem := requirements.missing("tpu" if platform == "tpu" else None):
         raise UsageError(f"{address} is not available. {problem}")
     accelerators.skip_metadata_query()
 

@@ -42,7 +42,8 @@ def compile_or_reuse(
         loop.CompilerRefused: XLA cannot compile it.
         UsageError: the pod's hosts have built different steps.
     """
-    _keep_compilations_on_disk()
+    if not pod:  # JAX would keep only the first host's, and that one would wait for the others.
+        _keep_compilations_on_disk()
     new, key = Executable(computation, devices), ("", *devices)
 
     def earlier(digest: str) -> Any:

@@ -138,6 +138,8 @@ class Weights:
         """Puts the first host's values of these variables on all hosts' devices."""
         if not names:
             return
+        for name in names:
+            self._on_devices.pop(name, None)  # There may be no room for both values.
         program, holders, hosts = self._program, self._holders, self._hosts
         wanted = [ports.read(holder) for name in names for holder in holders.get(name, ())]
         read = iter(self._run_on_host(wanted, (), {}))

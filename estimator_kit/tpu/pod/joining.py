@@ -2,7 +2,6 @@
 
 import atexit
 import contextlib
-import os
 import socket
 import threading
 import time
@@ -13,7 +12,7 @@ from estimator_kit.compat.tpu import accelerators, pods
 from estimator_kit.contract.errors import Lost, UsageError
 from estimator_kit.contract.wording import listing
 from estimator_kit.topology import cluster as clusters
-from estimator_kit.topology import environment, loopback
+from estimator_kit.topology import environment, launched_hosts, loopback
 from estimator_kit.topology.patience import USUAL_STALL_SECONDS, Patience
 from estimator_kit.tpu.pod import links
 from estimator_kit.tpu.pod.links import Link, Silent
@@ -61,7 +60,7 @@ def join(
             if stall_timeout is not None:
                 _pod.patience.stall_timeout = stall_timeout
             return _pod
-        hosts = _hosts_from_cluster() or _hosts_from_jax(platform)
+        hosts = _hosts_from_cluster() or _hosts_from_launcher(platform)
         if hosts is None:
             return None
         if timeout is None:
@@ -91,18 +90,14 @@ def _hosts_from_cluster() -> _Hosts | None:
     return _Hosts(cluster.address(cluster.chief), rank, names, is_on_loopback)
 
 
-def _hosts_from_jax(platform: str) -> _Hosts | None:
+def _hosts_from_launcher(platform: str) -> _Hosts | None:
     """Returns the hosts of a Slurm step or a TPU slice, if there are several."""
-    # Only `srun` starts several tasks. A batch script has SLURM_NTASKS too, and is alone.
-    is_of_slurm = os.environ.get("SLURM_STEP_NUM_TASKS", "1") != "1"
-    if not (is_of_slurm or platform == "tpu"):
-        return None
-    found = accelerators.hosts_that_jax_finds()
+    found = launched_hosts.find(platform)
     if found is None:
         return None
-    first, count, rank, own_devices = found
-    names = [f"host {each}" for each in range(count)]
-    return _Hosts(first, rank, names, loopback.are_all_loopback([first]), own_devices)
+    names = [f"host {each}" for each in range(found.total)]
+    is_on_loopback = loopback.are_all_loopback([found.first])
+    return _Hosts(found.first, found.rank, names, is_on_loopback, found.own_gpus)
 
 
 def _join(hosts: _Hosts, platform: str, cpus: int, timeout: float, patience: Patience) -> Pod:

@@ -44,6 +44,8 @@ class Pod:
         """False if the first host decides everything, and the others take its orders."""
         self.compares_inputs = False
         """Whether hosts that take orders compare each input that they build, as a script's do."""
+        self.shares_files = True
+        """False if each host writes checkpoints and exports of its own, as in `selftest`."""
         self.is_interrupted = False
         """Whether any host has got SIGTERM."""
         self._defers = False  # Within `deferring_sigterm`.

@@ -12,5 +12,6 @@ From HLO to a program for all devices, with JAX:
 
 - `loop` builds the program that takes several steps, and `stablehlo` puts the HLO into it.
 - `marker_functions` supplies the work that TensorFlow could only mark.
-- `compiler` has Google's compiler compile it for one of the `tpu_types`, in the process `worker`.
+- `gspmd` lets it have sizes that depend on the data.
+- `compiler` compiles it for one of the `tpu_types` or `gpu_types`, in the process `worker`.
 """

@@ -1,4 +1,4 @@
-"""Has Google's TPU compiler compile steps for a TPU that is not there, in a process of its own."""
+"""Compiles steps for TPUs or GPUs that are not there, in a process of its own."""
 
 import contextlib
 import json
@@ -16,9 +16,12 @@ from typing import IO, Any, NamedTuple
 from estimator_kit.contract.wording import gist
 from estimator_kit.tpu.xla import worker
 from estimator_kit.tpu.xla.computation import Computation
+from estimator_kit.tpu.xla.gpu_types import GpuType
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
 _logger = logging.getLogger(__name__)
+
+Hardware = TpuType | GpuType
 
 # Running out of another space, such as vmem, is a fault of one op that more HBM does not mend.
 _OUT_OF_MEMORY = re.compile(r"(?i)hbm|enough memory|out of memory(?! in memory space)")
@@ -44,7 +47,7 @@ class Verdict(NamedTuple):
     is_out_of_memory: bool
 
     @classmethod
-    def from_answer(cls, answer: dict[str, Any], tpu: TpuType) -> "Verdict":
+    def from_answer(cls, answer: dict[str, Any], hardware: Hardware) -> "Verdict":
         """Reads one of the worker's answers. A step that compiles may still be too large to run."""
         error = answer.get("error")
         if error:
@@ -52,11 +55,11 @@ class Verdict(NamedTuple):
             is_out_of_memory = bool(_OUT_OF_MEMORY.search(refusal))
             return cls(answer["seconds"], _bytes_needed(error), None, refusal, is_out_of_memory)
         size = answer["hbm_bytes"]
-        if size <= tpu.usable_bytes:
+        if size <= hardware.usable_bytes:
             return cls(answer["seconds"], size, answer["flops"], None, is_out_of_memory=False)
         refusal = (
             "It compiles, but its buffers and arguments add up to more than the "
-            f"{tpu.usable_bytes / 2**30:.2f} GiB that a program can use."
+            f"{hardware.usable_bytes / 2**30:.2f} GiB that a program can use."
         )
         return cls(answer["seconds"], size, answer["flops"], refusal, is_out_of_memory=True)
 
@@ -72,14 +75,18 @@ def _bytes_needed(error: str) -> int | None:
 class Compiler:
     """Talks to a running `worker`. Get one from `started`."""
 
-    def __init__(self, tpu: TpuType, process: subprocess.Popen[bytes], log: IO[bytes]) -> None:
-        self._tpu, self._process, self._log = tpu, process, log
+    def __init__(
+        self, hardware: Hardware, process: subprocess.Popen[bytes], log: IO[bytes]
+    ) -> None:
+        self._hardware, self._process, self._log = hardware, process, log
         answer = self._answer()
         while lock := answer.get("waits_for"):
             _logger.warning("Waiting for another process that uses libtpu to release %s.", lock)
             answer = self._answer()
-        if answer["devices"] != tpu.cores:
-            raise CompilerFailed(f"It has {answer['devices']} devices there, and not {tpu.cores}.")
+        if answer["devices"] != hardware.cores:
+            raise CompilerFailed(
+                f"It has {answer['devices']} devices there, and not {hardware.cores}."
+            )
 
     def compile(self, computation: Computation) -> Verdict:
         """Compiles one step. Raises CompilerFailed if the worker ends instead."""
@@ -87,7 +94,7 @@ class Compiler:
         with contextlib.suppress(BrokenPipeError):
             self._process.stdin.write(pickle.dumps(computation))
             self._process.stdin.flush()
-        return Verdict.from_answer(self._answer(), self._tpu)
+        return Verdict.from_answer(self._answer(), self._hardware)
 
     def _answer(self) -> dict[str, Any]:
         assert self._process.stdout
@@ -100,23 +107,23 @@ class Compiler:
 
 
 @contextlib.contextmanager
-def started(tpu: TpuType) -> Iterator[Compiler]:
-    """Yields a compiler for the TPU type.
+def started(hardware: Hardware) -> Iterator[Compiler]:
+    """Yields a compiler for that type of TPU or GPU.
 
-    It holds libtpu's lock, which is one for the machine, until the block ends.
+    A TPU's holds libtpu's lock, which is one for the machine, until the block ends.
     """
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as log:
         process = subprocess.Popen(
-            [sys.executable, "-m", worker.__name__, tpu.name],
+            [sys.executable, "-m", worker.__name__, hardware.platform, hardware.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
             cwd=folder,  # The user's own files must not hide a library.
-            env=_environment(tpu),
+            env=_environment(hardware),
         )
         with process:
             try:
-                yield Compiler(tpu, process, log)
+                yield Compiler(hardware, process, log)
             finally:
                 _end(process)
 
@@ -131,7 +138,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
         process.kill()
 
 
-def _environment(tpu: TpuType) -> dict[str, str]:
+def _environment(hardware: Hardware) -> dict[str, str]:
     inherited = {name: x for name, x in os.environ.items() if not name.startswith("TPU_")}
     paths = [os.path.abspath(x) for x in inherited.get("PYTHONPATH", "").split(os.pathsep) if x]
     root = pathlib.Path(__file__).parents[3]
@@ -140,7 +147,7 @@ def _environment(tpu: TpuType) -> dict[str, str]:
     return inherited | {
         # Without these three, libtpu asks a cloud metadata server which TPU this machine is.
         "TPU_SKIP_MDS_QUERY": "1",
-        "TPU_ACCELERATOR_TYPE": tpu.name.replace("v5e", "v5litepod"),
+        "TPU_ACCELERATOR_TYPE": hardware.name.replace("v5e", "v5litepod"),
         "TPU_WORKER_HOSTNAMES": "localhost",
         "JAX_PLATFORMS": "cpu",
         "TPU_LOG_DIR": "disabled",

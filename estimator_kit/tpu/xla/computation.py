@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 MARKER_TARGET = "estimator_kit"
+DEVICES_GENERATOR = "with_the_devices_generator"
+"""The name scope of the random ops that are to use the device's own algorithm, and not Philox."""
 
 _BYTES_PER_CALL = 8 << 20
 _MOST_STEPS_PER_CALL = 100

@@ -3,7 +3,6 @@
 `check` compiles it for devices that are only described, and `pjrt://` runs it on real ones.
 """
 
-import contextlib
 import functools
 import hashlib
 from collections.abc import Callable, Sequence
@@ -14,17 +13,12 @@ import jax.numpy as jnp
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
-from estimator_kit.compat import settings
 from estimator_kit.contract.wording import gist
-from estimator_kit.tpu.xla import marker_functions, stablehlo
+from estimator_kit.tpu.xla import gspmd, marker_functions, stablehlo
 from estimator_kit.tpu.xla.computation import Array, Computation
 
 _AXIS = "replica"
 _ALIKE, _SPLIT = PartitionSpec(), PartitionSpec(_AXIS)
-_NEEDS_AN_OLDER_JAX = (
-    f"On several devices, JAX {jax.__version__} cannot compile a size that depends on the data, "
-    "such as that of tf.boolean_mask. Run `pip install jax==0.10.2`, or weigh with tf.where."
-)
 
 
 class CompilerRefused(Exception):
@@ -47,8 +41,9 @@ class DeviceLoop:
         self,
         computation: Computation,
         devices: Sequence[Any],
-        on_host: marker_functions.OnHost | None = None,
+        on_host: marker_functions.OnHost = lambda *_: [],
     ) -> None:
+        """A program that will only be lowered or compiled needs no `on_host`."""
         self._replacements = [
             (marker, marker_functions.implement(marker, number, _AXIS, on_host))
             for number, marker in enumerate(computation.markers)
@@ -59,8 +54,9 @@ class DeviceLoop:
         is_slow_in_a_loop = devices[0].platform == "cpu" and b"convolution" in computation.hlo
         self.loops = computation.steps_per_call > 1 and not is_slow_in_a_loop
         self.alike, self.split = (NamedSharding(self._mesh, x) for x in (_ALIKE, _SPLIT))
-        self._gather = jax.jit(lambda arrays: arrays, out_shardings=self.alike)
-        self._spread = jax.jit(self._on_each(_from_one_replica, (_ALIKE, _ALIKE), _ALIKE))
+        self._gather = self._jit(lambda arrays: arrays, out_shardings=self.alike)
+        broadcast = self._on_each(_from_one_replica, (_ALIKE, _ALIKE), _ALIKE)
+        self._spread = self._jit(broadcast, donate_argnums=1)
 
     @functools.cached_property
     def own(self) -> list[int]:
@@ -72,16 +68,37 @@ class DeviceLoop:
 
         `reuse` takes a digest of the program, and may return what that was compiled to before.
         """
-        has_dynamic_shapes = self._computation.has_dynamic_shapes
-        with settings.without_shardy() if has_dynamic_shapes else contextlib.nullcontext():
+        lowered = self.lower()
+        digest = hashlib.sha256(lowered.as_text().encode()).hexdigest()
+        try:
+            return reuse(digest) or lowered.compile()
+        except jax.errors.JaxRuntimeError as error:
+            raise CompilerRefused(f"XLA cannot compile the step: {gist(str(error))}") from error
+
+    def lower(self, platform: str | None = None) -> Any:
+        """Returns the program as JAX hands it to a compiler, or raises CompilerRefused.
+
+        With the `platform` "tpu" it is lowered as for a TPU, whatever the devices are.
+        """
+        step, steps = self._computation, self._computation.steps_per_call
+        takes = _ALIKE, _SPLIT, _SPLIT, _SPLIT, _ALIKE, _ALIKE
+        on_each_device = self._on_each(self._steps, takes, (_SPLIT, _SPLIT, _ALIKE))
+        with jax.enable_x64(True):  # For the global step.
+            traced = self._jit(on_each_device, donate_argnums=4, keep_unused=True).trace(
+                *self._whole([Array((), np.dtype(np.int32))]),
+                self._in_rows(step.carried, 1),
+                self._in_rows(step.given, 1),
+                self._in_rows(step.batch, steps),
+                self._whole(step.changing),
+                self._whole(step.fixed),
+            )
             try:
-                lowered = self._lower()
-                digest = hashlib.sha256(lowered.as_text().encode()).hexdigest()
-                return reuse(digest) or lowered.compile()
-            except jax.errors.JaxRuntimeError as error:
-                if has_dynamic_shapes and "Shardy" in str(error):
-                    raise CompilerRefused(_NEEDS_AN_OLDER_JAX) from error
-                raise CompilerRefused(f"XLA cannot compile the step: {gist(str(error))}") from error
+                lowered = traced.lower(lowering_platforms=(platform,) if platform else None)
+            except (ValueError, NotImplementedError, jax.errors.JaxRuntimeError) as error:
+                raise CompilerRefused(f"JAX cannot lower the step: {gist(str(error))}") from error
+        if step.has_dynamic_shapes and len(self.devices) > 1:
+            gspmd.annotate(lowered.compiler_ir("stablehlo"), len(self.devices))
+        return lowered
 
     def put(self, parts: Sequence[Any], is_split: bool = False) -> Any:
         """Makes one array of a value for each of this host's replicas.
@@ -108,7 +125,10 @@ class DeviceLoop:
         return arrays if len(self.own) == len(self.devices) else self._gather(arrays)
 
     def copy_from_replica(self, replica: int, arrays: list[Any]) -> list[Any]:
-        """Gives every device one replica's values. All hosts must call it."""
+        """Gives every device one replica's values. All hosts must call it.
+
+        On a pod the results take the memory of `arrays`, which are then gone.
+        """
         if len(self.own) == len(self.devices):
             return [self.put([self.own_parts(x)[replica]] * len(self.own)) for x in arrays]
         if not arrays:
@@ -119,19 +139,15 @@ class DeviceLoop:
         specs = {"in_specs": takes, "out_specs": gives}
         return jax.shard_map(function, mesh=self._mesh, check_vma=False, **specs)
 
-    def _lower(self) -> Any:
-        step, steps = self._computation, self._computation.steps_per_call
-        takes = _ALIKE, _SPLIT, _SPLIT, _SPLIT, _ALIKE, _ALIKE
-        on_each_device = self._on_each(self._steps, takes, (_SPLIT, _SPLIT, _ALIKE))
-        with jax.enable_x64(True):  # For the global step.
-            return jax.jit(on_each_device, donate_argnums=4, keep_unused=True).lower(
-                *self._whole([Array((), np.dtype(np.int32))]),
-                self._in_rows(step.carried, 1),
-                self._in_rows(step.given, 1),
-                self._in_rows(step.batch, steps),
-                self._whole(step.changing),
-                self._whole(step.fixed),
-            )
+    def _jit(self, function: Any, **settings: Any) -> Any:
+        """Does what `jax.jit` does, and keeps a GPU host from waiting for one that has no need.
+
+        The hosts share out the autotuning of a program. One that finds the program in JAX's cache
+        does not do its part, and the others would wait for ever.
+        """
+        if self.devices[0].platform == "gpu" and jax.config.jax_compilation_cache_dir:
+            settings["compiler_options"] = {"xla_gpu_shard_autotuning": False}
+        return jax.jit(function, **settings)
 
     def _whole(self, arrays: list[Array]) -> list[Any]:
         return [jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=self.alike) for x in arrays]

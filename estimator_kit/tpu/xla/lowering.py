@@ -84,7 +84,7 @@ def lower(step: Step, platform: str) -> Lowered:
         return _refused([Refusal(error.node, f"The host cannot take it. {error.reason}")])
     collectives.rewrite(step, hlo.has_all_reduce())
     resizing.rewrite(step)
-    seeds = randomness.rewrite(step)
+    seeds = randomness.rewrite(step, platform)
     races.read_first(step.nodes, variables.writers(step))
 
     faults = _Faults()

@@ -10,10 +10,12 @@ from jax.extend.mlir import hlo_to_stablehlo, ir
 from jax.extend.mlir.dialects import stablehlo
 from jax.interpreters import mlir
 
-from estimator_kit.tpu.xla.computation import MARKER_TARGET, Array, Marker
+from estimator_kit.tpu.xla.computation import DEVICES_GENERATOR, MARKER_TARGET, Array, Marker
 
 _BETWEEN_DEVICES = 1
 _CUSTOM_CALL = "stablehlo.custom_call"
+_PRODUCTS = ("stablehlo.convolution", "stablehlo.dot", "stablehlo.dot_general")
+_FULL_PRECISION = ("highest", "float32")
 
 _call = core.Primitive("tensorflow_step")
 _call.multiple_results = True
@@ -71,6 +73,76 @@ def _rename_functions(module: Any) -> None:
 
 def _adapt(module: Any, context: Any, step: _Step) -> None:
     """Turns TensorFlow's replicas into JAX's partitions, and replaces the markers."""
+    wants_full_precision = jax.config.jax_default_matmul_precision in _FULL_PRECISION
+    for op in all_ops(module):
+        if op.name == "stablehlo.all_reduce":
+            channel = context.module_context.new_channel()
+            op.attributes["channel_handle"] = stablehlo.ChannelHandle.get(channel, _BETWEEN_DEVICES)
+            op.attributes["use_global_device_ids"] = ir.UnitAttr.get()
+        elif op.name == "stablehlo.replica_id":
+            with ir.InsertionPoint(op):
+                replace_op(op, [stablehlo.partition_id()])
+        elif op.name == "mhlo.copy":  # StableHLO has none, and XLA adds the copies that it needs.
+            replace_op(op, op.operands)
+        elif op.name in _PRODUCTS and wants_full_precision:
+            highest = stablehlo.PrecisionAttr.get("HIGHEST")
+            op.attributes["precision_config"] = ir.ArrayAttr.get([highest, highest])
+        elif op.name == "stablehlo.rng_bit_generator" and DEVICES_GENERATOR in str(op.location):
+            _use_the_devices_generator(op)
+        elif op.name == _CUSTOM_CALL and op.attributes["call_target_name"].value == MARKER_TARGET:
+            _replace_marker(
+                op, context, *step.replacements[int(op.attributes["backend_config"].value)]
+            )
+
+
+def _use_the_devices_generator(op: Any) -> None:
+    """Draws with the device's default algorithm, whose state is two of Philox's three words."""
+    (state,), (_, bits) = op.operands, op.results
+    if bits.type.shape == [4]:  # With such a draw, TensorFlow mixes the seed into all three.
+        return
+    with ir.InsertionPoint(op):
+        shorter = stablehlo.slice(state, [0], [2], [1])
+        algorithm = stablehlo.RngAlgorithmAttr.get("DEFAULT")
+        draw = stablehlo.RngBitGeneratorOp(shorter.type, bits.type, algorithm, shorter)
+    replace_op(op, [state, draw.output])  # A stateless op has no use for the next state.
+
+
+def _replace_marker(
+    op: Any, context: Any, marker: Marker, replacement: Callable[..., Sequence[Any]]
+) -> None:
+    own = context.replace(avals_in=_abstract(marker.takes), avals_out=_abstract(marker.gives))
+    if not _has_a_client(own.module_context):
+        # The calls stay in the program. Their functions go into a list that no compiler is given.
+        absent = {"backend": _AbsentClient(*own.module_context.platforms), "host_callbacks": []}
+        own = own.replace(module_context=own.module_context.replace(**absent))
+    with ir.InsertionPoint(op):
+        values = mlir.lower_fun(replacement)(own, *op.operands)
+        is_a_tuple = isinstance(op.results[0].type, ir.TupleType)
+        replace_op(op, [stablehlo.tuple(values)] if is_a_tuple else values)
+
+
+def _has_a_client(module_context: Any) -> bool:
+    try:
+        return module_context.get_backend(optional=True) is not None
+    except RuntimeError:  # The GPUs are only described.
+        return False
+
+
+@dataclasses.dataclass(frozen=True)
+class _AbsentClient:
+    """The client of a program that is lowered for devices that are not there, and cannot run.
+
+    JAX needs a client only to get the runtime's handle on each Python function that a step calls.
+    """
+
+    platform: str
+
+    def make_python_callback_from_host_send_and_recv(self, function: Any, *_: Any) -> Any:
+        return function
+
+
+def all_ops(module: Any) -> list[Any]:
+    """Returns a module's ops at any depth, each after those that it holds."""
     ops: list[Any] = []
 
     def note(op: Any) -> Any:
@@ -78,33 +150,11 @@ def _adapt(module: Any, context: Any, step: _Step) -> None:
         return ir.WalkResult.ADVANCE
 
     module.operation.walk(note)
-    for op in ops:
-        if op.name == "stablehlo.all_reduce":
-            channel = context.module_context.new_channel()
-            op.attributes["channel_handle"] = stablehlo.ChannelHandle.get(channel, _BETWEEN_DEVICES)
-            op.attributes["use_global_device_ids"] = ir.UnitAttr.get()
-        elif op.name == "stablehlo.replica_id":
-            with ir.InsertionPoint(op):
-                _replace(op, [stablehlo.partition_id()])
-        elif op.name == "mhlo.copy":  # StableHLO has none, and XLA adds the copies that it needs.
-            _replace(op, op.operands)
-        elif op.name == _CUSTOM_CALL and op.attributes["call_target_name"].value == MARKER_TARGET:
-            _replace_marker(
-                op, context, *step.replacements[int(op.attributes["backend_config"].value)]
-            )
+    return ops
 
 
-def _replace_marker(
-    op: Any, context: Any, marker: Marker, replacement: Callable[..., Sequence[Any]]
-) -> None:
-    own = context.replace(avals_in=_abstract(marker.takes), avals_out=_abstract(marker.gives))
-    with ir.InsertionPoint(op):
-        values = mlir.lower_fun(replacement)(own, *op.operands)
-        is_a_tuple = isinstance(op.results[0].type, ir.TupleType)
-        _replace(op, [stablehlo.tuple(values)] if is_a_tuple else values)
-
-
-def _replace(op: Any, values: Sequence[Any]) -> None:
+def replace_op(op: Any, values: Sequence[Any]) -> None:
+    """Deletes an op, and gives its readers these values in place of its results."""
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)
     op.erase()

@@ -48,6 +48,11 @@ class TpuType(NamedTuple):
     joins_cores: bool
     """Whether a chip's two cores act as one device, which Google calls megacore."""
 
+    @property
+    def platform(self) -> str:
+        """JAX's name for this kind of device."""
+        return "tpu"
+
     @classmethod
     def parse(cls, text: str) -> "TpuType":
         """Returns the type of that name.

@@ -1,6 +1,6 @@
-"""The process that loads Google's TPU compiler. Imports no TensorFlow.
+"""The process that loads a TPU's or a GPU's compiler. Imports no TensorFlow.
 
-Takes a TPU type. For each pickled Computation on its input, it prints a line of JSON.
+Takes the platform and a type. For each pickled Computation on its input, it prints a line of JSON.
 """
 
 import contextlib
@@ -13,25 +13,32 @@ import time
 from typing import Any, TextIO
 
 from estimator_kit.tpu.xla.computation import Computation
+from estimator_kit.tpu.xla.gpu_types import GpuType
 from estimator_kit.tpu.xla.tpu_types import TpuType
 
 LOCK = "/tmp/libtpu_lockfile"
 
 
-def main(type_name: str) -> None:
-    """Takes libtpu's lock, answers until the input ends, and then ends the process."""
+def main(platform: str, type_name: str) -> None:
+    """Answers until the input ends, and then ends the process."""
     answers = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # The libraries' own lines must not pass for answers.
-    _wait_for_the_lock(answers)
-    try:
-        devices = _devices(TpuType.parse(type_name))
-        print(json.dumps({"devices": len(devices)}), file=answers)
-        while sys.stdin.buffer.peek():  # type: ignore[union-attr]
-            print(json.dumps(_compile(pickle.load(sys.stdin.buffer), devices)), file=answers)
-    finally:
-        with contextlib.suppress(OSError):
-            os.unlink(LOCK)  # Another user could not open it.
+    if platform == "gpu":
+        _serve(_gpu_devices(GpuType.parse(type_name)), answers)
+    else:
+        _wait_for_the_lock(answers)
+        try:
+            _serve(_tpu_devices(TpuType.parse(type_name)), answers)
+        finally:
+            with contextlib.suppress(OSError):
+                os.unlink(LOCK)  # Another user could not open it.
     os._exit(0)  # On a usual exit libtpu deletes that file too, which may now be another's.
+
+
+def _serve(devices: list[Any], answers: TextIO) -> None:
+    print(json.dumps({"devices": len(devices)}), file=answers)
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
+        print(json.dumps(_compile(pickle.load(sys.stdin.buffer), devices)), file=answers)
 
 
 def _wait_for_the_lock(answers: TextIO) -> None:
@@ -54,7 +61,7 @@ def _wait_for_the_lock(answers: TextIO) -> None:
         os.close(descriptor)
 
 
-def _devices(tpu: TpuType) -> list[Any]:
+def _tpu_devices(tpu: TpuType) -> list[Any]:
     """Returns descriptions of the TPU's devices, for which JAX can compile without them."""
     from jax.experimental import topologies
 
@@ -66,8 +73,15 @@ def _devices(tpu: TpuType) -> list[Any]:
     return topologies.get_topology_desc(tpu.topology, "tpu", **settings).devices
 
 
-def _compile(computation: Computation, devices: list[Any]) -> dict[str, Any]:
+def _gpu_devices(gpu: GpuType) -> list[Any]:
+    """Returns descriptions of the GPUs, for which JAX can compile without them or their driver."""
+    from jax.experimental import topologies
 
+    settings = {"target_config": gpu.target_config, "topology": gpu.topology}
+    return topologies.get_topology_desc(gpu.name, "cuda", **settings).devices
+
+
+def _compile(computation: Computation, devices: list[Any]) -> dict[str, Any]:
     from estimator_kit.tpu.xla import loop
 
     began = time.monotonic()

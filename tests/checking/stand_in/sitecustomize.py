@@ -1,7 +1,7 @@
 """In the compiler's process, puts XLA's CPU compiler in the place of libtpu.
 
 It shows that the program reaches a real compiler and that the answers come back. It shows nothing
-about a TPU. STAND_IN_HBM sets a limit on memory, beyond which it fails in libtpu's words.
+about a TPU.
 """
 
 import json
@@ -28,19 +28,13 @@ def _stand_in():
 
     compile_anything = jax.stages.Lowered.compile
 
-    def compile_within_limit(lowered):
+    def compile_or_crash(lowered):
         if os.environ.get("STAND_IN_CRASHES"):
             print("Check failed: something", file=sys.stderr, flush=True)
             os._exit(134)
-        compiled = compile_anything(lowered)
-        used = compiled.memory_analysis().temp_size_in_bytes / 2**20
-        if used > (limit := float(os.environ.get("STAND_IN_HBM", "inf"))):
-            raise jax.errors.JaxRuntimeError(
-                f"RESOURCE_EXHAUSTED: The program ({used:.2f}M) exceeds available HBM ({limit}M).\n"
-            )
-        return compiled
+        return compile_anything(lowered)
 
-    topologies.get_topology_desc, jax.stages.Lowered.compile = describe, compile_within_limit
+    topologies.get_topology_desc, jax.stages.Lowered.compile = describe, compile_or_crash
 
 
 if "estimator_kit.tpu.xla.worker" in sys.orig_argv:

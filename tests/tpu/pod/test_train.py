@@ -75,13 +75,17 @@ def test_hosts_go_on_from_one_hosts_checkpoint_as_it_would(job, flags, tmp_path,
     shutil.copytree(alone, together)
     pod = [*flags, f"--tpu=pjrt://cpu:{8 // hosts}", "--model-dir=run", "--max-steps=23"]
     cluster = job.cluster(chief=1, worker=hosts - 1)
-    job.start(cluster, *TRAIN, *pod, tasks=[("chief", 0)])
+    cache = {"JAX_ENABLE_COMPILATION_CACHE": "true", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    cache["JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS"] = "0"
+    job.start(cluster, *TRAIN, *pod, tasks=[("chief", 0)], **cache)
     elsewhere = f"--train-data={shutil.copy(tmp_path / 'a.npz', tmp_path / 'copy.npz')}"
     job.start(cluster, *TRAIN, *pod, elsewhere, tasks=[("worker", i) for i in range(hosts - 1)])
     assert train.main([*one_host, "--max-steps=23"]) == 0
     job.expect()
     assert_same_runs(alone, together)
     assert not list((tmp_path / "worker0").iterdir())
+    # At a restart, only the first host would find its programs there.
+    assert not (tmp_path / "cache/estimator-kit/xla").exists()
     found = result_in(together)
     assert found["metrics"] == pytest.approx(result_in(alone)["metrics"], abs=1e-5)
     assert (found["metrics"]["examples"], bool(found["export_dir"])) == (203, True)

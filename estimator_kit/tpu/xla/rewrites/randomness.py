@@ -1,6 +1,9 @@
 """Makes each random op a function of its key, the replica and how often it has run.
 
 XLA's own generator ignores seeds. Keys and counts live in one more variable, a row for each op.
+
+TensorFlow lowers the ops as for a CPU, and so to Philox. On a TPU it avoids Philox for its cost, so
+there they get a name scope by which `stablehlo` gives them the device's own algorithm.
 """
 
 import random
@@ -12,6 +15,7 @@ import tensorflow as tf
 
 from estimator_kit.compat.tpu import hlo
 from estimator_kit.tpu import nodes as nd
+from estimator_kit.tpu.xla.computation import DEVICES_GENERATOR
 from estimator_kit.tpu.xla.rewrites import calls
 from estimator_kit.tpu.xla.step import Step
 
@@ -65,7 +69,7 @@ _STATELESS: dict[str, tuple[Sequence[Any], Callable[..., tf.Tensor]]] = {
 }
 
 
-def rewrite(step: Step) -> list[Seed]:
+def rewrite(step: Step, platform: str) -> list[Seed]:
     """Replaces the random ops, and returns their seeds.
 
     If there are any, the step gains the variable `STATE`.
@@ -75,8 +79,9 @@ def rewrite(step: Step) -> list[Seed]:
     if ops:
         step.variables[STATE] = tf.TensorSpec([len(ops), 2], tf.int32)
         calls.pass_as_last_input(step, STATE, lambda op: op in _STATELESS)
+    scope = DEVICES_GENERATOR if platform == "tpu" else "philox"
     for row, node in enumerate(ops):
-        _replace(step, node, row, len(ops))
+        _replace(step, node, row, len(ops), scope)
     return seeds
 
 
@@ -89,7 +94,7 @@ def initial_state(seeds: Sequence[Seed]) -> np.ndarray[Any, Any]:
     return np.array([[x.getrandbits(31), x.getrandbits(31)] for x in generators], np.int32)
 
 
-def _replace(step: Step, node: nd.Node, row: int, rows: int) -> None:
+def _replace(step: Step, node: nd.Node, row: int, rows: int, scope: str) -> None:
     """Replaces an op with a call that draws from its row of `STATE`, and raises the row's count."""
     types, stateless = _STATELESS[node.op]
     (dtype,) = step.library.output_dtypes(node)
@@ -99,7 +104,8 @@ def _replace(step: Step, node: nd.Node, row: int, rows: int) -> None:
         state = _raw.ReadVariableOp(resource=handle, dtype=tf.int32)
         one_more = tf.scatter_nd([[row, 1]], [1], [rows, 2])
         seed = state[row] + hlo.replica_id() * tf.constant([_REPLICA_STRIDE, 0])
-        with tf.control_dependencies([_raw.AssignAddVariableOp(resource=handle, value=one_more)]):
+        counted = _raw.AssignAddVariableOp(resource=handle, value=one_more)
+        with tf.control_dependencies([counted]), tf.name_scope(scope):
             return tf.identity(stateless(*arguments, seed=seed, dtype=dtype))
 
     dtypes = [nd.dtype(node, each) if isinstance(each, str) else each for each in types]
