@@ -7,6 +7,12 @@ STOCK_PYTHON ?= $(PYTHON)
 # For `make test-legacy`: a Python 3.7. Without one, it skips the comparisons with TensorFlow 1.15.
 PYTHON_3_7 ?= $(shell python3.7 -c "import sys; print(sys.executable)" 2>/dev/null)
 
+# The GPU's compiler fixes JAX's release, which an older TensorFlow cannot take.
+EXTRAS := test,lint
+ifeq ($(PINS),)
+EXTRAS := $(EXTRAS),gpu-compiler
+endif
+
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/installed
 THIRD_PARTY := $(VENV)/third-party
@@ -88,7 +94,7 @@ $(STOCK)/programs: | $(STOCK)/installed
 
 $(INSTALLED): pyproject.toml setup.py
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet --editable ".[test,lint]" $(PINS)
+	$(BIN)/python -m pip install --quiet --editable ".[$(EXTRAS)]" $(PINS)
 	touch $@
 
 # Without their dependencies, which would downgrade TensorFlow.

@@ -82,7 +82,8 @@ class Build:
         """The error that ended the build, shortened for the report."""
         error = self.error
         message = getattr(error, "message", None) or str(error)
-        return f"{type(error).__name__}: {gist(str(message))}".removeprefix("UsageError: ")
+        text = f"{type(error).__name__}: {gist(str(message))}"
+        return text.removeprefix("UsageError: ").removesuffix(": ")
 
     def _divisible_batch_size(self, size: int) -> int:
         """Returns `size`, or reports that the replicas do not divide it and rounds it up."""

@@ -33,6 +33,12 @@ _HIDDEN_VARIABLES: tuple[str, ...] = (
 )
 # A notebook that has imported TensorFlow hands these down, and 1.15 would then act as 2.0.
 _HIDDEN_VARIABLES += ("TF2_BEHAVIOR", "TF_USE_LEGACY_KERAS")
+# The guard would deny libtpu its lock and its logs, and XLA its notes on a GPU's autotuning.
+_NO_FILES_OF_DRIVERS = {
+    "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
+    "TPU_LOG_DIR": "disabled",
+    "JAX_PERSISTENT_CACHE_ENABLE_XLA_CACHES": "none",
+}
 
 
 class Runner:
@@ -153,6 +159,7 @@ def _environment(request: CompareRequest, is_the_cpu: bool) -> dict[str, str]:
         environment.setdefault("TPU_NAME", "local")
         # Otherwise a GPU or a TPU multiplies with fewer bits, and always differs.
         environment.setdefault("JAX_DEFAULT_MATMUL_PRECISION", "highest")
+        environment |= _NO_FILES_OF_DRIVERS
         if request.is_on_a_pod and not is_the_cpu and "TF_CONFIG" in os.environ:
             environment["TF_CONFIG"] = os.environ["TF_CONFIG"]
         if is_the_cpu:

@@ -11,6 +11,10 @@ def flag(name: str) -> str:
 
 def gist(message: str) -> str:
     """Returns the line of a TensorFlow error that says what happened, without the stack traces."""
+    if message.startswith("in user code:"):  # AutoGraph puts the error below its stack.
+        return re.findall(r"(?m)^    (?:\w+: )?(\S.*)$", re.sub(r"(?m)^    File .*", "", message))[
+            0
+        ]
     lines = [line for line in message.splitlines() if line.strip() and not line[0].isspace()]
     headings = ("Detected at", "From /job:", "Graph execution", "Node: ")
     told = (line for line in lines if not line.startswith(headings))

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from estimator_kit.comparison import plan
 from estimator_kit.comparison import request as compare_request
 from estimator_kit.comparison.verdicts import CRASHED, Check
+from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
 from estimator_kit.selftesting.report import Report, Trial
@@ -31,6 +32,7 @@ class _Timing(NamedTuple):
 def run(request: SelftestRequest, scratch: pathlib.Path) -> Report:
     """Runs all trials. Raises UsageError if the address has no devices."""
     os.environ.setdefault(environment.PEER_TIMEOUT, f"{request.timeout:f}")
+    requirement.accept_numpy_2()  # The programs are not old ones.
     _say(f"Timing the programs on {request.tpu}")
     findings, crash, has_hung = _time(request, scratch)
     if "refusal" in findings:
@@ -87,6 +89,7 @@ def _compare(
     # `compare` counts one host's devices, so it learns the size from a virtual TPU's address.
     flags = [f"--tpu={address_syntax.virtual_address(cores, hosts)}", "--steps=2"]
     flags.append(f"--tolerance={request.tolerance}")
+    flags.append("--allow-commands")  # A driver may write where the guard would not let it.
     asked = compare_request.parse([*flags, "-m", _SCRIPT, json.dumps(settings)], "selftest")
     times = findings["times"].get(program, {})
     try:

@@ -6,6 +6,7 @@ again, and gives each of Slurm's tasks one GPU however many there are.
 
 import functools
 import re
+import time
 import urllib.request
 from typing import NamedTuple
 
@@ -15,6 +16,8 @@ from estimator_kit.topology import environment
 _TPU_PORT = 8482
 _SLURM_PORTS = range(61440, 65536)
 _METADATA_SECONDS = 10
+_METADATA_TRIES = 5
+_METADATA_PAUSE_SECONDS = 0.5
 
 
 class LaunchedHosts(NamedTuple):
@@ -59,7 +62,9 @@ def _gpus_of_a_task() -> list[int] | None:
     if visible is None:
         return [place]
     count = len(visible.split(","))
-    is_bound = environment.text("SLURM_GPUS_PER_TASK") is not None
+    # Such as `2` or `a100:2`. With `--gpu-bind=none`, a task sees more than that.
+    asked = re.findall(r"(?:^|[:,])(\d+)(?=,|$)", environment.text("SLURM_GPUS_PER_TASK") or "")
+    is_bound = count <= sum(map(int, asked))
     if is_bound or count < max(tasks, _number("SLURM_GPUS_ON_NODE", 0)):
         return None
     each = count // tasks
@@ -92,7 +97,8 @@ def _of_a_slice() -> LaunchedHosts | None:
     total = len(names) * int(of_multislice("NUM_SLICES", "1"))
     if total == 1:
         return None
-    place = _number("TPU_WORKER_ID") if listed else int(_metadata("agent-worker-number"))
+    told = "" if listed else _metadata("agent-worker-number")
+    place = int(told) if told.isdecimal() else _number("TPU_WORKER_ID")
     first = of_multislice("COORDINATOR_ADDRESS", names[0]).partition(":")[0]
     rank = int(of_multislice("SLICE_ID", "0")) * len(names) + place
     return LaunchedHosts(_with_port(first, _TPU_PORT), total, rank)
@@ -109,11 +115,16 @@ def _metadata(key: str) -> str:
         headers={"Metadata-Flavor": "Google"},
     )
     without_proxy = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    try:
-        with without_proxy.open(request, timeout=_METADATA_SECONDS) as answer:
-            return answer.read().decode().strip()
-    except OSError:  # If this is a slice after all, its hosts find more devices than they have.
-        return ""
+    for _ in range(_METADATA_TRIES):
+        try:
+            with without_proxy.open(request, timeout=_METADATA_SECONDS) as answer:
+                return answer.read().decode().strip()
+        except OSError as error:
+            is_busy = isinstance(error, TimeoutError) or getattr(error, "code", 0) >= 500
+            if not is_busy:
+                break
+            time.sleep(_METADATA_PAUSE_SECONDS)
+    return ""  # If this is a slice after all, its hosts find more devices than they have.
 
 
 def _with_port(host: str, usual: int) -> str:

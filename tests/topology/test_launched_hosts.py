@@ -19,7 +19,8 @@ def find(monkeypatch):
             key = self.path.removeprefix("/computeMetadata/v1/instance/attributes/")
             find.asked.append(key)
             is_known = key in find.attributes and self.headers["Metadata-Flavor"] == "Google"
-            self.send_response(200 if is_known else 404)
+            is_busy = len(find.asked) <= find.busy_for
+            self.send_response(503 if is_busy else 200 if is_known else 404)
             self.end_headers()
             self.wfile.write(find.attributes.get(key, "<html>Not found</html>").encode())
 
@@ -32,7 +33,7 @@ def find(monkeypatch):
             monkeypatch.setenv(name, value)
         return launched_hosts.find(platform)
 
-    find.asked = []
+    find.asked, find.busy_for = [], 0
     with http.server.HTTPServer(("127.0.0.1", 0), Metadata) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         monkeypatch.setenv("GCE_METADATA_IP", f"127.0.0.1:{server.server_port}")
@@ -95,6 +96,11 @@ def test_a_tpu_vm_asks_for_each_attribute_once(find, attributes, expected):
     assert 0 < len(find.asked) == len(set(find.asked))
 
 
+def test_a_busy_metadata_server_is_asked_again(find):
+    find.busy_for = 1
+    assert find("tpu", {}, of_a_vm("w-0,w-1")) == ("w-0:8482", 2, 1, None)
+
+
 @pytest.mark.parametrize("platform", ["cpu", "gpu"])
 def test_other_devices_pay_no_heed_to_a_slice_or_a_batch_script(find, platform):
     assert find(platform, {"SLURM_NTASKS": "8"}, of_a_vm("w-0,w-1")) is None
@@ -120,6 +126,8 @@ def srun(tasks_per_node, visible, **more):
         (srun("8(x3)", 1), None),
         (srun("2(x5)", 4, SLURM_GPUS_ON_NODE="8"), None),
         (srun("2(x5)", 4, SLURM_GPUS_PER_TASK="4"), None),
+        (srun("2(x5)", 4, SLURM_GPUS_PER_TASK="a100:4"), None),
+        (srun("2(x5)", 8, SLURM_GPUS_PER_TASK="a100:4"), [4, 5, 6, 7]),
         (srun("8(x3)", 8, JAX_LOCAL_DEVICE_IDS="2,3"), None),
     ],
 )
@@ -130,3 +138,5 @@ def test_slurms_tasks_share_out_all_gpus_of_their_node(find, variables, gpus):
 def test_a_variable_that_is_missing_is_named(find):
     with pytest.raises(UsageError, match="TPU_WORKER_ID is not set"):
         find("tpu", {"TPU_WORKER_HOSTNAMES": "a,b"})
+    with pytest.raises(UsageError, match="TPU_WORKER_ID is not set"):
+        find("tpu", {"TPU_WORKER_HOSTNAMES": ""}, {"worker-network-endpoints": "a,b"})

@@ -35,13 +35,16 @@ _SCOPE = Patch(
 _SESSION = Patch(
     "python.client.session:BaseSession.__init__", Scope.TF1, "Notes the first `gpu_options`"
 )
+_SERVER = Patch(
+    "python.training.server_lib:Server.__init__", Scope.TF1, "Notes the first `gpu_options`"
+)
 _GPU_OPTIONS = Patch(
     "python.eager.context:Context._compute_gpu_options",
     Scope.TF1,
     "Gives the first Session's to all that follows, as a GPU cannot have two numbers",
 )
 
-_first_options: list[Any] = []
+_first_configs: list[Any] = []
 _moving = threading.RLock()
 
 
@@ -64,15 +67,21 @@ def restore() -> None:
     _FUNCTIONS.wrap(_on_the_shelf_until_started)
     _START.wrap(_start_with_the_functions)
     _SCOPE.set(property(lambda own: vars(own).get("_scope_id", id(own._context_handle))))
-    _SESSION.wrap(_note_the_options)
-    _GPU_OPTIONS.wrap(lambda compute, own: _first_options[0] if _first_options else compute(own))
+    _SESSION.wrap(_make_a_session)
+    _SERVER.wrap(_make_a_server)
+    _GPU_OPTIONS.wrap(_first_gpu_options)
 
 
-def _on_the_shelf_until_started(method: Any, runtime: Any, *args: Any) -> Any:
+def has_made_the_gpus() -> bool:
+    """Returns whether a Session or a Server has taken the GPUs before the eager context."""
+    return bool(_first_configs)
+
+
+def _on_the_shelf_until_started(method: Any, runtime: Any, *args: Any, **kwargs: Any) -> Any:
     with _moving:
         if not runtime._initialized and "_shelf" not in vars(runtime):
             runtime._shelf, runtime._scope_id = _Shelf(), id(runtime)
-        return method(vars(runtime).get("_shelf", runtime), *args)
+        return method(vars(runtime).get("_shelf", runtime), *args, **kwargs)
 
 
 def _start_with_the_functions(start: Any, runtime: Any) -> None:
@@ -90,11 +99,26 @@ def _start_with_the_functions(start: Any, runtime: Any) -> None:
         del runtime._shelf
 
 
-def _note_the_options(
+def _make_a_session(
     construct: Any, session: Any, target: str = "", graph: Any = None, config: Any = None
 ) -> None:
     construct(session, target, graph, config)
-    is_first = not (_first_options or context.context()._initialized)
-    makes_gpus = not target and config is not None and config.device_count.get("GPU", 1) > 0
-    if is_first and makes_gpus and config.HasField("gpu_options"):
-        _first_options.append(copy.deepcopy(config.gpu_options))
+    if not target:
+        _note(config or tf.compat.v1.ConfigProto())
+
+
+def _make_a_server(construct: Any, server: Any, *args: Any, **kwargs: Any) -> None:
+    construct(server, *args, **kwargs)
+    _note(server.server_def.default_session_config)
+
+
+def _note(config: Any) -> None:
+    is_first = not (_first_configs or context.context()._initialized)
+    if is_first and config.device_count.get("GPU", 1) > 0:
+        _first_configs.append(copy.deepcopy(config))
+
+
+def _first_gpu_options(compute: Any, runtime: Any) -> Any:
+    if _first_configs and _first_configs[0].HasField("gpu_options"):
+        return _first_configs[0].gpu_options
+    return compute(runtime)

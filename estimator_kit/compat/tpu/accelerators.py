@@ -9,6 +9,7 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.eager import context
 
+from estimator_kit.compat.legacy import gpu_options
 from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.contract.errors import UsageError
 
@@ -53,14 +54,17 @@ _LONG_AGO_SECONDS = 365 * 24 * 3600
 def hide_from_tensorflow() -> None:
     """Hides all accelerators. TensorFlow would take their memory for the life of the process."""
     seen = [each for each in tf.config.get_visible_devices() if each.device_type != "CPU"]
+    is_taken = bool(seen) and gpu_options.has_made_the_gpus()
     try:
         for kind in {each.device_type for each in seen}:
             tf.config.set_visible_devices([], kind)
     except RuntimeError:
+        is_taken = True
+    if is_taken:
         raise UsageError(
             f"TensorFlow has already taken {seen[0].name}, which pjrt:// needs. Begin the program "
             f"with tf.config.set_visible_devices([], {seen[0].device_type!r})."
-        ) from None
+        )
     _NO_GPU.wrap(_on_the_cpu)
 
 

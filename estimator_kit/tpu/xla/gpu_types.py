@@ -64,10 +64,10 @@ class GpuType(NamedTuple):
         if not match or model not in _MODELS:
             raise UsageError(
                 f"{text!r} is not a GPU type. Give one of {', '.join(_MODELS)} and their number, "
-                "as in h100-8."
+                "as in h100-8. A TPU goes to --tpu-type."
             )
         count = int(match[3] or 1)
-        if f"{match[1]}-{count}gb" in _MODELS:
+        if f"{match[1]}-{count}gb" in _MODELS | _OTHER_NAMES:
             raise UsageError(
                 f"In {text!r}, {count} could be the memory or the number of GPUs. Give both, as in "
                 f"{match[1]}-{count}gb-8."
@@ -97,7 +97,9 @@ class GpuType(NamedTuple):
         try:
             fraction = float(os.environ[name]) if name else _USUAL_FRACTION
         except ValueError:
-            raise UsageError(f"{name} must be a number, such as 0.9.") from None
+            fraction = 0
+        if not fraction > 0:
+            raise UsageError(f"{name} must be a number above 0, such as 0.9.")
         return round(self.hbm_bytes * min(fraction, 1))
 
     @property

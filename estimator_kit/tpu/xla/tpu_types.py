@@ -64,7 +64,7 @@ class TpuType(NamedTuple):
         if not match or family not in _GENERATIONS:
             raise UsageError(
                 f"{text!r} is not a TPU type. Give one of {', '.join(_GENERATIONS)} and a size, "
-                "as in v3-8."
+                "as in v3-8. A GPU goes to --gpu-type."
             )
         generation, size = _GENERATIONS[family], int(match[2])
         sizes = _sizes(generation)

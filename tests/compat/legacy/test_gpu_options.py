@@ -4,7 +4,7 @@ import json
 
 from tests import support
 
-SCRIPT = """
+TWO_GPUS = """
 import json
 import tensorflow as tf
 from tensorflow.python import pywrap_tfe
@@ -18,7 +18,9 @@ for number in "01":
     runtime._physical_devices.append(gpu)
     runtime._visible_device_list.append(gpu)
     runtime._memory_growth_map[gpu] = None
+"""
 
+SCRIPT = """
 makers = []
 def watch(module, name, maker):
     real = getattr(module, name)
@@ -52,9 +54,29 @@ print(json.dumps([makers, float(estimator.get_variable_value("w")), later]))
 
 
 def test_the_first_session_makes_the_devices_and_all_that_follows_agrees(tmp_path):
-    (tmp_path / "job.py").write_text(SCRIPT)
+    (tmp_path / "job.py").write_text(TWO_GPUS + SCRIPT)
     done = support.run_legacy("--tf1", "job.py", cwd=tmp_path)
     makers, weight, later = json.loads(done.stdout.splitlines()[-1])
     assert [maker for maker, *_ in makers] == ["session", "session", "eager"]
     assert [options for _, *options in makers] == [["1", True]] * 3
     assert (weight, later) == (1 - 2 * (0 + 1 + 2 + 3), [2, 2])
+
+
+SERVER = """
+from estimator_kit.compat.tpu import accelerators
+
+config = tf.ConfigProto(gpu_options=tf.GPUOptions(visible_device_list="1"))
+tf.train.Server.create_local_server(config=config)
+print(runtime.config.gpu_options.visible_device_list)
+try:
+    accelerators.hide_from_tensorflow()
+except Exception as error:
+    print(error)
+"""
+
+
+def test_a_server_makes_the_devices_too_and_pjrt_then_says_that_they_are_taken(tmp_path):
+    (tmp_path / "job.py").write_text(TWO_GPUS + SERVER)
+    visible, refusal = support.run_legacy("--tf1", "job.py", cwd=tmp_path).stdout.splitlines()
+    assert visible == "1"
+    assert "already taken /physical_device:GPU:0" in refusal

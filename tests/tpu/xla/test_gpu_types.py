@@ -31,6 +31,7 @@ def test_a_name_gives_the_gpus_hosts_and_memory(text, name, gpus, hosts, data_sh
         ("v3-8", "not a GPU type"),
         ("a100-20gb-8", "not a GPU type"),
         ("a100-80", "memory or the number"),
+        ("h100-80", "memory or the number"),
         ("h100-0", "1 to 8 GPUs"),
         ("h100-12", "multiple of 8"),
         ("h100-4096", "up to 2048"),
