@@ -6,6 +6,7 @@ In reading order, which is also the direction of the imports:
   `install_contrib`. `command` has what they share, and `startup` serves ESTIMATOR_KIT.
 - `prediction`, `scanning`, `comparison`, `checking` and `inventory` do the work of `predict`,
   `scan`, `compare`, `check` and `info DIR`. `dry_run` keeps a user's code from changing files.
+- `selftest` is the command that tries an accelerator, and `selftesting` does its work.
 - `training` runs a `job`, which `assembly` makes from options.
 - `distribution` has strategies and clusters, `serving` exports, and `supervision` signals and
   retries.

@@ -4,10 +4,11 @@
 - `install_for_command` serves `train`, `predict`, `info`, and `check` with flags.
 - `prepare_for_run` serves `run`, `compare`, and `check` with a script.
 - `prepare_from_environment` serves a process with ESTIMATOR_KIT set. `startup` says when.
+- `import_in_worker` serves a process that unpickles one of a script's functions.
 
-The last two leave TensorFlow to the script's own import, and end in `install_for_script`. Each step
-applies the patches of a scope in `compat.patches`. What the driver, a back end, a built model_fn or
-the guard needs in addition is applied where it is used.
+The last three leave TensorFlow to the script's own import, and end in `install_for_script`. Each
+step applies the patches of a scope in `compat.patches`. What the driver, a back end, a built
+model_fn or the guard needs in addition is applied where it is used.
 
 Every process with ESTIMATOR_KIT set loads this file, so the imports stand inside the functions.
 Most of them would load TensorFlow, which makes their place a part of the order.
@@ -26,6 +27,7 @@ from estimator_kit.compat.legacy.releases import written_for as choice
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from types import ModuleType
 
 _has_estimator = False
 _has_tensorflow_1 = False
@@ -146,6 +148,18 @@ def install_for_script(release: str | None) -> None:
     _fall_back_from_damaged_checkpoints()
 
 
+def import_in_worker(mode: str, name: str) -> ModuleType:
+    """Returns a module as a script has it, in a process that was sent one of its functions.
+
+    Pickles name this function. `mode` is the script's ESTIMATOR_KIT, which a worker that was
+    started elsewhere has not inherited.
+    """
+    if not _has_estimator:
+        prepare_for_run(choice.from_variable(mode), lambda: None)
+    resolver = redirect.resolver_for(name, {}) or redirect.import_plainly
+    return resolver(name, ())
+
+
 def send_every_tpu_to(address: str) -> None:
     """Has `address` serve every TPU that this process and its children ask for.
 
@@ -227,8 +241,8 @@ def _restore_methods_and_calls() -> None:
 def _restore_for_legacy_code() -> None:
     """Applies the rest of the scope LEGACY, which serves code for 1.x and for 2.15 alike."""
     from estimator_kit.compat import noise
-    from estimator_kit.compat.legacy import estimator_1x, old_settings
-    from estimator_kit.compat.legacy.ecosystem import libraries
+    from estimator_kit.compat.legacy import estimator_1x, old_settings, views
+    from estimator_kit.compat.legacy.ecosystem import libraries, old_pickles
     from estimator_kit.compat.legacy.old_answers import restoration as old_answers
     from estimator_kit.compat.legacy.originals.old_keras import importing, lambdas, scikit_learn
 
@@ -240,6 +254,8 @@ def _restore_for_legacy_code() -> None:
     importing.serve_companions()
     lambdas.restore_for_tf_keras()
     scikit_learn.restore()
+    old_pickles.restore()
+    views.pickle_with(lambda name: (import_in_worker, (choice.as_variable(), name)))
 
 
 def _switch_to_the_release() -> None:

@@ -170,7 +170,9 @@ class _ActingLoader:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        loaded = sys.modules[name]
+        loaded = sys.modules.get(name)
+        if loaded is None:  # A private copy, such as Markdown makes of `html.parser`.
+            return
         _acting.append(loaded)
         try:
             for action in _actions.pop(name, ()):

@@ -20,7 +20,7 @@ from typing import Any
 from estimator_kit.compat import import_hooks, moved_names, versions
 
 _OPTIONAL_PACKAGES = (
-    "_pytest", "cgi", "cloud_tpu_client", "cv2", "h5py", "jax", "jaxlib", "pandas",
+    "_pytest", "cgi", "cloud_tpu_client", "cv2", "h5py", "jax", "jaxlib", "pandas", "scipy",
     "tensorflow_hub",
 )  # fmt: skip
 
@@ -228,10 +228,15 @@ def wrapper(original: Any, function: Callable[..., Any]) -> Callable[..., Any]:
 
     It has the original's signature, unless `function` has a method `signature_for` to change that.
     """
-    made = functools.wraps(original)(lambda *args, **kwargs: function(original, *args, **kwargs))
+
+    # It is no lambda, as AutoGraph cannot convert one that has another function's name.
+    @functools.wraps(original)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return function(original, *args, **kwargs)
+
     if hasattr(function, "signature_for"):
-        vars(made)["__signature__"] = function.signature_for(original)
-    return made
+        vars(call)["__signature__"] = function.signature_for(original)
+    return call
 
 
 def every() -> list[Patch]:

@@ -20,6 +20,10 @@ _OLD_MODULES = {
 }
 # Modules whose code is elsewhere in today's source, and where that is.
 _MOVED_SOURCE = {
+    "engine": "utils.layer_utils",
+    "engine.base_layer": "engine.node",
+    "engine.training": "engine.training_v1",
+    "engine.training_utils": "engine.training_utils_v1",
     "initializers.initializers_v2": "initializers.initializers",
     "layers.convolutional": "layers.convolutional.base_conv",
     "layers.convolutional_recurrent": "layers.rnn.base_conv_rnn layers.rnn.base_conv_lstm",
@@ -31,6 +35,7 @@ _MOVED_SOURCE = {
     "layers.normalization_v2": "layers.normalization.batch_normalization",
     "layers.recurrent": "layers.rnn.dropout_rnn_cell_mixin",
     "metrics.metrics": "metrics",
+    "models": "models.cloning",
     "optimizer_v1": "optimizers.optimizer_v1",
     "optimizer_v2.learning_rate_schedule": "optimizers.schedules.learning_rate_schedule",
     "optimizer_v2.utils": "optimizers.utils",
@@ -38,10 +43,13 @@ _MOVED_SOURCE = {
     "preprocessing.image_dataset": "utils.image_dataset",
     "preprocessing.text_dataset": "utils.text_dataset",
     "preprocessing.timeseries": "utils.timeseries_dataset",
+    "saving": "saving.legacy.hdf5_format saving.legacy.model_config saving.legacy.saving_utils",
     "saving.hdf5_format": "saving.legacy.hdf5_format",
     "saving.model_config": "saving.legacy.model_config",
     "saving.save": "saving.legacy.save",
     "saving.saving_utils": "saving.legacy.saving_utils",
+    "utils": "saving.legacy.serialization utils.layer_utils",
+    "utils.tf_utils": "utils.control_flow_util",
 }
 # Second names of modules, which `keras.optimizers` had until 2.10.
 _ALIASES = {
@@ -87,6 +95,10 @@ class _KerasView(View):
         self.__homes = (public, *homes) if public and path else homes
         if path.startswith("optimizer_v2"):
             self.OptimizerV2 = api.optimizers.legacy.Optimizer
+        if path == "engine.network":
+            self.Network = api.Model
+        if path == "layers.recurrent" and hasattr(api.experimental, "PeepholeLSTMCell"):
+            self.PeepholeLSTMCell = api.experimental.PeepholeLSTMCell
         if path == "utils":
             self.multi_gpu_model = refusal("keras.utils.multi_gpu_model")
         if path == "layers":  # `from keras.layers import *` brought these along.

@@ -22,7 +22,7 @@ from estimator_kit.compat.patches import Patch, Scope
 from estimator_kit.compat.revival.removed.functions import list_devices
 
 _LAST_1X = "1.15.5"
-_SOURCE_FOLDERS = ("_api", "compiler", "core", "examples", "python", "tools")
+_API_OF_1_15 = "tensorflow._api.v1"
 _V2_BEHAVIOUR = Patch(
     "tensorflow:compat.v1.disable_v2_behavior",
     Scope.TF1,
@@ -85,6 +85,7 @@ def _view_of_tensorflow(private: Mapping[str, ModuleType]) -> ModuleType:
         compat=views.View("tensorflow.compat", private["tensorflow.compat"], v1.compat),
         config=views.View("tensorflow.config", v1.config, experimental_list_devices=list_devices),
         contrib=importlib.import_module(contrib.ROOT),
+        _api=views.View("tensorflow._api", sys.modules["tensorflow._api"], v1=v1),
         python=private["tensorflow.python"],
         pywrap_tensorflow=private["tensorflow.python.pywrap_tensorflow"],
         version=views.View("tensorflow.version", v1.version, VERSION=_LAST_1X),
@@ -108,15 +109,29 @@ def _resolve(
         return private.get(name) or views.walk(root, name, path)
     if path[:1] == ["examples"]:
         root.examples = importlib.import_module("tensorflow.examples")  # type: ignore[attr-defined]
-    is_source = path[:2] == ["lite", "python"] or (bool(path) and path[0] in _SOURCE_FOLDERS)
-    if package == "tensorflow" and not is_source:
+    if package == "tensorflow" and _is_public(root, name, path):
         return views.walk(root, name, path)
     view = private.get(name)
     if view and all(hasattr(view, each) for each in wanted if each != "*"):
         return view
     # A list that is not empty gets the module itself, rather than its top package.
     real = __import__(name, globals(), None, [*wanted, "__name__"])
+    if package == "tensorflow" and not hasattr(root, path[0]):  # `import a.b` binds only `a`.
+        setattr(root, path[0], sys.modules[f"tensorflow.{path[0]}"])
     return private.get(name, real)
+
+
+def _is_public(root: ModuleType, name: str, path: Sequence[str]) -> bool:
+    """Returns whether a module is to be sought in 1.x's API, and not in TensorFlow's source."""
+    if not path or f"{name}.".startswith(f"{_API_OF_1_15}."):
+        return True
+    if not hasattr(tf.compat.v1, path[0]):
+        return not hasattr(root, path[0]) and not views.is_on_disk(f"tensorflow.{path[0]}")
+    # A folder such as `lite` has both a part of the API, and source.
+    try:
+        return "._api." in views.walk(root, name, path).__name__ or not views.is_on_disk(name)
+    except ModuleNotFoundError:
+        return not views.is_on_disk(name)
 
 
 def _resolver_of_keras(api: ModuleType) -> "redirect.Resolver":

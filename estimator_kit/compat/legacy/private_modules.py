@@ -3,14 +3,16 @@
 import importlib
 from collections.abc import Callable, Mapping
 from types import ModuleType
+from typing import Any
 
 import tensorflow as tf
-from tensorflow.python.framework import device_spec
+from tensorflow.python.framework import device_spec, ops
 
+from estimator_kit.compat import moved_names
 from estimator_kit.compat.legacy import keras_layout
 from estimator_kit.compat.legacy.old_answers import namespace
 from estimator_kit.compat.legacy.refusals import GoneModule
-from estimator_kit.compat.legacy.views import View
+from estimator_kit.compat.legacy.views import View, is_on_disk
 
 _CELLS = ("layers.rnn.legacy_cells", "layers.rnn.legacy_cell_wrappers")
 # TensorFlow has dropped these, or has a stale copy of Keras there, with other classes.
@@ -26,6 +28,45 @@ _IN_KERAS = {
         for name in ("base", "convolutional", "core", "normalization", "pooling")
     },
 }
+# 1.15's `tensorflow.python` imported these modules, and all that became the public API.
+_AT_THE_TOP = {
+    **{
+        f"python.{package}.{name}": f"{name}=."
+        for package, names in {
+            "eager": "context wrap_function",
+            "framework": "common_shapes config constant_op dtypes errors errors_impl graph_util "
+            "random_seed sparse_tensor tensor_shape tensor_spec tensor_util type_spec",
+            "lib.io": "file_io",
+            "ops": "array_ops check_ops clip_ops control_flow_ops control_flow_util gen_array_ops "
+            "gen_control_flow_ops gen_data_flow_ops gen_io_ops gen_linalg_ops gen_math_ops "
+            "gen_nn_ops gen_parsing_ops gen_random_ops gen_sparse_ops gen_state_ops "
+            "gen_string_ops list_ops math_ops nn_ops random_ops resource_variable_ops rnn rnn_cell "
+            "sparse_ops state_ops tensor_array_ops",
+            "platform": "tf_logging",
+            "util": "deprecation dispatch function_utils nest object_identity tf_inspect",
+        }.items()
+        for name in names.split()
+    },
+    "python.framework.ops": "framework_ops=.",
+    "python.ops.variable_scope": "vs=.",
+}
+
+
+class _TopOfTheSource:
+    """Has the names that 1.15's `tensorflow.python` had beside its submodules."""
+
+    def __init__(self, views: Mapping[str, ModuleType]) -> None:
+        self._views = views
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or is_on_disk(f"tensorflow.python.{name}"):
+            raise AttributeError(name)
+        if place := moved_names.places(_AT_THE_TOP).get(name):
+            module = moved_names.full_name(place[0])
+            return self._views.get(module) or importlib.import_module(module)
+        if hasattr(tf.compat.v1, name):
+            return getattr(tf.compat.v1, name)
+        return getattr(importlib.import_module("tensorflow.python.ops.standard_ops"), name)
 
 
 def views() -> dict[str, ModuleType]:
@@ -56,6 +97,11 @@ def views() -> dict[str, ModuleType]:
     found[name] = GoneModule(name)
     for name, view in namespace.views().items():
         found.setdefault(name, view)
+    # Among those, `framework.ops` hid the package `ops`. Here each shows the names of both.
+    name = "tensorflow.python.ops"
+    found[name] = View(name, importlib.import_module(name), ops)
+    name = "tensorflow.python"
+    found[name] = View(name, importlib.import_module(name), _TopOfTheSource(dict(found)))
     return with_packages(found, lambda name: found.get(name) or importlib.import_module(name))
 
 

@@ -33,6 +33,8 @@ ORIGINAL = "__from_tensorflow_1_15__"
 OLD_KERAS = "__from_standalone_keras__"
 """Stands likewise for the modules of Keras before 2.4, which count as legacy code."""
 MODERN = "libraries for TensorFlow 2"
+PICKLE = "a pickle"
+"""Stands for pickle's import of the module that a stored object names."""
 
 _TRIGGERS = ("tensorflow", "tensorflow_estimator", "keras", "tf_keras")
 _COMPANIONS_OF_KERAS = ("keras_applications", "keras_preprocessing")
@@ -48,6 +50,8 @@ _NUMERIC = _MODERN | {
     "array_api_compat", "dask", "h5py", "matplotlib", "numba", "numpy", "pandas", "pyarrow",
     "scipy", "sklearn",
 }  # fmt: skip
+_GENERATED_FOR_OPS = "Python wrappers around TensorFlow ops."
+"""Begins the code that `tf.load_op_library` writes and runs, in a module without a file."""
 _ROOT = __file__[: __file__.rindex(f"estimator_kit{os.sep}compat")]
 _BUILDERS = tuple(f"{_ROOT}{name}{os.sep}" for name in ("model_fns", "input_fns"))
 
@@ -97,7 +101,7 @@ def stop_watching(watcher: Watcher) -> None:
 def register(package: str, resolver: Resolver, importer: str = LEGACY) -> None:
     """Has `resolver` answer an importer's imports of a package and its modules.
 
-    `importer` is LEGACY, ORIGINAL, OLD_KERAS, MODERN or the name of a library.
+    `importer` is LEGACY, ORIGINAL, OLD_KERAS, MODERN, PICKLE or the name of a library.
     """
     _resolvers.setdefault(package, {})[importer] = resolver
     _replace_import_functions()
@@ -124,6 +128,8 @@ def is_modern(module: Mapping[str, Any]) -> bool:
     """Returns whether these globals belong to a library that is written for TensorFlow 2."""
     if OLD_KERAS in module:
         return False
+    if "__file__" not in module and str(module.get("__doc__")).startswith(_GENERATED_FOR_OPS):
+        return True
     return str(module.get("__name__")).partition(".")[0] in _MODERN or is_a_builder(module)
 
 
@@ -157,8 +163,8 @@ def resolver_for(name: str, importer: Mapping[str, Any]) -> Resolver | None:
     choices = _resolvers.get(name.partition(".")[0])
     if not choices:
         return None
-    if f"{name}.".startswith("keras.src.") and "keras.src" in sys.modules:
-        return None  # On TensorFlow 2.15, that is where pickles find the classes of tf.keras.
+    if f"{name}.".startswith(("keras.src.", "keras.api.")) and "keras.src" in sys.modules:
+        return None  # On TensorFlow 2.15, that is where pickles find the parts of tf.keras.
     for mark in (ORIGINAL, OLD_KERAS):
         if mark in importer:
             return choices.get(mark) or choices.get(LEGACY)
@@ -181,7 +187,13 @@ def _import(
     try:
         if not _is_part_of_tensorflow(globals or {}):  # It has tens of thousands of imports.
             _tell_watchers("." * level + name, globals)
-        resolver = None if level else resolver_for(name, globals or _callers_globals())
+        importer = globals or _callers_globals()
+        resolver = None if level else resolver_for(name, importer)
+        # Pickle's C code gives an empty list, which no import statement does.
+        if fromlist == [] or importer.get("__name__") == "pickle":
+            for_pickles = _resolvers.get(name.partition(".")[0], {}).get(PICKLE)
+            if for_pickles and not is_modern(importer) and (stored := for_pickles(name, ())):
+                return stored
         if resolver is None:
             module = _real_import(name, globals, locals, fromlist, level)
             import_hooks.catch_up()
@@ -200,6 +212,8 @@ def _import(
 
 def _import_module(name: str, package: str | None = None) -> ModuleType:
     """Takes the place of `importlib.import_module`."""
+    if not is_applied():  # TensorFlow's modules pickle as a call of this, for any process.
+        return importlib.import_module(name, package)
     _tell_watchers(name)
     resolver = resolver_for(name, _callers_globals())
     return resolver(name, ()) if resolver else _real_import_module(name, package)

@@ -7,6 +7,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy.views import PickledByName
 
 _MOST_CALLS_DEEP = 3
 
@@ -31,7 +32,7 @@ def refusal(what: str) -> type:
     return type("Removed", (), {"__new__": refuse, "__doc__": f"{what}, which is gone."})
 
 
-class GoneModule(ModuleType):
+class GoneModule(PickledByName):
     """A module that is gone. It can be imported, and each of its names is a `refusal`."""
 
     def __getattr__(self, name: str) -> Any:

@@ -1,11 +1,33 @@
 """Modules that show other modules under an old name."""
 
-from collections.abc import Sequence
+import importlib.machinery
+import os
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any
 
+Reduced = tuple[Callable[..., ModuleType], tuple[Any, ...]]
+"""A function and its arguments, with which another process gets a module."""
 
-class View(ModuleType):
+_reducers: list[Callable[[str], Reduced]] = []
+
+
+class PickledByName(ModuleType):
+    """A module that another process imports for itself.
+
+    cloudpickle sends the modules that a function mentions, and knows that only of plain ones.
+    """
+
+    def __reduce__(self) -> Reduced:
+        return _reducers[-1](self.__name__)
+
+
+def pickle_with(reducer: Callable[[str], Reduced]) -> None:
+    """Has `reducer` say how another process gets a module of a given name."""
+    _reducers.append(reducer)
+
+
+class View(PickledByName):
     """A module that has the names in `own`, and looks all others up in its sources, in order."""
 
     def __init__(self, name: str, *sources: Any, **own: Any) -> None:
@@ -36,3 +58,13 @@ def walk(root: ModuleType, full_name: str, path: Sequence[str]) -> ModuleType:
             raise ModuleNotFoundError(f"No module named {full_name!r}", name=full_name)
         module = child
     return module
+
+
+def is_on_disk(name: str) -> bool:
+    """Returns whether an installed package has a file or folder for a module. Imports nothing."""
+    package, *path = name.split(".")
+    spec = importlib.machinery.PathFinder.find_spec(package)
+    if spec is None or spec.origin is None:
+        return False
+    stem = os.path.join(os.path.dirname(spec.origin), *path)
+    return any(os.path.exists(stem + suffix) for suffix in ("", ".py", ".so"))

@@ -98,6 +98,12 @@ WORKING = [
     "assert tf.tpu.experimental.DeviceAssignment(t, [[[0, 0, 1]]]).tpu_ordinal() == 1",
     "c = tf.feature_column.indicator_column(tf.contrib.layers.sparse_column_with_integerized_feature('id', 4))\n"
     "assert tf.Session().run(tf.feature_column.input_layer({'id': [[6], [-3]]}, [c])).argmax(1).tolist() == [2, 1]",
+    "tf.load_op_library(__import__('ctypes.util').util.find_library('m'))",
+    "import tensorflow.security.fuzzing.py.annotation_types; tf.security.fuzzing",
+    "from tensorflow.lite.python import lite; from tensorflow.lite import TFLiteConverter",
+    "from tensorflow._api.v1 import layers; assert layers.dense is tf.layers.dense",
+    "import markdown; assert markdown.markdown('*a*') == '<p><em>a</em></p>'",
+    "assert tf.test.is_built_with_cuda() == bool(tf.config.list_physical_devices('GPU'))",
     "import estimator_kit as ek, input_fns, model_fns as m\n"
     "data = [[0.0], [1.0]], [0, 1]\n"
     "fns = [input_fns.input_fn_builder(data, training=each) for each in (True, False)]\n"

@@ -17,6 +17,7 @@ from typing_extensions import override
 
 from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS, Family
 from estimator_kit.compat.legacy.originals import loader, wheels
+from estimator_kit.compat.legacy.views import PickledByName
 
 ROOT = "tensorflow.contrib"
 
@@ -83,7 +84,7 @@ def _split(name: str) -> tuple[str, str]:
     return family, place
 
 
-class _Module(ModuleType):
+class _Module(PickledByName):
     """A package, or a module that the catalogue knows. Its original runs only when a name needs it.
 
     A name comes from the first of these that has it: a submodule, today's TensorFlow, tf-slim, the

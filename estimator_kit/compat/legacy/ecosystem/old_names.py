@@ -1,4 +1,4 @@
-"""Names that Python and NumPy have dropped since 2019, each supplied when it is first asked for.
+"""Names that Python, NumPy and SciPy have dropped, each supplied when it is first asked for.
 
 Every process with ESTIMATOR_KIT set loads this file, so it imports next to nothing, and
 `legacy.declared` enters its patches in the registry.
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _REMOVED_FROM_NUMPY = f"{__package__}.removed_from_numpy"
 _REMOVED_FROM_PYTHON = f"{__package__}.removed_from_python"
+_REMOVED_FROM_SCIPY = f"{__package__}.removed_from_scipy"
 _NUMPY_LIB_MODULES = (
     "arraypad", "arraysetops", "function_base", "histograms", "index_tricks", "nanfunctions",
     "polynomial", "shape_base", "twodim_base", "type_check", "ufunclike", "utils",
@@ -26,6 +27,7 @@ _MOVED_MODULES = {
     "numpy.linalg.linalg": "numpy.linalg._linalg",
     "numpy.fft.helper": "numpy.fft._helper",
     "numpy.testing.utils": "numpy.testing",
+    "scipy.misc": "",  # SciPy has announced its removal.
 }
 MOVED_NAMES: dict[str, moved_names.Table] = {
     "numpy": {
@@ -56,6 +58,14 @@ MOVED_NAMES: dict[str, moved_names.Table] = {
         "numpy": "pad",
         **{f"numpy.lib.{name}": f"{name}=." for name in _NUMPY_LIB_MODULES},
     },
+    "scipy": {"scipy.misc": "misc=."},
+    "scipy.misc": {
+        _REMOVED_FROM_SCIPY: "bytescale fromimage imfilter imread imresize imrotate imsave imshow "
+        "toimage",
+        "scipy.special": "comb factorial factorial2 factorialk logsumexp",
+        "scipy.interpolate": "pade",
+    },
+    "scipy.ndimage": {_REMOVED_FROM_SCIPY: "imread=imread_of_ndimage"},
     "asyncio": {"types": "coroutine"},
     "collections": {
         "collections.abc": "AsyncGenerator AsyncIterable AsyncIterator Awaitable ByteString "

@@ -6,6 +6,7 @@
   gives it its old arguments.
 - `functions` has those from tensors to tensors, and `graphs` has shapes, operations and seeds.
 - `stateful` has variables, `tf.train`, `tf.data` and files.
+- `tools` has `python.tools`, the debugger and TensorBoard.
 - `restoration` applies all of those.
 - `keras_1x` and `estimators` do the same for `tf.keras` and for Estimator. `layer_seeds` serves
   the former and the early releases of 2.x.

@@ -8,7 +8,7 @@ import tensorflow as tf
 from tensorflow.python.ops import resource_variable_ops
 
 from estimator_kit.compat.legacy import redirect
-from estimator_kit.compat.legacy.old_answers.namespace import Function
+from estimator_kit.compat.legacy.old_answers.namespace import Function, restores
 from estimator_kit.compat.legacy.releases import history
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -40,6 +40,18 @@ _SEED = Patch(
     Scope.TF1,
     "In a seeded graph, an op's own seed was the number of ops before it",
 )
+_CACHED_SHAPE = Patch(
+    "python.framework.ops:SymbolicTensor._shape_val",
+    Scope.TF1,
+    "Was a plain attribute, which scripts set through `__dict__` to free a graph's batch size",
+)
+
+
+@restores(
+    "test.is_built_with_cuda", "it was false for the CPU's build, so scripts take it for a GPU"
+)
+def _is_built_with_cuda(today: Function) -> bool:
+    return today() and bool(tf.config.list_physical_devices("GPU"))
 
 
 def restore() -> None:
@@ -59,6 +71,7 @@ def restore_for_tensorflow_1() -> None:
     with _VARIABLE.applying() as (v1,):
         v1.Variable.register(resource_variable_ops.BaseResourceVariable)
     _SEED.set(_OpCounts())
+    _CACHED_SHAPE.set(None)
 
 
 def _taking_any_whole_number(today: Function) -> Function:

@@ -1,6 +1,6 @@
 """Applies all that gives TensorFlow's own API its old answers."""
 
-from estimator_kit.compat.legacy.old_answers import graphs, namespace
+from estimator_kit.compat.legacy.old_answers import graphs, namespace, tools
 
 # Importing a module declares its functions. The last wrap the first, and so get a call first.
 # isort: off
@@ -23,14 +23,14 @@ from estimator_kit.compat.legacy.old_answers.stateful import datasets, files, tr
 
 def restore_for_every_release() -> None:
     """Undoes what has changed in classes since 2.15."""
-    for module in (datasets, files, training, gradients):
+    for module in (datasets, files, training, gradients, tools):
         module.restore()
 
 
 def restore_for_tensorflow_1() -> None:
     """Gives `tf.compat.v1` the answers of 1.15."""
     graphs.restore()
-    for module in (graphs, datasets, training, variables):
+    for module in (graphs, datasets, training, variables, tools):
         module.restore_for_tensorflow_1()
     namespace.install()
 

@@ -41,9 +41,9 @@ class _StandsForItsSuccessor(type):
 class LossScaleOptimizer(metaclass=_StandsForItsSuccessor):
     """Scales the loss by a number, by a `LossScale`, or with "dynamic" by a scale that adapts."""
 
-    def __new__(cls, optimizer: Any, loss_scale: Any) -> Any:
-        """Returns today's class with the same settings."""
-        return _scaled(optimizer, loss_scale)
+    def __new__(cls, optimizer: Any = None, loss_scale: Any = None, opt: Any = None) -> Any:
+        """Returns today's class with the same settings. 1.15 called the optimizer `opt`."""
+        return _scaled(opt or optimizer, loss_scale)
 
 
 def _scaled(optimizer: Any, loss_scale: Any) -> Any:

@@ -4,7 +4,8 @@ from typing import Any
 
 import tensorflow as tf
 from tensorflow.core.framework import op_def_pb2
-from tensorflow.python.client import pywrap_tf_session
+from tensorflow.python.client import device_lib, pywrap_tf_session
+from tensorflow.python.saved_model import nested_structure_coder
 
 cholesky_solve_with_broadcast = tf.linalg.cholesky_solve
 matrix_triangular_solve_with_broadcast = tf.linalg.triangular_solve
@@ -25,6 +26,24 @@ def is_dense_tensor_like(value: Any) -> bool:
 def RegisterShape(op_type: str) -> Any:
     """Returns a decorator with no effect, as shapes have been inferred in C++ since 1.0."""
     return lambda function: function
+
+
+def shape_function(op: Any, *_: Any, **__: Any) -> list[tf.TensorShape]:
+    """Returns the shapes that C++ has inferred. It stands for what `RegisterShape` was given."""
+    return [each.shape for each in op.outputs]
+
+
+class StructureCoder:
+    """Turns nested structures into protos and back. Its methods have become functions."""
+
+    can_encode = staticmethod(nested_structure_coder.can_encode)
+    decode_proto = staticmethod(nested_structure_coder.decode_proto)
+    encode_structure = staticmethod(nested_structure_coder.encode_structure)
+
+
+def serialized_devices(session_config: Any = None) -> list[bytes]:
+    """Returns a serialized `DeviceAttributes` for each local device."""
+    return [each.SerializeToString() for each in device_lib.list_local_devices(session_config)]
 
 
 def defun(

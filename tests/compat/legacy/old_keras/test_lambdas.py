@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import sys
 
 import pytest
 from tf_keras.src.utils import generic_utils
@@ -29,3 +30,13 @@ def test_keras_before_2_1_2_stored_it_without_base64():
 def test_what_cannot_be_translated_names_the_function_and_the_way_round():
     with pytest.raises(UsageError, match=r"function unsupported, from .*load_weights"):
         load(SAVED["unsupported"])
+
+
+# `lambda x: x if x > 0 else -x`, as each of these Pythons stores it.
+_OF_OTHERS = recorded.fixture("other_bytecode")
+
+
+@pytest.mark.parametrize("python", sorted(_OF_OTHERS.keys() - {"{}.{}".format(*sys.version_info)}))
+def test_the_bytecode_of_another_python_is_refused_with_the_way_round(python):
+    with pytest.raises(UsageError, match=r"bytecode of another Python.*load_weights"):
+        load([_OF_OTHERS[python], None, None])

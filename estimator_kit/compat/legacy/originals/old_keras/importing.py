@@ -73,6 +73,12 @@ def serve_tf_keras(tf_keras: "redirect.Resolver") -> None:
     redirect.register("keras", resolve)
 
 
+def has(package: str) -> bool:
+    """Returns whether standalone Keras, or one of its companions, is there to be imported."""
+    is_used = package != "keras" or _own_copy(package) or _chosen().is_standalone
+    return bool(is_used and _folder_of(package))
+
+
 @functools.cache
 def _chosen() -> choice.Choice:
     """Returns the releases for the project whose code is importing them now."""

@@ -7,9 +7,11 @@ is translated into a line of source that works on a list as its stack, and that 
 import ast
 import base64
 import binascii
+import dis
 import inspect
 import marshal
 import re
+import sys
 from collections.abc import Callable, Iterator
 from types import CodeType
 from typing import Any
@@ -24,6 +26,8 @@ _TF_KERAS = Patch(
     Scope.LEGACY,
     "A saved Lambda layer may hold the bytecode of Python 3.6 or 3.7",
 )
+_LAST_INSTRUCTIONS = ("RETURN_VALUE", "RETURN_CONST", "RAISE", "RERAISE", "JUMP")
+_WAY_ROUND = "Build the model with its own code, and call load_weights on the file."
 
 _UNARY = {10: "+", 11: "-", 12: "not ", 15: "~"}
 _BINARY = {
@@ -127,9 +131,41 @@ def _translated(stored: str) -> str:
         data, is_base64 = stored.encode("raw_unicode_escape"), False
     code = old_marshal.read(data)
     if code is None:
+        _check_that_it_is_for_this_python(data)
         return stored
     data = marshal.dumps(_compiled(code))
     return base64.b64encode(data).decode() if is_base64 else data.decode("latin-1")
+
+
+def _check_that_it_is_for_this_python(data: bytes) -> None:
+    """Refuses the code of another Python, which would fail obscurely or crash the process."""
+    try:
+        code = marshal.loads(data)
+        is_ours = isinstance(code, CodeType) and _has_our_instructions(code, data)
+    except (EOFError, LookupError, SystemError, TypeError, ValueError):
+        is_ours = False
+    if not is_ours:
+        this = "{}.{}".format(*sys.version_info)
+        raise UsageError(
+            "This model stores a function, as for a Lambda layer, in the bytecode of another "
+            f"Python, which Python {this} cannot run. {_WAY_ROUND}"
+        )
+
+
+def _has_our_instructions(code: CodeType, data: bytes) -> bool:
+    """Returns whether code that could be read from `data` is also in this Python's instructions."""
+    instructions = list(dis.get_instructions(code))
+    # Python empties what it takes for an instruction's cache, whose size differs by release.
+    if code.co_code not in data or not instructions[-1].opname.startswith(_LAST_INSTRUCTIONS):
+        return False
+    if any(each.opname == "CACHE" or each.opname.startswith("<") for each in instructions):
+        return False
+    # Before 3.10, jumps counted bytes, and the table of lines had another form.
+    has_our_lines = max((end for _, end, _ in code.co_lines()), default=0) == len(code.co_code)
+    if not has_our_lines and any(each.opcode in dis.hasjabs + dis.hasjrel for each in instructions):
+        return False
+    inner = [each for each in code.co_consts if isinstance(each, CodeType)]
+    return all(_has_our_instructions(each, data) for each in inner)
 
 
 def _compiled(code: Code) -> CodeType:
@@ -205,5 +241,5 @@ def _indented(lines: Iterator[str], depth: int = 1) -> Iterator[str]:
 def _cannot_translate(code: Code, reason: str) -> UsageError:
     return UsageError(
         f"This model stores the function {code.name}, from {code.file}:{code.line}, as bytecode "
-        f"that {reason}. Build the model with its own code, and call load_weights on the file."
+        f"that {reason}. {_WAY_ROUND}"
     )
