@@ -2,8 +2,10 @@
 
 In reading order, which is also the direction of the imports:
 
-- `__main__` picks a command: `train`, `predict`, `scan`, `run`, `compare`, `check`, `info` or
-  `install_contrib`. `command` has what they share, and `startup` serves ESTIMATOR_KIT.
+- `__main__` picks a command: `train`, `predict`, `setup`, `scan`, `run`, `compare`, `check`,
+  `selftest`, `info` or `install_contrib`. `command` has what they share, and `startup` serves
+  ESTIMATOR_KIT.
+- `setting_up` and `selftesting` do the work of `setup` and `selftest`.
 - `prediction`, `scanning`, `comparison`, `checking` and `inventory` do the work of `predict`,
   `scan`, `compare`, `check` and `info DIR`. `dry_run` keeps a user's code from changing files.
 - `training` runs a `job`, which `assembly` makes from options.

@@ -12,6 +12,7 @@ from estimator_kit import (
     run,
     scan,
     selftest,
+    setup,
     train,
 )
 from estimator_kit.compat import versions
@@ -20,6 +21,7 @@ from estimator_kit.process import process_end
 _COMMANDS = {
     "train": train,
     "predict": predict,
+    "setup": setup,
     "scan": scan,
     "run": run,
     "compare": compare,
@@ -34,6 +36,7 @@ _USAGE = """usage: estimator-kit COMMAND [FLAG ...]
 commands:
   train            train, evaluate and export a model
   predict          write a model's predictions for a data set
+  setup            make a virtual environment in which a legacy project runs
   scan             tell what in legacy code will break, without running it
   run              run a legacy script or module unchanged
   compare          tell whether a script gives the same results here as on its old TensorFlow

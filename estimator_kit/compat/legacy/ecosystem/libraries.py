@@ -4,6 +4,7 @@ import collections
 import functools
 import re
 import sys
+from collections.abc import Iterator
 from types import ModuleType
 from typing import Any
 
@@ -19,6 +20,12 @@ _BOOLS = Patch(
     "tensorflow.core.example.feature_pb2:Int64List.__init__",
     Scope.LEGACY,
     "protobuf has stopped taking booleans for integers",
+)
+_APPENDED_BOOLS = Patch(
+    "google._upb._message:RepeatedScalarContainer.append,extend",
+    Scope.LEGACY,
+    "protobuf 7 has stopped taking booleans in `int64_list.value.append`",
+    on_demand=True,
 )
 _PANDAS = Patch(
     "estimator.inputs.queues.feeding_functions:_enqueue_data",
@@ -66,6 +73,8 @@ sparse_text_embedding_column text_embedding_column LatestModuleExporter ImageMod
 def restore() -> None:
     """Mends what protobuf, pandas, pytest and setuptools have broken in TensorFlow and Hub."""
     _BOOLS.wrap(_with_integers)
+    if versions.minor(versions.installed("protobuf") or "") >= (7, 0):
+        _APPENDED_BOOLS.on_import(lambda: _APPENDED_BOOLS.wrap(_add_with_integers))
     _PANDAS.wrap(lambda enqueue, data, *args, **more: enqueue(_as_objects(data), *args, **more))
     for patch in _ARRAYS:
         patch.wrap(_with_an_array)
@@ -79,8 +88,26 @@ def restore() -> None:
 def _with_integers(initialize: Any, message: Any, /, **fields: Any) -> None:
     values = fields.get("value")
     if values is not None and not (isinstance(values, np.ndarray) and values.dtype.kind in "iu"):
-        fields["value"] = [int(x) if isinstance(x, bool | np.bool_) else x for x in values]
+        fields["value"] = [_as_integer(each) for each in values]
     initialize(message, **fields)
+
+
+def _add_with_integers(add: Any, field: Any, given: Any, /) -> None:
+    """Calls a repeated field's `append` or `extend`, and again with integers for booleans."""
+    if isinstance(given, Iterator):
+        given = list(given)
+    length = len(field)
+    try:
+        add(field, given)
+    except TypeError as error:
+        if "got a boolean" not in str(error):
+            raise
+        del field[length:]
+        add(field, int(given) if isinstance(given, bool) else [_as_integer(x) for x in given])
+
+
+def _as_integer(value: Any) -> Any:
+    return int(value) if isinstance(value, bool | np.bool_) else value
 
 
 def _with_an_array(make: Any, x: Any, *args: Any, **kwargs: Any) -> Any:

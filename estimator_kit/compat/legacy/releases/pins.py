@@ -87,7 +87,7 @@ def find(package: str, path: str | os.PathLike[str]) -> Pin | None:
     It looks in that folder and then in those above, up to the repository's root. It stops short
     of the home folder. Within a folder, a pin of one release goes before a range.
     """
-    for folder in _folders_from(pathlib.Path(os.path.abspath(path))):
+    for folder in folders_from(pathlib.Path(os.path.abspath(path))):
         found = [pin for file in _files_in(folder) for pin in in_file(package, file)]
         if found:
             return next(filter(_is_exact, found), found[0])
@@ -99,12 +99,9 @@ def in_file(package: str, path: pathlib.Path) -> list[Pin]:
     try:
         if not path.is_file() or path.stat().st_size > _LARGEST_FILE:
             return []
-        content = path.read_bytes()
+        text = read_text(path)
     except OSError:
         return []
-    # PowerShell writes the output of `pip freeze` as UTF-16.
-    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
-    text = content.decode(encoding, errors="replace").replace("\r\n", "\n")
     text = re.sub(r"(?m)(^|[ \t])#.*$", "", text)
     name = _NAMES.get(package) or re.sub("[-_]", "[-_]", package)
     endings = _AFTER_THE_NAME
@@ -116,13 +113,22 @@ def in_file(package: str, path: pathlib.Path) -> list[Pin]:
     found = []
     for pattern in patterns:
         for match in re.finditer(pattern, text, re.IGNORECASE):
-            if versions := _specifiers(match["versions"]):
+            if versions := specifiers(match["versions"]):
                 line = text.count("\n", 0, match.start()) + 1
                 found.append(Pin(package, versions, str(path), line))
     return sorted(found, key=lambda pin: pin.line)
 
 
-def _folders_from(path: pathlib.Path) -> Iterator[pathlib.Path]:
+def read_text(path: pathlib.Path) -> str:
+    """Returns a file's text, in whichever encoding and with whichever line ends it was saved."""
+    content = path.read_bytes()
+    # PowerShell writes the output of `pip freeze` as UTF-16.
+    encoding = "utf-16" if content.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig"
+    return re.sub(r"\r\n?", "\n", content.decode(encoding, errors="replace"))
+
+
+def folders_from(path: pathlib.Path) -> Iterator[pathlib.Path]:
+    """Yields a path's folder and those above it, up to the repository's root, but not home."""
     start = path if os.path.isdir(path) else path.parent
     yield start
     home = pathlib.Path(os.path.expanduser("~"))
@@ -145,7 +151,7 @@ def _is_exact(pin: Pin) -> bool:
     return any(each.operator == "==" for each in pin.versions)
 
 
-def _specifiers(text: str) -> SpecifierSet | None:
+def specifiers(text: str) -> SpecifierSet | None:
     """Reads versions in the notation of pip, conda or Poetry. None means that they are invalid."""
     try:
         return SpecifierSet(",".join(_for_pip(each) for each in re.sub(r"\s", "", text).split(",")))
@@ -158,7 +164,10 @@ def _for_pip(clause: str) -> str:
     operator = clause.removesuffix(number)
     number = re.sub(r"-?(a|b|rc|\.post)\d+$", "", number).replace("-", ".")
     if operator == "^":
-        return f">={number},<{Version(number).major + 1}"
+        version = Version(number)
+        if version.major == 0 and len(version.release) > 1:
+            return f">={number},<0.{version.minor + 1}"
+        return f">={number},<{version.major + 1}"
     if operator == "~":
         return f"=={'.'.join(number.split('.')[:2])}.*"
     if operator in ("", "="):
