@@ -85,3 +85,58 @@ def resampler(data: Any, warp: Any, name: Any = None) -> tf.Tensor:
             place = tf.clip_by_value(pixel, 0, size - 1)[..., ::-1]
             total += weight[..., None] * tf.gather_nd(data, place, batch_dims=1)
         return total
+
+
+def resampler_grad(data: Any, warp: Any, grad_output: Any, name: Any = None) -> list[tf.Tensor]:
+    """Returns the gradients of `resampler` for the images and the points, as old graphs ask."""
+    with tf.name_scope(name or "ResamplerGrad"):
+        inputs = [tf.convert_to_tensor(each) for each in (data, warp)]
+        with tf.GradientTape() as tape:
+            tape.watch(inputs)
+            sampled = resampler(*inputs)
+        return [tf.convert_to_tensor(each) for each in tape.gradient(sampled, inputs, grad_output)]
+
+
+def image_connected_components(image: Any, name: Any = None) -> tf.Tensor:
+    """Gives one id to each area of equal pixels that touch by an edge, and 0 to pixels of zero.
+
+    The images are `[batch, height, width]`. An id is 1 more than the flat index of the area's
+    first pixel.
+    """
+    with tf.name_scope(name or "ImageConnectedComponents"):
+        image = tf.convert_to_tensor(image)
+        is_set = tf.not_equal(image, tf.zeros([], image.dtype))
+        pixels = tf.range(tf.size(image))
+        grid = tf.reshape(pixels, tf.shape(image))
+        joins_below = is_set[:, 1:] & tf.equal(image[:, 1:], image[:, :-1])
+        joins_right = is_set[:, :, 1:] & tf.equal(image[:, :, 1:], image[:, :, :-1])
+        links = tf.stack([
+            tf.concat([grid[:, :-1][joins_below], grid[:, :, :-1][joins_right]], axis=0),
+            tf.concat([grid[:, 1:][joins_below], grid[:, :, 1:][joins_right]], axis=0),
+        ])  # fmt: skip
+        roots, _ = tf.while_loop(
+            lambda _, links: tf.size(links) > 0,
+            _merge_linked,
+            (pixels, links),
+            shape_invariants=(tf.TensorShape([None]), tf.TensorShape([2, None])),
+        )
+        ids = tf.where(is_set, tf.reshape(roots, tf.shape(image)) + 1, 0)
+        return tf.ensure_shape(tf.cast(ids, tf.int64), image.shape)
+
+
+def _merge_linked(roots: tf.Tensor, links: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Joins each area to the earliest one that it touches.
+
+    `roots` has the first pixel of each pixel's area, and `links` the pairs of roots that touch.
+    Returns both as they are afterwards.
+    """
+    earlier, later = tf.reduce_min(links, axis=0), tf.reduce_max(links, axis=0)
+    parents = tf.tensor_scatter_nd_min(roots, later[:, None], earlier)
+    # Each round halves every pixel's way to its root.
+    roots, _ = tf.while_loop(
+        lambda new, old: tf.reduce_any(tf.not_equal(new, old)),
+        lambda new, _: (tf.gather(new, new), new),
+        (parents, roots),
+    )
+    links = tf.gather(roots, links)
+    return roots, tf.boolean_mask(links, tf.not_equal(links[0], links[1]), axis=1)

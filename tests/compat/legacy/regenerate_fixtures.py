@@ -1,4 +1,4 @@
-"""Rewrites `fixtures/` from TensorFlow 1.15.
+"""Rewrites `fixtures/` from TensorFlow 1.15. The program `ffmpeg` must be on the PATH.
 
 python3.7 -m venv tf1
 tf1/bin/pip install tensorflow==1.15.5 'protobuf<3.21' bert-tensorflow==1.0.1 pandas \\
@@ -24,7 +24,8 @@ HERE = pathlib.Path(__file__).resolve().parent
 FIXTURES = HERE / "fixtures"
 RECORDED = (
     "contrib_names", "contrib_values", "libraries", "old_export", "old_world",
-    "original_estimators", "original_ops", "original_sequences",
+    "original_estimators", "original_ffmpeg", "original_kernels", "original_ops",
+    "original_sequences", "original_tools", "original_wals",
 )  # fmt: skip
 
 
@@ -52,7 +53,8 @@ def main(work):
         subprocess.run([sys.executable, *map(str, arguments)], cwd=work, check=True)
 
     shutil.rmtree(FIXTURES / "kernels_export", ignore_errors=True)
-    python(HERE / "programs/old_export.py", "write")
+    for name in ("old_export", "original_kernels", "original_wals"):
+        python(HERE / f"programs/{name}.py", "write")
     for name in RECORDED:
         python(HERE / f"programs/{name}.py", FIXTURES / f"{name}.json")
     python(HERE / "programs/saved_functions.py", FIXTURES / "saved_functions.json")

@@ -3,17 +3,20 @@
 import ast
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
 
-from estimator_kit.compat.legacy.originals import wheels
+from estimator_kit.compat.legacy import refusals
+from estimator_kit.compat.legacy.originals import missing_internals, wheels
 from tests import forking, support
 from tests.compat.legacy import recorded
 
 pytestmark = pytest.mark.third_party
 
 SLIM = pytest.mark.parametrize("slim", [True, False], ids=["with tf-slim", "alone"])
+NEEDS_FFMPEG = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs the program ffmpeg")
 
 
 def run(code, folder):
@@ -27,9 +30,13 @@ def run(code, folder):
         ("contrib_values", True),
         ("contrib_values", False),
         ("original_estimators", True),
+        ("original_kernels", False),
         ("original_ops", True),
         ("original_ops", False),
         ("original_sequences", False),
+        ("original_tools", False),
+        ("original_wals", False),
+        pytest.param("original_ffmpeg", False, marks=NEEDS_FFMPEG),
     ],
 )
 def test_names_and_values(tmp_path, program, slim):
@@ -56,13 +63,29 @@ def test_a_missing_kernel_is_refused_by_name_from_inside_a_decoder(tmp_path):
 seq2seq = tf.contrib.seq2seq
 class Decoder(seq2seq.BasicDecoder):
     def finalize(self, *_):
-        tf.contrib.image.connected_components(tf.ones([2, 2]))
+        tf.contrib.memory_stats.MaxBytesInUse()
 cell, helper = tf.nn.rnn_cell.GRUCell(2), seq2seq.TrainingHelper(tf.ones([1, 2, 2]), [2])
 seq2seq.dynamic_decode(Decoder(cell, helper, cell.zero_state(1, tf.float32)))
 """
     done = run(code, tmp_path)
     assert done.returncode == 1
-    assert "The kernel ImageConnectedComponents is gone from TensorFlow" in done.stderr
+    assert "The kernel MaxBytesInUse is gone from TensorFlow" in done.stderr
+    assert "get_memory_info" in done.stderr
+
+
+def test_each_op_of_contrib_has_a_kernel_or_says_what_to_use():
+    advice, count = {}, 0
+    for path in (wheels.folder() / "tensorflow/contrib").rglob("gen_*.py"):
+        source = path.read_text()
+        found = missing_internals.kernels_in(source)
+        assert len(found) == source.count("_apply_op_helper("), path
+        count += len(found)
+        family = path.parts[path.parts.index("tensorflow", len(wheels.folder().parts)) + 2]
+        advice.setdefault(family, set()).update(filter(None, map(refusals.reason, found.values())))
+    assert count > 100
+    assert [x for texts in advice.values() for x in texts if "nothing in its place" in x] == []
+    for family in ("boosted_trees", "tensor_forest"):
+        assert all(f"tf.contrib.{family}" in text for text in advice[family])
 
 
 def test_no_handler_in_the_originals_can_swallow_that_refusal():

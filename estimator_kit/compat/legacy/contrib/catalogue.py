@@ -46,7 +46,8 @@ def _source_paths(folder: str, files: str, home: str | None = None) -> dict[str,
     return {f"{folder}.{name}": (f"{home}.{name}",) for name in files.split()}
 
 
-_KERAS_ON_TPU = "tf.distribute.TPUStrategy, or model_to_estimator"
+_KERAS_ON_TPU = "tf.distribute.TPUStrategy, or model_to_estimator, as this needs 1.15's own Keras"
+_REMOVED = "estimator_kit.compat.legacy.originals.removed_functions"
 
 OFFERED = {
     "tpu": Family(
@@ -65,6 +66,7 @@ OFFERED = {
             "python.tpu.tpu_estimator": "export_estimator_savedmodel",
             "python.tpu.tpu_feed": "InfeedQueue",
             "python.tpu.training_loop": "repeat while_loop",
+            _REMOVED: "profiler=trace_events_pb2",
         },
         instead={"TPUDistributionStrategy": _KERAS_ON_TPU, "keras_to_tpu_model": _KERAS_ON_TPU},
         deep={
@@ -77,6 +79,7 @@ OFFERED = {
                 "python.tpu",
             ),
             **_source_paths("python.ops", "tpu_ops", "python.tpu.ops"),
+            "python.profiler": (f"{_REMOVED}.trace_events_pb2",),
         },
     ),
     "cluster_resolver": Family(
@@ -225,7 +228,7 @@ OFFERED = {
         deep=_source_paths("python.ops", "core_rnn_cell gru_ops lstm_ops rnn rnn_cell"),
     ),
     "distribute": Family(
-        advice="tf.distribute",
+        keeps_stand_ins=True,
         moved={
             "tf.distribute": "CrossDeviceOps OneDeviceStrategy ReplicaContext get_loss_reduction "
             "get_replica_context get_strategy has_strategy in_cross_replica_context "
@@ -233,10 +236,14 @@ OFFERED = {
             "has_distribution_strategy=has_strategy",
             "tf.distribute.experimental": "TPUStrategy",
             "tf.tpu.experimental": "initialize_tpu_system",
+            "python.distribute.distribute_config": "DistributeConfig",
+            "python.distribute.distribute_coordinator": "run_standard_tensorflow_server",
+            "python.distribute.distribute_lib": "UpdateContext get_cross_replica_context "
+            "require_replica_context",
+            "python.distribute.step_fn": "StandardInputStep StandardSingleLossStep Step",
             ".distribute": "AllReduceCrossDeviceOps CollectiveAllReduceStrategy MirroredStrategy "
             "ParameterServerStrategy",
         },
-        instead={"DistributeConfig": "RunConfig(train_distribute=..., eval_distribute=...)"},
         deep=_source_paths(
             "python",
             "collective_all_reduce_strategy mirrored_strategy one_device_strategy "
@@ -281,7 +288,11 @@ OFFERED = {
         moved={
             "tf.autograph": "to_code to_graph",
             "tf.autograph.experimental": "Feature do_not_convert set_loop_options",
-            "python.autograph.impl.api": "AutoGraphError convert",
+            "__future__": "absolute_import division print_function",
+            _REMOVED: "converted_call",
+            "python.autograph": "operators utils",
+            "python.autograph.core.converter": "ConversionOptions",
+            "python.autograph.impl.api": "AutoGraphError StackTraceMapper convert",
             "python.autograph.lang.directives": "set_element_type",
             "python.autograph.lang.special_functions": "stack tensor_list",
         },
