@@ -4,39 +4,7 @@ A family's names are a table in the format of `moved_names`, with two more short
 `tf` is `tensorflow.compat.v1`, and a leading dot is `offline`. `tf_slim` needs the extra `contrib`.
 """
 
-import dataclasses
-import functools
-
-from estimator_kit.compat import moved_names
-
-
-@dataclasses.dataclass(frozen=True)
-class Family:
-    """One `tf.contrib` subpackage."""
-
-    advice: str = ""
-    """Only for a family whose originals cannot run: what to use for a name that is not offered."""
-    moved: moved_names.Table = dataclasses.field(default_factory=dict)
-    """Where its names are today."""
-    slim: tuple[str, ...] = ()
-    """The tf-slim modules that supply all further names."""
-    instead: dict[str, str] = dataclasses.field(default_factory=dict)
-    """What to use for particular names."""
-    deep: dict[str, tuple[str, ...]] = dataclasses.field(default_factory=dict)
-    """Source paths that code imports, each with modules that add to the family's names there."""
-    keeps_stand_ins: bool = False
-    """Whether our own stand-ins are used even where the originals are installed."""
-
-    @functools.cached_property
-    def names(self) -> dict[str, str]:
-        """The dotted path of what each name stands for, which `modules.resolve` takes."""
-        places = moved_names.places(self.moved)
-        return {name: ".".join([home, *path]) for name, (home, path) in places.items()}
-
-    @property
-    def is_lost(self) -> bool:
-        """Whether it offers nothing at all, with or without the originals."""
-        return bool(self.advice and not self.names)
+from estimator_kit.compat.legacy.contrib.family import Family
 
 
 def _source_paths(folder: str, files: str, home: str | None = None) -> dict[str, tuple[str, ...]]:
@@ -92,6 +60,7 @@ OFFERED = {
     ),
     "data": Family(
         keeps_stand_ins=True,
+        originals_first="assert_element_shape",
         moved={
             # Before 1.4 these were here.
             "tf.data": "Dataset FixedLengthRecordDataset Iterator TFRecordDataset TextLineDataset",
@@ -146,6 +115,7 @@ OFFERED = {
             "python.util": "nest",
             "python.util.deprecation": "deprecated deprecated_arg_values deprecated_args",
         },
+        originals_first="init_from_checkpoint list_variables load_checkpoint load_variable",
         slim=("tf_slim.ops.arg_scope", "tf_slim.ops.variables"),
         deep={
             **_source_paths("python.ops", "arg_scope ops variables"),
@@ -214,6 +184,7 @@ OFFERED = {
             ".lookup": "index_table_from_tensor index_to_string_table_from_tensor "
             "string_to_index_table_from_tensor=index_table_from_tensor",
         },
+        originals_first="HashTable string_to_index_table_from_file",
         deep={"lookup_ops": ()},
     ),
     "rnn": Family(
@@ -252,6 +223,7 @@ OFFERED = {
     ),
     "opt": Family(
         keeps_stand_ins=True,
+        originals_first="LARSOptimizer",
         moved={
             ".optimizers": "AdamWOptimizer DecoupledWeightDecayExtension LARSOptimizer "
             "MomentumWOptimizer NadamOptimizer extend_with_decoupled_weight_decay",
@@ -286,13 +258,12 @@ OFFERED = {
     "autograph": Family(
         advice="tf.autograph",
         moved={
-            "tf.autograph": "to_code to_graph",
             "tf.autograph.experimental": "Feature do_not_convert set_loop_options",
             "__future__": "absolute_import division print_function",
             _REMOVED: "converted_call",
             "python.autograph": "operators utils",
             "python.autograph.core.converter": "ConversionOptions",
-            "python.autograph.impl.api": "AutoGraphError StackTraceMapper convert",
+            "python.autograph.impl.api": "AutoGraphError StackTraceMapper convert to_code to_graph",
             "python.autograph.lang.directives": "set_element_type",
             "python.autograph.lang.special_functions": "stack tensor_list",
         },

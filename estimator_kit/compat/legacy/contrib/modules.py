@@ -15,7 +15,8 @@ from typing import Any
 
 from typing_extensions import override
 
-from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS, Family
+from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS
+from estimator_kit.compat.legacy.contrib.family import Family
 from estimator_kit.compat.legacy.originals import loader, wheels
 
 ROOT = "tensorflow.contrib"
@@ -134,7 +135,7 @@ class _Module(ModuleType):
                 offered.add(name)
         for source in self.__sources():
             offered.update(public_names(resolve(source)))
-        return offered
+        return offered - set(self.__family.originals_first.split())
 
     def __offer(self, name: str) -> Any:
         """Returns what the catalogue has for a name. Raises StopIteration if it has nothing."""

@@ -134,6 +134,30 @@ def converted_call():
 
 
 @case
+def arguments_that_only_contrib_had():
+    path, framework, lookup = tempfile.mkdtemp(), tf.contrib.framework, tf.contrib.lookup
+    entries = lookup.KeyValueTensorInitializer(["a"], [7])
+    tables = [lookup.HashTable(entries, -1, shared_name="one") for _ in range(2)]
+    weight = tf.get_variable("weight", initializer=constant(2))
+    rate, _ = tf.contrib.opt.LARSOptimizer(0.1).compute_lr(constant(2) + 1, weight)
+    unknown = tf.contrib.data.assert_element_shape(tf.TensorShape(None))
+    shape = tf.data.Dataset.from_tensors([1, 2]).apply(unknown).output_shapes.as_list()
+    with tf.Session() as session:
+        session.run([weight.initializer, tables[0].init])
+        tf.train.Saver().save(session, path + "/model")
+        found = session.run([tables[1].lookup(tf.constant(["a", "b"])), rate])
+    stored = framework.load_variable(checkpoint_dir=path, name="weight")
+    return found, shape, stored, framework.list_variables(checkpoint_dir=path)
+
+
+@case
+def small_data_sets():
+    datasets = tf.contrib.learn.datasets
+    every = (datasets.load_dataset("iris"), datasets.base.load_boston())
+    return [(each.data.shape, each.data[-1], each.target[-1]) for each in every]
+
+
+@case
 def private_threads():
     squares = tf.data.Dataset.range(4).map(tf.square, 2).batch(4)
     squares = threadpool.override_threadpool(squares, threadpool.PrivateThreadPool(2, "own"))
