@@ -26,13 +26,14 @@ CONTENTS = [
         "tensorflow_core/contrib/crf/python/__init__.py": "",
         "tensorflow_core/contrib/crf/python/crf.py": "import tensorflow as tf\nanswer = tf.VERSION",
         "tensorflow_core/contrib/crf/_kernels.so": "",
+        "tensorflow_core/contrib/learn/python/learn/datasets/data/iris.csv": "",
         "tensorflow_core/python/ops/array_ops.py": "",
         "tensorflow_core/python/ops/gen_array_ops.py": "",
         "tensorflow_core/tools/compatibility/renames.py": "",
     },
     {"tensorflow_estimator/contrib/__init__.py": ""},
 ]
-UNPACKED = [*["__init__.py"] * 3, "array_ops.py", "crf.py", "files.txt"]
+UNPACKED = [*["__init__.py"] * 3, "array_ops.py", "crf.py", "files.txt", "iris.csv"]
 
 
 def write_wheel(path, members):
@@ -137,7 +138,9 @@ def test_a_folder_of_an_earlier_release_serves_contrib_and_is_completed(house):
     shutil.rmtree(wheels.folder() / "tensorflow/python")
     listed = wheels.folder() / "files.txt"
     lines = listed.read_text().splitlines(keepends=True)
-    listed.write_text("".join(line for line in lines if "array_ops" not in line))
+    (data,) = wheels.folder().rglob("iris.csv")
+    data.unlink()
+    listed.write_text("".join(x for x in lines if "array_ops" not in x and "iris" not in x))
     assert wheels.is_installed()
     assert loader.path_of("tensorflow.contrib.crf")
     assert loader.path_of(name) is None

@@ -163,11 +163,11 @@ def test_nothing_to_scan_is_an_error(tmp_path, capsys, path, said):
 @pytest.mark.third_party
 def test_bert_has_no_blocker_and_a_gone_kernel_is_named(tmp_path, capsys):
     code = (
-        "import tensorflow as tf\ntf.contrib.crf.crf_decode\ntf.contrib.image.connected_components"
+        "import tensorflow as tf\ntf.contrib.crf.crf_decode\ntf.contrib.memory_stats.MaxBytesInUse"
     )
     (tmp_path / "a.py").write_text(code)
     bert = pathlib.Path(os.environ["PYTHONPATH"], "bert")
     assert scan.main(["--tf1", str(bert), str(tmp_path)]) == 0
     said = capsys.readouterr().out
-    assert re.search(r"kernel ImageConnectedComponents is gone.*\n.*a\.py:3", said)
+    assert re.search(r"kernel MaxBytesInUse is gone.*\n.*a\.py:3", said)
     assert "\n  estimator-kit install-contrib\n" in said

@@ -7,7 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.compat.kernels import beam_search, crosses, images
+from estimator_kit.compat.kernels import beam_search, crosses, images, stored_nodes
 from estimator_kit.compat.patches import Patch, Scope
 
 _IMPORT = Patch(
@@ -72,6 +72,7 @@ _GONE = {
     "Resampler": _resampler,
     "SparseFeatureCross": _cross,
     "SparseFeatureCrossV2": _cross,
+    **stored_nodes.REPLACEMENTS,
 }
 
 

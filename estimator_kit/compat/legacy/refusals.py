@@ -20,10 +20,12 @@ class Removed(Exception):
     """
 
 
-def refusal(what: str) -> type:
+def refusal(what: str, advice: str = "") -> type:
     """Returns a stand-in that can be imported and subclassed, but not called."""
 
     def refuse(*_: Any, **__: Any) -> NoReturn:
+        if advice:
+            raise Removed(f"{what} is gone from TensorFlow. {advice}")
         raise Removed(
             f"{what} is gone from TensorFlow, and estimator-kit has nothing in its place. "
             "Code that uses it needs TensorFlow 1.15."

@@ -150,7 +150,8 @@ def _downloaded_by_uv(uv: str, bundle: Bundle, work: pathlib.Path) -> Iterator[t
     if bundle == wheels.tensorflow():
         arguments += _UV_FOR_TENSORFLOW.split()
     _run_installer("uv", [uv, *arguments], bundle, work)
-    return ((x.relative_to(contents).as_posix(), x.read_bytes()) for x in contents.rglob("*.py"))
+    files = [path for path in contents.rglob("*") if path.suffix in wheels.SUFFIXES]
+    return ((path.relative_to(contents).as_posix(), path.read_bytes()) for path in files)
 
 
 def _with_hashes(bundle: Bundle, work: pathlib.Path) -> pathlib.Path:
@@ -189,7 +190,8 @@ def _read(bundle: Bundle, archives: Archives) -> Iterator[tuple[str, bytes]]:
                         yield member.name.partition("/")[2], file.read()
         else:
             with zipfile.ZipFile(archives[digest]) as wheel:
-                yield from ((x, wheel.read(x)) for x in wheel.namelist() if x.endswith(".py"))
+                names = [name for name in wheel.namelist() if name.endswith(wheels.SUFFIXES)]
+                yield from ((name, wheel.read(name)) for name in names)
 
 
 def _write_wanted(

@@ -30,17 +30,25 @@ PACKAGES = ("tensorflow.contrib", "tensorflow.examples", "tensorflow_estimator.c
 MODULES = tuple(
     f"tensorflow.python.{name}"
     for name in (
+        "data.experimental.ops.threadpool",
         "distribute.all_reduce",
+        "eager.execution_callbacks",
         "ops.distributions.transformed_distribution",
         "platform.parameterized",
+        "profiler.profile_context",
         "training.tensorboard_logging",
     )
 )
+SUFFIXES = (".py", ".csv")
+"""The kinds of file that are unpacked. The data is that of `tf.contrib.learn.datasets`."""
 LIST = "files.txt"
 """Is in each unpacked folder, and has the checksums of its files."""
 
-_WANTED = rf"({'|'.join(PACKAGES)})/.*\.py|tensorflow(_estimator)?/python/(.*/)?(?!gen_)\w+\.py"
-_ADDED_LATER = "tensorflow/python/ops/array_ops.py"  # Earlier releases unpacked only contrib.
+_WANTED = (
+    rf"({'|'.join(PACKAGES)})/.*\.(py|csv)|tensorflow(_estimator)?/python/(.*/)?(?!gen_)\w+\.py"
+)
+# Earlier releases unpacked no data, and the first of them only contrib.
+_ADDED_LATER = "tensorflow/contrib/learn/python/learn/datasets/data/iris.csv"
 
 
 class Bundle(NamedTuple):
@@ -101,9 +109,10 @@ def is_installed() -> bool:
 
 
 def checksums(root: pathlib.Path) -> bytes:
-    """Returns a line for each Python file, with its SHA-256 and its name."""
+    """Returns a line for each file of Python or data, with its SHA-256 and its name."""
     lines = (
         f"{hashlib.sha256(path.read_bytes()).hexdigest()}  {path.relative_to(root).as_posix()}\n"
-        for path in sorted(root.rglob("*.py"))
+        for path in sorted(root.rglob("*"))
+        if path.suffix in SUFFIXES
     )
     return os.fsencode("".join(lines))
