@@ -5,12 +5,14 @@ Tests of what happens at import or at exit need a fresh process: see `support.py
 
 import gc
 import multiprocessing
+import multiprocessing.forkserver
 import os
 import pathlib
 import runpy
 import subprocess
 import sys
 import tempfile
+from unittest import mock
 
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tensorflow"])
@@ -20,6 +22,9 @@ def python(*arguments, cwd=None, **environment):
     """Takes `-c CODE`, `-m MODULE` or a script, and then its arguments."""
     inherited = {name: x for name, x in os.environ.items() if not name.startswith("TF_")}
     words = list(map(str, arguments))
+    # TensorFlow would choose by the processor, and the old answers were recorded without oneDNN.
+    with mock.patch.dict(os.environ, TF_ENABLE_ONEDNN_OPTS="0"):
+        multiprocessing.forkserver.ensure_running()
     with tempfile.TemporaryDirectory() as folder:
         logs = [pathlib.Path(folder, name) for name in ("out", "err")]
         place = cwd or os.getcwd()

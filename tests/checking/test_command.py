@@ -169,7 +169,7 @@ def test_help_imports_no_tensorflow():
 @pytest.mark.parametrize(
     ("flags", "words"),
     [
-        (["--find-batch-size"], "needs a --tpu-type"),
+        (["--find-batch-size"], "and a --tpu-type"),
         (["--tpu-typ=v3-8"], "Did you mean --tpu-type?"),
         (["--tpu-type"], "expected one argument"),
         (["--graphs=train,serve"], "--graphs takes"),

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
+if TYPE_CHECKING:  # `check` loads this file before a script, which may have settings for NumPy.
+    import numpy as np
 
 MARKER_TARGET = "estimator_kit"
 DEVICES_GENERATOR = "with_the_devices_generator"
@@ -18,7 +19,7 @@ class Array(NamedTuple):
     """The shape and type of an array, without its values."""
 
     shape: tuple[int, ...]
-    dtype: np.dtype[Any]
+    dtype: "np.dtype[Any]"
 
     @property
     def size(self) -> int:

@@ -10,6 +10,8 @@ import tensorflow.compat.v1 as tf
 from .. import arrays, distances
 from ..record import dtype_and_shape
 
+_SMALLEST_SIZE = 0.1
+
 
 class Weights:
     """The default graph's variables by name. The constructor adds the ops that write them.
@@ -46,13 +48,19 @@ class Weights:
         return {name: value for name, value in values.items() if name in self.variables}
 
     def nudged(self, values: Mapping[str, Any], direction: int) -> dict[str, Any]:
-        """Returns `values` with the trainable ones nudged, even if they are all zeros."""
+        """Returns `values` with the trainable ones nudged, even if they are all zeros.
+
+        A bias may be far smaller than what it is added to, whose rounding its nudge must exceed.
+        """
         names = [name for name in self.trainable if values[name].dtype.kind == "f"]
         are_zeros = not any(values[name].any() for name in names)
         found = dict(values)
         for name in names:
-            size = 0.1 if are_zeros else values[name]
-            found[name] = values[name] + size * distances.nudges(values[name], direction)
+            value = values[name]
+            size = value
+            if are_zeros or value.ndim <= 1:
+                size = np.maximum(np.abs(value), value.dtype.type(_SMALLEST_SIZE))
+            found[name] = value + size * distances.nudges(value, direction)
         return found
 
 

@@ -56,10 +56,6 @@ def imresize(arr: Any, size: Any, interp: str = "bilinear", mode: str | None = N
         width, height = (int(side * size) for side in image.size)
     else:
         height, width = int(size[0]), int(size[1])
-    if image.mode != "RGBA":
-        # Pillow used to change the width first, and it rounds in between. With alpha it would also
-        # round away from the premultiplied colours.
-        image = image.resize((width, image.height), _RESAMPLING[interp])
     return fromimage(image.resize((width, height), _RESAMPLING[interp]))
 
 
