@@ -15,6 +15,7 @@ from estimator_kit.checking.request import CheckRequest, parse
 from estimator_kit.compat import noise, settings
 from estimator_kit.compat.guard import overlay, start
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.config import flags
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
@@ -98,7 +99,7 @@ def _say(line: str) -> None:
 def _check_flags(request: CheckRequest, report: Report) -> None:
     """Checks the job that `train` would make from these flags."""
     options = flags.to_options(request.train_flags)
-    with command.with_tensorflow(options.verbose, options.release, options.numpy2):
+    with command.with_tensorflow(options.verbose, options.release, options.numpy2, options.python2):
         from estimator_kit.checking import checker, from_flags
 
         checker.check(from_flags.workload(options, report), request, report, _say)
@@ -138,6 +139,8 @@ def _check_script(request: CheckRequest, report: Report) -> None:
 
     if request.numpy2:
         requirement.accept_numpy_2()
+    if request.python2:
+        python2_choice.choose()
     requirement.check()
     noise.quiet_native_log()
     is_virtual = address_syntax.kind(request.tpu or "") == "virtual"

@@ -21,6 +21,7 @@ from estimator_kit.compat import import_hooks
 from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.ecosystem import old_names
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement as numpy_requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.compat.legacy.releases import written_for as choice
 
 TYPE_CHECKING = False
@@ -31,7 +32,13 @@ _has_estimator = False
 _has_tensorflow_1 = False
 
 
-def install(*, tf1: bool = False, written_for: str | None = None, numpy2: bool = False) -> None:
+def install(
+    *,
+    tf1: bool = False,
+    written_for: str | None = None,
+    numpy2: bool = False,
+    python2: bool = False,
+) -> None:
     """Brings `tf.estimator` back, and makes `virtual://N` and `pjrt://...` TPU addresses.
 
     Imports TensorFlow if need be. Calling it again does nothing, and undoes nothing.
@@ -42,6 +49,7 @@ def install(*, tf1: bool = False, written_for: str | None = None, numpy2: bool =
         written_for: also gives your code the TensorFlow of that release, as `run --written-for`
             does. It takes "2.0" to "2.15", or "1.15", which is the same as `tf1`.
         numpy2: keeps NumPy 2's arithmetic and printing, where those two would give NumPy 1's.
+        python2: converts each of your own files that is imported later from Python 2.
 
     Raises:
         ImportError: TensorFlow, tf-keras or NumPy has the wrong version.
@@ -50,12 +58,15 @@ def install(*, tf1: bool = False, written_for: str | None = None, numpy2: bool =
     release = choice.from_flags(tf1, written_for, "written_for")
     if numpy2:
         numpy_requirement.accept_numpy_2()
+    if python2:
+        python2_choice.choose()
     if release:
         numpy_requirement.check()
     choice.choose(release)
     # Under `run`, the import of TensorFlow below would start `install_for_script` halfway through.
     redirect.run_waiting_action()
     _install_estimator()
+    _convert_python_2_if_chosen()
     if release:
         _restore_python_and_numpy()
         _restore_for_legacy_code()
@@ -91,6 +102,7 @@ def prepare_for_run(release: str | None, once_installed: Callable[[], None]) -> 
         once_installed()
 
     choice.choose(release)
+    _convert_python_2_if_chosen()
     # A script may use an old name in its first line, or start a child before it needs TensorFlow.
     _restore_python_and_numpy()
     # The rest waits, as scripts set TensorFlow's environment variables above their import.
@@ -205,6 +217,14 @@ def _install_estimator() -> None:
     # Last, the back end of `run --tpu` starts, to claim its devices before the script can.
     addresses.backend_for(address_syntax.override_address())
     _has_estimator = True
+
+
+def _convert_python_2_if_chosen() -> None:
+    """Applies the scope PYTHON2."""
+    if python2_choice.is_chosen():
+        from estimator_kit.compat.legacy.python2 import loading
+
+        loading.turn_on()
 
 
 def _restore_python_and_numpy() -> None:

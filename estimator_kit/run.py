@@ -13,6 +13,8 @@ from estimator_kit.compat import import_hooks, versions
 from estimator_kit.compat.legacy import hints, redirect
 from estimator_kit.compat.legacy.ecosystem import universal_newlines
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
+from estimator_kit.compat.legacy.python2 import loading, restart
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.contract.errors import Lost, UsageError, exit_code
@@ -26,6 +28,7 @@ Runs code written for Estimator, with its own arguments, exit code and traceback
   --tf1          give it TensorFlow 1.x and tf.contrib, rather than TensorFlow 2.x as it was at 2.15
   --written-for=RELEASE
                  give it the TensorFlow of that release: 2.0 to 2.15, or 1.15, which is --tf1
+  --python2      convert the project's own files from Python 2 as they are imported
   --numpy2       accept NumPy 2's arithmetic and printing, which change some results
   --tpu=ADDRESS  serve every TPU that it asks for from this one, such as virtual://8 or pjrt://gpu
   --peer-timeout=SECONDS
@@ -39,6 +42,7 @@ _TIMEOUTS = {
 }
 
 _OUR_FILES = (__file__, redirect.__file__, import_hooks.__file__, runpy.__file__, "<frozen runpy>")
+_OUR_FOLDER = os.path.dirname(loading.__file__) + os.sep
 
 
 def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run") -> int:
@@ -55,6 +59,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
             return _show(versions.own())
         if word == "--tf1":
             tf1 = True
+        elif word == python2_choice.FLAG:
+            python2_choice.choose()
         elif word == requirement.FLAG:
             requirement.accept_numpy_2()
         elif name in ("--written-for", "--tpu", *_TIMEOUTS):
@@ -72,6 +78,8 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.run")
         requirement.check()
     except (UsageError, VersionError) as error:
         return _refuse(error)
+    if python2_choice.is_chosen():
+        restart.with_fixed_hashes(arguments)
     return run_script(words, release)
 
 
@@ -160,7 +168,7 @@ def _run_file(path: str) -> None:
     script = sys.modules["__main__"] = ModuleType("__main__")
     script.__file__ = path
     with open(path, "rb") as file:
-        code = compile(file.read(), path, "exec", dont_inherit=True)
+        code = loading.compile_script(file.read(), path)
     universal_newlines.serve(code, vars(script))
     exec(code, vars(script))
 
@@ -178,7 +186,8 @@ def _without_our_frames(traceback: TracebackType | None) -> TracebackType | None
     """Returns the traceback as it would be if Python itself had run the script."""
     kept: list[TracebackType] = []
     while traceback is not None:
-        if traceback.tb_frame.f_code.co_filename not in _OUR_FILES:
+        file = traceback.tb_frame.f_code.co_filename
+        if file not in _OUR_FILES and not file.startswith(_OUR_FOLDER):
             kept.append(traceback)
         traceback = traceback.tb_next
     for entry in reversed(kept):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import os
 
 from estimator_kit.compat.legacy import own_code, redirect
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -23,11 +24,21 @@ def from_environment() -> None:
         return
     _has_started = True
     value = os.environ["ESTIMATOR_KIT"]
+    if python2_choice.is_chosen():
+        _prepare_for_python_2()
     if value.endswith(own_code.INHERITED):
         _prepare_on_need(value.removesuffix(own_code.INHERITED))
     else:
         _prepare(value)
         own_code.at_next_import(lambda: own_code.pass_on(value))
+
+
+def _prepare_for_python_2() -> None:
+    """Has the project's files converted. That cannot wait, as the first may not even parse."""
+    from estimator_kit.compat.legacy.python2 import loading, restart
+
+    restart.under_run_if_a_script()
+    loading.turn_on()
 
 
 def _prepare_on_need(mode: str) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from estimator_kit import dry_run
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config import flags
 from estimator_kit.config.parser import Parser
@@ -31,6 +32,7 @@ class CheckRequest(NamedTuple):
     release: str | None
     """The release of TensorFlow that the script was written for, if one is named."""
     numpy2: bool
+    python2: bool
     allow_commands: bool
     script: list[str]
     tpu: str | None
@@ -64,6 +66,8 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         train_flags["tf1"] = "true"
     if given.numpy2 and not given.script:
         train_flags["numpy2"] = "true"
+    if given.python2 and not given.script:
+        train_flags["python2"] = "true"
     return CheckRequest(
         hardware=list(dict.fromkeys(hardware)),
         graphs=[name for name in GRAPHS if name in graphs],
@@ -71,6 +75,7 @@ def parse(arguments: Sequence[str], program: str) -> CheckRequest:
         json=given.json,
         release=written_for.from_flags(given.tf1, release),
         numpy2=given.numpy2,
+        python2=given.python2,
         allow_commands=given.allow_commands,
         script=given.script,
         tpu=tpu,
@@ -115,5 +120,6 @@ def _parser(program: str) -> Parser:
     add("--json", action="store_true", help="Print the report as JSON.")
     add("--tf1", action="store_true", help="Give your code TensorFlow 1.x and tf.contrib.")
     add(requirement.FLAG, action="store_true", help=requirement.HELP)
+    add(python2_choice.FLAG, action="store_true", help=python2_choice.HELP)
     dry_run.add_flag_to(parser)
     return parser

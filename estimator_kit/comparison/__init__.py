@@ -7,7 +7,8 @@ is in `estimator_kit.compat.compare`.
 In reading order:
 
 - `request` parses the command line.
-- `plan` says which processes a request needs, and `sides` runs one.
+- `plan` says which processes a request needs, and `sides` runs one. `lowering` readies a side's
+  code for Python 2.7.
 - `outcome` describes what each has written. `recording` keeps the old side's for later.
 - `judging` compares their measurements, and gives `verdicts`.
 - `coverage` says what was measured, and `report` prints all that as text, JSON or Markdown.

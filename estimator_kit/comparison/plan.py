@@ -22,6 +22,8 @@ def compare(request: CompareRequest, scratch: pathlib.Path) -> Comparison:
     if request.exports:
         return _compare_exports(runner)
     old = _old_side(runner, scratch)
+    if old.outcome.get("stack", {}).get("python", "").startswith("2."):
+        runner.request = runner.request._replace(python2=True)
     _say("Running the new side")
     new = runner.run("new", None, request.tpu)
     servers = None

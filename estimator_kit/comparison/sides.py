@@ -11,12 +11,14 @@ from collections.abc import Sequence
 from typing import Any
 
 from estimator_kit import dry_run
+from estimator_kit.comparison.lowering import copying
 from estimator_kit.comparison.outcome import Outcome, Side, described
 from estimator_kit.comparison.request import CompareRequest
 from estimator_kit.compat import versions
 from estimator_kit.compat.compare import record, side
 from estimator_kit.compat.compare.side_settings import SideSettings
 from estimator_kit.compat.guard import overlay
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.topology import address_syntax
 
@@ -76,8 +78,7 @@ class Runner:
             last_call=last_call,
             guard=dry_run.settings(guard_folder, request.allow_commands),
         )
-        start = [python] if python else _run_command(request.release, tpu)
-        command = [*start, side.__file__, json.dumps(settings._asdict()), *request.script]
+        command = [*self._start(python, tpu), json.dumps(settings._asdict()), *request.script]
         environment = _environment(request, is_the_cpu=not python and not tpu)
         if request.plain_graph:
             environment["ESTIMATOR_KIT_FAST"] = "0" if name == OLD else "1"
@@ -106,12 +107,22 @@ class Runner:
         path.write_text(json.dumps(outcome))
         return Side(folder, outcome)
 
+    def _start(self, python: str | None, tpu: str | None) -> list[str]:
+        """Returns the command that runs `side`, on an old Python or else under `run`."""
+        if not python:
+            return [*_run_command(self.request, tpu), side.__file__]
+        if copying.is_python_2(python):
+            return copying.command(python, self._scratch / "python27")
+        return [python, side.__file__]
 
-def _run_command(release: str | None, tpu: str | None) -> list[str]:
+
+def _run_command(request: CompareRequest, tpu: str | None) -> list[str]:
     """Returns the command that runs a Python file under `run`."""
     command = [sys.executable, "-m", "estimator_kit.run"]
-    if release:
-        command.append(f"--written-for={release}")
+    if request.release:
+        command.append(f"--written-for={request.release}")
+    if request.python2:
+        command.append(python2_choice.FLAG)
     if tpu:
         command.append(f"--tpu={tpu}")
     return command

@@ -18,5 +18,7 @@ In reading order:
 - `patching` applies these modules' patches, and `declared` enters them in the registry.
 
 The old interpreter loads this folder by its path. So it must run on Python 3.7 with TensorFlow
-1.15. Of our other packages it imports only the guard. `declared` is the one exception.
+1.15. Of our other packages it imports only the guard. `declared` is the one exception. For
+Python 2.7, `estimator_kit.comparison.lowering` makes a copy, which may need to learn of a new
+construct.
 """

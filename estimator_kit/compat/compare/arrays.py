@@ -25,8 +25,8 @@ def write(folder: str, name: str, arrays: Mapping[str, Any]) -> None:
             digests.append("")
         else:
             digests.append(_write_large(folder, array))
-    names = np.array(list(arrays), str)
-    np.savez(f"{folder}/{name}.npz", names=names, digests=np.array(digests, str), **small)
+    names = np.array([key.encode().decode() for key in arrays], "U")  # Unicode, on 2.7 too.
+    np.savez(f"{folder}/{name}.npz", names=names, digests=np.array(digests, "U"), **small)
 
 
 def read(folder: str, name: str) -> dict[str, Any]:

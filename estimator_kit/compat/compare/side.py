@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import builtins
 import functools
-import importlib.util
+import importlib
 import json
 import os
 import runpy
 import sys
+import types
 from typing import Any, Callable
 
-_PACKAGE = "estimator_kit_compare"
+PACKAGE = "estimator_kit_compare"
+"""The name by which a side knows `compat`."""
 
 
 def main() -> None:
@@ -48,12 +50,11 @@ def _run(command: list[str]) -> None:
 
 def _load(name: str) -> Any:
     """Returns a module of `compat`, which the old interpreter finds only by this file's path."""
-    if _PACKAGE not in sys.modules:
+    if PACKAGE not in sys.modules:
         compat = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
-        spec = importlib.util.spec_from_file_location(_PACKAGE, f"{compat}/__init__.py")
-        assert spec
-        sys.modules[_PACKAGE] = importlib.util.module_from_spec(spec)
-    return importlib.import_module(f"{_PACKAGE}.{name}")
+        sys.modules[PACKAGE] = types.ModuleType(PACKAGE)
+        sys.modules[PACKAGE].__path__ = [compat]
+    return importlib.import_module(f"{PACKAGE}.{name}")
 
 
 def _once_tensorflow_has_loaded(action: Callable[[], None]) -> None:

@@ -22,7 +22,9 @@ RECORD = "command.json"
 
 _STOPS = "Stops the script before it starts a program, unless `--allow-commands` is given"
 # They start programs for their callers.
-_GO_BETWEENS = {"asyncio", "concurrent", "multiprocessing", "os", "pty", "subprocess"}
+_GO_BETWEENS = {
+    "asyncio", "commands", "concurrent", "multiprocessing", "os", "popen2", "pty", "subprocess",
+}  # fmt: skip
 # They only ask about the machine, as with `uname`, `ldconfig -p` or `fc-list`.
 _ONLY_ASK = {
     "cpuinfo", "ctypes", "h5py", "jax", "matplotlib", "numpy", "platform", "scipy", "tensorflow",
@@ -42,7 +44,7 @@ def prepare(is_allowed: bool) -> None:
     _State.unrestricted.submit(os.getpid).result()
 
 
-@replaces("os:_spawnvef,execv,execve,posix_spawn,posix_spawnp,system", _STOPS)
+@replaces("os:_spawnvef,execv,execve,popen,posix_spawn,posix_spawnp,system", _STOPS)
 @replaces("pty:spawn", _STOPS)
 @replaces("subprocess:Popen.__init__", _STOPS)
 @replaces("multiprocessing.spawn:get_preparation_data", _STOPS)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
+import importlib
 import inspect
 import sys
 import types
@@ -28,6 +29,7 @@ class Hook(NamedTuple):
         return f"tensorflow.{name}" if name.startswith("python.") else name
 
 
+IS_PYTHON_2 = sys.version_info.major == 2
 HOOKS: list[Hook] = []
 # These have taken the real functions on purpose.
 _SPARED = (f"{__package__}.overlay",)
@@ -164,6 +166,19 @@ class _Finder:
             spec.loader = _Loader(spec.loader, name)
         return spec
 
+    def find_module(self, name: str, path: Any = None) -> _Finder | None:
+        """Is what Python 2.7 asks in place of `find_spec`."""
+        return self if name in self._watched else None
+
+    def load_module(self, name: str) -> Any:
+        self._watched.remove(name)
+        try:
+            module = importlib.import_module(name)
+        finally:
+            self._watched.add(name)
+        _apply_all(name, module)
+        return module
+
 
 class _Loader:
     def __init__(self, loader: Any, name: str) -> None:
@@ -175,6 +190,10 @@ class _Loader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._loader
         self._loader.exec_module(module)
-        for hook in HOOKS:
-            if hook.module == self._name:
-                _apply(hook, module)
+        _apply_all(self._name, module)
+
+
+def _apply_all(name: str, module: Any) -> None:
+    for hook in HOOKS:
+        if hook.module == name:
+            _apply(hook, module)

@@ -21,7 +21,7 @@ _CHANGE_FOLDER = sum(1 << bit for bit in range(4, 14))  # To remove, make and mo
 
 def version() -> int:
     """Returns the version of Landlock, or 0 if it is missing or older than that of Linux 5.19."""
-    if sys.platform != "linux":
+    if not sys.platform.startswith("linux"):
         return 0
     found = _call(_CREATE_RULESET, None, 0, _ASK_FOR_VERSION)
     return found if found >= 2 else 0  # Version 1 would refuse every move into another folder.

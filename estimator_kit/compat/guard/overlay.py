@@ -238,7 +238,10 @@ def _original(entry: str) -> str | None:
 
 def _copy_details(real: str, copy: str, at_least: int = 0) -> None:
     details = lstat(real)
-    utime(copy, ns=(details.st_atime_ns, details.st_mtime_ns))
+    if hasattr(details, "st_mtime_ns"):
+        utime(copy, ns=(details.st_atime_ns, details.st_mtime_ns))
+    else:  # Python 2.7
+        utime(copy, (details.st_atime, details.st_mtime))
     chmod(copy, stat.S_IMODE(details.st_mode) | at_least)
 
 

@@ -12,7 +12,7 @@ import stat
 from typing import Any, Callable, Iterator
 
 from . import overlay
-from .hooks import replaces
+from .hooks import IS_PYTHON_2, replaces
 
 READS = "Shows the script its own changes"
 WRITES = "Keeps the script's changes in a scratch folder"
@@ -20,6 +20,12 @@ _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 _opened: dict[int, str] = {}
 """The path of each descriptor, which later calls may give as `dir_fd`."""
+_enter_descriptor = functools.partial(os.fchdir)  # The real function, which no hook finds in there.
+
+
+def note_descriptor(descriptor: int, path: Any) -> None:
+    """Notes the path at which a descriptor has just been opened."""
+    _opened[descriptor] = os.path.join(os.getcwd(), os.fsdecode(path))
 
 
 def _whole(path: Any, dir_fd: int | None = None) -> str:
@@ -28,7 +34,8 @@ def _whole(path: Any, dir_fd: int | None = None) -> str:
 
 
 @contextlib.contextmanager
-def _errors_naming(path: Any, second_path: Any = None) -> Iterator[None]:
+def errors_naming(path: Any, second_path: Any = None) -> Iterator[None]:
+    """Has an error within the block name the paths as the script gave them."""
     try:
         yield
     except OSError as error:
@@ -48,7 +55,7 @@ def _redirect(names: str, reason: str, locate: Callable[[str, bool], str]) -> No
         if isinstance(path, int):
             return real(path, *args, **kwargs)
         follows_link = kwargs.get("follow_symlinks", real.__name__ not in ("lstat", "lchown"))
-        with _errors_naming(path):
+        with errors_naming(path):
             return real(locate(_whole(path, dir_fd), follows_link), *args, **kwargs)
 
 
@@ -75,8 +82,11 @@ if hasattr(os, "getxattr"):
 
 @replaces("os:fchmod,fchown", WRITES)
 def _change_by_descriptor(real: Any, descriptor: int, *args: Any) -> None:
-    by_path_or_descriptor = getattr(os, real.__name__[len("f") :])
-    by_path_or_descriptor(descriptor, *args)
+    if _is_as_opened(descriptor):
+        by_path = getattr(os, real.__name__[len("f") :])
+        by_path(_opened[descriptor], *args)
+    else:
+        real(descriptor, *args)
 
 
 @replaces("os:open", WRITES)
@@ -85,7 +95,7 @@ def _open_descriptor(
 ) -> int:
     name = _whole(path, dir_fd)
     follows_link = not flags & os.O_NOFOLLOW
-    with _errors_naming(path):
+    with errors_naming(path):
         if flags & os.O_CREAT and flags & os.O_EXCL:
             location = overlay.to_create(name)
         elif flags & _WRITING:
@@ -93,16 +103,19 @@ def _open_descriptor(
         else:
             location = overlay.to_read(name, follows_link)
         descriptor = real(location, flags, mode)
-    _opened[descriptor] = os.path.join(os.getcwd(), name)
+    note_descriptor(descriptor, name)
     return descriptor
 
 
-@replaces("io:FileIO,open", WRITES)
 def _open(real: Any, file: Any, *args: Any, **kwargs: Any) -> Any:
     """Opens through `os.open`, so that the file object keeps the name that it was given."""
     if kwargs.get("opener") is None:
         kwargs["opener"] = functools.partial(os.open, mode=0o666)
     return real(file, *args, **kwargs)
+
+
+if not IS_PYTHON_2:
+    replaces("io:FileIO,open", WRITES)(_open)
 
 
 @replaces("importlib.machinery:SourceFileLoader.get_data", READS)
@@ -121,7 +134,7 @@ def _link_or_rename(
     **kwargs: Any,
 ) -> None:
     locate = overlay.to_write if real.__name__ == "link" else overlay.to_remove
-    with _errors_naming(src, dst):
+    with errors_naming(src, dst):
         real(locate(_whole(src, src_dir_fd)), overlay.to_create(_whole(dst, dst_dir_fd)), **kwargs)
 
 
@@ -129,13 +142,13 @@ def _link_or_rename(
 def _make_link(
     real: Any, src: Any, dst: Any, target_is_directory: bool = False, *, dir_fd: int | None = None
 ) -> None:
-    with _errors_naming(src, dst):
+    with errors_naming(src, dst):
         real(overlay.to_link_to(_whole(src)), overlay.to_create(_whole(dst, dir_fd)))
 
 
 @replaces("os:readlink", READS)
 def _read_link(real: Any, path: Any, *, dir_fd: int | None = None) -> Any:
-    with _errors_naming(path):
+    with errors_naming(path):
         target = real(overlay.to_read(_whole(path, dir_fd), follows_link=False))
     return _like(path, overlay.as_shown(target))
 
@@ -150,12 +163,12 @@ def _remove_tree(real: Any, path: Any, *args: Any, **kwargs: Any) -> None:
 
 
 @replaces("os:chdir,fchdir", "Works in the view, so that C++ finds relative paths there too")
-def _change_folder(real: Any, path: Any) -> None:
+def _change_folder(_real: Any, path: Any) -> None:
     name = _opened[path] if isinstance(path, int) else _whole(path)
-    with _errors_naming(name):
+    with errors_naming(name):
         descriptor = os.open(overlay.to_create(f"{name}/."), os.O_RDONLY)
     try:
-        real(descriptor)
+        _enter_descriptor(descriptor)
     finally:
         os.close(descriptor)
 
@@ -170,7 +183,7 @@ def _list(real: Any, path: Any = None) -> Any:
     if isinstance(path, int):
         return _list(real, _opened[path])
     path = "." if path is None else path
-    with _errors_naming(path):
+    with errors_naming(path):
         return real(_like(path, overlay.to_read(_whole(path))))
 
 
@@ -226,7 +239,7 @@ class _Entry:
 
     def _mode(self, follows_link: bool) -> int:
         try:
-            with _errors_naming(self.path):
+            with errors_naming(self.path):
                 return self.stat(follow_symlinks=follows_link).st_mode
         except FileNotFoundError:
             return 0

@@ -13,6 +13,7 @@ from . import (  # noqa: F401  Importing a module declares its hooks.
     landlock,
     native_libraries,
     overlay,
+    python27_files,
     python_files,
     tensorflow_files,
     tensorflow_ops,

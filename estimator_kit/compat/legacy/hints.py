@@ -4,6 +4,7 @@ import re
 import sys
 from typing import Any
 
+from estimator_kit.compat.legacy.python2 import advice as python2_advice
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -104,14 +105,18 @@ def add_to_tracebacks() -> None:
 
     def show(show_traceback: Any, kind: Any, error: BaseException, traceback: Any) -> None:
         show_traceback(kind, error, traceback)
-        if hint := advice(error, switch="Set ESTIMATOR_KIT=tf1"):
+        if hint := advice(error, is_under_run=False):
             print(f"\n{hint}", file=sys.stderr)
 
     _TRACEBACKS.wrap(show)
 
 
-def advice(error: BaseException, switch: str = "Add --tf1 before its name") -> str | None:
-    """Returns a line to show below an error, or None. `switch` says how to turn 1.x on."""
+def advice(error: BaseException, is_under_run: bool = True) -> str | None:
+    """Returns a line to show below an error, or None. Under `run` it names flags, not variables."""
+    switch = "Add --python2 before its name" if is_under_run else "Set ESTIMATOR_KIT_PYTHON2=1"
+    if hint := python2_advice.for_error(error, switch):
+        return hint
+    switch = "Add --tf1 before its name" if is_under_run else "Set ESTIMATOR_KIT=tf1"
     if not written_for.is_tf1() and needs_tf1(error):
         return f"This looks like TensorFlow 1.x code. {switch}."
     return cure(str(error))

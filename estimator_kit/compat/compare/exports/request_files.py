@@ -43,12 +43,12 @@ def _columns(path: str) -> tuple[str | None, dict[str, Any]]:
             return None, {name: stored[name].tolist() for name in stored}
     if path.lower().endswith((".tfrecord", ".tfrecords")):
         return None, {_UNNAMED: list(tf.python_io.tf_record_iterator(path))}
-    with open(path, encoding="utf-8-sig") as file:
-        text = file.read()
+    with open(path, "rb") as file:
+        text = file.read().decode("utf-8-sig")
     try:
         body = json.loads(text, object_hook=_decoded)
     except ValueError:
-        lines = filter(str.strip, text.splitlines())
+        lines = [line for line in text.splitlines() if line.strip()]
         body = [json.loads(line, object_hook=_decoded) for line in lines]
     if isinstance(body, list):
         body = {"instances": body}

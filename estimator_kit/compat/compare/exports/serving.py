@@ -5,7 +5,6 @@ from __future__ import annotations
 import hashlib
 import importlib
 import os
-import pathlib
 import platform
 import shutil
 import sys
@@ -55,12 +54,7 @@ def measure_a_copy(call: Call, path: str) -> None:
 
 
 def _measure(call: Call, folder: str) -> None:
-    files = sorted(pathlib.Path(folder).glob("assets*/**/*"))
-    call.facts["assets"] = {
-        str(path.relative_to(folder)): hashlib.sha256(path.read_bytes()).hexdigest()
-        for path in files
-        if path.is_file()
-    }
+    call.facts["assets"] = _digests_of_assets(folder)
     call.facts.update(signatures={}, answers={}, unknown_ops=[], ops=[], load_error=None)
     for meta_graph in _loader.parse_saved_model(folder).meta_graphs:
         tags = sorted(meta_graph.meta_info_def.tags)
@@ -79,6 +73,16 @@ def _measure(call: Call, folder: str) -> None:
             call.facts["answers"].update({name: {"is_for_a_tpu": True} for name in signatures})
         else:
             _serve(call, folder, tags, signatures)
+
+
+def _digests_of_assets(folder: str) -> dict[str, str]:
+    tops = [os.path.join(folder, name) for name in os.listdir(folder) if name.startswith("assets")]
+    paths = [f"{parent}/{x}" for top in tops for parent, _, names in os.walk(top) for x in names]
+    digests = {}
+    for path in sorted(filter(os.path.isfile, paths)):
+        with open(path, "rb") as file:
+            digests[os.path.relpath(path, folder)] = hashlib.sha256(file.read()).hexdigest()
+    return digests
 
 
 def _describe(signature: Any) -> dict[str, Any]:

@@ -1,0 +1,138 @@
+"""Files that take text and bytes alike, and the modules that read and write them."""
+
+import builtins
+import csv
+import io
+import os
+import pickle
+from collections.abc import Iterable
+from typing import Any
+
+from estimator_kit.compat.legacy.python2.runtime import text
+
+
+def open_file(name: Any, mode: str = "r", buffering: int = -1, *args: Any, **kwargs: Any) -> Any:
+    """Is `open`. In text mode it changes no line end, unless the mode has a U, and fails on no byte."""
+    if "b" in mode and "U" not in mode:
+        return builtins.open(name, mode, buffering, *args, **kwargs)
+    if not args:
+        newline = None if "U" in mode else "\n"
+        kwargs = {"encoding": "utf-8", "errors": "surrogateescape", "newline": newline, **kwargs}
+    mode = mode.replace("U", "").replace("b", "") or "r"
+    return builtins.open(name, mode, buffering or 1, *args, **kwargs)
+
+
+class _StandsForFiles(type):
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, io.IOBase)
+
+
+class File(metaclass=_StandsForFiles):
+    """Is the type `file`."""
+
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        """Opens a file."""
+        return open_file(*args, **kwargs)
+
+
+def fdopen(descriptor: int, mode: str = "r", buffering: int = -1) -> Any:
+    """Is `os.fdopen`, by which scripts ask for an output without a buffer."""
+    return open_file(os.dup(descriptor) if descriptor <= 2 else descriptor, mode, buffering)
+
+
+class StringIO(io.BytesIO):
+    """Is `StringIO.StringIO`. It gives text, until it has been given bytes."""
+
+    def __init__(self, content: Any = "") -> None:
+        super().__init__(text.encoded(content))
+        self.gives_text = isinstance(content, str)
+
+    def write(self, content: Any) -> int:
+        """Writes text or bytes."""
+        self.gives_text = self.gives_text and isinstance(content, str)
+        return super().write(text.encoded(content))
+
+    def read(self, size: int | None = -1) -> Any:
+        """Reads up to `size` bytes."""
+        return self._as_given(super().read(size))
+
+    def readline(self, size: int | None = -1) -> Any:
+        """Reads a line."""
+        return self._as_given(super().readline(size))
+
+    def readlines(self, hint: int = -1) -> list[Any]:
+        """Reads all lines."""
+        return list(self)
+
+    def __next__(self) -> Any:
+        return self._as_given(super().__next__())
+
+    def getvalue(self) -> Any:
+        """Returns all that it holds."""
+        return self._as_given(super().getvalue())
+
+    def _as_given(self, content: bytes) -> Any:
+        return text.decoded(content) if self.gives_text else content
+
+
+class _Writer:
+    """Gives a library that writes text a file that may be open in binary."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def write(self, content: Any) -> Any:
+        return text.write(self._file, content)
+
+
+def csv_reader(lines: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
+    """Is `csv.reader`, whose file was to be open in binary."""
+    return csv.reader(map(text.decoded, lines), *args, **kwargs)
+
+
+def csv_dict_reader(lines: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
+    """Is `csv.DictReader`."""
+    return csv.DictReader(map(text.decoded, lines), *args, **kwargs)
+
+
+def csv_writer(file: Any, *args: Any, **kwargs: Any) -> Any:
+    """Is `csv.writer`."""
+    return csv.writer(_Writer(file), *args, **kwargs)
+
+
+def csv_dict_writer(file: Any, *args: Any, **kwargs: Any) -> Any:
+    """Is `csv.DictWriter`."""
+    return csv.DictWriter(_Writer(file), *args, **kwargs)
+
+
+def dump_pickle(value: Any, file: Any, *args: Any, **kwargs: Any) -> None:
+    """Is `pickle.dump`, whose file could be open as text."""
+    pickle.dump(value, _in_binary(file), *args, **kwargs)
+
+
+def load_pickle(file: Any, **kwargs: Any) -> Any:
+    """Is `pickle.load`. Python 2's strings become text: UTF-8 if all are, and else Latin-1.
+
+    NumPy's arrays need the latter.
+    """
+    binary = _in_binary(file)
+    if kwargs or not (hasattr(binary, "seekable") and binary.seekable()):
+        return pickle.load(binary, **{"encoding": "latin-1", **kwargs})
+    start = binary.tell()
+    try:
+        return pickle.load(binary, encoding="utf-8")
+    except ValueError:
+        binary.seek(start)
+    return pickle.load(binary, encoding="latin-1")
+
+
+def load_pickle_from_text(content: Any, **kwargs: Any) -> Any:
+    """Is `pickle.loads`."""
+    return load_pickle(io.BytesIO(text.encoded(content)), **kwargs)
+
+
+def _in_binary(file: Any) -> Any:
+    if isinstance(file, io.TextIOWrapper):
+        file.flush()
+        return file.buffer
+    return file
