@@ -57,7 +57,7 @@ def test_a_command():
     ("flags", "more"),
     [
         ([], {"TF2"}),
-        (["--written-for=2.0"], {"TF2", "RELEASE"}),
+        (["--written-for=2.0", "--python2"], {"TF2", "RELEASE", "PYTHON2"}),
         (["--tf1", "--tpu=virtual://2"], {"TF1", "RELEASE", "RUN_ON_TPU"}),
     ],
 )

@@ -189,12 +189,20 @@ def _parser(program: str) -> Parser:
     parser.set_defaults(script=[])
     add = parser.add_argument
     path = os.path.expanduser
-    add("--old-python", metavar="PY", help="A Python with TensorFlow 1.15, or 2.x up to 2.15. It may be Python 2.7.")
+    add(
+        "--old-python",
+        metavar="PY",
+        help="A Python with TensorFlow 1.15, or 2.x up to 2.15. It may be Python 2.7.",
+    )
     add("--plain-graph", action="store_true", help="Make the old side ESTIMATOR_KIT_FAST=0.")
     add("--tf1", action="store_true", help="Give the script TensorFlow 1.x here, as `run` does.")
     add("--written-for", metavar="RELEASE", help=f"{written_for.HELP} Default: the old side's.")
     add(requirement.FLAG, action="store_true", help=requirement.HELP)
-    add(python2_choice.FLAG, action="store_true", help=f"{python2_choice.HELP} Default: if the old side is 2.7.")
+    add(
+        python2_choice.FLAG,
+        action="store_true",
+        help=f"{python2_choice.HELP} Default: if the old side is 2.7.",
+    )
     add("--tpu", metavar="ADDRESS", help="Make the new side this TPU, such as virtual://8.")
     add("--record", metavar="DIR", type=path, help="Keep the old side's measurements here.")
     add("--against", metavar="DIR", type=path, help="Take the old side from such a recording.")

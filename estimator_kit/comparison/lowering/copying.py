@@ -27,7 +27,7 @@ side.main()"""
 
 
 def is_python_2(python: str) -> bool:
-    """Returns whether a program is Python 2. One that cannot start is left for its run to report."""
+    """Returns whether a program is Python 2. One that cannot start fails later."""
     try:
         done = subprocess.run(
             [python, "-V"], stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False
@@ -60,7 +60,7 @@ def write(folder: pathlib.Path) -> None:
 
 
 def lowered(source: str, has_backports: bool) -> str:
-    """Returns a module's source in 2.7's syntax. The backports themselves cannot call each other."""
+    """Returns a module's source in 2.7's syntax. The backports themselves get none."""
     tree = Statements(has_backports).visit(ast.parse(source))
     tree = Expressions(has_backports).visit(tree)
     if has_backports:

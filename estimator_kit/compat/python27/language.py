@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import collections
 import errno
-from typing import Any, Iterable, Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 _Unicode = type(b"".decode("ascii"))
 

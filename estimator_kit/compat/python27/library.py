@@ -11,7 +11,8 @@ import json
 import os
 import threading
 import zlib
-from typing import Any, Callable, Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 from . import language
 
@@ -131,7 +132,9 @@ class Barrier:
 def update_wrapper(wrapper: Any, wrapped: Any, updated: Any = ("__dict__",)) -> Any:
     """Is `functools.update_wrapper`, which sets `__wrapped__` and passes over what is missing."""
     assigned = [name for name in functools.WRAPPER_ASSIGNMENTS if hasattr(wrapped, name)]
-    functools.update_wrapper(wrapper, wrapped, assigned, [x for x in updated if hasattr(wrapped, x)])
+    functools.update_wrapper(
+        wrapper, wrapped, assigned, [x for x in updated if hasattr(wrapped, x)]
+    )
     wrapper.__wrapped__ = wrapped
     return wrapper
 

@@ -3,7 +3,7 @@
 In reading order:
 
 - `choice` says whether this process was asked to, and `restart` starts it anew where it must.
-- `loading` tells the project's files from others, and has Python compile those through `conversion`.
+- `loading` tells the project's files from others, and sends those to `conversion`.
 - `conversion` takes a file through two stages. `syntax` gives text that Python 3 parses, line for
   line. Then `expressions`, `statements` and `imports` change its tree, so that it means what it
   meant. They share the `file_facts`.

@@ -28,10 +28,10 @@ _TEXT_AGAINST_BYTES = re.compile(
     r"|^b['\"]"  # A KeyError.
 )
 _MISSING = re.compile(
-    r"name '(xrange|unicode|unichr|basestring|long|raw_input|reduce|reload|execfile|file|cmp)' is"
+    r"name '(xrange|unicode|unichr|basestring|long|raw_input|reduce|reload|execfile|cmp)' is"
     r"|No module named '(cPickle|c?StringIO|Queue|ConfigParser|urllib2|urlparse|httplib|commands"
     r"|__builtin__|thread|sets)'|no attribute '(iter(items|keys|values)|has_key|maxint)'"
-    r"|cannot import name '(izip|imap|ifilter|izip_longest)'|'str' object has no attribute 'decode'"
+    r"|cannot import name '(izip|imap|ifilter|izip_longest)'"
     r"|'(map|zip|filter|dict_keys|dict_values|dict_items)'( has no len| object (is not|has no))"
     r"|'range' object (does not support item|has no attribute)|concatenate list \(not \"(range|map)"
     r"|for \+: '(range|map|dict_keys|dict_values|dict_items)'"
@@ -47,13 +47,12 @@ def for_error(error: BaseException, switch: str) -> str | None:
     """Returns a line to show below an error, or None. `switch` says how to turn Python 2 on."""
     if not choice.is_chosen():
         return f"This looks like Python 2 code. {switch}." if _is_of_python_2(error) else None
-    is_of_the_project = any(
-        frame.f_code.co_filename in introspection.converted_files
-        for frame, _ in traceback.walk_tb(error.__traceback__)
-    )
-    if is_of_the_project and _TEXT_AGAINST_BYTES.search(str(error)):
+    files = [frame.f_code.co_filename for frame, _ in traceback.walk_tb(error.__traceback__)]
+    are_converted = [file in introspection.converted_files for file in files]
+    if any(are_converted) and _TEXT_AGAINST_BYTES.search(str(error)):
         return _CONVERT
-    if _is_of_python_2(error):
+    is_elsewhere = isinstance(error, SyntaxError) or not any(are_converted[-1:])
+    if is_elsewhere and _is_of_python_2(error):
         return (
             "This looks like Python 2 code that was not converted. Installed packages are not, "
             f"unless you name them: {choice.VARIABLE}=trainer,helpers"

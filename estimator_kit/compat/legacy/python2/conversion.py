@@ -8,6 +8,7 @@ import sys
 import tokenize
 import warnings
 from types import CodeType
+from typing import Any
 
 from estimator_kit.compat.legacy.python2 import introspection, syntax
 from estimator_kit.compat.legacy.python2.expressions import Expressions
@@ -52,7 +53,8 @@ def compile_text(text: str, mode: str, futures: tuple[str, ...]) -> CodeType:
     tree = parsed[1]
     facts = FileFacts(tree, None, has_prelude=False)
     facts.futures.update(futures)
-    return compile(_rewrite(facts, tree), "<string>", mode, dont_inherit=True)  # type: ignore[call-overload]
+    _rewrite(facts, tree)
+    return compile(tree, "<string>", mode, dont_inherit=True)
 
 
 def _decoded(source: bytes) -> str:
@@ -67,13 +69,13 @@ def _decoded(source: bytes) -> str:
 
 def _parse(
     text: str, path: str, mode: str, futures: tuple[str, ...] = ()
-) -> tuple[str, ast.AST] | None:
+) -> tuple[str, Any] | None:
     """Returns the text in Python 3's syntax and its tree, or None if it is Python 3's alone."""
     try:
         tree = ast.parse(text, path, mode)
     except SyntaxError:
         tree = None
-    if tree and any(map(_is_only_in_python_3, ast.walk(tree))):
+    if tree and any(map(is_only_in_python_3, ast.walk(tree))):
         return None
     if tree and ("print_function" in {*futures, *futures_in(tree)} or not _prints(tree)):
         return text, tree
@@ -86,7 +88,8 @@ def _parse(
     return new_text, ast.parse(new_text, path, mode)
 
 
-def _is_only_in_python_3(node: ast.AST) -> bool:
+def is_only_in_python_3(node: ast.AST) -> bool:
+    """Returns whether a node is of a syntax that Python 2 did not have."""
     has_annotation = getattr(node, "annotation", None) or getattr(node, "returns", None)
     return bool(
         isinstance(node, _ONLY_IN_PYTHON_3)

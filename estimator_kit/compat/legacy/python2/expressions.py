@@ -64,6 +64,22 @@ class Expressions(ast.NodeTransformer):
             node.left = self._facts.call(text.decoded, left, at=left)
         return node
 
+    def visit_Assert(self, node: ast.Assert) -> ast.AST:
+        """Lets a demand such as `"1.4" <= tf.__version__` pass, which held up to 1.9."""
+        by_numbers = self._by_version_numbers(node.test)
+        self.generic_visit(node)
+        if by_numbers:
+            node.test = placed(ast.BoolOp(ast.Or(), [node.test, by_numbers]), node.test)
+        return node
+
+    def visit_If(self, node: ast.If) -> ast.AST:
+        """Does the same for a test that only leads to an error."""
+        by_numbers = isinstance(node.body[0], ast.Raise) and self._by_version_numbers(node.test)
+        self.generic_visit(node)
+        if by_numbers:
+            node.test = placed(ast.BoolOp(ast.And(), [node.test, by_numbers]), node.test)
+        return node
+
     def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
         """Looks up the attributes of objects and modules that have gone or changed."""
         self.generic_visit(node)
@@ -87,11 +103,15 @@ class Expressions(ast.NodeTransformer):
             node.args = [self._for_str(argument) for argument in node.args]
         elif first and is_name(node.func, "str") and len(node.args) == 1 and not node.keywords:
             node.args = [self._for_str(first)]
+        elif first and is_name(node.func, "bytes") and len(node.args) == 1 and not node.keywords:
+            node.args = [self._facts.call(text.for_bytes, first, at=first)]
         elif first and is_name(node.func, "eval", "exec"):
             futures = tuple(sorted(self._facts.futures))
             node.args[0] = self._facts.call(built_in.code_for, node.func, first, futures, at=first)
         elif first and is_name(node.func, "dict") and _gives_pairs(first) and not node.keywords:
             return self._facts.call(hashing.in_order, node, at=node)
+        else:
+            self._let_a_bytes_list_take_text(node)
         return node
 
     def visit_For(self, node: ast.For) -> ast.AST:
@@ -111,6 +131,27 @@ class Expressions(ast.NodeTransformer):
     def visit_DictComp(self, node: ast.DictComp) -> ast.AST:
         """Does the same for a comprehension."""
         return self._facts.call(hashing.in_order, self.generic_visit(node), at=node)
+
+    def _by_version_numbers(self, test: ast.expr) -> ast.expr | None:
+        """Returns a comparison of a `__version__` with a text as one of numbers, or else None."""
+        if not isinstance(test, ast.Compare) or type(test.ops[0]) not in _ORDERINGS:
+            return None
+        sides = [test.left, *test.comparators]
+        versions = [side for side in sides if getattr(side, "attr", "") == "__version__"]
+        if len(versions) != 1 or sum(map(_is_text, sides)) != len(sides) - 1:
+            return None
+        left, *others = (self._facts.call(operators.version_numbers, x, at=x) for x in sides)
+        return placed(ast.Compare(left, test.ops, list(others)), test)
+
+    def _let_a_bytes_list_take_text(self, node: ast.Call) -> None:
+        """Serves the usual ways to put a string in an Example."""
+        if not isinstance(node.func, ast.Attribute):
+            return
+        if node.func.attr == "BytesList":
+            for each in node.keywords:
+                each.value = self._facts.call(text.all_encoded, each.value, at=each.value)
+        elif node.func.attr in ("append", "extend") and "'bytes_list'" in ast.dump(node.func):
+            node.args = [self._facts.call(text.all_encoded, x, at=x) for x in node.args]
 
     def _for_str(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Starred) or _is_text(node):

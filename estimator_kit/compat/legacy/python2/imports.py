@@ -50,20 +50,28 @@ class Imports(ast.NodeTransformer):
         elif not node.level:
             node.module = _unless_the_project_has_it(module)
         if node.names[0].name == "*":
-            own_globals = ast.Call(ast.Name("globals", ast.Load()), [], [])
-            keeping = self._facts.call(built_in.kept_from_star, own_globals, at=node)
-            return placed(ast.With([ast.withitem(keeping)], [node]), node)
+            return self._import_all(node)
         differs = functools.partial(library.may_differ, node.module or "")
         if node.level or not any(differs(alias.name) for alias in node.names):
             return node
         statements: list[ast.stmt] = []
         for alias in node.names:
             if differs(alias.name):
-                value = self._facts.call(library.imported, node.module, alias.name, at=node)
-                statements.append(assignment(alias.asname or alias.name, value, node))
+                statements.append(self._import_old(alias, node))
             else:
                 statements.append(placed(ast.ImportFrom(node.module, [alias], 0), node))
         return statements
+
+    def _import_all(self, node: ast.ImportFrom) -> list[ast.stmt]:
+        own_globals = ast.Call(ast.Name("globals", ast.Load()), [], [])
+        keeping = self._facts.call(built_in.kept_from_star, own_globals, at=node)
+        names = [] if node.level else library.names_that_differ(node.module or "")
+        old_names = [self._import_old(ast.alias(name), node) for name in names]
+        return [placed(ast.With([ast.withitem(keeping)], [node]), node), *old_names]
+
+    def _import_old(self, alias: ast.alias, node: ast.ImportFrom) -> ast.stmt:
+        value = self._facts.call(library.imported, node.module, alias.name, at=node)
+        return assignment(alias.asname or alias.name, value, node)
 
     def _import(self, alias: ast.alias, node: ast.Import) -> ast.stmt:
         top = alias.name.partition(".")[0]

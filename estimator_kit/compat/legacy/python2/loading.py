@@ -10,7 +10,6 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
-import estimator_kit
 from estimator_kit.compat.legacy import own_code, redirect
 from estimator_kit.compat.legacy.originals.quiet_loader import QuietLoader
 from estimator_kit.compat.legacy.python2 import advice, choice, introspection
@@ -32,9 +31,11 @@ _RANDOM = Patch(
     Scope.PYTHON2,
     "Has a seed give Python 2's `shuffle`, `choice`, `sample` and `randint`",
 )
-_OURS = os.path.dirname(estimator_kit.__file__) + os.sep
+_OURS = __file__[: __file__.rindex(f"{os.sep}compat{os.sep}")] + os.sep
+_GENERATED = "__autograph_generated_file"  # It is Python 3, and stands in the temporary folder.
 _EXACT_IN_A_FLOAT = 2**53
 
+_usual_code = SourceFileLoader.get_code
 _is_on = False
 
 
@@ -44,7 +45,7 @@ def turn_on() -> None:
     if _is_on:
         return
     _is_on = True
-    _MODULES.wrap(_code_of_module)
+    _MODULES.set(_code_of_module)
     _SCRIPTS.set(_compile_for_runpy)
     _RANDOM.wrap(_random_below)
     introspection.show_converted_code()
@@ -63,6 +64,8 @@ def is_the_projects(path: str, module: str = "__main__") -> bool:
     if module.partition(".")[0] in choice.installed_packages():
         return True
     path = os.path.abspath(path)
+    if os.path.basename(path).startswith(_GENERATED):
+        return False
     if path.startswith(_OURS) or not own_code.is_own({"__file__": path, "__name__": module}):
         return False
     # `pip install --target` puts packages in any folder, and lists them there.
@@ -85,11 +88,11 @@ def _installed_in(folder: str) -> set[str]:
     return names
 
 
-def _code_of_module(real: Any, loader: SourceFileLoader, name: str) -> CodeType | None:
+def _code_of_module(loader: SourceFileLoader, name: str) -> CodeType | None:
     try:
         is_published = isinstance(loader, QuietLoader)  # Such as 1.15's contrib.
         if is_published or not is_the_projects(loader.path, loader.name):
-            return real(loader, name)
+            return _usual_code(loader, name)
         is_in_a_package = "." in loader.name or loader.is_package(name)
         return _converted(loader.get_data(loader.path), loader.path, is_in_a_package)
     except BaseException as error:

@@ -82,6 +82,8 @@ def _mend_what_no_fixer_does(node: Any, has_unicode_literals: bool) -> None:
     token, symbols = fissix("pgen2.token"), fissix("pygram").python_symbols
     if node.type == token.STRING:
         node.value = _string(node.value, has_unicode_literals)
+    elif node.type == token.NUMBER:
+        node.value = node.value.rstrip("lL")  # The fixer would leave `0777L` as `0777`.
     elif node.type == token.NAME and node.value in _NEW_KEYWORDS:
         node.value += "_"
     elif node.type == symbols.typedargslist or node.type == symbols.parameters:

@@ -12,7 +12,7 @@ from estimator_kit.compat.legacy.python2.runtime import text
 
 
 def open_file(name: Any, mode: str = "r", buffering: int = -1, *args: Any, **kwargs: Any) -> Any:
-    """Is `open`. In text mode it changes no line end, unless the mode has a U, and fails on no byte."""
+    """Is `open`. In text mode it takes any byte, and changes line ends only for the mode U."""
     if "b" in mode and "U" not in mode:
         return builtins.open(name, mode, buffering, *args, **kwargs)
     if not args:
@@ -60,7 +60,7 @@ class StringIO(io.BytesIO):
         """Reads a line."""
         return self._as_given(super().readline(size))
 
-    def readlines(self, hint: int = -1) -> list[Any]:
+    def readlines(self, hint: int | None = -1) -> list[Any]:
         """Reads all lines."""
         return list(self)
 

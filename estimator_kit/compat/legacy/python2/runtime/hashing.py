@@ -5,11 +5,9 @@ would not if only `keys` and `values` were changed. Keys that are added later co
 """
 
 import functools
-from typing import Any, TypeVar
+from typing import Any
 
 from estimator_kit.compat.legacy.python2.runtime import text
-
-_Dict = TypeVar("_Dict")
 
 _WORD = 2**64
 _MULTIPLIER = 1_000_003
@@ -49,7 +47,7 @@ def _signed(number: int) -> int:
     return -2 if signed == -1 else signed
 
 
-def in_order(made: _Dict, spelled_out: int = 0) -> _Dict:
+def in_order(made: Any, spelled_out: int = 0) -> Any:
     """Returns a new dict in Python 2's order. `spelled_out` is the size of a literal."""
     if type(made) is not dict or not 1 < len(made) <= _MOST_KEYS:
         return made
@@ -58,7 +56,7 @@ def in_order(made: _Dict, spelled_out: int = 0) -> _Dict:
         return made
     find = _remembered_order if len(keys) <= _MOST_KEYS_TO_REMEMBER else _order
     items = list(made.items())
-    return dict(items[index] for index in find(keys, spelled_out))  # type: ignore[return-value]
+    return dict(items[index] for index in find(keys, spelled_out))
 
 
 def _order(keys: tuple[Any, ...], spelled_out: int) -> list[int]:

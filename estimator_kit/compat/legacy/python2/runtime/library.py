@@ -53,6 +53,11 @@ _NAMES: dict[str, moved_names.Table] = {
 _PLACES = {module: moved_names.places(table) for module, table in _NAMES.items()}
 
 
+def names_that_differ(module: str) -> list[str]:
+    """Returns those names of a module that the table spells out."""
+    return list(_PLACES.get(module, ()))
+
+
 def may_differ(module: str, name: str) -> bool:
     """Returns whether this name of a module needs `member`."""
     return "*" in _NAMES.get(module, {}).values() or name in _PLACES.get(module, ())

@@ -6,7 +6,7 @@ Each is chosen by the type of the object, so that a class's own attribute of tha
 import codecs
 import functools
 import io
-from collections.abc import Callable, Iterator, Mapping, MappingView
+from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from types import FunctionType, MethodType
 from typing import Any
 
@@ -18,7 +18,7 @@ _BINARY_CODECS = ("base64", "hex", "zlib")
 def _listed(name: str) -> Callable[..., Any]:
     def call(mapping: Any, *args: Any, **kwargs: Any) -> Any:
         found = getattr(mapping, name)(*args, **kwargs)
-        return list(found) if isinstance(found, MappingView) else found
+        return list(found) if isinstance(found, ItemsView | KeysView | ValuesView) else found
 
     return call
 

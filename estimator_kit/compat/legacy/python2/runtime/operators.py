@@ -2,6 +2,7 @@
 
 import numbers
 import operator
+import re
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -25,13 +26,15 @@ def divide(left: Any, right: Any) -> Any:
 def divide_in_place(left: Any, right: Any) -> Any:
     """Returns the value that `left /= right` gives to `left`."""
     if _is_numpys(left):
-        is_floored = _is_whole(left) and _is_whole(right)
-        return operator.ifloordiv(left, right) if is_floored else operator.itruediv(left, right)
-    if hasattr(type(left), "__idiv__"):
+        if _is_whole(left) and _is_whole(right):
+            left //= right
+            return left
+    elif hasattr(type(left), "__idiv__"):
         return left.__idiv__(right)
-    if hasattr(type(left), "__itruediv__"):
-        return operator.itruediv(left, right)
-    return divide(left, right)
+    elif not hasattr(type(left), "__itruediv__"):
+        return divide(left, right)
+    left /= right
+    return left
 
 
 def numpy_divide(left: Any, right: Any, *args: Any, **kwargs: Any) -> Any:
@@ -58,7 +61,7 @@ def _is_whole(value: Any) -> bool:
 
 
 def cmp(left: Any, right: Any) -> int:
-    """Returns -1, 0 or 1. None is least, then come numbers, then the others by their type's name."""
+    """Returns -1, 0 or 1. None is least, then come numbers, then others by their type's name."""
     for owner, other, sign in ((left, right, 1), (right, left, -1)):
         if hasattr(type(owner), "__cmp__"):
             return sign * cmp(owner.__cmp__(other), 0)
@@ -86,6 +89,11 @@ def _rank(value: Any) -> tuple[int, str]:
         return 1, ""
     kinds = {list: "list", tuple: "tuple", dict: "dict"}
     return 2, next((name for kind, name in kinds.items() if isinstance(value, kind)), "str")
+
+
+def version_numbers(version: str) -> list[int]:
+    """Returns the numbers in a version, by which 1.15 comes after 1.4."""
+    return [int(number) for number in re.findall(r"\d+", version)]
 
 
 def _ordered(test: Callable[[Any, Any], Any], left: Any, right: Any) -> Any:

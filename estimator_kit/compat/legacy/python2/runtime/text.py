@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import numbers
 import sys
 import weakref
 from typing import Any
@@ -55,13 +56,25 @@ def encoded(value: Any) -> Any:
     return value.encode("utf-8", "surrogateescape") if isinstance(value, str) else value
 
 
+def all_encoded(values: Any) -> Any:
+    """Returns a text, or each in a list or an array, as bytes."""
+    if isinstance(values, str | bytes | dict) or not hasattr(values, "__iter__"):
+        return encoded(values)
+    return list(map(encoded, values))
+
+
 def for_str(value: Any) -> Any:
     """Returns a value of which `str` gives what it gave of this one."""
     return _Float(value) if type(value) is float else decoded(value)
 
 
+def for_bytes(value: Any) -> Any:
+    """Does the same for `bytes`, which was `str`. Today `bytes(3)` is three zeros."""
+    return encoded(str(for_str(value))) if isinstance(value, str | numbers.Real) else value
+
+
 def for_percent(values: Any) -> Any:
-    """Does the same for the right side of `%`."""
+    """Does as `for_str` does, for the right side of `%`."""
     if type(values) is dict:
         return {key: for_str(value) for key, value in values.items()}
     return tuple(map(for_str, values)) if type(values) is tuple else for_str(values)
