@@ -4,8 +4,7 @@ from __future__ import annotations
 
 import collections
 import errno
-from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Iterable, Iterator
 
 _Unicode = type(b"".decode("ascii"))
 

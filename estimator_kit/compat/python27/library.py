@@ -11,8 +11,7 @@ import json
 import os
 import threading
 import zlib
-from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, Callable, Iterator
 
 from . import language
 
