@@ -53,8 +53,11 @@ class StringIO(io.BytesIO):
         return super().write(text.encoded(content))
 
     def read(self, size: int | None = -1) -> Any:
-        """Reads up to `size` bytes."""
-        return self._as_given(super().read(size))
+        """Reads up to `size` bytes, and of a text the rest of its last character."""
+        content = super().read(size)
+        while self.gives_text and content and self._is_within_a_character():
+            content += super().read(1)
+        return self._as_given(content)
 
     def readline(self, size: int | None = -1) -> Any:
         """Reads a line."""
@@ -70,6 +73,10 @@ class StringIO(io.BytesIO):
     def getvalue(self) -> Any:
         """Returns all that it holds."""
         return self._as_given(super().getvalue())
+
+    def _is_within_a_character(self) -> bool:
+        with self.getbuffer() as whole:
+            return self.tell() < len(whole) and whole[self.tell()] >> 6 == 0b10
 
     def _as_given(self, content: bytes) -> Any:
         return text.decoded(content) if self.gives_text else content
