@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator
 from estimator_kit import installation
 from estimator_kit.compat import noise
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.compat.versions import VersionError
 from estimator_kit.config.services import sagemaker
 from estimator_kit.contract.errors import EXIT_CODES, exit_code
@@ -53,11 +54,13 @@ def print_and_succeed(text: str) -> int:
 
 @contextlib.contextmanager
 def with_tensorflow(
-    verbose: bool, release: str | None = None, numpy2: bool = False
+    verbose: bool, release: str | None = None, numpy2: bool = False, python2: bool = False
 ) -> Iterator[None]:
     """Loads TensorFlow for a command, and hides its log within the block unless `verbose`."""
     if numpy2:
         requirement.accept_numpy_2()
+    if python2:
+        python2_choice.choose()
     with contextlib.nullcontext() if verbose else noise.quiet():
         installation.install_for_command(verbose, release)
         yield

@@ -7,6 +7,7 @@ from typing import Any
 
 from estimator_kit import command
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 
@@ -21,7 +22,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.predi
 
 def _predict(given: argparse.Namespace) -> None:
     release = written_for.from_flags(given.tf1, given.written_for)
-    with command.with_tensorflow(given.verbose, release, given.numpy2):
+    with command.with_tensorflow(given.verbose, release, given.numpy2, given.python2):
         from estimator_kit.prediction import batch
         from estimator_kit.process import memory
 
@@ -56,6 +57,7 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     parser.add_argument("--tf1", action="store_true", help="Give your functions TensorFlow 1.x.")
     add("--written-for", "RELEASE", written_for.HELP)
     parser.add_argument(requirement.FLAG, action="store_true", help=requirement.HELP)
+    parser.add_argument(python2_choice.FLAG, action="store_true", help=python2_choice.HELP)
     parser.add_argument("--verbose", action="store_true", help="Show TensorFlow's own log.")
     return parser.read(arguments)
 

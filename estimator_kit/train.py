@@ -18,7 +18,7 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.train
 def _train(arguments: Sequence[str], program: str) -> None:
     given = flags.settings(arguments, program, say=functools.partial(print, flush=True))
     options = Options(**given)
-    with command.with_tensorflow(options.verbose, options.release, options.numpy2):
+    with command.with_tensorflow(options.verbose, options.release, options.numpy2, options.python2):
         from estimator_kit.assembly import assemble
         from estimator_kit.training import conclusion, dispatch
         from estimator_kit.training.evaluation import continuous

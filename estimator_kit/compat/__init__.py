@@ -12,4 +12,5 @@ In reading order:
 - `servers` keeps a local cluster on loopback, `noise` quiets the log, and `settings` changes those
   of other libraries.
 - `check` and `compare` serve those commands, and `guard` protects a script's files under both.
+  `python27` lets the last two run on that Python.
 """

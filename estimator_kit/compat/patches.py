@@ -36,6 +36,7 @@ class Scope(enum.Enum):
     TF1 = "Under `--tf1`, and after `install(tf1=True)`"
     TF2 = "Under `run` without `--tf1`, and after `install(written_for=...)` with a 2.x"
     RELEASE = "Under `--written-for`, if it names a release from before the change"
+    PYTHON2 = "Under `--python2`, and after `install(python2=True)`"
     BACKEND = "On `virtual://` and `pjrt://`"
     POD = "On `pjrt://` with several hosts"
     MODEL = "In a built model_fn"

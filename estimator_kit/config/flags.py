@@ -92,7 +92,7 @@ def add_to(parser: Parser, are_listed: bool) -> None:
     for group, options in GROUPS.items():
         section = parser.add_argument_group(group.__doc__)
         for name, option in options.items():
-            if name in ("tf1", "numpy2") and not are_listed:
+            if name in ("tf1", "numpy2", "python2") and not are_listed:
                 continue  # `check` has its own, which must not take a script for a value.
             text = describe_default(option)
             default = f" Default: {text}." if text else ""

@@ -52,7 +52,7 @@ def export_for(place: str, which: str | None) -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         with contextlib.redirect_stdout(sys.stderr):  # The rows may be going to stdout.
             print(f"Building the model anew, as step {checkpoint.step} has no export")
-            install(written_for=options.release, numpy2=options.numpy2)
+            install(written_for=options.release, numpy2=options.numpy2, python2=options.python2)
             plain = dataclasses.replace(options, export_format="serving", export_files=None)
             made = Setup(assemble.assemble(plain), Layout()).export(checkpoint, folder)
         yield made

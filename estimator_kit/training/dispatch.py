@@ -80,7 +80,7 @@ def run(options: Options, make_job: Assemble, is_told_what_to_keep: bool) -> Res
         return make_job(options)
 
     with contextlib.nullcontext() if options.verbose else noise.quiet():
-        install(written_for=options.release, numpy2=options.numpy2)
+        install(written_for=options.release, numpy2=options.numpy2, python2=options.python2)
         run_config.reserve_the_devices(options)
         if pod := pod_tasks.joined(options):
             return pod_tasks.run(pod, options, assemble)

@@ -10,6 +10,7 @@ In reading order:
 - `contrib` serves `tf.contrib`, with the `originals` of 1.15 behind it.
 - `old_answers` gives TensorFlow's functions their old results.
 - `ecosystem` restores Python, NumPy, protobuf and other libraries.
+- `python2` converts a project that was written for Python 2.
 - `old_settings`, `gpu_options` and `estimator_1x` undo later changes to TensorFlow and Estimator.
 - `old_servers` writes exports that 1.15 can load.
 - `restoring` keeps a stock Estimator from a damaged checkpoint.

@@ -39,6 +39,8 @@ class RunOptions:
         "Gives your own functions [that release](releases.md) of TensorFlow, such as 2.8")
     numpy2: bool = option(False, "BOOL",
         "Leaves such functions [NumPy 2's arithmetic](libraries.md#numpy-1s-results)")
+    python2: bool = option(False, "BOOL",
+        "Converts the files of your own functions from [Python 2](python-2.md)")
     verbose: bool = option(False, "BOOL", "Shows TensorFlow's own log", remembered=False)
     debug: bool = option(False, "BOOL",
         "Runs one step on the CPU, and [names the first NaN](models.md#finding-a-nan)")
