@@ -5,8 +5,9 @@ PINS ?=
 # For `make bench`: a Python 3.10 or 3.11, on which stock Estimator still installs.
 STOCK_PYTHON ?= $(PYTHON)
 # For `make test-legacy`: a Python 3.7. Without one, it skips the comparisons with TensorFlow 1.15.
-PYTHON_2_7 ?=
 PYTHON_3_7 ?= $(shell python3.7 -c "import sys; print(sys.executable)" 2>/dev/null)
+# Likewise a Python 2.7, for the comparisons of `--python2`.
+PYTHON_2_7 ?=
 
 # The GPU's compiler fixes JAX's release, which an older TensorFlow cannot take.
 EXTRAS := test,lint
@@ -127,8 +128,10 @@ $(OLD)/installed: | $(INSTALLED)
 	$(OLD)/bin/python -m pip install --quiet tensorflow==1.15.5 "protobuf<3.21"
 	touch $@
 
+# Later releases of virtualenv make no environment for Python 2.
 $(OLD)-python2/installed: | $(INSTALLED)
-	$(PYTHON_2_7) -m virtualenv --clear $(@D)
+	$(BIN)/python -m pip install --quiet --no-warn-conflicts --upgrade --target $(VENV)/virtualenv "virtualenv<20.22"
+	PYTHONPATH=$(VENV)/virtualenv $(BIN)/python -m virtualenv --quiet --clear --python $(PYTHON_2_7) $(@D)
 	$(@D)/bin/python -m pip install --quiet --prefer-binary tensorflow==1.15.0 "protobuf<3.18" "grpcio<1.40"
 	touch $@
 

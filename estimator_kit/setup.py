@@ -119,7 +119,9 @@ class _Setup:
             self._report(failures)
             if trial.TENSORFLOW in failures:
                 return 1
-        say("\n" + plan.commands(self._environment, self._code, self._declared.roots, self._release))
+        say(
+            "\n" + plan.commands(self._environment, self._code, self._declared.roots, self._release)
+        )
         return 0
 
     def _install(self) -> None:

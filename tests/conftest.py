@@ -45,6 +45,9 @@ from tests import pairings  # noqa: E402
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     gc.freeze()
+    for item in items:
+        if item.get_closest_marker("exhaustive") and not item.get_closest_marker("third_party"):
+            item.add_marker(pytest.mark.large)
     pairings.mark_repeats_as_exhaustive(items)
 
 

@@ -68,6 +68,7 @@ def harmless(home, *arguments):
     return done
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "arguments",
     [

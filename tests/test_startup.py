@@ -99,6 +99,7 @@ def data():
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("device", [[], ["--use-tpu", "--tpu=virtual://2"]], ids=["cpu", "tpu"])
 def test_train_and_predict_take_1_x_functions(tmp_path, device):
     (tmp_path / "old.py").write_text(OLD_FUNCTIONS)

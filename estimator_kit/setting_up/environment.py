@@ -54,7 +54,9 @@ class Environment:
 
     def locked(self) -> list[str]:
         """Returns the releases from the index that an earlier run has chosen."""
-        return [x for x in self._lock_lines() if "==" in x and not x.startswith("#") and "@" not in x]
+        return [
+            x for x in self._lock_lines() if "==" in x and not x.startswith("#") and "@" not in x
+        ]
 
     def install(
         self, packages: Iterable[Package], uv: Uv, kit: own_copy.OwnCopy, project: Declarations

@@ -109,7 +109,9 @@ def _need_for(declared: Declared) -> Need:
         name = known.REPLACED[declared.name]
         return Need(name, str(requirement), place, note=f"{name} takes its place")
     extras = tuple(sorted(requirement.extras))
-    return Need(declared.name, str(requirement), place, requirement.specifier, extras, requirement.url)
+    return Need(
+        declared.name, str(requirement), place, requirement.specifier, extras, requirement.url
+    )
 
 
 def _add(need: Need, declarations: Declarations, needs: Needs) -> None:

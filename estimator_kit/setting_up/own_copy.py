@@ -77,7 +77,9 @@ def find() -> OwnCopy:
             f"{_HOME} holds neither a checkout nor an installation of {NAME}. Install it with pip."
         )
     requirements = [Requirement(each) for each in lines]
-    requirements = [x for x in requirements if not x.marker or x.marker.evaluate({"extra": "contrib"})]
+    requirements = [
+        x for x in requirements if not x.marker or x.marker.evaluate({"extra": "contrib"})
+    ]
     for each in requirements:
         each.name, each.marker = canonicalize_name(each.name), None
     build = next(filter(versions.installed, versions.TENSORFLOW_BUILDS), "tensorflow")

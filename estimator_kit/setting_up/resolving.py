@@ -165,7 +165,9 @@ class Resolver:
         line = f"{need.name}{need.versions}"
         if self._release(line, _WHEELS_ONLY):
             return None
-        if need.name in self._limits and not _reaches(need.versions, _floor(self._limits[need.name])):
+        if need.name in self._limits and not _reaches(
+            need.versions, _floor(self._limits[need.name])
+        ):
             return f"estimator-kit needs {need.name}{self._limits[need.name]}"
         if self._is_compiled(need.name):
             return "it has no wheel for this Python"
@@ -223,7 +225,9 @@ class Resolver:
                     raise
                 wheels_only.add(error.unbuilt)
                 continue
-            sources = [x for x in packages.values() if not x.wheels and x.name not in self._stand_ins]
+            sources = [
+                x for x in packages.values() if not x.wheels and x.name not in self._stand_ins
+            ]
             unfit = [each for each in sources if not self._installs_from_source(each)]
             if not unfit:
                 return packages

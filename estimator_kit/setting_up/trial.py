@@ -23,7 +23,13 @@ from estimator_kit.setting_up.resolving import Resolution
 TENSORFLOW = "tensorflow.estimator"
 
 # Whether each name of these exists is for `scan` to tell.
-_SCANNED = ("tensorflow", "tensorflow_estimator", "keras", "keras_applications", "keras_preprocessing")
+_SCANNED = (
+    "tensorflow",
+    "tensorflow_estimator",
+    "keras",
+    "keras_applications",
+    "keras_preprocessing",
+)
 
 
 class Failure(NamedTuple):
@@ -97,7 +103,9 @@ def remedies(failures: Iterable[Failure], resolution: Resolution) -> dict[str, N
         culprit = next((pinned[name] for name in involved if name in pinned), None)
         if involved and lacking and resolution.packages.keys().isdisjoint(lacking):
             note = "it is imported there, and not declared"
-            changed[lacking[0]] = Need(lacking[0], f"import {failure.missing}", involved[0], note=note)
+            changed[lacking[0]] = Need(
+                lacking[0], f"import {failure.missing}", involved[0], note=note
+            )
         elif culprit:
             note = f"{resolution.packages[culprit.name].version} fails with {failure.error}"
             changed[culprit.name] = dataclasses.replace(culprit, versions=SpecifierSet(), note=note)

@@ -59,7 +59,9 @@ class Refused(Exception):
     def gist(self) -> str:
         """The message on one line, cut to a length that a plan can show."""
         text = " ".join(str(self).partition("hint:")[0].split())
-        text = re.sub(r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text)
+        text = re.sub(
+            r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text
+        )
         text = text.removeprefix("error: ")
         return text if len(text) <= 240 else f"{text[:240]} ..."
 
@@ -101,7 +103,9 @@ class Uv:
         """Returns whether a release installs from its source. uv keeps what it has built."""
         target = self.work / "built"
         try:
-            self._pip("install", "--no-deps", f"--python={sys.executable}", f"--target={target}", line)
+            self._pip(
+                "install", "--no-deps", f"--python={sys.executable}", f"--target={target}", line
+            )
         except Refused:
             return False
         finally:

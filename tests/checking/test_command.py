@@ -83,6 +83,7 @@ def test_a_scripts_faults_and_its_local_paths_for_a_remote_tpu(script):
     assert done.stdout.endswith("Not ready: 4 errors and no warnings.\n")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("arguments", "cores"),
     [(["job.py", "virtual://2"], 2), (["--tpu=pjrt://cpu:4", "job.py", "grpc://tpu.invalid:1"], 4)],
@@ -119,6 +120,7 @@ def train(spec, input_fn=input_fn, **settings):
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "call",
     [

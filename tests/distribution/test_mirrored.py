@@ -63,6 +63,7 @@ def test_two_devices_give_the_weights_and_losses_of_one(tmp_path, name, capsys, 
     assert_same_runs(tmp_path / "one", tmp_path / "two")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("reduction")
 def test_a_run_moves_between_one_device_and_several_and_warm_starts(tmp_path):
     name = "batch_norm_and_regularizers"

@@ -44,6 +44,7 @@ def test_only_the_chief_evaluates_or_exports_on_request(play):
     assert (code, "nothing to do for worker 0" in said) == (0, True)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("task", ["chief", "master", "worker"])
 def test_a_lone_task_trains_and_an_evaluator_that_comes_too_late_leaves(play, task):
     code, said = play(task, **{task: 1})

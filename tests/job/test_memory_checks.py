@@ -75,6 +75,7 @@ def test_the_advice_makes_the_photos_fit(data, tmp_path):
     assert "memory" not in done.stderr.lower()
 
 
+@pytest.mark.exhaustive
 def test_running_out_after_the_start_is_explained(tmp_path):
     def model_fn(features, mode):
         noise = tf.random.normal(features)  # No graph tells its size, which is a petabyte.
@@ -161,6 +162,7 @@ def test_a_loops_body_counts_once_and_a_branch_not_at_all(graph, control_flow):
     assert step_memory.least_bytes(graph, branch) == 0
 
 
+@pytest.mark.exhaustive
 def test_a_checkpoint_that_there_is_no_room_to_read_is_not_taken_for_damaged(tmp_path):
     with tf.Graph().as_default(), tf.Session() as session:
         table = tf.get_variable("table", [100, MIB // 4], initializer=tf.zeros_initializer())

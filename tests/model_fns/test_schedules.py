@@ -58,6 +58,7 @@ def test_a_curve_follows_its_formula_in_a_tpus_loop_too(tmp_path, name):
     np.testing.assert_allclose(logged_rates(tmp_path), expected, rtol=1e-5)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_plateau_lowers_the_rate_of_a_running_graph_and_after_a_restart(tmp_path, device):
     def schedule():

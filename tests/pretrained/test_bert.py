@@ -112,6 +112,7 @@ def test_it_learns_a_class(device):
             predictor([wrong])
 
 
+@pytest.mark.exhaustive
 def test_it_learns_several_labels_of_a_text():
     write_csv("a.csv", ["text", "label"], [(text, "|".join(rest)) for text, *rest in REVIEWS])
     trained(*FLAGS, *QUICKLY)
@@ -126,6 +127,7 @@ def test_it_learns_a_score_for_a_pair():
     np.testing.assert_allclose(found.ravel(), [2.5, 0], atol=0.2)
 
 
+@pytest.mark.exhaustive
 def test_the_recipe_needs_no_flag_and_decays_only_matrices():
     write_csv("a.csv", ["text", "label"], [(text, word) for text, _, word in REVIEWS] * 40)
     trained("--pretrained=model", "--train-data=a.csv", "--text-column=text", "--log-every-steps=1")
@@ -162,6 +164,7 @@ def test_a_run_goes_on_without_the_folder_and_no_graph_holds_a_weight(model):
     assert not [path for path in graphs if row in path.read_bytes()]
 
 
+@pytest.mark.exhaustive
 def test_a_run_or_its_export_is_a_pretrained_model_too():
     trained(*FLAGS, "--learning-rate=0.01", "--max-steps=3", "--moving-average-decay=0.5")
     expected = ek.Predictor("run")(tiny.TEXTS)["logits"]

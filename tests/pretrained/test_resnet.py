@@ -47,7 +47,7 @@ def logits(network, folder, pixels, **settings):
         ("resnet18", "timm", 1),
         ("resnet18", "transformers", 2),
         ("resnet50", "timm", 0),
-        ("resnet50", "transformers", 1),
+        pytest.param("resnet50", "transformers", 1, marks=pytest.mark.exhaustive),
     ],
 )
 def test_outputs_equal_the_library_s_at_any_size_and_in_grey(tmp_path, network, library, image):
@@ -56,6 +56,7 @@ def test_outputs_equal_the_library_s_at_any_size_and_in_grey(tmp_path, network, 
     np.testing.assert_allclose(found, EXPECTED[f"{network}-{library}"][image], atol=1e-4)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("device", DEVICES)
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-4), ("bfloat16", 0.05)])
 def test_each_device_and_precision_gives_those_outputs(model, device, precision, tolerance):
@@ -65,7 +66,9 @@ def test_each_device_and_precision_gives_those_outputs(model, device, precision,
 
 
 @pytest.mark.usefixtures("_photos")
-@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    "device", ["cpu", pytest.param("virtual://2", marks=pytest.mark.exhaustive)]
+)
 def test_one_command_fine_tunes_on_photos(model, device, capsys):
     flags = [*FLAGS, "--augment=crop,flip", "--learning-rate=0.02", "--num-epochs=25"]
     assert trained(*flags, *on(device))["accuracy"] == 1
@@ -74,6 +77,7 @@ def test_one_command_fine_tunes_on_photos(model, device, capsys):
     assert ek.Predictor("run")(red)["classes"].tolist() == ["red"]
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("_photos")
 def test_a_run_that_stops_and_loses_the_folder_ends_with_the_same_weights(model):
     flags = [*FLAGS, "--augment=crop,flip,colour", "--schedule=constant", "--warmup-steps=0"]
@@ -85,6 +89,7 @@ def test_a_run_that_stops_and_loses_the_folder_ends_with_the_same_weights(model)
     support.assert_same_checkpoints("whole", "parts", tolerance=1e-6)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.usefixtures("_photos")
 def test_check_finds_nothing(model, capsys):
     assert check.in_this_process([*FLAGS, "--augment=crop", "--json", "--graphs=train"]) == 0

@@ -42,6 +42,7 @@ def test_shards_of_bfloat16_without_a_prefix_load(model):
     np.testing.assert_array_equal(support.checkpoint("run")[OURS], expected)
 
 
+@pytest.mark.exhaustive
 def test_excluded_variables_stay_random():
     trained(*FLAGS, "--init-exclude=layer_1")
     found = support.checkpoint("run")
@@ -60,6 +61,7 @@ def test_init_checkpoint_takes_safetensors_and_wins(tmp_path, capsys):
     np.testing.assert_array_equal(found["output_bias"], tiny.weights()["classifier.bias"])
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("names", "rows"), [("CaB", [1, 2, 0]), ("abx", None)])
 def test_a_classifier_goes_by_the_names_of_its_classes(model, names, rows):
     tiny.write(model, id2label=dict(enumerate(names)))
@@ -73,6 +75,7 @@ def test_a_classifier_goes_by_the_names_of_its_classes(model, names, rows):
         )
 
 
+@pytest.mark.exhaustive
 def test_a_run_goes_on_with_a_moved_model_but_not_with_another(model, tmp_path, capsys):
     trained(*FLAGS)
     tiny.write(tmp_path / "other", num_attention_heads=4)

@@ -80,6 +80,7 @@ mmap.mmap(-1, room.size + (1 << 22), mmap.MAP_PRIVATE)
     assert "Cannot allocate memory" in done.stderr
 
 
+@pytest.mark.exhaustive
 def test_memory_that_tensorflow_keeps_from_earlier_work_counts_as_free():
     code = """
 import tensorflow as tf
@@ -96,6 +97,7 @@ with leaving(mib=100):
     assert "not enough memory for ten times that" in done.stderr
 
 
+@pytest.mark.exhaustive
 def test_a_failed_allocation_is_not_passed_off_as_a_full_disk(tmp_path):
     refusal = pytest.raises(UsageError, match=r"not enough memory for the export\..* Try this")
     with refusal, memory.shortage_explained("the export", "Try this."), files.writing(tmp_path):

@@ -93,6 +93,7 @@ def embeddings(features, mode, params):
     return counter()(features, mode, params)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("large", [layers, embeddings])
 @pytest.mark.parametrize("start", ["resume", "warm start"])
 def test_a_start_reads_a_checkpoint_of_100_mib_once(bucket, requests, start, large):
@@ -112,6 +113,7 @@ def test_a_start_reads_a_checkpoint_of_100_mib_once(bucket, requests, start, lar
     assert 1 <= sum(read) / (100 << 20) <= 1.01
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("spec", ["{}/part@{}.gz", "{}/part-*", "{}"])
 def test_opening_records_costs_the_same_for_any_number_of_shards(bucket, requests, tmp_path, spec):
     random, costs = np.random.default_rng(0), []

@@ -160,6 +160,7 @@ def test_columns_train_as_on_a_cpu_under_the_same_names(tmp_path, control_flow, 
     assert_alike(tmp_path)
 
 
+@pytest.mark.exhaustive
 def test_a_pods_tables_resume_evaluate_and_export_on_a_cpu(tmp_path, control_flow, on):
     def estimator(folder, address):
         parts = te.AdagradParameters(0.1), "a", tmp_path / folder, address

@@ -251,6 +251,7 @@ def test_a_checkpoint_moves_between_all_devices(tmp_path):
     support.assert_same_checkpoints(tmp_path / "cpu", tmp_path / "all")
 
 
+@pytest.mark.exhaustive
 def test_evaluations_amid_training_equal_one_devices(tmp_path):
     flags = ["--model=mlp", "--optimizer=momentum", "--seed=1", "--limit=50", "--max-steps=6"]
     flags += ["--eval-every-steps=2", "--microbatches=2", "--moving-average-decay=0.5"]
@@ -345,6 +346,7 @@ print(len(next(rows)["y"]))
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("batches", [3, -1], ids=["all fed", "endless"])
 def test_a_script_may_end_with_predictions_unread(tmp_path, batches):
     done = support.python("-c", UNREAD_PREDICTIONS, batches, cwd=tmp_path)

@@ -52,6 +52,7 @@ def test_an_own_input_goes_on_after_an_evaluation(tmp_path, device):
     assert seen == list(range(8))
 
 
+@pytest.mark.exhaustive
 @ON_BOTH
 def test_every_epoch_and_on_the_training_data_too(tmp_path, device):
     x = np.random.default_rng(0).normal(size=(10, 3)).astype("f")

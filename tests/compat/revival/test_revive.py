@@ -28,6 +28,7 @@ print("step", estimator.get_variable_value("global_step"))
 INSTALL = "import estimator_kit; estimator_kit.install(); estimator_kit.install()"
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     ("before", "warns"),
     [

@@ -45,6 +45,7 @@ def best_of(result):
     return result.best["global_step"], result.best["metrics"]["loss"]
 
 
+@pytest.mark.exhaustive
 @ON_BOTH
 def test_an_own_input_that_reads_other_data_under_the_same_name(tmp_path, device, monkeypatch):
     assert best_of(fit(tmp_path, reading(2), 3, keep_checkpoints=1, **device)) == (2, 0)
@@ -153,6 +154,7 @@ def test_what_result_json_claims_is_what_the_export_scores(
     assert accuracy > 0.9
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("is_built", [True, False])
 def test_a_plateau_is_not_measured_against_other_data(tmp_path, is_built):
     def rates_until(steps, eval_label):

@@ -40,6 +40,7 @@ def with_dropout(x, num_outputs, training):
     return tf.layers.dense(x, num_outputs)
 
 
+@pytest.mark.exhaustive
 @ON_BOTH
 @pytest.mark.parametrize("network", [with_dropout, stax.serial(stax.Dropout(0.5), stax.Dense(2))])
 def test_dropout_resumes_with_the_same_masks(tmp_path, device, network):

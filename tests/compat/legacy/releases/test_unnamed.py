@@ -3,6 +3,8 @@
 import json
 import pathlib
 
+import pytest
+
 from estimator_kit import scan
 from tests import forking
 
@@ -43,6 +45,7 @@ def test_it_stops_only_where_the_release_decides(tmp_path):
     assert others == ["0.001", "0.500"]
 
 
+@pytest.mark.exhaustive
 def test_scan_asks_for_the_release_unless_the_project_pins_one(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     (tmp_path / ".git").mkdir()

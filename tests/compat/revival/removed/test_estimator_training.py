@@ -144,6 +144,7 @@ def test_parameter_server_cluster_matches_one_device(tmp_path, scenario):
     assert_evaluated(tmp_path)
 
 
+@pytest.mark.exhaustive
 def test_a_standalone_client_trains_on_running_servers(tmp_path):
     found = run("standalone_client", tmp_path)["local"]
     assert found["train_place"] == ["chief", True, 1, 1]
