@@ -7,13 +7,16 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat import graphs
+from estimator_kit.compat.boosted_trees import kernel_table, store
 from estimator_kit.compat.kernels import beam_search, crosses, images
+from estimator_kit.compat.legacy.old_servers.splicing import Body
 from estimator_kit.compat.patches import Patch, Scope
 
 _IMPORT = Patch(
     "python.framework.importer:_import_graph_def_internal",
     Scope.INSTALL,
-    "Replaces `tf.contrib`'s kernels in an old export or graph with ordinary ops",
+    "Replaces the kernels of `tf.contrib` and of boosted trees in an old export or graph",
 )
 
 _Replacement = tuple[Callable[..., Any], list[tf.TensorSpec]]
@@ -65,7 +68,27 @@ def _cross(attr: Any) -> _Replacement:
     ]
 
 
-_GONE = {
+def _tree_kernel(op_type: str, attr: Any) -> _Replacement:
+    """Reads the types from the op's signature, which today's TensorFlow still has."""
+    signature = graphs.op_def(op_type)
+    settings = {}
+    for each in signature.attr:
+        value = attr[each.name] if each.name in attr else each.default_value
+        settings[each.name] = value.b if each.type == "bool" else value.i
+    specs: list[Any] = []
+    for each in signature.input_arg:
+        spec = _spec(each.type, None)
+        specs.append([spec] * settings[each.number_attr] if each.number_attr else spec)
+
+    def kernel(*inputs: Any) -> Any:
+        names = [each.name for each in signature.input_arg]
+        grouped = zip(names, tf.nest.pack_sequence_as(specs, inputs), strict=True)
+        return kernel_table.build(op_type, settings | dict(grouped))
+
+    return kernel, tf.nest.flatten(specs)
+
+
+_GONE: dict[str, Callable[[Any], _Replacement]] = {
     "AdjustHsvInYiq": _hsv,
     "GatherTree": _gather_tree,
     "ImageProjectiveTransform": _transform,
@@ -82,23 +105,62 @@ def replace_missing_kernels() -> None:
 
 def _renewed(graph_def: Any) -> Any:
     """Returns the graph with a call of a function in place of each such kernel."""
-    if not isinstance(graph_def, tf.compat.v1.GraphDef) or not _nodes_to_replace(graph_def):
+    if not isinstance(graph_def, tf.compat.v1.GraphDef):
+        return graph_def
+    if not any(_is_gone(node) for nodes in _bodies(graph_def) for node in nodes):
         return graph_def
     graph_def = copy.deepcopy(graph_def)
-    for node in _nodes_to_replace(graph_def):
-        kernel, specs = _GONE[node.op](node.attr)
-        with tf.Graph().as_default() as scratch:
-            traced = tf.function(lambda *inputs, kernel=kernel: kernel(*inputs), autograph=False)
-            outputs = traced(*(tf.compat.v1.placeholder(x.dtype, x.shape) for x in specs))
-        call = tf.nest.flatten(outputs)[0].op.node_def
-        graph_def.library.MergeFrom(scratch.as_graph_def().library)
-        node.op = call.op
-        for name in [name for name in node.attr if name[0] != "_"]:
-            del node.attr[name]
-        for name in ("f", "Tin", "Tout"):
-            node.attr[name].CopyFrom(call.attr[name])
+    needed = {}
+    for body in map(Body, [graph_def, *graph_def.library.function]):
+        for node in filter(_is_gone, body.nodes):
+            if not body.is_function:
+                needed.update(_replace(node))
+            elif graphs.op_def(node.op):  # A function names outputs by the op's signature.
+                before = body.references(node)
+                needed.update(_replace(node))
+                body.rename(before, body.references(node))
+        body.reconnect()
+    for function in graph_def.library.function:
+        needed.pop(function.signature.name, None)
+    graph_def.library.function.extend(needed.values())
     return graph_def
 
 
-def _nodes_to_replace(graph_def: Any) -> list[Any]:
-    return [node for node in graph_def.node if node.op in _GONE]
+def _bodies(graph_def: Any) -> list[Any]:
+    return [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+
+
+def _is_gone(node: Any) -> bool:
+    return node.op in _GONE or node.op in kernel_table.KERNELS or node.op in kernel_table.HANDLES
+
+
+def _replace(node: Any) -> dict[str, Any]:
+    """Changes the node's op, and returns the functions that it now needs, by name."""
+    plain = tf.compat.v1.NodeDef(op=node.op)
+    for name in [name for name in node.attr if name[0] != "_"]:
+        plain.attr[name].CopyFrom(node.attr[name])
+        del node.attr[name]
+    op = _stand_in(plain.SerializeToString(deterministic=True))
+    node.op = op.type
+    for name, value in op.node_def.attr.items():
+        if name[0] != "_":
+            node.attr[name].CopyFrom(value)
+    return {each.signature.name: each for each in op.graph.as_graph_def().library.function}
+
+
+@functools.cache  # That also keeps the graph alive, which owns the kernels' Python functions.
+def _stand_in(serialized_node: bytes) -> tf.Operation:
+    """Returns one op, in a graph of its own, that has the node's inputs and outputs."""
+    node = tf.compat.v1.NodeDef.FromString(serialized_node)
+    with tf.Graph().as_default() as graph:
+        if node.op in kernel_table.HANDLES:
+            return store.handle(node.attr["container"].s, node.attr["shared_name"].s, None).op
+        kernel, specs = _GONE.get(node.op, functools.partial(_tree_kernel, node.op))(node.attr)
+
+        def call(*inputs: Any) -> list[Any]:
+            return [x for x in tf.nest.flatten(kernel(*inputs)) if isinstance(x, tf.Tensor)]
+
+        call.__name__ = node.op
+        traced = tf.function(call, autograph=False)
+        traced(*(tf.compat.v1.placeholder(x.dtype, x.shape) for x in specs))
+    return next(op for op in graph.get_operations() if op.type.endswith("PartitionedCall"))

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from estimator_kit.compat.boosted_trees import estimators as boosted_trees
 from estimator_kit.compat.legacy.old_answers.estimators import (
     columns,
     exports,
@@ -52,13 +53,14 @@ _NEW_FIELDS = Patch(
 
 
 def restore_results() -> None:
-    """Mends what gives a wrong result to code for 1.x and for 2.15 alike."""
+    """Mends what gives a wrong result, or none, to code for 1.x and for 2.x alike."""
     _BEST_EXPORTER.wrap(_export_if_best)
     _HOST_CALLS.wrap(_with_own_host_calls)
     for patch in _COMBINERS:
         patch.wrap(_with_the_combiner_by_keyword)
     training.restore_for_2_15()
     input_checkpoints.restore()
+    boosted_trees.restore()
 
 
 def restore_for_tensorflow_1() -> None:

@@ -62,14 +62,18 @@ class Body:
                     copy.attr[name].CopyFrom(value)
 
         replacement = copies.pop(last)
-        renamed = zip(self.references(node), self.references(replacement), strict=True)
-        self._new_references.update((old, new) for old, new in renamed if old != new)
+        self.rename(self.references(node), self.references(replacement))
         self.added[node.name] = [x for copy in copies.values() for x in self.references(copy)]
         node.CopyFrom(replacement)
         for copy in copies.values():
             self.nodes.append(copy)
             self.by_name[copy.name] = self.nodes[-1]
         return [node, *(self.by_name[copy.name] for copy in copies.values())]
+
+    def rename(self, before: list[str], after: list[str]) -> None:
+        """Notes the new `references` of a node's outputs, for `reconnect`."""
+        renamed = zip(before, after, strict=True)
+        self._new_references.update((old, new) for old, new in renamed if old != new)
 
     def reconnect(self) -> None:
         """Has a function follow the replaced nodes, whose outputs may have other names now."""
