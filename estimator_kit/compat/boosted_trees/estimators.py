@@ -18,6 +18,13 @@ from estimator_kit.compat.patches import Patch, Scope
 _CLASSES = ("BoostedTreesClassifier", "BoostedTreesEstimator", "BoostedTreesRegressor")
 _SOURCE = "tensorflow_estimator.python.estimator.canned.boosted_trees"
 _PROTOS = "tensorflow.core.kernels.boosted_trees"
+# An import statement that names one of these makes a second module from the same file.
+_COPIES = (
+    "tensorflow.estimator",
+    "tensorflow.compat.v1.estimator",
+    "tensorflow.compat.v2.estimator",
+    "tensorflow_estimator._api.v1.estimator",
+)
 
 _NAMES = [
     Patch(
@@ -50,9 +57,15 @@ def restore() -> None:
         import_hooks.alias(f"{_PROTOS}.boosted_trees_pb2", messages.__name__)
     for patch in _NAMES:
         with patch.applying() as (module,):
-            # A wrapper for deprecated names asks the module within it for all that it lacks.
-            module = getattr(module, "_tfmw_wrapped_module", module)
-            module.__getattr__ = functools.partial(_find_class, module.__name__)
+            _add_classes(module)
+    for name in _COPIES:
+        import_hooks.after_import(name, _add_classes)
+
+
+def _add_classes(module: Any) -> None:
+    # A wrapper for deprecated names asks the module within it for all that it lacks.
+    module = getattr(module, "_tfmw_wrapped_module", module)
+    module.__getattr__ = functools.partial(_find_class, module.__name__)
 
 
 def _find_class(module: str, name: str) -> Any:

@@ -13,10 +13,10 @@ from estimator_kit.compat.kernels import beam_search, crosses, images
 from estimator_kit.compat.legacy.old_servers.splicing import Body
 from estimator_kit.compat.patches import Patch, Scope
 
-_IMPORT = Patch(
-    "python.framework.importer:_import_graph_def_internal",
-    Scope.INSTALL,
-    "Replaces the kernels of `tf.contrib` and of boosted trees in an old export or graph",
+_REASON = "Replaces the kernels of `tf.contrib` and of boosted trees in an old export or graph"
+_IMPORT = Patch("python.framework.importer:_import_graph_def_internal", Scope.INSTALL, _REASON)
+_FUNCTIONS = Patch(
+    "python.saved_model.function_deserialization:load_function_def_library", Scope.INSTALL, _REASON
 )
 
 _Replacement = tuple[Callable[..., Any], list[tf.TensorSpec]]
@@ -101,13 +101,21 @@ _GONE: dict[str, Callable[[Any], _Replacement]] = {
 def replace_missing_kernels() -> None:
     """Patches the import of graphs, for good, to replace the ops whose kernels are gone."""
     _IMPORT.wrap(lambda load, graph_def, *args, **more: load(_renewed(graph_def), *args, **more))
+    _FUNCTIONS.wrap(_load_functions)
+
+
+def _load_functions(load: Callable[..., Any], library: Any, *args: Any, **kwargs: Any) -> Any:
+    """Renews the functions of a SavedModel together, as `tf.saved_model.load` lists them first."""
+    if _names_a_gone_op(library):
+        library = _renewed(tf.compat.v1.GraphDef(library=library)).library
+    return load(library, *args, **kwargs)
 
 
 def _renewed(graph_def: Any) -> Any:
     """Returns the graph with a call of a function in place of each such kernel."""
     if not isinstance(graph_def, tf.compat.v1.GraphDef):
         return graph_def
-    if not any(_is_gone(node) for nodes in _bodies(graph_def) for node in nodes):
+    if not (any(map(_is_gone, graph_def.node)) or _names_a_gone_op(graph_def.library)):
         return graph_def
     graph_def = copy.deepcopy(graph_def)
     needed = {}
@@ -126,8 +134,8 @@ def _renewed(graph_def: Any) -> Any:
     return graph_def
 
 
-def _bodies(graph_def: Any) -> list[Any]:
-    return [graph_def.node, *(function.node_def for function in graph_def.library.function)]
+def _names_a_gone_op(library: Any) -> bool:
+    return any(_is_gone(node) for function in library.function for node in function.node_def)
 
 
 def _is_gone(node: Any) -> bool:
