@@ -57,7 +57,7 @@ def boosted_trees_update_ensemble(
     learning_rate: Any,
     pruning_mode: int,
 ) -> Any:
-    """Returns an op that gives each node its best split. The lists have a tensor for each feature."""
+    """Returns an op that gives each node its best split. Each feature has a tensor in a list."""
 
     def update(message: bytes, max_depth: Any, ids: Any, counts: Any, *candidates: Any) -> Any:
         ensemble = messages.TreeEnsemble.FromString(message)
@@ -121,7 +121,11 @@ def _add_layer(ensemble: Any, best: list[_Split], max_depth: int, pruning: _Prun
     """Splits leaves of the last tree, and begins the next tree if that finishes it."""
     if not ensemble.trees:
         _add_tree(ensemble)
-    tree, about, progress = ensemble.trees[-1], ensemble.tree_metadata[-1], ensemble.growing_metadata
+    tree, about, progress = (
+        ensemble.trees[-1],
+        ensemble.tree_metadata[-1],
+        ensemble.growing_metadata,
+    )
     progress.num_layers_attempted += 1
     follows_a_whole_tree = len(ensemble.trees) == 1 or ensemble.tree_metadata[-2].is_finalized
     if follows_a_whole_tree and len(tree.nodes) == 1:
@@ -158,7 +162,7 @@ def _split_leaf(tree: Any, split: _Split) -> None:
 
 
 def _prune(tree: Any, about: Any) -> None:
-    """Undoes the splits that lose, from the leaves upwards, and records what became of each node."""
+    """Undoes the splits that lose, from the leaves up, and records what became of each node."""
     nodes = tree.nodes
     removed = _collapse_losing_splits(nodes)
     if not removed:

@@ -121,7 +121,7 @@ def _continue(walker: _Walker, metadata: Any, tree_ids: Any, node_ids: Any) -> t
 
 
 def _after_pruning(metadata: Any, tree_ids: Any, node_ids: Any, width: int) -> tuple[Any, Any]:
-    """Returns what has become of the nodes of trees since pruned, and the change of their logits."""
+    """Returns the ids that pruning has since given the nodes, and the change of their logits."""
     new_ids, change = node_ids.copy(), np.zeros([len(node_ids), width], np.float32)
     is_cached = node_ids >= 0
     for tree in np.flatnonzero(np.bincount(tree_ids[is_cached])):

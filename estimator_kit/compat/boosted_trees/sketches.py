@@ -34,7 +34,7 @@ class Summary:
         return Summary(np.column_stack([values, self._ranks_of(values) + other._ranks_of(values)]))
 
     def thinned(self, size: int, error: float) -> "Summary":
-        """Returns about `size` entries, or more if gaps would exceed the share `error` of weight."""
+        """Returns about `size` entries, or more to keep each gap within `error` of the weight."""
         size, count = max(size, 2), len(self)
         if count <= size:
             return self
@@ -54,7 +54,7 @@ class Summary:
         return Summary(self.table[kept])
 
     def boundaries(self, count: int) -> Any:
-        """Returns about `count` distinct values that represent the stream, from least to greatest."""
+        """Returns about `count` distinct values that represent the stream, in rising order."""
         if not self:
             return self.values
         uncertain = (self.max_ranks - self.min_ranks - self.weights)[1:]

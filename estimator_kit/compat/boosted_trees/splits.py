@@ -22,6 +22,11 @@ def boosted_trees_make_stats_summary(
     num_buckets: int,
 ) -> tf.Tensor:
     """Returns the sums of gradients and hessians, as `[features, nodes, buckets, 2]`."""
+    if not gradients.shape.is_compatible_with([None, 1]):
+        raise ValueError(
+            f"Boosted trees learn one logit, but the gradients have the shape {gradients.shape}. "
+            "Use a head for two classes, or for a single number."
+        )
     count = len(bucketized_features_list)
     cells = max_splits * num_buckets
     # As one complex number, both are summed in a single fast pass.

@@ -1,8 +1,8 @@
 """Holds the state of a resource, such as an ensemble, in a session.
 
 A resource is a mutable hash table from numbers to serialized tensors. Like the kernels' own
-resources, it has one handle, lives on a parameter server, and is no variable. One op reads or writes
-several fields at once, so no reader sees half of an update.
+resources, it has one handle, lives on a parameter server, and is no variable. One op reads or
+writes several fields at once, so no reader sees half of an update.
 """
 
 from collections.abc import Mapping
@@ -22,7 +22,12 @@ class Field(NamedTuple):
 def handle(container: str, shared_name: str, name: str | None) -> tf.Tensor:
     """Returns the handle of a resource, which is empty until `create` has run."""
     return tf.raw_ops.MutableHashTableV2(
-        key_dtype=tf.int64, value_dtype=tf.string, container=container, shared_name=shared_name, use_node_name_sharing=True, name=name,
+        key_dtype=tf.int64,
+        value_dtype=tf.string,
+        container=container,
+        shared_name=shared_name,
+        use_node_name_sharing=True,
+        name=name,
     )
 
 
@@ -55,7 +60,9 @@ def insert(resource: Any, keys: Any, serialized: Any) -> Any:
 
 def read(resource: Any, *fields: Field) -> list[tf.Tensor]:
     """Returns the values of the fields."""
-    message = "The boosted trees are not initialized. Restore a checkpoint, or run their initializer."
+    message = (
+        "The boosted trees are not initialized. Restore a checkpoint, or run their initializer."
+    )
     check = tf.raw_ops.Assert(condition=is_created(resource), data=[message])
     keys = tf.constant([field.key for field in fields], tf.int64)
     with tf.control_dependencies([check]):

@@ -73,7 +73,7 @@ def _tree_kernel(op_type: str, attr: Any) -> _Replacement:
     signature = graphs.op_def(op_type)
     settings = {}
     for each in signature.attr:
-        value = attr[each.name] if each.name in attr else each.default_value
+        value = attr.get(each.name, each.default_value)
         settings[each.name] = value.b if each.type == "bool" else value.i
     specs: list[Any] = []
     for each in signature.input_arg:

@@ -6,7 +6,6 @@ import numpy as np
 import recording
 import tensorflow as tf
 from recording import case
-from tensorflow.core.kernels.boosted_trees import boosted_trees_pb2
 
 columns = tf.feature_column
 ROWS = 240
@@ -51,6 +50,9 @@ def first_rows():
 
 def outcome(model):
     """Returns all that the last checkpoint holds, and some predictions."""
+    # A stock TensorFlow 2, which also imports this file, lacks it.
+    from tensorflow.core.kernels.boosted_trees import boosted_trees_pb2
+
     stored = {name: model.get_variable_value(name) for name in model.get_variable_names()}
     ensemble = boosted_trees_pb2.TreeEnsemble.FromString(stored.pop("boosted_trees:0_serialized"))
     progress = ensemble.growing_metadata

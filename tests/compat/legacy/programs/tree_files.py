@@ -1,4 +1,7 @@
-"""Uses a checkpoint and an export of boosted trees. `write FOLDER` makes them."""
+"""Uses a checkpoint and an export of boosted trees.
+
+`write FOLDER` makes them. `serve FOLDER` and `resume FOLDER` use those, in place of 1.15's.
+"""
 
 import pathlib
 import shutil
@@ -62,9 +65,9 @@ def training_graph():
 
 
 @case
-def checkpoint():
+def checkpoint(source=STORED):
     folder = tempfile.mkdtemp() + "/model"
-    shutil.copytree(str(STORED), folder)
+    shutil.copytree(str(source), folder)
     tf.train.update_checkpoint_state(folder, folder + "/model.ckpt-6")
     model = regressor(folder)
     before = tree_estimators.outcome(model)
@@ -75,6 +78,8 @@ if __name__ == "__main__":
     if sys.argv[1] == "write":
         write(pathlib.Path(sys.argv[2]))
     elif sys.argv[1] == "serve":
-        print(serve(sys.argv[2]).ravel().tolist())
+        print(serve(sys.argv[2]).tolist())
+    elif sys.argv[1] == "resume":
+        print(checkpoint(sys.argv[2])[1]["trees"])
     else:
         recording.main(__name__)
