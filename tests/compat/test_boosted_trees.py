@@ -51,7 +51,9 @@ def test_the_trees_of_tensorflow_2_have_several_logits_and_split_on_equality():
     trees = [[{"categorical_split": split}, leaf(1, 2), leaf(3, 4)], [leaf(10, 20)]]
     message = messages.TreeEnsemble(trees=[{"nodes": x} for x in trees], tree_weights=[1, 0.5])
     handle = store.handle("", "several_logits", None)
-    kernel_table.KERNELS["BoostedTreesCreateEnsemble"](handle, 0, message.SerializeToString())
+    kernel_table.KERNELS["BoostedTreesCreateEnsemble"](
+        handle, np.int64(0), message.SerializeToString()
+    )
     features = [tf.constant([[3], [0], [3]]), tf.constant([[3, 2], [0, 3], [3, 4]])]
     logits = kernel_table.KERNELS["BoostedTreesPredict"](handle, features, 2)
     assert logits.numpy().tolist() == [[8, 14], [6, 12], [8, 14]]

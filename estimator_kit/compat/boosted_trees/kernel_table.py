@@ -3,13 +3,14 @@
 import importlib
 import inspect
 import re
+import sys
 from collections.abc import Callable, Mapping
 from typing import Any
 
 import tensorflow as tf
 from tensorflow.python.ops import gen_boosted_trees_ops
 
-from estimator_kit.compat import graphs, patches
+from estimator_kit.compat import graphs
 from estimator_kit.compat.boosted_trees import (
     ensembles,
     growing,
@@ -32,26 +33,26 @@ KERNELS: dict[str, Callable[..., Any]] = {
 }
 """The function for each other op. It takes the op's inputs and attributes by name."""
 
+_FUNCTION_NAMES = {
+    op_type: re.sub(r"(?<!^)(?=[A-Z])", "_", op_type).lower() for op_type in (*HANDLES, *KERNELS)
+}
 _OPS = Patch(
-    "python.ops:gen_boosted_trees_ops",
+    f"python.ops.gen_boosted_trees_ops:{','.join(_FUNCTION_NAMES.values())}",
     Scope.LEGACY,
-    "Its ops have lost their kernels. Their functions, also in `tf.raw_ops`, build ours",
+    "These ops have lost their kernels. Their functions, also in `tf.raw_ops`, build ours",
 )
 
 
 def replace_ops() -> None:
     """Has the Python function of each op, under all its names, call our kernel."""
+    _OPS.wrap(_call)
     raw_ops = [namespace.raw_ops for namespace, _ in namespaces.all_of_tensorflow()]
-    with _OPS.applying():
-        for op_type in (*HANDLES, *KERNELS):
-            name = re.sub(r"(?<!^)(?=[A-Z])", "_", op_type).lower()
-            original = inspect.unwrap(getattr(gen_boosted_trees_ops, name))
-            replacement = patches.wrapper(original, _call)
-            setattr(gen_boosted_trees_ops, name, replacement)
-            for module in (gen_boosted_trees_ops, *raw_ops):
-                setattr(module, op_type, replacement)
-        # This module copies the functions as it loads, which it may have done already.
-        importlib.reload(importlib.import_module("tensorflow.python.ops.boosted_trees_ops"))
+    for op_type, name in _FUNCTION_NAMES.items():
+        for module in (gen_boosted_trees_ops, *raw_ops):
+            setattr(module, op_type, getattr(gen_boosted_trees_ops, name))
+    # This module copies the functions as it loads, which it may have done already.
+    if earlier := sys.modules.get("tensorflow.python.ops.boosted_trees_ops"):
+        importlib.reload(earlier)
 
 
 def build(op_type: str, arguments: Mapping[str, Any]) -> Any:
