@@ -58,7 +58,7 @@ CHANGES = (
            "dtypes", r"experimental\.numpy\.(angle|fabs|hypot|isinf|logspace|sign|signbit)"),
     Change("`CudnnLSTM` and its kin", "They need a GPU, and are not tested",
            r"cudnn_rnn\.Cudnn(LSTM|GRU|RNNRelu|RNNTanh)"),
-    Change("Names that are gone", "Boosted trees, `lite.experimental.nn`, "
+    Change("Names that are gone", "`lite.experimental.nn`, "
            "`convert_all_kernels_in_model` and a few experimental names of 2.x raise an "
            "`AttributeError`"),
     # What only code that inspects TensorFlow can see.

@@ -30,7 +30,7 @@ tf.reduce_sum(1, keepdims=True)
 tf.reduce_sum(1, keeps=True)  #> blocker missing
 tf.pack  #> blocker missing
 np.nowhere  #> blocker missing
-tf.estimator.BoostedTreesClassifier  #> blocker missing
+tf.estimator.NoSuchClassifier  #> blocker missing
 v1.nothing  #> blocker missing
 shared.v1.Session, v1.Session
 tf.own = 1
@@ -133,7 +133,6 @@ def test_each_line_gets_its_findings_and_nothing_runs(tmp_path, monkeypatch, cap
     assert {tuple(map(x.get, keys)) for x in report["findings"]} == set(marked())
     fixes = {x["name"]: x["fix"] for x in report["findings"]}
     assert "tf.stack" in fixes["tf.pack"]
-    assert "Decision Forests" in fixes["tf.estimator.BoostedTreesClassifier"]
     assert report["setup"] == [
         "pip install 'estimator-kit[contrib]'",
         "pip install --no-deps tensorflow-lattice==2.0.13",

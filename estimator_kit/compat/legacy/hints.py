@@ -62,6 +62,10 @@ _CURES = {
     r"inhomogeneous shape": (
         "If the rows are meant to differ in length, pass dtype=object, which NumPy 1 assumed."
     ),
+    r"For now (pruning is not supported with multi|only binary classif|only 1 dimension regr)": (
+        "The boosted trees are those of TensorFlow 1.15, which learn a single logit. For more, "
+        "use TensorFlow Decision Forests."
+    ),
     r"global flags not at the start": "Python now wants a flag such as (?i) to come first.",
     r"Element' object has no attribute 'get(children|iterator)'": (
         "Python has dropped these. Use list(element) for getchildren, and iter for getiterator."
@@ -76,7 +80,7 @@ _CURES = {
     ),
 }
 _SUCCESSORS = {
-    r"(?i:\w*boosted_?trees\w*)": "TensorFlow Decision Forests",
+    r"contrib\.boosted_trees": "tf.estimator's boosted trees",
     "StatsAggregator|StatsOptions|latency_stats|bytes_produced_stats": "TensorBoard's profiler",
     "graph_transforms": "Grappler, or TFLite's converter",
     "multi_gpu_model": "tf.distribute.MirroredStrategy",

@@ -25,7 +25,8 @@ FIXTURES = HERE / "fixtures"
 RECORDED = (
     "contrib_names", "contrib_values", "libraries", "old_export", "old_world",
     "original_estimators", "original_ffmpeg", "original_kernels", "original_ops",
-    "original_sequences", "original_tools", "original_wals",
+    "original_sequences", "original_tools", "original_wals", "private_names", "tree_estimators",
+    "tree_files", "tree_kernels",
 )  # fmt: skip
 
 
@@ -48,6 +49,14 @@ def record_keras(work):
         subprocess.run(command, stdout=file, check=True)
 
 
+def record_scipy(work):
+    """Records the last SciPy that had functions for images."""
+    install = ["-m", "pip", "install", "--no-deps", "--target=scipy-1.2", "scipy==1.2.1"]
+    subprocess.run([sys.executable, *install], cwd=work, check=True)
+    command = [sys.executable, HERE / "programs/scipy_images.py", FIXTURES / "scipy_images.json"]
+    subprocess.run(command, cwd=work, env={**os.environ, "PYTHONPATH": "scipy-1.2"}, check=True)
+
+
 def main(work):
     def python(*arguments):
         subprocess.run([sys.executable, *map(str, arguments)], cwd=work, check=True)
@@ -55,10 +64,13 @@ def main(work):
     shutil.rmtree(FIXTURES / "kernels_export", ignore_errors=True)
     for name in ("old_export", "original_kernels", "original_wals"):
         python(HERE / f"programs/{name}.py", "write")
+    shutil.rmtree(FIXTURES / "trees", ignore_errors=True)
+    python(HERE / "programs/tree_files.py", "write", FIXTURES / "trees")
     for name in RECORDED:
         python(HERE / f"programs/{name}.py", FIXTURES / f"{name}.json")
     python(HERE / "programs/saved_functions.py", FIXTURES / "saved_functions.json")
     record_keras(work)
+    record_scipy(work)
     for steps in (4, 8):
         python(HERE / "programs/tpu_trainer.py", "--model_dir=trainer", f"--steps={steps}")
         keep_checkpoint(work / "trainer", f"trainer.ckpt-{steps}")

@@ -46,6 +46,7 @@ def test_workers_get_the_scripts_tensorflow_and_keras(flags, tmp_path, monkeypat
 
 @pytest.mark.parametrize("flags", [["--tf1"], []])
 def test_the_tokenizers_of_every_release_load(flags, tmp_path):
+    """Each release pickled a `Tokenizer(oov_token="?")` that was fitted on "a b b"."""
     (tmp_path / "load.py").write_text(_LOAD_TOKENIZERS)
     paths = [recorded.FIXTURES / f"tokenizer_{release}.pickle" for release in ("1.15", "2.15")]
     for package in (b"keras", b"tensorflow.python.keras"):  # The paths of other releases.

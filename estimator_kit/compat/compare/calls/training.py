@@ -207,7 +207,9 @@ class _Training(Probe):
         """Stores the length of each update, of its noise and of its resolution."""
         noise = dict.fromkeys(changes, 0.0)
         losses = []
-        for direction in distances.DIRECTIONS:
+        # Boosted trees are resources, not variables: a repeated step would grow them for good.
+        can_repeat = not self.session.graph.get_collection(tf.GraphKeys.RESOURCES)
+        for direction in distances.DIRECTIONS if can_repeat else ():
             nudged = self.weights.nudged(before, direction)
             self.weights.write(self.session, nudged)
             losses.append(self.run_again(step, self.work, direction)[1])
@@ -215,7 +217,9 @@ class _Training(Probe):
             for name, change in changes.items():
                 noise[name] = max(noise[name], distances.length(again[name] - change))
         self.weights.write(self.session, after)
-        self._steps[-1]["noise"] = max(distances.difference(step.results, x) for x in losses)
+        self._steps[-1]["noise"] = max(
+            (distances.difference(step.results, x) for x in losses), default=0.0
+        )
         lengths = {
             name: [distances.length(change), noise[name], updates.resolution(after[name], change)]
             for name, change in changes.items()

@@ -48,7 +48,6 @@ _GONE = {
     "tensorflow.python.keras.engine.training_arrays": "*",
     "tensorflow.python.keras.utils.io_utils": "HDF5Matrix",
     "tensorflow.python.keras.utils.layer_utils": "convert_all_kernels_in_model",
-    "tensorflow_estimator.python.estimator.canned.boosted_trees": "*",
 }
 
 
