@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-BLOCKER, NOTE, UNLISTED = "blocker", "note", ""
+BLOCKER, NOTE = "blocker", "note"
+NEEDS_TF1, NEEDS_RELEASE, NOT_INSTALLED = "needs-tf1", "needs-release", "not-installed"
+VERSION_TEST = "version-test"
 INSTALL_EXTRA = "pip install 'estimator-kit[contrib]'"
 
 
@@ -25,7 +27,7 @@ class Finding(NamedTuple):
 
     place: Place
     severity: str
-    """BLOCKER, NOTE, or UNLISTED for one that only adds its `commands` to the report."""
+    """BLOCKER or NOTE."""
     kind: str
     name: str
     problem: str

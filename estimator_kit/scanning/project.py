@@ -1,53 +1,95 @@
-"""Follows names through the scanned files' imports of each other."""
+"""Follows names through the project's files' imports of each other, and reads those that it meets."""
 
-import collections
 import os
 import pathlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
+from estimator_kit.scanning import sources as files
 from estimator_kit.scanning import uses
-from estimator_kit.scanning.names import Meanings, Name, Use, Uses
+from estimator_kit.scanning.flow import locating
+from estimator_kit.scanning.flow.locating import Location
+from estimator_kit.scanning.flow.values import UNKNOWN
+from estimator_kit.scanning.names import Answer, Meanings, Name, Use, Uses
 from estimator_kit.scanning.sources import ParsedFile
 
 _MOST_REEXPORTS = 8
 
 
-class Project:
-    """All scanned files. It tells their imports of each other from those of libraries."""
+class Route(NamedTuple):
+    """How far a name leads through the project's packages and modules."""
 
-    def __init__(self, sources: Sequence[ParsedFile]) -> None:
+    modules: list[Location]
+    """Those that are passed, outermost first. There is none for a library's name."""
+    rest: list[str]
+    """The parts of the name that are left to be looked up in the last of them."""
+
+
+class Member(NamedTuple):
+    """Something that one of the project's files defines."""
+
+    source: ParsedFile | None
+    """None for a folder without `__init__.py`, or a compiled module."""
+    parts: list[str]
+    """Its name and then its attributes. Without any, it is the module itself."""
+
+
+class Project:
+    """The user's files. It tells their imports of each other from those of libraries."""
+
+    def __init__(
+        self, sources: Sequence[ParsedFile], entry_folders: Sequence[pathlib.Path] = ()
+    ) -> None:
         self.sources = list(sources)
-        self._by_parts = {_parts(each.path): each for each in sources}
-        self._by_ending: dict[tuple[str, ...], list[ParsedFile]] = collections.defaultdict(list)
-        for parts, source in self._by_parts.items():
-            for start in range(len(parts)):
-                self._by_ending[parts[start:]].append(source)
-        self._folders = {name for parts in self._by_parts for name in parts}
-        self._uses: dict[pathlib.Path, Uses] = {}
+        """The files that it was given."""
+        self.locator = locating.Locator(sources, entry_folders)
+        self.tested_names: set[Name] = set()
+        """The libraries' names whose existence or value the code tests."""
+        self._by_path = {locating.absolute(each.path): each for each in sources}
+        self._own_words = {word for x in sources for word in (x.path.stem, x.path.parent.name)}
+        self._answers: Mapping[Name, Answer] = {}
+        self._uses: dict[ParsedFile, Uses] = {}
+        self._routes: dict[tuple[ParsedFile, Name], Route] = {}
+        self._starts: dict[tuple[ParsedFile, str], Location | None] = {}
+        for each in sources:
+            self.locator.learn_from(each)
+
+    def assume(self, answers: Mapping[Name, Answer]) -> None:
+        """Has the files' tests of versions and names evaluated by these answers from now on."""
+        self._answers = answers
+        self._uses.clear()
 
     def uses(self, source: ParsedFile) -> Uses:
-        """Returns a file's uses, with what its `import *` of other scanned files gives it."""
-        if source.path in self._uses:
-            return self._uses[source.path]
-        # This first reading is stored at once, as files may import each other in a circle.
-        found = uses.collect(source, {})
-        self._uses[source.path] = found
-        inherited = {}
-        for module in found.stars:
-            if other := self._source_of(source, module):
-                for name, meanings in self.uses(other).exports.items():
-                    inherited[name] = self._follow_all(other, meanings)
-        if inherited:
-            self._uses[source.path] = uses.collect(source, inherited)
-        return self._uses[source.path]
+        """Returns a file's uses, with what its `import *` of the project's other files gives it."""
+        if source not in self._uses:
+            self._uses[source] = Uses()  # Files may import each other in a circle.
+            self._uses[source] = uses.collect(source, {}, _Surroundings(self, source))
+        return self._uses[source]
+
+    def with_imports(self, more: Iterable[ParsedFile] = ()) -> list[ParsedFile]:
+        """Returns the given files and `more`, and all others that any of their lines import."""
+        found = list(dict.fromkeys([*self.sources, *more]))
+        seen = set(found)
+        for source in found:
+            for use in self.uses(source).names:
+                for name in use.meanings if use.is_import else ():
+                    new = [x for x in self.loaded_by(source, name) if x not in seen]
+                    seen.update(new)
+                    found += new
+        return found
 
     def outside_names(self, source: ParsedFile) -> list[Use]:
-        """Returns a file's uses of libraries, also of those that another scanned file passes on."""
+        """Returns a file's uses of libraries, also of those that another of the files passes on."""
+        return self.in_libraries(source, self.uses(source).names)
+
+    def in_libraries(self, source: ParsedFile, some_uses: Iterable[Use]) -> list[Use]:
+        """Returns those of a file's uses that end in libraries, under the libraries' names."""
         found = []
-        for use in self.uses(source).names:
-            meanings = self._follow_all(source, use.meanings)
+        for use in some_uses:
+            targets = self.targets(source, use.meanings)
+            meanings = tuple(x for x in targets if isinstance(x, Name))
             imports_a_reexport = use.is_import and meanings != use.meanings
-            if meanings and not imports_a_reexport:
+            if meanings and len(meanings) == len(targets) and not imports_a_reexport:
                 found.append(use._replace(meanings=meanings))
         return found
 
@@ -55,68 +97,104 @@ class Project:
         """Returns whether a package that is not installed may be a part of the project."""
         nearby = (source.path.absolute().parent, pathlib.Path.cwd())
         beside = (folder / f"{package}{ending}" for folder in nearby for ending in ("", ".py"))
-        return package in self._folders or any(map(os.path.exists, beside))
+        return package in self._own_words or any(map(os.path.exists, beside))
 
-    def _follow_all(self, source: ParsedFile, meanings: Meanings, depth: int = 0) -> Meanings:
-        """Follows each meaning. Returns none if one of them does not end in a library."""
-        followed = [self._follow(source, name, depth) for name in meanings]
-        return tuple(x for each in followed for x in each) if all(followed) else ()
+    def targets(
+        self, source: ParsedFile, meanings: Meanings, depth: int = 0
+    ) -> list[Name | Member]:
+        """Follows names to the libraries' names or the project's definitions that they stand for."""
+        found: list[Name | Member] = []
+        for name in meanings:
+            modules, rest = self.route(source, name)
+            if not modules:
+                found.append(name)
+                continue
+            other = self.file_at(modules[-1])
+            passed_on = self.uses(other).exports.get(rest[0], ()) if other and rest else ()
+            if other and passed_on and depth < _MOST_REEXPORTS:
+                found += self.targets(other, tuple(x.plus(rest[1:]) for x in passed_on), depth + 1)
+            else:
+                found.append(Member(other, rest))
+        return found
 
-    def _follow(self, source: ParsedFile, name: Name, depth: int) -> Meanings:
-        """Returns the libraries' names that `name` stands for, or none if it is the project's."""
-        rest = [name.member, *name.attributes] if name.member else list(name.attributes)
-        module = name.module
-        other = self._source_of(source, module)
-        while rest:
-            submodule = _joined(module, rest[0])
-            inner = self._source_of(source, submodule)
-            if not inner:
+    def is_implicitly_relative(self, source: ParsedFile, name: Name) -> bool:
+        """Returns whether only Python 2 would find a module, by looking in the importer's package."""
+        modules = self.route(source, name).modules
+        if not modules or "absolute_import" in source.futures or self.uses(source).is_python3:
+            return False
+        return self.locator.is_only_beside(source.path, modules[0])
+
+    def loaded_by(self, source: ParsedFile, name: Name) -> Iterator[ParsedFile]:
+        """Yields the project's files that an import of a name runs."""
+        return filter(None, map(self.file_at, self.route(source, name).modules))
+
+    def route(self, source: ParsedFile, name: Name) -> Route:
+        """Returns the project's modules on the way to a name, as a file imports it."""
+        if (source, name) not in self._routes:
+            self._routes[source, name] = self._find_route(source, name)
+        return self._routes[source, name]
+
+    def _find_route(self, source: ParsedFile, name: Name) -> Route:
+        rest = [part for part in name.parts if part]
+        is_relative = name.module.startswith(".")
+        module = name.module if is_relative else ".".join(Name(name.module, name.member).parts[:2])
+        if (source, module) not in self._starts:
+            self._starts[source, module] = self.locator.find(source.path, module)
+        start = self._starts[source, module]
+        if start is None:
+            return Route([], rest)
+        modules, rest = [start], rest if is_relative else rest[1:]
+        while rest and (folder := modules[-1].folder):
+            path = locating.submodule(folder, rest[0])
+            if path is None:
                 break
-            module, other, rest = submodule, inner, rest[1:]
-        if not other:
-            return () if name.module.startswith(".") else (name,)
-        if not rest or depth == _MOST_REEXPORTS:
-            return ()
-        meanings = self.uses(other).exports.get(rest[0], ())
-        return self._follow_all(other, tuple(x.plus(rest[1:]) for x in meanings), depth + 1)
+            modules.append(Location(path, start.root))
+            rest = rest[1:]
+        return Route(modules, rest)
 
-    def _source_of(self, importer: ParsedFile, module: str) -> ParsedFile | None:
-        """Returns the scanned file that an import means, if any.
+    def file_at(self, location: Location) -> ParsedFile | None:
+        """Returns a module's parsed file, or None if it has no source."""
+        path = location.path
+        if path not in self._by_path and path.suffix == ".py":
+            is_near = path.is_relative_to(pathlib.Path.cwd().parent)
+            is_spelt_short = is_near and not self.sources[0].path.is_absolute()
+            source = files.read(pathlib.Path(os.path.relpath(path)) if is_spelt_short else path)
+            self._by_path[path] = source
+            self.locator.learn_from(source)
+        return self._by_path.get(path)
 
-        Of several, it takes the nearest.
-        """
-        folder = pathlib.Path(os.path.abspath(importer.path)).parts[:-1]
-        path = tuple(part for part in module.split(".") if part)
-        dots = len(module) - len(module.lstrip("."))
-        if dots:
-            return self._by_parts.get((*folder[: len(folder) - dots + 1], *path))
-        # A module of a package, such as `backends/keras.py`, hides no library of that name.
-        reachable = [
-            each
-            for each in self._by_ending.get(path, ())
-            if not self._is_package(_parts(each.path)[: -len(path)])
-        ]
-        return max(reachable, key=lambda x: _common_length(_parts(x.path), folder), default=None)
-
-    def _is_package(self, parts: tuple[str, ...]) -> bool:
-        return parts in self._by_parts and self._by_parts[parts].path.stem == "__init__"
+    def answer(self, name: Name) -> Answer:
+        """Returns what the installation says of a library's name that the code tests."""
+        self.tested_names.add(name)
+        return self._answers.get(name, Answer())
 
 
-def _parts(path: pathlib.Path) -> tuple[str, ...]:
-    """Splits a module's absolute path, leaving out `.py` and a last `__init__`."""
-    whole = pathlib.Path(os.path.abspath(path))
-    if whole.stem == "__init__":
-        return whole.parent.parts
-    return (*whole.parent.parts, whole.name.removesuffix(".py"))
+class _Surroundings:
+    """Answers one file's questions about what it imports."""
 
+    def __init__(self, project: Project, source: ParsedFile) -> None:
+        self._project, self._source = project, source
 
-def _joined(module: str, name: str) -> str:
-    return module + name if module.endswith(".") else f"{module}.{name}"
+    def public_names(self, module: str) -> list[str]:
+        match self._project.targets(self._source, (Name(module),)):
+            case [Member(ParsedFile() as other, [])]:
+                return [x for x in self._project.uses(other).exports if not x.startswith("_")]
+        return []
 
+    def value(self, name: Name) -> Any:
+        found = [self._value_of(x) for x in self._project.targets(self._source, (name,))]
+        return found[0] if found.count(found[0]) == len(found) else UNKNOWN
 
-def _common_length(one: tuple[str, ...], other: tuple[str, ...]) -> int:
-    """Returns how many leading parts two paths share."""
-    for index, (own_part, other_part) in enumerate(zip(one, other, strict=False)):
-        if own_part != other_part:
-            return index
-    return min(len(one), len(other))
+    def _value_of(self, target: Name | Member) -> Any:
+        if isinstance(target, Name):
+            is_version = target.parts[-1] in ("__version__", "VERSION", "version")
+            return (is_version and self._project.answer(target).version) or UNKNOWN
+        if target.source and len(target.parts) == 1:
+            return self._project.uses(target.source).values.get(target.parts[0], UNKNOWN)
+        return UNKNOWN
+
+    def exists(self, name: Name) -> bool | None:
+        match self._project.targets(self._source, (name,)):
+            case [Name() as target]:
+                return self._project.answer(target).exists
+        return None

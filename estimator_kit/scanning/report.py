@@ -4,20 +4,19 @@ import collections
 import dataclasses
 import gc
 import json
-import shlex
 from collections.abc import Iterator, Sequence
 
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
-from estimator_kit.compat.legacy.releases import pins, written_for
-from estimator_kit.scanning import sources
-from estimator_kit.scanning.findings import BLOCKER, INSTALL_EXTRA, NOTE, UNLISTED, Finding, Place
-from estimator_kit.scanning.project import Project
-from estimator_kit.scanning.rules import NEEDS_RELEASE, NEEDS_TF1, Judge
+from estimator_kit.compat.legacy.releases import written_for
+from estimator_kit.scanning import baseline, commands, python2
+from estimator_kit.scanning.findings import BLOCKER, NEEDS_TF1, NOTE, Finding, Place
+from estimator_kit.scanning.survey import Request, Result, Script, Survey
 
 FORMAT = 1
 _MOST_SCRIPTS = 8
+_MOST_LINES = 4
 _UNSEEN = (
-    "A scan cannot see names that are made at run time, methods of values, data or results.\n"
+    "A scan cannot see names that are made at run time, most methods of values, data or results.\n"
     "`estimator-kit compare` checks the results."
 )
 
@@ -26,21 +25,17 @@ _UNSEEN = (
 class Report:
     """The result of one run of `scan`: the findings, and how to set up and run the code."""
 
+    result: Result
     findings: list[Finding]
-    files: int
-    lines: int
-    release: str | None
-    """The release of TensorFlow that the code is to run as, if one is known."""
-    pin: pins.Pin | None
-    """The project's requirement from which `release` was taken, if no flag named it."""
-    setup: list[str]
-    scripts: list[str]
-    has_notebooks: bool
+    """Those that no baseline accepts."""
+    accepted: Sequence[Finding] = ()
+    stale: int = 0
+    """How many of the baseline's entries no longer match a finding."""
 
     @property
     def tf1(self) -> bool:
         """Whether the code is to run with `--tf1`."""
-        return self.release == written_for.TF1
+        return self.result.release == written_for.TF1
 
     @property
     def is_ready(self) -> bool:
@@ -48,45 +43,91 @@ class Report:
         return all(each.severity != BLOCKER for each in self.findings)
 
     @property
-    def commands(self) -> list[str]:
-        """The shell command that runs each script."""
-        paths = (f"./{path}" if path.startswith("-") else path for path in self.scripts)
-        return [f"{self._run_command} {shlex.quote(path)}" for path in paths]
+    def setup(self) -> list[str]:
+        """The shell commands to run once, before the code."""
+        return commands.setup(self.findings)
 
     @property
-    def _run_command(self) -> str:
-        words = ["estimator-kit run"]
+    def commands(self) -> list[str]:
+        """The shell command that runs each script."""
+        return [
+            each.launch.command(self._flags(each.needs_python2)) for each in self.result.scripts
+        ]
+
+    def write_baseline(self, path: str) -> None:
+        """Writes a baseline that accepts all that was found."""
+        baseline.write(path, self.result.findings, self._code())
+
+    def against_baseline(self, path: str) -> "Report":
+        """Returns this report without the findings that a baseline accepts."""
+        files = [str(each.path) for each in self.result.sources]
+        return Report(self.result, *baseline.compare(path, self.findings, self._code(), files))
+
+    def _code(self) -> dict[Place, str]:
+        by_path = {str(each.path): each for each in self.result.sources}
+        return {x.place: by_path[x.place.file].line_at(x.place) for x in self.result.findings}
+
+    def _flags(self, needs_python2: bool) -> list[str]:
+        words = []
         if self.tf1:
             words.append("--tf1")
-        elif self.release:
-            words.append(f"--written-for={self.release}")
+        elif self.result.release:
+            words.append(f"--written-for={self.result.release}")
+        if needs_python2:
+            words.append(python2.FLAG)
         if requirement.is_numpy_2_accepted():
             words.append(requirement.FLAG)
-        return " ".join(words)
+        return words
+
+    def _blockers_of(self, script: Script) -> int:
+        """Returns how many blockers a script meets when it is run by its command."""
+        return sum(
+            (x.place, x.kind) in script.blockers
+            for x in self.findings
+            if x.severity == BLOCKER
+            and x.kind != NEEDS_TF1
+            and not (x.kind == python2.KIND and script.needs_python2)
+        )
 
     def as_json(self) -> str:
         """Returns what `--json` prints."""
+        result = self.result
         content = {
             "format": FORMAT,
             "ready": self.is_ready,
-            "files": self.files,
-            "lines": self.lines,
+            "files": len(result.sources),
+            "lines": sum(each.lines for each in result.sources),
             "tf1": self.tf1,
-            "written_for": self.release,
-            "pin": self.pin and str(self.pin),
+            "python2": result.python2,
+            "written_for": result.release,
+            "pin": result.pin and str(result.pin),
             "findings": [_as_dict(finding) for finding in self.findings],
+            "accepted": [_as_dict(finding) for finding in self.accepted],
+            "stale": self.stale,
             "setup": self.setup,
             "run": self.commands,
+            "scripts": [
+                {"file": script.file, "run": command, "blockers": self._blockers_of(script)}
+                for script, command in zip(result.scripts, self.commands, strict=True)
+            ],
         }
         return json.dumps(content, indent=2)
 
     def as_text(self) -> str:
         """Returns the findings in groups, their totals, and the commands to run next."""
+        text = "\n\n".join([*self._groups(), "\n".join(self._outcome()), *self._instructions()])
+        return text.encode(errors="backslashreplace").decode()
+
+    def _outcome(self) -> Iterator[str]:
         counts = collections.Counter(each.severity for each in self.findings)
         totals = " and ".join(_counted(counts[each], each) for each in (BLOCKER, NOTE))
-        outcome = f"{totals.capitalize()} in {_counted(self.files, 'file')}.\n{_UNSEEN}"
-        text = "\n\n".join([*self._groups(), outcome, *self._instructions()])
-        return text.encode(errors="backslashreplace").decode()
+        yield f"{totals.capitalize()} in {_counted(len(self.result.sources), 'file')}."
+        if self.accepted:
+            yield f"The baseline accepts {_counted(len(self.accepted), 'other finding')}."
+        if self.stale:
+            gone = _counted(self.stale, "finding")
+            yield f"The baseline lists {gone} that the code no longer has. Write it again."
+        yield _UNSEEN
 
     def _groups(self) -> Iterator[str]:
         """Yields a paragraph for each problem. Blockers come last, where a terminal shows them."""
@@ -103,95 +144,52 @@ class Report:
             yield "\n  ".join(lines)
 
     def _instructions(self) -> Iterator[str]:
-        if self.pin:
+        pin, release = self.result.pin, self.result.release
+        if pin:
             yield (
-                f"The project asks for {self.pin}, so it seems written for {self.release}.\n"
+                f"The project asks for {pin}, so it seems written for {release}.\n"
                 "If it ran on another release, name that one with --written-for."
             )
         if self.setup:
             yield "\n  ".join(["To set up:", *self.setup])
-        if self.has_notebooks:
-            arguments = f'written_for="{self.release}"' if self.release else ""
+        notebooks = [each for each in self.result.sources if each.is_notebook]
+        if not all(map(commands.own_installation, notebooks)):
+            arguments = f'written_for="{release}"' if release else ""
             if self.tf1:
                 arguments = "tf1=True"
             if arguments and requirement.is_numpy_2_accepted():
                 arguments += ", numpy2=True"
             call = f"estimator_kit.install({arguments})"
             yield f"To start a notebook:\n  import estimator_kit; {call}"
-        if self.scripts or not self.has_notebooks:
-            lines = self.commands[:_MOST_SCRIPTS] or [f"{self._run_command} SCRIPT"]
-            if len(self.scripts) > _MOST_SCRIPTS:
-                lines.append(f"# and {len(self.scripts) - _MOST_SCRIPTS} more scripts")
-            yield "\n  ".join(["To run:", *lines])
+        if self.result.scripts or not notebooks:
+            yield "\n  ".join(["To run:", *self._lines_to_run()])
+
+    def _lines_to_run(self) -> Iterator[str]:
+        scripts = self.result.scripts
+        if not scripts:
+            yield commands.Launch(["SCRIPT"], []).command(self._flags(self.result.python2))
+        for script, command in zip(scripts[:_MOST_SCRIPTS], self.commands, strict=False):
+            count = self._blockers_of(script) if len(scripts) > 1 else 0
+            yield f"{command}  # {_counted(count, BLOCKER)}" if count else command
+        if len(scripts) > _MOST_SCRIPTS:
+            yield f"# and {len(scripts) - _MOST_SCRIPTS} more scripts"
 
 
-def scan(paths: Sequence[str], release: str | None) -> Report:
+def scan(
+    paths: Sequence[str], release: str | None, *, module: str = "", python2: bool = False
+) -> Report:
     """Scans files and folders, and judges the code as `run --written-for=release` would run it.
 
-    Without a release, it proposes the one that the project's requirements suggest.
+    A file or `module` is an entry point. Without a release, it proposes the one that the code and
+    its requirements suggest.
     """
     gc.disable()  # Syntax trees have no cycles, and searching them takes longer than the scan.
     try:
-        return _scan(paths, release)
+        survey = Survey(Request(paths, release, module, python2))
+        result = survey.result(survey.ask())
     finally:
         gc.enable()
-
-
-def _scan(paths: Sequence[str], release: str | None) -> Report:
-    project = Project([sources.read(path) for path in sources.find(paths)])
-    pin = None if release else _pin(paths)
-    proposed = pin.best_of(list(written_for.LAST_PATCHES)) if pin else release
-    # Only a flag has the code judged as 1.x. Without it, the findings show what needs --tf1.
-    judge = Judge(project, release if proposed == written_for.TF1 else proposed)
-    found = sorted({x for source in project.sources for x in judge.findings(source)})
-    found += _unfit_numpy(project, judge)
-    if any(map(_requires_tf1, found)):
-        release = written_for.TF1
-    release = release or proposed
-    if release:
-        found = [each for each in found if each.kind != NEEDS_RELEASE]
-    return Report(
-        findings=[each for each in found if each.severity != UNLISTED],
-        files=len(project.sources),
-        lines=sum(each.lines for each in project.sources),
-        release=release,
-        pin=pin if release and release == proposed else None,
-        setup=_setup_commands(found, release == written_for.TF1),
-        scripts=_scripts(project, judge),
-        has_notebooks=any(each.is_notebook for each in project.sources),
-    )
-
-
-def _unfit_numpy(project: Project, judge: Judge) -> list[Finding]:
-    """Returns a blocker if `run` would stop at this NumPy. One file stands for the project."""
-    problem = requirement.problem()
-    if not problem:
-        return []
-    source = next(filter(judge.uses_tensorflow, project.sources), project.sources[0])
-    command = requirement.command()
-    fix = f"Run `{command}`, or accept NumPy 2's arithmetic with {requirement.FLAG}."
-    place = Place(str(source.path), cell=1 if source.is_notebook else 0)
-    return [Finding(place, BLOCKER, "needs-package", "numpy", problem, fix, (command,))]
-
-
-def _pin(paths: Sequence[str]) -> pins.Pin | None:
-    """Returns the requirement on TensorFlow for the first of the paths that has one."""
-    return next(filter(None, (pins.find("tensorflow", path) for path in paths)), None)
-
-
-def _setup_commands(findings: list[Finding], tf1: bool) -> list[str]:
-    """Returns each command once. The one that installs the extra `contrib` comes first."""
-    commands = dict.fromkeys(command for each in findings for command in each.commands)
-    others = [command for command in commands if command != INSTALL_EXTRA]
-    return [INSTALL_EXTRA, *others] if tf1 or INSTALL_EXTRA in commands else others
-
-
-def _scripts(project: Project, judge: Judge) -> list[str]:
-    """Returns the files that can be run, those that use TensorFlow first and tests last."""
-    files = [each for each in project.sources if not each.is_notebook]
-    scripts = [x for x in files if project.uses(x).is_script or len(project.sources) == 1]
-    scripts.sort(key=lambda x: ("test" in x.path.name, not judge.uses_tensorflow(x)))
-    return [str(each.path) for each in scripts if each.path.name != "setup.py"]
+    return Report(result, result.findings)
 
 
 def _requires_tf1(finding: Finding) -> bool:
@@ -206,7 +204,11 @@ def _places(findings: list[Finding]) -> Iterator[str]:
     for in_file in by_file.values():
         first, *others = in_file
         if not _requires_tf1(first):
-            yield from map(str, dict.fromkeys(each.place for each in in_file))
+            places = list(dict.fromkeys(each.place for each in in_file))
+            is_long = first.kind == python2.KIND and len(places) > _MOST_LINES
+            yield from map(str, places[:_MOST_LINES] if is_long else places)
+            if is_long:
+                yield f"and {len(places) - _MOST_LINES:,} more in this file"
         elif others:
             yield f"{first.place}: {first.name}, and {len(others):,} more in this file"
         else:

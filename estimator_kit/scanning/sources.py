@@ -2,6 +2,7 @@
 
 import ast
 import dataclasses
+import functools
 import json
 import os
 import pathlib
@@ -12,8 +13,8 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.scanning import python2
 from estimator_kit.scanning.findings import BLOCKER, NOTE, Finding, Place
+from estimator_kit.scanning.python2 import syntax
 
 _NOTEBOOK = ".ipynb"
 _NOT_THE_USERS = ("__pycache__", "node_modules", "site-packages")
@@ -31,9 +32,13 @@ _FOR_IPYTHON = re.compile(
     r"([ \t]*)(?:(?:[\w, .\[\]'\"]+=[ \t]*)?[!%?]|[\w.*]+\?+\s*$"
     rf"|(?:{_BARE_MAGICS}) +(?![-+*/]?=)[^ (])"
 )
+_DEFINING = (
+    ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Import | ast.ImportFrom | ast.Assign
+    | ast.AnnAssign
+)  # fmt: skip
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False)
 class ParsedFile:
     """One parsed Python file or notebook, with the findings from parsing it."""
 
@@ -41,16 +46,64 @@ class ParsedFile:
     cells: dict[int, ast.Module] = dataclasses.field(default_factory=dict)
     """The syntax trees by cell number. A Python file is one cell, numbered 0."""
     findings: list[Finding] = dataclasses.field(default_factory=list)
-    lines: int = 0
+    texts: dict[int, str] = dataclasses.field(default_factory=dict)
+    """The code by cell number, as it was written."""
+
+    @property
+    def lines(self) -> int:
+        """How many lines of code it has."""
+        return sum(len(text.splitlines()) for text in self.texts.values())
+
+    @functools.cached_property
+    def tests_its_name(self) -> bool:
+        """Whether it has the test `__name__ == "__main__"` at its top level."""
+        return any(isinstance(x, ast.If) and main_test(x.test) for x in self._statements)
+
+    @functools.cached_property
+    def is_program(self) -> bool:
+        """Whether it is written to be run. A library ends in a definition, and a script in work."""
+        is_library = not self._statements or isinstance(self._statements[-1], _DEFINING)
+        return self.tests_its_name or not is_library
+
+    @functools.cached_property
+    def futures(self) -> set[str]:
+        """What it imports from `__future__`."""
+        imports = (x for x in self._statements if isinstance(x, ast.ImportFrom))
+        return {alias.name for x in imports if x.module == "__future__" for alias in x.names}
+
+    @functools.cached_property
+    def changing_globals(self) -> set[str]:
+        """The variables that its functions may assign, through `global` or `nonlocal`."""
+        lists = re.findall(
+            r"\b(?:global|nonlocal)[ \t]+([\w, \t]+)", "\n".join(self.texts.values())
+        )
+        return set(re.findall(r"\w+", " ".join(lists)))
+
+    @property
+    def _statements(self) -> list[ast.stmt]:
+        return [statement for module in self.cells.values() for statement in module.body]
 
     @property
     def is_notebook(self) -> bool:
         """Whether it is a Jupyter notebook, judged by its suffix."""
         return self.path.suffix.lower() == _NOTEBOOK
 
+    def line_at(self, place: Place) -> str:
+        """Returns the text of one of its lines, or "" if it could not be read."""
+        lines = self.texts.get(place.cell, "").split("\n")
+        return lines[place.line - 1] if place.line <= len(lines) else ""
+
     def place(self, cell: int, line: int | None) -> Place:
         """Returns the place of a line in this file. An unknown line counts as the first."""
         return Place(str(self.path), cell, line or 1)
+
+
+def main_test(test: ast.expr) -> bool:
+    """Returns whether an expression is `__name__ == "__main__"`, either way round."""
+    match test:
+        case ast.Compare(left, [ast.Eq() | ast.Is() | ast.In()], [right]):
+            return any(isinstance(x, ast.Name) and x.id == "__name__" for x in (left, right))
+    return False
 
 
 def find(paths: Sequence[str]) -> list[pathlib.Path]:
@@ -105,8 +158,8 @@ def read(path: pathlib.Path) -> ParsedFile:
             fix = "Save it as UTF-8."
         source.findings += [Finding(source.place(0, 1), BLOCKER, "unreadable", "", problem, fix)]
         return source
+    source.texts = texts
     for cell, text in texts.items():
-        source.lines += len(text.splitlines())
         _parse_cell(source, cell, _without_magics(source, cell, text) if cell else text)
     return source
 
@@ -143,7 +196,8 @@ def _without_magics(source: ParsedFile, cell: int, text: str) -> str:
         else:
             continue
         continues_a_magic = line.endswith("\\")
-        if line.lstrip().startswith("%tensorflow_version"):
+        is_installed = any("estimator_kit.install" in each for each in source.texts.values())
+        if line.lstrip().startswith("%tensorflow_version") and not is_installed:
             place, name = source.place(cell, index + 1), "%tensorflow_version"
             fix = "Call estimator_kit.install(tf1=True) for 1.x, and else install()."
             problem = f"{name} was Colab's, and is gone."
@@ -155,7 +209,7 @@ def _is_unfinished(code: str) -> bool:
     """Whether the next line would continue a string or an expression, where `%` is Python's."""
     if any(code.count(quote * 3) % 2 for quote in "'\""):
         return True
-    code = python2.rewritten(code)[0]
+    code = syntax.rewritten(code)[0]
     return sum(map(code.count, "([{")) > sum(map(code.count, ")]}")) or code.endswith("\\")
 
 
@@ -166,7 +220,11 @@ def _parse_cell(source: ParsedFile, cell: int, text: str) -> None:
         return
     except SyntaxError as error:
         failure = error
-    code, forms = python2.rewritten(text)
+    code, forms = syntax.rewritten(text)
+    if isinstance(failure, TabError):
+        forms.append((failure.lineno or 1, syntax.TABS))
+    elif "unicodeescape" in failure.msg:
+        forms.append((failure.lineno or 1, syntax.ESCAPE))
     for line, form in forms:
         problem = f"This is Python 2's syntax: {form.name}."
         source.findings += [

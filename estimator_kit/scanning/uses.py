@@ -1,100 +1,133 @@
 """Lists the imported names that a file uses, following its aliases and scopes."""
 
 import ast
-import collections
-import contextlib
+import re
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from typing import Any
 
-from estimator_kit.scanning import guards, python2
-from estimator_kit.scanning.names import Meanings, Name, Use, Uses
+from estimator_kit.scanning.flow import guards, values
+from estimator_kit.scanning.flow.branches import BranchReader, Context
+from estimator_kit.scanning.flow.values import UNKNOWN, Binding, Evaluation, Scope, Surroundings
+from estimator_kit.scanning.names import (
+    MAIN,
+    TOP_LEVEL,
+    Arguments,
+    Definition,
+    Meanings,
+    Name,
+    Reach,
+    Use,
+    Uses,
+)
+from estimator_kit.scanning.python2 import idioms
 from estimator_kit.scanning.sources import ParsedFile
 
 _MOST_FRAMES = 50_000  # A long sum or chain of `elif` is a deep tree.
-_IMPORT_MODULE = ["importlib", "import_module"]
+# These decorators wrap a function. Any other may also enter it in a registry.
+_PASSIVE = re.compile(
+    r"(^|\.)((static|class|abstract)method|property|setter|function|\w*contextmanager|\w*cache"
+    r"|add_arg_scope|deprecated\w*|\w+_export|custom_gradient|dataclass|\w+_method)(\(.*)?$"
+)
 
-
-_Scope = collections.ChainMap[str, Meanings]
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
 
 
-def collect(source: ParsedFile, inherited: dict[str, Meanings]) -> Uses:
-    """Returns a file's uses. `inherited` holds what its `import *` of other files gives it."""
-    reader = _Reader(source, inherited)
+class _Nothing:
+    """The surroundings of a file that is read alone."""
+
+    def public_names(self, module: str) -> Iterable[str]:
+        return ()
+
+    def value(self, name: Name) -> Any:
+        return UNKNOWN
+
+    def exists(self, name: Name) -> bool | None:
+        return None
+
+
+def collect(
+    source: ParsedFile, inherited: dict[str, Meanings], surroundings: Surroundings | None = None
+) -> Uses:
+    """Returns a file's uses. `inherited` holds the variables that are bound before it starts."""
+    reader = _Reader(source, surroundings or _Nothing())
+    reader.scope.update({name: Binding(meanings) for name, meanings in inherited.items()})
     usual_limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(usual_limit, _MOST_FRAMES))
     try:
-        for cell, module in source.cells.items():
-            reader.cell = cell
-            reader.block(module.body)
-        reader.read_functions()
+        return reader.read()
     finally:
         sys.setrecursionlimit(usual_limit)
-    return reader.found
 
 
-class _Reader(ast.NodeVisitor):
+class _Reader(BranchReader):
     """Reads statements in order, and each function after the scope around it."""
 
-    def __init__(self, source: ParsedFile, inherited: dict[str, Meanings]) -> None:
-        self.found = Uses(exports=dict(inherited))
-        self.cell = 0
-        self._source = source
-        self._is_guarded = False
-        self._scope = _Scope(self.found.exports)
-        self._outside_classes = self._scope  # What a function that is defined here can see.
-        self._version_flags: set[str] = set()
-        self._functions: list[tuple[_Function, _Scope, int, bool]] = []
+    def __init__(self, source: ParsedFile, surroundings: Surroundings) -> None:
+        super().__init__(source, surroundings)
+        self._outside_classes = self.scope  # What a function that is defined here can see.
+        self._class = ""
+        self._functions: list[tuple[_Function, Scope, Context]] = []
+        self._idioms = idioms.Finder(source.futures)
 
-    def read_functions(self) -> None:
-        """Reads the bodies of the functions met so far, and of those that it meets in them."""
-        for node, outer, cell, is_guarded in self._functions:
-            self.cell, self._is_guarded = cell, is_guarded
-            self._scope = self._outside_classes = outer.new_child()
-            self._bind_all(x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg))
-            self.block(_as_list(node.body))
+    def read(self) -> Uses:
+        """Reads the file's top level, and then the bodies of its functions."""
+        for cell, module in self._source.cells.items():
+            self.context = Context(cell)
+            self.block(module.body)
+        for name, binding in self.scope.items():
+            self.found.exports[name] = binding.meanings
+            if binding.is_fact or isinstance(binding.value, values.Function):
+                self.found.values[name] = binding.value
+        for node, outer, context in self._functions:  # The list grows with inner functions.
+            self.context = context
+            self.scope = self._outside_classes = outer.new_child()
+            parameters = (x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg))
+            self.scope.update(dict.fromkeys(parameters, Binding()))
+            self.block(node.body if isinstance(node.body, list) else [node.body])
+        return self.found
 
-    def block(self, statements: Iterable[ast.AST]) -> None:
-        """Visits statements. A version test that returns or continues guards those after it."""
-        with self._guarded(False):
-            for statement in statements:
-                self.visit(statement)
-                if isinstance(statement, ast.If) and self._tests_a_version(statement.test):
-                    self._is_guarded |= isinstance(statement.body[-1], ast.Return | ast.Continue)
+    def visit(self, node: ast.AST) -> None:
+        if isinstance(node, idioms.NODES):
+            for idiom in self._idioms.at(node, self.scope):
+                error = guards.NAME_ERROR if isinstance(node, ast.Name) else guards.TYPE_ERROR
+                use = self._use(node, error, Name("", idiom.name))
+                self.found.idioms.append((use, idiom))
+                if isinstance(node, ast.Name):
+                    self._trials.append((use, error))
+        elif isinstance(node, ast.JoinedStr | ast.AnnAssign | ast.Nonlocal | ast.YieldFrom):
+            self.found.is_python3 = True
+        super().visit(node)
 
-    @contextlib.contextmanager
-    def _guarded(self, adds_a_guard: bool) -> Iterator[None]:
-        """Keeps an outer guard in force, and ends any that is added here or within the block."""
-        before = self._is_guarded
-        self._is_guarded = before or adds_a_guard
-        yield
-        self._is_guarded = before
+    def _record(self, use: Use, error: str) -> None:
+        self.found.names.append(use)
+        self._trials.append((use, error))
 
-    def _tests_a_version(self, test: ast.expr) -> bool:
-        return guards.tests_a_version(test, self._version_flags)
+    def _record_import(self, node: ast.AST, name: Name) -> None:
+        self._record(self._use(node, guards.IMPORT_ERROR, name), guards.IMPORT_ERROR)
 
-    def _use(self, node: ast.expr | ast.stmt | ast.alias, *meanings: Name) -> Use:
-        return Use(self._source.place(self.cell, node.lineno), meanings, self._is_guarded)
-
-    def _bind_all(self, names: Iterable[str | None]) -> None:
-        """Records that these variables now hold values that come from no import."""
-        self._scope.update(dict.fromkeys(filter(None, names), ()))
+    def _mention(self, word: str, is_called: bool = False) -> None:
+        reach = self.context.reach if is_called else min(self.context.reach, Reach.POSSIBLE)
+        words = self.found.mentions.setdefault(self.context.part, {})
+        words[word] = max(reach, words.get(word, reach))
 
     def visit_Import(self, node: ast.Import) -> None:
         for alias in node.names:
-            self.found.names.append(self._use(alias, Name(alias.name)))
+            self._record_import(alias, Name(alias.name))
             bound = alias.name if alias.asname else alias.name.partition(".")[0]
-            self._scope[alias.asname or bound] = (Name(bound),)
+            self.scope[alias.asname or bound] = Binding((Name(bound),))
 
     def visit_ImportFrom(self, node: ast.ImportFrom) -> None:
         module = "." * node.level + (node.module or "")
         for alias in node.names:
             name = Name(module, alias.name.strip("*"))
-            self.found.names.append(self._use(alias, name))
+            self._record_import(alias, name)
             if name.member:
-                self._scope[alias.asname or alias.name] = (name,)
-            else:
-                self.found.stars.append(module)
+                self.scope[alias.asname or alias.name] = Binding((name,))
+                continue
+            self.found.stars.append(module)
+            for member in self._surroundings.public_names(module):
+                self.scope[member] = Binding((Name(module, member),))
 
     def visit_Assign(self, node: ast.Assign) -> None:
         self.visit(node.value)
@@ -110,160 +143,179 @@ class _Reader(ast.NodeVisitor):
     def _assign(self, targets: Iterable[ast.expr], whole_value: ast.expr) -> None:
         pairs = [pair for each in targets for pair in _paired(each, whole_value)]
         # All values are read before any is bound, as in `a, b = b, a`.
-        all_meanings = [self._meanings(value) for _, value in pairs]
-        for (target, value), meanings in zip(pairs, all_meanings, strict=True):
-            if self._tests_a_version(value):
+        bindings = [self._binding(value) for _, value in pairs]
+        for (target, value), binding in zip(pairs, bindings, strict=True):
+            if not binding.is_fact and self._tests_a_version(value):
                 self._version_flags.update(guards.variables_in(target))
-            if not isinstance(target, ast.Name):
-                self.visit(target)
-                continue
-            # After `except ImportError: module = None`, the variable still means the module.
-            is_none = isinstance(value, ast.Constant) and value.value is None
-            if not (is_none and self._is_guarded and target.id in self._scope):
-                self._scope[target.id] = meanings
+            self._bind(target, binding)
+
+    def _binding(self, node: ast.expr) -> Binding:
+        evaluation = Evaluation(self.scope, self._surroundings)
+        value = evaluation.of(node)
+        is_fact = value is not UNKNOWN and evaluation.used_a_fact
+        return Binding(self._meanings(node), value, is_fact, node)
+
+    def _bind(self, target: ast.expr, binding: Binding) -> None:
+        self.visit(target)
+        match target, binding.value:
+            case ast.Name(name), value:
+                is_constant = name.isupper() and isinstance(value, str | tuple)
+                if name in self._source.changing_globals or not (binding.is_fact or is_constant):
+                    binding = Binding(binding.meanings, origin=binding.origin)
+                self.scope[name] = binding
+            case ast.Attribute(ast.Name("self"), name), _:
+                self.scope[f"self.{name}"] = Binding(origin=binding.origin)
+            case ast.Tuple(items), tuple(parts) if binding.is_fact and len(items) == len(parts):
+                for item, part in zip(items, parts, strict=True):
+                    self._bind(item, Binding(value=part, is_fact=True))
 
     def _meanings(self, node: ast.expr) -> Meanings:
-        if isinstance(node, ast.Attribute):
-            return tuple(each.plus([node.attr]) for each in self._meanings(node.value))
-        if isinstance(node, ast.IfExp):
-            if_true, if_false = self._meanings(node.body), self._meanings(node.orelse)
-            return (*if_true, *if_false) if if_true and if_false else ()
-        if isinstance(node, ast.Call):
-            return self._imported_by(node)
-        return self._scope.get(node.id, ()) if isinstance(node, ast.Name) else ()
+        if not isinstance(node, ast.IfExp):
+            return values.meanings_of(node, self.scope)
+        sides = zip((node.body, node.orelse), self._odds(node.test), strict=False)
+        found = [self._meanings(side) for side, reach in sides if reach != Reach.NEVER]
+        return tuple(name for each in found for name in each) if all(found) else ()
 
-    def _imported_by(self, call: ast.Call) -> Meanings:
-        """Returns the module that a call of `importlib.import_module` names by a constant."""
-        match call.args:
-            case [ast.Constant(str(name))] if all(map(str.isidentifier, name.split("."))):
-                if any(x.parts == _IMPORT_MODULE for x in self._meanings(call.func)):
-                    return (Name(name),)
-        return ()
+    def visit_Constant(self, node: ast.Constant) -> None:
+        if isinstance(node.value, str) and node.value.isidentifier():
+            self._mention(f".{node.value}")
+            if self.context.part != TOP_LEVEL or "__all__" not in self._source.texts.get(0, ""):
+                self._mention(f"'{node.value}'")
 
     def visit_Name(self, node: ast.Name) -> None:
-        if not isinstance(node.ctx, ast.Load):
-            self._bind_all([node.id])
-        elif node.id in python2.BUILTINS and node.id not in self._scope:
-            self.found.unbound.append(self._use(node, Name("", node.id)))
+        if isinstance(node.ctx, ast.Load):
+            self._read(node, None)
+        else:
+            self.scope[node.id] = Binding()
 
     def visit_Attribute(self, node: ast.Attribute) -> None:
         if isinstance(node.ctx, ast.Load):
-            self._read(node, ())
+            self._read(node, None)
         else:
             self.found.assigned.update(self._meanings(node))
             self.visit(node.value)
 
     def visit_Call(self, node: ast.Call) -> None:
-        self._read(node.func, tuple(each.arg for each in node.keywords if each.arg))
-        self.found.names += [self._use(node, each) for each in self._imported_by(node)]
+        plain = [each for each in node.args if not isinstance(each, ast.Starred)]
+        keywords = tuple(each.arg for each in node.keywords if each.arg)
+        are_all_known = len(plain) + len(keywords) == len(node.args) + len(node.keywords)
+        self._read(node.func, Arguments(len(plain), keywords, are_all_known))
+        match node:
+            case ast.Call(ast.Name("getattr" | "hasattr"), [_, ast.Constant(), *_]):
+                self.block(node.args[1:])  # The string names what it wants of its first argument.
+                if not isinstance(node.args[0], ast.Name):
+                    self.visit(node.args[0])
+                return
+            case ast.Call(ast.Name("getattr"), [_, _, *_]):
+                self._mention("getattr()")
+            case ast.Call(ast.Name("__import__") | ast.Attribute(attr="import_module"), [name, *_]):
+                if isinstance(name, ast.Constant) and values.is_a_module_name(str(name.value)):
+                    self._record_import(node, Name(str(name.value)))
+                else:
+                    self.found.computed_imports.append(self._use(node, guards.IMPORT_ERROR))
         self.block([*node.args, *(each.value for each in node.keywords)])
 
-    def _read(self, node: ast.expr, keywords: tuple[str, ...]) -> None:
-        """Records the use of a chain of attributes, such as `tf.nn.relu`, or of a called name."""
+    def _read(self, node: ast.expr, arguments: Arguments | None) -> None:
+        """Records the use of a variable, or of a chain of attributes such as `tf.nn.relu`."""
         base, written = node, 0
         while isinstance(base, ast.Attribute):
+            self._mention(f".{base.attr}")
             base, written = base.value, written + 1
         if meanings := self._meanings(node):
-            use = self._use(node, *meanings)
-            self.found.names.append(use._replace(own_parts=written, keywords=keywords))
+            use = self._use(node, guards.ATTRIBUTE_ERROR, *meanings)
+            is_caught = use.is_caught or (
+                bool(arguments) and guards.TYPE_ERROR in self.context.caught
+            )
+            use = use._replace(own_parts=written, arguments=arguments, is_caught=is_caught)
+            self._record(use, guards.ATTRIBUTE_ERROR)
         elif isinstance(node, ast.Attribute):
-            place = self._source.place(self.cell, node.end_lineno)
-            self.found.on_values.append(Use(place, (Name("", node.attr),), self._is_guarded))
-        self.visit(base)
+            self._read_on_a_value(node, arguments)
+        if not isinstance(base, ast.Name):
+            self.visit(base)
+        elif not meanings:
+            self._mention(base.id, is_called=arguments is not None)
+
+    def _read_on_a_value(self, node: ast.Attribute, arguments: Arguments | None) -> None:
+        use = self._use(node, guards.ATTRIBUTE_ERROR, Name("", node.attr))
+        use = use._replace(place=use.place._replace(line=node.end_lineno or node.lineno))
+        self.found.on_values.append(use)
+        maker = idioms.origin_of(node.value, self.scope)
+        if arguments and isinstance(maker, ast.Call):
+            classes = [x for x in self._meanings(maker.func) if x.parts[-1][:1].isupper()]
+            with_self = arguments._replace(positional=arguments.positional + 1)
+            if classes:
+                methods = tuple(each.plus([node.attr]) for each in classes)
+                call = use._replace(meanings=methods, own_parts=1, arguments=with_self)
+                self.found.on_instances.append(call)
 
     def visit_FunctionDef(self, node: _Function) -> None:
-        self.block([*getattr(node, "decorator_list", ()), *node.args.defaults])
-        self.block(filter(None, node.args.kw_defaults))
-        self._bind_all([getattr(node, "name", None)])
-        if not isinstance(node, ast.Lambda) and guards.returns_a_version_test(
-            node, self._version_flags
-        ):
-            self._version_flags.add(node.name)
-        self._functions.append((node, self._outside_classes, self.cell, self._is_guarded))
+        defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
+        self.block([*getattr(node, "decorator_list", ()), *defaults])
+        # An inner function counts with the one around it. No `try` here covers its calls.
+        reach = min(self.context.reach, Reach.POSSIBLE)
+        context = Context(self.context.cell, self.context.part, reach)
+        if not isinstance(node, ast.Lambda):
+            function = values.Function(node, self._outside_classes, self._surroundings)
+            self.scope[node.name] = Binding(value=function)
+            self.found.is_python3 |= any(x.annotation for x in node.args.args) or bool(node.returns)
+            if guards.returns_a_version_test(node, self._version_flags):
+                self._version_flags.add(node.name)
+            if part := self._define(node, Definition(_is_registered(node))):
+                context = context._replace(part=part, reach=self.context.reach)
+        self._functions.append((node, self._outside_classes, context))
 
     visit_AsyncFunctionDef = visit_Lambda = visit_FunctionDef
 
+    def _define(
+        self, node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef, definition: Definition
+    ) -> str:
+        """Makes a definition a part of the file, and returns its name. An inner one has none."""
+        if self.context.part not in (TOP_LEVEL, MAIN):
+            return ""
+        part = f"{self._class}.{node.name}" if self._class else node.name
+        self.found.definitions[part] = definition
+        return part
+
     def visit_ClassDef(self, node: ast.ClassDef) -> None:
-        self.block([*node.decorator_list, *node.bases, *node.keywords])
-        outer, self._scope = self._scope, self._scope.new_child()
+        has_bases = any(ast.unparse(each) != "object" for each in node.bases)
+        part = self._define(
+            node, Definition(_is_registered(node) or bool(node.keywords), has_bases)
+        )
+        self.block([*node.decorator_list, *node.keywords])
+        # The bases must exist at once, but their methods run only if this class is used.
+        mentions, self.found.mentions = self.found.mentions, {}
+        start = len(self.found.names)
+        self.block(node.bases)
+        of_bases, self.found.mentions = self.found.mentions, mentions
+        owner = part or self.context.part
+        mentions.setdefault(owner, {}).update(*of_bases.values())
+        for index, use in enumerate(self.found.names[start:], start):
+            self.found.names[index] = use._replace(base_of=owner)
+        outer, outer_class = self.scope, self._class
+        self.scope, self._class = outer.new_child(), part
         self.block(node.body)
-        self._scope = outer
-        self._bind_all([node.name])
+        self.scope, self._class = outer, outer_class
+        self.scope[node.name] = Binding()
 
     def visit_ListComp(
         self, node: ast.ListComp | ast.SetComp | ast.GeneratorExp | ast.DictComp
     ) -> None:
-        outer, self._scope = self._scope, self._scope.new_child()
+        outer, self.scope = self.scope, self.scope.new_child()
         for each in node.generators:
             self.block([each.iter, each.target, *each.ifs])
         self.block([node.key, node.value] if isinstance(node, ast.DictComp) else [node.elt])
-        self._scope = outer
+        self.scope = outer
 
     visit_SetComp = visit_GeneratorExp = visit_DictComp = visit_ListComp
 
-    def visit_For(self, node: ast.For) -> None:
-        self.block([node.iter, node.target, *node.body, *node.orelse])
 
-    def visit_If(self, node: ast.If | ast.IfExp) -> None:
-        self.visit(node.test)
-        if any(isinstance(x, ast.Name) and x.id == "__name__" for x in ast.walk(node.test)):
-            self.found.is_script = True
-        with self._guarded(self._tests_a_version(node.test)):
-            self._visit_branches(_as_list(node.body), _as_list(node.orelse))
-
-    visit_IfExp = visit_If
-
-    def visit_BoolOp(self, node: ast.BoolOp) -> None:
-        with self._guarded(False):
-            for value in node.values:
-                self.visit(value)
-                self._is_guarded |= self._tests_a_version(value)
-
-    def visit_Try(self, node: ast.Try) -> None:
-        with self._guarded(any(guards.catches(each.type) for each in node.handlers)):
-            self._visit_branches([*node.body, *node.orelse], *([each] for each in node.handlers))
-        self.block(node.finalbody)
-
-    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
-        self._bind_all([node.name])
-        self.block([*filter(None, [node.type]), *node.body])
-
-    def visit_With(self, node: ast.With) -> None:
-        self.block(node.items)
-        with self._guarded(any(map(guards.suppresses, node.items))):
-            self.block(node.body)
-
-    def _visit_branches(self, *branches: Iterable[ast.AST]) -> None:
-        """Visits alternatives, of which only one runs.
-
-        Afterwards a variable has the meanings from all of them, or none if one gave it no import.
-        """
-        variables = self._scope.maps[0]
-        before = dict(variables)
-        rebound = collections.defaultdict(list)
-        for branch in branches:
-            self.block(branch)
-            for name, meanings in variables.items():
-                if before.get(name) != meanings:
-                    rebound[name].append(meanings)
-            variables.update(before)
-        for name, alternatives in rebound.items():
-            if len(alternatives) < len(branches) and before.get(name):
-                alternatives.append(before[name])
-            if all(alternatives):
-                variables[name] = tuple(dict.fromkeys(x for each in alternatives for x in each))
-            else:
-                variables[name] = ()
-
-
-def _as_list(body: list[ast.stmt] | ast.expr) -> Iterable[ast.AST]:
-    """Returns a statement's body as it is, and an expression's as a list of one."""
-    return body if isinstance(body, list) else [body]
+def _is_registered(node: ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef) -> bool:
+    return not all(_PASSIVE.search(ast.unparse(each)) for each in node.decorator_list)
 
 
 def _paired(target: ast.expr, value: ast.expr) -> list[tuple[ast.expr, ast.expr]]:
     """Takes `a, b = x, y` apart."""
     match target, value:
-        case ast.Tuple(names), ast.Tuple(values) if len(names) == len(values):
-            return list(zip(names, values, strict=True))
+        case ast.Tuple(names), ast.Tuple(items) if len(names) == len(items):
+            return list(zip(names, items, strict=True))
     return [(target, value)]

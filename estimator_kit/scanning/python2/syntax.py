@@ -17,6 +17,10 @@ class Form(NamedTuple):
 _STRING_OR_COMMENT = re.compile(
     r"""(?s)#[^\n]*|(?P<quote>\'\'\'|\"\"\"|'|")(?:\\.|(?!(?P=quote))[^\\])*(?P=quote)"""
 )
+# No form can match within these.
+_PLAIN_STRING = re.compile(
+    r"""(?a)(['"])((\.*[A-Za-z_][\w./]*(?<![uU][rR]))|[1-9]?\d?(\.\d*)*)\1"""
+)
 _STATEMENT = r"(?m)((?:^|[:;])[ \t]*)"
 _NESTED = r"\((?:[^()]|\([^()]*\))*\)"
 _FORMS = (
@@ -37,29 +41,18 @@ _FORMS = (
     Form("a tuple parameter", r"\b(def \w+\((?:[\w \t]*,)*[ \t]*)\([\w \t,]*\)", r"\1_",
          "Unpack it in the body."),
     Form("async as a name", r"\basync(?=[ \t]*[=,)])", "_", "Rename it."),
+    Form("True or False as a variable", r"(?m)^([ \t]*)(True|False)(?=[ \t]*=[^=])", r"\1_",
+         "Leave the line out."),
 )  # fmt: skip
-
-MODULES = {
-    "__builtin__": "builtins", "BaseHTTPServer": "http.server", "commands": "subprocess",
-    "ConfigParser": "configparser", "cookielib": "http.cookiejar", "copy_reg": "copyreg",
-    "cPickle": "pickle", "cStringIO": "io", "HTMLParser": "html.parser", "httplib": "http.client",
-    "Queue": "queue", "sets": "set", "SimpleHTTPServer": "http.server", "StringIO": "io",
-    "SocketServer": "socketserver", "thread": "threading", "Tkinter": "tkinter",
-    "urllib2": "urllib.request", "urlparse": "urllib.parse",
-}  # fmt: skip
-BUILTINS = {
-    "basestring": "str", "cmp": "(a > b) - (a < b)", "execfile": "runpy.run_path", "long": "int",
-    "raw_input": "input", "reduce": "functools.reduce", "reload": "importlib.reload",
-    "unichr": "chr", "unicode": "str", "xrange": "range",
-}  # fmt: skip
-METHODS = {"has_key": "`in`", "iteritems": "items", "iterkeys": "keys", "itervalues": "values"}
+TABS = Form("tabs mixed with spaces", "", "", "Indent with spaces only.")
+ESCAPE = Form("a backslash before U, u or N", "", "", "Double it, or put r before the string.")
 
 
 def rewritten(text: str) -> tuple[str, list[tuple[int, Form]]]:
     """Returns code that Python 3 may parse, and each form that was replaced, with its line.
 
-    Lines keep their numbers. Strings are emptied and comments removed, so the code is not to be
-    run.
+    Lines keep their numbers. Comments are removed, and all strings but single words and versions
+    are emptied, so the code is not to be run.
     """
     code = _STRING_OR_COMMENT.sub(_emptied, text).expandtabs()
     found = []
@@ -70,6 +63,8 @@ def rewritten(text: str) -> tuple[str, list[tuple[int, Form]]]:
 
 
 def _emptied(match: re.Match[str]) -> str:
+    if _PLAIN_STRING.fullmatch(match[0]):
+        return match[0]
     breaks = "\n" * match[0].count("\n")
     return f'"""{breaks}""" ' if match["quote"] else ""
 

@@ -1,0 +1,194 @@
+"""Finds the file of the project that an import means, and the folder from which it is found."""
+
+import ast
+import functools
+import importlib.machinery
+import os
+import pathlib
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from estimator_kit.scanning.sources import ParsedFile
+
+Path = pathlib.Path
+_MARKS_OF_A_ROOT = (".git", ".hg")
+_EDITS_THE_PATH = re.compile(r"(?m)^[^#\n]*\b(sys\.path\s*(\.(app|ins|ext)|\+?=|\[)|addsitedir)")
+
+
+class Location(NamedTuple):
+    """Where one of the project's modules is."""
+
+    path: Path
+    """Its `.py` file, which is `__init__.py` for a package, or else a folder or compiled file."""
+    root: Path | None = None
+    """The folder that must be on `sys.path` for it. None for a relative import."""
+
+    @property
+    def folder(self) -> Path | None:
+        """The folder of its submodules, if it is a package."""
+        if self.path.name == "__init__.py":
+            return self.path.parent
+        return None if self.path.is_file() else self.path
+
+
+def absolute(path: Path) -> Path:
+    """Returns a path in the one spelling by which files are told apart."""
+    return Path(os.path.abspath(path))
+
+
+def package_root(file: Path) -> Path:
+    """Returns the folder above the outermost package that holds a file, or else its own folder."""
+    folder = absolute(file).parent
+    while _is_package(folder) and folder.name.isidentifier():
+        folder = folder.parent
+    return folder
+
+
+def project_folder(file: Path) -> Path:
+    """Returns the root of a file's repository, or else the outermost folder that may be its."""
+    return _ancestors(absolute(file).parent)[-1]
+
+
+def folders_for_modules() -> list[Path]:
+    """Returns where `python -m` looks: the working folder, PYTHONPATH, and installed packages."""
+    return [Path(), *(Path(each) for each in sys.path[1:] if each)]
+
+
+def has_code(folder: Path) -> bool:
+    """Returns whether a folder holds a Python file."""
+    return any(folder.glob("*.py"))
+
+
+def edits_the_path(source: ParsedFile) -> bool:
+    """Returns whether a file adds folders to `sys.path`."""
+    return any(map(_EDITS_THE_PATH.search, source.texts.values()))
+
+
+def submodule(folder: Path, name: str) -> Path | None:
+    """Returns what Python would find in a folder for a name without dots."""
+    candidates = [folder / name / "__init__.py", folder / f"{name}.py"]
+    candidates += [folder / f"{name}{x}" for x in importlib.machinery.EXTENSION_SUFFIXES]
+    found = next(filter(os.path.isfile, candidates), None)
+    return found or (folder / name if os.path.isdir(folder / name) else None)
+
+
+class Locator:
+    """Looks for modules in the folders that a project's programs may have on `sys.path`."""
+
+    def __init__(self, sources: Sequence[ParsedFile], entry_folders: Sequence[Path]) -> None:
+        """`entry_folders` are those that Python itself adds, for the entry points that are named."""
+        self._entry_folders = list(dict.fromkeys(entry_folders))
+        self._script_folders = {absolute(x.path).parent for x in sources if x.is_program}
+        self._other_roots = list(dict.fromkeys(package_root(x.path) for x in sources))
+        self._added: list[Path] = []
+
+    def learn_from(self, source: ParsedFile) -> None:
+        """Notes the folders that a file may add to `sys.path`, by the strings that it holds."""
+        if not edits_the_path(source):
+            return
+        for hint in _path_hints(source):
+            for folder in (*_ancestors(absolute(source.path).parent), Path.cwd()):
+                if os.path.isdir(folder / hint) and absolute(folder / hint) not in self._added:
+                    self._added.append(absolute(folder / hint))
+
+    def find(self, importer: Path, module: str) -> Location | None:
+        """Returns the first name of an imported module, or the package that its dots stand for."""
+        importer = absolute(importer)
+        if dots := len(module) - len(module.lstrip(".")):
+            folder = importer.parents[min(dots, len(importer.parents)) - 1]
+            return Location(folder / "__init__.py" if _is_package(folder) else folder)
+        package, *inner = module.split(".")
+        found = []
+        for root, hides_libraries in self._roots(importer.parent, package):
+            path = submodule(root, package)
+            if path is None or path == importer:
+                continue
+            if (hides_libraries and path.is_file()) or _is_free(package, path):
+                location = Location(path, root)
+                if _leads_on(location, inner):
+                    return location
+                found.append(location)
+        # A folder without code, such as one for data, is no module of the project's.
+        return next((x for x in found if x.path.is_file() or has_code(x.path)), None)
+
+    def is_only_beside(self, importer: Path, found: Location) -> bool:
+        """Returns whether a module was found in the importer's package, which is on no path."""
+        folder = absolute(importer).parent
+        on_the_path = (*self._entry_folders, *self._script_folders, *self._added)
+        is_given = str(folder) in map(os.path.abspath, folders_for_modules()[1:])
+        return (
+            found.root == folder and _is_package(folder) and not (folder in on_the_path or is_given)
+        )
+
+    def _roots(self, folder: Path, package: str) -> Iterator[tuple[Path, bool]]:
+        """Yields the folders to search, and for each whether its modules go before libraries."""
+        nearest_first = functools.partial(_distance, folder)
+        above = [x for x in (folder, *folder.parents) if x in self._script_folders]
+        for root in (*sorted(self._entry_folders, key=nearest_first), *above):
+            yield root, not _is_package(root)
+        if _is_package(folder):
+            yield package_root(folder / "__init__.py"), True
+        # As `official.vision` is found for a file somewhere below the folder `official`.
+        named = [each.parent for each in (folder, *folder.parents) if each.name == package]
+        for root in (*named, *_ancestors(folder), *self._added, Path.cwd()):
+            yield root, False
+        for root in sorted(self._other_roots, key=nearest_first):
+            yield root, False
+
+
+def _is_package(folder: Path) -> bool:
+    return os.path.isfile(folder / "__init__.py")
+
+
+def _leads_on(location: Location, inner: list[str]) -> bool:
+    """Returns whether a location has the next name of a dotted module, or is a file at its end."""
+    if not inner:
+        return location.path.is_file()
+    return bool(location.folder and submodule(location.folder, inner[0]))
+
+
+def _is_free(package: str, path: Path) -> bool:
+    """Returns whether Python and the installed libraries leave a name to this path."""
+    if package in sys.stdlib_module_names:
+        return False
+    elsewhere = [x for x in sys.path if os.path.abspath(x) != os.getcwd()]
+    spec = importlib.machinery.PathFinder.find_spec(package, elsewhere)
+    if spec is None:
+        return True
+    places = [spec.origin, *(spec.submodule_search_locations or ())]
+    return any(x and os.path.realpath(x) == os.path.realpath(path) for x in places)
+
+
+@functools.cache
+def _distance(folder: Path, other: Path) -> tuple[int, int]:
+    shared = len(Path(os.path.commonpath([folder, other])).parts)
+    return -shared, len(other.parts)
+
+
+def _ancestors(folder: Path) -> list[Path]:
+    """Returns a folder and those above it, up to the repository's root or the working folder."""
+    chain = [folder, *folder.parents]
+    for index, each in enumerate(chain):
+        if any(os.path.exists(each / mark) for mark in _MARKS_OF_A_ROOT):
+            return chain[: index + 1]
+    top = Path.cwd() if Path.cwd() in chain else package_root(folder / "__init__.py")
+    return chain[: chain.index(top) + 1]
+
+
+def _path_hints(source: ParsedFile) -> Iterator[str]:
+    """Yields the relative paths that the strings of each simple statement on a path spell."""
+    yield from (".", "..")
+    for node in (x for module in source.cells.values() for x in ast.walk(module)):
+        if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
+            parts = [x for x in ast.walk(node) if isinstance(x, ast.Constant | ast.Attribute)]
+            if any(isinstance(x, ast.Attribute) and x.attr in ("path", "parent") for x in parts):
+                strings = [
+                    x for x in parts if isinstance(x, ast.Constant) and isinstance(x.value, str)
+                ]
+                strings.sort(key=lambda x: (x.lineno, x.col_offset))
+                words = [str(x.value) for x in strings]
+                if words and all(re.fullmatch(r"[\w./-]+", word) for word in words):
+                    yield "/".join(words).lstrip("/")
+                    yield words[0]
