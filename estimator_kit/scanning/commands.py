@@ -58,15 +58,17 @@ def launch(project: Project, script: ParsedFile, reached: Reached, module: str =
 def _roots(project: Project, script: ParsedFile, reached: Reached) -> Iterator[pathlib.Path]:
     """Yields the folders from which the project's modules are found, but for those it adds."""
     files = grading.loaded(reached)
-    if locating.edits_the_path(script):
-        return
-    for source in [script] if any(map(locating.edits_the_path, files)) else files:
+    editors = list(filter(locating.edits_the_path, files))
+    for source in files:
+        is_provided = bool(editors) if source is not script else script in editors
         for use in project.uses(source).names:
-            if use.is_import and not use.is_guarded and (source, use.part) in reached:
-                modules = project.route(source, use.meanings[0]).modules
-                is_own_folder = project.is_implicitly_relative(source, use.meanings[0])
-                if modules and modules[0].root and not is_own_folder:
-                    yield modules[0].root
+            if not use.is_import or use.is_guarded or (source, use.part) not in reached:
+                continue
+            modules = project.route(source, use.meanings[0]).modules
+            root = modules[0].root if modules else None
+            is_needed = not is_provided or root in project.locator.misplaced
+            if root and is_needed and not project.is_implicitly_relative(source, use.meanings[0]):
+                yield root
 
 
 def _root_as_a_module(

@@ -40,7 +40,10 @@ class Grader:
             self._suspects[source] = list(self._judge.suspects(source))
         for finding, use in self._suspects[source]:
             reach = min(use.reach, reached.get((source, use.part), Reach.NEVER))
-            if reach == Reach.NEVER:
+            if source.is_installed:
+                if finding.severity == BLOCKER and reach == Reach.CERTAIN and not use.is_caught:
+                    yield finding
+            elif reach == Reach.NEVER:
                 if finding.severity == BLOCKER and finding.kind not in _ONLY_IF_CERTAIN:
                     yield _as_note(finding, "The program does not reach this code.")
             elif use.is_caught or reach == Reach.GUARDED:

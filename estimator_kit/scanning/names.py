@@ -11,7 +11,7 @@ from estimator_kit.scanning.findings import Place
 TOP_LEVEL = ""
 """The part of a file that runs when it is imported."""
 MAIN = "__main__"
-"""The part under `if __name__ == "__main__"`. The other parts are functions, classes and methods."""
+"""The part under `if __name__ == "__main__"`. The others are functions, classes and methods."""
 
 
 class Reach(enum.IntEnum):
@@ -160,7 +160,7 @@ class Uses:
     """The modules from which it imports `*`."""
     definitions: dict[str, Definition] = dataclasses.field(default_factory=dict)
     mentions: dict[str, dict[str, Reach]] = dataclasses.field(default_factory=dict)
-    """The words in each part: `name` for a variable, `.name` for an attribute, `'name'` for a string."""
+    """The words in each part: a variable's `name`, an attribute's `.name`, a string's `'name'`."""
     is_script: bool = False
     """Whether it tests `__name__`."""
     is_python3: bool = False

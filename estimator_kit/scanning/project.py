@@ -1,4 +1,4 @@
-"""Follows names through the project's files' imports of each other, and reads those that it meets."""
+"""Follows names through the imports of a project's files, and reads each file that it meets."""
 
 import os
 import pathlib
@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from estimator_kit.scanning import sources as files
-from estimator_kit.scanning import uses
+from estimator_kit.scanning import lookup, uses
 from estimator_kit.scanning.flow import locating
 from estimator_kit.scanning.flow.locating import Location
 from estimator_kit.scanning.flow.values import UNKNOWN
-from estimator_kit.scanning.names import Answer, Meanings, Name, Use, Uses
+from estimator_kit.scanning.names import TOP_LEVEL, Answer, Meanings, Name, Use, Uses
 from estimator_kit.scanning.sources import ParsedFile
 
 _MOST_REEXPORTS = 8
@@ -38,10 +38,16 @@ class Project:
     """The user's files. It tells their imports of each other from those of libraries."""
 
     def __init__(
-        self, sources: Sequence[ParsedFile], entry_folders: Sequence[pathlib.Path] = ()
+        self,
+        sources: Sequence[ParsedFile],
+        entry_folders: Sequence[pathlib.Path] = (),
+        follows_libraries: bool = False,
     ) -> None:
+        """With `follows_libraries`, it also reads the installed packages that use TensorFlow."""
         self.sources = list(sources)
         """The files that it was given."""
+        self._follows_libraries = follows_libraries
+        self._libraries: dict[str, Location | None] = {}
         self.locator = locating.Locator(sources, entry_folders)
         self.tested_names: set[Name] = set()
         """The libraries' names whose existence or value the code tests."""
@@ -72,7 +78,8 @@ class Project:
         seen = set(found)
         for source in found:
             for use in self.uses(source).names:
-                for name in use.meanings if use.is_import else ():
+                is_followed = use.is_import and (use.part == TOP_LEVEL or not source.is_installed)
+                for name in use.meanings if is_followed else ():
                     new = [x for x in self.loaded_by(source, name) if x not in seen]
                     seen.update(new)
                     found += new
@@ -102,7 +109,7 @@ class Project:
     def targets(
         self, source: ParsedFile, meanings: Meanings, depth: int = 0
     ) -> list[Name | Member]:
-        """Follows names to the libraries' names or the project's definitions that they stand for."""
+        """Follows names to the libraries' names, or the project's definitions, behind them."""
         found: list[Name | Member] = []
         for name in meanings:
             modules, rest = self.route(source, name)
@@ -118,7 +125,7 @@ class Project:
         return found
 
     def is_implicitly_relative(self, source: ParsedFile, name: Name) -> bool:
-        """Returns whether only Python 2 would find a module, by looking in the importer's package."""
+        """Returns whether only Python 2 would find a module, in the importer's own package."""
         modules = self.route(source, name).modules
         if not modules or "absolute_import" in source.futures or self.uses(source).is_python3:
             return False
@@ -139,7 +146,7 @@ class Project:
         is_relative = name.module.startswith(".")
         module = name.module if is_relative else ".".join(Name(name.module, name.member).parts[:2])
         if (source, module) not in self._starts:
-            self._starts[source, module] = self.locator.find(source.path, module)
+            self._starts[source, module] = self._start_of(source, module)
         start = self._starts[source, module]
         if start is None:
             return Route([], rest)
@@ -152,6 +159,17 @@ class Project:
             rest = rest[1:]
         return Route(modules, rest)
 
+    def _start_of(self, source: ParsedFile, module: str) -> Location | None:
+        is_searched = module.startswith(".") or not source.is_installed
+        if is_searched and (own := self.locator.find(source.path, module)):
+            return own
+        package = module.partition(".")[0]
+        if not self._follows_libraries or lookup.may_import(Name(package)):
+            return None
+        if package not in self._libraries:
+            self._libraries[package] = locating.legacy_library(package)
+        return self._libraries[package]
+
     def file_at(self, location: Location) -> ParsedFile | None:
         """Returns a module's parsed file, or None if it has no source."""
         path = location.path
@@ -160,7 +178,10 @@ class Project:
             is_spelt_short = is_near and not self.sources[0].path.is_absolute()
             source = files.read(pathlib.Path(os.path.relpath(path)) if is_spelt_short else path)
             self._by_path[path] = source
-            self.locator.learn_from(source)
+            libraries = (x.folder or x.path for x in self._libraries.values() if x)
+            source.is_installed = any(map(path.is_relative_to, libraries))
+            if not source.is_installed:
+                self.locator.learn_from(source)
         return self._by_path.get(path)
 
     def answer(self, name: Name) -> Answer:

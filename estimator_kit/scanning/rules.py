@@ -3,6 +3,7 @@
 Each finding here is as if its line were sure to run. `grading` then allows for those that are not.
 """
 
+import platform
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from estimator_kit.scanning.sources import ParsedFile
 
 __all__ = ["RELEASES", "Judge", "Suspect", "questions"]
 
+_VERSION = Name("tensorflow", attributes=("__version__",))
 _ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")
 # Methods that may be gone. A scan cannot tell a value's class, so they give notes.
 _METHODS = {
@@ -40,6 +42,7 @@ def questions(project: Project, source: ParsedFile) -> Iterator[Name]:
     found = project.uses(source)
     for use in project.in_libraries(source, [*found.names, *found.on_instances]):
         yield from use.meanings
+    yield _VERSION
     yield from (owner.plus([method]) for method, owner in _METHODS.items())
 
 
@@ -74,12 +77,17 @@ class Judge:
         yield from self._check_idioms(source)
         for use in found.stops:
             problem = "The code stops itself here, after a test of a version or of a package."
-            yield Suspect(Finding(use.place, BLOCKER, VERSION_TEST, "", problem), use)
+            fix = f"Meet the test, or edit it. The code sees {self._versions()}."
+            yield Suspect(Finding(use.place, BLOCKER, VERSION_TEST, "", problem, fix), use)
         for use in found.computed_imports:
             if source not in self._project.sources or len(self._project.sources) == 1:
                 problem = "A module is imported by a computed name, which a scan cannot follow."
                 fix = "If it is the project's, give scan its file too."
                 yield Suspect(Finding(use.place, NOTE, "not-followed", "", problem, fix), use)
+
+    def _versions(self) -> str:
+        tensorflow = self._answers.get(_VERSION, Answer()).version
+        return f"TensorFlow {tensorflow} and Python {platform.python_version()}"
 
     def _check_name(self, source: ParsedFile, use: Use, name: Name) -> Iterator[Finding]:
         answer = self._answers.get(name, Answer())

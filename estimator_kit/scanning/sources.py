@@ -48,6 +48,8 @@ class ParsedFile:
     findings: list[Finding] = dataclasses.field(default_factory=list)
     texts: dict[int, str] = dataclasses.field(default_factory=dict)
     """The code by cell number, as it was written."""
+    is_installed: bool = False
+    """Whether it is part of a library that the project imports."""
 
     @property
     def lines(self) -> int:

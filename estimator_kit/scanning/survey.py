@@ -79,7 +79,7 @@ class Survey:
         folders = [locating.absolute(x).parent for x in named if not x.is_dir()]
         if request.module:
             folders.append(pathlib.Path.cwd())
-        self._project = Project(read, folders)
+        self._project = Project(read, folders, follows_libraries=True)
         self._named_release = request.release or commands.release_chosen(self._entries)
         self._pin = None if self._named_release else _pin(files if request.module else named)
         pinned = self._pin and self._pin.best_of(list(written_for.LAST_PATCHES))
@@ -102,7 +102,8 @@ class Survey:
         if release:
             found = [each for each in found if each.kind != NEEDS_RELEASE]
         is_python2 = self._request.python2 or python2_advice.is_python2(self._project, files, found)
-        found = python2_advice.applied(found, is_given=self._request.python2, is_python2=is_python2)
+        newer = {str(x.path) for x in files if self._project.uses(x).is_python3}
+        found = python2_advice.applied(found, newer, self._request.python2, is_python2)
         found = [self._with_setup(each, release) for each in found] + self._unfit_numpy(files)
         scripts = [self._script(grader, each, is_python2) for each in self._scripts()]
         pin = self._pin if release and release == self._proposed else None
@@ -185,7 +186,7 @@ class Survey:
         module = self._request.module if self._is_the_module(source) else ""
         launch = commands.launch(self._project, source, reached, module)
         blockers = {(x.place, x.kind) for x in grader.findings(reached) if x.severity == BLOCKER}
-        is_newer = any(self._project.uses(x).is_python3 for x in grading.loaded(reached))
+        is_newer = self._project.uses(source).is_python3
         needs_python2 = self._request.python2 or (is_python2 and not is_newer)
         return Script(str(source.path), launch, needs_python2, blockers)
 

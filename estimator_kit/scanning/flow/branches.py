@@ -114,6 +114,7 @@ class BranchReader(ast.NodeVisitor):
         return guards.tests_a_version(test, self._version_flags)
 
     def visit_If(self, node: ast.If | ast.IfExp) -> None:
+        """Reads the sides of a test that can be taken. The main block is a part of its own."""
         if_true, if_false = (x if isinstance(x, list) else [x] for x in (node.body, node.orelse))
         if main_test(node.test) and self.context.part == TOP_LEVEL:
             self.found.is_script = True
@@ -134,12 +135,14 @@ class BranchReader(ast.NodeVisitor):
     visit_IfExp = visit_If
 
     def visit_Assert(self, node: ast.Assert) -> None:
+        """Notes a version test that is known to fail."""
         self.visit(node.test)
         odds = self._odds(node.test)
         if odds.rests_on_a_fact and odds.if_true == Reach.NEVER:
             self._stop(node)
 
     def visit_BoolOp(self, node: ast.BoolOp) -> None:
+        """Reads operands until one is known to settle the result."""
         reach = Reach.CERTAIN
         for value in node.values:
             with self._within(reach):
@@ -150,6 +153,7 @@ class BranchReader(ast.NodeVisitor):
                 return
 
     def visit_For(self, node: ast.For | ast.AsyncFor | ast.While) -> None:
+        """Reads a loop, and forgets the values that it assigns."""
         head = [node.test] if isinstance(node, ast.While) else [node.iter, node.target]
         self.block(head)
         before = dict(self.scope.maps[0])
@@ -163,10 +167,12 @@ class BranchReader(ast.NodeVisitor):
     visit_AsyncFor = visit_While = visit_For
 
     def visit_match_case(self, node: ast.match_case) -> None:
+        """Reads one case, which may or may not be taken."""
         with self._within(Reach.POSSIBLE):
             self.generic_visit(node)
 
     def visit_With(self, node: ast.With) -> None:
+        """Reads a block, with the errors that its items suppress."""
         self.block(node.items)
         for item in node.items:
             if isinstance(item.optional_vars, ast.Name):
@@ -177,6 +183,7 @@ class BranchReader(ast.NodeVisitor):
         self._rest = min(self._rest, max(rest, Reach.POSSIBLE))  # It may swallow an error.
 
     def visit_Try(self, node: ast.Try) -> None:
+        """Reads the handler that is sure to run, or none if none can, or else all of them."""
         before = dict(self.scope.maps[0])
         failure, is_sure = self._attempt(node)
         handlers = [x for x in node.handlers if failure in guards.errors_in(x.type)]
@@ -217,7 +224,7 @@ class BranchReader(ast.NodeVisitor):
         return "", is_sure
 
     def _exists(self, name: Name) -> bool | None:
-        """Asks the surroundings. A name without a module is one of Python 2's built-in functions."""
+        """Asks the surroundings. A name without a module is a built-in function of Python 2."""
         return self._surroundings.exists(name) if name.module else False
 
     def _handle(self, handler: ast.ExceptHandler) -> None:
@@ -236,6 +243,7 @@ class BranchReader(ast.NodeVisitor):
         self._rest = outer_rest
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> None:
+        """Reads one handler."""
         if node.name:
             self.scope[node.name] = Binding()
         self.block([*filter(None, [node.type]), *node.body])

@@ -1,19 +1,22 @@
 """Finds the file of the project that an import means, and the folder from which it is found."""
 
 import ast
+import contextlib
 import functools
 import importlib.machinery
+import itertools
 import os
 import pathlib
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from estimator_kit.scanning.sources import ParsedFile
 
 Path = pathlib.Path
 _MARKS_OF_A_ROOT = (".git", ".hg")
+_IMPORTS_TENSORFLOW = re.compile(rb"\n(import|from) tensorflow\b")
 _EDITS_THE_PATH = re.compile(r"(?m)^[^#\n]*\b(sys\.path\s*(\.(app|ins|ext)|\+?=|\[)|addsitedir)")
 
 
@@ -23,7 +26,7 @@ class Location(NamedTuple):
     path: Path
     """Its `.py` file, which is `__init__.py` for a package, or else a folder or compiled file."""
     root: Path | None = None
-    """The folder that must be on `sys.path` for it. None for a relative import."""
+    """The folder that must be put on `sys.path` for it. None if no folder must."""
 
     @property
     def folder(self) -> Path | None:
@@ -61,6 +64,21 @@ def has_code(folder: Path) -> bool:
     return any(folder.glob("*.py"))
 
 
+def legacy_library(package: str) -> Location | None:
+    """Returns where an installed package is, if its files at the top import TensorFlow."""
+    spec = _installed(package)
+    if not spec or not spec.origin or not spec.origin.endswith(".py"):
+        return None
+    path = absolute(Path(spec.origin))
+    files: Iterable[Path] = [path]
+    if path.name == "__init__.py":
+        files = itertools.chain(path.parent.glob("*.py"), path.parent.glob("*/*.py"))
+    with contextlib.suppress(OSError):
+        if any(_IMPORTS_TENSORFLOW.search(each.read_bytes()) for each in files):
+            return Location(path)
+    return None
+
+
 def edits_the_path(source: ParsedFile) -> bool:
     """Returns whether a file adds folders to `sys.path`."""
     return any(map(_EDITS_THE_PATH.search, source.texts.values()))
@@ -78,20 +96,26 @@ class Locator:
     """Looks for modules in the folders that a project's programs may have on `sys.path`."""
 
     def __init__(self, sources: Sequence[ParsedFile], entry_folders: Sequence[Path]) -> None:
-        """`entry_folders` are those that Python itself adds, for the entry points that are named."""
+        """`entry_folders` are those that Python itself adds, for the named entry points."""
         self._entry_folders = list(dict.fromkeys(entry_folders))
         self._script_folders = {absolute(x.path).parent for x in sources if x.is_program}
         self._other_roots = list(dict.fromkeys(package_root(x.path) for x in sources))
         self._added: list[Path] = []
+        self.misplaced: set[Path] = set()
+        """The folders that the code adds only if it is started from another working folder."""
 
     def learn_from(self, source: ParsedFile) -> None:
         """Notes the folders that a file may add to `sys.path`, by the strings that it holds."""
         if not edits_the_path(source):
             return
-        for hint in _path_hints(source):
-            for folder in (*_ancestors(absolute(source.path).parent), Path.cwd()):
-                if os.path.isdir(folder / hint) and absolute(folder / hint) not in self._added:
-                    self._added.append(absolute(folder / hint))
+        above = _ancestors(absolute(source.path).parent)
+        for hint, is_whole in _path_hints(source):
+            for folder in (Path.cwd(), *above, above[-1].parent):
+                added = absolute(folder / hint)
+                if os.path.isdir(added) and added not in self._added:
+                    self._added.append(added)
+                    if is_whole and folder != Path.cwd():
+                        self.misplaced.add(added)
 
     def find(self, importer: Path, module: str) -> Location | None:
         """Returns the first name of an imported module, or the package that its dots stand for."""
@@ -103,7 +127,7 @@ class Locator:
         found = []
         for root, hides_libraries in self._roots(importer.parent, package):
             path = submodule(root, package)
-            if path is None or path == importer:
+            if path is None or (path == importer and path.name != "__init__.py"):
                 continue
             if (hides_libraries and path.is_file()) or _is_free(package, path):
                 location = Location(path, root)
@@ -149,12 +173,16 @@ def _leads_on(location: Location, inner: list[str]) -> bool:
     return bool(location.folder and submodule(location.folder, inner[0]))
 
 
+def _installed(package: str) -> importlib.machinery.ModuleSpec | None:
+    elsewhere = [x for x in sys.path if os.path.abspath(x) != os.getcwd()]
+    return importlib.machinery.PathFinder.find_spec(package, elsewhere)
+
+
 def _is_free(package: str, path: Path) -> bool:
     """Returns whether Python and the installed libraries leave a name to this path."""
     if package in sys.stdlib_module_names:
         return False
-    elsewhere = [x for x in sys.path if os.path.abspath(x) != os.getcwd()]
-    spec = importlib.machinery.PathFinder.find_spec(package, elsewhere)
+    spec = _installed(package)
     if spec is None:
         return True
     places = [spec.origin, *(spec.submodule_search_locations or ())]
@@ -177,18 +205,20 @@ def _ancestors(folder: Path) -> list[Path]:
     return chain[: chain.index(top) + 1]
 
 
-def _path_hints(source: ParsedFile) -> Iterator[str]:
-    """Yields the relative paths that the strings of each simple statement on a path spell."""
-    yield from (".", "..")
+def _path_hints(source: ParsedFile) -> Iterator[tuple[str, bool]]:
+    """Yields the paths that the strings in each statement about paths spell.
+
+    With each comes whether it is all of what is added, and so counts from the working folder.
+    """
     for node in (x for module in source.cells.values() for x in ast.walk(module)):
-        if isinstance(node, ast.Expr | ast.Assign | ast.AugAssign):
-            parts = [x for x in ast.walk(node) if isinstance(x, ast.Constant | ast.Attribute)]
-            if any(isinstance(x, ast.Attribute) and x.attr in ("path", "parent") for x in parts):
-                strings = [
-                    x for x in parts if isinstance(x, ast.Constant) and isinstance(x.value, str)
-                ]
-                strings.sort(key=lambda x: (x.lineno, x.col_offset))
-                words = [str(x.value) for x in strings]
-                if words and all(re.fullmatch(r"[\w./-]+", word) for word in words):
-                    yield "/".join(words).lstrip("/")
-                    yield words[0]
+        match node:
+            case ast.Expr(ast.Call(ast.Attribute(ast.Attribute(attr="path")), [*_, ast.Constant(x)])):
+                yield str(x), True
+            case ast.Expr() | ast.Assign() | ast.AugAssign():
+                parts = list(ast.walk(node))
+                if any(getattr(x, "attr", "") in ("path", "parent") for x in parts):
+                    constants = [x for x in parts if isinstance(x, ast.Constant)]
+                    constants.sort(key=lambda x: (x.lineno, x.col_offset))
+                    words = [x.value for x in constants if isinstance(x.value, str)]
+                    if all(re.fullmatch(r"[\w./-]+", word) for word in words):
+                        yield "/".join(words).lstrip("/"), False

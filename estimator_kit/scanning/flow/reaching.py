@@ -31,8 +31,8 @@ def everything_in(source: ParsedFile) -> Reached:
 
 
 def start_of(source: ParsedFile) -> Reached:
-    """Returns the starting points of a file that is run. A library or notebook offers all it has."""
-    start = {} if source.is_program and not source.is_notebook else everything_in(source)
+    """Returns the starting points of a file that is run. A library offers all that it has."""
+    start = {} if source.is_program else everything_in(source)
     return start | {(source, TOP_LEVEL): Reach.CERTAIN, (source, MAIN): Reach.CERTAIN}
 
 
@@ -50,15 +50,15 @@ class Graph:
         while pending:
             while pending:
                 part, reach = pending.pop()
-                if reach > reached.get(part, Reach.NEVER):
+                if _is_news(part, reach, reached):
                     reached[part] = reach
                     edges = self._edges_of(part[0]).get(part[1], ())
                     pending += [(target, min(reach, limit)) for target, limit in edges]
-            pending = [x for x in self._by_name(reached) if x[1] > reached.get(x[0], Reach.NEVER)]
+            pending = [each for each in self._by_name(reached) if _is_news(*each, reached)]
         return reached
 
     def _by_name(self, reached: Reached) -> Iterator[_Edge]:
-        """Yields what the reached attributes and strings may mean, as their owners are not known."""
+        """Yields what the reached attributes and strings may mean, whatever their owners are."""
         words: set[str] = set()
         for source, part in reached:
             words.update(self._project.uses(source).mentions.get(part, ()))
@@ -132,3 +132,9 @@ class Graph:
             elif _RUNS_EVERYTHING.fullmatch(*values.dotted((target,))):
                 edges.append(((source, _EVERYTHING), reach))
         return edges
+
+
+def _is_news(part: Part, reach: Reach, reached: Reached) -> bool:
+    """Returns whether a part is now surer to run. In a library, only what is certain counts."""
+    is_left_out = part[0].is_installed and reach != Reach.CERTAIN
+    return reach > reached.get(part, Reach.NEVER) and not is_left_out

@@ -1,7 +1,7 @@
 """Decides whether a project is Python 2, and what is then left to say of each finding."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 from estimator_kit.scanning import python2
 from estimator_kit.scanning.findings import BLOCKER, Finding
@@ -19,19 +19,25 @@ def is_python2(project: Project, files: Sequence[ParsedFile], findings: Iterable
     """
     blocked = {x.place.file for x in findings if x.kind == python2.KIND and x.severity == BLOCKER}
     old = [x for x in files if str(x.path) in blocked or _SHEBANG.match(x.texts.get(0, ""))]
-    new = [x for x in files if project.uses(x).is_python3]
+    new = [x for x in files if project.uses(x).is_python3 and not x.is_installed]
     return len(set(old) - set(new)) > len(new)
 
 
-def applied(findings: Iterable[Finding], is_given: bool, is_python2: bool) -> list[Finding]:
-    """Returns the findings with `--python2` as their fix, or without those that it has mended."""
+def applied(
+    findings: Iterable[Finding], newer_files: Collection[str], is_given: bool, is_python2: bool
+) -> list[Finding]:
+    """Returns the findings with `--python2` as their fix, or without those that it has mended.
+
+    The flag leaves `newer_files` as they are, which have syntax that only Python 3 takes.
+    """
     kept = []
     for finding in findings:
         if finding.kind != python2.KIND:
             kept.append(finding)
-        elif is_python2 and not is_given:
+        elif not is_python2 or finding.place.file in newer_files:
+            if finding.severity == BLOCKER or finding.name in idioms.ALWAYS_NOTED:
+                kept.append(finding)
+        elif not is_given:
             edit = f"{finding.fix[:1].lower()}{finding.fix[1:]}"
             kept.append(finding._replace(fix=f"Run it with {python2.FLAG}, or {edit}"))
-        elif not is_given and (finding.severity == BLOCKER or finding.name in idioms.ALWAYS_NOTED):
-            kept.append(finding)
     return kept

@@ -8,7 +8,10 @@ from estimator_kit.scanning.flow import values
 from estimator_kit.scanning.flow.values import Scope
 from estimator_kit.scanning.names import Idiom
 
-NODES = ast.Name | ast.Call | ast.Subscript | ast.BinOp | ast.AugAssign | ast.Expr | ast.ClassDef
+NODES = (
+    ast.AugAssign, ast.BinOp, ast.Call, ast.ClassDef, ast.Dict, ast.Expr, ast.For, ast.ListComp,
+    ast.Name, ast.Subscript,
+)  # fmt: skip
 """The nodes at which there may be an idiom."""
 
 BUILTINS = {
@@ -81,8 +84,10 @@ class Finder:
                 yield from self._call_of_a_method(node, owner, method)
                 yield from self._call_of_a_function(node)
             case ast.Subscript(whole, index, context):
-                is_read = isinstance(context, ast.Load)
-                yield from self._as_a_list(whole, "indexed", ("range",) if is_read else ())
+                harmless = ["range"] if isinstance(context, ast.Load) else []
+                if not _is_a_position(index):
+                    harmless.append("values")  # That of HParams gives a dict.
+                yield from self._as_a_list(whole, "indexed", harmless)
                 if isinstance(index, ast.Slice):
                     yield from self._as_integers([index.lower, index.upper, index.step])
                 elif any(map(_is_len, ast.walk(origin_of(index, scope)))):
@@ -92,6 +97,11 @@ class Finder:
             case ast.Expr(ast.Call() as call) if self._lazy_kind(call) == "map":
                 problem = "map(...) ran at once in Python 2. Now it does nothing until it is read."
                 yield Idiom("map", problem, "Write a loop.")
+            case ast.For(iter=items) | ast.ListComp(generators=[ast.comprehension(iter=items), *_]):
+                yield from self._consume(items)
+            case ast.Dict(values=items):
+                for kind in set(map(self._lazy_kind, items)) & {"filter", "map"}:
+                    yield _read_once(kind)
             case ast.ClassDef():
                 yield from _in_class(node)
 
@@ -113,7 +123,7 @@ class Finder:
     ) -> Iterator[Idiom]:
         kind = self._lazy_kind(node)
         if kind and kind not in harmless:
-            problem = f"{kind}(...) gave a list in Python 2, and its result is {treatment} as one."
+            problem = f"{kind}(...) gave a list in Python 2, and here it is {treatment} like one."
             if not _NO_DICT.search(ast.unparse(origin_of(node, self._scope))):
                 yield Idiom(kind, problem, "Put list(...) around it.")
 
@@ -175,12 +185,15 @@ class Finder:
                 [_, file, *_],
             ):
                 yield from self._as_binary(file)
+        if library == "tensorflow" and name not in (*_NOT_TAKEN, "control_dependencies"):
+            for each in (*call.args, *(keyword.value for keyword in call.keywords)):
+                yield from self._as_a_list(each, f"passed to {name}", (*_VIEWS, "range", "zip"))
         if first is None:
             return
         is_known = library in _TAKERS_OF_SEQUENCES or name in ("len", "reversed")
-        if library == "json" or (is_known and not name.startswith("dump")):
-            if self._lazy_kind(first) in _NOT_TAKEN.get(name, ()):
-                yield from self._as_a_list(first, f"passed to {name}")
+        is_checked = library == "json" or (is_known and not name.startswith("dump"))
+        if is_checked and self._lazy_kind(first) in _NOT_TAKEN.get(name, ()):
+            yield from self._as_a_list(first, f"passed to {name}")
         if name in _CONSUMERS and not library:
             yield from self._consume(first)
 
@@ -195,10 +208,7 @@ class Finder:
         kind, origin = self._lazy_kind(node), origin_of(node, self._scope)
         if kind in _ITERATORS and origin is not node:
             if origin in self._consumed:
-                problem = (
-                    f"{kind}(...) gave a list in Python 2. Now a second reading finds it empty."
-                )
-                yield Idiom(kind, problem, "Put list(...) around it.", is_proof=False)
+                yield _read_once(kind)
             self._consumed.add(origin)
 
     def _as_binary(self, file: ast.expr) -> Iterator[Idiom]:
@@ -231,6 +241,17 @@ class Finder:
 _COMPARISON = Idiom(
     "cmp=", "Python 3 sorts by no function of two arguments.", "Pass key=functools.cmp_to_key(...)."
 )
+
+
+def _read_once(kind: str) -> Idiom:
+    problem = f"{kind}(...) gave a list in Python 2. Now a second reading finds it empty."
+    return Idiom(kind, problem, "Put list(...) around it.", is_proof=False)
+
+
+def _is_a_position(index: ast.expr) -> bool:
+    """Returns whether an index is a slice or a number, and so no key of a dict."""
+    number = index.operand if isinstance(index, ast.UnaryOp) else index
+    return isinstance(index, ast.Slice) or isinstance(getattr(number, "value", None), int)
 
 
 def _in_class(node: ast.ClassDef) -> Iterator[Idiom]:
