@@ -127,7 +127,8 @@ def broken(use: Use, name: Name, answer: Answer, works_in_tf2: bool) -> Finding:
         rf"(no attribute|import name|No module named) '([\w.]+\.)?{last}['.]", answer.error
     ):
         return blocker("missing", f"{shown} does not exist.", answer.advice)
-    return blocker("missing", f"{shown} fails to load: {answer.error}", answer.advice)
+    problem = answer.error if shown in answer.error else f"{shown} fails to load: {answer.error}"
+    return blocker("missing", problem, answer.advice)
 
 
 def about_resolved(use: Use, name: Name, answer: Answer) -> Iterator[Finding]:

@@ -34,3 +34,5 @@ class Finding(NamedTuple):
     fix: str = ""
     commands: tuple[str, ...] = ()
     """What to run once, to set up for it."""
+    is_reached: bool = True
+    """False if it is in a function that nothing calls."""

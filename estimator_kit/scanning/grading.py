@@ -45,7 +45,8 @@ class Grader:
                     yield finding
             elif reach == Reach.NEVER:
                 if finding.severity == BLOCKER and finding.kind not in _ONLY_IF_CERTAIN:
-                    yield _as_note(finding, "The program does not reach this code.")
+                    note = _as_note(finding, "The program does not reach this code.")
+                    yield note._replace(fix="", is_reached=False)
             elif use.is_caught or reach == Reach.GUARDED:
                 if finding.kind not in (python2.KIND, VERSION_TEST):  # Or else it is for both.
                     yield _as_note(finding, "The code seems prepared.")

@@ -50,7 +50,7 @@ def answer(name: Name) -> Answer:
     except BaseException as error:
         said = str(error).strip().partition("\n")[0] or type(error).__name__
         return Answer(said, resolved, advice=_advice(name.parts[: resolved + 1], found, said))
-    known = Answer(is_found=found is not None, version=found if isinstance(found, str) else "")
+    known = Answer(is_found=found is not None, version=found if type(found) is str else "")
     if package in _WITH_TRUE_SIGNATURES and not hasattr(found, "__wrapped__"):
         return known._replace(signature=_signature(found))
     if package not in TENSORFLOW_PACKAGES:

@@ -154,8 +154,6 @@ class Uses:
     """The attributes that the code itself sets on imported modules."""
     exports: dict[str, Meanings] = dataclasses.field(default_factory=dict)
     """Its global variables."""
-    values: dict[str, object] = dataclasses.field(default_factory=dict)
-    """Those of them whose values are known, such as the result of a version test."""
     stars: list[str] = dataclasses.field(default_factory=list)
     """The modules from which it imports `*`."""
     definitions: dict[str, Definition] = dataclasses.field(default_factory=dict)

@@ -5,15 +5,17 @@ import pathlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from estimator_kit.scanning import lookup
 from estimator_kit.scanning import sources as files
-from estimator_kit.scanning import lookup, uses
 from estimator_kit.scanning.flow import locating
 from estimator_kit.scanning.flow.locating import Location
-from estimator_kit.scanning.flow.values import UNKNOWN
+from estimator_kit.scanning.flow.values import UNKNOWN, Binding, Function
 from estimator_kit.scanning.names import TOP_LEVEL, Answer, Meanings, Name, Use, Uses
 from estimator_kit.scanning.sources import ParsedFile
+from estimator_kit.scanning.uses import Reader
 
 _MOST_REEXPORTS = 8
+_OURS = ("estimator_kit", "input_fns", "model_fns")
 
 
 class Route(NamedTuple):
@@ -54,23 +56,29 @@ class Project:
         self._by_path = {locating.absolute(each.path): each for each in sources}
         self._own_words = {word for x in sources for word in (x.path.stem, x.path.parent.name)}
         self._answers: Mapping[Name, Answer] = {}
-        self._uses: dict[ParsedFile, Uses] = {}
+        self._readers: dict[ParsedFile, Reader] = {}
         self._routes: dict[tuple[ParsedFile, Name], Route] = {}
-        self._starts: dict[tuple[ParsedFile, str], Location | None] = {}
         for each in sources:
             self.locator.learn_from(each)
 
     def assume(self, answers: Mapping[Name, Answer]) -> None:
         """Has the files' tests of versions and names evaluated by these answers from now on."""
         self._answers = answers
-        self._uses.clear()
+        self._readers.clear()
 
     def uses(self, source: ParsedFile) -> Uses:
         """Returns a file's uses, with what its `import *` of the project's other files gives it."""
-        if source not in self._uses:
-            self._uses[source] = Uses()  # Files may import each other in a circle.
-            self._uses[source] = uses.collect(source, {}, _Surroundings(self, source))
-        return self._uses[source]
+        return self._reader(source).read_functions()
+
+    def globals_of(self, source: ParsedFile) -> Mapping[str, Binding]:
+        """Returns a file's global variables. In a circle of imports, those that it has so far."""
+        return self._reader(source).globals
+
+    def _reader(self, source: ParsedFile) -> Reader:
+        if source not in self._readers:
+            self._readers[source] = Reader(source, _Surroundings(self, source))
+            self._readers[source].read_top_level()
+        return self._readers[source]
 
     def with_imports(self, more: Iterable[ParsedFile] = ()) -> list[ParsedFile]:
         """Returns the given files and `more`, and all others that any of their lines import."""
@@ -117,7 +125,8 @@ class Project:
                 found.append(name)
                 continue
             other = self.file_at(modules[-1])
-            passed_on = self.uses(other).exports.get(rest[0], ()) if other and rest else ()
+            binding = self.globals_of(other).get(rest[0]) if other and rest else None
+            passed_on = binding.meanings if binding else ()
             if other and passed_on and depth < _MOST_REEXPORTS:
                 found += self.targets(other, tuple(x.plus(rest[1:]) for x in passed_on), depth + 1)
             else:
@@ -142,29 +151,20 @@ class Project:
         return self._routes[source, name]
 
     def _find_route(self, source: ParsedFile, name: Name) -> Route:
-        rest = [part for part in name.parts if part]
+        words = [part for part in name.parts if part]
         is_relative = name.module.startswith(".")
-        module = name.module if is_relative else ".".join(Name(name.module, name.member).parts[:2])
-        if (source, module) not in self._starts:
-            self._starts[source, module] = self._start_of(source, module)
-        start = self._starts[source, module]
+        start = None
+        if is_relative or not source.is_installed:
+            start = self.locator.find(source.path, name)
+        start = start or self._library(words[0])
         if start is None:
-            return Route([], rest)
-        modules, rest = [start], rest if is_relative else rest[1:]
-        while rest and (folder := modules[-1].folder):
-            path = locating.submodule(folder, rest[0])
-            if path is None:
-                break
-            modules.append(Location(path, start.root))
-            rest = rest[1:]
-        return Route(modules, rest)
+            return Route([], words)
+        inner = words if is_relative else words[1:]
+        modules = locating.descend(start, inner)
+        return Route(modules, inner[len(modules) - 1 :])
 
-    def _start_of(self, source: ParsedFile, module: str) -> Location | None:
-        is_searched = module.startswith(".") or not source.is_installed
-        if is_searched and (own := self.locator.find(source.path, module)):
-            return own
-        package = module.partition(".")[0]
-        if not self._follows_libraries or lookup.may_import(Name(package)):
+    def _library(self, package: str) -> Location | None:
+        if not self._follows_libraries or package in _OURS or lookup.may_import(Name(package)):
             return None
         if package not in self._libraries:
             self._libraries[package] = locating.legacy_library(package)
@@ -199,7 +199,7 @@ class _Surroundings:
     def public_names(self, module: str) -> list[str]:
         match self._project.targets(self._source, (Name(module),)):
             case [Member(ParsedFile() as other, [])]:
-                return [x for x in self._project.uses(other).exports if not x.startswith("_")]
+                return [x for x in self._project.globals_of(other) if not x.startswith("_")]
         return []
 
     def value(self, name: Name) -> Any:
@@ -211,7 +211,9 @@ class _Surroundings:
             is_version = target.parts[-1] in ("__version__", "VERSION", "version")
             return (is_version and self._project.answer(target).version) or UNKNOWN
         if target.source and len(target.parts) == 1:
-            return self._project.uses(target.source).values.get(target.parts[0], UNKNOWN)
+            binding = self._project.globals_of(target.source).get(target.parts[0], Binding())
+            if binding.is_fact or isinstance(binding.value, Function):
+                return binding.value
         return UNKNOWN
 
     def exists(self, name: Name) -> bool | None:

@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import gc
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
 from estimator_kit.compat.legacy.releases import written_for
@@ -51,7 +51,8 @@ class Report:
     def commands(self) -> list[str]:
         """The shell command that runs each script."""
         return [
-            each.launch.command(self._flags(each.needs_python2)) for each in self.result.scripts
+            each.launch.command(_flags(each.release, each.needs_python2))
+            for each in self.result.scripts
         ]
 
     def write_baseline(self, path: str) -> None:
@@ -66,18 +67,6 @@ class Report:
     def _code(self) -> dict[Place, str]:
         by_path = {str(each.path): each for each in self.result.sources}
         return {x.place: by_path[x.place.file].line_at(x.place) for x in self.result.findings}
-
-    def _flags(self, needs_python2: bool) -> list[str]:
-        words = []
-        if self.tf1:
-            words.append("--tf1")
-        elif self.result.release:
-            words.append(f"--written-for={self.result.release}")
-        if needs_python2:
-            words.append(python2.FLAG)
-        if requirement.is_numpy_2_accepted():
-            words.append(requirement.FLAG)
-        return words
 
     def _blockers_of(self, script: Script) -> int:
         """Returns how many blockers a script meets when it is run by its command."""
@@ -132,7 +121,10 @@ class Report:
     def _groups(self) -> Iterator[str]:
         """Yields a paragraph for each problem. Blockers come last, where a terminal shows them."""
         groups: dict[tuple[str, ...], list[Finding]] = collections.defaultdict(list)
-        for x in self.findings:
+        if unreached := [each for each in self.findings if not each.is_reached]:
+            title = f"{NOTE}: These would fail, but the program does not reach them."
+            yield "\n  ".join([title, *_first_in_each_file(unreached)])
+        for x in (each for each in self.findings if each.is_reached):
             problem = "These names are TensorFlow 1.x's." if _requires_tf1(x) else x.problem
             groups[x.severity, x.kind, problem, x.fix].append(x)
         for key in sorted(groups, key=lambda key: key[0] == BLOCKER):
@@ -167,7 +159,9 @@ class Report:
     def _lines_to_run(self) -> Iterator[str]:
         scripts = self.result.scripts
         if not scripts:
-            yield commands.Launch(["SCRIPT"], []).command(self._flags(self.result.python2))
+            yield commands.Launch(["SCRIPT"], []).command(
+                _flags(self.result.release, self.result.python2)
+            )
         for script, command in zip(scripts[:_MOST_SCRIPTS], self.commands, strict=False):
             count = self._blockers_of(script) if len(scripts) > 1 else 0
             yield f"{command}  # {_counted(count, BLOCKER)}" if count else command
@@ -192,27 +186,46 @@ def scan(
     return Report(result, result.findings)
 
 
+def _flags(release: str | None, needs_python2: bool) -> list[str]:
+    """Returns the flags for `run`."""
+    words = []
+    if release:
+        words.append("--tf1" if release == written_for.TF1 else f"--written-for={release}")
+    if needs_python2:
+        words.append(python2.FLAG)
+    if requirement.is_numpy_2_accepted():
+        words.append(requirement.FLAG)
+    return words
+
+
 def _requires_tf1(finding: Finding) -> bool:
     return finding.kind == NEEDS_TF1 and finding.severity == BLOCKER
 
 
-def _places(findings: list[Finding]) -> Iterator[str]:
-    """Yields the places of one problem. Names of 1.x are many, so each file shows its first."""
+def _by_file(findings: list[Finding]) -> Iterable[list[Finding]]:
     by_file = collections.defaultdict(list)
     for finding in findings:
         by_file[finding.place.file].append(finding)
-    for in_file in by_file.values():
-        first, *others = in_file
-        if not _requires_tf1(first):
-            places = list(dict.fromkeys(each.place for each in in_file))
-            is_long = first.kind == python2.KIND and len(places) > _MOST_LINES
-            yield from map(str, places[:_MOST_LINES] if is_long else places)
-            if is_long:
-                yield f"and {len(places) - _MOST_LINES:,} more in this file"
-        elif others:
-            yield f"{first.place}: {first.name}, and {len(others):,} more in this file"
-        else:
-            yield f"{first.place}: {first.name}"
+    return by_file.values()
+
+
+def _first_in_each_file(findings: list[Finding]) -> Iterator[str]:
+    for first, *others in _by_file(findings):
+        more = f", and {len(others):,} more in this file" if others else ""
+        yield f"{first.place}: {first.name or first.kind}{more}"
+
+
+def _places(findings: list[Finding]) -> Iterator[str]:
+    """Yields the places of one problem. Those that a flag mends are many, so it shows a few."""
+    if _requires_tf1(findings[0]):
+        yield from _first_in_each_file(findings)
+        return
+    for in_file in _by_file(findings):
+        places = list(dict.fromkeys(each.place for each in in_file))
+        shown = places[:_MOST_LINES] if python2.FLAG in in_file[0].fix else places
+        yield from map(str, shown)
+        if len(shown) < len(places):
+            yield f"and {len(places) - len(shown):,} more in this file"
 
 
 def _as_dict(finding: Finding) -> dict[str, object]:
@@ -225,6 +238,7 @@ def _as_dict(finding: Finding) -> dict[str, object]:
         "name": finding.name,
         "problem": finding.problem,
         "fix": finding.fix,
+        "reached": finding.is_reached,
     }
 
 

@@ -3,6 +3,7 @@
 Each finding here is as if its line were sure to run. `grading` then allows for those that are not.
 """
 
+import os
 import platform
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -152,7 +153,7 @@ class Judge:
             fix = "Generate such files from their .proto files, with protoc --python_out."
         elif not package and not locating.has_code(folder):
             return  # It only shares a name with a library.
-        problem = f"The project's package {folder.name} has no {rest[0]}."
+        problem = f"The package in {os.path.relpath(folder)} has no {rest[0]}."
         yield Finding(use.place, BLOCKER, "missing", rest[0], problem, fix)
 
     def _lacks(self, package: ParsedFile, word: str, is_member: bool) -> bool:

@@ -45,6 +45,7 @@ class Script(NamedTuple):
 
     file: str
     launch: commands.Launch
+    release: str | None
     needs_python2: bool
     blockers: set[tuple[Place, str]]
     """The place and kind of each blocker that it reaches."""
@@ -63,6 +64,21 @@ class Result:
     """The project's requirement from which `release` was taken, if no flag named it."""
     python2: bool
     scripts: list[Script]
+
+
+class _Verdict(NamedTuple):
+    """How the code fares with one release of TensorFlow."""
+
+    release: str | None
+    findings: list[Finding]
+    files: list[ParsedFile]
+    newer_files: set[str]
+    """Those with syntax that only Python 3 takes."""
+    is_python2: bool
+    scripts: list[Script]
+
+    def blockers(self, kind: str) -> list[Finding]:
+        return [each for each in self.findings if (each.severity, each.kind) == (BLOCKER, kind)]
 
 
 class Survey:
@@ -96,53 +112,75 @@ class Survey:
 
     def result(self, answers: tuple[probe.Answers, probe.Answers]) -> Result:
         """Judges the code by the installation's answers."""
-        grader, release, found = self._choose_release(answers)
-        reached = grader.graph.reached_from(self._start())
-        files = sorted(grading.loaded(reached), key=lambda each: each.path)
+        verdict = self._judge(answers, self._named_release == written_for.TF1)
+        if self._named_release != written_for.TF1 and self._may_be_for_tf1(verdict):
+            verdict = self._with_tf1_if_better(answers, verdict)
+        release, found = verdict.release, verdict.findings
         if release:
             found = [each for each in found if each.kind != NEEDS_RELEASE]
-        is_python2 = self._request.python2 or python2_advice.is_python2(self._project, files, found)
-        newer = {str(x.path) for x in files if self._project.uses(x).is_python3}
-        found = python2_advice.applied(found, newer, self._request.python2, is_python2)
-        found = [self._with_setup(each, release) for each in found] + self._unfit_numpy(files)
-        scripts = [self._script(grader, each, is_python2) for each in self._scripts()]
+        is_python2 = self._request.python2 or verdict.is_python2
+        found = python2_advice.applied(
+            found, verdict.newer_files, self._request.python2, is_python2
+        )
+        found = [self._with_setup(each, release) for each in found]
+        scripts = [
+            each._replace(needs_python2=is_python2 and each.file not in verdict.newer_files)
+            for each in verdict.scripts
+        ]
         pin = self._pin if release and release == self._proposed else None
-        return Result(found, files, release, pin, is_python2, scripts)
+        found += self._unfit_numpy(verdict.files)
+        return Result(found, verdict.files, release, pin, is_python2, scripts)
 
-    def _choose_release(
-        self, answers: tuple[probe.Answers, probe.Answers]
-    ) -> tuple[Grader, str | None, list[Finding]]:
-        """Returns the release to run as, its grader, and the findings.
-
-        Only a flag has the code judged as 1.x at once. Without it, the findings show what needs it.
-        """
-        is_tf1 = self._named_release == written_for.TF1
-        grader = Grader(self._project, answers, is_tf1)
+    def _judge(
+        self, answers: tuple[probe.Answers, probe.Answers], tf1: bool, is_strict: bool = True
+    ) -> _Verdict:
+        """Judges the code as 1.15, or as 2.x, would run it."""
+        grader = Grader(self._project, answers, tf1, is_strict)
         reached = grader.graph.reached_from(self._start())
         found = grader.findings(reached)
-        if is_tf1:
-            return grader, written_for.TF1, found
-        blockers = [each for each in found if each.severity == BLOCKER]
-        reasons = [each for each in blockers if each.kind == NEEDS_TF1]
-        stops = [each for each in blockers if each.kind == VERSION_TEST]
-        is_old = self._request.python2 or python2_advice.is_python2(
-            self._project, grading.loaded(reached), found
-        )
-        is_pinned = self._proposed == written_for.TF1
-        if not (reasons or stops or is_pinned or (is_old and not self._proposed)):
-            return grader, self._proposed, found
-        is_strict = not reasons or len(self._entries) == len(self._project.sources)
-        grader = Grader(self._project, answers, tf1=True, is_strict=is_strict)
-        as_tf1 = grader.findings(grader.graph.reached_from(self._start()))
-        reasons += [_as_need_of_tf1(each) for each in stops if each not in as_tf1]
-        gets_worse = any(x.severity == BLOCKER and x not in found for x in as_tf1)
-        if reasons or (not gets_worse and not stops):
-            return grader, written_for.TF1, sorted({*reasons, *as_tf1})
-        return (
-            Grader(self._project, answers, tf1=False),
-            None if is_pinned else self._proposed,
+        files = sorted(grading.loaded(reached), key=lambda each: each.path)
+        release = None if self._proposed == written_for.TF1 else self._proposed
+        release = written_for.TF1 if tf1 else release
+        return _Verdict(
+            release,
             found,
+            files,
+            {str(each.path) for each in files if self._project.uses(each).is_python3},
+            python2_advice.is_python2(self._project, files, found),
+            [self._script(grader, each, release) for each in self._scripts()],
         )
+
+    def _may_be_for_tf1(self, verdict: _Verdict) -> bool:
+        if verdict.blockers(NEEDS_TF1) or verdict.blockers(VERSION_TEST):
+            return True
+        if self._proposed:
+            return self._proposed == written_for.TF1
+        return self._request.python2 or verdict.is_python2
+
+    def _with_tf1_if_better(
+        self, answers: tuple[probe.Answers, probe.Answers], as_tf2: _Verdict
+    ) -> _Verdict:
+        """Judges the code anew as 1.x, whose version tests take other branches.
+
+        What needs the flag stays among the findings, so only a scan with the flag can pass.
+        """
+        reasons = as_tf2.blockers(NEEDS_TF1)
+        # A folder may hold programs for 1.x beside others for 2.x.
+        may_be_mixed = bool(reasons) and len(self._entries) < len(self._project.sources)
+        as_tf1 = self._judge(answers, tf1=True, is_strict=not may_be_mixed)
+        stops = as_tf2.blockers(VERSION_TEST)
+        reasons += [_as_need_of_tf1(each) for each in stops if each not in as_tf1.findings]
+        is_worse = any(x.severity == BLOCKER and x not in as_tf2.findings for x in as_tf1.findings)
+        if not reasons and (is_worse or stops):
+            return as_tf2
+        found, scripts = as_tf1.findings, as_tf1.scripts
+        if may_be_mixed and self._proposed != written_for.TF1 and not as_tf1.is_python2:
+            needs = {(each.place, kind) for each in reasons for kind in (NEEDS_TF1, VERSION_TEST)}
+            pairs = zip(as_tf1.scripts, as_tf2.scripts, strict=True)
+            scripts = [old if new.blockers & needs else new for old, new in pairs]
+            met = {blocker for each in scripts for blocker in each.blockers}
+            found = [x for x in found if x.kind != VERSION_TEST or (x.place, x.kind) in met]
+        return as_tf1._replace(findings=sorted({*reasons, *found}), scripts=scripts)
 
     def _start(self) -> Reached:
         """Returns where the code is entered. In a folder, any function may be called."""
@@ -181,14 +219,12 @@ class Survey:
         ]
         return sorted(scripts, key=lambda x: ("test" in x.path.name, not _uses_tensorflow(x)))
 
-    def _script(self, grader: Grader, source: ParsedFile, is_python2: bool) -> Script:
+    def _script(self, grader: Grader, source: ParsedFile, release: str | None) -> Script:
         reached = grader.graph.reached_from(self._start_of(source))
         module = self._request.module if self._is_the_module(source) else ""
         launch = commands.launch(self._project, source, reached, module)
         blockers = {(x.place, x.kind) for x in grader.findings(reached) if x.severity == BLOCKER}
-        is_newer = self._project.uses(source).is_python3
-        needs_python2 = self._request.python2 or (is_python2 and not is_newer)
-        return Script(str(source.path), launch, needs_python2, blockers)
+        return Script(str(source.path), launch, release, False, blockers)
 
     def _with_setup(self, finding: Finding, release: str | None) -> Finding:
         """Names `setup` for a missing package, and drops advice to install what is there."""
@@ -215,18 +251,11 @@ class Survey:
 def _files_of(module: str) -> list[pathlib.Path]:
     """Returns what `python -m module` runs: each package's `__init__.py`, and then the module."""
     for folder in locating.folders_for_modules():
-        found = []
-        for word in (*module.split("."), "__main__"):
-            path = locating.submodule(folder, word) if word else None
-            if path is None:
-                break
-            found.append(path)
-            inner = locating.Location(path).folder
-            if not inner:
-                if len(found) > module.count("."):
-                    return found
-                break
-            folder = inner
+        top, *inner = module.split(".")
+        path = locating.submodule(folder, top) if top else None
+        found = locating.descend(locating.Location(path), [*inner, "__main__"]) if path else []
+        if len(found) > len(inner) and not found[-1].folder:
+            return [each.path for each in found]
     raise UsageError(f"There is no module {module!r} to run in this folder or on PYTHONPATH.")
 
 

@@ -1,9 +1,13 @@
 """Lists the imported names that a file uses, following its aliases and scopes."""
 
+# ruff: noqa: D102  (Each `visit_` method is named for the node that it reads.)
+
 import ast
+import collections
+import contextlib
 import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from estimator_kit.scanning.flow import guards, values
@@ -46,41 +50,49 @@ class _Nothing:
         return None
 
 
-def collect(
-    source: ParsedFile, inherited: dict[str, Meanings], surroundings: Surroundings | None = None
-) -> Uses:
-    """Returns a file's uses. `inherited` holds the variables that are bound before it starts."""
-    reader = _Reader(source, surroundings or _Nothing())
+def collect(source: ParsedFile, inherited: dict[str, Meanings]) -> Uses:
+    """Returns the uses of a file by itself. `inherited` holds variables that are already bound."""
+    reader = Reader(source, _Nothing())
     reader.scope.update({name: Binding(meanings) for name, meanings in inherited.items()})
+    reader.read_top_level()
+    return reader.read_functions()
+
+
+@contextlib.contextmanager
+def _deep_recursion() -> Iterator[None]:
     usual_limit = sys.getrecursionlimit()
     sys.setrecursionlimit(max(usual_limit, _MOST_FRAMES))
     try:
-        return reader.read()
+        yield
     finally:
         sys.setrecursionlimit(usual_limit)
 
 
-class _Reader(BranchReader):
+class Reader(BranchReader):
     """Reads statements in order, and each function after the scope around it."""
 
     def __init__(self, source: ParsedFile, surroundings: Surroundings) -> None:
         super().__init__(source, surroundings)
+        self.globals = self.scope
+        """The global variables that are bound so far."""
         self._outside_classes = self.scope  # What a function that is defined here can see.
         self._class = ""
-        self._functions: list[tuple[_Function, Scope, Context]] = []
+        self._functions: collections.deque[tuple[_Function, Scope, Context]] = collections.deque()
         self._idioms = idioms.Finder(source.futures)
 
-    def read(self) -> Uses:
-        """Reads the file's top level, and then the bodies of its functions."""
+    @_deep_recursion()
+    def read_top_level(self) -> None:
+        """Reads what an import of the file runs, and so finds its global variables."""
         for cell, module in self._source.cells.items():
             self.context = Context(cell)
             self.block(module.body)
-        for name, binding in self.scope.items():
-            self.found.exports[name] = binding.meanings
-            if binding.is_fact or isinstance(binding.value, values.Function):
-                self.found.values[name] = binding.value
-        for node, outer, context in self._functions:  # The list grows with inner functions.
-            self.context = context
+        self.found.exports = {name: binding.meanings for name, binding in self.globals.items()}
+
+    @_deep_recursion()
+    def read_functions(self) -> Uses:
+        """Reads the bodies of the functions that are still unread, and returns all it has found."""
+        while self._functions:
+            node, outer, self.context = self._functions.popleft()
             self.scope = self._outside_classes = outer.new_child()
             parameters = (x.arg for x in ast.walk(node.args) if isinstance(x, ast.arg))
             self.scope.update(dict.fromkeys(parameters, Binding()))
@@ -130,7 +142,8 @@ class _Reader(BranchReader):
                 self.scope[member] = Binding((Name(module, member),))
 
     def visit_Assign(self, node: ast.Assign) -> None:
-        self.visit(node.value)
+        if getattr(node.targets[0], "id", "") != "__all__":  # Its strings call nothing.
+            self.visit(node.value)
         self._assign(node.targets, node.value)
 
     def visit_AnnAssign(self, node: ast.AnnAssign | ast.NamedExpr) -> None:
@@ -179,8 +192,7 @@ class _Reader(BranchReader):
     def visit_Constant(self, node: ast.Constant) -> None:
         if isinstance(node.value, str) and node.value.isidentifier():
             self._mention(f".{node.value}")
-            if self.context.part != TOP_LEVEL or "__all__" not in self._source.texts.get(0, ""):
-                self._mention(f"'{node.value}'")
+            self._mention(f"'{node.value}'")
 
     def visit_Name(self, node: ast.Name) -> None:
         if isinstance(node.ctx, ast.Load):
@@ -250,6 +262,7 @@ class _Reader(BranchReader):
 
     def visit_FunctionDef(self, node: _Function) -> None:
         defaults = [*node.args.defaults, *filter(None, node.args.kw_defaults)]
+        defaults = [x for x in defaults if not isinstance(x, ast.Constant)]  # As `name="Adam"`.
         self.block([*getattr(node, "decorator_list", ()), *defaults])
         # An inner function counts with the one around it. No `try` here covers its calls.
         reach = min(self.context.reach, Reach.POSSIBLE)

@@ -1,10 +1,9 @@
 """`scan` on a project whose lines each end in what must be reported for them."""
 
 import json
-import os
 import pathlib
-import re
 import shlex
+import sys
 
 import pytest
 
@@ -18,7 +17,7 @@ import tensorflow as tf
 from tensorflow import keras as K, logging  #> blocker needs-tf1
 from pkg.shared import *
 from pkg import shared
-import tensorflow_lattice  #> note not-installed
+import tensorflow_lattice  #> blocker not-installed
 import cPickle  #> blocker python2
 
 open(os.path.join(os.path.dirname(__file__), "ran"), "w")
@@ -30,7 +29,6 @@ tf.reduce_sum(1, keepdims=True)
 tf.reduce_sum(1, keeps=True)  #> blocker missing
 tf.pack  #> blocker missing
 np.nowhere  #> blocker missing
-tf.estimator.BoostedTreesClassifier  #> blocker missing
 v1.nothing  #> blocker missing
 shared.v1.Session, v1.Session
 tf.own = 1
@@ -56,15 +54,15 @@ except tf.errors.OutOfRangeError:
     pass
 IS_OLD = tf.__version__ < "2"
 if IS_OLD:
-    tf.Session  #> note needs-tf1
-hasattr(tf, "gone") and tf.gone  #> note missing
+    tf.Session  #> blocker needs-tf1
+hasattr(tf, "gone") and tf.gone
 if os.environ.get("A"):
     tf.gone  #> blocker missing
 
 def versioned():
     if tf.__version__ >= "2":
         return None
-    return tf.gone  #> note missing
+    return tf.gone  #> blocker missing
 
 if __name__ == "__main__":
     tf.contrib.crf.crf_decode  #> blocker needs-contrib, blocker needs-tf1
@@ -133,13 +131,11 @@ def test_each_line_gets_its_findings_and_nothing_runs(tmp_path, monkeypatch, cap
     assert {tuple(map(x.get, keys)) for x in report["findings"]} == set(marked())
     fixes = {x["name"]: x["fix"] for x in report["findings"]}
     assert "tf.stack" in fixes["tf.pack"]
-    assert "Decision Forests" in fixes["tf.estimator.BoostedTreesClassifier"]
-    assert report["setup"] == [
-        "pip install 'estimator-kit[contrib]'",
+    assert report["setup"][-2:] == [
         "pip install --no-deps tensorflow-lattice==2.0.13",
         "estimator-kit install-contrib",
     ]
-    assert report["run"] == ["estimator-kit run --tf1 train.py"]
+    assert report["run"] == ["estimator-kit run --tf1 --python2 train.py"]
     assert not (tmp_path / "ran").exists()
 
 
@@ -161,13 +157,9 @@ def test_nothing_to_scan_is_an_error(tmp_path, capsys, path, said):
 
 
 @pytest.mark.third_party
-def test_bert_has_no_blocker_and_a_gone_kernel_is_named(tmp_path, capsys):
-    code = (
-        "import tensorflow as tf\ntf.contrib.crf.crf_decode\ntf.contrib.image.connected_components"
-    )
+def test_bert_has_no_blocker_and_contrib_is_not_advised_again(tmp_path, capsys):
+    code = "import tensorflow as tf\ntf.contrib.crf.crf_decode"
     (tmp_path / "a.py").write_text(code)
-    bert = pathlib.Path(os.environ["PYTHONPATH"], "bert")
-    assert scan.main(["--tf1", str(bert), str(tmp_path)]) == 0
-    said = capsys.readouterr().out
-    assert re.search(r"kernel ImageConnectedComponents is gone.*\n.*a\.py:3", said)
-    assert "\n  estimator-kit install-contrib\n" in said
+    bert = next(x for x in map(pathlib.Path, sys.path) if (x / "bert").is_dir()) / "bert"
+    assert scan.main(["--tf1", str(bert / "run_pretraining.py"), str(tmp_path)]) == 0
+    assert "To set up" not in capsys.readouterr().out

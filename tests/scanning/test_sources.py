@@ -12,7 +12,7 @@ from estimator_kit.scanning import sources
     ("name", "content", "kind", "line"),
     [
         ("a.py", b"x = 1\ny = (", "syntax", 2),
-        ("a.py", b"if x:\n\ty\n        z", "syntax", 3),
+        ("a.py", b"if x:\n\ty\n        z", "python2", 3),
         ("a.py", b"\n\nx = '\xe9'", "unreadable", 1),
         ("a.py", b"x\0", "syntax", 1),
         ("a.ipynb", b"{", "unreadable", 1),

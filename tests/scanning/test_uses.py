@@ -42,6 +42,7 @@ def test_a_use_is_seen_and_unguarded(tmp_path, code):
         "release = tf.__version__\nif release < '2':",
         "def is_old():\n  'Doc.'\n  return tf.__version__ < '2'\nif is_old():",
         "if 'gone' in dir(tf):",
+        "if hasattr(tf, 'gone'):",
         "if not tf2.enabled():",
         "if tf1.__version__ < '2':",
     ],

@@ -12,6 +12,8 @@ import sys
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from estimator_kit.scanning import lookup
+from estimator_kit.scanning.names import Name
 from estimator_kit.scanning.sources import ParsedFile
 
 Path = pathlib.Path
@@ -92,6 +94,18 @@ def submodule(folder: Path, name: str) -> Path | None:
     return found or (folder / name if os.path.isdir(folder / name) else None)
 
 
+def descend(start: Location, words: Sequence[str]) -> list[Location]:
+    """Returns a module and then its submodules, for as many of the words as name one."""
+    modules = [start]
+    for word in words:
+        folder = modules[-1].folder
+        path = submodule(folder, word) if folder else None
+        if path is None:
+            break
+        modules.append(Location(path, start.root))
+    return modules
+
+
 class Locator:
     """Looks for modules in the folders that a project's programs may have on `sys.path`."""
 
@@ -101,6 +115,7 @@ class Locator:
         self._script_folders = {absolute(x.path).parent for x in sources if x.is_program}
         self._other_roots = list(dict.fromkeys(package_root(x.path) for x in sources))
         self._added: list[Path] = []
+        self._candidates: dict[tuple[Path, str], list[Location]] = {}
         self.misplaced: set[Path] = set()
         """The folders that the code adds only if it is started from another working folder."""
 
@@ -117,25 +132,32 @@ class Locator:
                     if is_whole and folder != Path.cwd():
                         self.misplaced.add(added)
 
-    def find(self, importer: Path, module: str) -> Location | None:
-        """Returns the first name of an imported module, or the package that its dots stand for."""
+    def find(self, importer: Path, name: Name) -> Location | None:
+        """Returns the first part of an imported name, or the package that its dots stand for."""
         importer = absolute(importer)
-        if dots := len(module) - len(module.lstrip(".")):
+        if dots := len(name.module) - len(name.module.lstrip(".")):
             folder = importer.parents[min(dots, len(importer.parents)) - 1]
             return Location(folder / "__init__.py" if _is_package(folder) else folder)
-        package, *inner = module.split(".")
-        found = []
+        package, *inner = name.parts
+        if (importer, package) not in self._candidates:
+            self._candidates[importer, package] = list(self._search(importer, package))
+        best, best_rank = None, (0, False)
+        for each in self._candidates[importer, package]:
+            # A folder without code, such as one for data, is no module of the project's.
+            rank = (len(descend(each, inner)), each.path.is_file() or has_code(each.path))
+            if rank > best_rank and rank != (1, False):
+                best, best_rank = each, rank
+        return best
+
+    def _search(self, importer: Path, package: str) -> Iterator[Location]:
+        seen = {importer} if importer.name != "__init__.py" else set()
         for root, hides_libraries in self._roots(importer.parent, package):
             path = submodule(root, package)
-            if path is None or (path == importer and path.name != "__init__.py"):
+            if path is None or path in seen:
                 continue
             if (hides_libraries and path.is_file()) or _is_free(package, path):
-                location = Location(path, root)
-                if _leads_on(location, inner):
-                    return location
-                found.append(location)
-        # A folder without code, such as one for data, is no module of the project's.
-        return next((x for x in found if x.path.is_file() or has_code(x.path)), None)
+                seen.add(path)
+                yield Location(path, root)
 
     def is_only_beside(self, importer: Path, found: Location) -> bool:
         """Returns whether a module was found in the importer's package, which is on no path."""
@@ -153,7 +175,7 @@ class Locator:
         for root in (*sorted(self._entry_folders, key=nearest_first), *above):
             yield root, not _is_package(root)
         if _is_package(folder):
-            yield package_root(folder / "__init__.py"), True
+            yield package_root(folder / "__init__.py"), not lookup.may_import(Name(package))
         # As `official.vision` is found for a file somewhere below the folder `official`.
         named = [each.parent for each in (folder, *folder.parents) if each.name == package]
         for root in (*named, *_ancestors(folder), *self._added, Path.cwd()):
@@ -164,13 +186,6 @@ class Locator:
 
 def _is_package(folder: Path) -> bool:
     return os.path.isfile(folder / "__init__.py")
-
-
-def _leads_on(location: Location, inner: list[str]) -> bool:
-    """Returns whether a location has the next name of a dotted module, or is a file at its end."""
-    if not inner:
-        return location.path.is_file()
-    return bool(location.folder and submodule(location.folder, inner[0]))
 
 
 def _installed(package: str) -> importlib.machinery.ModuleSpec | None:
@@ -212,7 +227,9 @@ def _path_hints(source: ParsedFile) -> Iterator[tuple[str, bool]]:
     """
     for node in (x for module in source.cells.values() for x in ast.walk(module)):
         match node:
-            case ast.Expr(ast.Call(ast.Attribute(ast.Attribute(attr="path")), [*_, ast.Constant(x)])):
+            case ast.Expr(
+                ast.Call(ast.Attribute(ast.Attribute(attr="path")), [*_, ast.Constant(x)])
+            ):
                 yield str(x), True
             case ast.Expr() | ast.Assign() | ast.AugAssign():
                 parts = list(ast.walk(node))

@@ -78,17 +78,12 @@ class Graph:
     def _registers_subclasses(self, source: ParsedFile) -> bool:
         """Returns whether a file has a way to learn of the classes that derive from another."""
         found = self._project.uses(source)
-        for part, words in found.mentions.items():
-            is_metaclass = "type" in words or ".ABCMeta" in words
-            if (
-                is_metaclass
-                and part in found.definitions
-                and f"{part}.__new__" in found.definitions
-            ):
+        for part in found.definitions:
+            owner, _, name = part.rpartition(".")
+            is_metaclass = not {"type", ".ABCMeta"}.isdisjoint(found.mentions.get(owner, ()))
+            if name == "__init_subclass__" or (name == "__new__" and is_metaclass):
                 return True
-            if ".__subclasses__" in words or part.endswith(".__init_subclass__"):
-                return True
-        return False
+        return any(".__subclasses__" in words for words in found.mentions.values())
 
     def _edges_of(self, source: ParsedFile) -> dict[str, list[_Edge]]:
         if source not in self._edges:

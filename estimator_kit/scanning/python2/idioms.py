@@ -39,8 +39,8 @@ _NOT_TAKEN = {
     "asarray": _ITERATORS + _VIEWS, "choice": _ITERATORS + _VIEWS, "sample": _ITERATORS,
     "mean": _ITERATORS + _VIEWS, "concatenate": _ITERATORS + _VIEWS,
     "constant": _ITERATORS + _VIEWS, "convert_to_tensor": _ITERATORS + _VIEWS,
-    "shuffle": (*_ITERATORS, *_VIEWS, "range"), "dump": (*_VIEWS, "range"),
-    "dumps": (*_VIEWS, "range"),
+    "shuffle": (*_ITERATORS, *_VIEWS, "range"), "dump": ("items", "keys", "range"),
+    "dumps": ("items", "keys", "range"),
 }  # fmt: skip
 # An Operation's `values()` and a DataFrame's `keys()` are sequences to this day.
 _NO_DICT = re.compile(
