@@ -81,7 +81,7 @@ def compare(
     for entry in read(path):
         if entry.file in scanned:
             left[entry.file, entry.kind, entry.name].append(entry)
-    accepted = set()
+    accepted: set[Finding] = set()
     # Lines that are as they were go first. Then one that was edited takes an entry that is left.
     for must_be_equal in (True, False):
         for finding in sorted(set(findings) - accepted):

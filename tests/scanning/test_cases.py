@@ -1,4 +1,4 @@
-"""`scan` on the small projects of `cases`. TensorFlow is asked once, about the names of them all."""
+"""`scan` on the small projects of `cases`. TensorFlow is asked once, about all their names."""
 
 import contextlib
 import json

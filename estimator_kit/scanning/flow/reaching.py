@@ -8,7 +8,6 @@ import collections
 import re
 from collections.abc import Iterable, Iterator
 
-from estimator_kit.scanning.flow import values
 from estimator_kit.scanning.names import MAIN, TOP_LEVEL, Reach, Use
 from estimator_kit.scanning.project import Member, Project
 from estimator_kit.scanning.sources import ParsedFile
@@ -122,9 +121,9 @@ class Graph:
             if isinstance(target, Member):
                 if target.source:  # A module that is passed around may be asked for anything.
                     edges.append(((target.source, next(iter(target.parts), _EVERYTHING)), reach))
-            elif _RUNS_MAIN.fullmatch(*values.dotted((target,))):
+            elif _RUNS_MAIN.fullmatch(".".join(target.parts)):
                 edges.append(((source, "main"), reach))
-            elif _RUNS_EVERYTHING.fullmatch(*values.dotted((target,))):
+            elif _RUNS_EVERYTHING.fullmatch(".".join(target.parts)):
                 edges.append(((source, _EVERYTHING), reach))
         return edges
 
