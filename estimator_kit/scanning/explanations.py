@@ -15,6 +15,7 @@ from estimator_kit.scanning.findings import (
     NOTE,
     Finding,
 )
+from estimator_kit.scanning.lookup import TENSORFLOW_PACKAGES
 from estimator_kit.scanning.names import Answer, Name, Use
 
 _NO_DEPS = "pip install --no-deps"
@@ -28,6 +29,13 @@ RELEASES = {
     "tensorflow_lattice": f"{_NO_DEPS} tensorflow-lattice==2.0.13",
     "tensorflow_ranking": f"{_NO_DEPS} tensorflow-ranking==0.5.5",
     "tf_slim": INSTALL_EXTRA,
+}
+# What may be wrong with the files that these functions load, which a scan does not open.
+_LAMBDAS = "A stored Lambda layer holds bytecode, which runs only on the Python that saved it."
+_LOADING = {
+    "load_op_library": "A library of ops loads only into the TensorFlow that it was compiled for.",
+    "load_model": _LAMBDAS,
+    "model_from_json": _LAMBDAS,
 }
 _REPLACED_OPTIMIZER = (
     r"(tensorflow(\.compat\.v2)?(\.keras)?|keras)\.optimizers\.(Ada(delta|grad|m|max)|Ftrl|Nadam"
@@ -143,9 +151,8 @@ def about_resolved(use: Use, name: Name, answer: Answer) -> Iterator[Finding]:
     if use.is_import:
         return
     yield from _check_release(use, full, shown)
-    if name.parts[0] == "tensorflow" and name.parts[-1] == "load_op_library":
-        problem = "A library of ops loads only into the TensorFlow that it was compiled for."
-        yield Finding(use.place, NOTE, "changed", shown, problem)
+    if name.parts[-1] in _LOADING and name.parts[0] in TENSORFLOW_PACKAGES:
+        yield Finding(use.place, NOTE, "changed", shown, _LOADING[name.parts[-1]])
     for change in changes.touched_by(full, use.keywords):
         problem = f"{change.subject}: {change.difference}.".replace("`", "")
         yield Finding(use.place, NOTE, "changed", shown, problem)

@@ -126,6 +126,8 @@ class Idiom(NamedTuple):
     """How to write it for Python 3, as a sentence."""
     is_proof: bool = True
     """Whether it cannot work in Python 3. Otherwise it counts only in a project for Python 2."""
+    line: int = 0
+    """The line to edit, if that is not the one that fails."""
 
 
 class Definition(NamedTuple):

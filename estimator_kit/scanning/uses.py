@@ -104,6 +104,8 @@ class Reader(BranchReader):
             for idiom in self._idioms.at(node, self.scope):
                 error = guards.NAME_ERROR if isinstance(node, ast.Name) else guards.TYPE_ERROR
                 use = self._use(node, error, Name("", idiom.name))
+                if idiom.line and not self.context.cell:  # It may be in another cell.
+                    use = use._replace(place=use.place._replace(line=idiom.line))
                 self.found.idioms.append((use, idiom))
                 if isinstance(node, ast.Name):
                     self._trials.append((use, error))

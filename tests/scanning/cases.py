@@ -270,14 +270,14 @@ print(optimizer)"""
 }
 
 _IDIOMS = """import random, pickle, itertools, numpy as np
-sizes = map(int, "8,4".split(","))
-len(sizes)  #> blocker python2
+sizes = map(int, "8,4".split(","))  #> blocker python2
+len(sizes)
 zip([1], [2])[0]  #> blocker python2
 np.array(filter(None, [1]))  #> blocker python2
 tf.estimator.DNNClassifier(hidden_units=map(int, "8"), feature_columns=[])  #> blocker python2
 map(print, [1])  #> blocker python2
-order = range(3)
-random.shuffle(order)  #> blocker python2
+order = range(3)  #> blocker python2
+random.shuffle(order)
 table = {}
 table.keys()[0]  #> blocker python2
 table.keys() + [1]  #> blocker python2

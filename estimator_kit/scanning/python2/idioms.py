@@ -87,7 +87,7 @@ class Finder:
                 harmless = ["range"] if isinstance(context, ast.Load) else []
                 if not _is_a_position(index):
                     harmless.append("values")  # That of HParams gives a dict.
-                yield from self._as_a_list(whole, "indexed", harmless)
+                yield from self._as_a_list(whole, harmless)
                 if isinstance(index, ast.Slice):
                     yield from self._as_integers([index.lower, index.upper, index.step])
                 elif any(map(_is_len, ast.walk(origin_of(index, scope)))):
@@ -118,14 +118,11 @@ class Finder:
                 return name
         return ""
 
-    def _as_a_list(
-        self, node: ast.expr, treatment: str, harmless: Collection[str] = ()
-    ) -> Iterator[Idiom]:
-        kind = self._lazy_kind(node)
-        if kind and kind not in harmless:
-            problem = f"{kind}(...) gave a list in Python 2, and here it is {treatment} like one."
-            if not _NO_DICT.search(ast.unparse(origin_of(node, self._scope))):
-                yield Idiom(kind, problem, "Put list(...) around it.")
+    def _as_a_list(self, node: ast.expr, harmless: Collection[str] = ()) -> Iterator[Idiom]:
+        kind, origin = self._lazy_kind(node), origin_of(node, self._scope)
+        if kind and kind not in harmless and not _NO_DICT.search(ast.unparse(origin)):
+            problem = f"{kind}(...) gave a list in Python 2, and the code uses its result as one."
+            yield Idiom(kind, problem, "Put list(...) around it.", line=origin.lineno)
 
     def _as_integers(self, nodes: list[ast.expr | None]) -> Iterator[Idiom]:
         if self._has_old_division and any(x and self._is_a_quotient(x) for x in nodes):
@@ -150,7 +147,7 @@ class Finder:
                     getattr(left, "ctx", ast.Load()), ast.Load
                 )
                 if not is_extending:
-                    yield from self._as_a_list(one, "added")
+                    yield from self._as_a_list(one)
             elif isinstance(op, ast.Mult) and isinstance(other, ast.List):
                 yield from self._as_integers([one] if isinstance(one, ast.BinOp) else [])
         if isinstance(op, ast.Div) and self._has_old_division:
@@ -187,13 +184,13 @@ class Finder:
                 yield from self._as_binary(file)
         if library == "tensorflow" and name not in (*_NOT_TAKEN, "control_dependencies"):
             for each in (*call.args, *(keyword.value for keyword in call.keywords)):
-                yield from self._as_a_list(each, f"passed to {name}", (*_VIEWS, "range", "zip"))
+                yield from self._as_a_list(each, (*_VIEWS, "range", "zip"))
         if first is None:
             return
         is_known = library in _TAKERS_OF_SEQUENCES or name in ("len", "reversed")
         is_checked = library == "json" or (is_known and not name.startswith("dump"))
         if is_checked and self._lazy_kind(first) in _NOT_TAKEN.get(name, ()):
-            yield from self._as_a_list(first, f"passed to {name}")
+            yield from self._as_a_list(first)
         if name in _CONSUMERS and not library:
             yield from self._consume(first)
 
@@ -220,7 +217,7 @@ class Finder:
     def _call_of_a_method(self, call: ast.Call, owner: ast.expr, method: str) -> Iterator[Idiom]:
         origin = origin_of(owner, self._scope)
         if method in _METHODS_OF_A_LIST:
-            yield from self._as_a_list(owner, "changed")
+            yield from self._as_a_list(owner)
         if method == "sort" and "cmp" in _keywords(call):
             yield _COMPARISON
         elif method in METHODS and not values.meanings_of(owner, self._scope):
