@@ -2,6 +2,7 @@
 
 import json
 import pathlib
+import re
 import shlex
 import sys
 
@@ -157,9 +158,13 @@ def test_nothing_to_scan_is_an_error(tmp_path, capsys, path, said):
 
 
 @pytest.mark.third_party
-def test_bert_has_no_blocker_and_contrib_is_not_advised_again(tmp_path, capsys):
-    code = "import tensorflow as tf\ntf.contrib.crf.crf_decode"
+def test_bert_has_no_blocker_and_a_gone_kernel_is_named(tmp_path, capsys):
+    code = (
+        "import tensorflow as tf\ntf.contrib.crf.crf_decode\ntf.contrib.memory_stats.MaxBytesInUse"
+    )
     (tmp_path / "a.py").write_text(code)
     bert = next(x for x in map(pathlib.Path, sys.path) if (x / "bert").is_dir()) / "bert"
     assert scan.main(["--tf1", str(bert / "run_pretraining.py"), str(tmp_path)]) == 0
-    assert "To set up" not in capsys.readouterr().out
+    said = capsys.readouterr().out
+    assert re.search(r"kernel MaxBytesInUse is gone.*\n.*a\.py:3", said)
+    assert "To set up" not in said  # Here contrib is installed.
