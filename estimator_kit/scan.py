@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from estimator_kit import command
 from estimator_kit.compat.legacy.ecosystem.numpy_1 import requirement
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.config.parser import Parser
 from estimator_kit.contract.errors import UsageError
@@ -44,7 +45,8 @@ def _scan(given: argparse.Namespace) -> int:
     if given.numpy2:
         requirement.accept_numpy_2()
     release = written_for.from_flags(given.tf1, given.written_for)
-    found = report.scan(given.paths, release, module=given.module, python2=given.python2)
+    is_python2 = given.python2 or python2_choice.is_chosen()
+    found = report.scan(given.paths, release, module=given.module, python2=is_python2)
     if given.write_baseline:
         found.write_baseline(given.write_baseline)
     if path := given.baseline or given.write_baseline:

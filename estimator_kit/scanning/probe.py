@@ -14,6 +14,7 @@ from collections.abc import Iterable, Mapping
 from estimator_kit import installation
 from estimator_kit.compat.legacy.originals import wheels
 from estimator_kit.compat.legacy.originals.old_keras import choice as keras_choice
+from estimator_kit.compat.legacy.python2 import choice as python2_choice
 from estimator_kit.compat.legacy.releases import written_for
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.process import termination
@@ -42,7 +43,8 @@ def ask(
     """
     # Imports come first, as they add attributes to their packages.
     questions = sorted(set(names), key=lambda name: (bool(name.attributes), name))
-    environment = {name: x for name, x in os.environ.items() if name != "ESTIMATOR_KIT"}
+    own = ("ESTIMATOR_KIT", python2_choice.VARIABLE)
+    environment = {name: x for name, x in os.environ.items() if name not in own}
     environment |= {"ESTIMATOR_KIT_CONTRIB": str(wheels.folder().parent), "NO_GCE_CHECK": "True"}
     environment |= {"MPLBACKEND": "agg", **_pinned_keras(files)}
     if folders := environment.get("PYTHONPATH"):  # The children work in another folder.

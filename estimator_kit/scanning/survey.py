@@ -25,6 +25,7 @@ from estimator_kit.scanning.grading import Grader
 from estimator_kit.scanning.names import TOP_LEVEL, Reach
 from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.python2 import advice as python2_advice
+from estimator_kit.scanning.python2 import converter
 from estimator_kit.scanning.sources import ParsedFile
 
 _NOT_A_PROGRAM = re.compile(r"setup\.py|conftest\.py|test_.*|.*_tests?\.py")
@@ -122,6 +123,8 @@ class Survey:
         found = python2_advice.applied(
             found, verdict.newer_files, self._request.python2, is_python2
         )
+        if is_python2:
+            found += converter.failures(verdict.files)
         found = [self._with_setup(each, release) for each in found]
         scripts = [
             each._replace(needs_python2=is_python2 and each.file not in verdict.newer_files)

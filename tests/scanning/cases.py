@@ -168,6 +168,10 @@ if __name__ == "__main__": main()""",
         "main.py",
         "--tf1 --python2 main.py",
     ),
+    "what the flag does not mend": script(
+        "import string, cPickle\nprint string.letters\nprint string.atol  #> blocker python2",
+        "--tf1 --python2 main.py",
+    ),
     "an implicit relative import": Case(
         {
             "main.py": "import pkg.a\nprint(pkg)",

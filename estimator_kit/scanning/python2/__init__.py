@@ -2,14 +2,17 @@
 
 - `syntax` finds what Python 3 cannot parse, and rewrites it so that the rest can be read.
 - `idioms` finds what parses, and then fails or means something else.
-- `advice` decides from those whether the code should run with `--python2`.
+- `advice` decides from those whether the code should run with `--python2`. `converter` tells
+  what that flag leaves broken.
 
 This file lists the modules that Python 3 has renamed, and the names that it has dropped.
 """
 
 import re
 
-FLAG = "--python2"
+from estimator_kit.compat.legacy.python2 import choice
+
+FLAG = choice.FLAG
 KIND = "python2"
 
 MODULES = {

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from estimator_kit.scanning import python2
 from estimator_kit.scanning.findings import BLOCKER, Finding
 from estimator_kit.scanning.project import Project
-from estimator_kit.scanning.python2 import idioms
+from estimator_kit.scanning.python2 import converter, idioms
 from estimator_kit.scanning.sources import ParsedFile
 
 _SHEBANG = re.compile(r"#!.*python2")
@@ -37,6 +37,8 @@ def applied(
         elif not is_python2 or finding.place.file in newer_files:
             if finding.severity == BLOCKER or finding.name in idioms.ALWAYS_NOTED:
                 kept.append(finding)
+        elif not converter.supplies(finding.name):
+            kept.append(finding)
         elif not is_given:
             edit = f"{finding.fix[:1].lower()}{finding.fix[1:]}"
             kept.append(finding._replace(fix=f"Run it with {python2.FLAG}, or {edit}"))
