@@ -10,7 +10,7 @@ from estimator_kit.setting_up import known
 
 # Each of these is published under the name that imports it.
 _SAME_NAME = """
-adanet albumentations apache_beam astor babel bleach bokeh boto3 botocore bz2file chardet click
+adanet aiohttp albumentations apache_beam astor babel bleach bokeh boto3 botocore bz2file chardet click
 cloudpickle colorama colorlog configargparse contextlib2 cython dask decorator deepctr dill docopt
 easydict editdistance einops emoji etils fastavro filelock fire flask flask_cors fsspec ftfy future
 gensim gevent graphviz gunicorn gym h5py httplib2 httpx huggingface_hub humanize hyperopt imageio

@@ -45,7 +45,8 @@ def read(folder: pathlib.Path) -> Code:
             if use.is_guarded:
                 continue
             code.uses_contrib |= parts[:2] == ["tensorflow", "contrib"]
-            if use.is_import and parts[0] not in sys.stdlib_module_names:
+            is_outside = parts[0] not in sys.stdlib_module_names
+            if use.is_import and is_outside and not _lies_beside(source.path, parts[0]):
                 place = file if source.is_notebook else f"{file}:{use.place.line}"
                 code.imported.setdefault(".".join(parts), place)
                 if project.may_have(source, parts[0]):
@@ -61,6 +62,12 @@ def read(folder: pathlib.Path) -> Code:
             ranks[source.path] = (-score, len(source.path.parts))
     code.scripts = sorted(ranks, key=ranks.__getitem__)
     return code
+
+
+def _lies_beside(importer: pathlib.Path, module: str) -> bool:
+    """Returns whether a neighbour has this name. A script finds it first, even in a package."""
+    neighbours = (importer.with_name(f"{module}.py"), importer.parent / module / "__init__.py")
+    return any(each != importer and each.exists() for each in neighbours)
 
 
 def syntax_tree(path: pathlib.Path) -> ast.Module:

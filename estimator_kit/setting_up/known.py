@@ -87,11 +87,14 @@ OLDEST_FOR_NUMPY_2 = {
 """Earlier releases of these may install beside NumPy 2, and then fail to load."""
 
 OLDEST = {
-    "cloudpickle": "2.2", "dill": "0.3.1", "gast": "0.4", "joblib": "1.2", "markdown": "3.3.4",
-    "python-dateutil": "2.7", "resampy": "0.4", "setuptools": "68", "six": "1.16",
+    "apache-beam": "2.72", "cloudpickle": "2.2", "dill": "0.3.1", "gast": "0.4", "joblib": "1.2",
+    "markdown": "3.3.4", "python-dateutil": "2.7", "resampy": "0.4", "setuptools": "68", "six": "1.16",
     "urllib3": "1.26", "werkzeug": "2.2", "wrapt": "1.14",
 }  # fmt: skip
 """Earlier releases of these install, and then fail with today's Python or TensorFlow."""
 
-PREFERRED = {"gym": "<0.26", "pandas": "<3", "transformers": "<5"}
+UNCAPPED = ("cloudpickle",)
+"""Old libraries cap these below the release in OLDEST, and work with that one all the same."""
+
+PREFERRED = {"gym": "<0.18", "pandas": "<3", "transformers": "<5"}
 """Later releases changed what old code relies on, so they are taken only if they are asked for."""

@@ -4,21 +4,19 @@ It starts from the bare names, and then adds the project's pins for as long as u
 """
 
 import dataclasses
-import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from estimator_kit.compat import versions
-from estimator_kit.contract.errors import Unavailable, UsageError
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.setting_up import known, own_copy, packing
 from estimator_kit.setting_up.declarations.found import LeftOut
 from estimator_kit.setting_up.needs import Need
+from estimator_kit.setting_up.solver import WHEELS_ONLY, Question, Solver, most_that_work
 from estimator_kit.setting_up.uv import Package, Refused, Uv
-
-_WHEELS_ONLY = "--only-binary=:all:"
 
 
 @dataclasses.dataclass
@@ -36,20 +34,15 @@ class Resolver:
     """Resolves needs beside our TensorFlow. The constructor finds out what that is to be."""
 
     def __init__(self, uv: Uv, kit: own_copy.OwnCopy, own_packages: Iterable[str]) -> None:
-        self._uv, self._build = uv, kit.build
-        self._wheels_only: set[str] = set()
-        self._can_build = functools.cache(uv.can_build)
-        self._stand_ins = self._write_stand_ins(own_packages)
-        self._of_the_kit = [str(each) for each in kit.requirements]
-        self._limits = {each.name: each.specifier for each in kit.requirements}
+        self._solver, self._build = Solver(uv), kit.build
+        self._stand_ins = self._write_stand_ins(uv, own_packages)
+        self._of_the_kit = {each.name: each.specifier for each in kit.requirements}
+        self._kit_lines = [str(each) for each in kit.requirements]
         exact = [f"{name}=={release}" for name, release in kit.held.items()]
         try:
-            alone = uv.resolve([*self._of_the_kit, *exact], overrides=self._stand_ins.values())
+            alone = uv.resolve([*self._kit_lines, *exact], overrides=self._stand_ins.values())
         except Refused as error:
-            raise UsageError(
-                f"uv cannot get the packages that estimator-kit itself needs:\n{error}\n"
-                "Name an index that has them in UV_DEFAULT_INDEX."
-            ) from None
+            raise _lack_of_our_packages(error) from None
         self._held = {x: alone[x].version for x in (kit.build, *known.HELD) if x in alone}
         self._oldest = dict(known.OLDEST)
         if Version(self._held["numpy"]).major >= 2:
@@ -59,7 +52,6 @@ class Resolver:
         self._tested = {
             name: release.format(tensorflow=minor, probability=probability)
             for name, release in known.TESTED.items()
-            if name not in self._stand_ins
         }
         self._overrides: dict[str, str] = {}
 
@@ -67,24 +59,24 @@ class Resolver:
         """Meets as many needs as can be met. It prefers the `locked` releases of an earlier run."""
         self._overrides = {name: f"{name}=={release}" for name, release in self._held.items()}
         self._overrides |= {name: name + release for name, release in self._tested.items()}
+        self._overrides |= {name: f"{name}>={known.OLDEST[name]}" for name in known.UNCAPPED}
         self._overrides |= self._stand_ins
-        left_out: list[LeftOut] = []
-        by_line = {x.line(): x for x in (self._with_our_release(each) for each in needs)}
-        lines = self._resolvable(by_line, left_out)
-        met = [by_line[line] for line in lines]
-        limits = self._limits_that_fit(lines, met)
-        limits += _most_that_work(locked, lambda more: self._works(lines, [*limits, *more]))
-        packages = self._solve(lines, limits)
+        met, left_out = self._sorted_out([self._with_our_release(each) for each in needs])
+        question = self._with_pins(self._question(each.line() for each in met), met)
+        question = self._with_most_of(locked, question)
+        try:
+            packages = self._solver.solve(question)
+        except Refused as error:  # Whatever of the project's could cause it has been left out.
+            raise _lack_of_our_packages(error) from None
+        for each in met:
+            if each.name not in packages:  # Its tested release has a marker.
+                left_out.append(LeftOut(each.asked, each.place, "it is not made for this Python"))
         met = [self._explained(x, packages[x.name]) for x in met if x.name in packages]
-        left_out += [
-            LeftOut(each.asked, each.place, "it has no release for this Python")
-            for each in map(by_line.__getitem__, lines)
-            if each.name not in packages
-        ]
-        real = {name: each for name, each in packages.items() if name not in self._stand_ins}
+        stand_ins = self._stand_ins.items() & self._overrides.items()
+        real = {name: x for name, x in packages.items() if name not in dict(stand_ins)}
         return Resolution(real, list(self._held), met, left_out)
 
-    def _write_stand_ins(self, own_packages: Iterable[str]) -> dict[str, str]:
+    def _write_stand_ins(self, uv: Uv, own_packages: Iterable[str]) -> dict[str, str]:
         """Returns an override for each package that no other package may bring along.
 
         It is an empty wheel, which requires the package that takes its place, if there is one.
@@ -92,7 +84,7 @@ class Resolver:
         replaced = {**known.REPLACED, "tensorflow": "tensorflow"}
         instead = {x: [self._build if y == "tensorflow" else y] for x, y in replaced.items()}
         instead |= {name: [] for name in (own_copy.NAME, *known.NEEDLESS, *own_packages)}
-        folder = self._uv.work / "stand-ins"
+        folder = uv.work / "stand-ins"
         return {
             name: f"{name} @ {packing.write_wheel(folder, name, '0', others).as_uri()}"
             for name, others in instead.items()
@@ -104,77 +96,90 @@ class Resolver:
         name = self._build if need.name == "tensorflow" else need.name
         if need.is_from_user and (need.versions or need.url or name in self._stand_ins):
             self._overrides[name] = need.line(need.versions)
-            return need
-        if name in self._held:
-            ours = Need(name, need.asked, need.place, note="estimator-kit holds it")
+        elif name in self._held:
+            return Need(name, need.asked, need.place, note="estimator-kit holds it")
         elif name in self._tested:
-            ours = Need(name, need.asked, need.place, extras=need.extras, note="the tested release")
-            self._overrides[name] = ours.line(self._tested[name])
-        else:
-            return need
-        return ours
+            need = Need(name, need.asked, need.place, extras=need.extras, note="the tested release")
+            self._overrides[name] = need.line(self._tested[name])
+        return need
 
-    def _resolvable(self, by_line: Mapping[str, Need], left_out: list[LeftOut]) -> list[str]:
-        """Returns the lines that can be had together in any release, and lists the others."""
-        lines = _most_that_work(list(by_line), self._works)
-        for line, need in by_line.items():
-            if line in lines:
+    def _question(self, lines: Iterable[str], uncapped: Sequence[str] = ()) -> Question:
+        """Returns the question for some requirements. `uncapped` are further overrides."""
+        floors = [f"{x}>={oldest}" for x, oldest in self._oldest.items() if x not in self._overrides]
+        return Question([*self._kit_lines, *lines], [*self._overrides.values(), *uncapped], floors)
+
+    def _sorted_out(self, needs: list[Need]) -> tuple[list[Need], list[LeftOut]]:
+        """Returns the needs that can be met together in any release, and then the others."""
+        failures = {x: self._solver.failure_to_fetch(x.line()) for x in needs if x.url}
+        lines = [each.line() for each in needs if not failures.get(each)]
+        lines = most_that_work(lines, lambda some: self._solver.failure(self._question(some)))
+        left_out = []
+        for need in needs:
+            if need.line() in lines:
                 continue
-            error = self._failure([*lines, line])
-            if error and not self._works_past_caps([*lines, line]):
-                if need.is_from_user:
-                    raise UsageError(f"--with={need.asked} cannot be installed:\n{error}")
-                left_out.append(LeftOut(need.asked, need.place, f"uv says: {error.gist}"))
+            failure = failures.get(need) or self._failure_past_caps([*lines, need.line()])
+            if failure is None:
+                lines.append(need.line())
+            elif need.is_from_user:
+                raise UsageError(f"--with={need.asked} cannot be installed:\n{failure}")
             else:
-                lines.append(line)
-        return lines
+                left_out.append(LeftOut(need.asked, need.place, failure.gist))
+        return [each for each in needs if each.line() in lines], left_out
 
-    def _works_past_caps(self, lines: list[str]) -> bool:
-        """Overrides the fewest caps by which a library asks for a release that is too old."""
-        before = self._overrides
+    def _failure_past_caps(self, lines: list[str]) -> Refused | None:
+        """Returns why requirements fail even if libraries may not ask for too old a release.
+
+        If that lets them work, it overrides the fewest of those caps for good.
+        """
         ranges = {name: f"{name}>={oldest}" for name, oldest in self._oldest.items()}
-        ranges |= {name: f"{name}{limits}" for name, limits in self._limits.items()}
+        ranges |= {name: f"{name}{limits}" for name, limits in self._of_the_kit.items()}
+        every = [line for name, line in ranges.items() if name not in self._overrides]
 
-        def works_without(names: Sequence[str]) -> bool:
-            self._overrides = {x: line for x, line in ranges.items() if x not in names} | before
-            return self._works(lines)
+        def failure_with_caps(capped: Sequence[str]) -> Refused | None:
+            uncapped = [each for each in every if each not in capped]
+            return self._solver.failure(self._question(lines, uncapped))
 
-        if works_without([]):
-            return works_without(_most_that_work(list(ranges), works_without))
-        self._overrides = before
-        return False
+        if failure := failure_with_caps([]):
+            return failure
+        capped = most_that_work(every, failure_with_caps)
+        self._overrides |= {Requirement(x).name: x for x in every if x not in capped}
+        return None
 
-    def _limits_that_fit(self, lines: list[str], needs: list[Need]) -> list[str]:
-        """Returns the project's pins that can be kept, and the nearest release for the others."""
+    def _with_pins(self, question: Question, needs: list[Need]) -> Question:
+        """Adds the project's pins that can be kept, and the nearest release for the others."""
         pinned = [each for each in needs if each.versions and not (each.url or each.is_from_user)]
-        pins = {f"{x.name}{x.versions}": x for x in pinned if not self._fault_of_pin(x)}
-        kept = _most_that_work(list(pins), lambda some: self._works(lines, some))
-        lost = [each for each in pinned if f"{each.name}{each.versions}" not in kept]
+        pins = [f"{x.name}{x.versions}" for x in pinned if not self._fault_of_pin(x)]
+        question = self._with_most_of(pins, question)
+        lost = [x for x in pinned if f"{x.name}{x.versions}" not in question.constraints]
         wishes = [line for line in map(self._nearest, lost) if line]
         wishes += [name + limit for name, limit in known.PREFERRED.items()]
-        for name in {Requirement(each).name for each in kept} & self._overrides.keys():
-            self._overrides[name] = next(x for x in kept if Requirement(x).name == name)
-        return kept + _most_that_work(wishes, lambda some: self._works(lines, [*kept, *some]))
+        return self._with_most_of(wishes, question)
+
+    def _with_most_of(self, limits: Sequence[str], question: Question) -> Question:
+        kept = most_that_work(limits, lambda some: self._solver.failure(question.limited_by(some)))
+        return question.limited_by(kept)
 
     def _fault_of_pin(self, need: Need) -> str | None:
         """Returns why a pin is of no use even without the project's other packages, or None."""
         oldest = self._oldest.get(need.name)
         if oldest and not _reaches(need.versions, oldest):
-            is_for_numpy = need.name in known.OLDEST_FOR_NUMPY_2
-            return f"before {oldest}, it fails with {'NumPy 2' if is_for_numpy else 'this Python or TensorFlow'}"
+            neighbour = "this Python or TensorFlow" if need.name in known.OLDEST else "NumPy 2"
+            return f"before {oldest}, it fails with {neighbour}"
+        ours = self._of_the_kit.get(need.name)
+        if ours and not _reaches(need.versions, _floor(ours)):
+            return f"estimator-kit needs {need.name}{ours}"
         line = f"{need.name}{need.versions}"
-        if self._release(line, _WHEELS_ONLY):
+        if self._solver.release(line, WHEELS_ONLY):
             return None
-        if need.name in self._limits and not _reaches(need.versions, _floor(self._limits[need.name])):
-            return f"estimator-kit needs {need.name}{self._limits[need.name]}"
-        if self._is_compiled(need.name):
+        if self._solver.is_compiled(need.name):
             return "it has no wheel for this Python"
-        return None if self._can_build(line) else "it is not in the index, or does not build"
+        return None if self._solver.can_build(line) else "it is not in the index, or does not build"
 
     def _nearest(self, need: Need) -> str | None:
         """Returns a requirement for the first series of releases after a pin that has a wheel."""
-        after = f"{need.name}>={_floor(need.versions)}"
-        found = self._release(after, _WHEELS_ONLY, "--resolution=lowest-direct")
+        after = SpecifierSet(f">={_floor(need.versions)},>={self._oldest.get(need.name, 0)}")
+        line = f"{need.name}{after & self._of_the_kit.get(need.name, '')}"
+        found = self._solver.release(line, WHEELS_ONLY, "--resolution=lowest-direct")
         if found is None:
             return None
         version = Version(found.version)
@@ -187,97 +192,21 @@ class Resolver:
         note = self._fault_of_pin(need) or "it conflicts with what another package needs"
         return dataclasses.replace(need, note=note)
 
-    def _works(self, lines: Sequence[str], limits: Sequence[str] = ()) -> bool:
-        return self._failure(lines, limits) is None
 
-    def _failure(self, lines: Sequence[str], limits: Sequence[str] = ()) -> Refused | None:
-        try:
-            self._solve(lines, limits)
-        except Refused as error:
-            return error
-        except Unavailable as error:
-            from_index = [each for each in lines if " @ " not in each]
-            if len(from_index) == len(lines):
-                raise
-            self._failure(from_index, limits)  # This raises if it is the index that is away.
-            return Refused(str(error).partition("\n")[2].rpartition("\n")[0])
-        return None
-
-    def _solve(self, lines: Sequence[str], limits: Sequence[str]) -> dict[str, Package]:
-        """Returns releases that can all be installed, or raises Refused.
-
-        uv takes a source that does not build for a solution, or stops at it. So this asks again,
-        with only the wheels of such a package.
-        """
-        wheels_only: set[str] = set(self._wheels_only)
-        while True:
-            try:
-                packages = self._uv.resolve(
-                    [*self._of_the_kit, *lines],
-                    *(f"--only-binary={name}" for name in sorted(wheels_only)),
-                    overrides=self._overrides.values(),
-                    constraints=[*self._floors(), *limits],
-                )
-            except Refused as error:
-                if error.unbuilt is None or error.unbuilt in wheels_only:
-                    raise
-                wheels_only.add(error.unbuilt)
-                continue
-            sources = [x for x in packages.values() if not x.wheels and x.name not in self._stand_ins]
-            unfit = [each for each in sources if not self._installs_from_source(each)]
-            if not unfit:
-                return packages
-            for each in unfit:
-                if each.url or each.name in wheels_only:
-                    raise Refused(f"{each.line} does not build")
-                wheels_only.add(each.name)
-
-    def _installs_from_source(self, package: Package) -> bool:
-        """Tries to build a release, unless it is C or C++ that was written for another Python."""
-        if not package.url and self._is_compiled(package.name):
-            self._wheels_only.add(package.name)
-            return False
-        return self._can_build(package.line)
-
-    def _is_compiled(self, name: str) -> bool:
-        newest = self._release(name, _WHEELS_ONLY)
-        return newest is not None and newest.is_compiled
-
-    def _release(self, line: str, *flags: str) -> Package | None:
-        """Returns the release that uv takes for one requirement, whatever that release needs."""
-        limits = [*self._of_the_kit, *self._floors()]
-        try:
-            (package,) = self._uv.resolve([line], "--no-deps", *flags, constraints=limits).values()
-        except Refused:
-            return None
-        return package
-
-    def _floors(self) -> list[str]:
-        return [f"{x}>={oldest}" for x, oldest in self._oldest.items() if x not in self._overrides]
-
-
-def _most_that_work(items: Sequence[str], works: Callable[[list[str]], bool]) -> list[str]:
-    """Returns the items that work together, preferring earlier ones. It halves a group that fails."""
-    kept: list[str] = []
-    groups = [list(items)] if items else []
-    while groups:
-        group = groups.pop()
-        if works([*kept, *group]):
-            kept += group
-        elif len(group) > 1:
-            middle = len(group) // 2
-            groups += [group[middle:], group[:middle]]
-    return kept
-
-
-def _named_versions(limits: SpecifierSet, operators: Sequence[str]) -> list[Version]:
-    return [Version(x.version.removesuffix(".*")) for x in limits if x.operator in operators]
+def _lack_of_our_packages(error: Refused) -> UsageError:
+    return UsageError(
+        f"uv cannot get the packages that estimator-kit itself needs:\n{error}\n"
+        "Name an index that has them in UV_DEFAULT_INDEX."
+    )
 
 
 def _floor(limits: SpecifierSet) -> str:
     """Returns the version at which limits begin, or at which they end if they have no beginning."""
-    named = _named_versions(limits, ("==", ">=", ">", "~=")) or _named_versions(limits, ("<", "<="))
-    return max(named, default=Version("0")).public
+    for operators in (("==", ">=", ">", "~="), ("<", "<=")):
+        named = [Version(x.version.removesuffix(".*")) for x in limits if x.operator in operators]
+        if named:
+            return max(named).public
+    return "0"
 
 
 def _reaches(limits: SpecifierSet, oldest: str) -> bool:

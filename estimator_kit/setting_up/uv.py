@@ -60,7 +60,7 @@ class Refused(Exception):
         """The message on one line, cut to a length that a plan can show."""
         text = " ".join(str(self).partition("hint:")[0].split())
         text = re.sub(r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text)
-        text = text.removeprefix("error: ")
+        text = text.removeprefix("error: ").partition(", we can conclude")[0]
         return text if len(text) <= 240 else f"{text[:240]} ..."
 
 
@@ -82,11 +82,17 @@ class Uv:
         *flags: str,
         overrides: Iterable[str] = (),
         constraints: Iterable[str] = (),
+        is_trial: bool = False,
     ) -> dict[str, Package]:
-        """Returns a release of each package that the requirements lead to, or raises Refused."""
-        result = self.work / "pylock.toml"
-        result.unlink(missing_ok=True)  # uv would prefer the releases in it.
-        self._pip(
+        """Returns a release of each package that the requirements lead to, or raises Refused.
+
+        A trial starts from the answer to the trial before, and makes do with uv's cache if it can.
+        That is many times quicker, but may not give the newest releases.
+        """
+        result = self.work / ("pylock.trial.toml" if is_trial else "pylock.toml")
+        if not is_trial:
+            result.unlink(missing_ok=True)
+        arguments = [
             "compile",
             self._write("requirements", requirements),
             f"--overrides={self._write('overrides', overrides)}",
@@ -94,8 +100,22 @@ class Uv:
             f"--output-file={result}",
             f"--python={sys.executable}",
             *flags,
-        )
+        ]
+        if not (result.exists() and self._is_answered_from_cache(arguments)):
+            self._pip(*arguments)
         return {each["name"]: _package(each) for each in read_toml(result).get("packages", [])}
+
+    def _is_answered_from_cache(self, arguments: Sequence[str]) -> bool:
+        """Runs uv without the network. Raises Refused only for a conflict that the cache proves."""
+        try:
+            self._pip(*arguments, "--offline")
+        except Unavailable:
+            return False
+        except Refused as error:
+            if "No solution" in str(error) and not re.search("network|cache|download", str(error)):
+                raise
+            return False
+        return True
 
     def can_build(self, line: str) -> bool:
         """Returns whether a release installs from its source. uv keeps what it has built."""
@@ -142,7 +162,7 @@ class Uv:
             raise Unavailable(
                 f"uv failed:\n{message}\nIf it cannot reach the package index, check the network, "
                 "or name another index in UV_DEFAULT_INDEX."
-            )
+            ) from Refused(message)
 
 
 def child_environment() -> dict[str, str]:

@@ -41,3 +41,20 @@ def test_old_generated_files_import_and_protobuf_stays_fast(tmp_path):
     (tmp_path / "use.py").write_text(USE)
     assert "Descriptors cannot be created directly" in support.python("use.py", cwd=tmp_path).stderr
     assert support.run_legacy("use.py", cwd=tmp_path).stdout == "0a020802 0.5 200 7 upb\n"
+
+
+APPEND = """
+import tensorflow as tf
+values = tf.train.Example().features.feature["a"].int64_list.value
+values.append(True)
+values.extend(x for x in [7, False, True])
+try:
+    values.append("text")
+except TypeError:
+    print(list(values))
+"""
+
+
+def test_booleans_can_be_appended_as_integers(tmp_path):
+    (tmp_path / "append.py").write_text(APPEND)
+    assert support.run_legacy("append.py", cwd=tmp_path).stdout == "[1, 7, 0, 1]\n"
