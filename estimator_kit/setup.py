@@ -5,6 +5,7 @@ import os
 import pathlib
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from estimator_kit import command
 from estimator_kit.compat.legacy.releases import written_for
@@ -37,14 +38,11 @@ def main(arguments: Sequence[str], program: str = "python -m estimator_kit.setup
     add("--upgrade", action="store_true", help="Choose anew, whatever the lock file says.")
     add("--no-contrib", action="store_true", help="Do not run install-contrib.")
     add("--no-trial", action="store_true", help="Do not try to import the libraries.")
-
-    def add_list(flag: str, metavar: str, text: str, **more: object) -> None:
-        add(flag, action="append", default=[], metavar=metavar, help=text, **more)  # type: ignore[arg-type]
-
-    add_list("--with", "REQUIREMENT", "Install this too, or in this release.", dest="additions")
-    add_list("--extra", "NAME", "Install this extra of the project too.")
-    add_list("--requirements", "FILE", "Read this file, and not the usual ones.", type=_path)
-    add_list("--contrib-from", "FOLDER", "Give install-contrib its wheels, as its --from does.")
+    lists: dict[str, Any] = {"action": "append", "default": []}
+    add("--with", dest="additions", metavar="REQUIREMENT", help="Install this too.", **lists)
+    add("--extra", metavar="NAME", help="Install this extra of the project too.", **lists)
+    add("--requirements", type=_path, metavar="FILE", help="Read this file alone.", **lists)
+    add("--contrib-from", metavar="FOLDER", help="Give install-contrib its wheels.", **lists)
     return command.exit_code_of(lambda: _set_up(parser.read(arguments)))
 
 
@@ -89,10 +87,11 @@ class _Setup:
         self._environment.check_is_ours()
         named = written_for.from_flags(given.tf1, given.written_for)
         self._kit = own_copy.find()
-        self._code = imports.read(project)
-        self._release = named or plan.likely_release(project, self._code)
         self._declared = search.read(project, given.requirements)
-        self._needs = needs.collect(self._declared, self._code, given.extra, given.additions)
+        self._code = imports.read(project, self._declared.roots)
+        self._release = named or plan.likely_release(project, self._code)
+        additions = [*self._kit.for_gpus, *given.additions]
+        self._needs = needs.collect(self._declared, self._code, given.extra, additions)
         self._uv = Uv(work, self._declared.wheel_folders)
         self._resolver = Resolver(self._uv, self._kit, self._declared.own_packages)
         self._locked = [] if given.upgrade else self._environment.locked()
@@ -119,7 +118,9 @@ class _Setup:
             self._report(failures)
             if trial.TENSORFLOW in failures:
                 return 1
-        say("\n" + plan.commands(self._environment, self._code, self._declared.roots, self._release))
+        say(
+            "\n" + plan.commands(self._environment, self._code, self._declared.roots, self._release)
+        )
         return 0
 
     def _install(self) -> None:

@@ -54,7 +54,9 @@ class Environment:
 
     def locked(self) -> list[str]:
         """Returns the releases from the index that an earlier run has chosen."""
-        return [x for x in self._lock_lines() if "==" in x and not x.startswith("#") and "@" not in x]
+        return [
+            x for x in self._lock_lines() if "==" in x and not x.startswith("#") and "@" not in x
+        ]
 
     def install(
         self, packages: Iterable[Package], uv: Uv, kit: own_copy.OwnCopy, project: Declarations
@@ -89,12 +91,10 @@ class Environment:
         if archives:
             command += ["--from", *(os.path.abspath(os.path.expanduser(x)) for x in archives)]
         variables = child_environment() | {"UV": uv.program}
-        if cache := variables.get("ESTIMATOR_KIT_CONTRIB"):
-            variables["ESTIMATOR_KIT_CONTRIB"] = os.path.abspath(os.path.expanduser(cache))
         return termination.run_child(command, cwd=project, env=variables).returncode
 
     def _create(self, uv: Uv) -> None:
-        """Makes the environment, unless it is there. The mark comes first, in case this is ended."""
+        """Makes the environment, unless it is there. It marks the folder as ours first."""
         self.folder.mkdir(parents=True, exist_ok=True)
         mark = self.folder / _MARK
         made_for = f"Python {platform.python_version()} in {sys.base_prefix}, at {self.folder}\n"
@@ -119,7 +119,7 @@ class Environment:
             _FIRST_LINE,
             f"# For Python {platform.python_version()} on {sysconfig.get_platform()}, beside "
             f"estimator-kit {kit.version}.",
-            "# To install them by hand, give pip --no-deps, as some of their own pins are overridden.",
+            "# To install them by hand, give pip --no-deps, as some of their pins are overridden.",
         ]
         self.lock.parent.mkdir(parents=True, exist_ok=True)
         with termination.temporary_folder(".lock-", self.lock.parent) as work:

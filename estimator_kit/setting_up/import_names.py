@@ -10,14 +10,14 @@ from estimator_kit.setting_up import known
 
 # Each of these is published under the name that imports it.
 _SAME_NAME = """
-adanet aiohttp albumentations apache_beam astor babel bleach bokeh boto3 botocore bz2file chardet click
-cloudpickle colorama colorlog configargparse contextlib2 cython dask decorator deepctr dill docopt
-easydict editdistance einops emoji etils fastavro filelock fire flask flask_cors fsspec ftfy future
-gensim gevent graphviz gunicorn gym h5py httplib2 httpx huggingface_hub humanize hyperopt imageio
-imgaug immutabledict importlib_metadata importlib_resources inflect intervaltree jieba jinja2 joblib
-jsonlines jsonschema kaggle keras keras_applications keras_preprocessing kfac librosa lightgbm lmdb
-loguru lxml markdown matplotlib mesh_tensorflow mido mir_eval ml_collections mlflow mock
-more_itertools mpmath msgpack munch natsort networkx nibabel nltk note_seq numba numexpr numpy
+adanet aiohttp albumentations apache_beam astor babel bleach bokeh boto3 botocore bz2file chardet
+click cloudpickle colorama colorlog configargparse contextlib2 cython dask decorator deepctr dill
+docopt easydict editdistance einops emoji etils fastavro filelock fire flask flask_cors fsspec ftfy
+future gensim gevent graphviz gunicorn gym h5py httplib2 httpx huggingface_hub humanize hyperopt
+imageio imgaug immutabledict importlib_metadata importlib_resources inflect intervaltree jieba
+jinja2 joblib jsonlines jsonschema kaggle keras keras_applications keras_preprocessing kfac librosa
+lightgbm lmdb loguru lxml markdown matplotlib mesh_tensorflow mido mir_eval ml_collections mlflow
+mock more_itertools mpmath msgpack munch natsort networkx nibabel nltk note_seq numba numexpr numpy
 oauth2client omegaconf openpyxl optuna packaging pandas plotly portpicker prettytable pretty_midi
 progressbar2 promise psutil pyarrow pycocotools pydicom pydot pydub pygame pyglet pygtrie pymongo
 pyparsing pypinyin pytest pytz rdkit redis regex requests resampy rouge_score sacrebleu sacred
@@ -30,8 +30,8 @@ tf_keras tf_slim tflearn tfx_bsl tifffile tokenizers toml toolz toposort tornado
 trimesh typer typing_extensions ujson unidecode urllib3 wandb werkzeug wget wrapt xgboost xlrd
 xmltodict yacs zstandard
 """
-# Each of these takes gigabytes or a compiler, and is seldom on the path of the Estimator code.
-ONLY_IF_DECLARED = frozenset({"horovod", "jax", "mxnet", "pyspark", "ray", "torch", "torchvision"})
+# No import brings these, as each takes gigabytes or a compiler, and Estimator code seldom needs it.
+_ONLY_IF_DECLARED = frozenset({"horovod", "jax", "mxnet", "pyspark", "ray", "torch", "torchvision"})
 # The first package is the one to install, unless the project declares one of the others.
 _OTHER_NAMES = {
     "absl": "absl-py",
@@ -99,6 +99,6 @@ def packages_for(module: str) -> list[str]:
 
 def is_known(package: str) -> bool:
     """Returns whether a package's normal name is in one of our tables."""
-    if package in ONLY_IF_DECLARED or package in known.REPLACED or package in known.TESTED:
+    if package in _ONLY_IF_DECLARED or package in known.REPLACED or package in known.TESTED:
         return True
     return any(package in packages for packages in _PACKAGES.values())

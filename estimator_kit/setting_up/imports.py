@@ -3,11 +3,11 @@
 It is the only file of this package that uses `scanning`.
 """
 
-import ast
 import dataclasses
 import pathlib
 import re
 import sys
+from collections.abc import Sequence
 
 from estimator_kit.scanning import sources
 from estimator_kit.scanning.project import Project
@@ -29,8 +29,11 @@ class Code:
     is_python_2: bool = False
 
 
-def read(folder: pathlib.Path) -> Code:
-    """Parses a project's files, and runs none. Raises UsageError if there are none."""
+def read(folder: pathlib.Path, roots: Sequence[pathlib.Path]) -> Code:
+    """Parses a project's files, and runs none. Raises UsageError if there are none.
+
+    `roots` are the folders from which its own modules are imported.
+    """
     project = Project([sources.read(path) for path in sources.find([str(folder)])])
     code = Code()
     ranks = {}
@@ -46,33 +49,38 @@ def read(folder: pathlib.Path) -> Code:
                 continue
             code.uses_contrib |= parts[:2] == ["tensorflow", "contrib"]
             is_outside = parts[0] not in sys.stdlib_module_names
-            if use.is_import and is_outside and not _lies_beside(source.path, parts[0]):
+            if use.is_import and is_outside and not _is_own(parts[0], source.path, roots):
                 place = file if source.is_notebook else f"{file}:{use.place.line}"
                 code.imported.setdefault(".".join(parts), place)
-                if project.may_have(source, parts[0]):
+                is_a_folder = any((root / parts[0]).is_dir() for root in roots)
+                if is_a_folder or project.may_have(source, parts[0]):
                     code.maybe_own.add(parts[0])
         if source.is_notebook:
             continue
         code.is_python_2 |= any(each.kind == "python2" for each in source.findings)
-        is_named_so = bool(re.search("train|main|run|task", source.path.stem))
         is_marked = project.uses(source).is_script or source.path.stem == "__main__"
         if is_marked or len(project.sources) == 1:
-            uses_estimator = bool(used & {"estimator", "tensorflow_estimator"})
-            score = 2 * is_named_so + 2 * uses_estimator + ("tensorflow" in used)
-            ranks[source.path] = (-score, len(source.path.parts))
+            ranks[source.path] = (-_promise(source.path, used), len(source.path.parts))
     code.scripts = sorted(ranks, key=ranks.__getitem__)
     return code
 
 
-def _lies_beside(importer: pathlib.Path, module: str) -> bool:
-    """Returns whether a neighbour has this name. A script finds it first, even in a package."""
-    neighbours = (importer.with_name(f"{module}.py"), importer.parent / module / "__init__.py")
-    return any(each != importer and each.exists() for each in neighbours)
+def _promise(script: pathlib.Path, used: set[str]) -> int:
+    """Scores how likely a script is to train an Estimator, by its name and what it uses."""
+    score = 0
+    if "train" in script.stem:
+        score += 3
+    elif re.search(r"(^|_)(main|run|task)(_|$)", script.stem):
+        score += 2
+    if used & {"estimator", "tensorflow_estimator"}:
+        score += 2
+    if "tensorflow" in used:
+        score += 1
+    return score
 
 
-def syntax_tree(path: pathlib.Path) -> ast.Module:
-    """Parses one file, even in Python 2's syntax. Raises SyntaxError if that fails."""
-    source = sources.read(path)
-    if not source.cells:
-        raise SyntaxError(source.findings[-1].problem)
-    return source.cells[0]
+def _is_own(module: str, importer: pathlib.Path, roots: Sequence[pathlib.Path]) -> bool:
+    """Returns whether a module is in a root, or beside its importer, where a script finds it."""
+    names = (f"{module}.py", f"{module}/__init__.py")
+    files = (folder / name for folder in (importer.parent, *roots) for name in names)
+    return any(each != importer and each.exists() for each in files)

@@ -6,7 +6,7 @@ HELD = ("keras", "numpy", "protobuf", "tensorboard", "tensorflow-estimator", "tf
 TESTED = {
     "adanet": "==0.9.0",
     "bert-tensorflow": "==1.0.1",
-    "dopamine-rl": "==3.0.1",
+    "dopamine-rl": "==3.2.1",
     "kfac": "==0.2.0",
     "mesh-tensorflow": "==0.1.21",
     "tensor2tensor": "==1.15.7",
@@ -88,8 +88,8 @@ OLDEST_FOR_NUMPY_2 = {
 
 OLDEST = {
     "apache-beam": "2.72", "cloudpickle": "2.2", "dill": "0.3.1", "gast": "0.4", "joblib": "1.2",
-    "markdown": "3.3.4", "python-dateutil": "2.7", "resampy": "0.4", "setuptools": "68", "six": "1.16",
-    "urllib3": "1.26", "werkzeug": "2.2", "wrapt": "1.14",
+    "markdown": "3.3.4", "python-dateutil": "2.7", "resampy": "0.4", "setuptools": "68",
+    "six": "1.16", "urllib3": "1.26", "werkzeug": "2.2", "wrapt": "1.14",
 }  # fmt: skip
 """Earlier releases of these install, and then fail with today's Python or TensorFlow."""
 

@@ -95,7 +95,8 @@ def _read_addition(text: str) -> Requirement:
     if requirement is None:
         raise UsageError(f"--with takes a requirement, such as 'nltk>=3.5'. It got {text!r}.")
     name = canonicalize_name(requirement.name)
-    if known.REPLACED.get(name, name) in ("tensorflow", own_copy.NAME, *known.HELD):
+    is_held = known.REPLACED.get(name, name) in ("tensorflow", own_copy.NAME, *known.HELD)
+    if is_held and (requirement.specifier or requirement.url or not requirement.extras):
         raise UsageError(
             f"--with cannot change {name}, which stays as estimator-kit has it. For another "
             "TensorFlow, run setup from an environment that has that one."
@@ -109,7 +110,9 @@ def _need_for(declared: Declared) -> Need:
         name = known.REPLACED[declared.name]
         return Need(name, str(requirement), place, note=f"{name} takes its place")
     extras = tuple(sorted(requirement.extras))
-    return Need(declared.name, str(requirement), place, requirement.specifier, extras, requirement.url)
+    return Need(
+        declared.name, str(requirement), place, requirement.specifier, extras, requirement.url
+    )
 
 
 def _add(need: Need, declarations: Declarations, needs: Needs) -> None:
@@ -152,9 +155,7 @@ def _add_for_import(
     if has_no_package(top) or not provided.isdisjoint(candidates):
         return
     optional = [x for group in declarations.extras.values() for x in group if x.name in candidates]
-    if candidates[0] in import_names.ONLY_IF_DECLARED:
-        needs.unknown_imports.setdefault(top, place)
-    elif optional:
+    if optional:
         _add(_need_for(optional[0]), declarations, needs)
     elif packages:
         _add(Need(packages[0], f"import {top}", place), declarations, needs)

@@ -38,6 +38,12 @@ class OwnCopy:
     held: dict[str, str]
     """The installed release of each package that must stay as it is."""
 
+    @property
+    def for_gpus(self) -> list[str]:
+        """The requirement that brings NVIDIA's libraries, if this TensorFlow has them."""
+        has_cuda = any(versions.installed(f"nvidia-cudnn-cu{major}") for major in (12, 13))
+        return ["tensorflow[and-cuda]"] if has_cuda and self.build == "tensorflow" else []
+
     def pack(self, folder: pathlib.Path) -> pathlib.Path:
         """Writes its wheel into `folder`, which must last, and returns the wheel's path.
 
@@ -77,7 +83,9 @@ def find() -> OwnCopy:
             f"{_HOME} holds neither a checkout nor an installation of {NAME}. Install it with pip."
         )
     requirements = [Requirement(each) for each in lines]
-    requirements = [x for x in requirements if not x.marker or x.marker.evaluate({"extra": "contrib"})]
+    requirements = [
+        x for x in requirements if not x.marker or x.marker.evaluate({"extra": "contrib"})
+    ]
     for each in requirements:
         each.name, each.marker = canonicalize_name(each.name), None
     build = next(filter(versions.installed, versions.TENSORFLOW_BUILDS), "tensorflow")

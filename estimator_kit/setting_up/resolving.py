@@ -94,10 +94,15 @@ class Resolver:
     def _with_our_release(self, need: Need) -> Need:
         """Returns a need without its own versions if the package is held or tested."""
         name = self._build if need.name == "tensorflow" else need.name
-        if need.is_from_user and (need.versions or need.url or name in self._stand_ins):
+        if name in self._held:
+            extras = need.extras if need.is_from_user else ()
+            note = "estimator-kit holds it"
+            if name == "keras" and not _reaches(need.versions, "2.4"):
+                note += ", and gives the code its own Keras from install-contrib"
+            need = Need(name, need.asked, need.place, extras=extras, note=note)
+            self._overrides[name] = need.line(f"=={self._held[name]}")
+        elif need.is_from_user and (need.versions or need.url or name in self._stand_ins):
             self._overrides[name] = need.line(need.versions)
-        elif name in self._held:
-            return Need(name, need.asked, need.place, note="estimator-kit holds it")
         elif name in self._tested:
             need = Need(name, need.asked, need.place, extras=need.extras, note="the tested release")
             self._overrides[name] = need.line(self._tested[name])
@@ -105,7 +110,9 @@ class Resolver:
 
     def _question(self, lines: Iterable[str], uncapped: Sequence[str] = ()) -> Question:
         """Returns the question for some requirements. `uncapped` are further overrides."""
-        floors = [f"{x}>={oldest}" for x, oldest in self._oldest.items() if x not in self._overrides]
+        floors = [
+            f"{x}>={oldest}" for x, oldest in self._oldest.items() if x not in self._overrides
+        ]
         return Question([*self._kit_lines, *lines], [*self._overrides.values(), *uncapped], floors)
 
     def _sorted_out(self, needs: list[Need]) -> tuple[list[Need], list[LeftOut]]:

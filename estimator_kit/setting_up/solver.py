@@ -74,7 +74,7 @@ class Solver:
         return None
 
     def is_compiled(self, name: str) -> bool:
-        """Returns whether a package is in C or C++. Its old sources would build for long, and fail."""
+        """Returns whether a package is in C or C++, whose old sources are not worth building."""
         newest = self.release(name, WHEELS_ONLY)
         if newest is not None and newest.is_compiled:
             self._compiled.add(name)

@@ -23,7 +23,13 @@ from estimator_kit.setting_up.resolving import Resolution
 TENSORFLOW = "tensorflow.estimator"
 
 # Whether each name of these exists is for `scan` to tell.
-_SCANNED = ("tensorflow", "tensorflow_estimator", "keras", "keras_applications", "keras_preprocessing")
+_SCANNED = (
+    "tensorflow",
+    "tensorflow_estimator",
+    "keras",
+    "keras_applications",
+    "keras_preprocessing",
+)
 
 
 class Failure(NamedTuple):
@@ -70,6 +76,8 @@ def run(
         )
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         ended = f"Python ended with code {done.returncode}: {last_words}"
+        if b"Timeout (" in done.stderr:
+            ended = "The import does not end"
         lines = (folder / "result").read_text(encoding="utf-8").splitlines()
         if not lines:
             return {TENSORFLOW: Failure(ended)}
@@ -97,7 +105,9 @@ def remedies(failures: Iterable[Failure], resolution: Resolution) -> dict[str, N
         culprit = next((pinned[name] for name in involved if name in pinned), None)
         if involved and lacking and resolution.packages.keys().isdisjoint(lacking):
             note = "it is imported there, and not declared"
-            changed[lacking[0]] = Need(lacking[0], f"import {failure.missing}", involved[0], note=note)
+            changed[lacking[0]] = Need(
+                lacking[0], f"import {failure.missing}", involved[0], note=note
+            )
         elif culprit:
             note = f"{resolution.packages[culprit.name].version} fails with {failure.error}"
             changed[culprit.name] = dataclasses.replace(culprit, versions=SpecifierSet(), note=note)

@@ -20,6 +20,7 @@ _NOT_PASSED_ON = (
     "UV_PYTHON", "UV_REQUIRE_HASHES", "UV_SYSTEM_PYTHON", "UV_VENV_CLEAR", "VIRTUAL_ENV",
 )  # fmt: skip
 _PIPS_SETTINGS = {"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL"}
+_PATH_SETTINGS = {"ESTIMATOR_KIT_CONTRIB", "UV_CACHE_DIR", "UV_CONFIG_FILE", "UV_FIND_LINKS"}
 # Many an old `setup.py` imports `pkg_resources`.
 _TO_BUILD_WITH = "setuptools<81"
 _NO_SOLUTION = 1
@@ -59,7 +60,9 @@ class Refused(Exception):
     def gist(self) -> str:
         """The message on one line, cut to a length that a plan can show."""
         text = " ".join(str(self).partition("hint:")[0].split())
-        text = re.sub(r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text)
+        text = re.sub(
+            r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text
+        )
         text = text.removeprefix("error: ").partition(", we can conclude")[0]
         return text if len(text) <= 240 else f"{text[:240]} ..."
 
@@ -71,7 +74,8 @@ class Uv:
         self.work = work
         self.program = _find_program()
         linked = [*map(str, wheel_folders), *os.environ.get("PIP_FIND_LINKS", "").split()]
-        self._sources = [f"--find-links={x}" for x in linked if "://" in x or os.path.exists(x)]
+        places = [_absolute(each) for each in linked if "://" in each or os.path.exists(each)]
+        self._sources = [f"--find-links={each}" for each in places]
         if os.environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
             self._sources.append("--no-index")
         self._sources.append(f"--build-constraints={self._write('build', [_TO_BUILD_WITH])}")
@@ -121,7 +125,9 @@ class Uv:
         """Returns whether a release installs from its source. uv keeps what it has built."""
         target = self.work / "built"
         try:
-            self._pip("install", "--no-deps", f"--python={sys.executable}", f"--target={target}", line)
+            self._pip(
+                "install", "--no-deps", f"--python={sys.executable}", f"--target={target}", line
+            )
         except Refused:
             return False
         finally:
@@ -172,8 +178,14 @@ def child_environment() -> dict[str, str]:
         for pips, uvs in _PIPS_SETTINGS.items():
             if variables.get(pips):
                 variables.setdefault(uvs, variables[pips])
+    for name in variables.keys() & _PATH_SETTINGS:  # The child works in another folder.
+        variables[name] = ",".join(_absolute(each) for each in variables[name].split(",") if each)
     variables["GIT_TERMINAL_PROMPT"] = "0"  # Git asks for a password if a repository is gone.
     return variables
+
+
+def _absolute(place: str) -> str:
+    return place if "://" in place else os.path.abspath(os.path.expanduser(place))
 
 
 def _find_program() -> str:

@@ -44,7 +44,7 @@ def compiled_wheel(index, name, version):
 
 
 def about(name, version, requires=()):
-    fields = [f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}"]
+    fields = [f"Metadata-Version: 2.2\nName: {name}\nVersion: {version}\nProvides-Extra: and-cuda"]
     return "\n".join([*fields, *(f"Requires-Dist: {each}" for each in requires), ""])
 
 
@@ -73,7 +73,7 @@ def add_what_the_kit_needs(index):
     """Adds empty packages. That of TensorFlow leads to the real ones that the tests run on."""
     kit = own_copy.find()
     real = {"real.pth": f"{metadata.distribution(kit.build).locate_file('')}\n"}
-    wheel(index, kit.build, kit.held[kit.build], "keras", files=real)
+    wheel(index, kit.build, kit.held[kit.build], "keras", "cuda; extra == 'and-cuda'", files=real)
     wheel(index, "keras", metadata.version("keras"))
     for each in kit.requirements:
         releases = [*(x.version for x in metadata.distributions(name=each.name)), "80", "2"]

@@ -15,7 +15,10 @@ def required(folder, files):
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(tmp_path, encoding, end):
     text = end.join(["six==1.16.0  # für Python 2", "", "nltk"])
-    assert required(tmp_path, {"requirements.txt": text.encode(encoding)}) == ["six==1.16.0", "nltk"]
+    assert required(tmp_path, {"requirements.txt": text.encode(encoding)}) == [
+        "six==1.16.0",
+        "nltk",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -31,10 +34,16 @@ def test_encodings_and_line_ends(tmp_path, encoding, end):
         ("rare=1.2.1=pypi_0", "rare==1.2.1"),
         ("nltk; python_version >= '3'", "nltk"),
         ("nltk @ file:///tmp/build/80754af9/nltk_1592496090529/work", "nltk"),
-        ("-e git+https://h.test/a/b.git@v1#egg=c-0.1", "c @ git+https://h.test/a/b.git@v1#egg=c-0.1"),
+        (
+            "-e git+https://h.test/a/b.git@v1#egg=c-0.1",
+            "c @ git+https://h.test/a/b.git@v1#egg=c-0.1",
+        ),
         ("git+https://h.test/a/tf_metrics.git", "tf_metrics @ git+https://h.test/a/tf_metrics.git"),
         ("https://h.test/a/b/archive/v1.zip", "b @ https://h.test/a/b/archive/v1.zip"),
-        ("https://h.test/b_c-1.0-py3-none-any.whl", "b_c @ https://h.test/b_c-1.0-py3-none-any.whl"),
+        (
+            "https://h.test/b_c-1.0-py3-none-any.whl",
+            "b_c @ https://h.test/b_c-1.0-py3-none-any.whl",
+        ),
         ("nltk; python_version < '3'", None),
         ("python==3.6", None),
         ("--no-binary :all:", None),
@@ -147,6 +156,8 @@ def test_a_damaged_file_is_listed_and_the_others_are_read(tmp_path):
 
 def test_named_files_take_the_place_of_the_usual_ones(tmp_path):
     write(tmp_path, {"requirements.txt": "nltk", "gpu.txt": "dill"})
-    assert [each.name for each in search.read(tmp_path, [tmp_path / "gpu.txt"]).required] == ["dill"]
+    assert [each.name for each in search.read(tmp_path, [tmp_path / "gpu.txt"]).required] == [
+        "dill"
+    ]
     with pytest.raises(UsageError, match="not a file"):
         search.read(tmp_path, [tmp_path / "gone.txt"])

@@ -16,6 +16,7 @@ from estimator_kit import setup
 from estimator_kit.setting_up import own_copy
 from tests import support
 from tests.setting_up.support import (
+    about,
     add_what_the_kit_needs,
     compiled_wheel,
     sdist,
@@ -129,7 +130,7 @@ def test_what_is_kept_held_replaced_and_left_out(index, project, set_up):
         "six": "1.16", "estimator-kit": own_copy.find().version,
     } | {x: metadata.version(x) for x in ("numpy", "protobuf", "keras", "tqdm")}  # fmt: skip
     assert {name: found[name] for name in expected} == expected
-    assert found.keys().isdisjoint(["sklearn", "enum34", "tfds-nightly", "tensorflow-gpu"])
+    assert found.keys().isdisjoint(["sklearn", "enum34", "tfds-nightly", "tensorflow-gpu", "cuda"])
     assert "loose==1.0 (requirements.txt:2) -> loose 2.0: it conflicts" in text
     assert "estimator-kit needs tqdm>=4.64" in text
     left_out = text.partition("Left out:")[2]
@@ -141,7 +142,16 @@ def test_what_is_kept_held_replaced_and_left_out(index, project, set_up):
 
 
 def test_an_import_alone_installs_only_a_known_package(index, project, set_up):
-    for name in ("squatted", "cv2", "opencv-python-headless", "nltk", "dill", "fire", "rare", "mock"):
+    for name in (
+        "squatted",
+        "cv2",
+        "opencv-python-headless",
+        "nltk",
+        "dill",
+        "fire",
+        "rare",
+        "mock",
+    ):
         wheel(index, name, "9.0")
     files = {
         "a.py": "import squatted, cv2, fire, rare\ntry:\n import nltk\nexcept ImportError:\n pass",
@@ -156,6 +166,16 @@ def test_an_import_alone_installs_only_a_known_package(index, project, set_up):
     assert "--with=PACKAGE.\n  squatted (a.py:1)\n" in text
     set_up(*QUICK, "--with=squatted", "--extra=y")
     assert installed(project).keys() >= {"squatted", "dill"}
+
+
+def test_the_libraries_for_gpus_come_along_if_this_tensorflow_has_them(
+    index, project, set_up, tmp_path, monkeypatch
+):
+    wheel(index, "cuda", "1.0")
+    write(tmp_path, {"site/nvidia_cudnn_cu12-9.dist-info/METADATA": about("nvidia-cudnn-cu12", 9)})
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    set_up(*QUICK, files={"requirements.txt": "tensorflow-gpu==1.15"})
+    assert "cuda" in installed(project)
 
 
 def test_a_private_name_is_not_taken_from_the_public_index(index, set_up):
@@ -236,7 +256,8 @@ def test_a_dry_run_and_a_refusal_write_nothing(project, set_up, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("file", "flag"), [(".venv-estimator-kit/pyvenv.cfg", "--venv"), ("estimator-kit.lock", "--lock")]
+    ("file", "flag"),
+    [(".venv-estimator-kit/pyvenv.cfg", "--venv"), ("estimator-kit.lock", "--lock")],
 )
 def test_what_is_not_ours_is_left_alone(project, set_up, file, flag):
     before = support.snapshot(write(project, {file: "Someone else's"}))
@@ -262,7 +283,9 @@ def test_contrib_is_installed_and_its_failure_is_reported(set_up, tmp_path):
     assert "--from has no tensorflow-1.15.5" in text
 
 
-def test_an_index_that_fails_is_not_taken_for_one_without_the_packages(set_up, tmp_path, monkeypatch):
+def test_an_index_that_fails_is_not_taken_for_one_without_the_packages(
+    set_up, tmp_path, monkeypatch
+):
     class Failing(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             self.send_error(503)

@@ -11,7 +11,6 @@ from packaging.utils import canonicalize_name
 from packaging.version import VERSION_PATTERN
 
 from estimator_kit.compat.legacy.releases import pins
-from estimator_kit.setting_up import imports
 from estimator_kit.setting_up.declarations import requirement_files, setup_script
 from estimator_kit.setting_up.declarations.found import Declarations
 from estimator_kit.setting_up.toml import read_toml
@@ -71,7 +70,7 @@ def read_setup_cfg(path: pathlib.Path, found: Declarations) -> None:
 
 def read_setup_py(path: pathlib.Path, found: Declarations) -> None:
     """Adds what can be told of a `setup.py` without running it."""
-    script = imports.syntax_tree(path)
+    script = setup_script.parse(pins.read_text(path))
     given = setup_script.arguments(script)
     if not given:
         return

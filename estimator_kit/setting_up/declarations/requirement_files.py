@@ -14,6 +14,7 @@ from estimator_kit.setting_up.declarations.found import Declarations
 _OPTION = r"(?P<option>--[\w-]+|-\w)[ =]*(?P<value>.*)"
 _NAMED_URL = r"(?P<name>[\w.-]+(?:\[[\w, .-]*\])?)\s*@\s*(?P<url>\S+)(?P<marker>\s+;.*)?"
 _ARCHIVES = (".whl", ".tar.gz", ".tgz", ".tar.bz2", ".zip")
+_INDEX_OPTIONS = ("-f", "--find-links", "-i", "--index-url", "--extra-index-url")
 _PUBLIC_INDEX = r"https?://pypi\.(python\.)?org/"
 # `pip freeze` gives conda's packages the folder in which conda built them.
 _CONDA_BUILD = r"file://.*(/work(/.*)?|/croot/.*|/feedstock_root/.*|/conda-bld/.*)"
@@ -102,9 +103,8 @@ def _read_option(
             found.constraints += limits.required
     elif option in ("-f", "--find-links") and path.is_dir():
         found.wheel_folders.append(path)
-    elif option in ("-f", "--find-links", "-i", "--index-url", "--extra-index-url"):
-        if "://" in value and not re.match(_PUBLIC_INDEX, value):
-            found.own_index = place
+    elif option in _INDEX_OPTIONS and "://" in value and not re.match(_PUBLIC_INDEX, value):
+        found.own_index = place
 
 
 def _read_location(

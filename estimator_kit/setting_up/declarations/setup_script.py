@@ -5,12 +5,25 @@ script could tell is None, and such a part of a text is UNKNOWN.
 """
 
 import ast
+import re
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
 UNKNOWN = "\0"
 
 _MOST_CALLS = 200
+
+
+def parse(text: str) -> ast.Module:
+    """Parses a script, even with Python 2's `print`, `exec` and `except`. Raises SyntaxError."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(text)
+        except SyntaxError:
+            text = re.sub(r"(?m)^([ \t]*)(?:print|exec)[ \t]+(?:>>)?(?=[^(\s])", r"\1", text)
+            return ast.parse(re.sub(r"(?m)^([ \t]*except .*),[ \t]*\w+:", r"\1:", text))
 
 
 def arguments(script: ast.Module) -> dict[str, Any]:
@@ -31,7 +44,9 @@ class _Reader:
         """Applies statements to `variables`. What a function returns is put under `return`."""
         for statement in statements:
             match statement:
-                case ast.Assign([target, *_], value) | ast.AnnAssign(target, _, ast.expr() as value):
+                case ast.Assign([target, *_], value) | ast.AnnAssign(
+                    target, _, ast.expr() as value
+                ):
                     self._assign(target, self._value(value, variables), variables)
                 case ast.AugAssign(target, ast.Add(), value):
                     total = _sum(self._value(target, variables), self._value(value, variables))
@@ -75,7 +90,9 @@ class _Reader:
                 return {key: value for key, value in pairs if isinstance(key, str)}
             case ast.Subscript(owner, key):
                 table, name = value_of(owner), value_of(key)
-                return table.get(name) if isinstance(table, dict) and isinstance(name, str) else None
+                return (
+                    table.get(name) if isinstance(table, dict) and isinstance(name, str) else None
+                )
             case ast.BinOp(left, ast.Add(), right):
                 return _sum(value_of(left), value_of(right))
             case ast.BinOp(ast.Constant(str(pattern)), ast.Mod()):
