@@ -7,6 +7,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any, NoReturn
 
 from estimator_kit.compat.legacy import redirect
+from estimator_kit.compat.legacy.views import PickledByName
 
 _MOST_CALLS_DEEP = 3
 
@@ -19,10 +20,12 @@ class Removed(Exception):
     """
 
 
-def refusal(what: str) -> type:
+def refusal(what: str, advice: str = "") -> type:
     """Returns a stand-in that can be imported and subclassed, but not called."""
 
     def refuse(*_: Any, **__: Any) -> NoReturn:
+        if advice:
+            raise Removed(f"{what} is gone from TensorFlow. {advice}")
         raise Removed(
             f"{what} is gone from TensorFlow, and estimator-kit has nothing in its place. "
             "Code that uses it needs TensorFlow 1.15."
@@ -31,7 +34,7 @@ def refusal(what: str) -> type:
     return type("Removed", (), {"__new__": refuse, "__doc__": f"{what}, which is gone."})
 
 
-class GoneModule(ModuleType):
+class GoneModule(PickledByName):
     """A module that is gone. It can be imported, and each of its names is a `refusal`."""
 
     def __getattr__(self, name: str) -> Any:

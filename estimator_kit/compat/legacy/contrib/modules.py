@@ -15,8 +15,10 @@ from typing import Any
 
 from typing_extensions import override
 
-from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS, Family
+from estimator_kit.compat.legacy.contrib.catalogue import FAMILIES, FRONTS
+from estimator_kit.compat.legacy.contrib.family import Family
 from estimator_kit.compat.legacy.originals import loader, wheels
+from estimator_kit.compat.legacy.views import PickledByName
 
 ROOT = "tensorflow.contrib"
 
@@ -83,7 +85,7 @@ def _split(name: str) -> tuple[str, str]:
     return family, place
 
 
-class _Module(ModuleType):
+class _Module(PickledByName):
     """A package, or a module that the catalogue knows. Its original runs only when a name needs it.
 
     A name comes from the first of these that has it: a submodule, today's TensorFlow, tf-slim, the
@@ -134,7 +136,7 @@ class _Module(ModuleType):
                 offered.add(name)
         for source in self.__sources():
             offered.update(public_names(resolve(source)))
-        return offered
+        return offered - set(self.__family.originals_first.split())
 
     def __offer(self, name: str) -> Any:
         """Returns what the catalogue has for a name. Raises StopIteration if it has nothing."""
