@@ -93,8 +93,8 @@ OLDEST = {
 }  # fmt: skip
 """Earlier releases of these install, and then fail with today's Python or TensorFlow."""
 
-UNCAPPED = ("cloudpickle",)
-"""Old libraries cap these below the release in OLDEST, and work with that one all the same."""
+UNBOUND = ("cloudpickle>=2.2", "gym")
+"""These take the place of what libraries ask: a cloudpickle that is too old, and Gym's Atari."""
 
 PREFERRED = {"gym": "<0.18", "pandas": "<3", "transformers": "<5"}
 """Later releases changed what old code relies on, so they are taken only if they are asked for."""

@@ -59,7 +59,7 @@ class Resolver:
         """Meets as many needs as can be met. It prefers the `locked` releases of an earlier run."""
         self._overrides = {name: f"{name}=={release}" for name, release in self._held.items()}
         self._overrides |= {name: name + release for name, release in self._tested.items()}
-        self._overrides |= {name: f"{name}>={known.OLDEST[name]}" for name in known.UNCAPPED}
+        self._overrides |= {Requirement(line).name: line for line in known.UNBOUND}
         self._overrides |= self._stand_ins
         met, left_out = self._sorted_out([self._with_our_release(each) for each in needs])
         question = self._with_pins(self._question(each.line() for each in met), met)
