@@ -6,7 +6,7 @@ HELD = ("keras", "numpy", "protobuf", "tensorboard", "tensorflow-estimator", "tf
 TESTED = {
     "adanet": "==0.9.0",
     "bert-tensorflow": "==1.0.1",
-    "dopamine-rl": "==3.0.1",
+    "dopamine-rl": "==3.2.1",
     "kfac": "==0.2.0",
     "mesh-tensorflow": "==0.1.21",
     "tensor2tensor": "==1.15.7",
@@ -87,11 +87,14 @@ OLDEST_FOR_NUMPY_2 = {
 """Earlier releases of these may install beside NumPy 2, and then fail to load."""
 
 OLDEST = {
-    "cloudpickle": "2.2", "dill": "0.3.1", "gast": "0.4", "joblib": "1.2", "markdown": "3.3.4",
-    "python-dateutil": "2.7", "resampy": "0.4", "setuptools": "68", "six": "1.16",
-    "urllib3": "1.26", "werkzeug": "2.2", "wrapt": "1.14",
+    "apache-beam": "2.72", "cloudpickle": "2.2", "dill": "0.3.1", "gast": "0.4", "joblib": "1.2",
+    "markdown": "3.3.4", "python-dateutil": "2.7", "resampy": "0.4", "setuptools": "68",
+    "six": "1.16", "urllib3": "1.26", "werkzeug": "2.2", "wrapt": "1.14",
 }  # fmt: skip
 """Earlier releases of these install, and then fail with today's Python or TensorFlow."""
 
-PREFERRED = {"gym": "<0.26", "pandas": "<3", "transformers": "<5"}
+UNBOUND = ("cloudpickle>=2.2", "gym")
+"""These take the place of what libraries ask: a cloudpickle that is too old, and Gym's Atari."""
+
+PREFERRED = {"gym": "<0.18", "pandas": "<3", "transformers": "<5"}
 """Later releases changed what old code relies on, so they are taken only if they are asked for."""

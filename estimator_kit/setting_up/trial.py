@@ -76,6 +76,8 @@ def run(
         )
         last_words = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         ended = f"Python ended with code {done.returncode}: {last_words}"
+        if b"Timeout (" in done.stderr:
+            ended = "The import does not end"
         lines = (folder / "result").read_text(encoding="utf-8").splitlines()
         if not lines:
             return {TENSORFLOW: Failure(ended)}

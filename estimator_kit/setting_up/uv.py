@@ -20,6 +20,7 @@ _NOT_PASSED_ON = (
     "UV_PYTHON", "UV_REQUIRE_HASHES", "UV_SYSTEM_PYTHON", "UV_VENV_CLEAR", "VIRTUAL_ENV",
 )  # fmt: skip
 _PIPS_SETTINGS = {"PIP_INDEX_URL": "UV_INDEX_URL", "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL"}
+_PATH_SETTINGS = {"ESTIMATOR_KIT_CONTRIB", "UV_CACHE_DIR", "UV_CONFIG_FILE", "UV_FIND_LINKS"}
 # Many an old `setup.py` imports `pkg_resources`.
 _TO_BUILD_WITH = "setuptools<81"
 _NO_SOLUTION = 1
@@ -62,7 +63,7 @@ class Refused(Exception):
         text = re.sub(
             r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text
         )
-        text = text.removeprefix("error: ")
+        text = text.removeprefix("error: ").partition(", we can conclude")[0]
         return text if len(text) <= 240 else f"{text[:240]} ..."
 
 
@@ -73,7 +74,8 @@ class Uv:
         self.work = work
         self.program = _find_program()
         linked = [*map(str, wheel_folders), *os.environ.get("PIP_FIND_LINKS", "").split()]
-        self._sources = [f"--find-links={x}" for x in linked if "://" in x or os.path.exists(x)]
+        places = [_absolute(each) for each in linked if "://" in each or os.path.exists(each)]
+        self._sources = [f"--find-links={each}" for each in places]
         if os.environ.get("PIP_NO_INDEX", "").lower() in ("1", "true", "yes", "on"):
             self._sources.append("--no-index")
         self._sources.append(f"--build-constraints={self._write('build', [_TO_BUILD_WITH])}")
@@ -84,11 +86,17 @@ class Uv:
         *flags: str,
         overrides: Iterable[str] = (),
         constraints: Iterable[str] = (),
+        is_trial: bool = False,
     ) -> dict[str, Package]:
-        """Returns a release of each package that the requirements lead to, or raises Refused."""
-        result = self.work / "pylock.toml"
-        result.unlink(missing_ok=True)  # uv would prefer the releases in it.
-        self._pip(
+        """Returns a release of each package that the requirements lead to, or raises Refused.
+
+        A trial starts from the answer to the trial before, and makes do with uv's cache if it can.
+        That is many times quicker, but may not give the newest releases.
+        """
+        result = self.work / ("pylock.trial.toml" if is_trial else "pylock.toml")
+        if not is_trial:
+            result.unlink(missing_ok=True)
+        arguments = [
             "compile",
             self._write("requirements", requirements),
             f"--overrides={self._write('overrides', overrides)}",
@@ -96,8 +104,22 @@ class Uv:
             f"--output-file={result}",
             f"--python={sys.executable}",
             *flags,
-        )
+        ]
+        if not (result.exists() and self._is_answered_from_cache(arguments)):
+            self._pip(*arguments)
         return {each["name"]: _package(each) for each in read_toml(result).get("packages", [])}
+
+    def _is_answered_from_cache(self, arguments: Sequence[str]) -> bool:
+        """Runs uv without the network. Raises Refused only for a conflict that the cache proves."""
+        try:
+            self._pip(*arguments, "--offline")
+        except Unavailable:
+            return False
+        except Refused as error:
+            if "No solution" in str(error) and not re.search("network|cache|download", str(error)):
+                raise
+            return False
+        return True
 
     def can_build(self, line: str) -> bool:
         """Returns whether a release installs from its source. uv keeps what it has built."""
@@ -146,7 +168,7 @@ class Uv:
             raise Unavailable(
                 f"uv failed:\n{message}\nIf it cannot reach the package index, check the network, "
                 "or name another index in UV_DEFAULT_INDEX."
-            )
+            ) from Refused(message)
 
 
 def child_environment() -> dict[str, str]:
@@ -156,8 +178,14 @@ def child_environment() -> dict[str, str]:
         for pips, uvs in _PIPS_SETTINGS.items():
             if variables.get(pips):
                 variables.setdefault(uvs, variables[pips])
+    for name in variables.keys() & _PATH_SETTINGS:  # The child works in another folder.
+        variables[name] = ",".join(_absolute(each) for each in variables[name].split(",") if each)
     variables["GIT_TERMINAL_PROMPT"] = "0"  # Git asks for a password if a repository is gone.
     return variables
+
+
+def _absolute(place: str) -> str:
+    return place if "://" in place else os.path.abspath(os.path.expanduser(place))
 
 
 def _find_program() -> str:

@@ -5,12 +5,25 @@ script could tell is None, and such a part of a text is UNKNOWN.
 """
 
 import ast
+import re
+import warnings
 from collections.abc import Iterable
 from typing import Any
 
 UNKNOWN = "\0"
 
 _MOST_CALLS = 200
+
+
+def parse(text: str) -> ast.Module:
+    """Parses a script, even with Python 2's `print`, `exec` and `except`. Raises SyntaxError."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            return ast.parse(text)
+        except SyntaxError:
+            text = re.sub(r"(?m)^([ \t]*)(?:print|exec)[ \t]+(?:>>)?(?=[^(\s])", r"\1", text)
+            return ast.parse(re.sub(r"(?m)^([ \t]*except .*),[ \t]*\w+:", r"\1:", text))
 
 
 def arguments(script: ast.Module) -> dict[str, Any]:
