@@ -151,9 +151,7 @@ class _Setup:
                 self._resolution = before
                 self._install()
                 break
-            changed = [each for each in self._resolution.needs if each.name in changes]
-            lines = [plan.change(each, self._resolution) for each in changed]
-            say(plan.paragraph("\nChanged after an import failed:", lines))
+            say(plan.repairs(before, self._resolution))
         return failures
 
     def _report(self, failures: dict[str, trial.Failure]) -> None:

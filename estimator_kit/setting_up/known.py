@@ -77,7 +77,7 @@ NEEDLESS = {
 
 OLDEST_FOR_NUMPY_2 = {
     "bottleneck": "1.4", "contourpy": "1.2.1", "gensim": "4.4", "h5py": "3.11", "jax": "0.4.30",
-    "librosa": "0.10.2", "matplotlib": "3.8.4", "numba": "0.60", "numexpr": "2.10.1",
+    "librosa": "0.9", "matplotlib": "3.8.4", "numba": "0.60", "numexpr": "2.10.1",
     "opencv-contrib-python": "4.10.0.84", "opencv-contrib-python-headless": "4.10.0.84",
     "opencv-python": "4.10.0.84", "opencv-python-headless": "4.10.0.84", "pandas": "2.2.2",
     "pycocotools": "2.0.8", "pywavelets": "1.6", "scikit-image": "0.23.2", "scikit-learn": "1.4.2",
@@ -96,5 +96,5 @@ OLDEST = {
 UNBOUND = ("cloudpickle>=2.2", "gym")
 """These take the place of what libraries ask: a cloudpickle that is too old, and Gym's Atari."""
 
-PREFERRED = {"gym": "<0.18", "pandas": "<3", "transformers": "<5"}
+PREFERRED = {"gym": "<0.18", "librosa": "<0.10", "pandas": "<3", "transformers": "<5"}
 """Later releases changed what old code relies on, so they are taken only if they are asked for."""

@@ -39,6 +39,10 @@ class Need:
     url: str | None = None
     note: str = ""
     """What has been changed about it so far, and why."""
+    is_imported: bool = False
+    """Whether the code imports it. A `pip freeze` also lists what only other packages use."""
+    has_failed: bool = False
+    """Whether its pinned release has failed to import."""
 
     @property
     def is_from_user(self) -> bool:
@@ -79,9 +83,11 @@ def collect(
         _add(_need_for(each), declarations, needs)
     for module, place in code.imported.items():
         _add_for_import(module, place, declarations, code, needs)
+    imported = {name for module in code.imported for name in _candidates(module)}
     for name, need in needs.by_name.items():
         if not (need.url or need.is_from_user):
-            needs.by_name[name] = _with_recorded_release(need, declarations)
+            need = _with_recorded_release(need, declarations)
+        needs.by_name[name] = dataclasses.replace(need, is_imported=name in imported)
     return needs
 
 
@@ -150,7 +156,7 @@ def _add_for_import(
     """Adds the package for an import if our table or one of the project's extras names it."""
     top = module.partition(".")[0]
     packages = import_names.packages_for(module)
-    candidates = packages or [canonicalize_name(top)]
+    candidates = _candidates(module)
     provided = {*needs.by_name, *declarations.own_packages}
     if has_no_package(top) or not provided.isdisjoint(candidates):
         return
@@ -162,6 +168,11 @@ def _add_for_import(
     elif top not in code.maybe_own:
         shown = ".".join(module.split(".")[:2]) if top == "google" else top
         needs.unknown_imports.setdefault(shown, place)
+
+
+def _candidates(module: str) -> list[str]:
+    """Returns the packages that may have a module. Its own name only finds a declared one."""
+    return import_names.packages_for(module) or [canonicalize_name(module.partition(".")[0])]
 
 
 def _with_recorded_release(need: Need, declarations: Declarations) -> Need:

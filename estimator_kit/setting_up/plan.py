@@ -43,11 +43,11 @@ def as_text(
         got = packages[need.name]
         if need.asked.startswith("import "):
             if need.name not in resolution.held:
-                groups["Added for imports:"].append(change(need, resolution))
+                groups["Added for imports:"].append(_change(need, resolution))
         elif _is_as_asked(need, got.version):
             groups["As declared:"].append(f"{need.asked} ({need.place}) -> {got.version}")
         else:
-            groups["Changed:"].append(change(need, resolution))
+            groups["Changed:"].append(_change(need, resolution))
     left_out = [*needs.left_out, *resolution.left_out]
     groups["Left out:"] = [f"{each.text} ({each.place}): {each.reason}" for each in left_out]
     paragraphs = ["\n".join(head), *_paragraphs(groups)]
@@ -57,7 +57,13 @@ def as_text(
     return "\n\n".join(paragraphs)
 
 
-def change(need: Need, resolution: Resolution) -> str:
+def repairs(before: Resolution, after: Resolution) -> str:
+    """Returns a paragraph on the needs that have got another release after a failed import."""
+    changed = [x for x in after.needs if before.packages.get(x.name) != after.packages[x.name]]
+    return paragraph("\nChanged after an import failed:", (_change(x, after) for x in changed))
+
+
+def _change(need: Need, resolution: Resolution) -> str:
     """Returns a line that tells what was asked for, what is installed, and why."""
     line = f"{need.asked} ({need.place}) -> {need.name} {resolution.packages[need.name].version}"
     return f"{line}: {need.note}" if need.note else line

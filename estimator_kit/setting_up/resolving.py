@@ -153,14 +153,22 @@ class Resolver:
         return None
 
     def _with_pins(self, question: Question, needs: list[Need]) -> Question:
-        """Adds the project's pins that can be kept, and the nearest release for the others."""
+        """Adds the project's pins that can be kept, and the nearest release for the others.
+
+        Where they conflict, a package that has failed goes first, and then those that are imported.
+        """
+        if failed := [each.name for each in needs if each.has_failed]:
+            newest = self._solver.solve(question)
+            question = question.limited_by([newest[name].line for name in failed])
         pinned = [each for each in needs if each.versions and not (each.url or each.is_from_user)]
-        pins = [f"{x.name}{x.versions}" for x in pinned if not self._fault_of_pin(x)]
-        question = self._with_most_of(pins, question)
-        lost = [x for x in pinned if f"{x.name}{x.versions}" not in question.constraints]
-        wishes = [line for line in map(self._nearest, lost) if line]
-        wishes += [name + limit for name, limit in known.PREFERRED.items()]
-        return self._with_most_of(wishes, question)
+        preferred = [name + limit for name, limit in known.PREFERRED.items()]
+        for is_imported in (True, False):
+            group = [each for each in pinned if each.is_imported == is_imported]
+            pins = [f"{x.name}{x.versions}" for x in group if not self._fault_of_pin(x)]
+            question = self._with_most_of(pins, question)
+            lost = [x for x in group if f"{x.name}{x.versions}" not in question.constraints]
+            question = self._with_most_of(list(filter(None, map(self._nearest, lost))), question)
+        return self._with_most_of(preferred, question)
 
     def _with_most_of(self, limits: Sequence[str], question: Question) -> Question:
         kept = most_that_work(limits, lambda some: self._solver.failure(question.limited_by(some)))

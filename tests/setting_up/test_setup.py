@@ -85,11 +85,13 @@ def installed(project):
 
 def test_an_old_project_trains_with_the_command_that_is_printed(index, project, set_up):
     wheel(index, "aging", "1.0", files={"aging.py": "from collections import Gone"})
-    wheel(index, "aging", "2.0", files={"aging.py": ""})
+    wheel(index, "base", "1.0")
+    wheel(index, "base", "2.0")
+    wheel(index, "aging", "2.0", "base>=2", files={"aging.py": ""})
     wheel(index, "helper", "1.0", files={"helper.py": "import docopt"})
     wheel(index, "docopt", "1.0", files={"docopt.py": ""})
     files = {
-        "requirements.txt": "tensorflow-gpu==1.12.0\naging==1.0\nhelper",
+        "requirements.txt": "tensorflow-gpu==1.12.0\naging==1.0\nhelper\nbase==1.0",
         "package/__init__.py": "",
         "package/settings.py": "STEPS = 3",
         "package/train.py": TRAIN,
@@ -98,6 +100,7 @@ def test_an_old_project_trains_with_the_command_that_is_printed(index, project, 
     text = set_up("--no-contrib", files=files)
     assert text.index("aging==1.0 (requirements.txt:2) -> 1.0") < text.index("Installing")
     assert "aging 2.0: 1.0 fails with ImportError: cannot import name 'Gone'" in text
+    assert "base==1.0 (requirements.txt:4) -> base 2.0: it conflicts" in text
     assert "import docopt (helper) -> docopt 1.0" in text
     assert "nowhere (package/plot.py:1)" in text.partition("These are not installed")[2]
     assert "aging==2.0\n" in (project / "estimator-kit.lock").read_text()
@@ -139,6 +142,15 @@ def test_what_is_kept_held_replaced_and_left_out(index, project, set_up):
     lock = (project / "estimator-kit.lock").read_text().splitlines()
     locked = dict(line.split("==") for line in lock if not line.startswith("#"))
     assert locked == {x: y for x, y in found.items() if x not in ("mine", "estimator-kit")}
+
+
+def test_the_pin_of_an_imported_package_goes_before_the_others(index, project, set_up):
+    for release in ("1.0", "2.0"):
+        wheel(index, "inner", release)
+    wheel(index, "outer", "1.0", "inner>=2")
+    wheel(index, "outer", "2.0")
+    set_up(*QUICK, files={"requirements.txt": "inner==1.0\nouter==1.0", "a.py": "import outer"})
+    assert (installed(project)["outer"], installed(project)["inner"]) == ("1.0", "2.0")
 
 
 def test_an_import_alone_installs_only_a_known_package(index, project, set_up):
