@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+import re
 import sys
 from collections.abc import Sequence
 
@@ -155,6 +156,8 @@ def _add_for_import(
 ) -> None:
     """Adds the package for an import if our table or one of the project's extras names it."""
     top = module.partition(".")[0]
+    namespaced = re.match(r"google(\.cloud)?\.\w+", module)
+    shown = namespaced[0] if namespaced else top
     packages = import_names.packages_for(module)
     candidates = _candidates(module)
     provided = {*needs.by_name, *declarations.own_packages}
@@ -164,9 +167,8 @@ def _add_for_import(
     if optional:
         _add(_need_for(optional[0]), declarations, needs)
     elif packages:
-        _add(Need(packages[0], f"import {top}", place), declarations, needs)
+        _add(Need(packages[0], f"import {shown}", place), declarations, needs)
     elif top not in code.maybe_own:
-        shown = ".".join(module.split(".")[:2]) if top == "google" else top
         needs.unknown_imports.setdefault(shown, place)
 
 

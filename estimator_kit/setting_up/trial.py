@@ -110,7 +110,9 @@ def remedies(failures: Iterable[Failure], resolution: Resolution) -> dict[str, N
             )
         elif culprit:
             note = f"{resolution.packages[culprit.name].version} fails with {failure.error}"
-            changed[culprit.name] = dataclasses.replace(culprit, versions=SpecifierSet(), note=note, has_failed=True)
+            changed[culprit.name] = dataclasses.replace(
+                culprit, versions=SpecifierSet(), note=note, has_failed=True
+            )
     return changed
 
 

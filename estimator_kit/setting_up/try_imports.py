@@ -13,6 +13,8 @@ import sys
 import traceback
 from importlib import metadata
 
+from absl import flags
+
 _MOST_SECONDS = 300
 _owners = functools.cache(metadata.packages_distributions)
 
@@ -34,6 +36,8 @@ def _outcome(name: str) -> dict[str, object] | None:
     try:
         # A statement, as what an import means depends on the code that makes it.
         exec(f"from {module} import {member}" if module else f"import {member}", dict(globals()))
+    except flags.DuplicateFlagError:  # Two programs, which no script would import together.
+        return None
     except (Exception, SystemExit) as error:
         frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
         tops = [str(each.f_globals.get("__name__")).partition(".")[0] for each in frames]

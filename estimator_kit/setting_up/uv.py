@@ -59,7 +59,9 @@ class Refused(Exception):
     @property
     def gist(self) -> str:
         """The message on one line, cut to a length that a plan can show."""
-        text = " ".join(str(self).partition("hint:")[0].split())
+        # Some releases of uv draw the causes as a tree.
+        text = re.sub("[^ -~]", " ", str(self).partition("hint:")[0])
+        text = " ".join(text.split())
         text = re.sub(
             r"^.*?No solution found when resolving dependencies:? (\S+ )?(?=Bec)", "", text
         )
