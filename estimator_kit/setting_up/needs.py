@@ -2,6 +2,7 @@
 
 import dataclasses
 import pathlib
+import re
 import sys
 from collections.abc import Sequence
 
@@ -39,6 +40,10 @@ class Need:
     url: str | None = None
     note: str = ""
     """What has been changed about it so far, and why."""
+    is_imported: bool = False
+    """Whether the code imports it. A `pip freeze` also lists what only other packages use."""
+    has_failed: bool = False
+    """Whether its pinned release has failed to import."""
 
     @property
     def is_from_user(self) -> bool:
@@ -79,9 +84,11 @@ def collect(
         _add(_need_for(each), declarations, needs)
     for module, place in code.imported.items():
         _add_for_import(module, place, declarations, code, needs)
+    imported = {name for module in code.imported for name in _candidates(module)}
     for name, need in needs.by_name.items():
         if not (need.url or need.is_from_user):
-            needs.by_name[name] = _with_recorded_release(need, declarations)
+            need = _with_recorded_release(need, declarations)
+        needs.by_name[name] = dataclasses.replace(need, is_imported=name in imported)
     return needs
 
 
@@ -149,8 +156,10 @@ def _add_for_import(
 ) -> None:
     """Adds the package for an import if our table or one of the project's extras names it."""
     top = module.partition(".")[0]
+    namespaced = re.match(r"google(\.cloud)?\.\w+", module)
+    shown = namespaced[0] if namespaced else top
     packages = import_names.packages_for(module)
-    candidates = packages or [canonicalize_name(top)]
+    candidates = _candidates(module)
     provided = {*needs.by_name, *declarations.own_packages}
     if has_no_package(top) or not provided.isdisjoint(candidates):
         return
@@ -158,10 +167,14 @@ def _add_for_import(
     if optional:
         _add(_need_for(optional[0]), declarations, needs)
     elif packages:
-        _add(Need(packages[0], f"import {top}", place), declarations, needs)
+        _add(Need(packages[0], f"import {shown}", place), declarations, needs)
     elif top not in code.maybe_own:
-        shown = ".".join(module.split(".")[:2]) if top == "google" else top
         needs.unknown_imports.setdefault(shown, place)
+
+
+def _candidates(module: str) -> list[str]:
+    """Returns the packages that may have a module. Its own name only finds a declared one."""
+    return import_names.packages_for(module) or [canonicalize_name(module.partition(".")[0])]
 
 
 def _with_recorded_release(need: Need, declarations: Declarations) -> Need:
