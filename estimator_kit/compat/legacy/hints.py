@@ -44,7 +44,7 @@ _CURES = {
         "NumPy's financial functions are now in the package numpy-financial."
     ),
     r"Expected an int, got a boolean": (
-        "protobuf 7 refuses this. The extra `contrib` keeps an older one: pip install 'protobuf<7'"
+        "protobuf 7 refuses a boolean for an integer. Put int() around the value."
     ),
     r"was removed from the ndarray class|ndarray' object has no attribute '(itemset|newbyte|ptp)"
     r"|truth value of an empty array"

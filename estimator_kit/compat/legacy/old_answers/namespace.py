@@ -129,8 +129,9 @@ def views() -> dict[str, ModuleType]:
 class _WritingThrough(View):
     """A view whose module also gets what is assigned to it, as scripts patch TensorFlow so."""
 
+    _viewed: ModuleType | None = None  # Until `View` has set its own attributes.
+
     def __init__(self, name: str, module: ModuleType, own: dict[str, Function]) -> None:
-        vars(self)["_viewed"] = None  # Until `View` has set its own attributes.
         super().__init__(name, module)
         vars(self).update(own, _viewed=module)
 
