@@ -103,10 +103,23 @@ class Resolver:
             self._overrides[name] = need.line(f"=={self._held[name]}")
         elif need.is_from_user and (need.versions or need.url or name in self._stand_ins):
             self._overrides[name] = need.line(need.versions)
+        elif self._pins_the_tested_series(need):
+            self._overrides[name] = need.line(need.versions)
         elif name in self._tested:
             need = Need(name, need.asked, need.place, extras=need.extras, note="the tested release")
             self._overrides[name] = need.line(self._tested[name])
         return need
+
+    def _pins_the_tested_series(self, need: Need) -> bool:
+        """Returns whether a project pins another patch of a tested release, which can install.
+
+        Such a pin is kept, as these libraries changed their arguments between patches.
+        """
+        tested = SpecifierSet(self._tested.get(need.name, "").partition(";")[0])
+        if [each.operator for each in (*need.versions, *tested)] != ["==", "=="] or not tested:
+            return False
+        is_of_the_series = versions.minor(_floor(need.versions)) == versions.minor(_floor(tested))
+        return is_of_the_series and not self._fault_of_pin(need)
 
     def _question(self, lines: Iterable[str], uncapped: Sequence[str] = ()) -> Question:
         """Returns the question for some requirements. `uncapped` are further overrides."""

@@ -144,6 +144,16 @@ def test_what_is_kept_held_replaced_and_left_out(index, project, set_up):
     assert locked == {x: y for x, y in found.items() if x not in ("mine", "estimator-kit")}
 
 
+@pytest.mark.parametrize(("pin", "expected"), [("0.1.18", "0.1.18"), ("0.1.17", "0.1.21")])
+def test_another_patch_of_a_tested_library_is_kept_if_it_exists(
+    index, project, set_up, pin, expected
+):
+    for release in ("0.1.18", "0.1.21"):
+        wheel(index, "mesh-tensorflow", release)
+    set_up(*QUICK, files={"requirements.txt": f"mesh-tensorflow=={pin}"})
+    assert installed(project)["mesh-tensorflow"] == expected
+
+
 def test_the_pin_of_an_imported_package_goes_before_the_others(index, project, set_up):
     for release in ("1.0", "2.0"):
         wheel(index, "inner", release)
