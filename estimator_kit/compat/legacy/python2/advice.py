@@ -25,7 +25,7 @@ _TEXT_AGAINST_BYTES = re.compile(
     r"|keys must be str.*not bytes|expected string of length 1, but int|argument must be a bytes"
     r"|requires string as left operand, not bytes|string argument expected, got 'bytes'"
     r"|between instances of '(str|bytes)' and '(str|bytes)'|codec can't (de|en)code"
-    r"|^b['\"]"  # A KeyError.
+    r"|Can't mix strings and bytes|integer or bytes-like object, not 'str'|^b['\"]"  # A KeyError.
 )
 _MISSING = re.compile(
     r"name '(xrange|unicode|unichr|basestring|long|raw_input|reduce|reload|execfile|cmp)' is"

@@ -11,6 +11,7 @@ from estimator_kit.compat.legacy.python2.runtime import (
     built_in,
     hashing,
     library,
+    meeting,
     methods,
     operators,
     text,
@@ -32,12 +33,16 @@ class Expressions(ast.NodeTransformer):
         self._divides_classically = "division" not in facts.futures
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
-        """Keeps classic division, and how `%s` shows bytes and floats."""
+        """Keeps classic division, how `%s` shows bytes and floats, and `+` of text and bytes."""
         self.generic_visit(node)
         if isinstance(node.op, ast.Div) and self._divides_classically:
             return self._facts.call(operators.divide, node.left, node.right, at=node)
-        if isinstance(node.op, ast.Mod) and _is_text(node.left):
-            node.right = self._facts.call(text.for_percent, node.right, at=node.right)
+        if isinstance(node.op, ast.Mod) and not isinstance(node.right, ast.Constant):
+            return self._facts.call(text.percent, node.left, node.right, at=node)
+        if isinstance(node.op, ast.Add) and _is_plain_text(node.left):
+            node.right = self._decoded(node.right)
+        elif isinstance(node.op, ast.Add) and _is_plain_text(node.right):
+            node.left = self._decoded(node.left)
         return node
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST | list[ast.stmt]:
@@ -60,8 +65,12 @@ class Expressions(ast.NodeTransformer):
         kind, left, right = type(node.ops[0]), node.left, node.comparators[0]
         if kind in _ORDERINGS:
             return self._facts.call(_ORDERINGS[kind], left, right, at=node)
-        if kind in (ast.Eq, ast.NotEq) and _is_text(right):
-            node.left = self._facts.call(text.decoded, left, at=left)
+        equals_a_text = kind in (ast.Eq, ast.NotEq) and _is_text(right)
+        is_among_texts = kind in (ast.In, ast.NotIn) and _is_a_collection_of_texts(right)
+        if equals_a_text or is_among_texts:
+            node.left = self._decoded(left)
+        elif kind not in (ast.Is, ast.IsNot) and _is_plain_text(left):
+            node.comparators = [self._decoded(right)]
         return node
 
     def visit_Assert(self, node: ast.Assert) -> ast.AST:
@@ -110,6 +119,8 @@ class Expressions(ast.NodeTransformer):
             node.args[0] = self._facts.call(built_in.code_for, node.func, first, futures, at=first)
         elif first and is_name(node.func, "dict") and _gives_pairs(first) and not node.keywords:
             return self._facts.call(hashing.in_order, node, at=node)
+        elif is_name(node.func, "dict") and _has_only_keywords(node):
+            return self._facts.call(hashing.of_keywords, node, at=node)
         else:
             self._let_a_bytes_list_take_text(node)
         return node
@@ -153,6 +164,11 @@ class Expressions(ast.NodeTransformer):
         elif node.func.attr in ("append", "extend") and "'bytes_list'" in ast.dump(node.func):
             node.args = [self._facts.call(text.all_encoded, x, at=x) for x in node.args]
 
+    def _decoded(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Constant) and not isinstance(node.value, bytes):
+            return node
+        return self._facts.call(text.decoded, node, at=node)
+
     def _for_str(self, node: ast.expr) -> ast.expr:
         if isinstance(node, ast.Starred) or _is_text(node):
             return node
@@ -173,6 +189,18 @@ class _CallsIntoVariables(ast.NodeTransformer):
 
 def _is_text(node: ast.AST) -> bool:
     return isinstance(node, ast.Constant) and isinstance(node.value, str)
+
+
+def _is_plain_text(node: ast.AST) -> bool:
+    return isinstance(node, ast.Constant) and meeting.is_plain_text(node.value)
+
+
+def _is_a_collection_of_texts(node: ast.AST) -> bool:
+    return isinstance(node, ast.List | ast.Tuple | ast.Set) and all(map(_is_text, node.elts))
+
+
+def _has_only_keywords(node: ast.Call) -> bool:
+    return bool(node.keywords) and not node.args and all(each.arg for each in node.keywords)
 
 
 def _gives_pairs(node: ast.AST) -> bool:

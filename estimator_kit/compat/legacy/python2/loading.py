@@ -31,6 +31,9 @@ _RANDOM = Patch(
     Scope.PYTHON2,
     "Has a seed give Python 2's `shuffle`, `choice`, `sample` and `randint`",
 )
+_WITHOUT_B = "Takes a binary file that was opened without `b`, as to copy a model to a bucket"
+_READING = Patch("python.lib.io.file_io:FileIO.read", Scope.PYTHON2, _WITHOUT_B)
+_WRITING = Patch("python.lib.io.file_io:FileIO.write", Scope.PYTHON2, _WITHOUT_B)
 _OURS = __file__[: __file__.rindex(f"{os.sep}compat{os.sep}")] + os.sep
 _GENERATED = "__autograph_generated_file"  # It is Python 3, and stands in the temporary folder.
 _EXACT_IN_A_FLOAT = 2**53
@@ -48,6 +51,8 @@ def turn_on() -> None:
     _MODULES.set(_code_of_module)
     _SCRIPTS.set(_compile_for_runpy)
     _RANDOM.wrap(_random_below)
+    _READING.on_import(lambda: _READING.wrap(_read_text_or_else_bytes))
+    _WRITING.on_import(lambda: _WRITING.wrap(_write_any_text))
     introspection.show_converted_code()
     advice.warn_of_bytes_against_text()
 
@@ -117,3 +122,20 @@ def _random_below(real: Any, generator: random.Random, limit: int) -> int:
     if limit >= _EXACT_IN_A_FLOAT:
         return real(generator, limit)
     return int(generator.random() * limit)
+
+
+def _read_text_or_else_bytes(real: Any, file: Any, n: int = -1) -> Any:
+    """Reads text. Once that fails, the file is taken to be open in binary."""
+    try:
+        return real(file, n)
+    except UnicodeDecodeError as error:
+        file._binary_mode = True
+        return error.object
+
+
+def _write_any_text(real: Any, file: Any, file_content: Any) -> Any:
+    """Writes text, also one that holds the escaped bytes of a binary file."""
+    try:
+        return real(file, file_content)
+    except UnicodeEncodeError:
+        return real(file, file_content.encode("utf-8", "surrogateescape"))

@@ -39,20 +39,22 @@ def test_the_language():
     assert printed(PROGRAMS / "language.py2") == (PROGRAMS / "language.txt").read_text()
 
 
-def test_tensors_and_autograph():
-    done = forking.python(*RUN, "--python2", PROGRAMS / "tensors.py2")
-    assert done.stdout == (PROGRAMS / "tensors.txt").read_text(), done.stderr
+@pytest.mark.parametrize("name", ["tensors", "text_and_bytes"])
+def test_programs_with_tensorflow(name):
+    done = forking.python(*RUN, "--python2", PROGRAMS / f"{name}.py2")
+    assert done.stdout == (PROGRAMS / f"{name}.txt").read_text(), done.stderr
     assert "AutoGraph could not" not in done.stderr
 
 
 @pytest.mark.third_party
 @pytest.mark.skipif(not os.environ.get("OLD_PYTHON_2"), reason="No Python 2.7")
-@pytest.mark.parametrize("name", ["language", "tensors"])
+@pytest.mark.parametrize("name", ["language", "tensors", "text_and_bytes"])
 def test_python_2_7_prints_what_is_recorded(name):
     command = [f"{os.environ['OLD_PYTHON_2']}/bin/python", "-E", PROGRAMS / f"{name}.py2"]
     environment = support.fresh_environment()
-    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    assert done.stdout == (PROGRAMS / f"{name}.txt").read_text()
+    environment.pop("TF2_BEHAVIOR", None)  # This process's TensorFlow has set it.
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
+    assert done.stdout == (PROGRAMS / f"{name}.txt").read_text(), done.stderr
 
 
 def test_imports_within_a_package(project):
@@ -220,7 +222,7 @@ def test_a_plain_mistake_gets_no_such_hint(project):
 
 
 def test_text_against_bytes_gets_a_hint(project):
-    project({"main.py": "word = u'a'.encode('utf-8')\n{'a': 1}.get(word)\nword + 'b'"})
+    project({"main.py": "word = u'a'.encode('utf-8')\n{'a': 1}.get(word)\nword.find('b')"})
     warning, error = support.python(*RUN, "--python2", "main.py").stderr.split("Traceback")
     assert "main.py:2: BytesWarning" in warning
     assert "tf.compat.as_str" in warning

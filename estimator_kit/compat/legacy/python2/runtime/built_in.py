@@ -18,6 +18,8 @@ from estimator_kit.compat.legacy.python2.runtime import files, hashing, operator
 
 def map_to_list(function: Any, *iterables: Iterable[Any]) -> list[Any]:
     """Is `map`, which filled up the shorter iterables with None."""
+    if len(iterables) == 1 and function is str:
+        return [str(text.for_str(item)) for item in iterables[0]]
     if len(iterables) == 1:
         return list(iterables[0] if function is None else map(function, iterables[0]))
     rows = itertools.zip_longest(*iterables)

@@ -1,7 +1,9 @@
 """Files that take text and bytes alike, and the modules that read and write them."""
 
 import builtins
+import codecs
 import csv
+import functools
 import io
 import os
 import pickle
@@ -92,6 +94,21 @@ class _Writer:
         return text.write(self._file, content)
 
 
+class _RowWriter:
+    """Stands for a `csv.writer`, which today would write bytes as `b'...'`."""
+
+    def __init__(self, writer: Any) -> None:
+        self._writer = writer
+        self.dialect = writer.dialect
+
+    def writerow(self, row: Iterable[Any]) -> Any:
+        return self._writer.writerow(map(text.decoded, row))
+
+    def writerows(self, rows: Iterable[Iterable[Any]]) -> None:
+        for row in rows:
+            self.writerow(row)
+
+
 def csv_reader(lines: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
     """Is `csv.reader`, whose file was to be open in binary."""
     return csv.reader(map(text.decoded, lines), *args, **kwargs)
@@ -104,12 +121,30 @@ def csv_dict_reader(lines: Iterable[Any], *args: Any, **kwargs: Any) -> Any:
 
 def csv_writer(file: Any, *args: Any, **kwargs: Any) -> Any:
     """Is `csv.writer`."""
-    return csv.writer(_Writer(file), *args, **kwargs)
+    return _RowWriter(csv.writer(_Writer(file), *args, **kwargs))
 
 
 def csv_dict_writer(file: Any, *args: Any, **kwargs: Any) -> Any:
     """Is `csv.DictWriter`."""
-    return csv.DictWriter(_Writer(file), *args, **kwargs)
+    writer: Any = csv.DictWriter(_Writer(file), *args, **kwargs)
+    writer.writer = _RowWriter(writer.writer)
+    return writer
+
+
+def getreader(encoding: str) -> Any:
+    """Is `codecs.getreader`, which scripts put around `sys.stdin`."""
+    return functools.partial(_around_bytes, codecs.getreader(encoding))
+
+
+def getwriter(encoding: str) -> Any:
+    """Is `codecs.getwriter`, which scripts put around `sys.stdout`."""
+    return functools.partial(_around_bytes, codecs.getwriter(encoding))
+
+
+def _around_bytes(kind: Any, stream: Any, errors: str = "strict") -> Any:
+    coder = kind(_in_binary(stream), errors)
+    coder.given_stream = stream  # A text file closes its buffer when it is dropped.
+    return coder
 
 
 def dump_pickle(value: Any, file: Any, *args: Any, **kwargs: Any) -> None:
@@ -142,4 +177,6 @@ def _in_binary(file: Any) -> Any:
     if isinstance(file, io.TextIOWrapper):
         file.flush()
         return file.buffer
+    if hasattr(file, "_binary_mode"):  # One of TensorFlow's.
+        file._binary_mode = True
     return file

@@ -59,6 +59,15 @@ def in_order(made: Any, spelled_out: int = 0) -> Any:
     return dict(items[index] for index in find(keys, spelled_out))
 
 
+def of_keywords(made: Any) -> Any:
+    """Does the same for `dict(a=1, b=2)`: a copy of the keywords, which were taken last first."""
+    if type(made) is not dict:
+        return made
+    keywords = in_order(dict(reversed(made.items())))
+    is_enlarged_first = len(made) * 3 >= _FEWEST_SLOTS * 2
+    return in_order(keywords, len(made) * 2 if is_enlarged_first else 0)
+
+
 def _order(keys: tuple[Any, ...], spelled_out: int) -> list[int]:
     """Returns the keys' positions in the order of their slots, had they been added in turn."""
     hashes = [of(key) for key in keys]

@@ -18,6 +18,7 @@ _HERE, _FILES = __name__, files.__name__
 _NUMPY = {operators.__name__: "divide=numpy_divide"}
 _NAMES: dict[str, moved_names.Table] = {
     "builtins": {"builtins": "Set=set ImmutableSet=frozenset"},
+    "codecs": {_FILES: "getreader getwriter"},
     "collections": {"collections.abc": "DictMixin=MutableMapping"},
     "csv": {
         _FILES: "reader=csv_reader writer=csv_writer DictReader=csv_dict_reader "
@@ -146,10 +147,12 @@ def dump_json(value: Any, file: Any, *args: Any, **options: Any) -> None:
 
 
 def from_json(content: Any, encoding: str = "", **options: Any) -> Any:
-    """Is `json.loads`, which took an encoding."""
+    """Is `json.loads`, which took an encoding, and gave dicts in Python 2's order."""
+    if "cls" not in options:
+        options.setdefault("object_hook", hashing.in_order)
     return json.loads(content, **options)
 
 
 def load_json(file: Any, encoding: str = "", **options: Any) -> Any:
     """Is `json.load`."""
-    return json.load(file, **options)
+    return from_json(file.read(), **options)

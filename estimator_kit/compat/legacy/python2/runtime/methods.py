@@ -6,11 +6,12 @@ Each is chosen by the type of the object, so that a class's own attribute of tha
 import codecs
 import functools
 import io
+import os
 from collections.abc import Callable, ItemsView, Iterator, KeysView, Mapping, ValuesView
 from types import FunctionType, MethodType
 from typing import Any
 
-from estimator_kit.compat.legacy.python2.runtime import built_in, text
+from estimator_kit.compat.legacy.python2.runtime import built_in, meeting, text
 
 _BINARY_CODECS = ("base64", "hex", "zlib")
 
@@ -44,6 +45,11 @@ def _format(template: str, /, *args: Any, **kwargs: Any) -> str:
     return template.format(*map(text.for_str, args), **text.for_percent(kwargs))
 
 
+def _translate(content: str, table: Any, deleted: str = "") -> str:
+    kept = content.translate(dict.fromkeys(map(ord, deleted)))
+    return kept if table is None else kept.translate(table)
+
+
 def _write_lines(file: Any, lines: Any) -> None:
     for line in lines:
         text.write(file, line)
@@ -58,6 +64,9 @@ _CHANGED: dict[str, tuple[Any, Callable[..., Any]]] = {
     "decode": ((str, bytes), _decode),
     "encode": ((str, bytes), _encode),
     "format": (str, _format),
+    "translate": (str, _translate),
+    "join": (str, meeting.join),
+    **{name: (bytes, meeting.method_of_bytes(name)) for name in meeting.METHODS_OF_BYTES},
     "write": (io.IOBase, text.write),
     "writelines": (io.IOBase, _write_lines),
 }
@@ -85,6 +94,8 @@ NAMES = {*_CHANGED, *_GONE}
 
 def attribute(owner: Any, name: str) -> Any:
     """Returns what `owner.name` was."""
+    if owner is os.path and name == "join":
+        return meeting.join_paths
     if name in _CHANGED:
         kinds, method = _CHANGED[name]
         if isinstance(owner, kinds) and not _has_its_own(owner, name):

@@ -80,6 +80,11 @@ def for_percent(values: Any) -> Any:
     return tuple(map(for_str, values)) if type(values) is tuple else for_str(values)
 
 
+def percent(left: Any, right: Any) -> Any:
+    """Returns `left % right`."""
+    return left % (for_percent(right) if isinstance(left, str) else right)
+
+
 def write(file: Any, content: Any) -> Any:
     """Writes text or bytes to a file, in whichever of the two it takes."""
     if isinstance(file, io.TextIOBase):
