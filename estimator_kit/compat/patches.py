@@ -11,6 +11,7 @@ import enum
 import functools
 import importlib
 import importlib.util
+import inspect
 import os
 import pkgutil
 import sys
@@ -237,6 +238,8 @@ def wrapper(original: Any, function: Callable[..., Any]) -> Callable[..., Any]:
 
     if hasattr(function, "signature_for"):
         vars(call)["__signature__"] = function.signature_for(original)
+    elif inspect.isfunction(original):  # `getfullargspec` does not follow `__wrapped__`.
+        vars(call)["__signature__"] = inspect.signature(original)
     return call
 
 

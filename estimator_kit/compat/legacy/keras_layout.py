@@ -20,11 +20,13 @@ _OLD_MODULES = {
 }
 # Modules whose code is elsewhere in today's source, and where that is.
 _MOVED_SOURCE = {
+    "combinations": "testing_infra.test_combinations",
     "engine": "utils.layer_utils",
     "engine.base_layer": "engine.node",
     "engine.training": "engine.training_v1",
     "engine.training_utils": "engine.training_utils_v1",
     "initializers.initializers_v2": "initializers.initializers",
+    "keras_parameterized": "testing_infra.test_combinations",
     "layers.convolutional": "layers.convolutional.base_conv",
     "layers.convolutional_recurrent": "layers.rnn.base_conv_rnn layers.rnn.base_conv_lstm",
     "layers.cudnn_recurrent": "layers.rnn.cudnn_gru layers.rnn.cudnn_lstm",
@@ -48,6 +50,7 @@ _MOVED_SOURCE = {
     "saving.model_config": "saving.legacy.model_config",
     "saving.save": "saving.legacy.save",
     "saving.saving_utils": "saving.legacy.saving_utils",
+    "testing_utils": "testing_infra.test_utils",
     "utils": "saving.legacy.serialization utils.layer_utils",
     "utils.tf_utils": "utils.control_flow_util",
 }
@@ -101,6 +104,8 @@ class _KerasView(View):
             self.PeepholeLSTMCell = api.experimental.PeepholeLSTMCell
         if path == "utils":
             self.multi_gpu_model = refusal("keras.utils.multi_gpu_model")
+        if path == "testing_utils":
+            self.should_run_tf_function = tf.executing_eagerly
         if path == "layers":  # `from keras.layers import *` brought these along.
             self.K, self.initializers = api.backend, api.initializers
 

@@ -26,6 +26,28 @@ estimator = tf.estimator.Estimator(model_fn, config=config)
 estimator.train(lambda: tf.data.Dataset.from_tensors([4.0]).repeat(), steps=1)
 print(estimator.get_variable_value("w"))
 """
+_A_USERS_TESTS = """
+import inspect
+import tensorflow as tf
+from tensorflow.python.keras import keras_parameterized, testing_utils
+
+class Tests(keras_parameterized.TestCase):
+    @keras_parameterized.run_all_keras_modes
+    def test_a_layer(self):
+        self.assertEqual(testing_utils.should_run_tf_function(), tf.executing_eagerly())
+        testing_utils.layer_test(tf.keras.layers.ReLU, input_shape=(3, 2))
+
+    def test_protos(self):
+        self.assertProtoEquals("value: [1, 2]", tf.train.FloatList(value=[1, 2]))
+        with self.assertRaises(AssertionError):
+            self.assertProtoEquals("value: [1, 3]", tf.train.FloatList(value=[1, 2]))
+
+    def test_arguments(self):
+        names = inspect.getargspec(tf.estimator.Estimator.train).args
+        self.assertEqual(names[:4], ["self", "input_fn", "hooks", "steps"])
+
+tf.test.main()
+"""
 
 
 @pytest.mark.parametrize("program", ["private_names", "scipy_images"])
@@ -61,3 +83,9 @@ def test_autograph_reaches_a_mirrored_model_fn_through_our_wrappers(tmp_path):
     done = support.run_legacy("script.py", cwd=tmp_path, start=forking.python)
     assert "AutoGraph" not in done.stderr
     assert done.stdout.splitlines()[-1] == "2.0"
+
+
+def test_a_users_own_tests_pass(tmp_path):
+    (tmp_path / "tests.py").write_text(_A_USERS_TESTS)
+    done = support.run_legacy("--tf1", "tests.py", cwd=tmp_path, start=forking.python)
+    assert "\nOK" in done.stderr

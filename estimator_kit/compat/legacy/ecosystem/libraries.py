@@ -27,6 +27,13 @@ _APPENDED_BOOLS = Patch(
     "protobuf 7 has stopped taking booleans in `int64_list.value.append`",
     on_demand=True,
 )
+_LABELS = Patch(
+    "google._upb._message:FieldDescriptor.label",
+    Scope.LEGACY,
+    "protobuf 7 has dropped it, and `assertProtoEquals` still reads it",
+    adds=True,
+    on_demand=True,
+)
 _PANDAS = Patch(
     "estimator.inputs.queues.feeding_functions:_enqueue_data",
     Scope.LEGACY,
@@ -75,6 +82,7 @@ def restore() -> None:
     _BOOLS.wrap(_with_integers)
     if versions.minor(versions.installed("protobuf") or "") >= (7, 0):
         _APPENDED_BOOLS.on_import(lambda: _APPENDED_BOOLS.wrap(_add_with_integers))
+        _LABELS.on_import(lambda: _LABELS.set(property(_label_of)))
     _PANDAS.wrap(lambda enqueue, data, *args, **more: enqueue(_as_objects(data), *args, **more))
     for patch in _ARRAYS:
         patch.wrap(_with_an_array)
@@ -108,6 +116,12 @@ def _add_with_integers(add: Any, field: Any, given: Any, /) -> None:
 
 def _as_integer(value: Any) -> Any:
     return int(value) if isinstance(value, bool | np.bool_) else value
+
+
+def _label_of(field: Any) -> int:
+    if field.is_repeated:
+        return field.LABEL_REPEATED
+    return field.LABEL_REQUIRED if field.is_required else field.LABEL_OPTIONAL
 
 
 def _with_an_array(make: Any, x: Any, *args: Any, **kwargs: Any) -> Any:
