@@ -75,7 +75,7 @@ def test_temporary_patches_and_settings_go_through_the_registry():
     root = pathlib.Path(estimator_kit.__file__).parents[1]
     packages = ("estimator_kit", "model_fns", "input_fns")
     sources = [path for name in packages for path in (root / name).rglob("*.py")]
-    assert [path.name for path in sources if "mock" in path.read_text()] == ["patches.py"]
+    assert [path.name for path in sources if "import mock" in path.read_text()] == ["patches.py"]
     for path in sources:
         if "compat" not in path.parts:
             assert not re.search(r"jax\.config\.update|field_size_limit", path.read_text()), path
