@@ -37,6 +37,7 @@ def test_it_predicts_what_bert_tensorflow_did_under_1_15():
     np.testing.assert_allclose(probabilities(), expected, rtol=0, atol=1e-5)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.third_party
 def test_bert_tensorflow_loads_a_fine_tuned_model(tmp_path):
     trained(*FLAGS, "--learning-rate=0.01", "--max-steps=10")

@@ -36,6 +36,7 @@ def results(path):
     return {name: float(value) for name, value in pairs}
 
 
+@pytest.mark.exhaustive
 @ON_EACH
 def test_bert_pretraining(tmp_path, run, device):
     shape = ["--max_seq_length=16", "--max_predictions_per_seq=2"]
@@ -82,6 +83,7 @@ def test_bert_predicts_as_under_1_15(tmp_path, run, device):
     )
 
 
+@pytest.mark.exhaustive
 @support.needs_pjrt
 def test_bert_trains_through_pjrt_as_on_the_virtual_tpu(tmp_path, run):
     run(HERE / "programs/bert_steps.py", "virtual://8", "pjrt://cpu:8")
@@ -111,6 +113,7 @@ def test_bert_trains_on_several_hosts_as_on_one(tmp_path, run, hosts):
         np.testing.assert_allclose(together[name], value, rtol=0, atol=tolerance, err_msg=name)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("program", ["classifier", "pretraining"])
 def test_check_finds_no_false_error_in_bert(tmp_path, program):
     bert_job.write_inputs(tmp_path)
