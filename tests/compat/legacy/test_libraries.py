@@ -32,7 +32,14 @@ def test_as_under_1_15(tmp_path, case, folders):
 
 
 @pytest.mark.parametrize(
-    "arguments", [["lattice"], ["addons"], ["adanet"], ["--tf1", "adanet"]], ids=" ".join
+    "arguments",
+    [
+        ["lattice"],
+        ["addons"],
+        pytest.param(["adanet"], marks=pytest.mark.exhaustive),
+        ["--tf1", "adanet"],
+    ],
+    ids=" ".join,
 )
 def test_each_learns_a_threshold(tmp_path, arguments):
     *flags, name = arguments
