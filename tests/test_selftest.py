@@ -46,6 +46,7 @@ def test_all_programs_are_equal_and_the_folder_stays_empty(tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.exhaustive
 @pytest.mark.large
 def test_a_pod_needs_no_shared_folder(tmp_path):
     with Job(tmp_path) as job:

@@ -33,6 +33,7 @@ def test_a_large_model_fits_one_type_and_not_another(capsys):
     assert any("XLA_CLIENT_MEM_FRACTION" in line for line in lines)
 
 
+@pytest.mark.exhaustive
 @support.needs_gpu_compiler
 @pytest.mark.large
 def test_the_batch_that_is_found_fits_and_the_next_does_not(capsys, monkeypatch):

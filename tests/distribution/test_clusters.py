@@ -105,6 +105,7 @@ def result_in(folder):
     return json.loads((folder / "result.json").read_text())
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize("half", [0, pytest.param(1, marks=pytest.mark.exhaustive)])
 def test_two_workers_give_one_devices_weights_and_only_the_chief_writes(job, tmp_path, half):
     clusters = {name: job.cluster(chief=1, worker=1) for name in list(cases.CASES)[half::2]}
@@ -132,6 +133,7 @@ def test_two_workers_with_two_devices_each_give_one_devices_weights(job, tmp_pat
         assert_same_runs(tmp_path / name, tmp_path / "worker0" / name)
 
 
+@pytest.mark.exhaustive
 def test_unseeded_workers_share_out_an_epoch_and_an_evaluator_follows(job, flags, tmp_path):
     np.savez(tmp_path / "b.npz", x=np.arange(400.0)[:, None], y=np.arange(400) % 2)
     flags += [f"--train-data={tmp_path}/b.npz", f"--eval-data={tmp_path}/b.npz"]
@@ -151,6 +153,7 @@ def test_unseeded_workers_share_out_an_epoch_and_an_evaluator_follows(job, flags
     assert result["best"]
 
 
+@pytest.mark.exhaustive
 def test_parameter_servers_train_and_every_task_exits(job, flags, tmp_path):
     # The order of the updates is chance, so the classes lie far apart and the rate is low.
     np.savez(tmp_path / "a.npz", x=cases.X + 10 * np.eye(4, dtype="f")[cases.Y], y=cases.Y)
@@ -263,6 +266,7 @@ def test_a_lost_parameter_server_ends_the_job(job, flags):
     assert "ps 0 is gone" in job.log("chief0")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(("hook", "code"), [("StopsAt5", 0), ("Fails", 1)])
 def test_a_hook_of_one_worker_stops_or_fails_all(job, flags, tmp_path, hook, code):
     cluster = job.cluster(chief=1, worker=1)

@@ -224,6 +224,7 @@ def test_the_input_runs_only_so_far_ahead_in_a_long_loop(tmp_path):
     assert max(leads) < 80
 
 
+@pytest.mark.exhaustive
 @pytest.mark.large
 def test_long_loops_of_small_convolutions_do_not_jam_the_cpu_devices(tmp_path):
     # A jam aborts the process.
@@ -453,6 +454,7 @@ script.run("pjrt://cpu:2", sys.argv[1], "Everything")
 """
 
 
+@pytest.mark.exhaustive
 @pytest.mark.large
 def test_each_program_is_compiled_once_and_a_restart_finds_it_on_disk(tmp_path):
     cache = {"JAX_ENABLE_COMPILATION_CACHE": "true", "XDG_CACHE_HOME": str(tmp_path / "cache")}

@@ -87,6 +87,7 @@ def test_tensorflow_on_relative_paths(home):
     assert_same_and_harmless(home, "tensorflow_work.py", ".", "second")
 
 
+@pytest.mark.exhaustive
 @pytest.mark.large
 def test_tensorflow_on_a_bucket(home, bucket):  # noqa: F811
     work = home, "tensorflow_work.py", f"{bucket}/home"

@@ -124,6 +124,7 @@ def test_two_workers_can_call_train_and_evaluate_themselves(tmp_path):
         assert task["error"] == pytest.approx(ERROR, abs=1e-5)
 
 
+@pytest.mark.exhaustive
 @pytest.mark.parametrize(
     "scenario",
     ["parameter_server_strategy", pytest.param("parameter_servers", marks=pytest.mark.exhaustive)],
