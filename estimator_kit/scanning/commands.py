@@ -28,17 +28,26 @@ class Launch(NamedTuple):
     python_path: list[str]
     """The folders to add to PYTHONPATH."""
 
-    def command(self, flags: Sequence[str]) -> str:
+    def command(self, flags: Sequence[str], program: str = "estimator-kit") -> str:
         """Returns the shell command, with these flags of `run`."""
-        line = shlex.join(["estimator-kit", "run", *flags, *self.target])
+        line = shlex.join([program, "run", *flags, *self.target])
         if not self.python_path:
             return line
         others = f"{os.pathsep}$PYTHONPATH" if os.environ.get("PYTHONPATH") else ""
         return f"PYTHONPATH={shlex.quote(os.pathsep.join(self.python_path))}{others} {line}"
 
 
-def launch(project: Project, script: ParsedFile, reached: Reached, module: str = "") -> Launch:
-    """Returns how to start a script. `module` is its name, if it was given with `-m`."""
+def launch(
+    project: Project,
+    script: ParsedFile,
+    reached: Reached,
+    module: str = "",
+    on_the_path: Iterable[pathlib.Path] = (),
+) -> Launch:
+    """Returns how to start a script. `module` is its name, if it was given with `-m`.
+
+    `on_the_path` are the folders that its environment will have on `sys.path` anyway.
+    """
     path = locating.absolute(script.path)
     roots = list(dict.fromkeys(_roots(project, script, reached)))
     if not module:
@@ -48,7 +57,7 @@ def launch(project: Project, script: ParsedFile, reached: Reached, module: str =
             parts = path.relative_to(module_root).with_suffix("").parts
             module = ".".join(parts).removesuffix(".__main__")
     given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
-    there = {pathlib.Path.cwd() if module else path.parent}
+    there = {pathlib.Path.cwd() if module else path.parent, *on_the_path}
     there |= {locating.absolute(pathlib.Path(each)) for each in given if each}
     added = [_spelt(root) for root in dict.fromkeys(roots) if root not in there]
     typed = f"./{script.path}" if str(script.path).startswith("-") else str(script.path)
@@ -56,7 +65,11 @@ def launch(project: Project, script: ParsedFile, reached: Reached, module: str =
 
 
 def _roots(project: Project, script: ParsedFile, reached: Reached) -> Iterator[pathlib.Path]:
-    """Yields the folders from which the project's modules are found, but for those it adds."""
+    """Yields the folders from which the project's modules are found, but for those it adds.
+
+    The script's own folder is yielded in any case, as Python adds it only without `-m`.
+    """
+    home = locating.absolute(script.path).parent
     files = grading.loaded(reached)
     editors = list(filter(locating.edits_the_path, files))
     for source in files:
@@ -66,7 +79,7 @@ def _roots(project: Project, script: ParsedFile, reached: Reached) -> Iterator[p
                 continue
             modules = project.route(source, use.meanings[0]).modules
             root = modules[0].root if modules else None
-            is_needed = not is_provided or root in project.locator.misplaced
+            is_needed = not is_provided or root == home or root in project.locator.misplaced
             if root and is_needed and not project.is_implicitly_relative(source, use.meanings[0]):
                 yield root
 

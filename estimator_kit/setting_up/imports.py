@@ -1,4 +1,4 @@
-"""Tells which libraries a project's code imports, and which of its files are scripts.
+"""Tells which libraries a project's code imports, and how its scripts are started.
 
 It is the only file of this package that uses `scanning`.
 """
@@ -9,7 +9,8 @@ import re
 import sys
 from collections.abc import Sequence
 
-from estimator_kit.scanning import sources
+from estimator_kit.scanning import commands, sources
+from estimator_kit.scanning.flow import reaching
 from estimator_kit.scanning.project import Project
 
 _NOT_THE_PROGRAM = r"(.*/)?((tests?|docs?)/.*|[^/]*_tests?\.py|test_[^/]*|conftest\.py|setup\.py)"
@@ -63,6 +64,18 @@ def read(folder: pathlib.Path, roots: Sequence[pathlib.Path]) -> Code:
             ranks[source.path] = (-_promise(source.path, used), len(source.path.parts))
     code.scripts = sorted(ranks, key=ranks.__getitem__)
     return code
+
+
+def command(
+    script: pathlib.Path | None, roots: Sequence[pathlib.Path], program: str, flags: Sequence[str]
+) -> str:
+    """Returns the command that `scan` gives for a script, if `roots` are on the path."""
+    if script is None:
+        return commands.Launch(["SCRIPT"], []).command(flags, program)
+    source = sources.read(script)
+    project = Project([source], [script.absolute().parent, *roots])
+    reached = reaching.Graph(project).reached_from(reaching.start_of(source))
+    return commands.launch(project, source, reached, on_the_path=roots).command(flags, program)
 
 
 def _promise(script: pathlib.Path, used: set[str]) -> int:

@@ -3,10 +3,10 @@
 import os
 import pathlib
 import platform
-import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from estimator_kit.compat.legacy.releases import pins, written_for
+from estimator_kit.setting_up import imports
 from estimator_kit.setting_up.declarations import found
 from estimator_kit.setting_up.declarations.found import Declarations
 from estimator_kit.setting_up.environment import Environment
@@ -102,26 +102,15 @@ def commands(
     environment: Environment, code: Code, roots: Sequence[pathlib.Path], release: str | None
 ) -> str:
     """Returns the paragraph with the commands that run the project's likeliest scripts."""
-    start = [os.path.join(shown(environment.folder), "bin", "estimator-kit"), "run"]
-    start += run_flags(release)
+    program = os.path.join(shown(environment.folder), "bin", "estimator-kit")
+    flags = run_flags(release)
     if code.is_python_2 and release == written_for.TF1:
-        start.append("--python2")
-    targets = [_target(each, roots) for each in code.scripts[:_MOST_SCRIPTS]] or [["SCRIPT"]]
+        flags.append("--python2")
+    scripts = [pathlib.Path(shown(each)) for each in code.scripts[:_MOST_SCRIPTS]]
+    lines = [imports.command(each, roots, program, flags) for each in scripts]
     others = len(code.scripts) - _MOST_SCRIPTS
     title = f"To run one of its {len(code.scripts)} scripts:" if others > 0 else "To run:"
-    return paragraph(title, [shlex.join([*start, *each]) for each in targets])
-
-
-def _target(script: pathlib.Path, roots: Sequence[pathlib.Path]) -> list[str]:
-    """Returns a script's path, or `-m` and its name if it is a module of a package."""
-    root = script.parent
-    while (root / "__init__.py").exists() and root not in (*roots, root.parent):
-        root = root.parent
-    parts = script.with_suffix("").relative_to(root).parts
-    if root != script.parent and root in roots and all(map(str.isidentifier, parts)):
-        return ["-m", ".".join(parts).removesuffix(".__main__")]
-    path = shown(script)
-    return [f"./{path}" if path.startswith("-") else path]
+    return paragraph(title, lines or [imports.command(None, roots, program, flags)])
 
 
 def _is_as_asked(need: Need, version: str) -> bool:

@@ -18,6 +18,7 @@ from estimator_kit.scanning.sources import ParsedFile
 
 Path = pathlib.Path
 _MARKS_OF_A_ROOT = (".git", ".hg")
+_KEEP_THE_START = ("abspath", "realpath", "normpath", "join", "getcwd")
 _IMPORTS_TENSORFLOW = re.compile(rb"\n(import|from) tensorflow\b")
 _EDITS_THE_PATH = re.compile(r"(?m)^[^#\n]*\b(sys\.path\s*(\.(app|ins|ext)|\+?=|\[)|addsitedir)")
 
@@ -227,10 +228,10 @@ def _path_hints(source: ParsedFile) -> Iterator[tuple[str, bool]]:
     """
     for node in (x for module in source.cells.values() for x in ast.walk(module)):
         match node:
-            case ast.Expr(
-                ast.Call(ast.Attribute(ast.Attribute(attr="path")), [*_, ast.Constant(x)])
+            case ast.Expr(ast.Call(ast.Attribute(ast.Attribute(attr="path")), [*_, added])) if (
+                whole := _from_the_working_folder(added)
             ):
-                yield str(x), True
+                yield whole, True
             case ast.Expr() | ast.Assign() | ast.AugAssign():
                 parts = list(ast.walk(node))
                 if any(getattr(x, "attr", "") in ("path", "parent") for x in parts):
@@ -239,3 +240,15 @@ def _path_hints(source: ParsedFile) -> Iterator[tuple[str, bool]]:
                     words = [x.value for x in constants if isinstance(x.value, str)]
                     if all(re.fullmatch(r"[\w./-]+", word) for word in words):
                         yield "/".join(words).lstrip("/"), False
+
+
+def _from_the_working_folder(node: ast.expr) -> str | None:
+    """Returns the path that an expression such as `os.path.abspath("..")` spells, if it is one."""
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.Call(ast.Attribute(attr=name) | ast.Name(name), arguments):
+            parts = list(filter(None, map(_from_the_working_folder, arguments)))
+            if name in _KEEP_THE_START and len(parts) == len(arguments):
+                return os.path.join(os.curdir, *parts)
+    return None

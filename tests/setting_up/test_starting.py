@@ -1,0 +1,35 @@
+"""The command that `setup` prints for a script must let it find the project's other files."""
+
+import pathlib
+import subprocess
+import sys
+
+import pytest
+
+from estimator_kit.setting_up import imports
+from tests.setting_up.support import write
+
+BOTH = "\nimport common, layer"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "import layer",
+        "from models import common",
+        "from . import layer",
+        "import layer\nfrom models import common",
+        "sys.path.append('..')" + BOTH,
+        "sys.path.insert(0, os.path.abspath('..'))" + BOTH,
+        "sys.path.append(os.path.join(os.getcwd(), '..'))" + BOTH,
+        "sys.path.append(os.path.join(os.path.dirname(__file__), '..'))" + BOTH,
+    ],
+)
+def test_a_script_in_a_package_finds_its_imports(tmp_path, monkeypatch, code):
+    empty = ["models/__init__.py", "models/common.py", "models/a/__init__.py", "models/a/layer.py"]
+    files = dict.fromkeys(empty, "") | {"models/a/train.py": f"import os, sys\n{code}\n"}
+    root = write(tmp_path / "project", files)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(root))
+    line = imports.command(pathlib.Path("project/models/a/train.py"), [root], "KIT", [])
+    subprocess.run(line.replace("KIT run", sys.executable), shell=True, check=True)
