@@ -138,3 +138,10 @@ def test_a_late_row_and_a_hooks_own_schedule_are_seen_and_a_best_export_is_equal
     assert "the total of labels" in detail(report, "Training input's values")
     assert report["first_parting"]["step"] == 700
     assert subjects(report, "equal") >= {"Answers", "On old servers"}
+
+
+@pytest.mark.exhaustive
+def test_a_step_on_a_fed_batch_takes_none_from_the_input(compared):
+    report = compared("--plain-graph", "--tf1", program("open_widths"))
+    assert "an input of 96 batches" in detail(report, "Length", "equal")
+    assert "Training input's values" in subjects(report, "equal")

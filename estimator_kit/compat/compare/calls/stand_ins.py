@@ -56,6 +56,10 @@ def make(estimator: Any, model_fn: Any, tpu: str | None) -> Any:
     session = tf.ConfigProto()
     session.CopyFrom(estimator._session_config)
     session.ClearField("cluster_def")
+    # That pass may have an op wait for the input's read, in place of using its result. The read
+    # then runs although its results are fed, and a batch is lost.
+    rewrites = session.graph_options.rewrite_options
+    rewrites.dependency_optimization = rewrites.OFF
     vars(config).update(
         _master=tpu or "", _evaluation_master=tpu or "", _session_config=session,
         _save_checkpoints_steps=None, _save_checkpoints_secs=None, _save_summary_steps=None,
