@@ -32,6 +32,9 @@ def test_encodings_and_line_ends(tmp_path, encoding, end):
         ("pip install nltk", "nltk"),
         ("scipy=1.2.1=py36h7c811a0_0", "scipy==1.2.1"),
         ("rare=1.2.1=pypi_0", "rare==1.2.1"),
+        ("rare   1.2.1   pypi_0    pypi", "rare==1.2.1"),
+        ("rare   1.2.1   <pip>", "rare==1.2.1"),
+        ("scipy   1.2.1   py36h7c811a0_0   conda-forge", "scipy==1.2.1"),
         ("nltk; python_version >= '3'", "nltk"),
         ("nltk @ file:///tmp/build/80754af9/nltk_1592496090529/work", "nltk"),
         (
@@ -64,6 +67,11 @@ def test_a_line_that_cannot_be_used_is_listed_with_its_place(tmp_path, line):
     found = search.read(write(tmp_path, {"requirements.txt": f"six\n{line}"}))
     assert [each.name for each in found.required] == ["six"]
     assert [each[:2] for each in found.left_out] == [(line, "requirements.txt:2")]
+
+
+def test_a_library_in_the_output_of_conda_list_is_not_asked_of_the_index(tmp_path):
+    files = {"requirements.txt": "tk     8.6.10     hb0a8c7a_0\nlibcxx     10.0.0     1"}
+    assert required(tmp_path, files) == []
 
 
 def test_includes_constraints_and_linked_folders(tmp_path):

@@ -19,6 +19,8 @@ _PUBLIC_INDEX = r"https?://pypi\.(python\.)?org/"
 # `pip freeze` gives conda's packages the folder in which conda built them.
 _CONDA_BUILD = r"file://.*(/work(/.*)?|/croot/.*|/feedstock_root/.*|/conda-bld/.*)"
 _CONDA_LINE = r"[\w.-]+=[\w.*+!]+=[\w.]+"
+# A row of `conda list` has a name, a version, a build, and perhaps a channel.
+_CONDA_ROW = r"([\w.-]+)\s+(\d[\w.+!]*)\s+(\w+|<pip>)(?:\s+[\w./:-]+)?"
 
 
 def read(path: pathlib.Path, found: Declarations, extra: str | None = None) -> None:
@@ -65,6 +67,8 @@ def read_line(
         _read_location(line, "", folder, place, found, extra)
     elif re.fullmatch(_CONDA_LINE, line):
         found.add_from_conda(line, place)
+    elif row := re.fullmatch(_CONDA_ROW, line):
+        found.add_from_conda("=".join(row.groups()).replace("<pip>", "pypi_0"), place)
     elif not re.fullmatch(r"(?i)python\s*([<>=~\d].*)?|package\s+version|[- ]*", line):
         found.add(line, place, extra)
 

@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 
 # The files to read in a folder, with those that say most exactly what was installed first.
 _FILES = (
-    "Pipfile.lock", "poetry.lock", "uv.lock", "requirements.txt", "*requirements*.txt",
+    "Pipfile.lock", "poetry.lock", "uv.lock", "requirements.txt", "*requirement*.txt",
     "requirements/*.txt", "*requirements*.in", "constraints*.txt", "Pipfile", "pyproject.toml",
     "setup.py", "setup.cfg", "*.yml", "*.yaml", "Dockerfile*", "*.[Dd]ockerfile",
     "docker/Dockerfile*", "*.sh",
@@ -33,6 +33,8 @@ _CLAUSES = rf"{_CLAUSE}(?:[ \t]*,[ \t]*{_CLAUSE})*"
 _AFTER_THE_NAME: tuple[str, ...] = (
     # pip and conda: tensorflow[and-cuda]>=2.4,<2.9
     rf"(?:\[[\w, -]*\])?[ \t]*\(?(?P<versions>{_CLAUSES})",
+    # `conda list`: tensorflow    1.14.0    pypi_0
+    rf"[ \t]{{2,}}(?P<versions>{_NUMBER})",
     # Pipfile and Poetry: tensorflow = "^2.8", or tensorflow = {version = "2.8.0"}
     rf"\"?[ \t]*=[ \t]*(?:\{{[^}}]*?version[ \t]*=[ \t]*)?[\"'](?P<versions>{_CLAUSES}|{_NUMBER})",
     # Pipfile.lock, poetry.lock and uv.lock

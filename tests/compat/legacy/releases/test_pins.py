@@ -23,6 +23,7 @@ RELEASES = list(written_for.LAST_PATCHES)
         ("Pipfile", '[packages]\ntensorflow = "==2.3.1"', "2.3"),
         ("Pipfile.lock", '"tensorflow": {\n"hashes": ["a"],\n"version": "==2.2.0"}', "2.2"),
         ("poetry.lock", 'tensorflow = ">=2.1"\nname = "tensorflow"\nversion = "2.9.1"', "2.9"),
+        ("requirement.txt", "tensorflow      1.15.2      pypi_0    pypi", "1.15"),
         ("environment.yml", "dependencies:\n- conda-forge::tensorflow=2.4.1=gpu_py39", "2.4"),
         ("environment.yaml", "dependencies:\n- tensorflow-gpu=2.1", "2.1"),
         ("Dockerfile", "FROM tensorflow/tensorflow:2.10.1-gpu", "2.10"),
