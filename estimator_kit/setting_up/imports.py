@@ -7,11 +7,12 @@ import dataclasses
 import pathlib
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from estimator_kit.scanning import commands, sources
 from estimator_kit.scanning.flow import reaching
 from estimator_kit.scanning.project import Project
+from estimator_kit.scanning.sources import ParsedFile
 
 _NOT_THE_PROGRAM = r"(.*/)?((tests?|docs?)/.*|[^/]*_tests?\.py|test_[^/]*|conftest\.py|setup\.py)"
 
@@ -37,12 +38,13 @@ def read(folder: pathlib.Path, roots: Sequence[pathlib.Path]) -> Code:
     """
     project = Project([sources.read(path) for path in sources.find([str(folder)])])
     code = Code()
-    ranks = {}
+    scripts = []
+    words: dict[ParsedFile, set[str]] = {}
     for source in project.sources:
         file = source.path.relative_to(folder).as_posix()
         if re.fullmatch(_NOT_THE_PROGRAM, file):
             continue
-        used = set()
+        used = words[source] = set()
         for use in project.outside_names(source):
             parts = use.meanings[0].parts
             used.update(parts)
@@ -61,7 +63,8 @@ def read(folder: pathlib.Path, roots: Sequence[pathlib.Path]) -> Code:
         code.is_python_2 |= any(each.kind == "python2" for each in source.findings)
         is_marked = project.uses(source).is_script or source.path.stem == "__main__"
         if is_marked or len(project.sources) == 1:
-            ranks[source.path] = (-_promise(source.path, used), len(source.path.parts))
+            scripts.append(source)
+    ranks = {x.path: (-_promise(project, x, words), len(x.path.parts)) for x in scripts}
     code.scripts = sorted(ranks, key=ranks.__getitem__)
     return code
 
@@ -78,15 +81,21 @@ def command(
     return commands.launch(project, source, reached, on_the_path=roots).command(flags, program)
 
 
-def _promise(script: pathlib.Path, used: set[str]) -> int:
-    """Scores how likely a script is to train an Estimator, by its name and what it uses."""
+def _promise(project: Project, script: ParsedFile, words: Mapping[ParsedFile, set[str]]) -> int:
+    """Scores how likely a script is to train an Estimator, by its name and what it uses.
+
+    `words` has the parts of the libraries' names that each file uses.
+    """
+    imports = (use.meanings[0] for use in project.uses(script).names if use.is_import)
+    files = {script, *(each for name in imports for each in project.loaded_by(script, name))}
+    used = {word for each in files for word in words.get(each, ())}
     score = 0
-    if "train" in script.stem:
+    if "train" in script.path.stem:
         score += 3
-    elif re.search(r"(^|_)(main|run|task)(_|$)", script.stem):
+    elif re.search(r"(^|_)(main|run|task)(_|$)", script.path.stem):
         score += 2
     if used & {"estimator", "tensorflow_estimator"}:
-        score += 2
+        score += 4
     if "tensorflow" in used:
         score += 1
     return score

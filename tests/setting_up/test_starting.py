@@ -33,3 +33,15 @@ def test_a_script_in_a_package_finds_its_imports(tmp_path, monkeypatch, code):
     monkeypatch.setenv("PYTHONPATH", str(root))
     line = imports.command(pathlib.Path("project/models/a/train.py"), [root], "KIT", [])
     subprocess.run(line.replace("KIT run", sys.executable), shell=True, check=True)
+
+
+def test_scripts_with_an_estimator_come_first(tmp_path):
+    main = "\nif __name__ == '__main__': pass"
+    files = {
+        "train_other.py": "import tensorflow, jax" + main,
+        "tutorial.py": "from tensorflow import estimator" + main,
+        "main.py": "import model" + main,
+        "model.py": "import tensorflow as tf\ntf.estimator.Estimator",
+    }
+    scripts = imports.read(write(tmp_path, files), [tmp_path]).scripts
+    assert [each.stem for each in scripts] == ["main", "tutorial", "train_other"]
