@@ -45,3 +45,11 @@ def test_scripts_with_an_estimator_come_first(tmp_path):
     }
     scripts = imports.read(write(tmp_path, files), [tmp_path]).scripts
     assert [each.stem for each in scripts] == ["main", "tutorial", "train_other"]
+
+
+def test_a_namespace_package_is_not_taken_for_the_repository_of_its_name(tmp_path, monkeypatch):
+    files = {"setup.py": "", "bird/core/__init__.py": "", "bird/core/train.py": "import bird"}
+    root = write(tmp_path / "bird", files)
+    monkeypatch.chdir(root)
+    line = imports.command(pathlib.Path("bird/core/train.py"), [root], "KIT", [])
+    assert line == "KIT run -m bird.core.train"

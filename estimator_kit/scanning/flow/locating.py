@@ -63,8 +63,8 @@ def folders_for_modules() -> list[Path]:
 
 
 def has_code(folder: Path) -> bool:
-    """Returns whether a folder holds a Python file."""
-    return any(folder.glob("*.py"))
+    """Returns whether a folder holds a Python file or a package."""
+    return any(folder.glob("*.py")) or any(folder.glob("*/__init__.py"))
 
 
 def legacy_library(package: str) -> Location | None:
