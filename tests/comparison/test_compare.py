@@ -145,3 +145,10 @@ def test_a_step_on_a_fed_batch_takes_none_from_the_input(compared):
     report = compared("--plain-graph", "--tf1", program("open_widths"))
     assert "an input of 96 batches" in detail(report, "Length", "equal")
     assert "Training input's values" in subjects(report, "equal")
+
+
+@needs_1_15
+@pytest.mark.exhaustive
+def test_a_script_that_imports_estimator_before_tensorflow_is_equal(compared):
+    report = compared(OLD, program("estimator_first"))
+    assert report["equal"], report["checks"]

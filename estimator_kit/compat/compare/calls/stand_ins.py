@@ -29,6 +29,13 @@ def apply_patches(has_a_tpu: bool) -> None:
         wrap(_RESOLVER, lambda real, *_, **__: "" if "master" in real.__name__ else None)
 
 
+def estimator_api() -> Any:
+    """Returns `tf.estimator`, which 1.15 lacks if a script imports `tensorflow_estimator` first."""
+    if hasattr(tf, "estimator"):
+        return tf.estimator
+    return importlib.import_module("tensorflow_estimator.python.estimator.api._v1.estimator")
+
+
 def model_fn_of(estimator: Any) -> Any:
     """Returns the script's own model_fn, without the wrapper that a TPUEstimator adds."""
     if tpu_arguments.are_recorded(estimator):
@@ -75,8 +82,8 @@ def make(estimator: Any, model_fn: Any, tpu: str | None) -> Any:
     if tpu_arguments.are_recorded(estimator):
         config._tpu_config = config.tpu_config._replace(iterations_per_loop=1, tpu_job_name=None)
         own = tpu_arguments.recorded(estimator)
-        made = tf.estimator.tpu.TPUEstimator(**{**own, **arguments, "use_tpu": bool(tpu)})
+        made = estimator_api().tpu.TPUEstimator(**{**own, **arguments, "use_tpu": bool(tpu)})
     else:
-        made = tf.estimator.Estimator(**arguments)
+        made = estimator_api().Estimator(**arguments)
     made._stands_in = True
     return made

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-import tensorflow.compat.v1 as tf
 
 from .. import tpu_arguments
+from ..calls import stand_ins
 
 
 class Layout:
@@ -22,7 +22,7 @@ class Layout:
     def __init__(self, estimator: Any, mode: str, cores: int, hosts: int) -> None:
         arguments = tpu_arguments.recorded(estimator)
         config = estimator.config.tpu_config
-        kinds = tf.estimator.tpu.InputPipelineConfig
+        kinds = stand_ins.estimator_api().tpu.InputPipelineConfig
         kind = config.per_host_input_for_training
         self.replicas = self.num_replicas = cores // (config.num_cores_per_replica or 1)
         self.num_hosts = hosts
