@@ -152,3 +152,9 @@ def test_a_step_on_a_fed_batch_takes_none_from_the_input(compared):
 def test_a_script_that_imports_estimator_before_tensorflow_is_equal(compared):
     report = compared(OLD, program("estimator_first"))
     assert report["equal"], report["checks"]
+
+
+@pytest.mark.exhaustive
+def test_updates_that_a_hook_runs_are_not_taken_for_noise(compared):
+    report = compared("--plain-graph", "--tf1", program("trained_by_a_hook"))
+    assert report["equal"], report["checks"]

@@ -59,7 +59,7 @@ def noise(values: Mapping[str, Any], again: Iterable[Mapping[str, Any]]) -> dict
 
 def nudges(array: Any, direction: int) -> Any:
     """Returns `NUDGE` with a random sign for each element. The signs are always the same."""
-    signs = np.resize(_SIGNS, array.shape)
+    signs = np.resize(_SIGNS, array.size).reshape(array.shape)  # Old NumPy refuses the shape ().
     size = direction * NUDGE
     return (signs * size).astype(array.dtype)
 

@@ -14,7 +14,7 @@ from .. import distances, graph_walks
 from ..chance import draws, read_order, seeding
 from ..devices import choice
 from ..record import Call
-from . import stand_ins
+from . import hook_runs, stand_ins
 from .inputs import Input
 from .script_hooks import ScriptHooks
 from .weights import Weights
@@ -39,6 +39,8 @@ class Step(NamedTuple):
     drawn: dict[Any, Any]
     """The values of ops that would give others if they ran again."""
     asks_to_stop: bool
+    by_hooks: list[hook_runs.HookRun]
+    """What the script's hooks ran before it."""
 
 
 class Probe(tf.train.SessionRunHook, abc.ABC):
@@ -88,7 +90,9 @@ class Probe(tf.train.SessionRunHook, abc.ABC):
         Returns the Step, or None if the input has ended.
         """
         context = tf.train.SessionRunContext(tf.train.SessionRunArgs(self.work), self.session)
-        hook_fetches, hook_feeds = self.hooks.before_run(context)
+        watched = self.device.own_tensors if self.call.is_old and not self.device.cores else {}
+        with hook_runs.noted(self.session, watched) as by_hooks:
+            hook_fetches, hook_feeds = self.hooks.before_run(context)
         batches = batches or self.input.for_a_step(hook_feeds, is_measured)
         if not self.device.can_run(batches):
             return None
@@ -98,12 +102,14 @@ class Probe(tf.train.SessionRunHook, abc.ABC):
         self.device.end_step()
         own, for_hooks, drawn_values = results
         self.hooks.after_run(context, for_hooks)
-        return Step(
-            own, batches, hook_feeds, dict(zip(drawn, drawn_values)), context.stop_requested
-        )
+        were_drawn = dict(zip(drawn, drawn_values))
+        return Step(own, batches, hook_feeds, were_drawn, context.stop_requested, by_hooks)
 
     def run_again(self, step: Step, fetches: Any, direction: int) -> Any:
         """Runs a step of the old side once more with its batches nudged, unseen by any hook."""
+        for each in step.by_hooks:
+            batch = distances.nudged_batch(each.batch, direction)
+            self.session.run(each.fetches, self.device.begin_step([batch], each.fetches))
         batches = [distances.nudged_batch(batch, direction) for batch in step.batches]
         feeds = {**step.hook_feeds, **step.drawn, **self.device.begin_step(batches, fetches)}
         results = self.session.run(fetches, feeds)
