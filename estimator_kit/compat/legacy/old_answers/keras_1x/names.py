@@ -23,6 +23,11 @@ _SNAKE_CASE = Patch(
     Scope.TF1,
     "In 1.15's checkpoints, ConvLSTM2D is `conv_lst_m2d`",
 )
+_SNAKE_CASE_OF_V1_LAYERS = Patch(
+    "keras.engine.base_layer_v1:to_snake_case",
+    Scope.TF1,
+    "So are `tf.layers` and RNN cells named: DecoderRNNV2 is `decoder_rnn_v2`",
+)
 _REDUCTION = Patch(
     "tensorflow:compat.v1.keras.losses.Reduction",
     Scope.TF1,
@@ -37,5 +42,6 @@ def restore() -> None:
         with patch.applying() as modules:
             for module in modules:
                 module.backend = View("backend", module.backend, name_scope=contextlib.nullcontext)
-    _SNAKE_CASE.wrap(lambda convert, name: convert(re.sub(r"(?<=[^_])(?=[A-Z]\d)", "_", name)))
+    for patch in (_SNAKE_CASE, _SNAKE_CASE_OF_V1_LAYERS):
+        patch.wrap(lambda convert, name: convert(re.sub(r"(?<=[^_])(?=[A-Z]\d)", "_", name)))
     _REDUCTION.set(tf.compat.v2.keras.losses.Reduction)
