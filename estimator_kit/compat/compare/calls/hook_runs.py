@@ -22,14 +22,16 @@ def noted(session: Any, input_tensors: dict[str, Any]) -> Iterator[list[HookRun]
     """Yields a list that gets each of the block's runs that feeds nothing, and reads a batch."""
     runs: list[HookRun] = []
     real = session.run
-    reads = {tensor.op for tensor in input_tensors.values()}
 
     def run(fetches: Any, feed_dict: Any = None, *args: Any, **kwargs: Any) -> Any:
         elements = tf.nest.flatten(fetches)
         ops = [getattr(x, "op", x) for x in elements if isinstance(x, (tf.Operation, tf.Tensor))]
-        if feed_dict or reads.isdisjoint(graph_walks.reached(ops, graph_walks.sources)):
+        needed = graph_walks.reached(ops, graph_walks.sources)
+        # To fetch any other would read what the script's own run does not.
+        read = {name: tensor for name, tensor in input_tensors.items() if tensor.op in needed}
+        if feed_dict or not read:
             return real(fetches, feed_dict, *args, **kwargs)
-        results, batch = real([fetches, input_tensors], None, *args, **kwargs)
+        results, batch = real([fetches, read], None, *args, **kwargs)
         runs.append(HookRun(fetches, {name: arrays.as_array(x) for name, x in batch.items()}))
         return results
 

@@ -109,7 +109,7 @@ class Probe(tf.train.SessionRunHook, abc.ABC):
         """Runs a step of the old side once more with its batches nudged, unseen by any hook."""
         for each in step.by_hooks:
             batch = distances.nudged_batch(each.batch, direction)
-            self.session.run(each.fetches, self.device.begin_step([batch], each.fetches))
+            self.session.run(each.fetches, {self.device.own_tensors[x]: batch[x] for x in batch})
         batches = [distances.nudged_batch(batch, direction) for batch in step.batches]
         feeds = {**step.hook_feeds, **step.drawn, **self.device.begin_step(batches, fetches)}
         results = self.session.run(fetches, feeds)
