@@ -8,4 +8,5 @@ In reading order:
 - `weights` reads and writes the variables.
 - `script_hooks` runs the script's own hooks, and `hook_runs` notes what they run themselves.
 - `schedule` chooses the late steps of a run, and `updates` sums up what a step has changed.
+- `batch_norms` knows of rounding that a nudge does not show.
 """

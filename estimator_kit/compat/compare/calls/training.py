@@ -14,7 +14,7 @@ import tensorflow.compat.v1 as tf
 
 from .. import distances
 from ..record import Call
-from . import schedule, script_hooks, updates
+from . import batch_norms, schedule, script_hooks, updates
 from .probe import Probe, Procedure, Step
 
 _NO_LIMIT = 2**62
@@ -205,7 +205,11 @@ class _Training(Probe):
 
     def _measure_noise(self, step: Step, before: Any, after: Any, changes: dict[str, Any]) -> None:
         """Stores the length of each update, of its noise and of its resolution."""
+        rows = [len(x) for x in step.batches[0].values() if np.ndim(x)]
+        least = batch_norms.noise_of_averages(self.session.graph, min(rows, default=1))
         noise = dict.fromkeys(changes, 0.0)
+        for name in set(least) & set(changes):
+            noise[name] = least[name] * distances.length(changes[name])
         losses = []
         # Boosted trees are resources, not variables: a repeated step would grow them for good.
         can_repeat = not self.session.graph.get_collection(tf.GraphKeys.RESOURCES)
