@@ -77,7 +77,14 @@ def building_an_input() -> Iterator[list[list[Any]]]:
     for runner in tf.get_collection(tf.GraphKeys.QUEUE_RUNNERS):
         if hasattr(runner, "_feed_fns"):
             del runner._enqueue_ops[1:], runner._feed_fns[1:]
-        runner._enqueue_ops[:] = dict.fromkeys(runner._enqueue_ops)
+        runner._enqueue_ops[:] = {_work_of(op): op for op in runner._enqueue_ops}.values()
+
+
+def _work_of(enqueue: Any) -> tuple[Any, ...]:
+    """Returns what is the same for two ops that put the same tensors into the same queue."""
+    op = tf.get_default_graph().as_graph_element(enqueue)
+    op = getattr(op, "op", op)
+    return (op.type, *(each.name for each in (*op.inputs, *op.control_inputs)))
 
 
 def _note(kind: str, value: Any) -> None:
