@@ -158,3 +158,13 @@ def test_a_script_that_imports_estimator_before_tensorflow_is_equal(compared):
 def test_updates_that_a_hook_runs_are_not_taken_for_noise(compared):
     report = compared("--plain-graph", "--tf1", program("trained_by_a_hook"))
     assert report["equal"], report["checks"]
+
+
+@needs_1_15
+@pytest.mark.exhaustive
+def test_the_estimators_of_contrib_learn_are_measured(compared):
+    report = compared(OLD, "--steps=3", "--patience=2", program("learners"), "--plant")
+    assert subjects(report, "differs") == {"Updates"}
+    assert subjects(report, "equal") >= {"Loss", "Updates", "Metrics", "Predictions"}
+    assert report["first_parting"]["variable"].startswith("dense/")
+    assert (len(report["covered"]), report["gaps"]) == (6, [])

@@ -9,7 +9,8 @@ In reading order:
 - `side` starts the script, with the `side_settings` that `estimator_kit.comparison` gives it.
 - `interception` takes over each call of an Estimator, and `loops` skips those that repeat.
   `waiting` shortens the script's sleeps. `plain_values` tells what a function or a hook holds,
-  and `script_source` what the script's files say.
+  and `script_source` what the script's files say. `contrib_learn` brings in the calls of
+  `tf.contrib.learn`'s Estimators.
 - `calls` measures `train`, `evaluate` and `predict` on one of the `devices`. `exports` measures a
   SavedModel.
 - `record` stores the measurements, with `arrays`. `distances` says how far two of them are apart.

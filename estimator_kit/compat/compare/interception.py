@@ -6,7 +6,7 @@ import contextlib
 import os
 from typing import Any, Iterator
 
-from . import loops, script_source, waiting
+from . import contrib_learn, loops, script_source, waiting
 from .calls import evaluation, prediction, stand_ins, training
 from .chance import input_order, seeding, seeds
 from .devices import reference
@@ -50,6 +50,7 @@ def start(record: Record) -> None:
     for target in _GRADIENTS:
         wrap(target, interception.on_gradient)
     wrap(_EXPORT, interception.on_export)
+    contrib_learn.apply_patches(interception.on_export)
     wrap(_BEST, _export_the_first_too)
     wrap(_TRAIN_AND_EVALUATE, lambda _, executor: executor.run_local())
     waiting.shorten_waits(record, lambda: not interception.open_calls)
