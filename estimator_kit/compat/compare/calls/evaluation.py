@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import contextlib
 from typing import Any
 
@@ -28,7 +29,19 @@ def evaluate(call: Call, estimator: Any, given: dict[str, Any]) -> dict[str, Any
         )
     call.write("metrics", _comparable(metrics))
     old = call.read_old("metrics") or {}
-    return {name: old[name][()] if name in old else value for name, value in metrics.items()}
+    results = {}
+    for name, metric in metrics.items():
+        leaves = [old[x][()] if x in old else own for x, own in _leaves(name, metric).items()]
+        results[name] = tf.nest.pack_sequence_as(metric, leaves)
+    return results
+
+
+def _leaves(name: str, metric: Any) -> dict[str, Any]:
+    """Returns a metric by its name, or the parts of a nested one, such as an RNN's state."""
+    if not tf.nest.is_nested(metric):
+        return {name: metric}
+    leaves = enumerate(tf.nest.flatten(metric))
+    return collections.OrderedDict((f"{name}/{index}", leaf) for index, leaf in leaves)
 
 
 def _comparable(metrics: dict[str, Any]) -> dict[str, Any]:
@@ -40,7 +53,7 @@ def _comparable(metrics: dict[str, Any]) -> dict[str, Any]:
         except DecodeError:  # It is plain text.
             parts = []
         found.update(
-            {f"{name}/{x}": _content(part) for x, part in enumerate(parts)} or {name: metric}
+            {f"{name}/{x}": _content(part) for x, part in enumerate(parts)} or _leaves(name, metric)
         )
     return found
 
