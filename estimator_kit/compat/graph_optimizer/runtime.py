@@ -73,6 +73,7 @@ class Runtime:
         wanted = [*targets, *(each.op for each in fetches)]
         connections = copy.connections_for(wanted, fed)
         targets += [op for op in copy.relays_for(wanted, connections) if op not in targets]
+        targets += [op for op in self._readers(fed, wanted, connections) if op not in targets]
         for each in options.tensor_connection:
             connections[self._tensor(each.to_tensor).name] = self._tensor(each.from_tensor).name
         request = config_pb2.CallableOptions(
@@ -84,6 +85,24 @@ class Runtime:
         for end, source in connections.items():
             request.tensor_connection.add(from_tensor=source, to_tensor=end)
         return request
+
+    def _readers(
+        self, fed: Sequence[tf.Tensor], wanted: list[tf.Operation], connections: Mapping[str, str]
+    ) -> list[tf.Operation]:
+        """Returns the ops through which a run reads a batch that is fed in place of the input's.
+
+        The run must name them as targets. Otherwise TensorFlow's own optimizer may drop one, and
+        have its consumers wait for the input's read, which then runs and loses a batch.
+        """
+        batches = [each for each in fed if not each.op.type.startswith(("Placeholder", "Const"))]
+        if not batches or connections:
+            return []
+        fed_ops = {each.op for each in fed}
+        needed = set(graphs.ops_until(wanted, fed_ops.__contains__))
+        readers = dict.fromkeys(op for each in batches for op in each.consumers())
+        is_flow = ("Switch", "RefSwitch", "Enter", "RefEnter", "Merge")
+        plain = [op for op in readers if op.type not in is_flow]
+        return [op for op in plain if op in needed and not self.copy.step.regions.get(op)]
 
     def _tensor(self, name: str) -> tf.Tensor:
         return self.copy.current(name if ":" in name else f"{name}:0")

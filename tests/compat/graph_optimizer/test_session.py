@@ -61,6 +61,21 @@ def test_any_tensor_can_be_fetched_or_fed_beside_a_step(graph, fetch, feeds):
     on_both(work, lambda s: [s.run(work), s.run([work, fetch], feeds), s.run(work)])
 
 
+def test_a_step_on_a_fed_batch_takes_none_from_the_input(graph):
+    def batch(width):
+        return tf.placeholder_with_default(tf.ones([2, 8, width, 1]), [None, 8, None, 1])
+
+    images = tf.data.make_one_shot_iterator(tf.data.Dataset.range(4, 9).map(batch)).get_next()
+    with tf.variable_scope("model", use_resource=False):
+        hidden = tf.layers.batch_normalization(tf.layers.conv2d(images, 4, 3), training=True)
+    loss = tf.reduce_mean(tf.square(hidden - 1))
+    with tf.control_dependencies(tf.get_collection(tf.GraphKeys.UPDATE_OPS)):
+        step = tf.train.GradientDescentOptimizer(0.1).minimize(loss)
+    with twins.open_session([loss, step], True) as session:
+        session.run(step, {images: np.ones([2, 8, 5, 1])})
+        assert session.run(images).shape[2] == 4
+
+
 def test_ops_can_be_added_later(graph):
     work = embedding_step()
 

@@ -77,7 +77,7 @@ def test_an_update_waits_for_the_gradient_that_reads_the_old_weights():
             assert [each.name for each in waiting.control_inputs] == [to_input.op.name]
 
 
-def written_adam(use_resource, decay=0.1, rest=0.1, stale=False):
+def written_adam(use_resource, decay=0.1, rest=0.1, stale=False, beta=0.999):
     """Returns a step with an Adam that is written out, on a table and on a matrix."""
     with tf.variable_scope("model", use_resource=use_resource):
         weights = [tf.get_variable("table", [50, 4]), tf.get_variable("matrix", [4, 3])]
@@ -91,7 +91,7 @@ def written_adam(use_resource, decay=0.1, rest=0.1, stale=False):
                 for name in "mv"
             )
             mean = tf.multiply(0.9, first) + tf.multiply(rest, gradient)
-            square = tf.multiply(0.99, second) + tf.multiply(1 - 0.99, tf.square(gradient))
+            square = tf.multiply(beta, second) + tf.multiply(1 - beta, tf.square(gradient))
             change = mean / (tf.sqrt(square) + 1e-3)
             change = change + decay * each if decay else change
             stores += [each.assign(each - 0.02 * change), first.assign(mean)]
@@ -107,6 +107,14 @@ def test_a_written_adam_works_in_place(use_resource, decay):
     assert types["Assign"] + types["AssignVariableOp"] == 0
 
 
-@pytest.mark.parametrize("change", [{"rest": 0.1001}, {"stale": True}])
+def test_a_written_adam_keeps_pythons_one_less_beta(graph):
+    tf.set_random_seed(1)
+    work = written_adam(False)
+    plain, optimized = (twins.run(work, each, steps=1) for each in (False, True))
+    assert optimized.op_types["ApplyAdam"] == 2
+    twins.assert_close(optimized.weights["model/v1"], plain.weights["model/v1"], 2e-6)
+
+
+@pytest.mark.parametrize("change", [{"rest": 0.1001}, {"stale": True}, {"beta": 0.9999}])
 def test_a_different_update_is_not_taken_for_adam(change):
     assert not twins.assert_same(lambda: written_adam(False, **change))["ApplyAdam"]

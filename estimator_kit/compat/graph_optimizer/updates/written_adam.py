@@ -2,6 +2,10 @@
 
 That one computes the new weights and both new averages in fresh memory, and then copies each into
 its variable. `ApplyAdam` changes them in place. A decay of the weights is one more pass before it.
+
+The op computes `1 - beta` in the variable's dtype, where the script had Python's. In float32, that
+makes `1 - 0.999` too small by 1.3e-5. So the gradient is scaled until the average of its squares is
+right, and the rate until the weights are. The average of the gradients is then off by half as much.
 """
 
 import math
@@ -16,6 +20,8 @@ from estimator_kit.compat.graph_optimizer.updates import adam_op
 _ADD, _ASSIGN, _READ = "Add|AddV2", "Assign|AssignVariableOp", "Identity|ReadVariableOp"
 _STEP = ("RealDiv", "m", (_ADD, ("Sqrt", "v"), "epsilon"))
 _WITH_DECAY = (_ADD, _STEP, ("Mul", "decay", (_READ, "weights")))
+_NEGLIGIBLE, _MOST_ERROR = 1e-6, 8e-6
+"""Relative errors in the average of the gradients. With a larger one, the update stays as it is."""
 
 
 class _Average(NamedTuple):
@@ -24,6 +30,8 @@ class _Average(NamedTuple):
     slot: tf.Tensor
     beta: tf.Tensor
     gradient: tf.Tensor
+    share: float
+    """The op's `1 - beta`, over the script's."""
     ops: list[tf.Operation]
 
 
@@ -47,12 +55,18 @@ def _rewrite(copy: GraphCopy, op: tf.Operation) -> bool:
     is_watched = any(copy.is_used(tensor, old) for each in old for tensor in each.outputs)
     if is_watched or not fits or any(each.shape.rank != 0 for each in scalars):
         return False
+    scale = v.share**-0.5
+    if abs(m.share * scale - 1) > _MOST_ERROR:
+        return False
     is_resource, rate = weights.dtype == tf.resource, update["rate"]
     with copy.replacing(*old), tf.control_dependencies([m.gradient]):
         before = [] if decay is None else [_decay(weights, rate * decay, is_resource)]
+        gradient = m.gradient
+        if abs(scale - 1) > _NEGLIGIBLE:
+            gradient, rate = gradient * scale, rate / (m.share * scale)
         with tf.control_dependencies(before):
             applied = adam_op.build(
-                weights, m.gradient, m=m.slot, v=v.slot, lr=rate, beta1=m.beta, beta2=v.beta,
+                weights, gradient, m=m.slot, v=v.slot, lr=rate, beta1=m.beta, beta2=v.beta,
                 epsilon=update["epsilon"],
             )  # fmt: skip
         copy.replace_ops(old, [applied])
@@ -75,9 +89,10 @@ def _average(copy: GraphCopy, value: tf.Tensor, addend: patterns.Pattern) -> _Av
     stores = [x for x in copy.consumers(value) if patterns.match(x, (_ASSIGN,))]
     if [x.inputs[0].name for x in stores] != [found["slot"].name] or found["beta"].shape.rank:
         return None
-    if not math.isclose(beta.item() + rest.item(), 1, rel_tol=6e-8):
+    if not math.isclose(beta.item() + rest.item(), 1, rel_tol=6e-8) or beta.item() >= 1:
         return None
-    return _Average(found["slot"], found["beta"], found["gradient"], [*found.ops, *stores])
+    share, ops = (1 - beta.item()) / rest.item(), [*found.ops, *stores]
+    return _Average(found["slot"], found["beta"], found["gradient"], share, ops)
 
 
 def _decay(weights: tf.Tensor, share: tf.Tensor, is_resource: bool) -> tf.Operation:

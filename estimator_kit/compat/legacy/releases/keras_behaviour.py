@@ -84,6 +84,7 @@ def _unless_for_a_cell(name_scope: Any, name: str) -> Any:
     return contextlib.nullcontext() if is_for_a_cell else name_scope(name)
 
 
+@history.before("2.7", "keras.engine.base_layer_v1:to_snake_case", "so were `tf.layers` and cells")
 @history.before(
     "2.7", "keras.utils.generic_utils:to_snake_case", "ConvLSTM2D was named `conv_lst_m2d`"
 )
