@@ -33,6 +33,9 @@ CHANGES = (
     Change("Rounding and overflow", "Kernels may round the last digit otherwise. Sums of 8-bit "
            "integers no longer wrap inside `reduce_mean`. A few 16-bit and complex kernels are "
            "gone"),
+    Change("oneDNN", "With AVX-512, TensorFlow uses oneDNN's kernels. They round quantized pools "
+           "otherwise, and max pooling may end the process on an empty batch. "
+           "`TF_ENABLE_ONEDNN_OPTS=0` turns them off"),
     Change("Arguments without a meaning", "Some are now errors, such as complex pictures, a float "
            "`out_type`, and empty tensors in `repeat` and fractional pooling. Non-max "
            "suppression no longer repeats a box without an area"),
