@@ -94,6 +94,8 @@ class Resolver:
     def _with_our_release(self, need: Need) -> Need:
         """Returns a need without its own versions if the package is held or tested."""
         name = self._build if need.name == "tensorflow" else need.name
+        is_specific = bool(need.versions or need.url or name in self._stand_ins)
+        is_chosen_by_user = need.is_from_user and is_specific
         if name in self._held:
             extras = need.extras if need.is_from_user else ()
             note = "estimator-kit holds it"
@@ -101,9 +103,7 @@ class Resolver:
                 note += ", and gives the code its own Keras from install-contrib"
             need = Need(name, need.asked, need.place, extras=extras, note=note)
             self._overrides[name] = need.line(f"=={self._held[name]}")
-        elif need.is_from_user and (need.versions or need.url or name in self._stand_ins):
-            self._overrides[name] = need.line(need.versions)
-        elif self._pins_the_tested_series(need):
+        elif is_chosen_by_user or self._pins_the_tested_series(need):
             self._overrides[name] = need.line(need.versions)
         elif name in self._tested:
             need = Need(name, need.asked, need.place, extras=need.extras, note="the tested release")
