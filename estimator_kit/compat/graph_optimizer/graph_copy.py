@@ -31,13 +31,21 @@ class _Replacement:
     """The ops that it has built have this id or a higher one."""
     ignored: frozenset[str]
     """The names of the sources whose feed its new ops would ignore."""
+    is_in_loop: bool
 
     @functools.cached_property
     def bypassed(self) -> set[tf.Operation]:
         """The old ops whose work the new ones do: all between their inputs and their results."""
         new_ops = graphs.ops_until([new.op for _, new in self.pairs], self._is_old)
         inputs = {each for op in new_ops for each in graphs.sources(op) if self._is_old(each)}
-        old_ops = graphs.ops_until([old.op for old, _ in self.pairs], inputs.__contains__)
+        results = [old.op for old, _ in self.pairs]
+        old_ops = graphs.ops_until(results, inputs.__contains__)
+        if self.is_in_loop:
+            # A loop's constants wait for ops that they do not stand for. No run may go back for
+            # the sake of those, as TensorFlow cannot reconnect a tensor within a loop.
+            within = graphs.ops_until(results, lambda op: op in inputs or op.type == "Const")
+            constants = [x.op for op in within for x in op.inputs if x.op.type == "Const"]
+            old_ops = [*within, *(op for op in constants if op not in inputs)]
         # A rewrite may also have built on the value of a constant input.
         known = {op for op in inputs if not all(map(op.graph.is_feedable, op.outputs))}
         return {*old_ops, *known}
@@ -166,7 +174,8 @@ class GraphCopy:
                 self._keep_constants_in_loop(ops)
         if self._pairs and not for_good:
             ignored = frozenset(each.name for each in ignoring)
-            self._replacements.append(_Replacement(self._pairs, self._first_new_id, ignored))
+            made = _Replacement(self._pairs, self._first_new_id, ignored, is_in_loop)
+            self._replacements.append(made)
 
     def _keep_constants_in_loop(self, replaced: Sequence[tf.Operation]) -> None:
         """Has each new op without inputs wait for the loop, outside of which it would run."""

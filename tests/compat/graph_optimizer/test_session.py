@@ -129,3 +129,17 @@ def test_ops_that_the_user_has_marked_for_xla_stay():
             return embedding_step()
 
     assert twins.assert_same(build)["Conv2D"] == 1
+
+
+def test_a_feed_of_what_a_loop_only_waits_for_leaves_the_rewrites_within_it(graph, request):
+    limit = tf.identity(tf.placeholder_with_default(9, []))
+
+    def body(index, values):
+        with tf.control_dependencies([tf.assert_less(index, limit)]):
+            return index + 1, values + tf.reduce_mean(tf.sin(values) ** 2)
+
+    start = tf.get_variable("start", [3])
+    tf.disable_control_flow_v2()
+    request.addfinalizer(tf.enable_control_flow_v2)
+    _, total = tf.while_loop(lambda index, _: index < 3, body, [0, start])
+    on_both(total, lambda session: session.run(total, {limit: 5}))
