@@ -81,6 +81,7 @@ def optimizer_failures():
 def _children_start_plain():
     yield
     os.environ.pop("ESTIMATOR_KIT", None)
+    os.environ.pop("ESTIMATOR_KIT_NUMPY2", None)  # `selftest` sets it for its children.
 
 
 @pytest.fixture
