@@ -8,7 +8,6 @@ In reading order, which is also the direction of the imports:
 - `setting_up` and `selftesting` do the work of `setup` and `selftest`.
 - `prediction`, `scanning`, `comparison`, `checking` and `inventory` do the work of `predict`,
   `scan`, `compare`, `check` and `info DIR`. `dry_run` keeps a user's code from changing files.
-- `selftest` is the command that tries an accelerator, and `selftesting` does its work.
 - `training` runs a `job`, which `assembly` makes from options.
 - `distribution` has strategies and clusters, `serving` exports, and `supervision` signals and
   retries.

@@ -154,8 +154,6 @@ class Uses:
     computed_imports: list[Use] = dataclasses.field(default_factory=list)
     assigned: set[Name] = dataclasses.field(default_factory=set)
     """The attributes that the code itself sets on imported modules."""
-    exports: dict[str, Meanings] = dataclasses.field(default_factory=dict)
-    """Its global variables."""
     stars: list[str] = dataclasses.field(default_factory=list)
     """The modules from which it imports `*`."""
     definitions: dict[str, Definition] = dataclasses.field(default_factory=dict)

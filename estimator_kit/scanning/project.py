@@ -86,8 +86,9 @@ class Project:
         seen = set(found)
         for source in found:
             for use in self.uses(source).names:
-                is_followed = use.is_import and (use.part == TOP_LEVEL or not source.is_installed)
-                for name in use.meanings if is_followed else ():
+                if not use.is_import or (source.is_installed and use.part != TOP_LEVEL):
+                    continue
+                for name in use.meanings:
                     new = [x for x in self.loaded_by(source, name) if x not in seen]
                     seen.update(new)
                     found += new

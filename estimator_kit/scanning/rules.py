@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from estimator_kit.compat.legacy import hints
 from estimator_kit.scanning import explanations, python2
-from estimator_kit.scanning.explanations import RELEASES, fault
+from estimator_kit.scanning.explanations import fault
 from estimator_kit.scanning.findings import BLOCKER, NEEDS_TF1, NOTE, VERSION_TEST, Finding
 from estimator_kit.scanning.flow import locating
 from estimator_kit.scanning.lookup import TENSORFLOW_PACKAGES
@@ -18,8 +18,6 @@ from estimator_kit.scanning.names import Answer, Name, Use
 from estimator_kit.scanning.probe import Answers
 from estimator_kit.scanning.project import Project
 from estimator_kit.scanning.sources import ParsedFile
-
-__all__ = ["RELEASES", "Judge", "Suspect", "questions"]
 
 _VERSION = Name("tensorflow", attributes=("__version__",))
 _ITERATORS = ("make_one_shot_iterator", "make_initializable_iterator")

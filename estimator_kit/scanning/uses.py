@@ -8,7 +8,6 @@ import contextlib
 import re
 import sys
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from estimator_kit.scanning.flow import guards, values
 from estimator_kit.scanning.flow.branches import BranchReader, Context
@@ -35,27 +34,6 @@ _PASSIVE = re.compile(
 )
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
-
-
-class _Nothing:
-    """The surroundings of a file that is read alone."""
-
-    def public_names(self, module: str) -> Iterable[str]:
-        return ()
-
-    def value(self, name: Name) -> Any:
-        return UNKNOWN
-
-    def exists(self, name: Name) -> bool | None:
-        return None
-
-
-def collect(source: ParsedFile, inherited: dict[str, Meanings]) -> Uses:
-    """Returns the uses of a file by itself. `inherited` holds variables that are already bound."""
-    reader = Reader(source, _Nothing())
-    reader.scope.update({name: Binding(meanings) for name, meanings in inherited.items()})
-    reader.read_top_level()
-    return reader.read_functions()
 
 
 @contextlib.contextmanager
@@ -86,7 +64,6 @@ class Reader(BranchReader):
         for cell, module in self._source.cells.items():
             self.context = Context(cell)
             self.block(module.body)
-        self.found.exports = {name: binding.meanings for name, binding in self.globals.items()}
 
     @_deep_recursion()
     def read_functions(self) -> Uses:

@@ -2,14 +2,16 @@
 
 import pytest
 
-from estimator_kit.scanning import sources, uses
+from estimator_kit.scanning import sources
+from estimator_kit.scanning.project import Project
 
 START = "import importlib\nimport tensorflow as tf\nimport tensorflow.compat.v1 as tf1\n"
 
 
 def uses_of_gone(tmp_path, code):
     (path := tmp_path / "a.py").write_text(START + code)
-    found = uses.collect(sources.read(path), {}).names
+    source = sources.read(path)
+    found = Project([source]).uses(source).names
     return [use for use in found if use.meanings[0].parts[-1] == "gone"]
 
 

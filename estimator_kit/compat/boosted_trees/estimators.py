@@ -7,7 +7,6 @@ import sys
 from importlib.machinery import ModuleSpec
 from typing import Any
 
-from tensorflow_estimator.python.estimator.estimator_export import estimator_export
 from typing_extensions import override
 
 from estimator_kit.compat import import_hooks
@@ -36,12 +35,6 @@ _NAMES = [
     for module in ("api._v1.estimator", "api._v2.estimator", "estimator_lib")
 ]
 _MODULES = Patch("sys:meta_path", Scope.LEGACY, "Serves the modules of the boosted trees")
-_DECORATOR = Patch(
-    "python.util.tf_export:estimator_export",
-    Scope.LEGACY,
-    "The boosted trees import it from where it was",
-    adds=True,
-)
 
 
 def restore() -> None:
@@ -49,7 +42,6 @@ def restore() -> None:
     if any(isinstance(each, _Finder) for each in sys.meta_path):
         return
     kernel_table.replace_ops()
-    _DECORATOR.set(estimator_export)
     with _MODULES.applying():
         sys.meta_path.append(_Finder())
         import_hooks.alias("tensorflow.core.kernels", "")

@@ -106,7 +106,8 @@ def _continue(walker: _Walker, metadata: Any, tree_ids: Any, node_ids: Any) -> t
     # The caller has counted the node's logits already, and the leaf's take their place.
     change -= np.where(is_cached[:, None], forest.logits.take(nodes, axis=0), np.float32(0))
     nodes = walker.leaves(nodes)
-    total = forest.weights[tree_ids, None] * (change + forest.logits.take(nodes, axis=0))
+    leaf_logits = forest.logits.take(nodes, axis=0)
+    total = forest.weights[tree_ids, None] * (change + leaf_logits)
 
     latest = tree_ids.max(initial=0)
     for tree, leaves in walker.leaves_of_trees(tree_ids.min(initial=last_tree) + 1):

@@ -39,13 +39,14 @@ class _Replacement:
         new_ops = graphs.ops_until([new.op for _, new in self.pairs], self._is_old)
         inputs = {each for op in new_ops for each in graphs.sources(op) if self._is_old(each)}
         results = [old.op for old, _ in self.pairs]
-        old_ops = graphs.ops_until(results, inputs.__contains__)
         if self.is_in_loop:
             # A loop's constants wait for ops that they do not stand for. No run may go back for
             # the sake of those, as TensorFlow cannot reconnect a tensor within a loop.
             within = graphs.ops_until(results, lambda op: op in inputs or op.type == "Const")
             constants = [x.op for op in within for x in op.inputs if x.op.type == "Const"]
             old_ops = [*within, *(op for op in constants if op not in inputs)]
+        else:
+            old_ops = graphs.ops_until(results, inputs.__contains__)
         # A rewrite may also have built on the value of a constant input.
         known = {op for op in inputs if not all(map(op.graph.is_feedable, op.outputs))}
         return {*old_ops, *known}

@@ -60,7 +60,8 @@ def _sources(input_shape: tf.Tensor, wanted: list[Any]) -> tf.Tensor:
         strides = tf.math.cumprod(input_shape, exclusive=True, reverse=True)
     sources, period = 0, 1
     for axis in range(len(wanted)):
-        place = tf.reshape(tf.range(new[axis]), [-1] + [1] * (len(wanted) - axis - 1))
+        later_axes = len(wanted) - axis - 1
+        place = tf.reshape(tf.range(new[axis]), [-1] + [1] * later_axes)
         growth = (new[axis] + old[axis] - 1) // old[axis]
         if axis == free:
             sources += place * strides[free]

@@ -10,6 +10,7 @@ import tensorflow as tf
 from estimator_kit.compat import graphs
 from estimator_kit.compat.boosted_trees import kernel_table, store
 from estimator_kit.compat.kernels import beam_search, crosses, images, stored_nodes
+from estimator_kit.compat.kernels.stored_nodes import Replacement
 from estimator_kit.compat.legacy.old_servers.splicing import Body
 from estimator_kit.compat.patches import Patch, Scope
 
@@ -19,35 +20,32 @@ _FUNCTIONS = Patch(
     "python.saved_model.function_deserialization:load_function_def_library", Scope.INSTALL, _REASON
 )
 
-_Replacement = tuple[Callable[..., Any], list[tf.TensorSpec]]
-"""A function of a node's inputs, and their types and ranks."""
-
 
 def _spec(dtype: Any, rank: int | None) -> tf.TensorSpec:
     return tf.TensorSpec(None if rank is None else [None] * rank, dtype)
 
 
-def _gather_tree(attr: Any) -> _Replacement:
+def _gather_tree(attr: Any) -> Replacement:
     ids = attr["T"].type
     return beam_search.gather_tree, [_spec(ids, 3), _spec(ids, 3), _spec("int32", 1), _spec(ids, 0)]
 
 
-def _transform(attr: Any) -> _Replacement:
+def _transform(attr: Any) -> Replacement:
     interpolation = attr["interpolation"].s
     function = functools.partial(images.image_projective_transform, interpolation=interpolation)
     return function, [_spec(attr["dtype"].type, 4), _spec("float32", 2)]
 
 
-def _hsv(attr: Any) -> _Replacement:
+def _hsv(attr: Any) -> Replacement:
     return images.adjust_hsv_in_yiq, [_spec("float32", None), *[_spec("float32", 0)] * 3]
 
 
-def _resampler(attr: Any) -> _Replacement:
+def _resampler(attr: Any) -> Replacement:
     dtype = attr["T"].type
     return images.resampler, [_spec(dtype, 4), _spec(dtype, None)]
 
 
-def _cross(attr: Any) -> _Replacement:
+def _cross(attr: Any) -> Replacement:
     count = attr["N"].i
     settings = [attr["hashed_output"].b, attr["num_buckets"].i]
     kernel: Callable[..., Any] = crosses.sparse_feature_cross
@@ -68,7 +66,7 @@ def _cross(attr: Any) -> _Replacement:
     ]
 
 
-def _tree_kernel(op_type: str, attr: Any) -> _Replacement:
+def _tree_kernel(op_type: str, attr: Any) -> Replacement:
     """Reads the types from the op's signature, which today's TensorFlow still has."""
     signature = graphs.op_def(op_type)
     settings = {}
@@ -88,7 +86,7 @@ def _tree_kernel(op_type: str, attr: Any) -> _Replacement:
     return kernel, tf.nest.flatten(specs)
 
 
-_GONE: dict[str, Callable[[Any], _Replacement]] = {
+_GONE: dict[str, Callable[[Any], Replacement]] = {
     "AdjustHsvInYiq": _hsv,
     "GatherTree": _gather_tree,
     "ImageProjectiveTransform": _transform,

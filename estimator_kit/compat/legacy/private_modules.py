@@ -8,7 +8,6 @@ from typing import Any
 import tensorflow as tf
 from tensorflow.python.framework import device_spec, ops
 
-from estimator_kit.compat import moved_names
 from estimator_kit.compat.legacy import keras_layout
 from estimator_kit.compat.legacy.old_answers import namespace
 from estimator_kit.compat.legacy.refusals import GoneModule
@@ -31,7 +30,7 @@ _IN_KERAS = {
 # 1.15's `tensorflow.python` imported these modules, and all that became the public API.
 _AT_THE_TOP = {
     **{
-        f"python.{package}.{name}": f"{name}=."
+        name: f"tensorflow.python.{package}.{name}"
         for package, names in {
             "eager": "context wrap_function",
             "framework": "common_shapes config constant_op dtypes errors errors_impl graph_util "
@@ -47,8 +46,8 @@ _AT_THE_TOP = {
         }.items()
         for name in names.split()
     },
-    "python.framework.ops": "framework_ops=.",
-    "python.ops.variable_scope": "vs=.",
+    "framework_ops": "tensorflow.python.framework.ops",
+    "vs": "tensorflow.python.ops.variable_scope",
 }
 
 
@@ -61,8 +60,7 @@ class _TopOfTheSource:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or is_on_disk(f"tensorflow.python.{name}"):
             raise AttributeError(name)
-        if place := moved_names.places(_AT_THE_TOP).get(name):
-            module = moved_names.full_name(place[0])
+        if module := _AT_THE_TOP.get(name):
             return self._views.get(module) or importlib.import_module(module)
         if hasattr(tf.compat.v1, name):
             return getattr(tf.compat.v1, name)

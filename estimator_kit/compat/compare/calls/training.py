@@ -213,7 +213,8 @@ class _Training(Probe):
         losses = []
         # Boosted trees are resources, not variables: a repeated step would grow them for good.
         can_repeat = not self.session.graph.get_collection(tf.GraphKeys.RESOURCES)
-        for direction in distances.DIRECTIONS if can_repeat else ():
+        directions = distances.DIRECTIONS if can_repeat else ()
+        for direction in directions:
             nudged = self.weights.nudged(before, direction)
             self.weights.write(self.session, nudged)
             losses.append(self.run_again(step, self.work, direction)[1])

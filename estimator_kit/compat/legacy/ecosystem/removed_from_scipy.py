@@ -143,7 +143,8 @@ def _with_one_channel(
     if mode == "I":
         smallest = data.min() if cmin is None else cmin
         largest = data.max() if cmax is None else cmax
-        scaled = (data * 1.0 - smallest) * (high - low) / (largest - smallest) + low
+        above_smallest = data * 1.0 - smallest  # As floats, which cannot wrap around.
+        scaled = above_smallest * (high - low) / (largest - smallest) + low
         return _image("I", scaled.astype(np.uint32))
     if mode not in (None, "L", "P"):
         raise ValueError(f"The mode {mode!r} does not suit one channel. Use L, P, F, I or 1.")

@@ -5,7 +5,7 @@ Few scripts import them, so each patch waits for its module.
 
 import functools
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from types import ModuleType
 from typing import Any
 
@@ -72,37 +72,33 @@ def _visualize(today: Function, *args: Any, **kwargs: Any) -> None:
     today(*writer, *args, **kwargs)
 
 
-def _declare() -> dict[Patch, Callable[..., Any]]:
-    """Returns each patch with the function that wraps its target."""
-    patch = functools.partial(Patch, scope=Scope.LEGACY, on_demand=True)
-    found: dict[Patch, Callable[..., Any]] = {}
-    for target, keywords in _RENAMED.items():
-        old = OldArguments(keywords=keywords)
-        found[patch(target, reason=f"Once, {old.reason}")] = old.__call__
-    for name in _LOGGED_THEIR_USE:
-        found[patch(f"{_DEBUG}.{name}.__init__", reason="It took `log_usage`")] = _without_log_usage
-    others = {
-        "python.tools.import_pb_to_tensorboard:import_to_tensorboard": (
-            "Without a `tag_set`, it read a frozen graph",
-            _import_frozen_graph,
-        ),
-        "python.tools.saved_model_cli:scan_meta_graph_def": ("It needed no list of ops", _scan),
-        "tensorboard.plugins.projector:visualize_embeddings": (
-            "`logdir` was `summary_writer`",
-            _visualize,
-        ),
-    }
-    for target, (reason, function) in others.items():
-        found[patch(target, reason=reason)] = function  # type: ignore[assignment]
-    return found
+def _declare(target: str, reason: str, function: Function) -> None:
+    """Declares that `function` is to wrap a target."""
+    _wrappers[Patch(target, Scope.LEGACY, reason, on_demand=True)] = function
 
 
-_WRAPPERS = _declare()
+_wrappers: dict[Patch, Function] = {}
+for _target, _keywords in _RENAMED.items():
+    _old = OldArguments(keywords=_keywords)
+    _declare(_target, f"Once, {_old.reason}", _old.__call__)
+for _name in _LOGGED_THEIR_USE:
+    _declare(f"{_DEBUG}.{_name}.__init__", "It took `log_usage`", _without_log_usage)
+_declare(
+    "python.tools.import_pb_to_tensorboard:import_to_tensorboard",
+    "Without a `tag_set`, it read a frozen graph",
+    _import_frozen_graph,
+)
+_declare("python.tools.saved_model_cli:scan_meta_graph_def", "It needed no list of ops", _scan)
+_declare(
+    "tensorboard.plugins.projector:visualize_embeddings",
+    "`logdir` was `summary_writer`",
+    _visualize,
+)
 
 
 def restore() -> None:
     """Has each tool take its old arguments, once it is imported."""
-    for patch, function in _WRAPPERS.items():
+    for patch, function in _wrappers.items():
         patch.on_import(functools.partial(patch.wrap, function))
 
 

@@ -154,6 +154,7 @@ def _line_for_line(tree: Any) -> Iterator[str]:
         piece = (prefix.expandtabs(8) if is_at_a_start else prefix) + leaf.value
         indentation, is_at_a_start = "", leaf.type == token.NEWLINE
         if is_at_a_start:
-            piece += "\n" * (leaf.lineno - line - prefix.count("\n"))
+            dropped_breaks = leaf.lineno - line - prefix.count("\n")
+            piece += "\n" * dropped_breaks
         line += piece.count("\n")
         yield piece

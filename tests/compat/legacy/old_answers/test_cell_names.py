@@ -1,7 +1,6 @@
 """A cell's class gives its variables the names that they have in 1.15's checkpoints."""
 
-import subprocess
-import sys
+from tests import support
 
 PROGRAM = """
 import tensorflow as tf
@@ -17,5 +16,4 @@ print(tf.global_variables()[0].op.name)
 
 def test_a_capital_before_a_digit_starts_a_word(tmp_path):
     (tmp_path / "cell.py").write_text(PROGRAM)
-    command = [sys.executable, "-m", "estimator_kit.run", "--tf1", tmp_path / "cell.py"]
-    assert subprocess.check_output(command, text=True) == "decoder_rnn_v2/w\n"
+    assert support.run_legacy("--tf1", tmp_path / "cell.py").stdout == "decoder_rnn_v2/w\n"
