@@ -6,7 +6,7 @@ import tarfile
 import zipfile
 from importlib import metadata
 
-from estimator_kit.setting_up import own_copy
+from estimator_kit.setting_up import known, own_copy
 
 BACKEND = """
 import shutil
@@ -77,5 +77,7 @@ def add_what_the_kit_needs(index):
     wheel(index, "keras", metadata.version("keras"))
     for each in kit.requirements:
         releases = [*(x.version for x in metadata.distributions(name=each.name)), "80", "2"]
+        # A new virtual environment may come with a setuptools that `setup` finds too old.
+        allowed = each.specifier & f">={known.OLDEST.get(each.name, 0)}"
         if each.name != "tensorflow":
-            wheel(index, each.name, next(iter(each.specifier.filter(releases))))
+            wheel(index, each.name, next(iter(allowed.filter(releases))))
