@@ -2,9 +2,8 @@
 
 import json
 import re
-from collections.abc import Sequence
-from typing import Any
 
+from estimator_kit.pretrained import word_pieces
 from estimator_kit.pretrained.architecture import Architecture, Config, Description, Folder
 
 DEFAULTS: Config = {
@@ -21,7 +20,6 @@ DEFAULTS: Config = {
     "initializer_range": 0.02,
     "layer_norm_eps": 1e-12,
 }
-SPECIAL_TOKENS = ("[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]")
 
 _ACTIVATIONS = {
     **dict.fromkeys(["gelu", "gelu_python"], "gelu"),
@@ -37,40 +35,6 @@ _RENAMES = (
     (r"\.weight$", ".kernel"),
 )
 _CLASSIFIER = {"classifier.weight": "output_weights", "classifier.bias": "output_bias"}
-_UPPER_CASE_WORD = re.compile(r"[A-Z][a-z]+")
-
-
-def word_pieces(tokens: Sequence[str], lowercase: bool, **normalizing: Any) -> str:
-    """Returns the `tokenizer.json` of a vocabulary, in which a token's place is its id."""
-    ids = {token: number for number, token in enumerate(tokens)}
-    special = dict.fromkeys(["single_word", "lstrip", "rstrip", "normalized"], False)
-    usual = {"clean_text": True, "handle_chinese_chars": True, "strip_accents": None}
-    spec = {
-        "version": "1.0",
-        "truncation": None,
-        "padding": None,
-        "added_tokens": [
-            {"id": ids[token], "content": token, **special, "special": True}
-            for token in SPECIAL_TOKENS
-            if token in ids
-        ],
-        "normalizer": {"type": "BertNormalizer", **usual, "lowercase": lowercase, **normalizing},
-        "pre_tokenizer": {"type": "BertPreTokenizer"},
-        "post_processor": {
-            "type": "BertProcessing",
-            "sep": ["[SEP]", ids["[SEP]"]],
-            "cls": ["[CLS]", ids["[CLS]"]],
-        },
-        "decoder": {"type": "WordPiece", "prefix": "##", "cleanup": True},
-        "model": {
-            "type": "WordPiece",
-            "unk_token": "[UNK]",
-            "continuing_subword_prefix": "##",
-            "max_input_chars_per_word": 100,
-            "vocab": ids,
-        },
-    }
-    return json.dumps(spec, ensure_ascii=False)
 
 
 def _stored_config(folder: Folder) -> Config | None:
@@ -94,7 +58,7 @@ def _describe(folder: Folder) -> Description | None:
     given = _stored_config(folder)
     if given is None:
         return None
-    config = {name: given.get(name, usual) for name, usual in DEFAULTS.items()}
+    config: Config = {name: given.get(name, usual) for name, usual in DEFAULTS.items()}
     for name, value in config.items():
         kind = int | float if isinstance(DEFAULTS[name], float) else type(DEFAULTS[name])
         if not isinstance(value, kind):
@@ -110,31 +74,7 @@ def _describe(folder: Folder) -> Description | None:
         if given.get(name, value) != value:
             raise folder.refusal(f"its {name} is {given[name]}, unlike BERT's. Choose another.")
     config["hidden_act"] = _ACTIVATIONS[config["hidden_act"]]
-    return Description("bert", config, _tokenizer(folder))
-
-
-def _tokenizer(folder: Folder) -> str | None:
-    """Returns the text of its `tokenizer.json`, made from `vocab.txt` if need be, or None."""
-    if whole := folder.json("tokenizer.json"):
-        return json.dumps(whole | {"truncation": None, "padding": None}, ensure_ascii=False)
-    listed = folder.text("vocab.txt")
-    if listed is None:
-        return None
-    settings = folder.json("tokenizer_config.json")
-    kind = settings.get("tokenizer_class")
-    if kind and not str(kind).startswith("BertTok"):
-        raise folder.refusal(f"its tokenizer is {kind}. Choose a model with a tokenizer.json.")
-    tokens = [line.removesuffix("\r") for line in listed.removesuffix("\n").split("\n")]
-    if absent := [each for each in ("[UNK]", "[CLS]", "[SEP]") if each not in tokens]:
-        raise folder.refusal(f"its vocab.txt lacks {absent[0]}. Fetch it again.")
-    # Google's folders do not say, but only a cased vocabulary has words with capitals.
-    is_cased = any(map(_UPPER_CASE_WORD.fullmatch, tokens))
-    return word_pieces(
-        tokens,
-        bool(settings.get("do_lower_case", not is_cased)),
-        handle_chinese_chars=settings.get("tokenize_chinese_chars", True),
-        strip_accents=settings.get("strip_accents"),
-    )
+    return Description("bert", config, word_pieces.in_folder(folder, config["vocab_size"]))
 
 
 def _our_name(name: str) -> str | None:

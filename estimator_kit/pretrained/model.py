@@ -22,7 +22,8 @@ TOKENIZER_FILE = "tokenizer.json"
 
 _FORMAT = 1
 _CONFIGS = ("config.json", "bert_config.json", "preprocessor_config.json", FILE)
-_SMALL_FILES = (*_CONFIGS, "vocab.txt", "tokenizer*.json")
+_TOKENIZER_FILES = ("vocab.txt", "tokenizer*.json", "added_tokens.json", "special_tokens_map.json")
+_SMALL_FILES = (*_CONFIGS, *_TOKENIZER_FILES)
 _WEIGHT_FILES = ("model.safetensors", "model-*-of-*.safetensors", "bert_model.ckpt.*")
 
 

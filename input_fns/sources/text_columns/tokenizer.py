@@ -12,7 +12,7 @@ import numpy as np
 from estimator_kit.contract import extras
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import TOKEN_KEYS, WORD_STARTS_KEY
-from estimator_kit.pretrained import bert
+from estimator_kit.pretrained import word_pieces
 from input_fns.base import vocabulary
 from input_fns.base.stores import Array
 
@@ -54,6 +54,7 @@ class Tokenizer:
         except Exception as error:  # The library raises no narrower type.
             raise UsageError(f"The tokenizer.json is damaged ({error}). Fetch it again.") from None
         self._template = _template(self._spec["post_processor"] or {}, count)
+        self._cuts_start = (self._spec.get("truncation") or {}).get("direction") == "Left"
         self._room = length - sum(len(part.special_ids) for part in self._template)
         if self._room < count:
             least = length - self._room + count
@@ -74,7 +75,7 @@ class Tokenizer:
     def encode_texts(self, columns: Sequence[Sequence[str]]) -> Encoded:
         """Tokenizes one column of texts, or two as pairs."""
         pieces = [self._pieces(texts) for texts in columns]
-        return self._rows(list(zip(*pieces, strict=True)))
+        return self._rows(list(zip(*pieces, strict=True)), self._cuts_start)
 
     def encode_words(self, sentences: Sequence[Sequence[str]]) -> Encoded:
         """Tokenizes sentences word by word.
@@ -89,7 +90,7 @@ class Tokenizer:
             word: ids or unknown for word, ids in zip(words, self._pieces(words), strict=True)
         }
         joined = [[token for word in sentence for token in pieces[word]] for sentence in sentences]
-        encoded = self._rows([(tokens,) for tokens in joined])
+        encoded = self._rows([(tokens,) for tokens in joined], cuts_start=False)
         offset = len(self._template[0].special_ids)
         starts = np.zeros((len(sentences), self._length), np.int32)
         for row, sentence in zip(starts, sentences, strict=True):
@@ -107,7 +108,7 @@ class Tokenizer:
     def _pieces(self, texts: Sequence[str]) -> list[list[int]]:
         return [x.ids for x in self._splitter.encode_batch(list(texts), add_special_tokens=False)]
 
-    def _rows(self, examples: Sequence[Sequence[list[int]]]) -> Encoded:
+    def _rows(self, examples: Sequence[Sequence[list[int]]], cuts_start: bool) -> Encoded:
         """Cuts each example's texts to fit, adds the special tokens, and pads with 0."""
         ids, mask, segments = np.zeros((3, len(examples), self._length), np.int32)
         for row, texts in enumerate(examples):
@@ -115,7 +116,8 @@ class Tokenizer:
             end = 0
             for segment, tokens, text in self._template:
                 if text is not None:
-                    tokens = texts[text][: kept[text]]
+                    first = len(texts[text]) - kept[text] if cuts_start else 0
+                    tokens = texts[text][first : first + kept[text]]
                 start, end = end, end + len(tokens)
                 ids[row, start:end] = tokens
                 segments[row, start:end] = segment
@@ -139,8 +141,9 @@ def train_vocabulary(texts: Iterable[str], size: int) -> str:
     alphabet = vocabulary.most_common(letters, max(size // 4, 100))
     # Left as letters, a word that comes once teaches the network about those that it never saw.
     common = [word for word in vocabulary.most_common(words, size) if words[word] > 1]
-    tokens = [*bert.SPECIAL_TOKENS, *alphabet, *(f"##{each}" for each in alphabet), *common]
-    return bert.word_pieces(list(dict.fromkeys(tokens)), lowercase=True)
+    special = word_pieces.SPECIAL_TOKENS.values()
+    tokens = [*special, *alphabet, *(f"##{each}" for each in alphabet), *common]
+    return word_pieces.of_vocabulary(list(dict.fromkeys(tokens)), lowercase=True)
 
 
 def _kept_lengths(lengths: list[int], room: int) -> list[int]:
