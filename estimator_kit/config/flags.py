@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from estimator_kit.config import file, launch, recipes
+from estimator_kit.config import file, launch, recipes, replaced_parts
 from estimator_kit.config.options import FOLDERS, GROUPS, OPTIONS, Options, params
 from estimator_kit.config.options.option import Option
 from estimator_kit.config.options.run import TRAINING_MODES
@@ -170,7 +170,7 @@ def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
         name: OPTIONS[name].from_text(x) if isinstance(x, str) else OPTIONS[name].from_python(x)
         for name, x in typed.items()
     }
-    values = _overridden(file.load(path) if path else {}, given)
+    values = _over_a_file(file.load(path) if path else {}, given, say)
     # A run's config.yaml has a null for all that it left unset, and the folders of its machine.
     asked = {name: x for name, x in values.items() if x is not None and name not in _PLACES}
     offered = launch.options_of_the_service(asked | given, say)
@@ -179,7 +179,7 @@ def _merged(flags: Mapping[str, Any], say: Callable[[str], object], writes: bool
     if writes and path and "model_dir" not in given | offered:
         _check_not_copied(path, model_dir)
     if not path and given.get("mode", "train") not in TRAINING_MODES:
-        values = _overridden(file.load_from_run(model_dir), values)
+        values = _over_a_file(file.load_from_run(model_dir), values, say)
     return values
 
 
@@ -196,6 +196,14 @@ def _check_not_copied(path: str, named: str) -> None:
 def _canonical(folder: str) -> str:
     local = local_path(folder)
     return os.path.realpath(local) if local else folder.rstrip("/")
+
+
+def _over_a_file(
+    stored: Mapping[str, Any], given: Mapping[str, Any], say: Callable[[str], object]
+) -> dict[str, Any]:
+    """Returns a file's options, overridden by the given ones, less what those make void."""
+    values = _overridden(stored, given)
+    return replaced_parts.without_leftovers(values, stored, given, say)
 
 
 def _overridden(weaker: Mapping[str, Any], stronger: Mapping[str, Any]) -> dict[str, Any]:

@@ -42,6 +42,9 @@ class Options(
     handed its functions, and only passes those options on in `params`.
     """
 
+    carried_over: frozenset[str] = dataclasses.field(default=frozenset(), repr=False, compare=False)
+    """No setting, but the names of those that `--config` gave for a part which a flag replaced."""
+
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():
             object.__setattr__(self, name, declared.from_python(getattr(self, name)))
