@@ -21,8 +21,10 @@ from estimator_kit.contract.lists import split_commas
 from estimator_kit.contract.wording import listing
 from estimator_kit.filesystem import files
 from estimator_kit.filesystem.locations import local_path
-from estimator_kit.prediction import models, rows
+from estimator_kit.prediction import as_examples, models, rows
 from estimator_kit.serving import feeding
+from estimator_kit.serving.inputs import parse_spec
+from estimator_kit.serving.inputs.images import Images
 from estimator_kit.serving.loading import ExportLoader
 from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, InputRefused
 
@@ -38,10 +40,12 @@ def predict(given: argparse.Namespace) -> None:
     with models.export_for(given.model_dir, given.checkpoint) as path:
         loader = ExportLoader(path, given.signature)
         stored = os.path.join(path, SIDECARS, DATA_FILE)
+        like = stored if tf.io.gfile.exists(stored) else None
+        signature = loader.signature()
         stream = references.import_builder("input_fns.streams").Stream(
             data.path_or_function(given.data, "--data"),
-            like=stored if tf.io.gfile.exists(stored) else None,
-            specs=loader.signature().inputs,
+            like=like,
+            specs=signature.inputs if like else as_examples.specs_for(signature),
             keep=split_commas(given.keep_columns),
             batch_size=given.batch_size,
             data_format=given.data_format,
@@ -76,9 +80,15 @@ def _predictions(
     """Yields the size of each batch, and its columns: what names its examples, then outputs."""
     signature = loader.signature(preferred=EXAMPLES if stream.is_serialized else None)
     feeder = feeding.Feeder(signature, stream.encoder, given.batch_size)
+    features = {} if stream.is_serialized else parse_spec.features_of(signature)
+    images = Images(loader.path)
 
     def predicted(encoded: Arrays) -> Arrays:
-        if len(encoded) == 1 and len(signature.inputs) == 1:  # Then the names need not agree.
+        encoded = images.with_pixels_scaled(encoded, signature.inputs)
+        if features and not as_examples.are_serialized(encoded, features):
+            outputs = feeder.answer(as_examples.serialized(encoded, features))
+        elif len(encoded) == 1 and len(signature.inputs) == 1:
+            # Then the names need not agree.
             outputs = feeder.answer(dict(zip(signature.inputs, encoded.values(), strict=True)))
         else:
             outputs = feeder.answer(encoded)

@@ -12,6 +12,7 @@ Predicting, in reading order:
 
 - `predictor` has `Predictor`.
 - `loading` brings an export or a model_fn into a session.
+- `inputs` turns rows, image files and named values into what a signature takes.
 - `feeding` checks the inputs against the model's, with the data's `Encoder` around it.
 - `signatures` runs the session, a batch at a time.
 """

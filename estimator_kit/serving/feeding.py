@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import os
 import pkgutil
 from collections.abc import Collection, Mapping
 from typing import Any
@@ -15,7 +16,7 @@ from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
 from estimator_kit.filesystem import files
-from estimator_kit.serving.signatures import Layout, Signature
+from estimator_kit.serving.signatures import SIDECARS, Layout, Signature
 
 
 @dataclasses.dataclass(frozen=True)
@@ -47,6 +48,17 @@ def load_encoder(data_file: str) -> Encoder:
     if kind is None or not kind.encodes_in_python:
         return PlainEncoder()
     return pkgutil.resolve_name("input_fns.base.fitted_state:FittedState").load(data_file).encoder
+
+
+def settings_in(export: str | None, name: str) -> dict[str, Any]:
+    """Returns what one of an export's JSON files holds, or nothing if there is no such file."""
+    if export is None:
+        return {}
+    path = os.path.join(export, SIDECARS, name)
+    try:
+        return dict(json.loads(files.read(path) or "{}"))
+    except (ValueError, TypeError) as error:
+        raise UsageError(f"{path} is damaged ({error}). Export the model again.") from None
 
 
 def is_named(inputs: Any) -> bool:
@@ -152,7 +164,7 @@ def _converted(array: Any, name: str, dtype: tf.DType) -> Any:
     if array.dtype == np.uint8 and array.ndim > 2 and dtype.is_floating:
         raise UsageError(
             f"{name!r} holds uint8 pixels, and the model takes {dtype.name}. Scale them as in "
-            "training, which for image files is a division by 255."
+            "training, which is usually a division by 255."
         )
     try:
         with np.errstate(invalid="ignore"):
@@ -161,5 +173,10 @@ def _converted(array: Any, name: str, dtype: tf.DType) -> Any:
         raise wrong from None
     is_exact = dtype.is_floating or dtype.is_complex or converted is array
     if not is_exact and not np.array_equal(converted, array):
+        if dtype == tf.uint8 and array.ndim > 2:
+            raise UsageError(
+                f"{name!r} holds {array.dtype} pixels, and the model was trained on uint8. Give "
+                "whole numbers from 0 to 255."
+            )
         raise wrong
     return converted

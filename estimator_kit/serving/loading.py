@@ -209,6 +209,8 @@ def _specs_of(inputs: Any) -> Any:
     """Returns the specs of the features, as the first call's inputs show them."""
 
     def spec(value: Any, name: str) -> tf.TensorSpec:
+        if isinstance(value, list):  # A row may have left the value out.
+            value = [each for each in value if each is not None]
         array = feeding.as_array(value, name)
         if array.shape == (0,):
             raise UsageError("The first call shows the features' shapes, and cannot be empty.")

@@ -1,31 +1,29 @@
 """Loads a model once, and predicts from arrays."""
 
-import functools
 import os
 import threading
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-import tensorflow as tf
 
 from estimator_kit.contract.calling import ModelFn
-from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
+from estimator_kit.contract.encoder import Arrays
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.keys import DATA_FILE
-from estimator_kit.contract.receivers import EXAMPLES_KEY
 from estimator_kit.contract.wording import listing
 from estimator_kit.serving import feeding
+from estimator_kit.serving.inputs.routing import Router
 from estimator_kit.serving.loading import ExportLoader, Loader, ModelFnLoader
-from estimator_kit.serving.signatures import EXAMPLES, SIDECARS, Signature, blank
+from estimator_kit.serving.signatures import InputRefused, Signature, blank
 
 
 class Predictor:
     """Loads a trained model once, and returns its predictions as a dict of arrays.
 
-    Call it with an array, a dict of arrays or a table, one row per example, or with Examples. A
-    model that was trained on a `--text-column` also takes a list of texts or of pairs. Any number
-    of threads may call it at once.
+    Call it with an array, a dict of arrays or a table, one row per example, or with a list of row
+    dicts or of Examples. A model that was trained on a `--text-column` also takes a list of texts
+    or of pairs, and one that was trained on image files takes their paths or bytes. Any number of
+    threads may call it at once.
 
     Args:
         path: an export, a folder of numbered exports, or a model directory. With `model_fn`, a
@@ -68,7 +66,7 @@ class Predictor:
         )
         self._batch_size, self._carried = batch_size, dict(state or {})
         self._is_export = model_fn is None
-        self._prepare_encoder()
+        self._router = self._new_router()
         self._state: Arrays = {}
         self._state_lock = threading.Lock()
 
@@ -85,17 +83,16 @@ class Predictor:
 
     def __call__(self, inputs: Any) -> Arrays:
         """Returns the predictions for a batch of any size."""
-        if _are_examples(inputs):
-            inputs = [example.SerializeToString() for example in inputs]
-            signature = self._loader.signature(inputs, EXAMPLES)
-        else:
-            signature = self._loader.signature(inputs, None)
-        encoder = self._encoder_for(signature)
-        feeder = feeding.Feeder(signature, encoder, self._batch_size)
-        encoded = encoder.encode(inputs)
+        router = self._router
+        call = router.prepared(inputs)
+        feeder = feeding.Feeder(call.signature, call.encoder, self._batch_size)
         if self._carried:
-            return self._predict_with_state(feeder, encoded)
-        return encoder.identities(encoded) | feeder.answer(encoded)
+            return self._predict_with_state(feeder, call.encoded)
+        try:
+            return call.encoder.identities(call.encoded) | feeder.answer(call.encoded)
+        except InputRefused:
+            router.images.refuse_damaged(call.images)  # It names the file, as TensorFlow does not.
+            raise
 
     def reload(self) -> bool:
         """Loads the newest model at `path`, and returns whether that is another one.
@@ -103,7 +100,7 @@ class Predictor:
         Calls that are under way finish on the old one, which also stays if loading fails.
         """
         if has_changed := self._loader.reload():
-            self._prepare_encoder()
+            self._router = self._new_router()
         return has_changed
 
     def reset(self, rows: Any = None) -> None:
@@ -115,20 +112,8 @@ class Predictor:
                 for value in self._state.values():
                     value[np.asarray(rows)] = blank(value.dtype, ())
 
-    def _prepare_encoder(self) -> None:
-        """Arranges for the loaded export's encoder to be read once, when it is first needed."""
-        path = self.path
-        data_file = os.path.join(path, SIDECARS, DATA_FILE)
-        self._encoder = functools.cache(lambda: feeding.load_encoder(data_file))
-        # Read now, as an export without a number may be replaced before the first call.
-        if self._is_export and not os.path.basename(path).isdecimal():
-            self._encoder()
-
-    def _encoder_for(self, signature: Signature) -> Encoder:
-        """Returns the export's encoder, unless the inputs are a model_fn's features or Examples."""
-        if not self._is_export or list(signature.inputs) == [EXAMPLES_KEY]:
-            return PlainEncoder()
-        return self._encoder()
+    def _new_router(self) -> Router:
+        return Router(self._loader, self.path if self._is_export else None, self._carried)
 
     def _predict_with_state(self, feeder: feeding.Feeder, encoded: Any) -> Arrays:
         signature = feeder.signature
@@ -165,8 +150,3 @@ class Predictor:
             else:
                 raise UsageError(f"The shape of {name!r} is not fixed. Give it in the first call.")
         return values | state
-
-
-def _are_examples(inputs: Any) -> bool:
-    is_list = isinstance(inputs, list | tuple)
-    return is_list and len(inputs) > 0 and isinstance(inputs[0], tf.train.Example)

@@ -77,7 +77,9 @@ class _ResNet:
                 f"A pretrained {self.name} takes grey or RGB images with the channels last, but an "
                 f"example has shape {images.shape[1:]}. Convert them, or leave out --pretrained."
             )
-        problem = f"A pretrained {self.name} takes pixels from 0 to 1, or uint8. Divide by 255."
+        problem = (
+            f"A pretrained {self.name} takes floats from 0 to 1, not up to 255. Divide by 255."
+        )
         is_scaled = tf.reduce_max(tf.abs(images), [1, 2, 3], keepdims=True) <= _BRIGHTEST
         return images * guards.ones_where(is_scaled, problem)
 

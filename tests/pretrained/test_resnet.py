@@ -74,7 +74,12 @@ def test_one_command_fine_tunes_on_photos(model, device, capsys):
     assert trained(*flags, *on(device))["accuracy"] == 1
     assert "New: resnet/fc/kernel, resnet/fc/bias" in "".join(capsys.readouterr()).replace("'", "")
     red = np.zeros([1, 32, 32, 3]) + np.array([0.8, 0.2, 0.2])
-    assert ek.Predictor("run")(red)["classes"].tolist() == ["red"]
+    predictor = ek.Predictor("run")
+    assert predictor(red)["classes"].tolist() == ["red"]
+    as_bytes = np.uint8(np.round(red * 255))
+    np.testing.assert_allclose(predictor(as_bytes)["logits"], predictor(red)["logits"], atol=1e-4)
+    with pytest.raises(ek.UsageError, match="takes floats from 0 to 1, not up to 255"):
+        predictor(red * 255)
 
 
 @pytest.mark.exhaustive

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.contract.errors import UsageError
 from input_fns.base import session
 from input_fns.base.findings import BadRecord, warn
 from input_fns.sources.images import masks
@@ -78,6 +79,36 @@ def checking(form: ImageFormat, decodes: bool = True) -> Iterator[Check]:
             return Checked(header, [])
 
         yield check
+
+
+class FileCheck:
+    """Refuses a file to predict from that training would have refused, with a UsageError."""
+
+    def __init__(self, form: ImageFormat) -> None:
+        self._form = form
+        self._sessions = contextlib.ExitStack()  # They stay open for as long as this object lives.
+        self._check = self._sessions.enter_context(checking(form))
+
+    def quickly(self, content: bytes, place: str) -> None:
+        """Checks the header, and decodes only an image that the model might see as blank."""
+        with _as_usage_error(place):
+            header = self._form.reading.header(content)
+            _check_header(header, self._form)
+        if header.has_alpha or header.has_16_bits:
+            self.thoroughly(content, place)
+
+    def thoroughly(self, content: bytes, place: str) -> None:
+        """Decodes the image too."""
+        with _as_usage_error(place):
+            self._check(content, place)
+
+
+@contextlib.contextmanager
+def _as_usage_error(place: str) -> Iterator[None]:
+    try:
+        yield
+    except BadRecord as problem:
+        raise UsageError(f"{place}: {problem}") from None
 
 
 def check_pair(image: Header, mask: Header, may_be_scaled: bool = False) -> None:
