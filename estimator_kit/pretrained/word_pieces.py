@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from estimator_kit.contract.errors import UsageError
 from estimator_kit.pretrained.architecture import Config, Folder
 
 SPECIAL_TOKENS = {
@@ -60,6 +61,8 @@ def in_folder(folder: Folder, vocabulary_size: int) -> str | None:
         return None
     try:
         spec = _joined(folder, whole, listed or "", vocabulary_size)
+    except UsageError:  # It is a ValueError too.
+        raise
     except (AttributeError, KeyError, TypeError, ValueError) as error:
         problem = f"{type(error).__name__}: {error}"
         file = "tokenizer.json" if whole else "vocab.txt"

@@ -60,5 +60,6 @@ _JAPANESE = {"tokenizer_class": "BertJapaneseTokenizer"}
     ],
 )
 def test_what_cannot_be_followed_is_refused(tmp_path, files, config, message):
-    with pytest.raises(UsageError, match=message):
+    with pytest.raises(UsageError, match=message) as refusal:
         Pretrained.load(folders.write(tmp_path, files, **config))
+    assert str(refusal.value).count("Cannot use") == 1

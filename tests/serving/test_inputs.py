@@ -180,7 +180,8 @@ def test_rows_of_a_table(tmp_path, caplog):
     (tmp_path / "a.csv").write_text("x,class,label\n1,a,p\n,b,q\n3,,r\n4,a,p\n")
     export = trained(tmp_path / "run", str(tmp_path / "a.csv"))
     serve = tf.saved_model.load_v2(export).signatures["serving_default"]
-    expected = serve(x=[1, np.nan, 3], class_=tf.constant(["a", "b", ""]))["logits"].numpy()
+    columns = {"x": tf.constant([1, np.nan, 3]), "class_": tf.constant(["a", "b", ""])}
+    expected = serve(**columns)["logits"].numpy()
     rows = [{"x": 1, "class": "a", "label": "p"}, {"class": "b"}, {"x": "3"}]
     predictor = ek.Predictor(export)
     assert_allclose(predictor(rows)["logits"], expected, atol=1e-6)
