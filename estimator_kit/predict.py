@@ -50,6 +50,8 @@ def _parse(arguments: Sequence[str], program: str) -> argparse.Namespace:
     add("--data-format", "NAME", "As in training. Default: detected.")
     add("--split", "NAME", "Of an .npz file with several. Default: eval.", default="eval")
     add("--encoding", "NAME", "Of a table or text, such as cp1251. Default: detected.")
+    add("--column-names", "NAMES", "Of a table without a header. Default: as in training.")
+    add("--date-order", "NAME", "dmy or mdy, for dates such as 01/02/2024. Default: detected.")
     add("--decimal-mark", "NAME", "point or comma, in a CSV. Default: detected.")
     add("--limit", "N", "Predict only N examples.", type=_count)
     skip = "Skip and count bad records, rows and images. They get no row."

@@ -8,7 +8,7 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
 from input_fns.base import formats
 from input_fns.base.settings import Settings
-from input_fns.reading import files, lines, paths
+from input_fns.reading import files, lines, paths, versioned_tables
 from input_fns.sources.images import folders
 from input_fns.sources.records import framing
 from input_fns.sources.tables.readers import sentences
@@ -34,10 +34,14 @@ def resolve(found: list[str], settings: Settings) -> tuple[str, list[str]]:
     if stated in ("images", "masks"):
         return stated, found
     if not folders.has_image_name(found[0]) and files.is_folder(found[0]):
+        versioned_tables.refuse(found)
         if stated is None and (kind := _kind_of_image_folder(found)):
             return kind, found
         found = [each for path in found for each in _files_of(path)]
-    return stated or _format_of(found, settings), found
+    kind = stated or _format_of(found, settings)
+    if kind == "parquet":
+        versioned_tables.refuse(map(os.path.dirname, found))
+    return kind, found
 
 
 def _kind_of_image_folder(found: list[str]) -> str | None:
@@ -87,13 +91,16 @@ def _format_of(found: list[str], settings: Settings) -> str:
     has_sentences = bool(settings.text_column or settings.pretrained)
     if has_sentences and by_name in (None, "text", "csv") and sentences.is_conll(start):
         return "conll"
-    names_a_column = bool(settings.label_column or settings.text_column)
+    names_a_column = bool(settings.label_column or settings.text_column or settings.column_names)
     may_be_a_table = names_a_column and by_name in (None, "text")
     if may_be_a_table and (settings.encoding or lines.guess_encoding(start)):
         return "csv"
     if by_name:
         return by_name
-    raise UsageError(f"Cannot tell the format of {path}. Name it with --data-format.")
+    raise UsageError(
+        f"Cannot tell the format of {path}. Name it with --data-format. For a table without a "
+        "header, give --column-names."
+    )
 
 
 def _by_content(start: bytes, path: str) -> str | None:

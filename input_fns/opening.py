@@ -16,9 +16,10 @@ from input_fns import detect
 from input_fns.base import formats
 from input_fns.base.data_source import Source
 from input_fns.base.fitted_state import FittedState
-from input_fns.base.settings import Names, Settings
+from input_fns.base.settings import OF_THE_SPLIT, Names, Settings
 from input_fns.cache import CachedSource
 from input_fns.reading import paths
+from input_fns.reading.splitting import Side
 from input_fns.sources import arrays, datasets
 from input_fns.sources.tables import formats as tables
 from input_fns.sources.tables.readers import typed
@@ -30,6 +31,7 @@ def open_source(
     like: "Source | FittedState | str | os.PathLike[str] | None" = None,
     data_format: str | None = None,
     split: str | None = None,
+    eval_fraction: float | None = None,
     label_column: Names | None = None,
     weight_column: str | None = None,
     features: Names | Mapping[str, Any] | None = None,
@@ -41,7 +43,9 @@ def open_source(
     crosses: Names | None = None,
     text_column: Names | None = None,
     encoding: str | None = None,
+    column_names: Names | None = None,
     decimal_mark: str | None = None,
+    date_order: str | None = None,
     image_size: int | str | Sequence[int] | None = None,
     sequence_length: int | None = None,
     tokens: str | None = None,
@@ -62,6 +66,9 @@ def open_source(
         like: the training source, or the model directory or export of a run. The data then gets
             its settings, classes, vocabularies and scaling.
         split: "train", "eval" or a split's own name, for an `.npz` file that holds several.
+            With `eval_fraction`, it chooses the side, by default "train".
+        eval_fraction: the share of the data that is held out for evaluation. Without it, all of
+            the data is read, whatever `like` held out.
         pretrained: the model that will get the data. It supplies the vocabulary of a
             `text_column`, and the default `image_size`.
 
@@ -71,6 +78,7 @@ def open_source(
     settings = Settings.parse(
         data_format=data_format,
         split=split,
+        eval_fraction=eval_fraction,
         encoding=encoding,
         label_column=label_column,
         weight_column=weight_column,
@@ -82,7 +90,9 @@ def open_source(
         bucket_columns=bucket_columns,
         crosses=crosses,
         text_column=text_column,
+        column_names=column_names,
         decimal_mark=decimal_mark,
+        date_order=date_order,
         image_size=image_size,
         sequence_length=sequence_length,
         tokens=tokens,
@@ -100,13 +110,20 @@ def open_source(
     if cache:
         advice = "Leave out --cache."
     with memory.shortage_explained("opening the data", advice):
+        if eval_fraction and split == "eval" and not fitted_state:
+            training = dataclasses.replace(settings, split="train")
+            fitted_state = _open(data, training, False, None).fitted_state
         return _open(data, settings, cache, fitted_state)
 
 
 def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> Source:
     """Opens the data, and leaves in the source a way to open it again like other data."""
-    settings = like.completed(given) if like else given
+    settings = _with_side(like.completed(given) if like else given, given)
     source = _source_of(data, given, settings, like)
+    if settings.side and settings.side.splits_equal_examples is not None:
+        decided = {"splits_equal_examples": settings.side.splits_equal_examples}
+        kept = source.fitted_state.settings | decided
+        source.fitted_state = dataclasses.replace(source.fitted_state, settings=kept)
     if like:
         _check_same_kind(source, like)
     trial_limit = like.trial_limit if like else None
@@ -117,6 +134,15 @@ def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> 
         source = CachedSource(source)
     source.reopen = functools.partial(_open, data, given, cache)
     return source
+
+
+def _with_side(settings: Settings, given: Settings) -> Settings:
+    """Returns the settings with the side to read, or without a split if none was asked for."""
+    if given.eval_fraction is None:
+        return dataclasses.replace(settings, eval_fraction=None, splits_equal_examples=None)
+    side = Side(given.eval_fraction, given.split == "eval", settings.splits_equal_examples)
+    # Of an archive with several splits, both sides come from the training data.
+    return dataclasses.replace(settings, side=side, split="train")
 
 
 def _source_of(data: Any, given: Settings, settings: Settings, like: FittedState | None) -> Source:
@@ -179,8 +205,9 @@ def _check_understood(
 
     With `like` it refuses none, as the settings are the training data's, whose format may differ.
     """
-    for name in settings.shaping():
-        if name not in understood and not like:
+    of_tables = [name for name in ("column_names", "date_order") if getattr(settings, name)]
+    for name in (*settings.shaping(), *of_tables):
+        if name not in (*understood, *OF_THE_SPLIT) and not like:
             raise UsageError(
                 f"{flag(name)} means nothing for {data}. Leave it out, or see --data-format."
             )

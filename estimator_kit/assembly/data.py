@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from estimator_kit.assembly import labels, references
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.data import SourceOptions
+from estimator_kit.console import say
 from estimator_kit.contract import parts
 from estimator_kit.contract.built import BuiltInputFn, DataSource
 from estimator_kit.contract.errors import UsageError
@@ -35,9 +36,13 @@ def open_sources(options: Options, pretrained: Pretrained | None) -> Sources:
     if evaluates_a_stored_run and not _needs_training_data(options):
         return Sources(None, _open(options.eval_data, "eval", options, stored))
     if options.train_data or options.input_fn:
-        train = _open(options.train_data, "train", options, stored, pretrained)
-        eval_data = None if options.mode in ("train", "export") else options.eval_data
-        return Sources(train, _open(eval_data, "eval", options, like=train))
+        fraction = _eval_fraction(options, stored)
+        train = _open(options.train_data, "train", options, stored, pretrained, fraction)
+        if options.mode in ("train", "export"):
+            return Sources(train, None)
+        if options.eval_data or options.eval_input_fn or not fraction:
+            return Sources(train, _open(options.eval_data, "eval", options, like=train))
+        return Sources(train, _open(options.train_data, "eval", options, train, fraction=fraction))
     if options.eval_data or options.eval_input_fn:
         raise UsageError("There is data to evaluate on, but none to train on. Give --train-data.")
     generate = references.import_builder("input_fns.sources.generated").generated_images
@@ -66,6 +71,18 @@ def input_fn(source: DataSource, options: Options, training: bool) -> BuiltInput
     )
 
 
+def _eval_fraction(options: Options, stored: str | None) -> float | None:
+    """Returns the share to hold out. A stored run keeps its own, even without the flag."""
+    if options.eval_fraction is not None and options.eval_input_fn:
+        raise UsageError("Give --eval-input-fn or --eval-fraction, not both.")
+    if options.eval_fraction is not None or not stored or not options.train_data:
+        return options.eval_fraction
+    state = references.import_builder("input_fns.base.fitted_state").FittedState.load(stored)
+    if fraction := state.settings.get("eval_fraction"):
+        say(f"Holding out {fraction:g} of the data as before, since --eval-fraction is not given")
+    return fraction
+
+
 def _needs_training_data(options: Options) -> bool:
     """Returns whether an evaluation must open the training data.
 
@@ -92,7 +109,12 @@ def _refuse_unused(options: Options) -> None:
 
 
 def _open(
-    spec: str | None, split: str, options: Options, like: Any, pretrained: Pretrained | None = None
+    spec: str | None,
+    split: str,
+    options: Options,
+    like: Any,
+    pretrained: Pretrained | None = None,
+    fraction: float | None = None,
 ) -> DataSource | None:
     if not spec:
         return None
@@ -100,6 +122,7 @@ def _open(
         path_or_function(spec, f"--{split}-data"),
         like=like,
         split=split,
+        eval_fraction=fraction,
         limit=options.limit,
         pretrained=pretrained,
         **{name: getattr(options, name) for name in GROUPS[SourceOptions]},

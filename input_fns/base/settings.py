@@ -14,13 +14,15 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.lists import split_commas
 from estimator_kit.contract.wording import flag
 from estimator_kit.pretrained.model import Pretrained
+from input_fns.reading.splitting import Side
 
 Names = str | Sequence[str]
 
 NAMING = ("label_column", "weight_column", "features", "ignore_features")
 OF_COLUMNS = ("categorical_columns", "id_columns", "list_columns", "bucket_columns", "crosses")
 _OF_SEQUENCES = ("text_column", "sequence_length", "tokens", "vocabulary_size")
-_SHAPING = (*NAMING, *OF_COLUMNS, "image_size", *_OF_SEQUENCES)
+OF_THE_SPLIT = ("eval_fraction", "splits_equal_examples")
+_SHAPING = (*NAMING, *OF_COLUMNS, "image_size", *_OF_SEQUENCES, *OF_THE_SPLIT)
 """The settings that decide what the model receives, and so stay with a run."""
 
 MAX_SEQUENCE_LENGTH = 1 << 24
@@ -45,14 +47,21 @@ class Settings:
     sequence_length: int | None = None
     tokens: str | None = None
     vocabulary_size: int | None = None
+    eval_fraction: float | None = None
     data_format: str | None = None
     split: str | None = None
     encoding: str | None = None
+    column_names: list[str] | None = None
     decimal_mark: str | None = None
+    date_order: str | None = None
     skip_bad_records: bool = False
     limit: int | None = None
     pretrained: Pretrained | None = None
     """What the training data is fitted to. Other data follows that, and does not need it."""
+    splits_equal_examples: bool | None = None
+    """No keyword, but what `Side` decided when the run's data was first split."""
+    side: Side | None = None
+    """No keyword, but the side of `eval_fraction` that `split` chooses. None reads everything."""
 
     @classmethod
     def parse(cls, **given: Any) -> "Settings":
@@ -62,7 +71,7 @@ class Settings:
         _check_encoding(given["encoding"])
         if isinstance(given["label_column"], list | tuple):
             given["label_column"] = ",".join(given["label_column"])
-        for name in ("features", "ignore_features", "text_column", *OF_COLUMNS):
+        for name in ("features", "ignore_features", "text_column", "column_names", *OF_COLUMNS):
             given[name] = _names(given[name])
         for name in ("sequence_length", "vocabulary_size", "limit"):
             given[name] = whole_number(name, given[name], minimum=1)
@@ -73,6 +82,8 @@ class Settings:
         mark = given["decimal_mark"]
         given["decimal_mark"] = {".": "point", ",": "comma"}.get(mark, mark)
         _check_choice("decimal_mark", given["decimal_mark"], ("point", "comma"))
+        _check_choice("date_order", given["date_order"], ("dmy", "mdy"))
+        given["eval_fraction"] = _fraction(given["eval_fraction"], given["split"])
         return cls(**given)
 
     def shaping(self) -> dict[str, Any]:
@@ -87,6 +98,16 @@ def whole_number(name: str, value: Any, minimum: int) -> int | None:
     if not isinstance(value, numbers.Integral) or isinstance(value, bool) or int(value) < minimum:
         raise UsageError(f"{flag(name)} must be a whole number from {minimum} up, not {value!r}.")
     return int(value)
+
+
+def _fraction(value: Any, split: str | None) -> float | None:
+    if value is None:
+        return None
+    if not isinstance(value, numbers.Real) or not 0 < float(value) < 1:
+        raise UsageError(f"--eval-fraction must be between 0 and 1, such as 0.2, not {value!r}.")
+    if split not in (None, "train", "eval"):
+        raise UsageError(f"With eval_fraction, split is 'train' or 'eval', not {split!r}.")
+    return float(value)
 
 
 def _check_choice(name: str, value: Any, choices: Collection[str]) -> None:

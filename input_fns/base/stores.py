@@ -68,7 +68,22 @@ class Spool:
         return copy.mapped()
 
 
-Rows = Array | Spool
+class Chosen:
+    """Some rows of an array, which is not copied and may stay on disk."""
+
+    def __init__(self, array: Array, numbers: Array) -> None:
+        self._array, self._numbers = array, numbers
+        self.dtype = array.dtype
+        self.shape = (len(numbers), *array.shape[1:])
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, numbers: Array) -> Array:
+        return self._array[self._numbers[numbers]]
+
+
+Rows = Array | Spool | Chosen
 Gather = Callable[[tf.Tensor], dict[str, tf.Tensor]]
 
 

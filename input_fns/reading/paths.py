@@ -52,11 +52,6 @@ def data_files_in(folder: str) -> list[str]:
     """Returns the folder's data files, or those in its partitions if it has no others."""
     paths = [os.path.join(folder, name) for name in files.names_in(folder)]
     inner = {os.path.join(folder, name) for name in files.folders_in(folder)}
-    if os.path.join(folder, "_delta_log") in inner:
-        raise UsageError(
-            f"{folder} is a Delta table, whose files may hold rows that were deleted or replaced. "
-            "Save the table as plain Parquet."
-        )
     paths = [path for path in paths if path not in inner]
     partitions = sorted(x for x in inner if PARTITION.fullmatch(os.path.basename(x)))
     if partitions and all(_SIDECAR.fullmatch(os.path.basename(x)) for x in paths):

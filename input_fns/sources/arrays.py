@@ -1,6 +1,6 @@
 """Examples given as NumPy arrays."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -18,13 +18,14 @@ from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import NAMING, Settings
-from input_fns.base.stores import Array
-from input_fns.reading import fingerprints
+from input_fns.base.stores import Array, Chosen, Rows
+from input_fns.reading import fingerprints, splitting
 from input_fns.sources.images.decoding import resized
 
 _OF_SHAPES = ("image_size", "sequence_length")
 SETTINGS = (*NAMING, *_OF_SHAPES)
 
+_VALUES_AT_A_TIME = 1 << 20
 _ENCODER = PlainEncoder("arrays")
 
 
@@ -69,9 +70,15 @@ class ArraySource(IndexedSource):
             store[WEIGHT_KEY] = _weights(store[WEIGHT_KEY], store.get(LABELS), name)
         findings.report(name, len(next(iter(store.values()))))
         self._all_labels = store.get(LABELS)  # A limit does not make it other data.
-        store = {key: rows[: settings.limit] for key, rows in store.items()}
-        super().__init__(name, FittedState(_ENCODER, settings.shaping(), classes), findings, store)
-        self._arrays = [store[key] for key in sorted(store)]
+        self._arrays = [store[key][: settings.limit] for key in sorted(store)]
+        kept: dict[str, Rows] = {key: rows[: settings.limit] for key, rows in store.items()}
+        self._whole_name, self._numbers = name, None
+        if side := settings.side:
+            is_taken = side.takes(splitting.hashes_of(_contents(store)), name)
+            self._numbers = np.flatnonzero(is_taken)[: settings.limit]
+            kept = {key: Chosen(rows, self._numbers) for key, rows in store.items()}
+            name = side.named(name)
+        super().__init__(name, FittedState(_ENCODER, settings.shaping(), classes), findings, kept)
         self._size, self._images = settings.image_size, _images_in(store, settings, name)
 
     @override
@@ -99,7 +106,8 @@ class ArraySource(IndexedSource):
 
     @override
     def place_of(self, number: int) -> str:
-        return f"{self.name}, row {number:,}"
+        row = number if self._numbers is None else self._numbers[number]
+        return f"{self._whole_name}, row {row:,}"
 
 
 class PixelSource(ArraySource):
@@ -128,7 +136,7 @@ def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> Arra
         chosen = selection.select(list(features), present, "arrays", usual_labels=())
         columns = {key: features[name] for key, name in chosen.by_key("arrays").items()}
     else:
-        names = settings.shaping().keys() - set(_OF_SHAPES)
+        names = settings.shaping().keys() & set(NAMING)
         if names and like is None:
             raise UsageError(
                 f"{min(names)} chooses among named arrays. Give the features as a dict."
@@ -138,6 +146,19 @@ def open_arrays(data: Any, settings: Settings, like: FittedState | None) -> Arra
         if values is not None:
             columns[key] = values
     return ArraySource(columns, "arrays", settings, like)
+
+
+def _contents(store: Mapping[str, Array]) -> Iterator[bytes]:
+    """Yields each example's features as bytes, which do not depend on the numbers' type.
+
+    The labels are left out, as a new class may change the numbers of the others.
+    """
+    features = [store[key] for key in sorted(store) if key not in (LABELS, WEIGHT_KEY)]
+    step = max(1, _VALUES_AT_A_TIME // max(1, sum(each[:1].size for each in features)))
+    for start in range(0, len(features[0]), step):
+        parts = [each[start : start + step] for each in features]
+        flat = np.hstack([each.reshape(len(each), -1) for each in parts])
+        yield from map(bytes, flat.astype("<c8" if flat.dtype.kind == "c" else "<f8", order="C"))
 
 
 def _images_in(store: Mapping[str, Array], settings: Settings, name: str) -> list[str]:

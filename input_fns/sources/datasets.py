@@ -64,6 +64,11 @@ class FactorySource(Source):
         self, factory: Callable[[], Any], settings: Settings, like: FittedState | None
     ) -> None:
         check_signature(factory, "a Dataset factory", 0, ())
+        if settings.side:
+            raise UsageError(
+                f"--eval-fraction cannot split the Dataset of {name_of(factory)}(). Give a second "
+                "function as --eval-data. With TFDS, split='train[:80%]' and 'train[80%:]' do that."
+            )
         encoder = encoder_of(like, DatasetEncoder) or DatasetEncoder([])
         fitted_state = FittedState(encoder, settings.shaping(), like.classes if like else None)
         super().__init__(f"{name_of(factory)}()", fitted_state, Findings())

@@ -23,7 +23,7 @@ from input_fns.base.formats import Batch, Format, PredictionData
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
 from input_fns.base.stores import Array, Spool
-from input_fns.reading import lines
+from input_fns.reading import lines, splitting
 
 PADDING, BOUNDARY, UNKNOWN, FIRST_TOKEN = range(4)
 TEXT_KEY = "text"
@@ -74,22 +74,36 @@ class TextSource(IndexedSource):
         """With `windows`, the text is cut into equal pieces. Otherwise a line is an example."""
         self._length = length = settings.sequence_length or _DEFAULT_LENGTH
         encodings = {path: lines.encoding_of(path, settings.encoding) for path in paths}
+        is_taken = None
+        if side := settings.side:
+            if windows:
+                raise UsageError(
+                    f"--eval-fraction cannot split the running text of {name}. Give its end as "
+                    "--eval-data, or --data-format=text to split it by lines."
+                )
+            is_taken = side.takes(splitting.hashes_of(_filled_lines(encodings)), name)
+            name = side.named(name)
+
+        def pieces() -> Iterator[bytes]:
+            if is_taken is None:
+                return _pieces(encodings, windows)
+            return itertools.compress(_filled_lines(encodings), is_taken)
+
         encoder = encoder_of(like, TokenEncoder)
         if encoder is None:
             words = None
             if settings.tokens == "words":
-                words = _words(_pieces(encodings, windows), name, settings, length)
+                words = _words(pieces(), name, settings, length)
             encoder = TokenEncoder(words, is_corpus=windows)
             self.fitted_itself = bool(words)
         self._words = encoder.words
         tokenize, findings = _tokenizer(self._words), Findings()
         self.num_classes = FIRST_TOKEN + (256 if self._words is None else len(self._words))
 
-        pieces = _pieces(encodings, windows)
         if windows:
-            rows = _windows(pieces, tokenize, length)
+            rows = _windows(pieces(), tokenize, length)
         else:
-            rows = _lines(pieces, tokenize, length, findings)
+            rows = _lines(pieces(), tokenize, length, findings)
         spool = Spool(np.uint16 if self.num_classes <= 1 << 16 else np.int32, length + 1)
         kept = iter(with_progress(itertools.islice(rows, settings.limit), name))
         while chunk := list(itertools.islice(kept, max(1, _CHUNK_TOKENS // length))):
@@ -159,6 +173,10 @@ def _pieces(encodings: Mapping[str, str], windows: bool) -> Iterator[bytes]:
                 yield line.encode()
         if pending:
             yield f"{pending}\n".encode()
+
+
+def _filled_lines(encodings: Mapping[str, str]) -> Iterator[bytes]:
+    return (line for line in _pieces(encodings, windows=False) if line.strip())
 
 
 def _words(pieces: Iterable[bytes], name: str, settings: Settings, length: int) -> list[str]:

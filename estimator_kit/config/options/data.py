@@ -16,6 +16,9 @@ class InputOptions:
         "`name@N`](data.md#formats), or `module:attr` of a function that returns a Dataset",
         unset="generated images")
     eval_data: str | None = option(None, "DATA", "The data to evaluate on, in the same forms")
+    eval_fraction: float | None = option(None, "X", "[Holds out](data.md#holding-out-data) this "
+        "share of `--train-data` to evaluate on, such as 0.2", needs="train_data",
+        instead_of="eval_data")
     limit: int | None = option(None, "N",
         "Uses the first N examples of each data set. Class folders take turns", 1)
     shuffle_buffer: int | None = option(None, "N",
@@ -48,7 +51,7 @@ class SourceOptions:
     ignore_features: tuple[str, ...] | None = option(None, "NAME,...",
         "The columns or features to leave out")
     categorical_columns: tuple[str, ...] | None = option(None, "NAME,...",
-        "Columns of categories that look like numbers")
+        "Columns of categories that look like numbers or dates")
     id_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
         "Columns of [ids](table-data.md#ids-and-crosses) to embed: looked up, or "
         "hashed into N rows")
@@ -62,8 +65,12 @@ class SourceOptions:
         "The column of [text](text.md) to learn from, or a pair of them")
     encoding: str | None = option(None, "NAME",
         "The [encoding](data.md#encodings) of tables and text, such as `cp1251`", unset="detected")
+    column_names: tuple[str, ...] | None = option(None, "NAME,...",
+        "All columns of a table [without a header](table-data.md#a-table-without-a-header)")
     decimal_mark: str | None = option(None, "NAME", "`point` or `comma`, in a table",
         unset="detected")
+    date_order: str | None = option(None, "NAME",
+        "`dmy` or `mdy`, for [dates](table-data.md#dates) such as `01/02/2024`", unset="detected")
     image_size: tuple[int, ...] | None = option(None, "224x224",
         "Resizes images: one side, height and width, or those and the channels", 1,
         separators="xX\u00d7", unset="the images' own, or the pretrained model's")

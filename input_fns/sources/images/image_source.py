@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import itertools
 import math
+import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -25,7 +26,7 @@ from input_fns.base.fitted_state import FittedState, encoder_of
 from input_fns.base.formats import Format
 from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Settings
-from input_fns.reading import files, fingerprints
+from input_fns.reading import files, fingerprints, splitting
 from input_fns.sources.images import folders, headers, inspection
 from input_fns.sources.images.folders import Entry
 from input_fns.sources.images.format_fitting import Fitter, warn_if_large
@@ -83,6 +84,11 @@ class ImageSource(IndexedSource):
             numbers = {label: number for number, label in enumerate(classes)}
             store[LABELS] = np.array([numbers[str(x.class_name)] for x in entries], np.int32)
             findings.note_labels(store[LABELS], lambda row: store[INPUTS_KEY][row].decode())
+        self._entries = entries  # Those of both sides, as the masks of either may show a class.
+        if side := settings.side:
+            is_taken = side.takes(splitting.hashes_of(map(_name_in_class, entries)), name)
+            store = {key: rows[is_taken] for key, rows in store.items()}
+            name = side.named(name)
         super().__init__(name, FittedState(encoder, settings.shaping(), classes), findings, store)
 
     @override
@@ -94,7 +100,7 @@ class ImageSource(IndexedSource):
     @override
     def examine(self) -> None:
         if not self._examined:
-            self._checked(self._stored_entries(), self.findings)
+            self._checked(self._entries, self.findings)
             self._examined = True
 
     @override
@@ -191,6 +197,11 @@ class ImageSource(IndexedSource):
             remaining = iter(entries)
             while chunk := list(itertools.islice(remaining, 8 * _READERS)):
                 yield from pool.map(outcome, chunk)
+
+
+def _name_in_class(entry: Entry) -> bytes:
+    """Returns what tells an image from the others, wherever their folder is."""
+    return f"{entry.class_name or ''}/{os.path.basename(entry.image)}".encode()
 
 
 def _classes(entries: list[Entry], like: FittedState | None) -> list[str] | None:

@@ -2,7 +2,6 @@
 
 import copy
 import functools
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -85,18 +84,23 @@ class RecordSource(Source):
             if key not in (LABELS, WEIGHT_KEY) or any(field.name in x for x in features)
         ]
         self._settings, self._sample, self._sizes = settings, sample, sizes
-        self._record_bytes = sum(len(each.record.data) for each in sample) / len(sample)
-        self._read_as(name, encoder, classes)
+        self._records = [each.record.data for each in sample]
+        self._record_bytes = sum(map(len, self._records)) / len(sample)
+        self._whole_name = name
+        self._read_as(encoder, classes)
 
-    def _read_as(self, name: str, encoder: RecordEncoder, classes: list[str] | None) -> None:
+    def _read_as(self, encoder: RecordEncoder, classes: list[str] | None) -> None:
         """Sets the source up to read by this encoder, and checks the first records."""
         self._encoder, self.num_classes = encoder, None
         state = FittedState(encoder, self._settings.shaping(), classes)
+        side = self._settings.side
+        name = side.named(self._whole_name) if side else self._whole_name
         super().__init__(name, state, Findings(self._settings.skip_bad_records))
         self._fields = {key: encoder.fields[key] for key in self._keys}
         is_numbered = any(field.is_numbered for field in self._fields.values())
         self._numbering = Numbering(state.classes or ()) if is_numbered else None
-        self._runs = self._estimated_runs(self._sample, self._sizes)
+        self._all_runs = runs.estimated(self._files, self._sizes, self._records, self._stated_count)
+        self._choose_side(counts=False)
         self._counted = self._decoded = self._are_images_plain = False
         self._refusal: RefusedLabel | None = None
         try:
@@ -109,7 +113,7 @@ class RecordSource(Source):
         """Leaves text labels as text for a function that turns them into numbers itself."""
         if self._numbering and numbers_text_labels(preprocess, self._example_specs):
             as_text = copy.copy(self)
-            as_text._read_as(self.name, self._encoder.with_labels_as_text(), None)  # noqa: SLF001
+            as_text._read_as(self._encoder.with_labels_as_text(), None)  # noqa: SLF001
             return as_text
         if self._refusal:
             raise self._refusal
@@ -132,7 +136,7 @@ class RecordSource(Source):
     def known_examples(self) -> int | None:
         if self._counted:
             return self.num_examples
-        return self._stated_count or None
+        return None if self._settings.side else self._stated_count or None
 
     @override
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
@@ -153,7 +157,8 @@ class RecordSource(Source):
         for run in self._runs:
             if number < run.examples:
                 unit = "good record" if self.skipped else "record"
-                return f"{run.path}, {unit} {number + 1:,}"
+                path = run.side.named(run.path) if run.side else run.path
+                return f"{path}, {unit} {number + 1:,}"
             number -= run.examples
         return self.name
 
@@ -242,25 +247,16 @@ class RecordSource(Source):
             floats -= float(offset)
         return floats / float(divisor)
 
-    def _estimated_runs(self, sample: list[survey.Sampled], sizes: list[int]) -> list[runs.Run]:
-        """Returns a run for each file, whose length is guessed from its size."""
-        joined = b"".join(each.record.data for each in sample)[: 1 << 20]
-        ratio = len(zlib.compress(joined)) / max(len(joined), 1)
-        stored_bytes = [
-            self._record_bytes * (ratio if compression else 1) + framing.OVERHEAD_BYTES
-            for compression in self._files.values()
-        ]
-        counts = [size / each for size, each in zip(sizes, stored_bytes, strict=True)]
-        scale = self._stated_count / sum(counts) if self._stated_count else 1
-        return [
-            runs.Run(path, compression, length=max(1, round(count * scale)))
-            for (path, compression), count in zip(self._files.items(), counts, strict=True)
-        ]
+    def _choose_side(self, counts: bool) -> None:
+        """Sets the runs that are read: all, or with `--eval-fraction` those of one side."""
+        self._runs = self._all_runs
+        if side := self._settings.side:
+            self._runs = runs.on_side(self._all_runs, side, self._whole_name, counts)
 
     def _check_at_the_start(self, sample: list[survey.Sampled], stored_bytes: int) -> None:
         """Checks all records if that is cheap or needed, or else the sample."""
         fields = self._fields.values()
-        count = sum(run.length for run in self._runs)
+        count = sum(run.length for run in self._all_runs)
         has_images = any(field.image_format for field in fields)
         most = data_source.MAX_CHECKED_IMAGES if has_images else data_source.MAX_CHECKED_RECORDS
         total_bytes = max(stored_bytes, count * self._record_bytes)
@@ -284,21 +280,23 @@ class RecordSource(Source):
         """Counts all records, once. With `decodes`, it also decodes their images."""
         if self._decoded or (self._counted and not decodes):
             return
-        findings = None if decodes else self._count_quickly()
+        name = self._whole_name
+        findings = None if decodes else self._count_quickly(name)
         if findings is None:
             findings = Findings(self._settings.skip_bad_records)
             with survey.checker(self._fields, self._numbering, findings, decodes) as checker:
-                self._runs = survey.survey(self._files, checker, self._settings.limit, self.name)
+                self._all_runs = survey.survey(self._files, checker, self._settings.limit, name)
             self._are_images_plain = checker.are_images_plain
-        count = sum(run.examples for run in self._runs)
+        count = sum(run.examples for run in self._all_runs)
         if not self._counted:
-            findings.report(self.name, count)
+            findings.report(name, count)
             is_as_stated = self._stated_count in (0, count + findings.skipped)
             if not is_as_stated and not self._settings.limit:
-                warn(f"{self.name} says {self._stated_count:,} examples, but there are {count:,}.")
+                warn(f"{name} says {self._stated_count:,} examples, but there are {count:,}.")
+        self._choose_side(counts=True)
         self.findings, self._counted, self._decoded = findings, True, decodes
 
-    def _count_quickly(self) -> Findings | None:
+    def _count_quickly(self, name: str) -> Findings | None:
         """Counts the records with TensorFlow, and returns what that found.
 
         It returns None where only a survey will do: to read masks, or to name a bad record.
@@ -307,8 +305,8 @@ class RecordSource(Source):
             return None
         findings = Findings()
         try:
-            self._runs = counting.count(
-                self._runs, self._fields, self._numbering, self._record_bytes, findings, self.name
+            self._all_runs = counting.count(
+                self._all_runs, self._fields, self._numbering, self._record_bytes, findings, name
             )
         except tf.errors.OpError:
             return None

@@ -10,7 +10,7 @@ files that a CSV file passes, in order:
    the `Schema` of `schema`. Other data skips this step, and takes the training table's schema.
 4. `conversion` turns each block into a *chunk* of arrays, and refuses or skips bad rows. It reads
    numbers with `decimals` and `numerals`, and categories and ids with `vocabularies` and
-   `id_cells`.
+   `id_cells`, and dates and lists of numbers with `parsing`.
 5. `gathering` appends the chunks to temporary files, and measures the means and buckets that
    complete the schema.
 6. For each batch, `input_fns.pipeline` fetches rows from those files, and `features` scales,

@@ -64,9 +64,7 @@ def as_text(column: pa.Array) -> pa.Array:
     elif pa.types.is_floating(kind):
         column = _floats_as_text(column if kind == pa.float64() else column.cast(pa.float32()))
     elif pa.types.is_duration(kind):
-        column = _floats_as_text(
-            pa.array(as_numpy(column.cast(pa.int64())) / _PER_SECOND[kind.unit])
-        )
+        column = _floats_as_text(pa.array(in_seconds(column)))
     elif pa.types.is_decimal(kind) or pa.types.is_temporal(kind):
         column = pc.replace_substring_regex(column.cast(pa.string()), _TRAILING_ZEROS, r"\1\2\3")
         column = pc.replace_substring_regex(column, " 00:00:00$", "")
@@ -76,6 +74,11 @@ def as_text(column: pa.Array) -> pa.Array:
         except pa.ArrowException:  # Bytes, maps and the like.
             column = pa.array(list(map(_text_of, column.to_pylist())), pa.string())
     return column.fill_null("") if column.null_count else column
+
+
+def in_seconds(column: pa.Array) -> Array:
+    """Returns durations, or timestamps from 1970 on, as seconds. A missing one is NaN."""
+    return as_numpy(column.cast(pa.int64())) / _PER_SECOND[column.type.unit]
 
 
 def trimmed(texts: pa.Array) -> pa.Array:

@@ -17,8 +17,10 @@ from input_fns.base.stores import Array
 from input_fns.sources.tables import cells
 from input_fns.sources.tables.decimals import NumberReader, Refuse
 from input_fns.sources.tables.fitting.columns import is_missing_label
+from input_fns.sources.tables.parsing import vectors
+from input_fns.sources.tables.parsing.dates import DateReader
 from input_fns.sources.tables.readers.table import Block, Table, blocks_of
-from input_fns.sources.tables.schema import Label, Schema
+from input_fns.sources.tables.schema import Date, Label, Schema
 from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
 
 
@@ -29,7 +31,7 @@ class Chunk(NamedTuple):
     places: Array
     """Each row's line or number in its table."""
     numbers: Array
-    """A column for each of the schema's numeric ones, with NaN for a missing value."""
+    """A column for each of the schema's numeric ones, then the vectors. NaN is missing."""
     ids: Mapping[str, Array]
     """The ids of each categorical column, and of each column of ids."""
     labels: Array
@@ -57,7 +59,10 @@ class Converter:
         self._lists = {x.name: IdVocabulary(x) for x in schema.ids}
         categories = {x.name: Vocabulary(x.values) for x in schema.categorical}
         self._vocabularies = categories | self._lists
-        numeric = [x for x in self._names if x not in self._vocabularies and x not in self._classes]
+        self.dates = DateReader(tables, schema.dates, settings.date_order)
+        others = {*self._vocabularies, *self._classes, *self.dates.orders}
+        others.update(x.name for x in schema.vectors)
+        numeric = [x for x in self._names if x not in others]
         self.numbers = NumberReader(tables, numeric, settings.decimal_mark, schema.decimal_marks)
         for table in tables:
             table.treat_absent_as_missing(schema.features)
@@ -77,7 +82,7 @@ class Converter:
         """
         for table, block in blocks_of(self._tables, [*self._names, *also], f"Reading {source}"):
             problems = check(block)
-            numbers, labels, weights = self._checked(table, block, problems)
+            numbers, labels, weights = self._checked(table, block, problems, findings)
             good = np.delete(np.arange(len(block.places)), list(problems))
             end = math.inf  # The place of the last row within the limit, once that is reached.
             if len(good) >= self._limit - self.count:
@@ -110,7 +115,7 @@ class Converter:
                 )
 
     def _checked(
-        self, table: Table, block: Block, problems: dict[int, str]
+        self, table: Table, block: Block, problems: dict[int, str], findings: Findings
     ) -> tuple[Array, Array, Array]:
         """Returns the numbers, labels and weights, and notes the first problem of each bad row."""
 
@@ -119,9 +124,10 @@ class Converter:
             for row in np.flatnonzero(wrong).tolist():
                 problems.setdefault(row, problem.replace("%r", repr(texts[row].as_py()[:60]), 1))
 
-        def numbers(name: str) -> Array:
+        def numbers(name: str, is_date: bool = False) -> Array:
             column, refuse_here = block.columns[name], functools.partial(refuse, name)
-            return self.numbers.read(table, name, column, block.places, refuse_here)
+            reader = self.dates if is_date else self.numbers
+            return reader.read(table, name, column, block.places, refuse_here)
 
         count = len(block.places)
         labels = np.empty((count, len(self.labels)))
@@ -135,9 +141,12 @@ class Converter:
         weights = numbers(self.weight) if self.weight else np.ones(count)
         if self.weight:
             refuse(self.weight, ~(weights >= 0), "the weight is %r. Weights are 0 or more.")
-        matrix = np.empty((count, len(self._schema.numeric)), order="F")
+        matrix = np.empty((count, self._schema.number_count), order="F")
         for index, each in enumerate(self._schema.numeric):
-            matrix[:, index] = numbers(each.name)
+            matrix[:, index] = numbers(each.name, isinstance(each, Date))
+        for vector, place in self._schema.vector_places:
+            column, refuse_here = block.columns[vector.name], functools.partial(refuse, vector.name)
+            matrix[:, place] = vectors.read(vector, column, refuse_here, findings)
         return matrix, labels, weights
 
     def _check_label(self, label: Label, values: Array, column: pa.Array, refuse: Refuse) -> None:

@@ -9,12 +9,13 @@ from estimator_kit.contract.errors import UsageError
 from input_fns.base.findings import warn
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, numerals
+from input_fns.sources.tables.parsing import spellings
 from input_fns.sources.tables.readers.table import Table
 
 Refuse = Callable[[Array, str], None]
 """Takes a mask of rows, and their problem with `%r` for the cell."""
 
-_LARGEST = float(np.finfo(np.float32).max)
+LARGEST = float(np.finfo(np.float32).max)
 _CELLS_AT_A_TIME = 8192
 
 
@@ -48,7 +49,7 @@ class NumberReader:
         values = numerals.plain(column, mark) if mark else None
         if values is None:
             values = self._read_formatted(table, name, column, places, refuse, mark)
-        refuse(np.abs(values) > _LARGEST, f"%r in the column {name!r} is too large for float32.")
+        refuse(np.abs(values) > LARGEST, f"%r in the column {name!r} is too large for float32.")
         return values
 
     def _mark_for(self, table: Table, data: bytes) -> str | None:
@@ -70,6 +71,7 @@ class NumberReader:
     ) -> Array:
         """Reads cells that may have units, grouped digits or faults, each distinct one once."""
         texts, indexes = cells.distinct(column)
+        texts = spellings.truths_as_digits(texts)
         found = numerals.Readings(*(each[indexes] for each in numerals.readings(texts)))
         if not mark and found.is_ambiguous.any():
             row = int(found.is_ambiguous.argmax())
@@ -117,7 +119,7 @@ class NumberReader:
 
     def _proof_in(self, table: Table) -> str | None:
         if table not in self._proven:
-            self._proven[table] = _first_proven(table, self._names)
+            self._proven[table] = _first_proven(table.whole, self._names)
         return self._proven[table]
 
 

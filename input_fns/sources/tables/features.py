@@ -9,7 +9,7 @@ from estimator_kit.contract.keys import ID_PREFIX, INPUTS_KEY
 from input_fns.base.data_source import Columns
 from input_fns.base.sequences import mask_name
 from input_fns.base.stores import Array
-from input_fns.sources.tables.schema import Numeric, Schema
+from input_fns.sources.tables.schema import Date, Numeric, Schema, Vector
 
 CROSS_MODULUS, CROSS_FACTOR = 2**31 - 1, 1_103_515_245
 
@@ -19,16 +19,24 @@ def model_features(schema: Schema, numbers: tf.Tensor | None, ids: tf.Tensor | N
 
     Args:
         numbers: a column for each numeric one, less its offset and with NaN for a missing value.
+            Then `size` columns for each vector.
         ids: a column for each categorical one, with -1 for a value outside its vocabulary. Then
             `length` columns for each of the ids, with -1 for padding.
     """
     parts, features, crossable = [], {}, {}
     if numbers is not None:
-        parts += _scaled(schema, numbers)
+        if schema.numeric:
+            parts += _scaled(
+                schema, numbers[:, : len(schema.numeric)] if schema.vectors else numbers
+            )
         for index, column in enumerate(schema.numeric):
+            if isinstance(column, Date) and column.cycles:
+                parts.append(_waves(column, numbers[:, index]))
             if column.boundaries is not None:
                 buckets = _bucket(column, numbers[:, index])
                 features[ID_PREFIX + column.name] = crossable[column.name] = buckets
+        for vector, place in schema.vector_places:
+            parts += _scaled_vector(vector, numbers[:, place])
     if ids is not None:
         sizes = [len(each.values) for each in schema.categorical]
         if sizes:
@@ -66,10 +74,33 @@ def numbered_within(sizes: list[int]) -> Array:
 def _scaled(schema: Schema, numbers: tf.Tensor) -> list[tf.Tensor]:
     """Returns the standardized numbers, and flags for the columns that had missing ones."""
     is_missing = tf.math.is_nan(numbers)
+    if schema.dates:
+        limits = [x.limits if isinstance(x, Date) else [-np.inf, np.inf] for x in schema.numeric]
+        lowest, highest = (np.transpose(limits) - [x.offset for x in schema.numeric]).astype("f")
+        numbers = tf.minimum(tf.maximum(numbers, lowest), highest)
     means, deviations = np.array([(x.mean - x.offset, x.deviation) for x in schema.numeric], "f").T
     scaled = tf.where(is_missing, 0.0, (numbers - means) / deviations)
     if flagged := [i for i, each in enumerate(schema.numeric) if each.has_missing]:
         return [scaled, tf.cast(tf.gather(is_missing, flagged, axis=1), tf.float32)]
+    return [scaled]
+
+
+def _waves(column: Date, values: tf.Tensor) -> tf.Tensor:
+    """Returns the sines and then the cosines of the dates' cycles, or zeros for a missing date."""
+    seconds = tf.cast(values[:, None], tf.float64) + column.offset
+    periods = np.array(column.periods)
+    angles = tf.cast(seconds % periods * (2 * math.pi / periods), tf.float32)
+    waves = tf.concat([tf.sin(angles), tf.cos(angles)], axis=1)
+    return tf.where(tf.math.is_nan(values[:, None]), 0.0, waves)
+
+
+def _scaled_vector(vector: Vector, numbers: tf.Tensor) -> list[tf.Tensor]:
+    """Returns the standardized numbers, and the share that is missing if any were in training."""
+    is_missing = tf.math.is_nan(numbers)
+    means, deviations = np.array([vector.means, vector.deviations], "f")
+    scaled = tf.where(is_missing, 0.0, (numbers - means) / deviations)
+    if vector.has_missing:
+        return [scaled, tf.reduce_mean(tf.cast(is_missing, tf.float32), axis=1, keepdims=True)]
     return [scaled]
 
 

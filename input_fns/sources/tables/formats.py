@@ -12,6 +12,7 @@ from input_fns.base.settings import NAMING, OF_COLUMNS, Settings
 from input_fns.sources.tables import raw_rows
 from input_fns.sources.tables.fitting import roles
 from input_fns.sources.tables.readers import delimited, json_lines, multi_file, sentences, typed
+from input_fns.sources.tables.readers.headerless import ColumnNames
 from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.table_encoder import TableEncoder
 from input_fns.sources.tables.table_source import TableSource
@@ -19,7 +20,7 @@ from input_fns.sources.text_columns.columns import TextColumns
 from input_fns.sources.text_columns.text_encoder import TextTableEncoder
 from input_fns.sources.text_columns.text_source import TextTableSource
 
-SETTINGS = (*NAMING, *OF_COLUMNS, "text_column", "sequence_length", "vocabulary_size")
+SETTINGS = (*NAMING, *OF_COLUMNS, "text_column", "sequence_length", "vocabulary_size", "date_order")
 
 
 def encoder_from_json(stored: dict[str, Any], classes: list[str] | None) -> TableEncoder:
@@ -52,6 +53,7 @@ def _open_files(
         settings = dataclasses.replace(
             settings, text_column=settings.text_column or [sentences.TEXT]
         )
+    read = _with_column_names(read, settings, trained)
     tables = multi_file.open_all(
         read, paths, [*(settings.text_column or ()), *expected], settings.encoding
     )
@@ -62,10 +64,21 @@ def _open_files(
 def _raw_batches(read: multi_file.Reader, data: PredictionData) -> Iterator[Batch] | None:
     """Reads a table for `predict`, unless no table can stand in for the model's data."""
     if trained := encoder_of(data.like, TableEncoder):
-        return trained.encode_files(read, data)
+        return trained.encode_files(_with_column_names(read, data.settings, trained), data)
     if data.like and data.like.encoder.is_exclusive:
         return None
+    read = _with_column_names(read, data.settings, None)
     return TableEncoder(raw_rows.schema_from_specs(data)).encode_files(read, data)
+
+
+def _with_column_names(
+    read: multi_file.Reader, settings: Settings, trained: TableEncoder | None
+) -> multi_file.Reader:
+    """Extends the reader of delimited files to those without a header. Others always have names."""
+    if read is not delimited.open_table:
+        return read
+    names = ColumnNames.of(settings.column_names, trained.schema if trained else None)
+    return functools.partial(delimited.open_table, column_names=names)
 
 
 def _format(read: multi_file.Reader, names: str, **more: Any) -> Format:
@@ -75,7 +88,9 @@ def _format(read: multi_file.Reader, names: str, **more: Any) -> Format:
     )
 
 
-CSV = _format(delimited.open_table, r"\.(csv|tsv|tab)$")
+CSV = _format(delimited.open_table, r"\.(csv|tsv|tab)$")._replace(
+    settings=(*SETTINGS, "column_names")
+)
 PARQUET = _format(
     typed.open_parquet, r"\.(parquet|pq)$", recognizes=lambda x: x.startswith(b"PAR1\x15")
 )

@@ -13,6 +13,7 @@ from input_fns.base.formats import Batch, PredictionData
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, spelling
 from input_fns.sources.tables.conversion import Chunk, Converter
+from input_fns.sources.tables.parsing import date_cells
 from input_fns.sources.tables.readers import multi_file
 from input_fns.sources.tables.readers.table import Table
 from input_fns.sources.tables.schema import Categorical, Numeric, Schema
@@ -23,7 +24,9 @@ def batches(read: multi_file.Reader, data: PredictionData, schema: Schema) -> It
     tables, size = opened(read, data, schema.features), data.batch_size
     converter = Converter(tables, schema, data.settings)
     for chunk in converter.chunks(data.findings, data.name, data.keep):
-        inputs = dict(zip((x.name for x in schema.numeric), chunk.numbers.T, strict=True))
+        inputs = {x.name: chunk.numbers[:, index] for index, x in enumerate(schema.numeric)}
+        inputs |= {x.name: date_cells.as_iso(inputs[x.name]) for x in schema.dates}
+        inputs |= {x.name: chunk.numbers[:, place] for x, place in schema.vector_places}
         for x in schema.categorical:
             inputs[x.name] = spelling.as_trained(chunk.columns[x.name], chunk.ids[x.name], x.values)
         inputs |= {x.name: spelling.texts(chunk.columns[x.name]) for x in schema.ids}

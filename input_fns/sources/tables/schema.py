@@ -2,11 +2,15 @@
 
 import dataclasses
 import math
+from collections.abc import Callable
 from typing import Any
 
 from estimator_kit.contract.keys import CROSS_PREFIX, ID_PREFIX
 
 _DEFAULT_CROSS_SIZE = 100_000
+
+CYCLES = {"day": (86_400, 2), "week": (604_800, 3), "year": (31_556_952, 2)}
+"""Each cycle's length in seconds, and its number of waves. Three can tell all weekdays apart."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,6 +30,38 @@ class Numeric:
     def offset(self) -> float:
         """What is subtracted from each value before it is narrowed to float32."""
         return self.mean if self.is_precise else 0.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Date(Numeric):
+    """A column of dates or times. Its numbers are seconds since 1970, in UTC."""
+
+    is_precise: bool = True
+    limits: list[float] = dataclasses.field(default_factory=list)
+    """The earliest and the latest time that the model gets, however far off a date is."""
+    cycles: list[str] = dataclasses.field(default_factory=list)
+    """Those of the `CYCLES` in which the model also gets each date's place."""
+    order: str | None = None
+    """"dmy" or "mdy", if the training data had dates such as 01/02/2024."""
+
+    @property
+    def periods(self) -> list[float]:
+        """The length in seconds of each wave, whose sine and cosine the model gets."""
+        chosen = [CYCLES[name] for name in self.cycles]
+        return [length / (wave + 1) for length, waves in chosen for wave in range(waves)]
+
+
+@dataclasses.dataclass(frozen=True)
+class Vector:
+    """A column of lists of numbers. The model gets each place of the list standardized."""
+
+    name: str
+    size: int
+    is_padded: bool
+    """Whether the lists may have other lengths, and are then padded with NaN or cut."""
+    means: list[float] = dataclasses.field(default_factory=list)
+    deviations: list[float] = dataclasses.field(default_factory=list)
+    has_missing: bool = False
 
 
 @dataclasses.dataclass(frozen=True)
@@ -49,6 +85,15 @@ class Ids:
     length: int = 1
     needs_text: bool = False
     """Whether hashed ids, such as `007` or `NA`, would change if read as anything but text."""
+    other_separators: str = ""
+    """Those that no item had in training, and that can therefore only stand between items."""
+
+    @property
+    def separators(self) -> str:
+        """What may separate a list's items. A cell is split at the first of these that it has."""
+        if self.separator == " ":  # A space may also follow any other.
+            return self.other_separators + self.separator
+        return (self.separator or "") + self.other_separators
 
 
 @dataclasses.dataclass(frozen=True)
@@ -73,8 +118,9 @@ class Label:
     is_whole: bool
 
 
-_KINDS = {
-    "numeric": Numeric,
+_KINDS: dict[str, Callable[..., Any]] = {
+    "numeric": lambda **fields: Date(**fields) if "cycles" in fields else Numeric(**fields),
+    "vectors": Vector,
     "categorical": Categorical,
     "ids": Ids,
     "crosses": Cross,
@@ -94,6 +140,9 @@ class Schema:
     """By delimiter, for a file whose own cells prove nothing."""
     ids: list[Ids] = dataclasses.field(default_factory=list)
     crosses: list[Cross] = dataclasses.field(default_factory=list)
+    vectors: list[Vector] = dataclasses.field(default_factory=list)
+    column_names: list[str] | None = None
+    """Those of `--column-names`, for other files without a header."""
 
     @classmethod
     def from_json(cls, stored: dict[str, Any], classes: list[str] | None) -> "Schema":
@@ -113,6 +162,9 @@ class Schema:
         fields = dict(vars(self))
         for key in _KINDS:
             fields[key] = [vars(column) for column in fields[key]]
+        for key in ("vectors", "column_names"):
+            if not fields[key]:
+                del fields[key]
         if len(self.labels) <= 1:
             del fields["labels"]
         if len(self.labels) != 1:
@@ -131,7 +183,27 @@ class Schema:
     @property
     def features(self) -> list[str]:
         """The names of the columns that the model learns from."""
-        return [each.name for kind in (self.numeric, self.categorical, self.ids) for each in kind]
+        kinds = self.numeric, self.vectors, self.categorical, self.ids
+        return [each.name for kind in kinds for each in kind]
+
+    @property
+    def dates(self) -> list[Date]:
+        """Those of the numeric columns that hold dates."""
+        return [column for column in self.numeric if isinstance(column, Date)]
+
+    @property
+    def number_count(self) -> int:
+        """How many numbers a row has: one for each numeric column, and then the vectors'."""
+        return len(self.numeric) + sum(vector.size for vector in self.vectors)
+
+    @property
+    def vector_places(self) -> list[tuple[Vector, slice]]:
+        """Each vector, and where it is among a row's numbers."""
+        places, start = [], len(self.numeric)
+        for vector in self.vectors:
+            places.append((vector, slice(start, start + vector.size)))
+            start += vector.size
+        return places
 
     @property
     def sizes(self) -> dict[str, int]:

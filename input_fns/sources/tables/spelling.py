@@ -1,6 +1,6 @@
 """Spells a caller's columns as the training table did, for `Predictor` to give to an export."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +9,12 @@ import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
 from input_fns.base import selection
-from input_fns.base.findings import warn
+from input_fns.base.findings import Findings, warn
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells
-from input_fns.sources.tables.decimals import NumberReader
+from input_fns.sources.tables.decimals import NumberReader, Refuse
+from input_fns.sources.tables.parsing import date_cells, vectors
+from input_fns.sources.tables.parsing.dates import DateReader
 from input_fns.sources.tables.readers import typed
 from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.vocabularies import IdVocabulary, Vocabulary
@@ -50,6 +52,12 @@ class Speller:
             for x in kind
         }
         self._vocabularies = {x.name: Vocabulary(x.values) for x in schema.categorical}
+        self._vectors = {x.name: x for x in schema.vectors}
+        self._spellers: dict[str, Callable[[str, Any], Any]] = {
+            **dict.fromkeys(self._known, self._text),
+            **dict.fromkeys(self._vectors, self._vector),
+            **{x.name: self._date for x in schema.dates},
+        }
         self._id_vocabularies: dict[str, IdVocabulary] = {}
         self._said: set[tuple[str, str]] = set()
 
@@ -66,7 +74,7 @@ class Speller:
             found = name if name in given else selection.find(name, given)
             if found is None or not _is_column(given[found]):
                 continue
-            spell = self._text if name in self._known else self._numbers
+            spell = self._spellers.get(name, self._numbers)
             given[name] = spell(name, given[found])
         return given
 
@@ -83,17 +91,28 @@ class Speller:
         column = cells.column_of(values)
         if pa.types.is_boolean(column.type) or pa.types.is_nested(column.type):
             return values
-
-        def refuse(wrong: Array, problem: str) -> None:
-            if wrong.any():
-                row = int(wrong.argmax())
-                cause = problem.partition(" Correct")[0].replace("%r", repr(column[row].as_py()), 1)
-                raise UsageError(f"Row {row:,}: {cause} Give numbers that fit the model's float32.")
-
         table = typed.InMemory(pa.table({name: column}))
         usual = {table.delimiter: next(iter(self._schema.decimal_marks.values()), "point")}
+        refuse = _refusal(column, "Give numbers that fit the model's float32.")
         reader = NumberReader([table], [name], None, usual)
         return reader.read(table, name, column, np.arange(len(column)), refuse)
+
+    def _date(self, name: str, values: Any) -> Array:
+        """Returns a column of dates as ISO text."""
+        column = cells.column_of(values)
+        table = typed.InMemory(pa.table({name: column}))
+        refuse = _refusal(column, "Give a date, or text such as 2024-01-31.")
+        reader = DateReader([table], self._schema.dates, None)
+        return date_cells.as_iso(reader.read(table, name, column, np.arange(len(column)), refuse))
+
+    def _vector(self, name: str, values: Any) -> Array:
+        """Returns a column of lists of numbers as a matrix."""
+        column, findings = cells.column_of(values), Findings()
+        refuse = _refusal(column, "Give lists like those in training.")
+        matrix = vectors.read(self._vectors[name], column, refuse, findings)
+        if findings.truncated:
+            self._warn(name, "cut", f"Lists in {name!r} are cut to {matrix.shape[1]:,} numbers.")
+        return matrix
 
     def _text(self, name: str, values: Any) -> Any:
         """Returns a column of categories or ids as text, and warns of unknown values."""
@@ -119,6 +138,7 @@ class Speller:
             self._id_vocabularies[name] = IdVocabulary(self._ids[name])
         vocabulary = self._id_vocabularies[name]
         vocabulary.check_digits(column)
+        vocabulary.check_separator(column)
         if vocabulary.values and (name, "unknown") not in self._said:
             vocabulary.ids(column)  # Only to count the unknown ones.
         is_converted = cells.is_numeric(column.type) or pa.types.is_boolean(column.type)
@@ -156,6 +176,19 @@ class Speller:
         if (name, topic) not in self._said:
             self._said.add((name, topic))
             warn(message)
+
+
+def _refusal(column: pa.Array, advice: str) -> Refuse:
+    """Returns a function that raises UsageError for the first wrong cell of a caller's column."""
+
+    def refuse(wrong: Array, problem: str) -> None:
+        if wrong.any():
+            row = int(wrong.argmax())
+            cell = repr(column[row].as_py())[:80]
+            cause = problem.partition(" Correct")[0].replace("%r", cell, 1)
+            raise UsageError(f"Row {row:,}: {cause} {advice}")
+
+    return refuse
 
 
 def _is_column(values: Any) -> bool:

@@ -21,7 +21,9 @@ from input_fns.sources.tables.conversion import Chunk, Converter
 from input_fns.sources.tables.fitting import hints, roles
 from input_fns.sources.tables.fitting.columns import fit
 from input_fns.sources.tables.gathering import Gathered
+from input_fns.sources.tables.readers import sides
 from input_fns.sources.tables.readers.table import Table
+from input_fns.sources.tables.schema import Schema
 from input_fns.sources.tables.table_encoder import TableEncoder
 
 
@@ -36,6 +38,10 @@ class TableSource(IndexedSource):
         settings: Settings,
         like: FittedState | None,
     ) -> None:
+        if settings.side:
+            tables = sides.on_side(tables, settings.side, name)
+            name = settings.side.named(name)
+        self._tables = tables
         stated = None  # The columns' roles, if this is the training data.
         encoder = encoder_of(like, TableEncoder)
         if encoder is None:
@@ -48,8 +54,12 @@ class TableSource(IndexedSource):
             gathered.add(chunk)
         findings.report(name, converter.count)
         if stated:
+            if settings.side:
+                _note_labels_of_both_sides(tables, schema, settings, gathered)
             schema = dataclasses.replace(
-                gathered.measured(stated), decimal_marks=converter.numbers.marks
+                gathered.measured(stated, converter.dates.orders),
+                decimal_marks=converter.numbers.marks,
+                column_names=settings.column_names,
             )
             encoder = encoder.with_schema(schema)
             for label, found in zip(schema.labels, gathered.label_findings, strict=True):
@@ -100,15 +110,31 @@ class TableSource(IndexedSource):
     ) -> tuple[TableEncoder, roles.Roles]:
         """Surveys the training table, and returns its encoder and its columns' roles."""
         stated = roles.assign(tables[0].names, settings, tables[0].path)
-        if settings.sequence_length and not stated.lists:
+        schema = fit(tables, paths, stated, settings, name)
+        is_padded = any(vector.is_padded for vector in schema.vectors)
+        if settings.sequence_length and not (stated.lists or is_padded):
             raise UsageError(
                 "In a table, --sequence-length is for --list-columns and --text-column. "
                 "Leave it out."
             )
-        return TableEncoder(fit(tables, paths, stated, settings, name)), stated
+        return TableEncoder(schema), stated
 
     def _chunks(
         self, encoder: TableEncoder, converter: Converter, findings: Findings, name: str
     ) -> Iterator[Chunk]:
         """Converts the rows. A subclass may keep more of them on the way."""
         return converter.chunks(findings, name)
+
+
+def _note_labels_of_both_sides(
+    tables: Sequence[Table], schema: Schema, settings: Settings, gathered: Gathered
+) -> None:
+    """Lets the held-out labels count for the kind and the range of the labels.
+
+    The held-out side reports its bad rows itself, when it is opened.
+    """
+    if any(label.classes is None for label in schema.labels):
+        wholes, labels = [table.whole for table in tables], Schema([], [], schema.labels, None)
+        converter = Converter(wholes, labels, dataclasses.replace(settings, limit=None))
+        for chunk in converter.chunks(Findings(skip_bad_records=True), "the labels"):
+            gathered.note_labels(chunk)

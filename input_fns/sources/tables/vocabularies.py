@@ -1,8 +1,6 @@
 """Finds cells in the vocabularies of the training data, and tells of those that are not there."""
 
-import collections
 import functools
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -15,10 +13,11 @@ from input_fns.base.findings import warn
 from input_fns.base.selection import folded
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, id_cells
+from input_fns.sources.tables.parsing import spellings
 from input_fns.sources.tables.schema import Ids
 
 _MOST_COMPARED = 10_000
-_RESPELLED = r"(?i)^(true|false|-?\d+(\.0)?)$"
+_LEAST_ROWS_TO_SPOT_A_SEPARATOR = 10
 
 
 class Vocabulary:
@@ -33,11 +32,11 @@ class Vocabulary:
     def ids(self, column: pa.Array) -> Array:
         """Returns each cell's place among the values, or -1 for an unknown one."""
         texts, indexes = cells.distinct(cells.as_text(column))
-        found = cells.as_numpy(pc.index_in(texts, self._known).fill_null(-1)).copy()
-        if (found < 0).any() and self._by_meaning:
-            may_be_respelled = cells.as_numpy(pc.match_substring_regex(texts, _RESPELLED))
-            for index in np.flatnonzero((found < 0) & may_be_respelled):
-                found[index] = self._by_meaning.get(_meaning(texts[index].as_py()), -1)
+        found = cells.as_numpy(pc.index_in(texts, self._known).fill_null(-1))
+        if (found < 0).any():
+            others, places = self._other_spellings
+            respelled = places[cells.as_numpy(pc.index_in(texts, others).fill_null(-1))]
+            found = np.where(found < 0, respelled, found)
         self._note(texts, indexes, found < 0)
         return found[indexes]
 
@@ -63,12 +62,10 @@ class Vocabulary:
         return pa.array(self.values, pa.string())
 
     @functools.cached_property
-    def _by_meaning(self) -> dict[str, int]:
-        groups = collections.defaultdict(list)
-        for index, value in enumerate(self.values):
-            if re.match(_RESPELLED, value):
-                groups[_meaning(value)].append(index)
-        return {meaning: group[0] for meaning, group in groups.items() if len(group) == 1}
+    def _other_spellings(self) -> tuple[pa.Array, Array]:
+        """The values' other spellings, and the place of each. -1 follows, for any other text."""
+        others = spellings.others(self.values)
+        return pa.array(list(others), pa.string()), np.array([*others.values(), -1], np.int32)
 
 
 class IdVocabulary(Vocabulary):
@@ -79,7 +76,7 @@ class IdVocabulary(Vocabulary):
         self._column = column
         self._lookup = None if column.values is None else hashing.id_lookup(column.values)
         self.truncated = self.longest = 0
-        self._has_warned = False
+        self._has_warned = self._has_warned_of_separator = False
 
     def check_digits(self, column: pa.Array) -> None:
         """Warns once if the ids came as floats too large to hold all their digits."""
@@ -93,11 +90,24 @@ class IdVocabulary(Vocabulary):
                     "which have lost their last digits. Save and read that column as text."
                 )
 
+    def check_separator(self, column: pa.Array) -> None:
+        """Warns once if the lists seem to be joined by something that they are not split at."""
+        is_telling = self._column.length > 1 and len(column) >= _LEAST_ROWS_TO_SPOT_A_SEPARATOR
+        if not is_telling or self._has_warned_of_separator:
+            return
+        if other := id_cells.unsplit_separator(column, self._column.separators):
+            self._has_warned_of_separator = True
+            warn(
+                f"The lists in {self._column.name!r} seem to be joined by {other!r}, but are only "
+                f"split at {self._column.separator!r}. Join them so, or write them in brackets."
+            )
+
     @override
     def ids(self, column: pa.Array) -> Array:
         """Returns a row of ids for each cell, padded with -1."""
-        texts, indexes, rows = id_cells.in_column(column, self._column.separator)
+        texts, indexes, rows = id_cells.in_column(column, self._column.separators)
         self.check_digits(column)
+        self.check_separator(column)
         if self._lookup:
             found = self._lookup.in_numpy(cells.as_numpy(texts))
             self._note(texts, indexes, found == 0, rows)
@@ -110,10 +120,6 @@ class IdVocabulary(Vocabulary):
         padded, kept = np.full((len(column), length), -1, np.int32), places < length
         padded[rows[kept], places[kept]] = found[indexes[kept]]
         return padded
-
-
-def _meaning(text: str) -> str:
-    return text.lower().removesuffix(".0")
 
 
 def _loosely(text: str) -> str:

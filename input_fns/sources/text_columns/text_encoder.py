@@ -66,7 +66,8 @@ class TextTableEncoder(TableEncoder):
     def encode_files(self, read: multi_file.Reader, data: PredictionData) -> Iterator[Batch]:
         """Tokenizes a table's text, or a file that has one text a line."""
         text = self.text
-        if len(text.names) == 1 and not data.settings.data_format:
+        is_a_table = data.settings.data_format or data.settings.column_names
+        if len(text.names) == 1 and not is_a_table:
             read = sentences.with_plain_text_fallback(read, text.names[0])
         tables = raw_rows.opened(read, data, text.names)
         for table in tables:

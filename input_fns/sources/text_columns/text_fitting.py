@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 import pyarrow as pa
 
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.wording import flag
+from estimator_kit.contract.wording import flag, listing
 from input_fns.base import selection
 from input_fns.base.findings import warn
 from input_fns.base.settings import Settings
@@ -33,13 +33,15 @@ def fit(
 ) -> tuple[TextTableEncoder, roles.Roles]:
     """Returns the encoder of a training table with text, and the roles of its other columns."""
     names, stated = _roles(tables[0], settings)
+    _warn_of_other_columns(tables[0], [*names, *stated.labels, stated.weight], settings)
     labels, listed = [], None
+    wholes = [table.whole for table in tables]  # A rare class may be among the held-out rows.
     if len(stated.labels) == 1 and stated.labels[0] not in stated.categorical:
-        listed = _list_label(tables, names, stated.labels[0], settings, source)
+        listed = _list_label(wholes, names, stated.labels[0], settings, source)
     if not listed:
         labels = columns.fit(tables, paths, stated, settings, source).labels
     if len(labels) == 1 and labels[0].classes and labels[0].name not in stated.categorical:
-        listed = _if_classes_are_lists(tables, labels[0].name, labels[0].classes, source)
+        listed = _if_classes_are_lists(wholes, labels[0].name, labels[0].classes, source)
     config = settings.pretrained.config if settings.pretrained else {}
     most = config.get("max_position_embeddings")
     length = settings.sequence_length or min(_DEFAULT_LENGTH, most or _DEFAULT_LENGTH)
@@ -77,6 +79,16 @@ def _roles(table: Table, settings: Settings) -> tuple[list[str], roles.Roles]:
     if lists and (None in lists or len(stated.labels) > 1):
         raise UsageError("With --text-column, --list-columns can name only a lone label.")
     return names, dataclasses.replace(stated, features=[])
+
+
+def _warn_of_other_columns(table: Table, used: Sequence[str | None], settings: Settings) -> None:
+    """Names the columns that the model will not see, unless the user has left them out."""
+    ignored = [selection.find(name, table.names) for name in settings.ignore_features or ()]
+    if others := [name for name in table.names if name not in (*used, *ignored)]:
+        warn(
+            f"Leaving out {listing(others)} of {table.path}: with --text-column, the text is the "
+            "only feature. --ignore-features confirms that."
+        )
 
 
 def _list_label(

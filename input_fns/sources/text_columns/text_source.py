@@ -48,7 +48,6 @@ class TextTableSource(TableSource):
         like: FittedState | None,
     ) -> None:
         self._spools: dict[str, Spool] = {}
-        self._tables = tables
         self._has_default_length = not like and not settings.sequence_length
         super().__init__(tables, paths, name, settings, like)
         self._store = {**self._store, **self._spools}

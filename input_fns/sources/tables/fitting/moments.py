@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from input_fns.base.stores import Array
-from input_fns.sources.tables.schema import Numeric
+from input_fns.sources.tables.schema import CYCLES, Date, Numeric, Vector
 
 _LARGEST_EXACT = 2**24
 
@@ -42,6 +42,48 @@ class Moments:
         has_missing = self._count < self._rows
         fields = [each.tolist() for each in (self._mean, deviations, has_missing, is_precise)]
         return [Numeric(*each) for each in zip(names, *fields, strict=True)]
+
+
+class Span:
+    """The earliest and the latest of a column's dates, and their places in each cycle."""
+
+    def __init__(self) -> None:
+        self._earliest, self._latest = np.inf, -np.inf
+        self._places: dict[str, set[float]] = {name: set() for name in CYCLES}
+
+    def add(self, seconds: Array) -> None:
+        """Takes in more dates, in which NaN is a missing one."""
+        seconds = seconds[~np.isnan(seconds)]
+        if len(seconds):
+            self._earliest = min(self._earliest, float(seconds.min()))
+            self._latest = max(self._latest, float(seconds.max()))
+            for name, (length, _) in CYCLES.items():
+                if len(self._places[name]) < 2:
+                    places = seconds % length
+                    self._places[name] |= {places.min(), places.max()}
+
+    def as_date(self, column: Numeric, order: str | None) -> Date:
+        """Returns a measured column as one of dates.
+
+        It gets each cycle that the dates go through in full, as later ones would otherwise come to
+        places that the model has never seen. A trend may go on for as long again as it has lasted.
+        """
+        span = max(self._latest - self._earliest, 0)
+        limits = [self._earliest - span, self._latest + span] if span else [column.mean] * 2
+        cycles = [x for x, (length, _) in CYCLES.items() if span >= length]
+        cycles = [name for name in cycles if len(self._places[name]) > 1]
+        scaling = column.mean, column.deviation, column.has_missing
+        return Date(column.name, *scaling, limits=limits, cycles=cycles, order=order)
+
+
+def scaled(vector: Vector, items: Sequence[Numeric]) -> Vector:
+    """Returns the vector with the scaling of each of its places."""
+    return dataclasses.replace(
+        vector,
+        means=[item.mean for item in items],
+        deviations=[item.deviation for item in items],
+        has_missing=any(item.has_missing for item in items),
+    )
 
 
 def with_buckets(column: Numeric, sample: Array, count: int) -> Numeric:

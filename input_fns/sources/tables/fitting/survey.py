@@ -9,6 +9,8 @@ import pyarrow.compute as pc
 from input_fns.base import vocabulary
 from input_fns.base.stores import Array
 from input_fns.sources.tables import cells, id_cells, numerals
+from input_fns.sources.tables.fitting.compound import Dates, Vectors
+from input_fns.sources.tables.parsing import spellings
 from input_fns.sources.tables.readers.table import Table, blocks_of
 
 # What `pandas.read_csv` does not give back as it was written.
@@ -42,6 +44,15 @@ class Counts:
             self._counts = [counts[counts > 0]]
         return self._values[0], self._counts[0]
 
+    def unify_spellings(self) -> None:
+        """Counts as one value what programs write in several ways, such as `True` and `1`."""
+        values, counts = self.totals()
+        spelled = values.filter(pc.match_substring_regex(values, spellings.PATTERN))
+        if renamed := spellings.unified(spelled.to_pylist()):
+            unified = [renamed.get(value, value) for value in values.to_pylist()]
+            self._values = [pa.array(unified, values.type), values[:0]]  # `totals` joins the two.
+            self._counts = [counts, counts[:0]]
+
     def __len__(self) -> int:
         return len(self.totals()[1])
 
@@ -57,12 +68,14 @@ class Counts:
 
 
 class Column:
-    """A column that is numbers or categories, whichever most of its cells are."""
+    """A column that is numbers, dates, vectors or categories, whichever most of its cells are."""
 
-    def __init__(self, size: int, is_text: bool = False) -> None:
+    def __init__(self, size: int, is_text: bool = False, is_label: bool = False) -> None:
+        """With `is_text` it is categories. A label is either those or numbers."""
+        self.dates, self.vectors, self._is_label = Dates(), Vectors(), is_label
         self.counts, self._is_text = Counts(size), is_text
         self.is_counted = True
-        """Whether `counts` has every cell so far. They are skipped while it looks numeric."""
+        """Whether `counts` has every cell so far. They are skipped while it looks like numbers."""
         self.holds_lists = self.has_fractions = self.has_leading_zeros = False
         self._present = self._numbers = 0
 
@@ -74,12 +87,28 @@ class Column:
         """
         return not self._is_text and (not self._present or 2 * self._numbers > self._present)
 
+    @property
+    def holds_dates(self) -> bool:
+        """Whether the cells so far are dates."""
+        return not self._is_text and self.dates.make_up(self._present)
+
+    @property
+    def holds_vectors(self) -> bool:
+        """Whether the cells so far are lists of numbers, with floats among them."""
+        return not self._is_text and not self.is_numeric and self.vectors.make_up(self._present)
+
     def add(self, column: pa.Array) -> None:
         """Takes note of one block's cells."""
         self.holds_lists |= cells.is_list(column.type)
         if pa.types.is_dictionary(column.type) and not cells.is_numeric(column.type.value_type):
             self._is_text = True
-        if self.holds_lists:
+        may_be_compound = not (self._is_text or self._is_label)
+        if may_be_compound and (present := self.dates.add_plain(column)):
+            self._present += present
+            self.is_counted = False
+            return
+        if cells.is_list(column.type):
+            self._present += self.vectors.add_typed(column) if may_be_compound else 0
             return
         if self.is_numeric and self._try_plain_numbers(column):
             self.is_counted = False
@@ -88,9 +117,15 @@ class Column:
         if not self._is_text:
             found = numerals.readings(values)
             self._present += int((~found.is_missing)[indexes].sum())
+            if may_be_compound:
+                is_present = ~found.is_missing
+                texts = values.filter(is_present)
+                counts = np.bincount(indexes, minlength=len(values))[is_present]
+                self.dates.add(texts, counts)
+                self.vectors.add(texts, counts, found.is_number[is_present])
             self._numbers += int(found.is_number[indexes].sum())
             self.has_fractions |= bool((np.floor(found.point) < found.point).any())
-        if self.is_numeric:
+        if self.is_numeric or self.holds_dates or self.holds_vectors:
             self.is_counted = False
         else:
             self.counts.add(values, indexes)
@@ -122,12 +157,18 @@ class IdColumn:
         self.longest = 1
         self.needs_text = False
         """Whether pandas would respell some hashed id, which would then hash differently."""
+        self.other_separators = id_cells.ALL_SEPARATORS.replace(separator, "") if separator else ""
+        """Those that no item has so far."""
         self._is_hashed = size is None
 
     def add(self, column: pa.Array) -> None:
         """Takes note of one block's cells."""
         values, indexes, rows = id_cells.in_column(column, self.separator)
         self.longest = max(self.longest, int(np.bincount(rows).max(initial=0)))
+        if self.other_separators:
+            data = cells.bytes_of(values)
+            unseen = (each for each in self.other_separators if each.encode() not in data)
+            self.other_separators = "".join(unseen)
         if not self._is_hashed:
             self.counts.add(values, indexes)
         elif not (self.separator or self.needs_text):

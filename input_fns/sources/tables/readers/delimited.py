@@ -20,28 +20,39 @@ from input_fns.base.selection import folded
 from input_fns.base.stores import Array
 from input_fns.reading import files, lines
 from input_fns.sources.tables import cells
-from input_fns.sources.tables.readers import header, rows
+from input_fns.sources.tables.readers import header, headerless, rows
 from input_fns.sources.tables.readers.rows import Row
 from input_fns.sources.tables.readers.table import Block, Table, is_name
 
 _SNIFFED_LINES = 200
 
 
-def open_table(path: str, expected: Sequence[str], encoding: str | None) -> Table | None:
+def open_table(
+    path: str,
+    expected: Sequence[str],
+    encoding: str | None,
+    column_names: headerless.ColumnNames | None = None,
+) -> Table | None:
     """Opens a delimited file, or returns None if it is empty.
 
     Args:
         expected: names by which to know the header, which need not have them all.
+        column_names: for a file that has no header.
     """
     encoding = lines.encoding_of(path, encoding)
-    found = header.find(_first_lines(path, encoding), expected)
+    start = _first_lines(path, encoding)
+    found = header.find(start, expected)
     if found is None:
         return None
+    if column_names and (named := headerless.find(start, column_names, path)):
+        return _Delimited(path, encoding, named.delimiter, named.row, has_header=False)
     names = list(filter(is_name, found.row.cells))
     is_expected = not set(map(folded, expected)).isdisjoint(map(folded, names))
-    if not names or (not is_expected and header.is_data(names)):
-        place = f"{path}, line {found.row.line:,}"
-        raise UsageError(f"{place}: this is data. Add a header line that names the columns.")
+    if not names or (not is_expected and headerless.is_data(start, found)):
+        raise UsageError(
+            f"{path}, line {found.row.line:,}: this is data. Add a header line, or name its "
+            f"{len(found.row.cells)} columns with --column-names."
+        )
     return _Delimited(path, encoding, found.delimiter, found.row)
 
 
@@ -61,10 +72,15 @@ def _first_lines(path: str, encoding: str) -> list[str]:
 class _Delimited(Table):
     """A delimited file whose header has been found."""
 
-    def __init__(self, path: str, encoding: str, delimiter: str, head: Row) -> None:
+    def __init__(
+        self, path: str, encoding: str, delimiter: str, head: Row, has_header: bool = True
+    ) -> None:
         super().__init__(path, head.cells)
         self.delimiter = delimiter
+        self._names_origin = f"the header on line {head.line}" if has_header else "--column-names"
         self.heading = f"{self.place(head.line)}: the header"
+        if not has_header:
+            self.heading = f"{path}: --column-names"
         self.work = files.unpacked_size(path)
         self._encoding = encoding
         self._header = head
@@ -201,8 +217,8 @@ class _Delimited(Table):
                     )
             elif not rows.is_blank(row.cells):
                 problem = (
-                    f"it has {len(row.cells)} cells, but the header on line {self._header.line} "
-                    f"has {self._min_width}. A cell with {self.delimiter!r} in it needs quotation "
+                    f"it has {len(row.cells)} cells, but {self._names_origin} has "
+                    f"{self._min_width}. A cell with {self.delimiter!r} in it needs quotation "
                     "marks."
                 )
                 bad.append((row.line, problem))

@@ -50,7 +50,7 @@ def find(start: list[str], expected: Sequence[str]) -> Header | None:
     wanted = set(map(folded, expected))
     guesses = []
     for delimiter in delimiters:
-        if found := _parse(start, delimiter):
+        if found := parse(start, delimiter):
             row = _header_among(found, wanted)
             guesses.append((_score(row, found, wanted), Header(delimiter, row)))
     if not guesses:
@@ -70,7 +70,7 @@ def is_data(cells: list[str]) -> bool:
     return 2 * len(numeric) >= len(cells) and not counts_up
 
 
-def _parse(start: list[str], delimiter: str) -> list[Row]:
+def parse(start: list[str], delimiter: str) -> list[Row]:
     """Returns the rows that are not blank. R's header gets its missing first cell."""
     found: list[Row] = []
     with contextlib.suppress(ValueError):  # Python refuses some characters as delimiters.

@@ -58,7 +58,7 @@ class JsonLines(Table):
         absent = [name for name in names if not selection.find(name, self.names)]
         if 0 < len(absent) < len(names):
             warn(f"No object in {self.path} has {listing(absent)}, so all of those are missing.")
-            self.names = [*self.names, *absent]
+            self.names.extend(absent)
 
     @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:

@@ -2,10 +2,12 @@
 
 import abc
 import collections
+import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
 from estimator_kit.contract.errors import UsageError
@@ -44,9 +46,31 @@ class Table(abc.ABC):
         """How a message names the place where the columns' names are."""
         self.names = [name for name in names if is_name(name)]
         self._constants: dict[str, str] = {}
+        self._whole: Table | None = None
+        self._is_kept: Array | None = None
+        self._reports_bad_rows = True
         if len(set(self.names)) < len(self.names):
             name, count = collections.Counter(self.names).most_common(1)[0]
             raise UsageError(f"{path}: {count} columns are named {name!r}. Rename all but one.")
+
+    @property
+    def stored_names(self) -> list[str]:
+        """The names of the columns that the table holds itself, without the constants."""
+        return [name for name in self.names if name not in self._constants]
+
+    @property
+    def whole(self) -> "Table":
+        """The table with all of its rows, also after `with_only`."""
+        return self._whole or self
+
+    def with_only(self, places: Array, reports_bad_rows: bool) -> "Table":
+        """Returns a copy that has only the rows at these places."""
+        is_kept = np.zeros(places.max(initial=0) + 2, bool)  # The last stands for all later places.
+        is_kept[places] = True
+        part = copy.copy(self)
+        part._whole, part._is_kept = self, is_kept  # noqa: SLF001
+        part._reports_bad_rows = reports_bad_rows  # noqa: SLF001
+        return part
 
     def add_constant(self, name: str, value: str) -> None:
         """Adds a column that has this value in every row."""
@@ -73,7 +97,7 @@ class Table(abc.ABC):
         """Yields all rows, with these columns under these names, however the table spells them."""
         own = dict(zip(names, self.own_names(names), strict=True))
         stored = dict.fromkeys(name for name in own.values() if name not in self._constants)
-        for block in self._blocks(list(stored)):
+        for block in map(self._kept_rows, self._blocks(list(stored))):
             count = len(block.places)
             found = {name: pa.repeat(value, count) for name, value in self._constants.items()}
             found.update(block.columns)
@@ -88,6 +112,14 @@ class Table(abc.ABC):
     def unnamed_columns(self) -> list[int]:
         """Returns the positions, from 1, of the columns that hold values but no name."""
         return []
+
+    def _kept_rows(self, block: Block) -> Block:
+        if self._is_kept is None:
+            return block
+        kept = self._is_kept.take(block.places, mode="clip")
+        columns = {name: x.filter(kept) if len(kept) else x for name, x in block.columns.items()}
+        bad = block.bad if self._reports_bad_rows else ()
+        return Block(block.places[kept], columns, bad, block.work)
 
     @abc.abstractmethod
     def _blocks(self, names: list[str]) -> Iterator[Block]:

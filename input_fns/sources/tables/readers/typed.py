@@ -61,7 +61,9 @@ class InMemory(Table):
 
     @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
-        size = _rows_at_a_time(names)
+        lists = [self._table[name] for name in names if cells.is_list(self._table[name].type)]
+        items = sum(each.nbytes for each in lists) // 8
+        size = _rows_at_a_time(len(names) + items // max(len(self._table), 1))
         for start in range(0, len(self._table), size):
             yield block_of(self._table.slice(start, size), names, start)
 
@@ -94,9 +96,9 @@ class _Parquet(Table):
     @override
     def _blocks(self, names: list[str]) -> Iterator[Block]:
         stored = list(dict.fromkeys(self._stored_in[name] for name in names))
-        size = _rows_at_a_time(names)
         first = 1
         with _opened(self.path) as file:
+            size = _rows_at_a_time(max(len(names), _values_in_a_row(file.metadata, stored)))
             for batch in file.iter_batches(size, columns=stored, use_threads=False):
                 yield block_of(flattened(pa.table(batch)), names, first)
                 first += len(batch)
@@ -113,5 +115,15 @@ def _opened(path: str) -> Iterator[Any]:
             ) from None
 
 
-def _rows_at_a_time(names: Sequence[str]) -> int:
-    return max(_LEAST_ROWS, _BLOCK_CELLS // max(len(names), 1))
+def _values_in_a_row(metadata: Any, names: Sequence[str]) -> int:
+    """Returns how many values these columns of a Parquet file hold, each item of a list counted."""
+    if not metadata.num_row_groups:
+        return 0
+    group, wanted = metadata.row_group(0), set(names)
+    chunks = map(group.column, range(group.num_columns))
+    values = sum(x.num_values for x in chunks if x.path_in_schema.partition(".")[0] in wanted)
+    return values // max(group.num_rows, 1)
+
+
+def _rows_at_a_time(values_in_a_row: int) -> int:
+    return max(_LEAST_ROWS, _BLOCK_CELLS // max(values_in_a_row, 1))
