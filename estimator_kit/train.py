@@ -28,9 +28,12 @@ def _train(arguments: Sequence[str], program: str) -> None:
             conclusion.export_weights_alone(options)
             return
         if options.mode == "continuous_eval" and continuous.wait_for_trainer(options):
-            options = flags.parse(arguments, program)  # Its config.yaml has the defaults.
+            given = flags.settings(arguments, program)  # Its config.yaml has the defaults.
+            options = Options(**given)
         is_own = flags.start_is_from_own_config(arguments, program, options.model_dir)
-        make_job = functools.partial(assemble.assemble, start_is_from_own_config=is_own)
+        make_job = functools.partial(
+            assemble.assemble, start_is_from_own_config=is_own, stated=given
+        )
         dispatch.run(options, make_job, is_told_what_to_keep="keep_checkpoints" in given)
 
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-import os
 import secrets
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -10,28 +9,24 @@ from typing import Any
 import tensorflow as tf
 from typing_extensions import override
 
-from estimator_kit.compat.tpu import tpu_context
+from estimator_kit.compat.model import padding
 from estimator_kit.contract import receivers
 from estimator_kit.contract.built import BuiltInputFn, InputCall, input_calls, recording_input_calls
 from estimator_kit.contract.calling import name_of
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.infeed import check_infeed
 from estimator_kit.contract.keys import DATA_FILE, INPUTS_KEY, MASK_KEY
-from estimator_kit.contract.labels import LabelColumn, PlacedLabel
+from estimator_kit.contract.labels import LabelCoding, LabelColumn, PlacedLabel
 from estimator_kit.contract.serving import Serving
-from estimator_kit.topology import address_syntax
-from input_fns import batch_memory, diagnosis, export_inputs, pipeline
+from input_fns import diagnosis, export_inputs, labels, pipeline
 from input_fns.augmentation import Augmentation
 from input_fns.base.data_source import Source
 from input_fns.base.findings import warn
 from input_fns.base.fitted_state import FittedState
-from input_fns.base.indexed import IndexedSource
 from input_fns.base.settings import Names, whole_number
+from input_fns.batches import Batches
 from input_fns.opening import open_source
-from input_fns.order import Plan, Share, without_autograph
+from input_fns.order import without_autograph
 from input_fns.preprocess import Preprocess
-
-_STAGING_FOLDER = "staged-data"
 
 
 def input_fn_builder(
@@ -43,6 +38,9 @@ def input_fn_builder(
     shuffle_buffer: int | None = None,
     preprocess: Callable[..., Any] | None = None,
     augment: Names | None = None,
+    batch_size: int | None = None,
+    always_pad: bool = False,
+    feature_columns: Any = None,
 ) -> "SourceInputFn":
     """Returns an input_fn for a stock Estimator or TPUEstimator.
 
@@ -50,8 +48,8 @@ def input_fn_builder(
 
     Args:
         source: the result of `open_source`, or anything that it accepts.
-        training: whether to shuffle and repeat. Otherwise each example comes once, in order, and
-            the last batch is padded and masked.
+        training: whether to shuffle and repeat. Otherwise each example comes once, in order. The
+            last batch is then padded and masked on a TPU, and for a built model_fn.
         seed: fixes the training order. The default is the RunConfig's `tf_random_seed`.
         start_step: where in that order to begin. The default is the global step.
         shuffle_buffer: how many examples of a streamed source are mixed at a time.
@@ -59,8 +57,12 @@ def input_fn_builder(
             `features, labels` to both. It receives `training` too, if it names it.
         augment: any of "crop", "flip" and "colour". In training, they change the images before
             `preprocess` gets them.
+        batch_size: for an Estimator whose `params` have none, such as a canned one.
+        always_pad: pads an evaluation for your own model_fn too, which must honour the mask.
+        feature_columns: opens data that is no source yet for these, as `open_source` does.
     """
-    source = source if isinstance(source, Source) else open_source(source)
+    padding.watch_estimators()
+    source = open_source(source, feature_columns=feature_columns)
     if training:
         source.fitted_itself = False  # It is the training data, so that was right.
     stage = None if preprocess is None else Preprocess(preprocess, training)
@@ -72,6 +74,8 @@ def input_fn_builder(
         whole_number("shuffle_buffer", shuffle_buffer, minimum=1),
         stage,
         Augmentation.parse(augment),
+        whole_number("batch_size", batch_size, minimum=1),
+        always_pad,
     )
 
 
@@ -88,6 +92,8 @@ class SourceInputFn(BuiltInputFn):
     _shuffle_buffer: int | None
     _preprocess: Preprocess | None
     _augmentation: Augmentation | None
+    _batch_size: int | None
+    _always_pads: bool
     # Drawn once, as all hosts and all calls to `train` must agree on the order.
     _unseeded: int = dataclasses.field(default_factory=lambda: secrets.randbits(63))
     _whole_batches_of: int | None = None
@@ -120,7 +126,11 @@ class SourceInputFn(BuiltInputFn):
 
     def serving_input_receiver_fn(self) -> Any:
         """Gives `Estimator.export_saved_model` the raw inputs, their encoding and `preprocess`."""
-        return receivers.receiver(self.serving())
+        serving = plain = self.serving()
+        if columns := self._source.feature_columns:
+            serving = plain._replace(features=lambda x: columns.unpadded(plain.features(x)))
+        receivers.class_names[tf.compat.v1.get_default_graph()] = serving.classes
+        return receivers.receiver(serving)
 
     @override
     def serving(self) -> Serving:
@@ -198,11 +208,34 @@ class SourceInputFn(BuiltInputFn):
     def label_extremes(self) -> list[PlacedLabel]:
         if self._preprocess and self._preprocess.takes_labels:  # It may have changed them.
             return []
-        return self._source.label_extremes(read_all=not self.repeats)
+        extremes = self._source.label_extremes(read_all=not self.repeats)
+        return labels.as_classes(self._source, "", extremes)
 
     @override
     def label_columns(self) -> list[LabelColumn]:
-        return list(self._source.label_columns)
+        return [
+            column._replace(extremes=labels.as_classes(self._source, column.name, column.extremes))
+            for column in self._source.label_columns
+        ]
+
+    @override
+    def label_counts(self, label: str, read_all: bool) -> dict[int, float] | None:
+        return labels.counts(self._source, self._preprocess_of_evaluation, label, read_all)
+
+    @override
+    def label_scale(self, label: str) -> LabelCoding:
+        return labels.scale(self._source, self._preprocess_of_evaluation, label)
+
+    @property
+    @override
+    def label_codings(self) -> Mapping[str, LabelCoding]:
+        return self._source.fitted_state.label_codings
+
+    @override
+    def code_labels(self, codings: Mapping[str, LabelCoding]) -> None:
+        source = self._source
+        source.fitted_state = dataclasses.replace(source.fitted_state, label_codings=codings)
+        vars(self).pop("_example_specs", None)
 
     @property
     @override
@@ -216,7 +249,8 @@ class SourceInputFn(BuiltInputFn):
     @override
     def examine(self) -> list[PlacedLabel]:
         self._source.examine()
-        return diagnosis.check_values(self._source, self._preprocess)
+        extremes = diagnosis.check_values(self._source, self._preprocess)
+        return labels.as_classes(self._source, "", extremes)
 
     @override
     def like(self, other: BuiltInputFn | str) -> "SourceInputFn":
@@ -231,6 +265,12 @@ class SourceInputFn(BuiltInputFn):
             fitted_state = other.source.fitted_state
         if fitted_state != source.fitted_state and source.reopen:
             source = source.reopen(fitted_state).for_preprocess(self._preprocess)
+        held_out = fitted_state.settings.get("eval_fraction")
+        if self.repeats and held_out and "eval_fraction" not in source.fitted_state.settings:
+            raise UsageError(
+                f"The run in {fitted_state.origin} holds out a part of its data. Open "
+                f"{source.name} with eval_fraction={held_out} again, or give a new model directory."
+            )
         source.fitted_itself = False
         return dataclasses.replace(self, _source=source, _unseeded=seed)
 
@@ -246,14 +286,30 @@ class SourceInputFn(BuiltInputFn):
         self, params: Any, mode: str | None = None, input_context: Any = None
     ) -> tf.data.Dataset:
         """Returns this host's batches of `params["batch_size"]` examples."""
-        if "batch_size" not in params:
-            raise UsageError(
-                "The input_fn needs params['batch_size']. Give an Estimator "
-                "params={'batch_size': ...}, or a TPUEstimator the batch size for this mode."
-            )
-        dataset = self._dataset(params, mode, input_context)
-        if self._source.label_columns:
-            dataset = dataset.map(without_autograph(self._with_named_labels))
+        if "batch_size" not in (params or {}):
+            if not self._batch_size:
+                raise UsageError(
+                    "The input_fn needs params['batch_size']. Give input_fn_builder a batch_size, "
+                    "or a TPUEstimator the batch size for this mode."
+                )
+            params = {"batch_size": self._batch_size}
+        batches = Batches(
+            source=self._source,
+            repeats=self.repeats,
+            seed=self._seed,
+            unseeded=self._unseeded,
+            start_step=self._start_step,
+            shuffle_buffer=self._shuffle_buffer,
+            preprocess=self._preprocess,
+            augmentation=self._augmentation,
+            always_pads=self._always_pads or bool(self._whole_batches_of),
+            skipped_examples=self._skipped_examples,
+        )
+        dataset = batches.dataset(params, mode, input_context)
+        has_labels = isinstance(dataset.element_spec, tuple)
+        if has_labels and (self._source.label_columns or labels.class_values(self._source)):
+            named = without_autograph(lambda x, y: (x, labels.for_model(self._source, y)))
+            dataset = dataset.map(named)
         if self._whole_batches_of:
             dataset = dataset.map(_without_mask)
         if (calls := input_calls.get()) is not None:
@@ -275,85 +331,12 @@ class SourceInputFn(BuiltInputFn):
         self._source.fitted_itself = False
         warn(message)
 
-    def _with_named_labels(self, features: Any, labels: tf.Tensor) -> Any:
-        """Splits the matrix of several labels into a dict of its columns."""
-        return features, {
-            column.name: tf.cast(labels[:, index], tf.int32 if column.extremes else tf.float32)
-            for index, column in enumerate(self._source.label_columns)
-        }
 
-    def _dataset(self, params: Any, mode: str | None, input_context: Any) -> tf.data.Dataset:
-        context, staging_dir = params.get("context"), None
-        if context:
-            mode = tpu_context.mode(context)
-            if address_syntax.kind(tpu_context.master(context)) == "grpc":
-                staging_dir = os.path.join(tpu_context.model_dir(context), _STAGING_FOLDER)
-        share = Share.for_call(params, input_context)
-        batches = self._batches(share, mode, on_tpu=bool(context))
-        augmented = None
-        if self.repeats and self._augmentation:
-            augmented = functools.partial(pipeline.augmented, self._augmentation, self._plan(share))
-        dataset = pipeline.model_input(
-            self._source, batches, share.batch_size, staging_dir, self._preprocess, augmented
-        )
-        spec = tf.nest.map_structure(
-            lambda each: tf.TensorSpec([share.batch_size, *each.shape[1:]], each.dtype),
-            dataset.element_spec,
-        )
-        features, labels = spec if isinstance(spec, tuple) else (spec, None)
-        if labels is not None and labels.dtype == tf.string:
-            raise UsageError(
-                f"The labels of {self._source.name} are text. Name a numeric --label-column, or "
-                "number them in a --preprocess function."
-            )
-        check_infeed(features, labels)
-        # A TPU's graph is also built to be checked, or to run on another machine.
-        if not context and input_calls.get() is None:
-            self._check_memory(spec, share.batch_size, mode)
-        source = self._source
-        is_plain = self.repeats and not self._preprocess and not augmented
-        if is_plain and isinstance(source, IndexedSource) and not source.decoder():
-            chunked = pipeline.in_chunks(source, self._plan(share), staging_dir, spec)
-            return dataset if chunked is None else chunked
-        return dataset
-
-    def _check_memory(self, spec: Any, batch_size: int, mode: str | None) -> None:
-        examples, size_flag = batch_size, "--eval-batch-size"
-        if self.repeats:
-            size_flag = "--train-batch-size"
-        elif mode == tf.estimator.ModeKeys.PREDICT:  # Its batches are not padded.
-            examples, size_flag = min(batch_size, self._source.known_examples or 1), "--batch-size"
-        batch_memory.check(spec, self._source.name, examples, size_flag)
-
-    def _plan(self, share: Share) -> Plan:
-        seed = _first_given(self._seed, tf.compat.v1.get_default_graph().seed, self._unseeded)
-        global_step = None if tf.executing_eagerly() else tf.compat.v1.train.get_global_step()
-        first_step = _first_given(self._start_step, global_step, 0)
-        return Plan(share, seed, first_step, self._shuffle_buffer)
-
-    def _batches(self, share: Share, mode: str | None, on_tpu: bool) -> tf.data.Dataset:
-        """Returns batches of the source's items, in the order and padding of this mode."""
-        if self.repeats:
-            return pipeline.shuffled_batches(self._source, self._plan(share))
-        if self._skipped_examples:
-            rest = self._source.in_order().skip(self._skipped_examples)
-            return rest.batch(share.batch_size, drop_remainder=True)
-        if mode == tf.estimator.ModeKeys.PREDICT:
-            # TPUEstimator pads and trims by itself.
-            return pipeline.batches_in_order(self._source, share)
-        # A TPU runs a set number of steps, and fails if the input ends first.
-        return pipeline.padded_batches(self._source, share, endless=on_tpu)
-
-
-def _without_mask(features: Mapping[str, Any], *labels: Any) -> Any:
+def _without_mask(features: Mapping[str, Any], *any_labels: Any) -> Any:
     """Removes the padding mask from a batch.
 
     Weights and the labels' mask stay, as the model_fn must see them to honour them.
     """
     rest = {name: value for name, value in features.items() if name != MASK_KEY}
     bare = rest[INPUTS_KEY] if list(rest) == [INPUTS_KEY] else rest
-    return (bare, *labels) if labels else bare
-
-
-def _first_given(*choices: Any) -> Any:
-    return next(choice for choice in choices if choice is not None)
+    return (bare, *any_labels) if any_labels else bare

@@ -23,20 +23,19 @@ _SAMPLED_BATCHES = 4
 
 def first_labels(source: Source, preprocess: Preprocess | None) -> Array:
     """Returns the labels of the first few batches, as the model gets them."""
-    batches = _batches(source, preprocess, _SAMPLED_BATCHES)
-    return np.concatenate([labels for _, labels in batches])
+    return np.concatenate([labels for _, labels in batches(source, preprocess, _SAMPLED_BATCHES)])
 
 
 def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLabel]:
     """Raises UsageError for a NaN, an infinity or a negative weight. Returns the label extremes."""
     examples = source.known_examples or MAX_CHECKED_RECORDS
-    batches = _batches(source, preprocess, examples // _BATCH_SIZE + 1)
+    every_batch = batches(source, preprocess, examples // _BATCH_SIZE + 1)
     findings, first = Findings(), 0
 
     def place(row: int) -> str:
         return source.place_of(first + int(row)) + (", after preprocess," if preprocess else "")
 
-    for batch in with_progress(batches, source.name, unit=" batches"):
+    for batch in with_progress(every_batch, source.name, unit=" batches"):
         features, labels = batch if isinstance(batch, tuple) else (batch, np.zeros(0))
         for name, values in (features | {"labels": labels}).items():
             positions = np.argwhere(_is_wrong(name, values))
@@ -52,7 +51,9 @@ def check_values(source: Source, preprocess: Preprocess | None) -> list[PlacedLa
     return findings.label_extremes
 
 
-def _batches(source: Source, preprocess: Preprocess | None, count: int) -> Iterator[Any]:
+def batches(source: Source, preprocess: Preprocess | None, count: int) -> Iterator[Any]:
+    """Yields the first `count` batches of features and labels as arrays, or all for -1."""
+
     def make() -> tf.data.Dataset:
         items = pipeline.batches_in_order(source, Share(_BATCH_SIZE))
         return pipeline.model_input(source, items.take(count), _BATCH_SIZE, None, preprocess)

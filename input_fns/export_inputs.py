@@ -37,8 +37,7 @@ def serving_for(source: Source, preprocess: Preprocess | None) -> Serving:
 
     # A function of the labels may have renumbered them.
     may_renumber = preprocess is not None and preprocess.takes_labels
-    by_label = {each.name: each.classes for each in source.label_columns if each.classes}
-    classes = None if may_renumber else (by_label or source.classes)
+    classes = None if may_renumber else source.fitted_state.classes_as_read
     recipe = list(raw.recipe)
     if preprocess:
         does = "Apply this function of yours to each example, as outside training."

@@ -8,6 +8,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from estimator_kit.compat.model.feature_columns import FeatureColumns
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import flag
 from estimator_kit.pretrained.model import Pretrained
@@ -16,9 +17,10 @@ from input_fns import detect
 from input_fns.base import formats
 from input_fns.base.data_source import Source
 from input_fns.base.fitted_state import FittedState
-from input_fns.base.settings import Names, Settings
+from input_fns.base.settings import OF_THE_SPLIT, Names, Settings
 from input_fns.cache import CachedSource
 from input_fns.reading import paths
+from input_fns.reading.splitting import Side
 from input_fns.sources import arrays, datasets
 from input_fns.sources.tables import formats as tables
 from input_fns.sources.tables.readers import typed
@@ -30,6 +32,7 @@ def open_source(
     like: "Source | FittedState | str | os.PathLike[str] | None" = None,
     data_format: str | None = None,
     split: str | None = None,
+    eval_fraction: float | None = None,
     label_column: Names | None = None,
     weight_column: str | None = None,
     features: Names | Mapping[str, Any] | None = None,
@@ -41,7 +44,9 @@ def open_source(
     crosses: Names | None = None,
     text_column: Names | None = None,
     encoding: str | None = None,
+    column_names: Names | None = None,
     decimal_mark: str | None = None,
+    date_order: str | None = None,
     image_size: int | str | Sequence[int] | None = None,
     sequence_length: int | None = None,
     tokens: str | None = None,
@@ -50,6 +55,7 @@ def open_source(
     limit: int | None = None,
     cache: bool = False,
     pretrained: str | os.PathLike[str] | None = None,
+    feature_columns: Any = None,
 ) -> Source:
     """Opens a data set for `input_fn_builder`.
 
@@ -62,15 +68,22 @@ def open_source(
         like: the training source, or the model directory or export of a run. The data then gets
             its settings, classes, vocabularies and scaling.
         split: "train", "eval" or a split's own name, for an `.npz` file that holds several.
+            With `eval_fraction`, it chooses the side, by default "train".
+        eval_fraction: the share of the data that is held out for evaluation. Without it, all of
+            the data is read, whatever `like` held out.
         pretrained: the model that will get the data. It supplies the vocabulary of a
             `text_column`, and the default `image_size`.
+        feature_columns: `tf.feature_column`s. The features are then those that they name, raw.
 
     Raises:
         UsageError: the data is missing, damaged, or of a kind that a TPU cannot take.
     """
+    if feature_columns is None and isinstance(like, Source):
+        feature_columns = like.feature_columns
     settings = Settings.parse(
         data_format=data_format,
         split=split,
+        eval_fraction=eval_fraction,
         encoding=encoding,
         label_column=label_column,
         weight_column=weight_column,
@@ -82,7 +95,9 @@ def open_source(
         bucket_columns=bucket_columns,
         crosses=crosses,
         text_column=text_column,
+        column_names=column_names,
         decimal_mark=decimal_mark,
+        date_order=date_order,
         image_size=image_size,
         sequence_length=sequence_length,
         tokens=tokens,
@@ -90,6 +105,7 @@ def open_source(
         skip_bad_records=skip_bad_records,
         limit=limit,
         pretrained=None if pretrained is None or like else Pretrained.load(pretrained),
+        feature_columns=None if feature_columns is None else FeatureColumns.parse(feature_columns),
     )
     if isinstance(data, Source):
         if settings != Settings() or like or cache:
@@ -100,23 +116,44 @@ def open_source(
     if cache:
         advice = "Leave out --cache."
     with memory.shortage_explained("opening the data", advice):
+        if eval_fraction and split == "eval" and not fitted_state:
+            training = dataclasses.replace(settings, split="train")
+            fitted_state = _open(data, training, False, None).fitted_state
         return _open(data, settings, cache, fitted_state)
 
 
 def _open(data: Any, given: Settings, cache: bool, like: FittedState | None) -> Source:
     """Opens the data, and leaves in the source a way to open it again like other data."""
-    settings = like.completed(given) if like else given
+    settings = _with_side(like.completed(given) if like else given, given)
     source = _source_of(data, given, settings, like)
+    if settings.side and settings.side.splits_equal_examples is not None:
+        decided = {"splits_equal_examples": settings.side.splits_equal_examples}
+        kept = source.fitted_state.settings | decided
+        source.fitted_state = dataclasses.replace(source.fitted_state, settings=kept)
     if like:
         _check_same_kind(source, like)
     trial_limit = like.trial_limit if like else None
     if source.fitted_itself and source.fits_features and source.known_examples == settings.limit:
         trial_limit = settings.limit
-    source.fitted_state = dataclasses.replace(source.fitted_state, trial_limit=trial_limit)
+    source.fitted_state = dataclasses.replace(
+        source.fitted_state,
+        trial_limit=trial_limit,
+        label_codings=like.label_codings if like else {},
+    )
     if cache:
         source = CachedSource(source)
+    source.feature_columns = given.feature_columns
     source.reopen = functools.partial(_open, data, given, cache)
     return source
+
+
+def _with_side(settings: Settings, given: Settings) -> Settings:
+    """Returns the settings with the side to read, or without a split if none was asked for."""
+    if given.eval_fraction is None:
+        return dataclasses.replace(settings, eval_fraction=None, splits_equal_examples=None)
+    side = Side(given.eval_fraction, given.split == "eval", settings.splits_equal_examples)
+    # Of an archive with several splits, both sides come from the training data.
+    return dataclasses.replace(settings, side=side, split="train")
 
 
 def _source_of(data: Any, given: Settings, settings: Settings, like: FittedState | None) -> Source:
@@ -132,17 +169,27 @@ def _source_of(data: Any, given: Settings, settings: Settings, like: FittedState
         kind, found = detect.resolve(given_paths, settings)
         chosen = formats.every()[kind]
         _check_understood(given, chosen.settings, f"{name}, which is read as {kind}", like)
+        if "id_columns" not in chosen.settings:  # A table has a source of its own for them.
+            settings = _with_raw_features(settings)
         source = chosen.open(found, name, settings, like)
         source.paths, source.given_paths = found, given_paths
         return source
     if typed.is_table(data):
         _check_understood(given, tables.SETTINGS, "a table", like)
         return tables.open_in_memory(data, settings, like)
+    settings = _with_raw_features(settings)
     if callable(data):
         _check_understood(given, datasets.SETTINGS, "a function that returns a Dataset", like)
         return datasets.FactorySource(data, settings, like)
     _check_understood(given, arrays.SETTINGS, "arrays", like)
     return arrays.open_arrays(data, settings, like)
+
+
+def _with_raw_features(settings: Settings) -> Settings:
+    """Chooses the features that the feature columns take, text included, unless the user has."""
+    if settings.features or not settings.feature_columns:
+        return settings
+    return dataclasses.replace(settings, features=list(settings.feature_columns.raw_specs))
 
 
 def _fitted_state_of(like: object) -> FittedState | None:
@@ -179,8 +226,9 @@ def _check_understood(
 
     With `like` it refuses none, as the settings are the training data's, whose format may differ.
     """
-    for name in settings.shaping():
-        if name not in understood and not like:
+    of_tables = [name for name in ("column_names", "date_order") if getattr(settings, name)]
+    for name in (*settings.shaping(), *of_tables):
+        if name not in (*understood, *OF_THE_SPLIT) and not like:
             raise UsageError(
                 f"{flag(name)} means nothing for {data}. Leave it out, or see --data-format."
             )

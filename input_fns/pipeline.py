@@ -76,25 +76,33 @@ def model_input(
     staging_dir: str | None,
     preprocess: Preprocess | None,
     augmented: Callable[[tf.data.Dataset], tf.data.Dataset] | None = None,
+    transform: Callable[..., Any] | None = None,
 ) -> tf.data.Dataset:
     """Takes batches of items to the model's features and labels.
 
-    The steps are: load, decode, finish, augment, preprocess, and narrow to a TPU's dtypes.
+    The steps are: load, decode, finish, augment, preprocess, narrow to a TPU's dtypes, and the
+    `transform` of feature columns.
     """
 
     def finish(columns: Columns) -> Columns:
         mask = {MASK_KEY: columns.pop(MASK_KEY)} if MASK_KEY in columns else {}
         return source.finish(columns) | mask
 
+    def for_model(columns: Columns) -> Any:
+        batch = _for_model(columns)
+        if transform is None:
+            return batch
+        return transform(*batch) if isinstance(batch, tuple) else transform(batch)
+
     if preprocess is None and augmented is None:
-        ready = decoded(source, batches, batch_size, staging_dir, lambda x: _for_model(finish(x)))
+        ready = decoded(source, batches, batch_size, staging_dir, lambda x: for_model(finish(x)))
         return untuned(ready.prefetch(_PREFETCHED_BATCHES))
     ready = decoded(source, batches, batch_size, staging_dir, finish)
     if augmented:
         ready = augmented(ready)
     if preprocess:
         ready = _each_example(ready, preprocess, batch_size)
-    return untuned(_each_batch(ready, _for_model).prefetch(_PREFETCHED_BATCHES))
+    return untuned(_each_batch(ready, for_model).prefetch(_PREFETCHED_BATCHES))
 
 
 def augmented(change: Augmentation, plan: Plan, batches: tf.data.Dataset) -> tf.data.Dataset:
@@ -105,7 +113,11 @@ def augmented(change: Augmentation, plan: Plan, batches: tf.data.Dataset) -> tf.
 
 
 def in_chunks(
-    source: IndexedSource, plan: Plan, staging_dir: str | None, spec: Any
+    source: IndexedSource,
+    plan: Plan,
+    staging_dir: str | None,
+    spec: Any,
+    transform: Callable[..., Any] | None,
 ) -> tf.data.Dataset | None:
     """Returns training's input, made several batches at a time, or None if they are too large.
 
@@ -122,7 +134,7 @@ def in_chunks(
         return parts if len(parts) > 1 else parts[0]
 
     numbers = batches_of_numbers(source.num_examples, plan, count * size)
-    chunks = model_input(source, numbers, count * size, staging_dir, None)
+    chunks = model_input(source, numbers, count * size, staging_dir, None, transform=transform)
     return chunks.map(without_autograph(split)).unbatch()
 
 
@@ -141,7 +153,7 @@ def _for_model(columns: Columns) -> Any:
         ):
             features[WEIGHT_KEY] = tf.identity(weights)
     if MASK_KEY not in features:
-        size = next(iter(features.values())).shape[0]
+        size = _static_count(features)
         features[MASK_KEY] = tf.ones([_count(features) if size is None else size])
     labels = features.pop(LABELS, None)
     return features if labels is None else (features, labels)
@@ -151,12 +163,17 @@ def _count(batch: Any) -> tf.Tensor:
     return tf.shape(tf.nest.flatten(batch)[0])[0]
 
 
+def _static_count(batch: Any) -> int | None:
+    # Under `--tf1`, an unknown size is a Dimension, and not None.
+    return tf.compat.dimension_value(tf.nest.flatten(batch)[0].shape[0])
+
+
 def _each_batch(batches: tf.data.Dataset, stage: Callable[..., Any]) -> tf.data.Dataset:
     return batches.map(without_autograph(stage), _PARALLEL_BATCHES, deterministic=True)
 
 
 def _each_example(batches: tf.data.Dataset, stage: Stage, batch_size: int) -> tf.data.Dataset:
-    whole = tf.nest.flatten(batches.element_spec)[0].shape[0] is not None
+    whole = _static_count(batches.element_spec) is not None
     examples = batches.unbatch().map(
         without_autograph(lambda x: stage(x)), 2 * CORES, deterministic=True
     )

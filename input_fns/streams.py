@@ -10,8 +10,8 @@ from estimator_kit.contract.calling import name_of
 from estimator_kit.contract.encoder import Arrays, Encoder, PlainEncoder
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import LOSS_KEYS
-from input_fns import batch_memory, detect, pipeline
-from input_fns.base import formats
+from input_fns import detect, pipeline
+from input_fns.base import batch_memory, formats
 from input_fns.base.data_source import LABELS, Source
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState, encoder_of

@@ -11,6 +11,7 @@ In reading order:
 - `evaluation` adds up the metrics and the loss over all batches.
 - `spec` returns the kind of spec that the device needs, and `scalar_log` logs its scalars.
 - `replicas` holds what differs with the number of replicas, and `guards` checks values in a step.
+- `shapes` handles the sizes that are unknown without a TPU.
 """
 
 from estimator_kit.installation import install as _install
@@ -25,6 +26,7 @@ from model_fns.heads.classification import Classification  # noqa: E402
 from model_fns.heads.regression import Regression  # noqa: E402
 from model_fns.heads.segmentation import Segmentation  # noqa: E402
 from model_fns.heads.tokens import TokenSequence  # noqa: E402
+from model_fns.networks.canned import input_layer  # noqa: E402
 from model_fns.networks.stages import Stages  # noqa: E402
 from model_fns.replicas import cross_shard, gather_over_replicas  # noqa: E402
 from model_fns.sparse.embeddings import embed  # noqa: E402
@@ -42,6 +44,7 @@ __all__ = [
     "cross_shard",
     "embed",
     "gather_over_replicas",
+    "input_layer",
     "make_spec",
     "model_fn_builder",
     "networks",

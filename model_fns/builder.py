@@ -2,20 +2,23 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 from typing_extensions import override
 
 from estimator_kit.compat.model import replicas
-from estimator_kit.contract import infeed
+from estimator_kit.compat.model.feature_columns import FeatureColumns
+from estimator_kit.contract import infeed, receivers
 from estimator_kit.contract.built import BuiltModelFn
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import split_mask
+from estimator_kit.contract.lists import split_commas
 from estimator_kit.pretrained.model import Pretrained
-from model_fns import evaluation
+from model_fns import evaluation, shapes
 from model_fns.forward import Forward, Pass
+from model_fns.heads import classes
 from model_fns.heads.base import Head, Tensors
 from model_fns.networks import kinds
 from model_fns.networks.pretrained import loader
@@ -28,6 +31,7 @@ from model_fns.spec import make_spec
 from model_fns.training import training_step
 
 _Modes = tf.estimator.ModeKeys
+_SIGNATURE = tf.saved_model.DEFAULT_SERVING_SIGNATURE_DEF_KEY
 
 
 def model_fn_builder(
@@ -39,6 +43,9 @@ def model_fn_builder(
     sync_batch_norm: bool = True,
     head_weights: Mapping[str, float] | None = None,
     pretrained: str | os.PathLike[str] | None = None,
+    feature_columns: Any = None,
+    ignore_features: Collection[str] = (),
+    label_vocabulary: Sequence[str] | None = None,
 ) -> BuiltModelFn:
     """Returns a model_fn for a stock Estimator or TPUEstimator.
 
@@ -59,11 +66,23 @@ def model_fn_builder(
         head_weights: a factor for the loss of each label. The default is 1.
         pretrained: a model's name on Hugging Face, or its folder. It shapes `networks.bert`,
             `resnet18` or `resnet50`, and a new run starts from its weights.
+        feature_columns: a list of `tf.feature_column`s, or a dict with a list for "linear" and one
+            for "dnn". A network that names `feature_columns` gets them, as `wide_deep` and `mlp`
+            do. Any other gets their `input_layer` in place of the features.
+        ignore_features: the features that the network must not get, such as a row's key.
+        label_vocabulary: the name of each class, for labels that come as text and for an
+            export's `classes`.
     """
     objective = Objective.from_heads(head, head_weights)
     model = None if pretrained is None else Pretrained.load(pretrained)
-    forward = Forward(network, objective.num_outputs, precision, sync_batch_norm, model)
-    return _ModelFn(forward, head, objective, OptimizerFactory.from_callable(optimizer))
+    if feature_columns is None:  # A partial may have them.
+        feature_columns = getattr(network, "keywords", {}).get("feature_columns")
+    columns = None if feature_columns is None else FeatureColumns.parse(feature_columns)
+    forward = Forward(network, objective, precision, sync_batch_norm, model, columns)
+    factory = OptimizerFactory.from_callable(optimizer)
+    ignored = split_commas(ignore_features) if isinstance(ignore_features, str) else ignore_features
+    names = None if label_vocabulary is None else list(label_vocabulary)
+    return _ModelFn(forward, head, factory, frozenset(ignored), names)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -72,8 +91,9 @@ class _ModelFn(BuiltModelFn):
 
     _forward: Forward
     head: Head | Mapping[str, Head]
-    _objective: Objective
     _optimizer: OptimizerFactory
+    _ignored: frozenset[str]
+    _classes: list[str] | None
 
     @property
     def __name__(self) -> str:
@@ -83,23 +103,14 @@ class _ModelFn(BuiltModelFn):
     def __call__(
         self, features: Any, labels: Any, mode: str, params: Any, config: Any = None
     ) -> Any:
-        inputs, mask = split_mask(features)
-        if mode == _Modes.PREDICT:
-            return make_spec(mode, params, **self._prediction_fields(inputs, mask, params))
-        infeed.check_infeed(features, labels)
-        if labels is None:
-            raise UsageError("Training and evaluation need labels, and the input has none.")
-        batch = Batch(inputs, labels, self._objective.weights(features, labels))
-        if mode == _Modes.EVAL:
-            return make_spec(mode, params, **self._evaluation_fields(batch, mask, params))
-        return make_spec(
-            mode, params, config=config, **self._training_fields(batch, params, config)
-        )
+        forward = self._forward_for(config.model_dir if config else None)
+        model = dataclasses.replace(self, _forward=forward)
+        fields = model._fields(features, labels, mode, params or {}, config)
+        return make_spec(mode, params or {}, config=config, **fields)
 
     @override
     def forward_pass(self, features: Any, training: bool, params: Any) -> Pass:
-        inputs, _ = split_mask(features)
-        return self._forward(inputs, training, params)
+        return self._forward_for(params.get("model_dir"))(self._inputs(features), training, params)
 
     @override
     def sidecars(self) -> Mapping[str, str]:
@@ -116,6 +127,40 @@ class _ModelFn(BuiltModelFn):
     @property
     def _plateau(self) -> Plateau | None:
         return self._optimizer.schedule.plateau if self._optimizer.schedule else None
+
+    @property
+    def _objective(self) -> Objective:
+        return self._forward.objective
+
+    def _forward_for(self, model_dir: str | None) -> Forward:
+        """Returns the network with the label scales that a model directory's weights have."""
+        return dataclasses.replace(self._forward, objective=self._objective.scaled_as_in(model_dir))
+
+    def _inputs(self, features: Any) -> Any:
+        """Returns those of the features that the network gets."""
+        if isinstance(features, Mapping):
+            features = {name: x for name, x in features.items() if name not in self._ignored}
+        inputs, _ = split_mask(features)
+        # Columns find each feature by its name, even if the only one is called "inputs".
+        return features if self._forward.feature_columns and tf.is_tensor(inputs) else inputs
+
+    def _fields(
+        self, features: Any, labels: Any, mode: str, params: Any, config: Any
+    ) -> dict[str, Any]:
+        features, labels = shapes.as_tensors(features), shapes.as_tensors(labels)
+        inputs, mask = self._inputs(features), split_mask(features)[1]
+        if mode == _Modes.PREDICT:
+            return self._prediction_fields(inputs, mask, params)
+        if on_tpu(params):
+            infeed.check_infeed(features, labels)
+        if labels is None:
+            raise UsageError("Training and evaluation need labels, and the input has none.")
+        if tf.is_tensor(labels) and labels.dtype == tf.string:
+            labels = classes.numbered(labels, self._classes)
+        batch = Batch(inputs, labels, self._objective.weights(features, labels))
+        if mode == _Modes.EVAL:
+            return self._evaluation_fields(batch, mask, params)
+        return self._training_fields(batch, params, config)
 
     def _scaffold_fields(self, run: Pass, training: bool = False) -> dict[str, Any]:
         """Returns the spec's `scaffold_fn`, whose `init_fn` runs only without a checkpoint."""
@@ -143,10 +188,15 @@ class _ModelFn(BuiltModelFn):
     ) -> dict[str, Any]:
         run = self._forward(inputs, False, params)
         predictions = self._objective.predictions(run.outputs)
-        # The input is padded if a wrapper kept the mode from it, which a TPU's never is.
-        if mask is not None and not on_tpu(params):
+        fields = self._scaffold_fields(run)
+        if on_tpu(params):
+            return {"predictions": predictions, **fields}
+        if mask is not None:  # A user's own input may be padded.
             predictions = {name: tf.boolean_mask(x, mask > 0) for name, x in predictions.items()}
-        return {"predictions": predictions, **self._scaffold_fields(run)}
+        if names := self._classes or receivers.class_names.get(tf.compat.v1.get_default_graph()):
+            served = receivers.named_predictions(predictions, names)
+            fields["export_outputs"] = {_SIGNATURE: tf.estimator.export.PredictOutput(served)}
+        return {"predictions": predictions, **fields}
 
     def _evaluation_fields(
         self, batch: Batch, mask: tf.Tensor | None, params: Any
@@ -161,11 +211,15 @@ class _ModelFn(BuiltModelFn):
             # Both are means over the replicas, so their ratio is the mean over the global batch.
             loss, weight = tf.unstack(mean_over_replicas(own, params))
             losses.append(evaluation.loss_that_averages_exactly(loss, weight, f"loss_{number}"))
-        is_real = tf.ones(weights[0].shape[:1]) if mask is None else tf.cast(mask > 0, tf.float32)
+        is_real = (
+            tf.ones([shapes.size(weights[0])]) if mask is None else tf.cast(mask > 0, tf.float32)
+        )
         sums = self._objective.sums(run.outputs, labels, weights)
         sums["examples"] = tf.reduce_sum(is_real)
         return {
-            "loss": self._objective.total(losses) + run.penalty(),
+            "loss": self._objective.reported(self._objective.total(losses) + run.penalty()),
+            # `tf.estimator.add_metrics` reads these.
+            "predictions": None if on_tpu(params) else self._objective.predictions(run.outputs),
             "eval_metrics": evaluation.eval_metrics(sums, self._metrics),
             "evaluation_hooks": [EvaluationNotice(self._plateau)] if self._plateau else [],
             **self._scaffold_fields(run),
@@ -202,7 +256,7 @@ class _ModelFn(BuiltModelFn):
         """
         with tf.Graph().as_default():
             ones = tf.nest.map_structure(
-                lambda x: tf.ones([1, *x.shape[1:]], x.dtype),
+                lambda x: tf.ones([1, *(size or 1 for size in (x.shape[1:] or ()))], x.dtype),
                 (outputs, batch.labels, batch.weights),
             )
             sums = self._objective.sums(*ones)

@@ -9,10 +9,12 @@ import tensorflow as tf
 
 from estimator_kit.compat.driver import savers
 from estimator_kit.compat.model import batch_norm, keras_layers, seeds
+from estimator_kit.compat.model.feature_columns import FeatureColumns
 from estimator_kit.compat.model.keras_weights import LoadedWeights
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.pretrained.model import Pretrained
-from model_fns.networks import kinds, pretrained
+from model_fns.networks import canned, kinds, pretrained
+from model_fns.objective import Objective
 from model_fns.replicas import replica_count
 
 _v1 = tf.compat.v1
@@ -56,10 +58,11 @@ class Forward:
     """A network with its settings. Calling it adds one pass to the current graph."""
 
     network: Any
-    num_outputs: int
+    objective: Objective
     precision: str
     sync_batch_norm: bool
     pretrained: Pretrained | None = None
+    feature_columns: FeatureColumns | None = None
 
     def __post_init__(self) -> None:
         kinds.check(self.network)
@@ -73,11 +76,12 @@ class Forward:
         dtype = tf.as_dtype(self.precision)
         loaded = LoadedWeights()
         offered = {
-            "num_outputs": self.num_outputs,
+            "num_outputs": self.objective.num_outputs,
             "training": training,
             "is_training": training,
             "params": params,
             "dtype": dtype,
+            "feature_columns": self.feature_columns,
         }
         replicas = replica_count(params) if training and self.sync_batch_norm else 1
         with (
@@ -88,12 +92,15 @@ class Forward:
             _float32_variables(dtype),
             pretrained.using(self.pretrained),
         ):
-            if dtype != tf.float32:
+            if self.feature_columns and not kinds.takes_feature_columns(self.network):
+                inputs = canned.input_layer(inputs, self.feature_columns, dtype)
+            elif dtype != tf.float32 and not self.feature_columns:
                 inputs = _cast_floats(inputs, dtype)
             outputs = kinds.call(self.network, inputs, offered)
         names = savers.by_saved_name(_v1.global_variables()) if self.pretrained else {}
         names.pop("global_step", None)
-        return Pass(_cast_floats(outputs, tf.float32), layers, loaded, list(names))
+        outputs = self.objective.in_label_units(_cast_floats(outputs, tf.float32))
+        return Pass(outputs, layers, loaded, list(names))
 
 
 @contextlib.contextmanager

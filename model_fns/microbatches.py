@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
+from model_fns import shapes
 from model_fns.sparse.table_gradients import Lookups
 
 _v1 = tf.compat.v1
+
+_ALL = tf.int32.max
 
 
 class Gradients(NamedTuple):
@@ -19,40 +22,28 @@ class Gradients(NamedTuple):
     updates: list[Any]
 
 
-def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int) -> Gradients:
-    """Returns the sum of the gradients of the batch's `count` equal parts.
+def accumulated(compute: Callable[[Any, Any, Any], Gradients], batch: Any, most: int) -> Gradients:
+    """Returns the sum of the gradients of the batch's parts, of which there are `most` at most.
 
-    `compute` takes a part and its number. Python calls it only once, as the body of a loop, because
-    a network makes its variables when it is called.
+    `compute` takes a part, its number and the count of parts. Python calls it only once, as the
+    body of a loop, because a network makes its variables when it is called.
     """
-    if count == 1:
-        return compute(batch, 0)
-    size = tf.nest.flatten(batch)[-1].shape[0]
-    if size % count:
-        choices = ", ".join(str(each) for each in range(1, size + 1) if size % each == 0)
-        raise UsageError(
-            f"{count} microbatches do not divide a core's batch of {size}. Use one of {choices}."
-        )
-    parts = tf.nest.map_structure(
-        lambda x: tf.reshape(x, [count, size // count, *x.shape[1:]]), batch
-    )
+    if most == 1:
+        return compute(batch, 0, 1)
+    count, part_number = _split(batch, most)
     outer_scope = _v1.get_default_graph().get_name_scope()
     totals: list[tuple[Any, tf.Variable]] = []
 
     def body(index: tf.Tensor, loss: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         # Keras names variables after the name scope, which must not mention the loop.
         with _v1.name_scope(f"{outer_scope}/" if outer_scope else None):
-            part = compute(tf.nest.map_structure(lambda x: tf.gather(x, index), parts), index)
+            part = compute(part_number(index), index, count)
         added = []
         for gradient, variable in part.pairs:
             with _v1.device(variable.device):
                 if isinstance(gradient, Lookups):
-                    total = Lookups(
-                        _accumulator(variable, gradient.ids, count),
-                        _accumulator(variable, gradient.values, count),
-                    )
-                    added.append(_assign_row(total.ids, gradient.ids, index))
-                    added.append(_assign_row(total.values, gradient.values, index))
+                    total = Lookups(*(_accumulator(variable, x, most) for x in gradient))
+                    added += [_add_part(*pair, index) for pair in zip(total, gradient, strict=True)]
                 else:
                     total = _accumulator(variable, variable)
                     added.append(total.assign(tf.where(index > 0, total + gradient, gradient)))
@@ -65,16 +56,42 @@ def accumulated(compute: Callable[[Any, Any], Gradients], batch: Any, count: int
         body,
         (0, 0.0),
         parallel_iterations=1,
-        maximum_iterations=count,
+        maximum_iterations=most,
     )
     with tf.control_dependencies([done]):
         return Gradients(loss, [(_read(total), variable) for total, variable in totals], [])
 
 
-def _assign_row(stack: tf.Variable, value: tf.Tensor, index: tf.Tensor) -> Any:
-    """Assigns `value` to `stack[index]`. A strategy's local variables allow no scatter."""
-    value = tf.cast(value, stack.dtype)
-    return stack.assign(tf.tensor_scatter_nd_update(stack.read_value(), [[index]], [value]))
+def _split(batch: Any, most: int) -> tuple[Any, Callable[[tf.Tensor], Any]]:
+    """Returns the count of parts, and the function from a part's number to its examples."""
+    tensors = tf.nest.flatten(batch)
+    size = shapes.size(tensors[-1])
+    if not all(isinstance(x, tf.Tensor) and x.shape.is_fully_defined() for x in tensors):
+        count = tf.minimum(most, size)
+
+        def sliced(number: tf.Tensor) -> Any:
+            start, stop = number * size // count, (number + 1) * size // count
+            return tf.nest.map_structure(lambda x: shapes.rows(x, start, stop), batch)
+
+        return count, sliced
+    if size % most:
+        choices = ", ".join(str(each) for each in range(1, size + 1) if size % each == 0)
+        raise UsageError(
+            f"{most} microbatches do not divide a core's batch of {size}. Use one of {choices}."
+        )
+    parts = tf.nest.map_structure(
+        lambda x: tf.reshape(x, [most, size // most, *x.shape[1:]]), batch
+    )
+    return most, lambda number: tf.nest.map_structure(lambda x: tf.gather(x, number), parts)
+
+
+def _add_part(total: tf.Variable, value: tf.Tensor, index: tf.Tensor) -> Any:
+    """Puts one part's lookups beside the earlier ones: in its slot, or else at their end."""
+    value, earlier = tf.cast(value, total.dtype), total.read_value()
+    if not total.shape.is_fully_defined():
+        return total.assign(tf.concat([earlier[:, : tf.where(index > 0, _ALL, 0)], [value]], 1))
+    # A strategy's local variables allow no scatter.
+    return total.assign(tf.tensor_scatter_nd_update(earlier, [[index]], [value]))
 
 
 def _read(total: Any) -> Any:
@@ -89,12 +106,14 @@ def _accumulator(variable: tf.Variable, like: Any, *stacked: int) -> tf.Variable
     """Returns a variable of zeros, shaped as `like` behind any `stacked` dimensions.
 
     A loop variable would not do, as the shapes are unknown when the loop begins. It is local, so
-    that it is never checkpointed.
+    that it is never checkpointed. For lookups of an unknown number, it is one row that grows.
     """
     dtype = tf.int64 if like.dtype == tf.int32 else like.dtype  # A GPU keeps no int32 variables.
+    shape = [*stacked, *like.shape] if like.shape.is_fully_defined() else [1, *like.shape]
     with tf.init_scope(), _v1.device(variable.device):
         return _v1.Variable(
-            lambda: tf.zeros([*stacked, *like.shape], dtype),
+            lambda: tf.zeros([size or 0 for size in tf.TensorShape(shape).as_list()], dtype),
+            shape=shape,
             trainable=False,
             collections=[_v1.GraphKeys.LOCAL_VARIABLES],
             name="gradient_total",

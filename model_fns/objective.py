@@ -8,11 +8,13 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.compat.model import label_scales
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
 from model_fns import weighting
 from model_fns.heads import base
 from model_fns.heads.base import Head, Tensors
+from model_fns.heads.regression import Regression
 
 _HEAD_MEMBERS = ("num_outputs", "predictions", "losses", "weights", "sums", "metrics")
 _LOSS, _WEIGHT = "own_loss", "own_weight"
@@ -35,6 +37,11 @@ class Task(NamedTuple):
     """None for a lone head, which gets the outputs and the labels whole."""
     head: Head
     weight: float = 1.0
+
+    @property
+    def loss_unit(self) -> float:
+        """What its loss is multiplied by when it is reported."""
+        return self.head.loss_unit if isinstance(self.head, Regression) else 1.0
 
     def named(self, values: Tensors) -> dict[str, tf.Tensor]:
         """Returns the values with `LABEL/` before their names, unless the head is the only one."""
@@ -92,6 +99,42 @@ class Objective:
         first, *others = (loss if task.weight == 1 else task.weight * loss for task, loss in pairs)
         return sum(others, first)
 
+    def reported(self, total: tf.Tensor) -> tf.Tensor:
+        """Returns the loss that training minimizes in the labels' units, if there is one head."""
+        unit = self.tasks[0].loss_unit
+        return total * unit if self._has_one_head and unit != 1 else total
+
+    def scaled_as_in(self, model_dir: str | None) -> "Objective":
+        """Gives each regression head without a scale that of the checkpoints in a folder."""
+
+        def lacks_scale(task: Task) -> bool:
+            return isinstance(task.head, Regression) and not task.head.is_scaled
+
+        if not model_dir or not any(map(lacks_scale, self.tasks)):
+            return self
+        scales = label_scales.in_model_dir(model_dir, self._names)
+        tasks = []
+        for task in self.tasks:
+            head: Any = task.head
+            if lacks_scale(task) and (scale := scales.get(task.label or "")):
+                head = dataclasses.replace(head, mean=scale.mean, deviation=scale.deviation)
+            tasks.append(task._replace(head=head))
+        return Objective(tuple(tasks))
+
+    def in_label_units(self, outputs: Any) -> Any:
+        """Returns the network's outputs, with those for scaled quantities as they are predicted."""
+        if not any(isinstance(x.head, Regression) and x.head.is_scaled for x in self.tasks):
+            return outputs
+        parts, variables = {}, label_scales.variable_names(self._names).values()
+        for task, own, name in zip(self.tasks, self._outputs(outputs), variables, strict=True):
+            head = task.head
+            parts[task.label] = (
+                head.in_label_units(own, name) if isinstance(head, Regression) else own
+            )
+        if isinstance(outputs, Mapping):
+            return {**outputs, **parts}
+        return tf.concat(list(parts.values()), axis=-1)
+
     def predictions(self, outputs: Any) -> dict[str, tf.Tensor]:
         """Returns the predictions of all heads in one dict."""
         found: dict[str, tf.Tensor] = {}
@@ -122,9 +165,13 @@ class Objective:
         for number, task in enumerate(self.tasks):
             prefix = f"{number}/"
             own = {k.removeprefix(prefix): x for k, x in totals.items() if k.startswith(prefix)}
-            loss = base.ratio(own.pop(_LOSS), own.pop(_WEIGHT))
+            loss = base.ratio(own.pop(_LOSS), own.pop(_WEIGHT)) * task.loss_unit
             found |= task.named({"loss": loss, **task.head.metrics(own)})
         return found
+
+    @property
+    def _names(self) -> list[str]:
+        return [task.label or "" for task in self.tasks]
 
     @property
     def _has_one_head(self) -> bool:

@@ -42,10 +42,10 @@ def training_step(
     optimizer = cross_shard(optimizer, params)
     # With this divisor, the mean of the replicas' losses is the mean over the global batch.
     mean_weights = [mean_over_replicas(tf.reduce_sum(each), params) for each in batch.weights]
-    count = 1 if params.get(UNSPLIT_BATCH_PARAM) else factory.microbatches
+    most_parts = 1 if params.get(UNSPLIT_BATCH_PARAM) else factory.microbatches
     passes = []
 
-    def gradients_of(part: Batch, number: Any) -> Gradients:
+    def gradients_of(part: Batch, number: Any, count: Any) -> Gradients:
         inputs, labels, weights = part
         with dropout.keyed_by_step(replica_count(params), number):
             run = forward(inputs, True, params)
@@ -53,7 +53,7 @@ def training_step(
         sums = objective.loss_sums(run.outputs, labels, weights)
         loss = objective.total(list(map(tf.math.divide_no_nan, sums, mean_weights)))
         replicas.mark_loss_as_mean()
-        loss += run.penalty() / count
+        loss += run.penalty() / tf.cast(count, tf.float32)
         variables = run.trainable_variables()
         found = []
         if variables:
@@ -72,9 +72,9 @@ def training_step(
         updates = [x for x in run.updates() if not any(map(factory.is_frozen, _assigned_names(x)))]
         return Gradients(loss, pairs, updates)
 
-    loss, pairs, updates = microbatches.accumulated(gradients_of, batch, count)
+    loss, pairs, updates = microbatches.accumulated(gradients_of, batch, most_parts)
     replicas.mark_loss_as_mean()  # A loop's body may be a graph of its own.
-    scalars = {"loss": mean_over_replicas(loss, params)}
+    scalars = {"loss": objective.reported(mean_over_replicas(loss, params))}
     if learning_rate is not None:
         scalars["learning_rate"] = learning_rate
     # What is logged must be read before anything that it depends on changes.

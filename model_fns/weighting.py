@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import LOSS_KEYS
+from model_fns import shapes
 from model_fns.heads.base import Head, weighted_sum
 
 
@@ -15,20 +16,21 @@ def loss_weights(head: Head, features: Any, labels: Any) -> tf.Tensor:
     weights = tf.cast(head.weights(labels), tf.float32)
     if not isinstance(features, Mapping):
         return weights
-    shape = weights.shape.as_list()
     for key in LOSS_KEYS:
         if key not in features:
             continue
         factor = tf.cast(features[key], tf.float32)
+        if factor.shape.rank is None:
+            factor = tf.reshape(factor, [-1])
         given = factor.shape.as_list()
         while len(given) > 1 and given[-1] == 1:
             given.pop()
-        if given != shape[: len(given)]:
+        if not weights.shape[: len(given)].is_compatible_with(given):
             raise UsageError(
                 f"features[{key!r}] has shape {factor.shape}, but {type(head).__name__} has losses "
                 f"of shape {weights.shape}. Give one value per example, or one per loss."
             )
-        weights *= tf.reshape(factor, given + [1] * (len(shape) - len(given)))
+        weights *= shapes.with_rank(factor, weights.shape.rank)
     return weights
 
 

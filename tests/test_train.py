@@ -106,11 +106,12 @@ def test_learns_generated_images_and_says_so(capsys, tmp_path, device):
         "best": None,
         "export_dir": str(export),
     }
-    first, *steps, metrics, last = capsys.readouterr().out.splitlines()
+    first, *steps, metrics, unseen, last = capsys.readouterr().out.splitlines()
     where = "virtual://4 (4 cores)" if device else "the CPU"
     assert first == f"Training template_cnn on {where} with generated 28x28 images (4,096 examples)"
     assert [line.split(": loss")[0] for line in steps] == ["step 100/200", "step 200/200"]
     assert metrics.startswith("Evaluated step 200: accuracy")
+    assert unseen.startswith("Training has not seen all of its data: 3,200 of 4,096 examples.")
     assert last == f"Exported step 200 to {export}"
 
 
@@ -234,7 +235,15 @@ def test_files_with_one_name_stay_apart_and_training_data_is_not_evaluated(tmp_p
         (["--model=legacy:model_fn"], "Cannot call model_fn as a network"),
         (["--model-fn=legacy:network", "--eval-steps=0"], "Cannot call network as a model_fn"),
         (["--input-fn=legacy:network"], "Cannot call network as an input_fn"),
-        (["--input-fn=legacy:endless", "--eval-input-fn=legacy:ragged_end"], "drop_remainder"),
+        (
+            [
+                *TPU,
+                "--input-fn=legacy:endless",
+                "--eval-input-fn=legacy:ragged_end",
+                "--eval-steps=1",
+            ],
+            "drop_remainder",
+        ),
         ([*TPU, "--input-fn=legacy:ragged_end"], "Dimension 0 of features is unknown"),
         (
             [*TPU, "--model-fn=legacy:model_fn", "--input-fn=legacy:texts"],

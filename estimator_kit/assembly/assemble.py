@@ -6,12 +6,22 @@ may have modules of its own with those names.
 
 import dataclasses
 import inspect
+from collections.abc import Collection
 from typing import Any
 
 import tensorflow as tf
 
-from estimator_kit.assembly import callbacks, data, defaults, model, pretrained, references
-from estimator_kit.config.options import MODEL_GROUPS, Options, check
+from estimator_kit.assembly import (
+    callbacks,
+    data,
+    defaults,
+    leftovers,
+    model,
+    pretrained,
+    references,
+    table_recipe,
+)
+from estimator_kit.config.options import MODEL_GROUPS, OPTIONS, Options, check
 from estimator_kit.config.options.data import InputOptions, SourceOptions
 from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.contract.calling import name_of
@@ -21,8 +31,13 @@ from estimator_kit.job import wrappers
 from estimator_kit.job.job import Job
 
 
-def assemble(options: Options, start_is_from_own_config: bool = False) -> Job:
-    """Returns the job, whose options have the defaults filled in that depend on the data."""
+def assemble(
+    options: Options, start_is_from_own_config: bool = False, stated: Collection[str] = OPTIONS
+) -> Job:
+    """Returns the job, whose options have the defaults filled in that depend on the data.
+
+    `stated` names the options that the user has set, if only to their defaults.
+    """
     check(options, InputOptions, SourceOptions)
     if not options.model_fn:
         check(options, *MODEL_GROUPS)
@@ -37,8 +52,9 @@ def assemble(options: Options, start_is_from_own_config: bool = False) -> Job:
     example_fn = train_fn
     if not train_fn and not options.input_fn:
         example_fn = eval_fn  # Without training, the evaluation data shows the shapes as well.
-    source = example_fn.source if example_fn else None
-    options, head_size = defaults.filled_in(options, source, example_fn)
+    options, head_size = defaults.filled_in(options, example_fn, eval_fn)
+    options = leftovers.unset(options)
+    options = table_recipe.applied(options, train_fn, stated)
     own_train_fn, own_eval_fn = _users_input_fns(options)
 
     if options.model_fn:
@@ -51,6 +67,8 @@ def assemble(options: Options, start_is_from_own_config: bool = False) -> Job:
         if train_fn and eval_fn:
             _check_shapes(train_fn, eval_fn)
 
+    if options.feature_columns:
+        own_train_fn, own_eval_fn = (_for_columns(x, options) for x in (own_train_fn, own_eval_fn))
     if not isinstance(model_fn, BuiltModelFn):
         size = options.eval_batch_size or options.train_batch_size
         if train_fn:
@@ -96,6 +114,15 @@ def _users_input_fns(options: Options) -> tuple[Any, Any]:
     if only_trains and not options.eval_input_fn:
         return train_fn, None
     return train_fn, eval_fn
+
+
+def _for_columns(input_fn: Any, options: Options) -> Any:
+    """Moves the work of `--feature-columns` into a user's input_fn."""
+    if input_fn is None or isinstance(input_fn, BuiltInputFn):
+        return input_fn
+    return references.import_builder("input_fns").with_feature_columns(
+        input_fn, data.feature_columns(options), sequence_length=options.sequence_length
+    )
 
 
 def _check_shapes(train_fn: BuiltInputFn, eval_fn: BuiltInputFn) -> None:

@@ -4,11 +4,15 @@ import os
 import re
 from typing import Any, NamedTuple
 
+import tensorflow as tf
+
 from estimator_kit.assembly import labels, references
-from estimator_kit.config.options import GROUPS, Options
+from estimator_kit.config.options import GROUPS, Options, as_params
 from estimator_kit.config.options.data import SourceOptions
+from estimator_kit.console import say
 from estimator_kit.contract import parts
 from estimator_kit.contract.built import BuiltInputFn, DataSource
+from estimator_kit.contract.calling import call_with_accepted
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import flag
 from estimator_kit.job import model_dir
@@ -35,11 +39,17 @@ def open_sources(options: Options, pretrained: Pretrained | None) -> Sources:
     if evaluates_a_stored_run and not _needs_training_data(options):
         return Sources(None, _open(options.eval_data, "eval", options, stored))
     if options.train_data or options.input_fn:
-        train = _open(options.train_data, "train", options, stored, pretrained)
-        eval_data = None if options.mode in ("train", "export") else options.eval_data
-        return Sources(train, _open(eval_data, "eval", options, like=train))
+        fraction = _eval_fraction(options, stored)
+        train = _open(options.train_data, "train", options, stored, pretrained, fraction)
+        if options.mode in ("train", "export"):
+            return Sources(train, None)
+        if options.eval_data or options.eval_input_fn or not fraction:
+            return Sources(train, _open(options.eval_data, "eval", options, like=train))
+        return Sources(train, _open(options.train_data, "eval", options, train, fraction=fraction))
     if options.eval_data or options.eval_input_fn:
         raise UsageError("There is data to evaluate on, but none to train on. Give --train-data.")
+    if options.feature_columns:
+        raise UsageError("--feature-columns is for --train-data or --input-fn. Give one of them.")
     generate = references.import_builder("input_fns.sources.generated").generated_images
     classes = options.num_classes or DEFAULT_CLASSES
     return Sources(generate(classes, True, options.limit), generate(classes, False, options.limit))
@@ -49,6 +59,15 @@ def path_or_function(spec: str, given_as: str) -> Any:
     """Returns the function that `module:attr` names, and a path as it is."""
     is_function = _FUNCTION.fullmatch(spec) and not os.path.exists(spec)
     return references.resolve(spec, given_as) if is_function else spec
+
+
+def feature_columns(options: Options) -> Any:
+    """Returns the columns that `--feature-columns` names, or that its function returns."""
+    if not options.feature_columns:
+        return None
+    with tf.Graph().as_default():  # Shared embeddings cannot be made eagerly.
+        found = references.resolve(options.feature_columns, "--feature-columns", must_call=False)
+        return call_with_accepted(found, params=as_params(options)) if callable(found) else found
 
 
 def input_fn(source: DataSource, options: Options, training: bool) -> BuiltInputFn:
@@ -64,6 +83,18 @@ def input_fn(source: DataSource, options: Options, training: bool) -> BuiltInput
         preprocess=preprocess,
         augment=options.augment,
     )
+
+
+def _eval_fraction(options: Options, stored: str | None) -> float | None:
+    """Returns the share to hold out. A stored run keeps its own, even without the flag."""
+    if options.eval_fraction is not None and options.eval_input_fn:
+        raise UsageError("Give --eval-input-fn or --eval-fraction, not both.")
+    if options.eval_fraction is not None or not stored or not options.train_data:
+        return options.eval_fraction
+    state = references.import_builder("input_fns.base.fitted_state").FittedState.load(stored)
+    if fraction := state.settings.get("eval_fraction"):
+        say(f"Holding out {fraction:g} of the data as before, since --eval-fraction is not given")
+    return fraction
 
 
 def _needs_training_data(options: Options) -> bool:
@@ -86,13 +117,20 @@ def _refuse_unused(options: Options) -> None:
     unused = list(GROUPS[SourceOptions])
     if options.input_fn:  # Generated images can use these.
         unused += ["limit", "preprocess", "augment", "shuffle_buffer"]
+    if options.input_fn and options.feature_columns:
+        unused.remove("sequence_length")
     for name in unused:
         if getattr(options, name):
             raise UsageError(f"{flag(name)} is for --train-data and --eval-data. Give one of them.")
 
 
 def _open(
-    spec: str | None, split: str, options: Options, like: Any, pretrained: Pretrained | None = None
+    spec: str | None,
+    split: str,
+    options: Options,
+    like: Any,
+    pretrained: Pretrained | None = None,
+    fraction: float | None = None,
 ) -> DataSource | None:
     if not spec:
         return None
@@ -100,7 +138,9 @@ def _open(
         path_or_function(spec, f"--{split}-data"),
         like=like,
         split=split,
+        eval_fraction=fraction,
         limit=options.limit,
         pretrained=pretrained,
+        feature_columns=feature_columns(options),
         **{name: getattr(options, name) for name in GROUPS[SourceOptions]},
     )

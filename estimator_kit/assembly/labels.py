@@ -1,21 +1,16 @@
 """Chooses a head, its size and its weight for each of several labels."""
 
 import contextlib
-import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from estimator_kit.assembly.whole_numbers import MOST_GUESSED_CLASSES
 from estimator_kit.config.options import Options
 from estimator_kit.contract import parts
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.labels import LabelColumn
+from estimator_kit.contract.labels import LabelCoding, LabelColumn
 from estimator_kit.contract.lists import split_commas
 from estimator_kit.contract.wording import listing
-
-_logger = logging.getLogger(__name__)
-
-MOST_GUESSED_CLASSES = 100_000
-_MOST_USUAL_CLASSES = 100
 
 
 class Choice(NamedTuple):
@@ -47,8 +42,13 @@ def by_label(head: str | None) -> dict[str, Choice]:
     return {label.strip(): Choice.parse(text.strip()) for label, _, text in items}
 
 
-def chosen(options: Options, columns: Sequence[LabelColumn]) -> dict[str, Choice]:
-    """Returns each label's head in the labels' order: the one given, or one that suits it."""
+def chosen(
+    options: Options, columns: Sequence[LabelColumn], for_whole_numbers: Callable[[str], str]
+) -> dict[str, Choice]:
+    """Returns each label's head in the labels' order: the one given, or one that suits it.
+
+    `for_whole_numbers` returns the head for a label of those, given its name.
+    """
     names = [column.name for column in columns]
     given = by_label(options.head)
     if unknown := [name for name in given if name not in names]:
@@ -65,8 +65,13 @@ def chosen(options: Options, columns: Sequence[LabelColumn]) -> dict[str, Choice
         given = dict.fromkeys(names, Choice.parse(options.head))
     choices = {}
     for column in columns:
-        choice = given.get(column.name) or _default_choice(column, options)
-        choices[column.name] = _with_class_count(choice, column)
+        if column.name in given:
+            choices[column.name] = given[column.name]
+        elif column.extremes:
+            choices[column.name] = Choice(for_whole_numbers(column.name))
+        else:
+            is_yes_or_no = asks_for(options, f"{column.name}/auc")
+            choices[column.name] = Choice("binary" if is_yes_or_no else "regression")
     return choices
 
 
@@ -90,23 +95,8 @@ def asks_for(options: Options, metric: str) -> bool:
     return metric in (options.best_metric, options.plateau_metric)
 
 
-def _default_choice(column: LabelColumn, options: Options) -> Choice:
-    if not column.extremes:
-        return Choice("binary" if asks_for(options, f"{column.name}/auc") else "regression")
-    label, place = column.extremes[-1]
-    if not column.classes and _MOST_USUAL_CLASSES <= label < MOST_GUESSED_CLASSES:
-        _logger.warning(
-            "%s has %d in %r, which makes that many classes. If it is a quantity, give "
-            "--head=%s=regression.",
-            place,
-            label,
-            column.name,
-            column.name,
-        )
-    return Choice("classification")
-
-
-def _with_class_count(choice: Choice, column: LabelColumn) -> Choice:
+def with_class_count(choice: Choice, column: LabelColumn, coding: LabelCoding | None) -> Choice:
+    """Adds the number of classes to a label's head if it has any. Refuses an unfit head."""
     name, part = column.name, parts.HEADS.get(choice.head)
     if part and part.size == "quantities" and column.classes:
         raise UsageError(
@@ -119,6 +109,8 @@ def _with_class_count(choice: Choice, column: LabelColumn) -> Choice:
         return choice
     if choice.classes is not None or (not column.extremes and not part):
         return choice
+    if coding and coding.values:
+        return Choice(choice.head, len(coding.values))
     if column.classes:
         return Choice(choice.head, max(2, len(column.classes)))
     if not column.extremes:

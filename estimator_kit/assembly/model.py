@@ -8,10 +8,11 @@ from collections.abc import Callable, Mapping
 from types import ModuleType
 from typing import Any
 
-from estimator_kit.assembly import labels, references
+from estimator_kit.assembly import data, labels, references
 from estimator_kit.assembly.defaults import HeadSize
 from estimator_kit.config.options import GROUPS, Options
 from estimator_kit.config.options.model import (
+    BALANCED,
     HeadOptions,
     NetworkOptions,
     OptimizerOptions,
@@ -21,6 +22,7 @@ from estimator_kit.contract import parts
 from estimator_kit.contract.built import BuiltInputFn
 from estimator_kit.contract.calling import InputFn, ModelFn, call_with_accepted
 from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.labels import LabelCoding
 from estimator_kit.contract.metrics import direction_of
 from estimator_kit.contract.wording import flag
 from estimator_kit.job import input_checks
@@ -36,7 +38,10 @@ def model_fn(
     options = _with_warmup_steps(options, train_fn)
     model_fns = references.import_builder("model_fns")
     network = _network(options, train_fn)
-    head = _head(options, head_size) if isinstance(head_size, int) else _heads(options, head_size)
+    if isinstance(head_size, int):
+        head = _head(options, head_size, train_fn)
+    else:
+        head = _heads(options, head_size, train_fn)
     schedule = _with_warmup_and_plateau(model_fns.schedules, _schedule(options, train_fn), options)
     return model_fns.model_fn_builder(
         network,
@@ -46,6 +51,7 @@ def model_fn(
         sync_batch_norm=options.sync_batch_norm,
         head_weights=labels.weights(options),
         pretrained=pretrained,
+        feature_columns=data.feature_columns(options),
     )
 
 
@@ -77,13 +83,16 @@ def _network(options: Options, train_fn: InputFn) -> Any:
     return functools.partial(network, **arguments) if arguments else network
 
 
-def _head(options: HeadOptions, size: int) -> Any:
+def _head(options: HeadOptions, size: int, train_fn: InputFn) -> Any:
     name = str(options.head)
     make = _load(name, parts.HEADS, "--head")
-    return _make_head(name, make, size, _arguments(make, f"--head={name}", options, HeadOptions))
+    arguments = _arguments(make, f"--head={name}", options, HeadOptions)
+    return _make_head(name, make, size, _with_what_was_learned(name, arguments, "", train_fn))
 
 
-def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[str, Any]:
+def _heads(
+    options: HeadOptions, choices: Mapping[str, labels.Choice], train_fn: InputFn
+) -> dict[str, Any]:
     """Makes each label's head, with those of the head's options that it takes."""
     heads, used = {}, set()
     given = {name: x for name, x in GROUPS[HeadOptions].items() if x.argument}
@@ -91,6 +100,7 @@ def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[s
         make = _load(choice.head, parts.HEADS, "--head")
         unset: Any = {k: None for k, x in given.items() if x.argument not in _keywords(make)}
         arguments = _arguments(make, "--head", dataclasses.replace(options, **unset), HeadOptions)
+        arguments = _with_what_was_learned(choice.head, arguments, label, train_fn)
         heads[label] = _make_head(choice.head, make, choice.classes or 1, arguments)
         used |= given.keys() - unset.keys()
     unused = [name for name in given if name not in used and getattr(options, name) is not None]
@@ -99,6 +109,28 @@ def _heads(options: HeadOptions, choices: Mapping[str, labels.Choice]) -> dict[s
             f"{flag(unused[0])} means nothing for --head={options.head}. Leave it out."
         )
     return heads
+
+
+def _with_what_was_learned(
+    head: str, arguments: dict[str, Any], label: str, train_fn: InputFn
+) -> dict[str, Any]:
+    """Adds to a head's arguments its label's scale, balanced weights and tags."""
+    is_balanced = arguments.get("class_weights") == [BALANCED]
+    if not isinstance(train_fn, BuiltInputFn):
+        if is_balanced:
+            raise UsageError(
+                "--class-weights=balanced counts the labels of --train-data. With --input-fn, "
+                "give the numbers, as in --class-weights=1,2.5."
+            )
+        return arguments
+    coding = train_fn.label_codings.get(label, LabelCoding())
+    if is_balanced:
+        arguments = arguments | {"class_weights": coding.balanced_weights}
+    if head == "regression":
+        return arguments | {"mean": coding.mean, "deviation": coding.deviation}
+    if head == "tokens":
+        return arguments | {"tags": train_fn.source.classes}
+    return arguments
 
 
 def _make_head(name: str, make: Any, size: int, arguments: Mapping[str, Any]) -> Any:

@@ -94,11 +94,14 @@ def load_from_run(model_dir: str) -> dict[str, Any]:
     if not exists:
         return {}
     try:
-        return {name: value for name, value in load(path).items() if OPTIONS[name].remembered}
+        values = load(path)
     except UsageError:
         if _has_format_line(path):
             raise
         return {}  # Many a legacy script leaves a file of this name.
+    if any(OPTIONS[name].gives_way for name in values) and not _has_format_line(path):
+        return {}  # Such as one with `hidden_units`.
+    return {name: value for name, value in values.items() if OPTIONS[name].remembered}
 
 
 def run_that_wrote(path: str) -> str | None:

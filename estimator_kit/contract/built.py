@@ -3,10 +3,10 @@
 import abc
 import contextlib
 import contextvars
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple, Protocol
 
-from estimator_kit.contract.labels import LabelColumn, PlacedLabel
+from estimator_kit.contract.labels import LabelCoding, LabelColumn, PlacedLabel
 from estimator_kit.contract.serving import Serving
 
 
@@ -20,6 +20,13 @@ class DataSource(Protocol):
     """The head for its labels, where their shape would not tell what they mean."""
     fitted_itself: bool
     """Whether it learned from its own data something that only training data should teach."""
+
+    label_columns: Sequence[LabelColumn]
+    """Set if there are several labels."""
+
+    @property
+    def kind(self) -> str:
+        """The kind of data, as `data.json` names it."""
 
     @property
     def trial_limit(self) -> int | None:
@@ -46,6 +53,8 @@ class DataSource(Protocol):
 
 class BuiltModelFn(abc.ABC):
     """A model_fn from `model_fn_builder`. It logs its own scalars, and honours the padding mask."""
+
+    takes_padding = True
 
     @abc.abstractmethod
     def __call__(
@@ -144,6 +153,27 @@ class BuiltInputFn(abc.ABC):
         """How many different ids each feature of ids or crosses can hold."""
 
     @abc.abstractmethod
+    def label_counts(self, label: str, read_all: bool) -> dict[int, float] | None:
+        """Returns how often each whole number is the label of this name, or "" for a lone one.
+
+        They are the data's own numbers, before any coding. Without `read_all` it returns None
+        where that would take a pass over the examples.
+        """
+
+    @abc.abstractmethod
+    def label_scale(self, label: str) -> LabelCoding:
+        """Measures the mean and the deviation of a label, in a sample if the data is streamed."""
+
+    @property
+    @abc.abstractmethod
+    def label_codings(self) -> Mapping[str, LabelCoding]:
+        """What the run has learned about its labels, by their names."""
+
+    @abc.abstractmethod
+    def code_labels(self, codings: Mapping[str, LabelCoding]) -> None:
+        """Has classes numbered as the codings say, and keeps those with the run."""
+
+    @abc.abstractmethod
     def first_labels(self) -> Any:
         """Returns an array of the first few hundred labels, as the model gets them."""
 
@@ -166,6 +196,11 @@ class BuiltInputFn(abc.ABC):
     @abc.abstractmethod
     def like(self, other: "BuiltInputFn | str") -> "BuiltInputFn":
         """Returns the same input, encoded like another one or as a `DATA_FILE` says."""
+
+
+def takes_padding(model_fn: Any) -> bool:
+    """Returns whether a model_fn is known to leave out the rows that `MASK_KEY` marks."""
+    return getattr(model_fn, "takes_padding", False)
 
 
 def sidecars_of(*functions: Any) -> dict[str, str]:

@@ -61,14 +61,14 @@ def faults(features: Any, labels: Any) -> Iterator[Fault]:
         if not is_dense(tensor):
             yield Fault(
                 f"{name} is a {type(tensor).__name__}, and a TPU takes dense tensors only.",
-                "Pad it to a fixed size in the input_fn.",
+                "Pad it to a fixed size in the input_fn, or use input_fns.with_feature_columns.",
             )
             continue
         if tensor.dtype.name not in _INFEED_DTYPES:
-            yield Fault(
-                f"{name} has dtype {tensor.dtype.name}, which a TPU cannot take.",
-                f"Drop it in the input_fn, or convert it to one of {', '.join(_INFEED_DTYPES)}.",
-            )
+            fix = f"Drop it in the input_fn, or convert it to one of {', '.join(_INFEED_DTYPES)}."
+            if tensor.dtype.name == "string":
+                fix += " For feature columns, input_fns.with_feature_columns does that."
+            yield Fault(f"{name} has dtype {tensor.dtype.name}, which a TPU cannot take.", fix)
         yield from _unknown_dimensions(name, tensor.shape)
 
 

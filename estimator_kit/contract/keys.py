@@ -25,6 +25,9 @@ padded list that has a `NAME_mask` beside it."""
 CROSS_PREFIX = "crosses/"
 """Starts the name of a feature with one int32 an example, which numbers a combination of values."""
 
+COLUMN_PREFIX = "columns/"
+"""Starts the name of a feature that a `tf.feature_column` has made of the raw ones."""
+
 TOKEN_KEYS = ("input_ids", "input_mask", "segment_ids")
 """The features of a tokenized text, by the names that BERT gave them."""
 
@@ -34,8 +37,15 @@ WORD_STARTS_KEY = "word_starts"
 DATA_FILE = "data.json"
 """Where a model directory keeps what was learned from the training data."""
 
+DATA_FORMAT = 1
+"""The version of that file's layout."""
+
 BAD_VALUE = "Bad value: "
 """Starts the message of a check in the graph, which the driver turns into a UsageError."""
+
+LABEL_SCALE = "label_scale"
+"""Starts the name of the variable with a regression's means and deviations, as its two rows. With
+several labels, `_` and the label's number follow."""
 
 AVERAGE = "/ExponentialMovingAverage"
 """Ends the name of a weight's moving average."""

@@ -1,7 +1,7 @@
 """What the data tells a model about its labels."""
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class PlacedLabel(NamedTuple):
@@ -18,6 +18,27 @@ class LabelColumn(NamedTuple):
     classes: Sequence[str] | None
     extremes: Sequence[PlacedLabel]
     """Its lowest and highest value, if all are whole numbers or classes."""
+
+
+class LabelCoding(NamedTuple):
+    """What was learned about one label from the training data."""
+
+    values: list[int] | None = None
+    """The whole number of each class, where those do not simply count from 0."""
+    mean: list[float] | None = None
+    deviation: list[float] | None = None
+    """For a quantity, the network learns (label - mean) / deviation."""
+    balanced_weights: list[float] | None = None
+    """For each class, the factor that gives it an equal share of the training loss."""
+
+
+CODINGS_KEY = "label_codings"
+"""Where `data.json` has the coding of each label by its name, which is "" for a lone one."""
+
+
+def codings_in(stored: Mapping[str, Any]) -> dict[str, LabelCoding]:
+    """Reads the codings from the fields of a `data.json`."""
+    return {label: LabelCoding(**each) for label, each in stored.get(CODINGS_KEY, {}).items()}
 
 
 def classes_by_prefix(

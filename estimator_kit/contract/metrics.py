@@ -12,7 +12,8 @@ _WORDS = {
 }
 DIRECTIONS = tuple(_WORDS)
 _SCORE_OF_A_LABEL = re.compile(
-    r"/(auc|(top_\d+_)?accuracy|precision|recall|f1)(_macro|_weighted)?(/\d+)?$"
+    r"/(auc(_precision_recall)?|(top_\d+_)?accuracy|(span_)?(precision|recall|f1))"
+    r"(_macro|_weighted)?(/\d+)?$"
 )
 
 

@@ -1,16 +1,22 @@
-"""The two ways into an export: tensors, and serialized Examples that hold the same values."""
+"""The two ways into an export, tensors and serialized Examples, and the names of its outputs."""
 
 import keyword
-from collections.abc import Iterable, Mapping
+import math
+import weakref
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from estimator_kit.contract.errors import NotExportable
 from estimator_kit.contract.keys import INPUTS_KEY, MASK_KEY
+from estimator_kit.contract.labels import classes_by_prefix
 from estimator_kit.contract.serving import Serving
 
 EXAMPLES_KEY = "examples"
+
+class_names: weakref.WeakKeyDictionary[tf.Graph, Any] = weakref.WeakKeyDictionary()
+"""The `Serving.classes` of each graph in which a stock Estimator exports for a built input_fn."""
 
 
 def serving_for_features(specs: Any) -> Serving:
@@ -18,14 +24,47 @@ def serving_for_features(specs: Any) -> Serving:
 
     `specs` are those of one batch.
     """
-    if not isinstance(specs, Mapping):
-        return Serving({INPUTS_KEY: _at_any_batch(specs, INPUTS_KEY)}, lambda x: x[INPUTS_KEY])
+    named = specs if isinstance(specs, Mapping) else {INPUTS_KEY: specs}
+    taken = {name: _at_any_batch(spec, name) for name, spec in named.items() if name != MASK_KEY}
 
     def features(values: Mapping[str, Any]) -> Any:
-        return with_mask(values) if MASK_KEY in specs else dict(values)
+        masked = with_mask(values) if MASK_KEY in named else values
+        made = {name: _unpadded(value, named[name]) for name, value in masked.items()}
+        return made if isinstance(specs, Mapping) else made[INPUTS_KEY]
 
-    taken = {name: _at_any_batch(spec, name) for name, spec in specs.items() if name != MASK_KEY}
-    return Serving(taken, features)
+    def parsed(examples: tf.Tensor) -> dict[str, tf.Tensor]:
+        parsers = {name: _parser(spec) for name, spec in taken.items()}
+        parsers |= {name: tf.io.VarLenFeature(parsers[name].dtype) for name in padded}
+        values = tf.io.parse_example(examples, parsers)
+        for name in padded:
+            dense = tf.sparse.to_dense(values[name], _padding(named[name]))
+            values[name] = tf.ensure_shape(dense, [None, None])
+        return {name: tf.cast(values[name], spec.dtype) for name, spec in taken.items()}
+
+    padded = [name for name in taken if not isinstance(named[name], tf.TensorSpec)]
+    has_examples = padded and all(map(_parser, taken.values()))
+    return Serving(taken, features, parsed if has_examples else None)
+
+
+def _padding(spec: Any) -> Any:
+    """Returns what pads a sparse or ragged feature, which an export takes as a matrix."""
+    if spec.dtype.is_floating:
+        return math.nan if isinstance(spec, tf.RaggedTensorSpec) else 0.0
+    return "" if spec.dtype == tf.string else -1
+
+
+def _unpadded(matrix: tf.Tensor, spec: Any) -> Any:
+    """Returns the sparse or ragged feature that a padded matrix stands for."""
+    if isinstance(spec, tf.TensorSpec):
+        return matrix
+    is_value = tf.not_equal(matrix, _padding(spec))
+    if spec.dtype.is_floating:
+        is_value &= ~tf.math.is_nan(matrix)
+    if isinstance(spec, tf.RaggedTensorSpec):
+        return tf.ragged.boolean_mask(matrix, is_value)
+    places, (rows, length) = tf.where(is_value), tf.unstack(tf.shape(matrix, tf.int64))
+    width = spec.shape[1] or length
+    return tf.SparseTensor(places, tf.gather_nd(matrix, places), [rows, width])
 
 
 def with_mask(features: Mapping[str, Any]) -> dict[str, Any]:
@@ -51,6 +90,21 @@ def receiver(serving: Serving, with_examples: bool = True) -> Any:
     if isinstance(features, Mapping):
         return tf.estimator.export.ServingInputReceiver(features, tensors, alternatives)
     return tf.estimator.export.TensorServingInputReceiver(features, tensors, alternatives)
+
+
+def named_predictions(
+    predictions: Any, classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None
+) -> dict[str, Any]:
+    """Returns the predictions as a dict, with `classes` to name each example's one class."""
+    named = dict(predictions) if isinstance(predictions, Mapping) else {"output": predictions}
+    for prefix, names in classes_by_prefix(classes).items():
+        ids = named.get(f"{prefix}class_ids")
+        if ids is not None and ids.dtype.is_integer and ids.shape[1:] in ([], [1]):
+            # A head may have more classes than the data had names for.
+            known = tf.gather(list(names), tf.clip_by_value(ids, 0, len(names) - 1))
+            shown = tf.where(ids < len(names), known, tf.strings.as_string(ids))
+            named.setdefault(f"{prefix}classes", shown)
+    return named
 
 
 def takes_examples(serving: Serving) -> bool:
@@ -88,10 +142,12 @@ def _as_parameter(name: str) -> str:
 
 
 def _at_any_batch(spec: Any, name: str) -> tf.TensorSpec:
+    if isinstance(spec, tf.SparseTensorSpec | tf.RaggedTensorSpec) and spec.shape.rank == 2:
+        return tf.TensorSpec([None, None], spec.dtype)
     if not isinstance(spec, tf.TensorSpec) or not spec.shape.rank:
         raise NotExportable(
-            f"The feature {name!r} is {spec}, and serving needs a batched dense tensor or a flat "
-            "dict of them."
+            f"The feature {name!r} is {spec}, and serving needs a batched tensor of known rank, or "
+            "a flat dict of them."
         )
     return tf.TensorSpec([None, *spec.shape[1:]], spec.dtype)
 

@@ -8,7 +8,7 @@ import tensorflow as tf
 from estimator_kit.compat.model import seeds
 from estimator_kit.compat.speed import fast_estimators
 from estimator_kit.config.options import Options, as_params
-from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.built import BuiltModelFn, takes_padding
 from estimator_kit.contract.calling import ModelFn, call_with_accepted, check_signature
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.devices.run_config import make_run_config
@@ -92,6 +92,7 @@ def _guarded(model_fn: ModelFn, checks_checkpoint: bool) -> ModelFn:
                 matching.check_same_model(path, getattr(spec, "scaffold", None))
         return spec
 
+    vars(guarded)["takes_padding"] = takes_padding(model_fn)
     return guarded
 
 

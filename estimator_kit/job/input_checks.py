@@ -200,12 +200,6 @@ def check_evaluation_encoding(input_fn: InputFn) -> None:
         )
 
 
-def check_evaluation_infeed(input_fn: InputFn, estimator: Any) -> None:
-    """Finds before training what the evaluation would refuse after it."""
-    with tf.Graph().as_default(), recording_input_calls():  # A trial call needs no memory.
-        infeed.check_infeed(*batch(input_fn, estimator, _Modes.EVAL))
-
-
 def feature_specs(input_fn: InputFn, estimator: Any) -> Any:
     """Returns the structure of a batch's features, with a TypeSpec for each tensor."""
     with tf.Graph().as_default():

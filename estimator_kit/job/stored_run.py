@@ -221,7 +221,8 @@ class StoredRun:
     def _is_compared(self, name: str, stored: Options) -> bool:
         """Returns whether another value of this option counts as a difference."""
         option = OPTIONS[name]
-        if not option.remembered or name in ("max_steps", "num_epochs"):
+        # A run keeps its labels' scale, whatever the flag says.
+        if not option.remembered or name in ("max_steps", "num_epochs", "scale_labels"):
             return False
         # What the command built from its flags, a Python caller builds from no option.
         if name in _BUILDER_OPTIONS and _names_a_model(stored) != _names_a_model(self._options):

@@ -13,7 +13,6 @@ from estimator_kit.contract.built import BuiltModelFn
 from estimator_kit.contract.calling import ModelFn, call_with_accepted, name_of
 from estimator_kit.contract.errors import NotExportable, UsageError
 from estimator_kit.contract.keys import MASK_KEY
-from estimator_kit.contract.labels import classes_by_prefix
 from estimator_kit.contract.wording import gist, listing
 
 _logger = logging.getLogger(__name__)
@@ -147,18 +146,3 @@ class _Unsuited(Exception):
 
 def _only_those_in(specs: Any, predictions: Any) -> Any:
     return {name: predictions[name] for name in specs} if isinstance(specs, dict) else predictions
-
-
-def named_predictions(
-    predictions: Any, classes: Sequence[str] | Mapping[str, Sequence[str]] | None = None
-) -> dict[str, Any]:
-    """Returns the predictions as a dict, with `classes` to name each example's one class."""
-    named = dict(predictions) if isinstance(predictions, Mapping) else {"output": predictions}
-    for prefix, names in classes_by_prefix(classes).items():
-        ids = named.get(f"{prefix}class_ids")
-        if ids is not None and ids.dtype.is_integer and ids.shape[1:] in ([], [1]):
-            # A head may have more classes than the data had names for.
-            known = tf.gather(list(names), tf.clip_by_value(ids, 0, len(names) - 1))
-            shown = tf.where(ids < len(names), known, tf.strings.as_string(ids))
-            named.setdefault(f"{prefix}classes", shown)
-    return named

@@ -21,10 +21,11 @@ from estimator_kit.contract import receivers
 from estimator_kit.contract.calling import ModelFn, check_signature
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import INPUTS_KEY
+from estimator_kit.contract.receivers import named_predictions
 from estimator_kit.contract.wording import gist, listing
 from estimator_kit.filesystem.locations import without_wildcards
 from estimator_kit.serving import export, feeding
-from estimator_kit.serving.any_batch import Model, Predict, named_predictions
+from estimator_kit.serving.any_batch import Model, Predict
 from estimator_kit.serving.signatures import DEFAULT, GRAPH_FILE, Signature
 from estimator_kit.storage import checkpoints, matching
 
@@ -209,6 +210,8 @@ def _specs_of(inputs: Any) -> Any:
     """Returns the specs of the features, as the first call's inputs show them."""
 
     def spec(value: Any, name: str) -> tf.TensorSpec:
+        if isinstance(value, list):  # A row may have left the value out.
+            value = [each for each in value if each is not None]
         array = feeding.as_array(value, name)
         if array.shape == (0,):
             raise UsageError("The first call shows the features' shapes, and cannot be empty.")

@@ -8,11 +8,12 @@ import tensorflow as tf
 from estimator_kit.compat.driver import saved_models
 from estimator_kit.contract import receivers
 from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.receivers import named_predictions
 from estimator_kit.contract.serving import Serving
 from estimator_kit.contract.wording import listing
 from estimator_kit.filesystem import files, state_files
 from estimator_kit.serving import estimator_export
-from estimator_kit.serving.any_batch import Model, Predict, named_predictions
+from estimator_kit.serving.any_batch import Model, Predict
 from estimator_kit.serving.signatures import DEFAULT, GRAPH_FILE, SIDECARS
 
 RECIPE_FILE = "preprocessing.json"

@@ -19,10 +19,11 @@ from estimator_kit.contract import receivers
 from estimator_kit.contract.built import BuiltModelFn
 from estimator_kit.contract.calling import name_of
 from estimator_kit.contract.errors import NotExportable
+from estimator_kit.contract.receivers import named_predictions
 from estimator_kit.contract.serving import Serving
 from estimator_kit.contract.wording import gist
 from estimator_kit.serving import tracing
-from estimator_kit.serving.any_batch import Model, Predict, named_predictions
+from estimator_kit.serving.any_batch import Model, Predict
 from estimator_kit.serving.signatures import DEFAULT, EXAMPLES
 from estimator_kit.storage import matching
 

@@ -1,10 +1,11 @@
 """Compares a checkpoint with a graph's variables, before anything is restored."""
 
+import re
 from typing import Any
 
 from estimator_kit.compat.driver import savers
 from estimator_kit.contract.errors import UsageError
-from estimator_kit.contract.keys import AVERAGE
+from estimator_kit.contract.keys import AVERAGE, LABEL_SCALE
 from estimator_kit.storage import checkpoints
 
 _OBJECT_BASED = "_CHECKPOINTABLE_OBJECT_GRAPH"
@@ -22,13 +23,23 @@ def check_keeps_averages(path: str, scaffold: Any) -> None:
         )
 
 
+def is_label_scale(name: str) -> bool:
+    """Returns whether a variable of this name is a built regression's scale."""
+    return bool(re.fullmatch(rf"{LABEL_SCALE}(_\d+)?", name))
+
+
 def check_same_model(path: str, scaffold: Any) -> None:
     """Raises UsageError if the scaffold's saver, or else the graph's, could not restore it."""
     saved = checkpoints.reader(path).get_variable_to_shape_map()
     if _OBJECT_BASED in saved:  # A saver translates such names by itself.
         return
     differences = []
-    for name, wanted in sorted(savers.restored_by(scaffold).items()):
+    restored = savers.restored_by(scaffold)
+    if any(map(is_label_scale, saved)) and restored and not any(map(is_label_scale, restored)):
+        differences.append(
+            "it has learned scaled labels, as Regression(mean=..., deviation=...) does"
+        )
+    for name, wanted in sorted(restored.items()):
         if name not in saved:
             differences.append(f"it has no {name}")
         elif wanted.shape is not None and saved[name] != wanted.shape:

@@ -2,13 +2,14 @@
 
 import dataclasses
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from estimator_kit.config.options import GROUPS, OPTIONS, Options
 from estimator_kit.config.options.run import ExportOptions
 from estimator_kit.config.services import sagemaker, vertex
 from estimator_kit.console import say
-from estimator_kit.contract.built import BuiltModelFn
+from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.contract.errors import NotExportable
 from estimator_kit.contract.wording import flag
 from estimator_kit.job import model_dir
@@ -17,7 +18,7 @@ from estimator_kit.serving import export, weights
 from estimator_kit.storage import checkpoints
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.training import result
-from estimator_kit.training.evaluation import checkpoint_choice
+from estimator_kit.training.evaluation import baselines, checkpoint_choice
 from estimator_kit.training.evaluation.history import History
 from estimator_kit.training.result import Result
 from estimator_kit.training.setup import Setup
@@ -34,6 +35,10 @@ def write(
     """Exports if asked to, and writes and returns the result."""
     options = setup.job.options
     summed_up = outcome(options, newest, evaluated)
+    if has_trained:
+        _say_if_data_is_unseen(setup, newest.step)
+    if evaluated:
+        say_if_unbeaten(summed_up.best["metrics"] if summed_up.best else summed_up.metrics)
     try:
         if exports:
             summed_up = dataclasses.replace(summed_up, export_dir=_export(setup, newest))
@@ -46,6 +51,22 @@ def write(
         # An evaluator has caught up meanwhile, and its export may be older than this one.
         return write(setup, newest, evaluated, exports, has_trained)
     return summed_up
+
+
+def say_if_unbeaten(metrics: Mapping[str, Any]) -> None:
+    """Tells the user if an evaluation is no better than its baseline."""
+    if sentence := baselines.shortfall(metrics):
+        say(sentence)
+
+
+def _say_if_data_is_unseen(setup: Setup, step: int) -> None:
+    train_fn, seen = setup.train_fn, step * setup.job.options.train_batch_size
+    examples = train_fn.source.known_examples if isinstance(train_fn, BuiltInputFn) else None
+    if examples and seen < examples:
+        say(
+            f"Training has not seen all of its data: {seen:,} of {examples:,} examples. "
+            "--num-epochs=1 goes through all of them once."
+        )
 
 
 def outcome(options: Options, newest: Checkpoint, evaluated: Evaluated) -> Result:
@@ -76,7 +97,11 @@ def _export(setup: Setup, newest: Checkpoint) -> str | None:
     try:
         path = setup.export(checkpoint, export.base_in(options.model_dir, options.export_format))
     except NotExportable as error:
-        if isinstance(setup.job.model_fn, BuiltModelFn) or options.mode == "export":
+        halves = setup.job.model_fn, setup.train_fn
+        if (
+            all(isinstance(x, BuiltModelFn | BuiltInputFn) for x in halves)
+            or options.mode == "export"
+        ):
             raise
         _check_needs_no_export(options, error)
         # Many a legacy model_fn was written only to train.

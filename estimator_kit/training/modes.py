@@ -270,6 +270,7 @@ class _Run:
         newest = checkpoints.survey(self._dir).newest
         checkpoint = checkpoint_choice.choose(self._options, newest)
         metrics = self._setup.evaluator.evaluate(checkpoint, beside_training=False)
+        conclusion.say_if_unbeaten(metrics)
         for call in self._job.after_evaluation:
             call(checkpoint.step, dict(metrics))
         outcome = conclusion.outcome(self._options, newest or checkpoint, None)

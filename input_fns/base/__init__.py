@@ -15,4 +15,5 @@ Tools for writing a source:
 - `sequences` pads values to one length.
 - `vocabulary` counts values, and `hashing` looks them up alike in NumPy and in a graph.
 - `session` runs graph code outside any Estimator.
+- `batch_memory` refuses a batch that has no room.
 """

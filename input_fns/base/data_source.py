@@ -13,6 +13,7 @@ from estimator_kit.contract.serving import Serving
 from estimator_kit.filesystem import file_digests
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
+from input_fns.base.stores import Array
 from input_fns.order import Plan
 from input_fns.reading import fingerprints
 from input_fns.reading.paths import refuse_data_further_down
@@ -74,6 +75,9 @@ class Source(abc.ABC):
     usual_head: str | None = None
     """The head for its labels, where their shape would not tell what they mean."""
 
+    feature_columns: Any = None
+    """The `FeatureColumns` that it was opened for, if any."""
+
     id_counts: Mapping[str, int] = types.MappingProxyType({})
     """How many different ids each feature of ids or crosses can hold."""
 
@@ -98,6 +102,11 @@ class Source(abc.ABC):
         return self.fitted_state.classes
 
     @property
+    def kind(self) -> str:
+        """The kind of data, as `data.json` names it."""
+        return self.fitted_state.encoder.kind
+
+    @property
     def trial_limit(self) -> int | None:
         """The `--limit` under which a vocabulary or a scaling was learned, if there was one."""
         return self.fitted_state.trial_limit
@@ -120,6 +129,10 @@ class Source(abc.ABC):
     def label_extremes(self, read_all: bool) -> list[PlacedLabel]:
         """The lowest and highest whole-number label: so far, or after a pass over the data."""
         return self.findings.label_extremes
+
+    def stored_labels(self) -> Array | None:
+        """Returns all labels, if they are numbers that can be had without reading the examples."""
+        return None
 
     def for_preprocess(self, preprocess: Stage | None) -> "Source":
         """Returns the source as `preprocess` needs it, without the texts that go unused."""

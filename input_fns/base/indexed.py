@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 
+import numpy as np
 import tensorflow as tf
 from typing_extensions import override
 
+from estimator_kit.contract.keys import LABEL_MASK_KEY
 from input_fns import order
 from input_fns.base import stores
-from input_fns.base.data_source import Source
+from input_fns.base.data_source import LABELS, Source
 from input_fns.base.findings import Findings
 from input_fns.base.fitted_state import FittedState
 
@@ -30,6 +32,13 @@ class IndexedSource(Source):
     @override
     def num_examples(self) -> int:
         return len(next(iter(self._store.values())))
+
+    @override
+    def stored_labels(self) -> stores.Array | None:
+        labels = self._store.get(LABELS)
+        if not isinstance(labels, np.ndarray) or LABEL_MASK_KEY in self._store:
+            return None
+        return labels if labels.ndim <= 2 and labels.dtype.kind in "biuf" else None
 
     @override
     def in_order(self) -> tf.data.Dataset:

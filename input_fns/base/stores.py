@@ -68,7 +68,22 @@ class Spool:
         return copy.mapped()
 
 
-Rows = Array | Spool
+class Chosen:
+    """Some rows of an array, which is not copied and may stay on disk."""
+
+    def __init__(self, array: Array, numbers: Array) -> None:
+        self._array, self._numbers = array, numbers
+        self.dtype = array.dtype
+        self.shape = (len(numbers), *array.shape[1:])
+
+    def __len__(self) -> int:
+        return len(self._numbers)
+
+    def __getitem__(self, numbers: Array) -> Array:
+        return self._array[self._numbers[numbers]]
+
+
+Rows = Array | Spool | Chosen
 Gather = Callable[[tf.Tensor], dict[str, tf.Tensor]]
 
 
@@ -125,7 +140,7 @@ def _dtype(rows: Rows) -> tf.DType:
 
 def _as_bytes(rows: Rows) -> Iterator[bytes]:
     if rows.dtype.kind == "O":
-        yield tf.make_tensor_proto(rows, tf.string).SerializeToString()
+        yield tf.make_tensor_proto(rows[np.arange(len(rows))], tf.string).SerializeToString()
         return
     row_bytes = int(np.prod(rows.shape[1:])) * rows.dtype.itemsize
     step = max(1, _CHUNK_BYTES // max(1, row_bytes))

@@ -40,7 +40,8 @@ def of_arrays(arrays: Sequence[Any]) -> str:
     for array in arrays:
         digest.update(str(array.shape).encode())
         for part in _parts(array, _MOST_BYTES // len(arrays)):
-            digest.update(np.asarray(part, np.float64).tobytes())
+            is_text = part.dtype.kind == "O"
+            digest.update(np.asarray(part, bytes if is_text else np.float64).tobytes())
     return digest.hexdigest()
 
 

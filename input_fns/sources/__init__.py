@@ -9,6 +9,7 @@ From the simplest on:
 - `images` reads folders of images and masks.
 - `records` streams TFRecord files.
 - `tables` reads CSV, Parquet, JSON Lines and DataFrames, and `text_columns` the text in those.
+  `raw_tables` hands their columns to `tf.feature_column`s.
 
 Each kind has a `Source`, which feeds training, and an `Encoder`, which holds what was learned from
 the training data. `estimator_kit.contract.parts` lists the formats and the encoders.

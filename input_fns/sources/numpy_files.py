@@ -135,7 +135,7 @@ def _chosen(
         settings = selection.without_absent_roles(settings, names)
     positional = ("arr_1",) if sorted(names) == ["arr_0", "arr_1"] else ()
     chosen = selection.select(names, settings, path, selection.USUAL_LABELS + positional)
-    return chosen.by_key(path, lone_is_inputs=True)
+    return chosen.by_key(path, lone_is_inputs=not settings.feature_columns)
 
 
 def _with_whole_labels(columns: dict[str, Array]) -> dict[str, Array]:

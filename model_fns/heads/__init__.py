@@ -6,5 +6,6 @@ In reading order:
 - `regression` is the simplest head.
 - `classification` picks one class, and `binary` answers one or several yes-or-no questions.
 - `segmentation` picks a class for each pixel, and `tokens` one for each position of a sequence.
-- `classes` has the softmax loss and the per-class counts, and `auc` the area under the ROC curve.
+- `classes` has the softmax loss and the per-class counts, `auc` the areas under the curves, and
+  `spans` the scores of a tagger's spans.
 """

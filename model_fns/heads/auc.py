@@ -1,4 +1,4 @@
-"""The area under the ROC curve, from histograms of logits that add up over batches."""
+"""The areas under the ROC and precision-recall curves, from histograms of the logits."""
 
 import math
 
@@ -15,7 +15,7 @@ def histograms(logits: tf.Tensor, actual: tf.Tensor, weights: tf.Tensor, count: 
     spread = tf.clip_by_value(tf.where(tf.math.is_nan(spread), 0.0, spread), -1, 1)
     bins = tf.minimum(tf.cast((spread + 1) * _BINS / 2, tf.int32), _BINS - 1)
     cells = ((tf.range(logits.shape[1]) % count) * 2 + tf.cast(actual, tf.int32)) * _BINS + bins
-    each = tf.broadcast_to(weights[:, None], logits.shape)
+    each = tf.tile(weights[:, None], [1, logits.shape[1]])
     flat = tf.math.unsorted_segment_sum(each, cells, count * 2 * _BINS)
     return tf.reshape(flat, [count, 2, _BINS])
 
@@ -25,3 +25,11 @@ def area(histograms: tf.Tensor) -> tf.Tensor:
     no, yes = histograms[..., 0, :], histograms[..., 1, :]
     wins = tf.reduce_sum(yes * (tf.cumsum(no, axis=-1) - no / 2), axis=-1)
     return wins / (tf.reduce_sum(no, axis=-1) * tf.reduce_sum(yes, axis=-1))
+
+
+def average_precision(histograms: tf.Tensor) -> tf.Tensor:
+    """Returns the mean over the yeses of the precision at their score. NaN if there is none."""
+    no, yes = histograms[..., 0, :], histograms[..., 1, :]
+    found, flagged = (tf.cumsum(each, axis=-1, reverse=True) for each in (yes, yes + no))
+    precisions = tf.math.divide_no_nan(found, flagged)
+    return tf.reduce_sum(yes * precisions, axis=-1) / tf.reduce_sum(yes, axis=-1)

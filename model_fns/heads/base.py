@@ -1,7 +1,7 @@
 """The protocol of a head, and what the built-in ones share."""
 
 import abc
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, Protocol
 
 import tensorflow as tf
@@ -9,6 +9,7 @@ import tensorflow as tf
 from estimator_kit.contract import parts
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.wording import listing
+from model_fns import shapes
 
 Tensors = Mapping[str, tf.Tensor]
 
@@ -34,7 +35,7 @@ class Head(Protocol):
 
     def weights(self, labels: tf.Tensor) -> tf.Tensor:
         """Returns how much each loss counts, in the losses' shape."""
-        return tf.ones(tf.nest.flatten(labels)[0].shape[:1])
+        return tf.ones([shapes.size(tf.nest.flatten(labels)[0])])
 
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         """Returns a batch's weighted sums, which are added up over replicas and steps.
@@ -103,12 +104,14 @@ def checked_logits(outputs: Any, shape: list[Any], described: str, activation: s
     return tf.ensure_shape(tf.reshape(logits, tf.shape(outputs)), outputs.shape)
 
 
-def final_activation(outputs: tf.Tensor) -> tf.Operation | None:
-    """Returns the Softmax or Sigmoid that made the outputs, in whatever shape, if one did."""
+def final_activation(
+    outputs: tf.Tensor, types: Collection[str] = ("Softmax", "Sigmoid")
+) -> tf.Operation | None:
+    """Returns the op of one of these types that made the outputs, in whatever shape, if one did."""
     op = getattr(outputs, "op", None)
     while op is not None and op.type in ("Cast", "Identity", "Reshape", "Squeeze", "ExpandDims"):
         op = op.inputs[0].op
-    return op if op is not None and op.type in ("Softmax", "Sigmoid") else None
+    return op if op is not None and op.type in types else None
 
 
 def wrong_labels(head: object, needs: str, labels: Any) -> UsageError:
@@ -135,8 +138,7 @@ def is_whole(labels: Any) -> bool:
 def weighted_sum(values: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
     """Sums over the axes that `weights` has. A value of weight 0 may be NaN."""
     axes = weights.shape.rank
-    trailing_ones = [1] * (values.shape.rank - axes)
-    weights = tf.reshape(weights, [*weights.shape, *trailing_ones])
+    weights = shapes.with_rank(weights, values.shape.rank)
     products = tf.where(tf.not_equal(weights, 0), tf.cast(values, tf.float32) * weights, 0.0)
     return tf.reduce_sum(products, list(range(axes)))
 

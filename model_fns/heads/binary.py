@@ -5,7 +5,7 @@ import dataclasses
 import tensorflow as tf
 from typing_extensions import override
 
-from model_fns import guards
+from model_fns import guards, shapes
 from model_fns.heads import auc, base, classes
 from model_fns.heads.base import Head, Tensors, ratio
 
@@ -14,17 +14,22 @@ from model_fns.heads.base import Head, Tensors, ratio
 class MultiLabel(Head):
     """Sigmoid cross-entropy on `num_labels` labels of 0 or 1, averaged over them.
 
-    Precision, recall, F1 and `auc` pool all labels. `accuracy` counts an example only if all
-    of its labels are right.
+    Precision, recall, F1, the areas and the means pool all labels. `accuracy` counts an example
+    only if all of its labels are right.
+
+    Args:
+        class_weights: a factor for the loss of the answer 0, and one for that of 1.
     """
 
     num_labels: int
     _: dataclasses.KW_ONLY
     label_smoothing: float = 0.0
+    class_weights: classes.ClassWeights | None = None
 
     def __post_init__(self) -> None:
         base.check_count("num_labels", self.num_labels, 1)
         classes.check_smoothing(self.label_smoothing)
+        classes.weight_list(self.class_weights, 2)
 
     @property
     @override
@@ -54,13 +59,21 @@ class MultiLabel(Head):
     def losses(self, outputs: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
         targets = self._targets(labels) * (1 - self.label_smoothing) + self.label_smoothing / 2
         losses = tf.nn.sigmoid_cross_entropy_with_logits(targets, self._logits(outputs))
+        if factors := classes.weight_list(self.class_weights, 2):
+            losses *= factors[0] + (factors[1] - factors[0]) * self._targets(labels)
         return tf.reduce_mean(losses, axis=1)
 
     @override
     def sums(self, outputs: tf.Tensor, labels: tf.Tensor, weights: tf.Tensor) -> Tensors:
         logits, actual = self._logits(outputs), self._targets(labels) > 0.5
         predicted = logits > 0
-        counts = {"hits": predicted & actual, "predicted": predicted, "actual": actual}
+        counts = {
+            "hits": predicted & actual,
+            "predicted": predicted,
+            "actual": actual,
+            "labels": self._targets(labels),
+            "probabilities": tf.sigmoid(logits),
+        }
         # With too many labels to list, they share one histogram.
         histogram_count = self.num_labels if self.num_labels <= classes.MOST_LISTED_CLASSES else 1
         return {
@@ -73,13 +86,19 @@ class MultiLabel(Head):
     @override
     def metrics(self, totals: Tensors) -> Tensors:
         hits, histograms = totals["hits"], totals["histograms"]
+        pooled, answers = tf.reduce_sum(histograms, axis=0), totals["weight"] * self.num_labels
         metrics = {
             "accuracy": ratio(totals["correct"], totals["weight"]),
             "precision": ratio(hits, totals["predicted"]),
             "recall": ratio(hits, totals["actual"]),
             "f1": ratio(2 * hits, totals["predicted"] + totals["actual"]),
-            "auc": auc.area(tf.reduce_sum(histograms, axis=0)),
+            "auc": auc.area(pooled),
+            "auc_precision_recall": auc.average_precision(pooled),
+            "label/mean": ratio(totals["labels"], answers),
+            "prediction/mean": ratio(totals["probabilities"], answers),
         }
+        if self.num_labels == 1:
+            metrics["accuracy_baseline"] = classes.largest_share(tf.reduce_sum(pooled, axis=1))
         if histograms.shape[0] > 1:
             areas = auc.area(histograms)
             is_defined = ~tf.math.is_nan(areas)
@@ -92,8 +111,8 @@ class MultiLabel(Head):
         return base.checked_logits(outputs, [None, self.num_labels], described, "Sigmoid")
 
     def _targets(self, labels: tf.Tensor) -> tf.Tensor:
-        shapes = ([self.num_labels], []) if self.num_labels == 1 else ([self.num_labels],)
-        if not tf.is_tensor(labels) or labels.shape[1:] not in shapes:
+        allowed = [[1], []] if self.num_labels == 1 else [[self.num_labels]]
+        if not shapes.may_have(labels, *allowed) or labels.dtype == tf.string:
             raise base.wrong_labels(self, f"{self.num_labels} of 0 or 1 per example", labels)
         return tf.cast(tf.reshape(labels, [-1, self.num_labels]), tf.float32)
 

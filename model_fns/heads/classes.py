@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.wording import listing
+from model_fns import guards
 from model_fns.heads.base import Tensors, weighted_sum
 
 MOST_LISTED_CLASSES = 32
@@ -21,7 +23,7 @@ def check_smoothing(smoothing: float) -> None:
 
 
 def weight_list(given: ClassWeights | None, classes: int) -> list[float] | None:
-    """Checks `class_weights`, and returns a weight for each class, or None mask_ignored any.
+    """Checks `class_weights`, and returns a weight for each class, or None without any.
 
     A class that a mapping leaves out has weight 1, as in Keras.
     """
@@ -101,3 +103,18 @@ def mask_ignored(ids: tf.Tensor, ignored: int | None) -> tuple[tf.Tensor, tf.Ten
     """Returns the ids, with 0 in place of the ignored one, and which of them count."""
     counted = tf.ones_like(ids, tf.bool) if ignored is None else tf.not_equal(ids, ignored)
     return tf.where(counted, ids, 0), counted
+
+
+def largest_share(weights_by_class: tf.Tensor) -> tf.Tensor:
+    """Returns the accuracy of always answering with the commonest class."""
+    return tf.math.divide_no_nan(tf.reduce_max(weights_by_class), tf.reduce_sum(weights_by_class))
+
+
+def numbered(labels: tf.Tensor, vocabulary: Sequence[str] | None) -> tf.Tensor:
+    """Returns each text label's place in the vocabulary, and fails the step on an unknown one."""
+    if not vocabulary:
+        raise UsageError("The labels are text. Give model_fn_builder their `label_vocabulary`.")
+    pairs = tf.lookup.KeyValueTensorInitializer(list(vocabulary), tf.range(len(vocabulary)))
+    ids = tf.lookup.StaticHashTable(pairs, -1).lookup(labels)
+    problem = f"A label is not in the label_vocabulary, {listing(vocabulary)}. Add it there."
+    return ids * tf.cast(guards.ones_where(ids >= 0, problem), tf.int32)

@@ -5,7 +5,7 @@ import dataclasses
 import tensorflow as tf
 from typing_extensions import override
 
-from model_fns import guards
+from model_fns import guards, shapes
 from model_fns.heads import auc, base, classes
 from model_fns.heads.base import Head, Tensors, ratio
 
@@ -16,7 +16,7 @@ _USUAL_TOP_K = 5
 class Classification(Head):
     """Softmax cross-entropy on labels from 0 to `num_classes - 1`, or on one-hot ones.
 
-    With two classes, the metrics include `auc`.
+    With two classes, the metrics include the areas under the curves, and the means.
 
     Args:
         class_weights: a list or a dict of factors for each class's loss. They leave the other
@@ -90,6 +90,7 @@ class Classification(Head):
         if self.num_classes == 2:
             odds = outputs[:, 1:] - outputs[:, :1]
             sums["histograms"] = auc.histograms(odds, tf.equal(ids, 1)[:, None], weights, 1)[0]
+            sums["probabilities"] = base.weighted_sum(tf.sigmoid(odds[:, 0]), weights)
         return sums
 
     @override
@@ -99,12 +100,18 @@ class Classification(Head):
         f1 = ratio(2 * hits, predicted + actual)
         metrics = {
             "accuracy": ratio(tf.reduce_sum(hits), weight),
+            "accuracy_baseline": classes.largest_share(actual),
             "f1_macro": classes.mean_where(f1, predicted + actual > 0),
         }
         if self.top_k:
             metrics[f"top_{self.top_k}_accuracy"] = ratio(totals["in_top"], weight)
         if self.num_classes == 2:
-            metrics["auc"] = auc.area(totals["histograms"])
+            metrics |= {
+                "auc": auc.area(totals["histograms"]),
+                "auc_precision_recall": auc.average_precision(totals["histograms"]),
+                "label/mean": ratio(actual[1], weight),
+                "prediction/mean": ratio(totals["probabilities"], weight),
+            }
         scores = {"precision": ratio(hits, predicted), "recall": ratio(hits, actual), "f1": f1}
         for name, values in scores.items():
             metrics[f"{name}_weighted"] = ratio(tf.reduce_sum(values * actual), weight)
@@ -131,7 +138,7 @@ class Classification(Head):
     def _ids(self, labels: tf.Tensor) -> tf.Tensor:
         if self._is_one_hot(labels):
             return classes.most_likely(tf.cast(labels, tf.float32))
-        if not base.is_whole(labels) or labels.shape[1:] not in ([], [1]):
+        if not base.is_whole(labels) or not shapes.may_have(labels, [], [1]):
             needs = f"one whole-number label per example, or {self.num_classes} one-hot ones"
             raise base.wrong_labels(self, needs, labels)
         return tf.cast(tf.reshape(labels, [-1]), tf.int32)

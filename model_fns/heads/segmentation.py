@@ -5,6 +5,7 @@ import dataclasses
 import tensorflow as tf
 from typing_extensions import override
 
+from model_fns import shapes
 from model_fns.heads import base, classes
 from model_fns.heads.base import Head, Tensors, ratio
 
@@ -66,6 +67,7 @@ class Segmentation(Head):
         union = totals["predicted"] + totals["actual"] - hits
         return {
             "accuracy": ratio(tf.reduce_sum(hits), tf.reduce_sum(totals["actual"])),
+            "accuracy_baseline": classes.largest_share(totals["actual"]),
             "mean_iou": classes.mean_where(ratio(hits, union), union > 0),
             **classes.per_class_metrics("iou", ratio(hits, union), self.per_class),
         }
@@ -79,5 +81,5 @@ class Segmentation(Head):
         """Returns the labels, with 0 for ignored ones, and which of them count."""
         if not base.is_whole(labels) or labels.shape.rank < 3 or labels.shape[3:] not in ([], [1]):
             raise base.wrong_labels(self, "a whole number for each pixel", labels)
-        ids = tf.cast(tf.reshape(labels, labels.shape[:3]), tf.int32)
+        ids = tf.cast(shapes.with_rank(labels, 3), tf.int32)
         return classes.mask_ignored(ids, self.ignore_label)

@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 import tensorflow as tf
 
+from estimator_kit.contract import infeed
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import CROSS_PREFIX, ID_PREFIX
 from estimator_kit.contract.wording import listing
-from model_fns.networks.inputs import as_floats
+from model_fns.networks.inputs import as_dense, as_floats, presence, without_text
 from model_fns.sparse.embeddings import embed
 
 _logger = logging.getLogger(__name__)
@@ -27,12 +28,11 @@ class Ids(NamedTuple):
 
     def embedded(self, size: int, *, mean: bool, **options: float) -> tf.Tensor:
         """Returns one row an example: the mean or the sum of its ids' rows, or zeros for none."""
-        length = self.values.shape[1:].num_elements()
-        ids = tf.reshape(self.values, [-1, length])
+        ids = _as_matrix(self.values)
         if self.mask is None:
             found = embed(ids, self.name, self.rows, size, **options)
             return tf.reduce_mean(found, axis=1) if mean else tf.reduce_sum(found, axis=1)
-        shares = tf.reshape(tf.cast(self.mask, tf.float32), [-1, length])
+        shares = _as_matrix(tf.cast(self.mask, tf.float32))
         ids = tf.where(tf.equal(shares, 0), tf.zeros_like(ids), ids)
         if mean:
             shares = tf.math.divide_no_nan(shares, tf.reduce_sum(shares, axis=1, keepdims=True))
@@ -44,6 +44,10 @@ def split(
     features: Any, id_counts: Mapping[str, int] | None, dtype: tf.DType
 ) -> tuple[list[tf.Tensor], list[Ids]]:
     """Returns the features that are numbers, each as a matrix, and those that are ids."""
+    given = features if isinstance(features, Mapping) else {}
+    if texts := [x for x in id_counts or () if x in given and given[x].dtype == tf.string]:
+        raise UsageError(f"The ids in {listing(texts)} are text. Give `feature_columns` for them.")
+    features = without_text(features)
     named = features if isinstance(features, Mapping) else {}
     counts = _counts(named, id_counts)
     # `NAME_mask` is the mask of `NAME`, unless it is a feature of ids itself.
@@ -51,15 +55,27 @@ def split(
     ids = []
     for name in sorted(counts):
         mask = named.get(mask_names[name]) if name in mask_names else None
-        ids.append(Ids(name, named[name], mask, counts[name]))
+        if mask is None:
+            mask = presence(named[name])
+        ids.append(Ids(name, as_dense(named[name]), mask, counts[name]))
     if ids:
         taken = {*counts, *mask_names.values()}
         features = {name: value for name, value in named.items() if name not in taken}
-    numbers = [
-        tf.reshape(as_floats(each, dtype), [-1, each.shape[1:].num_elements()])
-        for each in tf.nest.flatten(features)
-    ]
-    return numbers, ids
+    for name, each in infeed.named_tensors(features, "features"):
+        if not each.shape[1:].is_fully_defined():
+            raise UsageError(
+                f"{name} has the shape {each.shape}, and the network needs the same count of "
+                "numbers in every example. State it with tf.ensure_shape, or name ids in id_counts."
+            )
+    return [_as_matrix(as_floats(each, dtype)) for each in tf.nest.flatten(features)], ids
+
+
+def _as_matrix(batch: tf.Tensor) -> tf.Tensor:
+    """Flattens each example."""
+    if (length := batch.shape[1:].num_elements()) is not None:
+        return tf.reshape(batch, [-1, length])
+    shape = tf.shape(batch)
+    return tf.reshape(batch, [shape[0], tf.reduce_prod(shape[1:])])
 
 
 def embeddings(ids: list[Ids], size: int, dtype: tf.DType) -> list[tf.Tensor]:

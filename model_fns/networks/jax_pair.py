@@ -62,7 +62,9 @@ def call(init: Function, apply: Function, inputs: Any, training: bool, dtype: tf
 
     values = [tf.cast(x, dtype) if x.dtype.is_floating else x.read_value() for x in variables]
     # An export takes any number of examples.
-    shapes = tf.nest.map_structure(lambda x: "b, ..." if x.shape[0] is None else None, inputs)
+    shapes = tf.nest.map_structure(
+        lambda x: None if x.shape[:1].is_fully_defined() else "b, ...", inputs
+    )
     key = _key(dropout.uniform([2])) if training else tf.zeros([2], tf.uint32)
     return _converted(run, polymorphic_shapes=[None, shapes, None])(values, inputs, key)
 

@@ -9,10 +9,12 @@ import tensorflow as tf
 from estimator_kit.compat.model import keras_layers
 from estimator_kit.contract.calling import call_with_accepted, check_signature, name_of
 from estimator_kit.contract.errors import UsageError
+from estimator_kit.contract.keys import INPUTS_KEY
 from model_fns.networks import jax_pair
+from model_fns.networks.inputs import without_text
 from model_fns.networks.stages import Stages, as_stages
 
-ARGUMENTS = ("num_outputs", "training", "is_training", "params", "dtype")
+ARGUMENTS = ("num_outputs", "training", "is_training", "params", "dtype", "feature_columns")
 _FACTORY_ARGUMENTS = (*ARGUMENTS, "input_shape")
 
 
@@ -58,12 +60,12 @@ def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
     if isinstance(network, tuple):
         init, apply = network
         return jax_pair.call(
-            init, apply, _unwrap_single(inputs), offered["training"], offered["dtype"]
+            init, apply, _unwrap_single(without_text(inputs)), offered["training"], offered["dtype"]
         )
     if not _is_factory(network):
         return call_with_accepted(network, inputs, **offered)
 
-    shapes = tf.nest.map_structure(lambda x: tuple(x.shape[1:]), _unwrap_single(inputs))
+    shapes = tf.nest.map_structure(_example_shape, _unwrap_single(inputs))
     # A functional model is built on placeholders, which have no place in a TPU's program.
     with tf.init_scope():
         made = call_with_accepted(network, **offered, input_shape=shapes)
@@ -71,6 +73,13 @@ def call(network: Any, inputs: Any, offered: Mapping[str, Any]) -> Any:
         return made(_for_keras(made, inputs), training=offered["training"])
     check(made)
     return call(made, inputs, offered)
+
+
+def takes_feature_columns(network: Any) -> bool:
+    """Returns whether it is a function of the features that names `feature_columns`."""
+    if not callable(network) or _is_factory(network):
+        return False
+    return "feature_columns" in inspect.signature(network).parameters
 
 
 def _is_factory(network: Any) -> bool:
@@ -86,6 +95,10 @@ def _is_factory(network: Any) -> bool:
     )
 
 
+def _example_shape(batch: Any) -> tuple[int | None, ...] | None:
+    return None if batch.shape.rank is None else tuple(batch.shape[1:].as_list())
+
+
 def _unwrap_single(inputs: Any) -> Any:
     """Returns the value of a dict with one entry, and anything else as it is."""
     is_lone = isinstance(inputs, Mapping) and len(inputs) == 1
@@ -95,8 +108,10 @@ def _unwrap_single(inputs: Any) -> Any:
 def _for_keras(model: Any, inputs: Any) -> Any:
     """Returns the inputs as a Keras model takes them: a dict if it names its inputs likewise."""
     names = getattr(model, "input_names", None) or ()
-    if isinstance(inputs, Mapping) and set(inputs) == set(names):
-        return inputs
+    if isinstance(inputs, Mapping) and names and set(inputs) >= set(names):
+        return {name: inputs[name] for name in names}
+    if isinstance(inputs, Mapping) and INPUTS_KEY in inputs:
+        inputs = without_text(inputs)
     return _unwrap_single(inputs)
 
 

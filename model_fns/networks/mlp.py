@@ -5,7 +5,7 @@ from typing import Any
 
 import tensorflow as tf
 
-from model_fns.networks import columns
+from model_fns.networks import canned, columns
 
 _layers = tf.compat.v1.layers
 
@@ -20,8 +20,17 @@ def mlp(
     dropout: float = 0.0,
     id_counts: Mapping[str, int] | None = None,
     embedding_size: int = 16,
+    feature_columns: Any = None,
 ) -> tf.Tensor:
-    """ReLU layers over all features, flattened and joined. Those in `id_counts` are embedded."""
+    """ReLU layers over all features, flattened and joined. Those in `id_counts` are embedded.
+
+    With `feature_columns`, it is the network of `DNNClassifier`, with the same variable names.
+    """
+    if feature_columns is not None:
+        deep = canned.dense_only(feature_columns)
+        return canned.wide_and_deep(
+            features, deep, num_outputs, hidden_units, dropout, training, dtype
+        )
     numbers, ids = columns.split(features, id_counts, dtype)
     inputs = numbers + columns.embeddings(ids, embedding_size, dtype)
     return dense_layers(inputs, hidden_units, num_outputs, dropout, training)

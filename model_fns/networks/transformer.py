@@ -7,6 +7,7 @@ import tensorflow as tf
 
 from estimator_kit.contract.errors import UsageError
 from model_fns import guards
+from model_fns.networks.inputs import as_dense, without_text
 
 _v1 = tf.compat.v1
 
@@ -49,6 +50,7 @@ def transformer_lm(
 
 def _token_ids(features: Any) -> tf.Tensor:
     """Returns the only feature, apart from its mask, as int32 of shape [batch, length]."""
+    features = without_text(features)
     if isinstance(features, Mapping):
         # Padding comes last, so a causal model never looks at it.
         masks = {f"{name}_mask" for name in features}
@@ -59,7 +61,12 @@ def _token_ids(features: Any) -> tf.Tensor:
             "transformer_lm takes one sequence of token ids per example. "
             "Use text, or choose a feature with --features."
         )
-    return tf.cast(features, tf.int32)
+    if not features.shape[1:].is_fully_defined():
+        raise UsageError(
+            "transformer_lm has weights for each position, and the sequences vary in length. "
+            "Pad them all to one, as with padded_batch's padded_shapes."
+        )
+    return tf.cast(as_dense(features), tf.int32)
 
 
 def _attention(x: tf.Tensor, heads: int) -> tf.Tensor:

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.contract.keys import CROSS_PREFIX
-from model_fns.networks import columns
+from model_fns.networks import canned, columns
 from model_fns.networks.mlp import dense_layers
 
 _v1 = tf.compat.v1
@@ -22,6 +22,7 @@ def wide_deep(
     dropout: float = 0.0,
     id_counts: Mapping[str, int] | None = None,
     embedding_size: int = 16,
+    feature_columns: Any = None,
 ) -> tf.Tensor:
     """Adds a linear model of all features to ReLU layers over the numbers and the embedded ids.
 
@@ -29,7 +30,13 @@ def wide_deep(
         id_counts: how many ids each feature of ids or crosses can hold, as a built input_fn's
             `id_counts` tells. Crosses go to the linear model alone.
         embedding_size: the length of each id's embedding.
+        feature_columns: these make it the network of `DNNLinearCombinedClassifier`, with the same
+            variable names.
     """
+    if feature_columns is not None:
+        return canned.wide_and_deep(
+            features, feature_columns, num_outputs, hidden_units, dropout, training, dtype
+        )
     numbers, ids = columns.split(features, id_counts, dtype)
     zeros = _v1.zeros_initializer()
     with _v1.variable_scope("wide"):

@@ -1,6 +1,7 @@
 """Makes tables of embeddings, and marks them for sparse updates."""
 
 import re
+import weakref
 import zlib
 
 import tensorflow as tf
@@ -11,8 +12,10 @@ from model_fns import guards
 
 _v1 = tf.compat.v1
 
-# The name marks a table, as it is the same for every replica's copy and in every kind of graph.
 _TABLE = "sparse_rows"
+
+_tables: weakref.WeakKeyDictionary[tf.Graph, set[str]] = weakref.WeakKeyDictionary()
+"""The tables of each graph by name, which is the same for every replica's copy."""
 
 
 def embed(ids: tf.Tensor, name: str, count: int, size: int, *, stddev: float = 0.05) -> tf.Tensor:
@@ -34,6 +37,18 @@ def embed(ids: tf.Tensor, name: str, count: int, size: int, *, stddev: float = 0
         seed = None if _v1.get_default_graph().seed is None else zlib.crc32(scope.name.encode())
         start = _v1.random_normal_initializer(0, stddev, seed) if stddev else _v1.zeros_initializer
         table = _v1.get_variable(_TABLE, [count, size], tf.float32, start)
+    mark_as_table(table)
+    return rows_of(table, ids, name)
+
+
+def mark_as_table(table: tf.Variable) -> None:
+    """Gives a variable that is only gathered from sparse updates."""
+    _tables.setdefault(_outermost_graph(), set()).add(replicas.name_of(table))
+
+
+def rows_of(table: tf.Variable, ids: tf.Tensor, name: str) -> tf.Tensor:
+    """Returns the ids' rows, and fails the step on an unknown one. Errors call them `name`."""
+    count = table.shape[0]
     # A TPU's gather would take the nearest row for an unknown id, and say nothing.
     wide = ids if ids.dtype == tf.int64 else tf.cast(ids, tf.int32)
     known = tf.clip_by_value(wide, 0, count - 1)
@@ -43,8 +58,15 @@ def embed(ids: tf.Tensor, name: str, count: int, size: int, *, stddev: float = 0
 
 
 def is_table(variable: tf.Variable) -> bool:
-    """Returns whether `embed` made this variable."""
-    return replicas.name_of(variable).endswith(f"/{_TABLE}")
+    """Returns whether `mark_as_table` has had this variable."""
+    return replicas.name_of(variable) in _tables.get(_outermost_graph(), ())
+
+
+def _outermost_graph() -> tf.Graph:
+    graph = _v1.get_default_graph()
+    while getattr(graph, "outer_graph", None) is not None:
+        graph = graph.outer_graph
+    return graph
 
 
 def _scope_name(name: str) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
+from model_fns import shapes
 
 _v1 = tf.compat.v1
 
@@ -29,7 +30,7 @@ class Rows:
     @classmethod
     def summed(cls, ids: tf.Tensor, values: tf.Tensor) -> "Rows":
         """Adds up the values of equal ids. It sorts them, as `tf.unique` has no static shape."""
-        count = ids.shape[0]
+        count = shapes.size(ids)
         ids, order = tf.math.top_k(ids, count)
         is_new = tf.cast(tf.not_equal(ids[1:], ids[:-1]), tf.int32)
         entries = tf.cumsum(tf.concat([[0], is_new], 0))

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import tensorflow as tf
 
 from estimator_kit.compat.model import replicas
+from model_fns import shapes
 from model_fns.replicas import gather_over_replicas, on_tpu
 from model_fns.sparse.embeddings import is_table
 from model_fns.sparse.rows import Pairs, Rows
@@ -26,9 +27,9 @@ class Lookups(NamedTuple):
 def sparse_or_dense(gradient: Any, variable: tf.Variable, has_row_rule: bool) -> Any:
     """Returns Lookups for a table whose rows the optimizer can update, and else a tensor."""
     if is_table(variable):
-        lookups = _lookups(gradient, variable) if has_row_rule else None
-        if lookups is not None:
-            return lookups
+        if has_row_rule and isinstance(gradient, tf.IndexedSlices):
+            values = tf.reshape(gradient.values, [shapes.size(gradient.indices), variable.shape[1]])
+            return Lookups(tf.cast(gradient.indices, tf.int32), values)
         if variable.shape.num_elements() >= _SLOW_TABLE:
             _warn_of_dense_update(variable, has_row_rule)
     # A TPU makes sparse gradients dense, and momentum treats the two kinds differently.
@@ -37,7 +38,7 @@ def sparse_or_dense(gradient: Any, variable: tf.Variable, has_row_rule: bool) ->
 
 def _warn_of_dense_update(table: tf.Variable, has_row_rule: bool) -> None:
     if has_row_rule:
-        fix = "Read it only through embed, with ids of a static shape and no regularizer."
+        fix = "Read it only through embed, and give it no regularizer."
     else:
         fix = "Use adam, adamw, nadam, adagrad, rmsprop, momentum or sgd."
     _logger.warning("Every step updates all of %s, which is slow. %s", replicas.name_of(table), fix)
@@ -48,7 +49,7 @@ def over_replicas(pairs: Pairs, params: Any) -> Pairs:
 
     def joined(gradient: Any) -> Any:
         if isinstance(gradient, Lookups):
-            return Rows.summed(*map(gather_over_replicas, gradient))
+            return Rows.summed(*map(gather_over_replicas, _of_equal_length(gradient)))
         # Under a strategy, it is the optimizer that adds up dense gradients.
         is_replicated = on_tpu(params) and replicas.count_in_program() > 1
         return replicas.total(gradient) if is_replicated else gradient
@@ -56,11 +57,12 @@ def over_replicas(pairs: Pairs, params: Any) -> Pairs:
     return [(joined(gradient), variable) for gradient, variable in pairs]
 
 
-def _lookups(gradient: Any, table: tf.Variable) -> Lookups | None:
-    """Returns the gradient as Lookups, or None unless it is sparse and of a static size."""
-    if not isinstance(gradient, tf.IndexedSlices):
-        return None
-    if (count := gradient.indices.shape.num_elements()) is None:
-        return None
-    values = tf.reshape(gradient.values, [count, table.shape[1]])
-    return Lookups(tf.cast(gradient.indices, tf.int32), values)
+def _of_equal_length(lookups: Lookups) -> Lookups:
+    """Pads each replica's lookups with zeros, if their numbers may differ or be none."""
+    if lookups.ids.shape.is_fully_defined():
+        return lookups
+    own = tf.size(lookups.ids)
+    missing = tf.maximum(tf.reduce_max(gather_over_replicas(own[None])), 1) - own
+    return Lookups(
+        tf.pad(lookups.ids, [[0, missing]]), tf.pad(lookups.values, [[0, missing], [0, 0]])
+    )

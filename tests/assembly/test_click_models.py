@@ -50,7 +50,9 @@ def test_a_run_with_two_labels_scores_exports_and_predicts(tmp_path):
     scores = result()
     assert scores["click/auc"] == pytest.approx(metrics.roc_auc_score(CLICK, yes), abs=2e-3)
     assert scores["click/auc"] > 0.8
-    expected = metrics.log_loss(CLICK, yes) + 0.5 * metrics.mean_squared_error(PRICE, price)
+    squared = metrics.mean_squared_error(PRICE, price)
+    assert scores["price/loss"] == pytest.approx(squared, rel=1e-3)
+    expected = metrics.log_loss(CLICK, yes) + 0.5 * squared / np.var(PRICE)
     assert scores["loss"] == pytest.approx(expected, rel=1e-3)
 
     (tmp_path / "t.csv").rename("new.csv")  # The run's own files tell the heads and the tables.
@@ -71,6 +73,7 @@ def test_check_finds_nothing(capsys):
 
 def test_heads_are_inferred_or_chosen_and_get_the_options_that_they_take():
     given = {"label_column": "click,price,stars", "head": "click=binary", "top_k": 2}
+    given["scale_labels"] = False
     job = assemble(Options(**DATA | given))
     assert job.options.model == "wide_deep"
     assert job.options.head == "click=binary,price=regression,stars=classification:5"

@@ -252,5 +252,5 @@ def test_a_checkpoint_without_averages_is_explained(capsys, flag):
 
 def test_more_classes_than_examples_is_a_warning(capsys):
     np.savez("a.npz", x=X, y=Y + 200)
-    run(*DATA)
+    run(*DATA, "--head=classification", "--limit=40")
     assert "If it is a quantity, give --head=regression" in capsys.readouterr().err

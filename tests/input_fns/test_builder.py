@@ -105,3 +105,13 @@ def test_evaluation_sees_each_example_once_even_with_steps_to_spare(tmp_path, de
 def test_a_missing_batch_size_is_explained():
     with pytest.raises(UsageError, match=r"params\['batch_size'\]"):
         numbered(4, training=True)({})
+
+
+def test_a_run_that_holds_out_examples_refuses_to_train_on_all(tmp_path):
+    data = np.arange(50.0), np.arange(50) % 2
+    part = input_fns.input_fn_builder(input_fns.open_source(data, eval_fraction=0.2), training=True)
+    (tmp_path / "data.json").write_text(part.sidecars()["data.json"])
+    assert part.like(str(tmp_path)).num_examples == part.num_examples < 50
+    assert input_fns.input_fn_builder(data, training=False).like(str(tmp_path)).num_examples == 50
+    with pytest.raises(UsageError, match=r"with eval_fraction=0\.2 again"):
+        input_fns.input_fn_builder(data, training=True).like(str(tmp_path))

@@ -244,10 +244,13 @@ class TestInOneGraph:
         ("arguments", "message"),
         [
             (
-                lambda: {"features": tf.placeholder(tf.float32, [None, 4])},
+                lambda: {"features": tf.placeholder(tf.float32, [None, 4]), "use_tpu": True},
                 "Dimension 0 of features",
             ),
-            (lambda: {"features": {"id": tf.constant(["a", "b"])}}, r"\['id'\] has dtype string"),
+            (
+                lambda: {"features": {"id": tf.constant(["a", "b"])}, "use_tpu": True},
+                r"\['id'\] has dtype string",
+            ),
             (lambda: {"labels": tf.zeros([2, 4])}, "one whole-number label per example"),
             (lambda: {"model_fn": build(lambda x: linear(x, 5))}, r"shape \[batch, 3\]"),
             (
@@ -258,7 +261,7 @@ class TestInOneGraph:
             (lambda: {"model_fn": build(model_fns.networks.template_cnn)}, "takes images"),
         ],
     )
-    def test_mistakes_are_refused_on_a_cpu_too(self, arguments, message):
+    def test_mistakes_are_refused(self, arguments, message):
         with pytest.raises(UsageError, match=message):
             self.call(**arguments())
 

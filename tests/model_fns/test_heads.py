@@ -5,6 +5,7 @@ import pytest
 import tensorflow.compat.v1 as tf
 from scipy import special
 from sklearn import metrics as sk
+from sklearn.dummy import DummyClassifier
 
 import model_fns
 from estimator_kit import UsageError
@@ -43,6 +44,11 @@ def log_loss(labels, logits, weights):
     return sk.log_loss(labels, probabilities, sample_weight=weights, labels=range(logits.shape[-1]))
 
 
+def commonest_share(labels, weights):
+    guess = DummyClassifier().fit(labels, labels, weights)
+    return guess.score(labels, labels, weights)
+
+
 @pytest.mark.parametrize("one_hot", [False, True])
 def test_classification(evaluate, one_hot):
     logits, labels = problem((), 6)
@@ -57,6 +63,7 @@ def test_classification(evaluate, one_hot):
     expected = {
         "loss": np.average(losses, weights=WEIGHTS),
         "accuracy": sk.accuracy_score(*pair, sample_weight=WEIGHTS),
+        "accuracy_baseline": commonest_share(labels, WEIGHTS),
         "top_2_accuracy": sk.top_k_accuracy_score(
             labels, logits, sample_weight=WEIGHTS, labels=range(7)
         ),
@@ -85,6 +92,9 @@ def test_binary(evaluate, scale):
     assert found.pop("auc") == pytest.approx(
         sk.roc_auc_score(labels, logits, sample_weight=WEIGHTS), abs=1e-3
     )
+    assert found.pop("auc_precision_recall") == pytest.approx(
+        sk.average_precision_score(labels, logits, sample_weight=WEIGHTS), abs=2e-3
+    )
     scores = {
         "accuracy": sk.accuracy_score,
         "precision": sk.precision_score,
@@ -92,10 +102,24 @@ def test_binary(evaluate, scale):
         "f1": sk.f1_score,
     }
     expected = {name: x(labels, logits > 0, sample_weight=WEIGHTS) for name, x in scores.items()}
+    expected |= {
+        "accuracy_baseline": commonest_share(labels, WEIGHTS),
+        "label/mean": np.average(labels, weights=WEIGHTS),
+        "prediction/mean": np.average(special.expit(logits[:, 0]), weights=WEIGHTS),
+    }
     losses = np.logaddexp(0, np.where(labels, -logits[:, 0], logits[:, 0]))
     assert found == pytest.approx(
         expected | {"loss": np.average(losses, weights=WEIGHTS)}, rel=1e-5
     )
+
+
+def test_two_classes_have_the_metrics_of_one_logit(evaluate):
+    logits, labels = problem((), 2)
+    two = evaluate(model_fns.Classification(2, class_weights=[1, 3]), logits, labels)
+    one = evaluate(model_fns.Binary(class_weights=[1, 3]), logits[:, 1:] - logits[:, :1], labels)
+    shared = two.keys() & one.keys()
+    assert shared > {"loss", "auc_precision_recall", "label/mean", "prediction/mean"}
+    assert {x: two[x] for x in shared} == pytest.approx({x: one[x] for x in shared}, rel=1e-5)
 
 
 def test_multi_label(evaluate):
@@ -114,19 +138,44 @@ def test_multi_label(evaluate):
         "f1": sk.f1_score(labels, logits > 0, **pooled),
         "auc": sk.roc_auc_score(labels, logits, **pooled),
         "auc_macro": areas.mean(),
+        "auc_precision_recall": sk.average_precision_score(labels, logits, **pooled),
+        "label/mean": np.average(labels.mean(axis=1), weights=WEIGHTS),
+        "prediction/mean": np.average(special.expit(logits).mean(axis=1), weights=WEIGHTS),
     }
     assert found == pytest.approx(expected | {f"auc/{i}": x for i, x in enumerate(areas)}, abs=1e-3)
 
 
-def test_regression(evaluate):
-    outputs, labels = _random.normal(size=(2, COUNT, 2))
-    squared = sk.mean_squared_error(labels, outputs, sample_weight=WEIGHTS)
+@pytest.mark.parametrize("scale", [{}, {"mean": [2e5, 3e5], "deviation": 5e4}])
+def test_regression(evaluate, scale):
+    outputs, standard = _random.normal(size=(2, COUNT, 2))
+    values, labels = (
+        each * scale.get("deviation", 1) + scale.get("mean", 0) for each in (outputs, standard)
+    )
+    squared = sk.mean_squared_error(labels, values, sample_weight=WEIGHTS)
+    means = np.tile(np.average(labels, 0, WEIGHTS), (COUNT, 1))
     expected = {
         "loss": squared,
         "root_mean_squared_error": squared**0.5,
-        "mean_absolute_error": sk.mean_absolute_error(labels, outputs, sample_weight=WEIGHTS),
+        "root_mean_squared_error_baseline": sk.mean_squared_error(
+            labels, means, sample_weight=WEIGHTS
+        )
+        ** 0.5,
+        "mean_absolute_error": sk.mean_absolute_error(labels, values, sample_weight=WEIGHTS),
+        "label/mean": means.mean(),
+        "prediction/mean": np.average(values, 0, WEIGHTS).mean(),
     }
-    assert evaluate(model_fns.Regression(2), outputs, labels) == pytest.approx(expected, rel=1e-5)
+    found = evaluate(model_fns.Regression(2, **scale), outputs, labels)
+    assert found == pytest.approx(expected, rel=1e-5, abs=1e-6)
+
+
+def test_a_network_that_bounds_its_outputs_is_not_scaled():
+    head = model_fns.Regression(mean=100, deviation=10)
+    with tf.Graph().as_default(), tf.Session() as session:
+        x = tf.constant([[-1.0], [2.0]])
+        both = head.in_label_units(x, "a"), head.in_label_units(tf.nn.relu(x), "b")
+        session.run(tf.global_variables_initializer())
+        plain, bounded = session.run(both)
+    assert (plain.tolist(), bounded.tolist()) == ([[90], [120]], [[0], [2]])
 
 
 def test_segmentation(evaluate):
@@ -140,6 +189,7 @@ def test_segmentation(evaluate):
     expected = {
         "loss": log_loss(labels[kept], logits[kept], weights),
         "accuracy": sk.accuracy_score(*pair, sample_weight=weights),
+        "accuracy_baseline": commonest_share(labels[kept], weights),
         "mean_iou": each.mean(),
         **{f"iou/{index}": value for index, value in enumerate([*each, 0])},
     }
@@ -158,9 +208,45 @@ def test_token_sequences(evaluate, by_id):
         "loss": loss,
         "perplexity": np.exp(loss),
         "accuracy": np.average(is_right, weights=weights),
+        "accuracy_baseline": commonest_share(labels.ravel(), weights.ravel()),
         "sequence_accuracy": np.average((is_right | (labels == 2)).all(1), weights=weights.max(1)),
     }
     assert found == pytest.approx(expected, rel=1e-5)
+
+
+def spans_in(tags):
+    """Reads the spans one tag at a time."""
+    found, previous = [], "O"
+    for place, tag in enumerate(tags):
+        if tag[0] in "IE" and previous[0] in "BI" and previous[2:] == tag[2:]:
+            found[-1] = (tag[2:], found[-1][1], place)
+        elif tag != "O":
+            found.append((tag[2:], place, place))
+        previous = tag
+    return set(found)
+
+
+@pytest.mark.parametrize("letters", ["BI", "BIES"])
+def test_spans_run_across_tokens_that_do_not_count(evaluate, letters):
+    tags = np.array(["O", *(f"{letter}-{kind}" for letter in letters for kind in ("PER", "LOC"))])
+    logits, labels = problem((7,), len(tags))
+    counts = _random.random(labels.shape) < 0.8
+    head = model_fns.TokenSequence(len(tags), mask_id=-100, tags=list(tags))
+    found = evaluate(head, logits, np.where(counts, labels, -100))
+    sizes = []
+    for predicted, actual, kept in zip(logits.argmax(axis=2), labels, counts, strict=True):
+        predicted, actual = spans_in(tags[predicted[kept]]), spans_in(tags[actual[kept]])
+        sizes.append([len(predicted & actual), len(predicted), len(actual)])
+    hits, predicted, actual = WEIGHTS @ np.array(sizes)
+    assert 0 < hits < actual
+    assert [found[f"span_{name}"] for name in ("precision", "recall", "f1")] == pytest.approx(
+        [hits / predicted, hits / actual, 2 * hits / (predicted + actual)]
+    )
+
+
+def test_parts_of_speech_have_no_spans(evaluate):
+    found = evaluate(model_fns.TokenSequence(3, tags=["NOUN", "I", "VERB"]), *problem((4,), 3))
+    assert "span_f1" not in found
 
 
 class Median(model_fns.Head):

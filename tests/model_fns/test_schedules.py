@@ -97,7 +97,7 @@ def test_what_counts_as_a_plateau(metric, history, scale):
 
 def test_a_misspelt_metric_is_refused_before_training(tmp_path):
     schedule = schedules.reduce_on_plateau(0.1, patience=1, metric="acc")
-    with pytest.raises(UsageError, match=r"no metric 'acc'.* accuracy, f1/0"):
+    with pytest.raises(UsageError, match=r"no metric 'acc'.* accuracy_baseline, f1/0"):
         estimator_for(schedule, tmp_path, DEVICES[1]).train(data(), max_steps=1)
 
 

@@ -241,7 +241,7 @@ def _add_default_saver(on_tpu: bool, in_cluster: bool) -> None:
     _v1.add_to_collection(_v1.GraphKeys.SAVERS, saver)
 
 
-def build_evaluation(estimator: Any, input_fn: InputFn) -> Program:
+def build_evaluation(estimator: Any, input_fn: InputFn, steps: int | None = None) -> Program:
     """Has the Estimator build its evaluation graph, and runs nothing."""
 
     def keep(scaffold: Any, update_op: Any, eval_dict: Any, all_hooks: Any, **_: Any) -> Program:
@@ -253,7 +253,7 @@ def build_evaluation(estimator: Any, input_fn: InputFn) -> Program:
         _EVALUATION_GRAPH.replaced(keep, lambda _: [], on=estimator),
     ):
         # Any path keeps Estimator from reading an index file that may be damaged.
-        return estimator.evaluate(input_fn, checkpoint_path="chosen by the loop")
+        return estimator.evaluate(input_fn, steps, checkpoint_path="chosen by the loop")
 
 
 def drive_evaluation(estimator: Any, program: Program, loop: Callable[[], _Outcome]) -> _Outcome:

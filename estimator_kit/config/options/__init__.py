@@ -42,6 +42,9 @@ class Options(
     handed its functions, and only passes those options on in `params`.
     """
 
+    carried_over: frozenset[str] = dataclasses.field(default=frozenset(), repr=False, compare=False)
+    """No setting, but the names of those that `--config` gave for a part which a flag replaced."""
+
     def __post_init__(self) -> None:
         for name, declared in OPTIONS.items():
             object.__setattr__(self, name, declared.from_python(getattr(self, name)))
@@ -74,13 +77,16 @@ def as_flags(options: Options) -> dict[str, Any]:
 
 def as_params(options: Options) -> dict[str, Any]:
     """Returns what users' functions get: every option, and their own settings beside them."""
-    return as_flags(options) | dict(options.params or {})
+    # A function may have its own default for such a name, in `params.get`.
+    unset = {k for k, x in OPTIONS.items() if x.gives_way and getattr(options, k) == x.default}
+    flags = {name: value for name, value in as_flags(options).items() if name not in unset}
+    return flags | dict(options.params or {})
 
 
 def check_own_names(params: Params | None) -> None:
     """Refuses a setting of the user's that would hide an option, or one of TPUEstimator's."""
     for name in params or ():
-        if name in OPTIONS:
+        if name in OPTIONS and not OPTIONS[name].gives_way:
             raise UsageError(f"--params sets {name}, which is a flag. Give {flag(name)} instead.")
         if name == "batch_size":
             raise UsageError("--params cannot set batch_size. Give --train-batch-size instead.")

@@ -16,6 +16,9 @@ class InputOptions:
         "`name@N`](data.md#formats), or `module:attr` of a function that returns a Dataset",
         unset="generated images")
     eval_data: str | None = option(None, "DATA", "The data to evaluate on, in the same forms")
+    eval_fraction: float | None = option(None, "X", "[Holds out](data.md#holding-out-data) this "
+        "share of `--train-data` to evaluate on, such as 0.2", needs="train_data",
+        instead_of="eval_data", gives_way=True)
     limit: int | None = option(None, "N",
         "Uses the first N examples of each data set. Class folders take turns", 1)
     shuffle_buffer: int | None = option(None, "N",
@@ -24,6 +27,8 @@ class InputOptions:
         "A [function of each example](data.md#shapes)")
     augment: tuple[str, ...] | None = option(None, "NAME,...", "[Random changes]"
         "(pretrained.md#augmentation) to training images: `crop`, `flip` or `colour`")
+    feature_columns: str | None = option(None, "module:attr", "A list of [`tf.feature_column`s]"
+        "(feature-columns.md), or a function that returns one", gives_way=True)
     model_fn: str | None = option(None, "module:attr", "Your own model_fn", instead_of="model")
     input_fn: str | None = option(None, "module:attr",
         "Your own input_fn. If it takes `mode`, it also evaluates", instead_of="train_data")
@@ -48,7 +53,7 @@ class SourceOptions:
     ignore_features: tuple[str, ...] | None = option(None, "NAME,...",
         "The columns or features to leave out")
     categorical_columns: tuple[str, ...] | None = option(None, "NAME,...",
-        "Columns of categories that look like numbers")
+        "Columns of categories that look like numbers or dates")
     id_columns: tuple[str, ...] | None = option(None, "NAME[:N],...",
         "Columns of [ids](table-data.md#ids-and-crosses) to embed: looked up, or "
         "hashed into N rows")
@@ -62,8 +67,14 @@ class SourceOptions:
         "The column of [text](text.md) to learn from, or a pair of them")
     encoding: str | None = option(None, "NAME",
         "The [encoding](data.md#encodings) of tables and text, such as `cp1251`", unset="detected")
+    column_names: tuple[str, ...] | None = option(None, "NAME,...",
+        "All columns of a table [without a header](table-data.md#a-table-without-a-header)",
+        gives_way=True)
     decimal_mark: str | None = option(None, "NAME", "`point` or `comma`, in a table",
         unset="detected")
+    date_order: str | None = option(None, "NAME",
+        "`dmy` or `mdy`, for [dates](table-data.md#dates) such as `01/02/2024`", unset="detected",
+        gives_way=True)
     image_size: tuple[int, ...] | None = option(None, "224x224",
         "Resizes images: one side, height and width, or those and the channels", 1,
         separators="xX\u00d7", unset="the images' own, or the pretrained model's")

@@ -6,6 +6,8 @@ from estimator_kit.config.options.option import option
 from estimator_kit.contract import parts
 from estimator_kit.contract.metrics import DIRECTIONS
 
+BALANCED = "balanced"
+
 # The formatter would give each argument a line, and hide that these are tables.
 # fmt: off
 
@@ -19,6 +21,9 @@ class NetworkOptions:
         "start from, on Hugging Face or in a folder. It also changes some defaults")
     dropout: float | None = option(None, "X", "The dropout rate, if the network names `dropout`",
         0, unset="the network's", argument="dropout")
+    hidden_units: tuple[int, ...] | None = option(None, "128,64",
+        "The width of each layer, if the network names `hidden_units`", 1, unset="the network's",
+        argument="hidden_units", gives_way=True)
     embedding_size: int | None = option(None, "N",
         "The length of an [id's embedding](models.md#ids-and-crosses)", 1, unset="16",
         argument="embedding_size")
@@ -42,8 +47,11 @@ class HeadOptions:
     label_smoothing: float | None = option(None, "X",
         "The share of each target that is spread over all classes", 0, unset="0",
         argument="label_smoothing")
-    class_weights: tuple[float, ...] | None = option(None, "1,2.5",
-        "A factor for each class's loss", argument="class_weights")
+    class_weights: tuple[float, ...] | None = option(None, "1,2.5|balanced",
+        "A factor for each class's loss. `balanced` gives each class an equal share",
+        argument="class_weights", word=BALANCED)
+    scale_labels: bool = option(True, "BOOL",
+        "A new `regression` learns [standardized labels](models.md#quantities)", gives_way=True)
     top_k: int | None = option(None, "N", "The k of top-k accuracy", 1, unset="5", argument="top_k")
     ignore_label: int | None = option(None, "N", "The label of pixels that do not count",
         unset="255", argument="ignore_label")

@@ -56,6 +56,8 @@ class Option:
     choices: Collection[str] = ()
     separators: str = ""
     """What may stand between a list's numbers, besides commas and spaces."""
+    word: str | None = None
+    """A word that may stand in place of a list of numbers."""
     needs: str = ""
     """Another option, or any of several, without which this one means nothing."""
     instead_of: str | None = None
@@ -66,6 +68,8 @@ class Option:
     """Whether it may also hold a choice for each label, as in `click=binary,price=regression`."""
     remembered: bool = True
     """Whether later commands on a model directory take it from the run's config.yaml."""
+    gives_way: bool = False
+    """Whether a setting of the user's own may have its name, as programs did before it existed."""
     name: str = ""
     annotation: Any = None
 
@@ -128,7 +132,7 @@ class Option:
     def check(self, options: Any) -> None:
         """Refuses a value that the kit cannot use, though a user's own function might."""
         value, name = getattr(options, self.name), flag(self.name)
-        if value is None or value is False:
+        if value is None or value is False or value == (self.word,):
             return
         if self.choices:
             self._check_choice(value)

@@ -23,7 +23,7 @@ class RunOptions:
     mode: str = option("train_and_eval", "NAME", "[What to do](runs.md#modes)",
         choices=(*TRAINING_MODES, "eval", "continuous_eval", "export"), remembered=False)
     max_steps: int | None = option(None, "N", "The global step at which training stops", 1,
-        unset=str(DEFAULT_STEPS))
+        unset=f"{DEFAULT_STEPS}, or a [table's own](table-data.md#training-without-further-flags)")
     num_epochs: float | None = option(None, "X", "Passes over the training data", 0,
         instead_of="max_steps")
     train_batch_size: int = option(16, "N", "Examples per training step, over all cores", 1)

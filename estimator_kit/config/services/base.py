@@ -38,7 +38,7 @@ def data_to_use(offers: Offers, given: Mapping[str, Any]) -> Offers:
     if given.get("input_fn"):
         return {}
     replaced = set(given)
-    if given.get("eval_input_fn"):
+    if given.get("eval_input_fn") or given.get("eval_fraction"):
         replaced.add("eval_data")
     return {name: offer for name, offer in offers.items() if name not in replaced}
 

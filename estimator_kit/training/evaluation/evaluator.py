@@ -16,11 +16,11 @@ from estimator_kit.config.services.tuning import MetricFile
 from estimator_kit.console import say
 from estimator_kit.contract.built import BuiltInputFn, BuiltModelFn
 from estimator_kit.contract.calling import InputFn, ModelFn, name_of
-from estimator_kit.contract.metrics import format_scalars, is_per_class
 from estimator_kit.filesystem import files
 from estimator_kit.job import input_checks, memory_checks
 from estimator_kit.storage.checkpoints import Checkpoint
 from estimator_kit.supervision.watchdog import Watchdog
+from estimator_kit.training.evaluation.baselines import headline
 from estimator_kit.training.evaluation.comparability import EvaluationData
 from estimator_kit.training.evaluation.one_pass import Evaluation
 from estimator_kit.training.evaluation.remainder import Remainder
@@ -59,6 +59,7 @@ class Evaluator:
         watchdog: Watchdog,
     ) -> None:
         self._model_fn = model_fn
+        self._watched = options.best_metric, options.plateau_metric
         self.tuner = MetricFile(options.best_metric)
         # reduce_on_plateau reads `eval`, which a look at other data must not disturb.
         name = f"{FOLDER}_once" if options.mode == "eval" else FOLDER
@@ -113,9 +114,8 @@ class Evaluator:
             plain = _plain(values)
             if math.isnan(plain["loss"]):
                 input_checks.blame_data(split.input_fn, self._model_fn)
-            overall = {name: x for name, x in plain.items() if not is_per_class(name)}
             where = " on the training data" if split.prefix else ""
-            say(f"Evaluated step {checkpoint.step}{where}: {format_scalars(overall)}")
+            say(f"Evaluated step {checkpoint.step}{where}: {headline(plain, self._watched)}")
             metrics |= {split.prefix + name: value for name, value in plain.items()}
         self.tuner.report(checkpoint.step, checkpoint.path, metrics)
         return metrics
@@ -166,9 +166,9 @@ def _checked_split(
     input_checks.check(input_fn, model_fn)
     input_checks.check_evaluation_encoding(input_fn)
     steps = input_checks.eval_steps(input_fn, estimator, options.eval_steps)
-    if isinstance(model_fn, BuiltModelFn):
-        input_checks.check_evaluation_infeed(input_fn, estimator)
     evaluation = Evaluation(estimator, input_fn, steps, watchdog)
+    if options.use_tpu and isinstance(model_fn, BuiltModelFn) != isinstance(input_fn, BuiltInputFn):
+        _ = evaluation.program  # Building it refuses a user's half that does not fit ours.
     # Otherwise training takes more memory, and has its own check.
     if not options.trains or (options.eval_batch_size or 0) > options.train_batch_size:
         memory_checks.check(evaluation.program, model_fn, input_fn, options, training=False)

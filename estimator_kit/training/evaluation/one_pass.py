@@ -31,7 +31,8 @@ class Evaluation:
     @functools.cached_property
     def program(self) -> Program:
         """The evaluation's graph, which is built on first use."""
-        return build_evaluation(self._estimator, input_checks.taking_params(self._input_fn))
+        input_fn = input_checks.taking_params(self._input_fn)
+        return build_evaluation(self._estimator, input_fn, self._steps)
 
     def run(
         self,

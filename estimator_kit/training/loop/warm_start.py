@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 from typing_extensions import override
 
@@ -18,6 +19,7 @@ from estimator_kit.contract.wording import flag, listing
 from estimator_kit.pretrained import weights
 from estimator_kit.pretrained.model import names_by_variable
 from estimator_kit.storage import checkpoints, optimizer_state
+from estimator_kit.storage.matching import is_label_scale
 
 _logger = logging.getLogger(__name__)
 _v1 = tf.compat.v1
@@ -40,6 +42,8 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         """The checkpoint's name for each name that a variable of the model may have."""
         self._variables: Mapping[str, Any] = {}
         self._loaded: list[str] = []
+        self._unscaled: list[str] = []
+        """The label scales that must change nothing, as the loaded weights have learned none."""
 
     @override
     def begin(self) -> None:
@@ -58,10 +62,14 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
                 f"{listing(sorted(self._weights.names), 6)}, and the model {listing(offered, 6)}. "
                 "Check the path, the shapes, and --init-rename=OLD=NEW."
             )
+        self._follow_the_last_layer()
         self._report({name: reason for name, reason in skipped.items() if reason}, included)
 
     @override
     def after_create_session(self, session: Any, coord: Any) -> None:
+        for name in self._unscaled:
+            for variable, _ in self._variables[name].parts:
+                variable.load(np.repeat([[0], [1]], variable.shape[1], axis=1), session)
         for name in sorted(self._loaded, key=self._sources.__getitem__):  # As in the file.
             value = self._weights.value(self._sources[name], name)
             targets, average = [name], name + AVERAGE
@@ -72,6 +80,21 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
                 for variable, part in self._variables[target].parts:
                     variable.load(value[part] if part else value, session)
 
+    def _follow_the_last_layer(self) -> None:
+        """Loads a regression's scale with the last layer, whose outputs that scales."""
+        last = list(savers.by_saved_name(_v1.trainable_variables()[-1:]))
+        if not set(last) & set(self._loaded):
+            return
+        own, stored = (set(filter(is_label_scale, x)) for x in (self._variables, self._sources))
+        if stored - own:
+            raise UsageError(
+                f"--init-checkpoint: {self._path} has learned scaled labels, and this model has "
+                "none. Leave out --scale-labels=false, or in Python give Regression a mean and a "
+                "deviation. Or name the last layer in --init-exclude."
+            )
+        self._loaded += sorted(stored)
+        self._unscaled = sorted(own - stored)
+
     def _weights_and_state_asked_for(self) -> list[str]:
         """Returns the model's weights, with the step and the optimizer's state if asked for."""
         trained = set(savers.by_saved_name(_v1.trainable_variables()))
@@ -79,6 +102,8 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         def is_offered(name: str) -> bool:
             if name == _STEP:
                 return self._options.init_step
+            if is_label_scale(name):
+                return False
             return name in trained or self._options.init_slots or not _is_slot(name, trained)
 
         return list(filter(is_offered, self._variables))

@@ -64,7 +64,7 @@ def infer(
     fields = {name: field(name) for name in chosen.features}
     if not settings.features:
         chosen = dataclasses.replace(chosen, features=_useful(fields, sample, source))
-    keys = chosen.by_key(source, lone_is_inputs=True)
+    keys = chosen.by_key(source, lone_is_inputs=not settings.feature_columns)
     found = {key: fields.get(name) or field(name) for key, name in keys.items()}
     if WEIGHT_KEY in found and (found[WEIGHT_KEY].kind == "string" or found[WEIGHT_KEY].shape):
         raise UsageError(f"The weight {chosen.weight!r} in {source} must be one number a record.")

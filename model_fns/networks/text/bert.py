@@ -11,6 +11,7 @@ from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import TOKEN_KEYS
 from estimator_kit.pretrained.architecture import Config
 from estimator_kit.pretrained.bert import DEFAULTS
+from model_fns import shapes
 from model_fns.networks import pretrained
 from model_fns.networks.text.tokens import Tokens, looked_up
 
@@ -47,10 +48,10 @@ def bert(
         per_token: gives outputs for each token. Those for each word need no such setting.
     """
     tokens = Tokens.from_features(features, "bert")
-    length = tokens.ids.shape[1]
+    length = shapes.size(tokens.ids, 1)
     config = pretrained.config_for("bert") or _tiny_config(id_counts or {})
     most = config["max_position_embeddings"]
-    if length > most:
+    if isinstance(length, int) and length > most:
         raise UsageError(f"This BERT takes {most} tokens at most. Give --sequence-length={most}.")
     if config["hidden_size"] % config["num_attention_heads"]:
         raise UsageError("BERT's hidden_size must be a multiple of its num_attention_heads.")
@@ -85,7 +86,7 @@ class _Layers:
     config: Config
     training: bool
     dtype: tf.DType
-    length: int
+    length: int | tf.Tensor
 
     def encoded(self, tokens: Tokens, only_first: bool) -> tf.Tensor:
         """Returns the last layer's row for each token.

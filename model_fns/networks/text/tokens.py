@@ -8,7 +8,8 @@ import tensorflow as tf
 from estimator_kit.contract.errors import UsageError
 from estimator_kit.contract.keys import TOKEN_KEYS, WORD_STARTS_KEY
 from estimator_kit.contract.wording import listing
-from model_fns import guards
+from model_fns import guards, shapes
+from model_fns.networks.inputs import as_dense, presence
 
 # As `transformers` names them.
 _OTHER_KEYS = ("input_ids", "attention_mask", "token_type_ids")
@@ -31,7 +32,10 @@ class Tokens(NamedTuple):
             named.get(ours, named.get(other))
             for ours, other in zip(TOKEN_KEYS, _OTHER_KEYS, strict=True)
         )
-        if ids is None or not tf.is_tensor(ids) or not ids.dtype.is_integer or ids.shape.rank != 2:
+        if tf.is_tensor(ids):
+            mask = presence(ids) if mask is None else mask
+            ids = as_dense(ids)
+        if not isinstance(ids, tf.Tensor) or not ids.dtype.is_integer or ids.shape.rank != 2:
             found = listing(features) if isinstance(features, Mapping) else "one without tokens"
             raise UsageError(
                 f"{network} takes the features {listing(TOKEN_KEYS)}, not {found}. Name the "
@@ -52,7 +56,7 @@ class Tokens(NamedTuple):
         if self.word_starts is None:
             return outputs
         # A product, as a gather's gradient has no static shape and no converter knows batch_dims.
-        return tf.matmul(tf.one_hot(self.word_starts, self.ids.shape[1]), outputs)
+        return tf.matmul(tf.one_hot(self.word_starts, shapes.size(self.ids, 1)), outputs)
 
 
 def looked_up(table: tf.Tensor, ids: tf.Tensor, what: str) -> tf.Tensor:

@@ -165,3 +165,22 @@ from concurrent.futures import ThreadPoolExecutor
 print(len(set(ThreadPoolExecutor(4).map(lambda _: tf.contrib.seq2seq.AttentionWrapper, range(4)))))
 """
     assert run(code, tmp_path).stdout == "1\n"
+
+
+def test_forward_features_passes_keys_around_a_built_model_fn(tmp_path):
+    code = """
+import numpy as np, input_fns, model_fns, estimator_kit as ek
+x, keys = np.float32(np.eye(5)), np.array(list("abcde"))
+sgd = model_fns.optimizers.sgd(0.1)
+model_fn = model_fns.model_fn_builder(model_fns.networks.mlp, model_fns.Classification(2), sgd)
+model = tf.contrib.estimator.forward_features(tf.estimator.Estimator(model_fn, "run"), "key")
+rows = lambda: tf.data.Dataset.from_tensor_slices(({"x": x, "key": keys}, [0, 1, 0, 1, 0])).batch(2)
+assert model.train(rows).evaluate(rows)["examples"] == 5
+assert b"".join(row["key"] for row in model.predict(rows)) == b"abcde"
+inputs = {"x": tf.placeholder(tf.float32, [None, 5]), "key": tf.placeholder(tf.string, [None])}
+receiver_fn = tf.estimator.export.build_raw_serving_input_receiver_fn(inputs)
+export = model.export_saved_model("e", receiver_fn)
+assert "".join(ek.Predictor(export.decode())({"x": x, "key": keys})["key"]) == "abcde"
+"""
+    done = run(code, tmp_path)
+    assert done.returncode == 0, done.stderr

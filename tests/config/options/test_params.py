@@ -132,3 +132,10 @@ def test_they_shape_the_model_and_stay_with_its_run(tmp_path, capsys):
     assert train.main([folder, "--mode=eval"]) == 0
     assert train.main([*same, "--width=3", "--depth=2"]) == 2
     assert "--params was width=3,depth=1, and is now width=3,depth=2" in capsys.readouterr().err
+
+
+def test_a_setting_keeps_a_name_that_a_later_flag_has():
+    options = flags.parse([MODEL, "--params=hidden_units=8", "--hidden-units=16"], "train")
+    assert (options.hidden_units, as_params(options)["hidden_units"]) == (None, 16)
+    assert "hidden_units" not in as_params(flags.parse([MODEL], "train"))
+    assert as_params(flags.parse([MODEL, "--hidden-units=4,2"], "train"))["hidden_units"] == "4,2"

@@ -231,7 +231,7 @@ def test_full_size_photos(tmp_path, caplog, store):
 def test_a_cache_that_cannot_fit_is_refused_before_it_is_filled(tmp_path, monkeypatch):
     data = folder_of(tmp_path, [encoded(Image.new("RGB", (4, 4), "red"), "PNG")] * 10)
     monkeypatch.setattr(memory, "_kept_for_reuse", lambda: 0)  # What earlier tests have freed.
-    source = open_source(data, image_size=2000)  # 114 MiB in all.
+    source = open_source(data, image_size=8000)  # 1.8 GiB, more than could be freed meanwhile.
     refusal = r"10 decoded examples .* `ulimit -v` leaves .*--image-size.*leave out --cache"
     with leaving(mib=80), pytest.raises(UsageError, match=refusal):
         CachedSource(source)
