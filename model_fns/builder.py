@@ -211,11 +211,9 @@ class _ModelFn(BuiltModelFn):
             # Both are means over the replicas, so their ratio is the mean over the global batch.
             loss, weight = tf.unstack(mean_over_replicas(own, params))
             losses.append(evaluation.loss_that_averages_exactly(loss, weight, f"loss_{number}"))
-        is_real = (
-            tf.ones([shapes.size(weights[0])]) if mask is None else tf.cast(mask > 0, tf.float32)
-        )
+        is_real = tf.ones([shapes.size(weights[0])]) if mask is None else mask > 0
         sums = self._objective.sums(run.outputs, labels, weights)
-        sums["examples"] = tf.reduce_sum(is_real)
+        sums["examples"] = tf.reduce_sum(tf.cast(is_real, tf.float32))
         return {
             "loss": self._objective.reported(self._objective.total(losses) + run.penalty()),
             # `tf.estimator.add_metrics` reads these.

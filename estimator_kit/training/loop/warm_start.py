@@ -82,8 +82,8 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
 
     def _follow_the_last_layer(self) -> None:
         """Loads a regression's scale with the last layer, whose outputs that scales."""
-        last = list(savers.by_saved_name(_v1.trainable_variables()[-1:]))
-        if not set(last) & set(self._loaded):
+        kernel_and_bias = savers.by_saved_name(_v1.trainable_variables()[-2:])
+        if not set(kernel_and_bias) <= set(self._loaded):
             return
         own, stored = (set(filter(is_label_scale, x)) for x in (self._variables, self._sources))
         if stored - own:
