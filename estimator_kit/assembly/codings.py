@@ -12,6 +12,7 @@ from estimator_kit.compat.model import label_scales
 from estimator_kit.config import file
 from estimator_kit.config.options import Options
 from estimator_kit.config.options.model import BALANCED
+from estimator_kit.contract import parts
 from estimator_kit.contract.built import BuiltInputFn
 from estimator_kit.contract.keys import DATA_FILE, DATA_FORMAT
 from estimator_kit.contract.labels import LabelCoding, codings_in
@@ -36,8 +37,12 @@ def decided(
     if path and path not in ("best", "latest") and not path.isdecimal():
         path = checkpoints.from_path(path, "--checkpoint").path
         found = label_scales.in_checkpoint(path, heads)
+    # A user's network may start from weights that are meant for the labels' own units.
+    wanted = (
+        options.model in parts.NETWORKS if options.scale_labels is None else options.scale_labels
+    )
     # The model_fn itself finds the scale of a run whose `data.json` is gone.
-    scales = options.scale_labels and not has_begun and not path
+    scales = wanted and not has_begun and not path
     earlier = options.model_dir if has_begun else path or options.init_checkpoint
     for name, choice in heads.items():
         if choice.head == "regression" and scales:

@@ -132,14 +132,15 @@ def _filled_in_for_several_labels(
         return dataclasses.replace(options, head=None, model=None), {}
     columns = train_fn.source.label_columns
     heads = several.chosen(options, columns, lambda x: _for_whole_numbers(x, train_fn, options))
+    model = options.model or _default_network(None, train_fn, options)
+    options = dataclasses.replace(options, model=model)
     coded = codings.decided(options, heads, train_fn, eval_fn)
     choices = {
         x.name: several.with_class_count(heads[x.name], x, coded.get(x.name)) for x in columns
     }
     _code_labels(options, coded, choices, train_fn, eval_fn)
     head = ",".join(f"{label}={choice}" for label, choice in choices.items())
-    model = options.model or _default_network(None, train_fn, options)
-    return dataclasses.replace(options, head=head, model=model), choices
+    return dataclasses.replace(options, head=head), choices
 
 
 def _refuse_flags_for_several_labels(options: Options) -> None:

@@ -80,6 +80,9 @@ def test_the_user_has_the_last_word():
     assert job(cycle(1, 2), head="binary").train_input_fn.label_codings[""].values == [1, 2]
     assert job(cycle(*range(18, 80)), head="classification").options.num_classes == 62
     assert job(PRICES, scale_labels=False).model_fn.head == model_fns.Regression()
+    own = "tests.model_fns.support:two_layers"
+    assert not job(PRICES, model=own).model_fn.head.is_scaled
+    assert job(PRICES, model=own, scale_labels=True).model_fn.head.is_scaled
     with pytest.raises(UsageError, match="Give --head=regression or --head=classification"):
         job(np.arange(600))
 

@@ -50,8 +50,9 @@ class HeadOptions:
     class_weights: tuple[float, ...] | None = option(None, "1,2.5|balanced",
         "A factor for each class's loss. `balanced` gives each class an equal share",
         argument="class_weights", word=BALANCED)
-    scale_labels: bool = option(True, "BOOL",
-        "A new `regression` learns [standardized labels](models.md#quantities)", gives_way=True)
+    scale_labels: bool | None = option(None, "BOOL",
+        "A new `regression` learns [standardized labels](models.md#quantities)",
+        unset="true for a built-in network", gives_way=True)
     top_k: int | None = option(None, "N", "The k of top-k accuracy", 1, unset="5", argument="top_k")
     ignore_label: int | None = option(None, "N", "The label of pixels that do not count",
         unset="255", argument="ignore_label")

@@ -89,7 +89,7 @@ class WarmStart(tf.compat.v1.train.SessionRunHook):
         if stored - own:
             raise UsageError(
                 f"--init-checkpoint: {self._path} has learned scaled labels, and this model has "
-                "none. Leave out --scale-labels=false, or in Python give Regression a mean and a "
+                "none. Give --scale-labels=true, or in Python give Regression a mean and a "
                 "deviation. Or name the last layer in --init-exclude."
             )
         self._loaded += sorted(stored)
