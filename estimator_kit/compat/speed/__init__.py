@@ -7,7 +7,7 @@ In reading order:
 - `step_cost` tells whether a step is small enough for one thread, and `step_order` whether one
   thread would change its result.
 - `iterators` gives input pipelines their own threads, and `direct_reads` spares a small step the
-  wait for a helper thread.
+  wait for a helper thread. `sure_values` tells it when that is safe.
 - `array_feeds` recognizes the queues of `numpy_input_fn` and `pandas_input_fn`.
 - `python_values` speeds up generators, `py_func` and feeds.
 - `kept_sessions` lets the next call use a session again, if `fingerprints` finds its graph equal

@@ -12,6 +12,7 @@ import tensorflow as tf
 
 from estimator_kit.compat import graphs
 from estimator_kit.compat.speed import iterators, step_order
+from estimator_kit.compat.speed.sure_values import SureValues
 
 
 def add_to(graph: tf.Graph) -> None:
@@ -27,10 +28,12 @@ def add_to(graph: tf.Graph) -> None:
                 )
 
 
-def substitutes(ops: Sequence[tf.Operation], targets: Sequence[tf.Operation]) -> dict[str, str]:
+def substitutes(
+    ops: Sequence[tf.Operation], targets: Sequence[tf.Operation], fetched: Sequence[tf.Operation]
+) -> dict[str, str]:
     """Maps the outputs of a run's read to those of its direct read, by name, if that is safe.
 
-    `ops` are all that the run needs, and `targets` those that it runs for their effect alone.
+    `ops` are all that the run needs. It runs `targets` for their effect, and `fetched` for a value.
     """
     reads = [op for op in ops if op.type == iterators.READ]
     if len(reads) != 1:  # One pipeline may be waiting for another to be read.
@@ -41,6 +44,11 @@ def substitutes(ops: Sequence[tf.Operation], targets: Sequence[tf.Operation]) ->
     is_forced = read in targets or any(read in op.control_inputs for op in ops)
     # The pipeline may be waiting for a write that does not itself wait for the batch.
     if direct is None or is_forced or not step_order.precedes_every_write(read, ops):
+        return {}
+    # It also runs if Grappler drops one of its users, which leaves a wait for it.
+    effects = [op for op in ops if op.op_def.is_stateful or step_order.writes(op)]
+    sure = SureValues(ops, [*effects, *targets, *fetched])
+    if not all(sure.needs(op, read) for op in ops):
         return {}
     return {old.name: new.name for old, new in zip(read.outputs, direct, strict=True)}
 

@@ -31,7 +31,7 @@ class _Order:
 def precedes_every_write(op: tf.Operation, ops: Sequence[tf.Operation]) -> bool:
     """Returns whether the step, which consists of `ops`, changes nothing until `op` has run."""
     order = _Order(ops)
-    return all(order.precedes(op, write) for write in filter(_writes, ops))
+    return all(order.precedes(op, write) for write in filter(writes, ops))
 
 
 def has_race(ops: Sequence[tf.Operation]) -> bool:
@@ -41,19 +41,20 @@ def has_race(ops: Sequence[tf.Operation]) -> bool:
     write. The usual case is an input or a schedule that reads the global step, while a `tf.group`
     raises it. `ops` are all the ops of the step.
     """
-    order, writes = _Order(ops), list(filter(_writes, ops))
+    order, changes = _Order(ops), list(filter(writes, ops))
     users = collections.defaultdict(list)
     for op in ops:
         for each in op.inputs:
             if each.op.type in op_types.VARIABLES and op.type not in _NO_VALUE_READ:
                 users[each.op].append(op)
     for uses in users.values():
-        for write, use in itertools.product(filter(_writes, uses), uses):
+        for write, use in itertools.product(filter(writes, uses), uses):
             is_ordered = order.precedes(use, write) or order.precedes(write, use)
-            if not is_ordered and any(order.precedes(use, each) for each in writes):
+            if not is_ordered and any(order.precedes(use, each) for each in changes):
                 return True
     return False
 
 
-def _writes(op: tf.Operation) -> bool:
+def writes(op: tf.Operation) -> bool:
+    """Returns whether an op changes any state."""
     return op_types.has_word(op.type, op_types.STATE_CHANGE_WORDS)

@@ -78,7 +78,8 @@ def prepared_step(
     ops = _ops_for_one_thread(session.graph, [*fetches, *targets])
     if ops is None:
         return sessions.prepared_run(session, fetches, targets)
-    substitutes = direct_reads.substitutes(ops, _as_ops(session.graph, targets))
+    graph = session.graph
+    substitutes = direct_reads.substitutes(ops, _as_ops(graph, targets), _as_ops(graph, fetches))
     return sessions.prepared_run(
         session, fetches, targets, on_this_thread=True, substitutes=substitutes
     )

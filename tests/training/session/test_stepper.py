@@ -373,3 +373,26 @@ def test_checkpoints_share_one_graph_file_that_outlives_the_first(tmp_path):
     with tf.Graph().as_default(), tf.Session() as session:
         tf.train.import_meta_graph(f"{fifth}.meta").restore(session, fifth)
         assert session.run(tf.train.get_global_step()) == 5
+
+
+@pytest.mark.parametrize(
+    "unused",
+    [
+        lambda x: 0 * tf.reduce_sum(tf.layers.dense(x, 1)),
+        lambda x: tf.where(True, 0.0, tf.reduce_sum(x)),
+        lambda x: tf.reduce_sum(tf.where(True, tf.zeros([4, 6]), x)),
+    ],
+    ids=["times zero", "a constant choice", "a choice of the feature itself"],
+)
+def test_a_feature_that_constants_make_needless_costs_no_batch(tmp_path, unused):
+    def model_fn(features, labels, mode):
+        loss = tf.reduce_mean(labels) + unused(features)
+        step = tf.train.get_global_step().assign_add(1)
+        return tf.estimator.EstimatorSpec(mode, {"x": features}, loss, step)
+
+    def input_fn():
+        rows = tf.data.Dataset.from_tensor_slices((ROWS[:16], np.arange(16, dtype="f")))
+        return rows.batch(4, drop_remainder=True).prefetch(1)
+
+    options = ek.Options(model_dir=tmp_path, max_steps=1)
+    assert ek.train_and_evaluate(model_fn, input_fn, input_fn, options).metrics["loss"] == 7.5
