@@ -164,8 +164,14 @@ def _contents(store: Mapping[str, Array]) -> Iterator[bytes]:
     step = max(1, _VALUES_AT_A_TIME // max(1, sum(each[:1].size for each in features)))
     for start in range(0, len(features[0]), step):
         parts = [each[start : start + step] for each in features]
-        flat = np.hstack([each.reshape(len(each), -1) for each in parts])
-        yield from map(bytes, flat.astype("<c8" if flat.dtype.kind == "c" else "<f8", order="C"))
+        matrices = [each.reshape(len(each), -1) for each in parts]
+        texts = [each for each in matrices if each.dtype == object]
+        numbers = [each for each in matrices if each.dtype != object]
+        flat = np.hstack(numbers) if numbers else np.zeros((len(texts[0]), 0))
+        rows = map(bytes, flat.astype("<c8" if flat.dtype.kind == "c" else "<f8", order="C"))
+        if texts:
+            rows = map(b"\0".join, zip(rows, *np.hstack(texts).T, strict=True))
+        yield from rows
 
 
 def _images_in(store: Mapping[str, Array], settings: Settings, name: str) -> list[str]:

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import tensorflow as tf
 from numpy.testing import assert_allclose
 
 from estimator_kit import UsageError
@@ -169,3 +170,22 @@ def test_what_cannot_be_split_says_so(tmp_path):
     ]:
         with pytest.raises(UsageError, match=message):
             open_source(data, **{"eval_fraction": 0.25} | settings)
+
+
+@pytest.mark.parametrize("with_numbers", [True, False])
+def test_arrays_of_text_for_feature_columns_are_split_by_their_content(with_numbers):
+    names = np.array([f"name {number}" for number in range(500)])
+    columns = [tf.feature_column.categorical_column_with_hash_bucket("name", 10)]
+    if with_numbers:
+        columns.append(tf.feature_column.numeric_column("x"))
+
+    def examples_on(split, order):
+        data = {"name": names[order], "x": np.ones(500)}, order
+        source = open_source(data, feature_columns=columns, eval_fraction=0.2, split=split)
+        rows = (source.place_of(number).split()[-1] for number in range(source.num_examples))
+        return {order[int(row)] for row in rows}
+
+    held_out = examples_on("eval", np.arange(500))
+
+    assert 70 < len(held_out) < 130
+    assert examples_on("train", np.arange(500)[::-1]) == set(range(500)) - held_out
